@@ -1,0 +1,81 @@
+// The names that every nearkin kernel starts from. NVRTC has no standard headers, so this stands in for them.
+//
+// All inline PTX lives here, each piece beside a portable twin that a host compiler takes when
+// NEARKIN_EMULATED is defined.
+#pragma once
+
+namespace nearkin {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using u128 = unsigned __int128;
+using i32 = int;
+using i64 = long long;
+
+constexpr u32 WARP_SIZE = 32;
+constexpr u32 FULL_WARP = 0xffffffffu;
+
+// Grids and blocks are one-dimensional, and blocks are whole warps.
+__device__ inline u32 lane_index() { return threadIdx.x % WARP_SIZE; }
+__device__ inline u32 warp_in_block() { return threadIdx.x / WARP_SIZE; }
+__device__ inline u64 thread_in_grid() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
+__device__ inline u64 threads_in_grid() { return u64(gridDim.x) * blockDim.x; }
+
+// The mask of the lanes before the calling one.
+__device__ inline u32 lanes_below() { return (1u << lane_index()) - 1; }
+
+template <class T>
+__device__ inline T infinity() {
+    return T(__uint_as_float(0x7f800000u));
+}
+
+// A fault slot holds NO_FAULT, or the fault with the lowest index that any thread has met.
+constexpr u64 NO_FAULT = ~0ull;
+
+// Notes that element `index` (below 2^56) broke the rule numbered `code`.
+__device__ inline void record_fault(u64* slot, u8 code, u64 index) { atomicMin(slot, index << 8 | code); }
+
+#ifdef NEARKIN_EMULATED
+
+template <class T>
+inline T* dynamic_shared() {
+    return static_cast<T*>(::emulator::dynamic_shared());
+}
+
+inline u32 load_relaxed(const u32* from) { return ::emulator::yield(), *static_cast<const volatile u32*>(from); }
+inline u64 load_relaxed(const u64* from) { return ::emulator::yield(), *static_cast<const volatile u64*>(from); }
+inline void store_relaxed(u32* to, u32 value) { ::emulator::yield(), *static_cast<volatile u32*>(to) = value; }
+inline void store_relaxed(u64* to, u64 value) { ::emulator::yield(), *static_cast<volatile u64*>(to) = value; }
+
+#else
+
+// The block's shared memory whose size the launch gave, aligned to 16 bytes.
+template <class T>
+__device__ inline T* dynamic_shared() {
+    extern __shared__ __align__(16) u8 dynamic_shared_bytes[];
+    return reinterpret_cast<T*>(dynamic_shared_bytes);
+}
+
+// Loads and stores of one word that other blocks see while the kernel runs. They order nothing else.
+__device__ inline u32 load_relaxed(const u32* from) {
+    u32 value;
+    asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(value) : "l"(from) : "memory");
+    return value;
+}
+__device__ inline u64 load_relaxed(const u64* from) {
+    u64 value;
+    asm volatile("ld.relaxed.gpu.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+    return value;
+}
+__device__ inline void store_relaxed(u32* to, u32 value) {
+    asm volatile("st.relaxed.gpu.u32 [%0], %1;" : : "l"(to), "r"(value) : "memory");
+}
+__device__ inline void store_relaxed(u64* to, u64 value) {
+    asm volatile("st.relaxed.gpu.u64 [%0], %1;" : : "l"(to), "l"(value) : "memory");
+}
+
+#endif
+
+}  // namespace nearkin

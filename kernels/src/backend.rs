@@ -1,0 +1,77 @@
+//! The few calls that reach a driver. CUDA implements them, and so does the tests' emulator.
+
+use crate::{Grid, Program, Result};
+
+/// What launch code may want to know about a GPU.
+#[derive(Clone, Debug)]
+pub struct GpuInfo {
+    /// How the device prints, such as `cuda:0 (NVIDIA H100)`.
+    pub name: String,
+    /// Two backends with the same value can use each other's memory in stream order.
+    pub queue: (usize, usize),
+    /// The number of streaming multiprocessors.
+    pub multiprocessors: u32,
+    /// The most shared memory that one block can have, static and dynamic together.
+    pub max_shared_bytes: u32,
+}
+
+/// A loaded kernel. It is valid as long as the backend that compiled it.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelHandle(pub usize);
+
+/// One in-order queue of work on one GPU. Addresses are device pointers.
+pub trait Backend: Send + Sync {
+    /// Facts about the card.
+    fn info(&self) -> &GpuInfo;
+
+    /// Allocates `bytes` (never zero) of uninitialized memory, aligned to 256.
+    fn allocate(&self, bytes: usize) -> Result<u64>;
+
+    /// Frees an allocation once the work queued so far is done.
+    ///
+    /// # Safety
+    /// `address` came from `allocate`, and nothing queued later uses it.
+    unsafe fn free(&self, address: u64);
+
+    /// Copies to the device. `from` may be reused as soon as this returns.
+    ///
+    /// # Safety
+    /// `to` is valid for `from.len()` bytes.
+    unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()>;
+
+    /// Copies to the host, and waits for that.
+    ///
+    /// # Safety
+    /// `from` is valid for `to.len()` bytes.
+    unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()>;
+
+    /// Copies within the device.
+    ///
+    /// # Safety
+    /// Both ranges are valid, and they do not overlap.
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()>;
+
+    /// Sets every byte of a range to `value`.
+    ///
+    /// # Safety
+    /// `to` is valid for `bytes`.
+    unsafe fn fill(&self, to: u64, value: u8, bytes: usize) -> Result<()>;
+
+    /// Compiles and loads the kernel that the C++ expression `entry` names, such as `scale<float>`.
+    fn compile(&self, program: &Program, entry: &str) -> Result<KernelHandle>;
+
+    /// Queues a kernel on a grid that is not empty, with the bytes of each argument.
+    ///
+    /// # Safety
+    /// As for [`Device::launch`](crate::Device::launch), and `kernel` came from this backend.
+    unsafe fn launch(&self, kernel: KernelHandle, grid: Grid, args: &[&[u8]]) -> Result<()>;
+
+    /// Waits for everything queued.
+    fn synchronize(&self) -> Result<()>;
+
+    /// The bytes that could be allocated now.
+    fn available_memory(&self) -> Result<usize>;
+
+    /// Returns unused memory to the system.
+    fn trim(&self) -> Result<()>;
+}

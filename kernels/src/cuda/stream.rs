@@ -1,0 +1,246 @@
+//! One CUDA stream with a memory pool of its own.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUmemPool_attribute as PoolAttribute, CUresult};
+use cudarc::driver::{CudaContext, DriverError};
+
+use super::probe;
+use crate::backend::{Backend, GpuInfo, KernelHandle};
+use crate::cache::DiskCache;
+use crate::error::out_of_memory;
+use crate::nvrtc::Nvrtc;
+use crate::{Error, ErrorKind, Grid, Program, Result};
+
+struct Stream {
+    context: Arc<CudaContext>,
+    stream: sys::CUstream,
+    owns_stream: bool,
+    /// Null where the driver has no pools, as on some virtual GPUs.
+    pool: sys::CUmemoryPool,
+    modules: Mutex<Vec<sys::CUmodule>>,
+    nvrtc: Nvrtc,
+    cache: DiskCache,
+    architecture: u32,
+    info: GpuInfo,
+}
+
+// SAFETY: the driver's handles may be used from any thread that has the context current, which each call ensures.
+unsafe impl Send for Stream {}
+// SAFETY: the driver's calls are thread-safe, and `modules` is behind a mutex.
+unsafe impl Sync for Stream {}
+
+fn driver_error(error: DriverError) -> Error {
+    let words = error.error_string().map(|text| text.to_string_lossy().into_owned()).unwrap_or_default();
+    let kind = if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY { ErrorKind::OutOfMemory } else { ErrorKind::Driver };
+    Error::new(kind, format!("the CUDA driver failed: {words} ({:?})", error.0))
+}
+
+fn check(status: CUresult) -> Result<()> {
+    status.result().map_err(driver_error)
+}
+
+/// Opens GPU `index` on the caller's stream, or on a new one.
+pub(crate) fn open(index: usize, callers_stream: Option<*mut c_void>) -> Result<Arc<dyn Backend>> {
+    let driver_major = probe::start_driver(index)?;
+    let context = CudaContext::new(index).map_err(driver_error)?;
+    let attribute = |which: Attribute| context.attribute(which).map(|value| value as u32).map_err(driver_error);
+    let name = format!("cuda:{index} ({})", context.name().map_err(driver_error)?);
+    let architecture = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+        + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    probe::check_card(&name, architecture)?;
+    let has_pools = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+    let mut this = Stream {
+        info: GpuInfo {
+            name,
+            queue: (index, 0),
+            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            max_shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        },
+        nvrtc: Nvrtc::load(driver_major)?,
+        cache: DiskCache::from_environment(),
+        stream: callers_stream.unwrap_or(null_mut()).cast(),
+        owns_stream: false,
+        pool: null_mut(),
+        modules: Mutex::default(),
+        architecture,
+        context,
+    };
+    this.bind()?;
+    if callers_stream.is_none() {
+        // SAFETY: the context is current and the output is valid.
+        check(unsafe { sys::cuStreamCreate(&mut this.stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32) })?;
+        this.owns_stream = true;
+    }
+    this.info.queue.1 = this.stream as usize;
+    if has_pools {
+        this.create_pool(index)?;
+    }
+    Ok(Arc::new(this))
+}
+
+impl Stream {
+    fn bind(&self) -> Result<()> {
+        self.context.bind_to_thread().map_err(driver_error)
+    }
+
+    /// The pool keeps whatever is freed, so that growing a buffer rarely reaches the operating system.
+    fn create_pool(&mut self, index: usize) -> Result<()> {
+        let mut keep = u64::MAX;
+        // SAFETY: zeros are the documented defaults, and the location is a kind followed by an index in every
+        // version of the bindings, whatever they call its fields.
+        unsafe {
+            let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
+            properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+            let location = [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as u32, index as u32];
+            properties.location = std::mem::transmute::<[u32; 2], sys::CUmemLocation>(location);
+            check(sys::cuMemPoolCreate(&mut self.pool, &properties))?;
+            let threshold = PoolAttribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+            check(sys::cuMemPoolSetAttribute(self.pool, threshold, (&raw mut keep).cast()))
+        }
+    }
+
+    fn pool_bytes(&self, which: PoolAttribute) -> Result<usize> {
+        let mut bytes = 0_u64;
+        if !self.pool.is_null() {
+            // SAFETY: the pool is alive, and its size attributes are 64-bit integers.
+            check(unsafe { sys::cuMemPoolGetAttribute(self.pool, which, (&raw mut bytes).cast()) })?;
+        }
+        Ok(bytes as usize)
+    }
+
+    fn try_allocate(&self, bytes: usize) -> Result<u64> {
+        let mut address = 0;
+        // SAFETY: the context is current, and the pool and the stream are alive.
+        check(unsafe {
+            match self.pool.is_null() {
+                true => sys::cuMemAlloc_v2(&mut address, bytes),
+                false => sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, self.stream),
+            }
+        })?;
+        Ok(address)
+    }
+}
+
+impl Backend for Stream {
+    fn info(&self) -> &GpuInfo {
+        &self.info
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        self.bind()?;
+        let is_full = |error: &Error| error.kind() == ErrorKind::OutOfMemory;
+        match self.try_allocate(bytes) {
+            Err(error) if is_full(&error) => self.trim().and_then(|()| self.try_allocate(bytes)),
+            other => other,
+        }
+        .map_err(|error| if is_full(&error) { out_of_memory(bytes as u128, &self.info.name) } else { error })
+    }
+
+    unsafe fn free(&self, address: u64) {
+        // A failure here means that the context is lost, which the next call that can return an error reports.
+        let _ = self.bind();
+        // SAFETY: the caller's promise. Without a pool, freeing waits for queued work by itself.
+        let _ = unsafe {
+            if self.pool.is_null() { sys::cuMemFree_v2(address) } else { sys::cuMemFreeAsync(address, self.stream) }
+        };
+    }
+
+    unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the caller's promise. The driver has staged pageable memory by the time it returns.
+        check(unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.stream) })?;
+        // Page-locked memory is read later instead, when the borrow would be over.
+        let (mut which, mut memory_type) = (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0_u32);
+        let mut answer = (&raw mut memory_type).cast();
+        // SAFETY: this only looks the address up, and gives zero for memory that the driver does not know.
+        check(unsafe { sys::cuPointerGetAttributes(1, &mut which, &mut answer, from.as_ptr() as u64) })?;
+        if memory_type == 0 { Ok(()) } else { self.synchronize() }
+    }
+
+    unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the caller's promise, and `to` stays borrowed until the wait is over.
+        check(unsafe { sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.stream) })?;
+        self.synchronize()
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the caller's promise.
+        check(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream) })
+    }
+
+    unsafe fn fill(&self, to: u64, value: u8, bytes: usize) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the caller's promise.
+        check(unsafe { sys::cuMemsetD8Async(to, value, bytes, self.stream) })
+    }
+
+    fn compile(&self, program: &Program, entry: &str) -> Result<KernelHandle> {
+        let cubin = self.nvrtc.compile(program, entry, self.architecture, &self.cache)?;
+        self.bind()?;
+        let (mut module, mut function, mut static_bytes) = (null_mut(), null_mut(), 0);
+        // SAFETY: the image is a whole CUBIN for this card, and the module stays loaded until `self` is dropped.
+        unsafe {
+            use sys::CUfunction_attribute as Function;
+            check(sys::cuModuleLoadData(&mut module, cubin.image.as_ptr().cast()))?;
+            self.modules.lock().unwrap_or_else(PoisonError::into_inner).push(module);
+            check(sys::cuModuleGetFunction(&mut function, module, cubin.symbol.as_ptr()))?;
+            check(sys::cuFuncGetAttribute(&mut static_bytes, Function::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function))?;
+            let most = self.info.max_shared_bytes as i32 - static_bytes;
+            check(sys::cuFuncSetAttribute(function, Function::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most))?;
+        }
+        Ok(KernelHandle(function as usize))
+    }
+
+    unsafe fn launch(&self, kernel: KernelHandle, grid: Grid, args: &[&[u8]]) -> Result<()> {
+        self.bind()?;
+        let mut pointers: Vec<*mut c_void> = args.iter().map(|arg| arg.as_ptr().cast_mut().cast()).collect();
+        let (function, args) = (kernel.0 as sys::CUfunction, pointers.as_mut_ptr());
+        let (blocks, threads, shared) = (grid.blocks() as u32, grid.threads(), grid.shared_bytes());
+        // SAFETY: the caller's promise. The driver only reads the arguments, and copies them before it returns.
+        check(unsafe {
+            sys::cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared, self.stream, args, null_mut())
+        })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the stream is alive.
+        check(unsafe { sys::cuStreamSynchronize(self.stream) })
+    }
+
+    fn available_memory(&self) -> Result<usize> {
+        self.bind()?;
+        let (free, _total) = cudarc::driver::result::mem_get_info().map_err(driver_error)?;
+        let reserved = self.pool_bytes(PoolAttribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
+        Ok(free + reserved.saturating_sub(self.pool_bytes(PoolAttribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?))
+    }
+
+    fn trim(&self) -> Result<()> {
+        self.synchronize()?;
+        // SAFETY: the pool is alive.
+        if self.pool.is_null() { Ok(()) } else { check(unsafe { sys::cuMemPoolTrimTo(self.pool, 0) }) }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let _ = self.synchronize();
+        // SAFETY: every buffer holds the device, so none is left; queued work is done; each handle is ours.
+        unsafe {
+            for module in self.modules.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
+                sys::cuModuleUnload(module);
+            }
+            if !self.pool.is_null() {
+                sys::cuMemPoolDestroy(self.pool);
+            }
+            if self.owns_stream {
+                sys::cuStreamDestroy_v2(self.stream);
+            }
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! Where data lives and work runs.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use bytemuck::Pod;
+
+use crate::backend::{Backend, GpuInfo, KernelHandle};
+use crate::error::invalid;
+use crate::internal::BufferExt;
+use crate::program::digest_of;
+use crate::{Arg, Buffer, Error, ErrorKind, Grid, Program, Result, cuda, host};
+
+/// The CPU, or one stream on one GPU. Clones are cheap and share the stream, the memory pool and compiled kernels.
+///
+/// Calls on a GPU promise stream order, not completion; each call's docs say whether it waits.
+/// On the CPU, work runs in the current rayon pool: call from inside `ThreadPool::install` to choose one.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    backend: Option<Arc<dyn Backend>>,
+    why_cpu: Option<Error>,
+    kernels: RwLock<HashMap<u128, HashMap<String, KernelHandle>>>,
+    bytes_in_use: AtomicUsize,
+    peak_bytes: AtomicUsize,
+}
+
+static_assertions::assert_impl_all!(Device: Send, Sync);
+
+impl Device {
+    /// The CPU.
+    pub fn cpu() -> Self {
+        Self(Arc::default())
+    }
+
+    /// The GPU with this index, in its primary context and on a new stream. It never falls back to the CPU.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Unavailable`] says what is missing (the driver, the card, a card new enough, or NVRTC)
+    /// and how to get it.
+    pub fn cuda(index: usize) -> Result<Self> {
+        cuda::open(index, None).map(<Self as DeviceExt>::from_backend)
+    }
+
+    /// As [`Device::cuda`], with all work queued on the caller's `CUstream`. Null is the default stream.
+    ///
+    /// # Safety
+    ///
+    /// `stream` belongs to the primary context of that GPU, and outlives the device and everything made on it.
+    pub unsafe fn cuda_on_stream(index: usize, stream: *mut c_void) -> Result<Self> {
+        cuda::open(index, Some(stream)).map(<Self as DeviceExt>::from_backend)
+    }
+
+    /// The first GPU if it works, and otherwise the CPU. [`Device::why_cpu`] then gives the reason.
+    pub fn auto() -> Self {
+        Self::cuda(0).unwrap_or_else(|reason| Self(Arc::new(Shared { why_cpu: Some(reason), ..Shared::default() })))
+    }
+
+    /// Why [`Device::auto`] chose the CPU, if it did.
+    pub fn why_cpu(&self) -> Option<&Error> {
+        self.0.why_cpu.as_ref()
+    }
+
+    /// Whether this is the CPU.
+    pub fn is_cpu(&self) -> bool {
+        self.0.backend.is_none()
+    }
+
+    /// A new buffer with a copy of `values`.
+    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::new(self);
+        buffer.write(values)?;
+        Ok(buffer)
+    }
+
+    /// A new buffer of `len` values whose bytes are all zero.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::new(self);
+        buffer.resize_filled(len, 0)?;
+        Ok(buffer)
+    }
+
+    /// Waits until all work queued on this device is done.
+    pub fn synchronize(&self) -> Result<()> {
+        self.backend().map_or(Ok(()), Backend::synchronize)
+    }
+
+    /// The bytes held by buffers and other objects that were made on this device or its clones.
+    pub fn memory_in_use(&self) -> usize {
+        self.0.bytes_in_use.load(Relaxed)
+    }
+
+    /// Gives memory that the GPU's pool keeps for reuse back to the driver. It waits.
+    pub fn trim_memory(&self) -> Result<()> {
+        self.backend().map_or(Ok(()), Backend::trim)
+    }
+
+    /// Queues the kernel `entry` of `program` on this device's stream, compiling it on first use. It does not wait.
+    ///
+    /// `entry` is a C++ expression such as `drift` or `drift<float>`. Compiled kernels are cached on disk.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Compile`] with the compiler's log, or [`ErrorKind::Unavailable`] on the CPU.
+    ///
+    /// # Safety
+    ///
+    /// `args` match the kernel's parameters in number, order and layout. The kernel stays within memory that is
+    /// valid on this device, has no data race, and writes no memory that a nearkin object owns.
+    pub unsafe fn launch(&self, program: &Program, entry: &str, grid: Grid, args: &[&dyn Arg]) -> Result<()> {
+        let Some(backend) = self.backend() else {
+            let message =
+                format!("the kernel {entry} cannot run on the CPU; use a CUDA device, or the buffers' slices");
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        };
+        if !(1..=1024).contains(&grid.threads()) || grid.blocks() > i32::MAX as usize {
+            let (blocks, threads) = (grid.blocks(), grid.threads());
+            return Err(invalid(format!(
+                "cannot launch {entry} on {blocks} blocks of {threads} threads; use under 2^31 blocks of 1 to 1024"
+            )));
+        }
+        if grid.blocks() == 0 {
+            return Ok(());
+        }
+        let kernel = self.kernel(backend, program, entry)?;
+        let args: Vec<&[u8]> = args.iter().map(|arg| arg.bytes()).collect();
+        // SAFETY: the kernel came from this backend, and the caller vouches for the rest.
+        unsafe { backend.launch(kernel, grid, &args) }
+    }
+
+    fn kernel(&self, backend: &dyn Backend, program: &Program, entry: &str) -> Result<KernelHandle> {
+        let digest = digest_of(program);
+        let loaded = self.0.kernels.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&kernel) = loaded.get(&digest).and_then(|entries| entries.get(entry)) {
+            return Ok(kernel);
+        }
+        drop(loaded);
+        let kernel = backend.compile(program, entry)?;
+        let mut loaded = self.0.kernels.write().unwrap_or_else(PoisonError::into_inner);
+        Ok(*loaded.entry(digest).or_default().entry(entry.to_owned()).or_insert(kernel))
+    }
+
+    pub(crate) fn backend(&self) -> Option<&dyn Backend> {
+        self.0.backend.as_deref()
+    }
+
+    /// Allocates `bytes` (never zero). Host memory comes zeroed, so that slices of it are always initialized.
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<u64> {
+        let address = self.backend().map_or_else(|| host::allocate(bytes), |backend| backend.allocate(bytes))?;
+        self.0.peak_bytes.fetch_max(self.0.bytes_in_use.fetch_add(bytes, Relaxed) + bytes, Relaxed);
+        Ok(address)
+    }
+
+    /// # Safety
+    /// `address` came from `self.allocate(bytes)` and is not used again.
+    pub(crate) unsafe fn free(&self, address: u64, bytes: usize) {
+        self.0.bytes_in_use.fetch_sub(bytes, Relaxed);
+        match self.backend() {
+            // SAFETY: the caller's promise.
+            Some(backend) => unsafe { backend.free(address) },
+            // SAFETY: the caller's promise.
+            None => unsafe { host::free(address, bytes) },
+        }
+    }
+}
+
+/// What sibling crates need from a [`Device`].
+pub trait DeviceExt {
+    /// A GPU device on any backend.
+    fn from_backend(backend: Arc<dyn Backend>) -> Device;
+    /// Facts about the GPU; `None` on the CPU.
+    fn gpu_info(&self) -> Option<&GpuInfo>;
+    /// Blocks of `threads` for a grid-stride loop over `items`: at most `blocks_per_multiprocessor` on each.
+    fn strided_grid(&self, items: usize, threads: u32, blocks_per_multiprocessor: usize) -> Grid;
+    /// Fails unless data on `other`, which the message calls `what`, can be used on this device.
+    fn expect_same(&self, other: &Device, what: &str) -> Result<()>;
+    /// The bytes that could be allocated now.
+    fn available_memory(&self) -> Result<usize>;
+    /// The most memory in use since the last call.
+    fn take_peak_memory(&self) -> usize;
+}
+
+impl DeviceExt for Device {
+    fn from_backend(backend: Arc<dyn Backend>) -> Device {
+        Self(Arc::new(Shared { backend: Some(backend), ..Shared::default() }))
+    }
+
+    fn gpu_info(&self) -> Option<&GpuInfo> {
+        self.backend().map(Backend::info)
+    }
+
+    fn strided_grid(&self, items: usize, threads: u32, blocks_per_multiprocessor: usize) -> Grid {
+        let most = self.gpu_info().map_or(1, |info| info.multiprocessors as usize) * blocks_per_multiprocessor;
+        Grid::new(Grid::covering(items, threads).blocks().min(most), threads)
+    }
+
+    fn expect_same(&self, other: &Device, what: &str) -> Result<()> {
+        if self == other {
+            return Ok(());
+        }
+        let stream = if self.to_string() == other.to_string() { "another stream of " } else { "" };
+        Err(invalid(format!(
+            "{what} is on another device: it is on {stream}{other}, and this call runs on {self}; \
+             make both from one `Device` or its clones"
+        )))
+    }
+
+    fn available_memory(&self) -> Result<usize> {
+        self.backend().map_or_else(|| Ok(host::available_memory()), Backend::available_memory)
+    }
+
+    fn take_peak_memory(&self) -> usize {
+        self.0.peak_bytes.swap(self.memory_in_use(), Relaxed)
+    }
+}
+
+/// Devices are equal when they can use each other's buffers: both are the CPU, or one stream of one GPU.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.gpu_info().map(|info| info.queue) == other.gpu_info().map(|info| info.queue)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.gpu_info().map_or("cpu", |info| &info.name))
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

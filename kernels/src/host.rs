@@ -1,0 +1,86 @@
+//! Memory of the CPU device.
+
+use std::alloc::{self, Layout};
+
+use crate::Result;
+use crate::error::out_of_memory;
+
+/// The alignment of host buffers. Up to this, the system allocator hands out zeroed pages without touching them.
+pub(crate) const ALIGN: usize = 16;
+
+/// Allocations from this size are checked against free memory: an overcommitting system would grant them, and kill
+/// the process when it came to use them.
+const CHECKED_BYTES: usize = 1 << 28;
+
+pub(crate) fn fits(bytes: usize) -> bool {
+    bytes < CHECKED_BYTES || bytes <= available_memory()
+}
+
+pub(crate) fn allocate(bytes: usize) -> Result<u64> {
+    let refuse = || out_of_memory(bytes as u128, &"the CPU");
+    let layout = Layout::from_size_align(bytes, ALIGN).map_err(|_| refuse())?;
+    if !fits(bytes) {
+        return Err(refuse());
+    }
+    // SAFETY: callers never ask for zero bytes.
+    let pointer = unsafe { alloc::alloc_zeroed(layout) };
+    if pointer.is_null() { Err(refuse()) } else { Ok(pointer as u64) }
+}
+
+/// # Safety
+/// `address` came from `allocate(bytes)` and is not used again.
+pub(crate) unsafe fn free(address: u64, bytes: usize) {
+    // SAFETY: this is the layout that `allocate` checked and used.
+    unsafe { alloc::dealloc(address as *mut u8, Layout::from_size_align_unchecked(bytes, ALIGN)) }
+}
+
+/// Free memory and swap, where the system tells; otherwise no limit.
+pub(crate) fn available_memory() -> usize {
+    let report = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    let bytes = |key: &str| {
+        let kibibytes = report.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?;
+        Some(kibibytes.parse::<usize>().ok()?.saturating_mul(1024))
+    };
+    bytes("MemAvailable:").map_or(isize::MAX as usize, |free| free.saturating_add(bytes("SwapFree:").unwrap_or(0)))
+}
+
+/// A slice that several threads write at once, each at indices of its own.
+#[derive(Clone, Copy)]
+pub struct DisjointSlice<'a, T> {
+    start: *mut T,
+    len: usize,
+    borrow: std::marker::PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: it stands for a `&mut [T]` that threads split between them; its methods require that they do not overlap.
+unsafe impl<T: Send> Send for DisjointSlice<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Send> Sync for DisjointSlice<'_, T> {}
+
+impl<'a, T> DisjointSlice<'a, T> {
+    /// Borrows `slice` for writing from several threads.
+    pub fn new(slice: &'a mut [T]) -> Self {
+        Self { start: slice.as_mut_ptr(), len: slice.len(), borrow: std::marker::PhantomData }
+    }
+
+    /// Borrows a part. It panics if the range is out of bounds.
+    ///
+    /// # Safety
+    /// Nothing else uses these elements while the result lives.
+    #[inline(always)]
+    pub unsafe fn part(&self, range: std::ops::Range<usize>) -> &'a mut [T] {
+        assert!(range.start <= range.end && range.end <= self.len);
+        // SAFETY: the range is inside the borrowed slice, and the caller has it to itself.
+        unsafe { std::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
+    }
+
+    /// Writes one element. It panics if the index is out of bounds.
+    ///
+    /// # Safety
+    /// No other thread uses this element.
+    #[inline(always)]
+    pub unsafe fn set(&self, index: usize, value: T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.part(index..index + 1)[0] = value }
+    }
+}

@@ -1,0 +1,55 @@
+//! The shape and the arguments of a kernel launch.
+
+use bytemuck::Pod;
+
+/// A one-dimensional grid of blocks. Launching an empty one does nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    blocks: usize,
+    threads: u32,
+    shared_bytes: u32,
+}
+
+impl Grid {
+    /// `blocks` blocks of `threads` threads each.
+    pub const fn new(blocks: usize, threads: u32) -> Self {
+        Self { blocks, threads, shared_bytes: 0 }
+    }
+
+    /// Enough blocks of `threads` threads to give each of `items` a thread.
+    pub const fn covering(items: usize, threads: u32) -> Self {
+        Self::new(if threads == 0 { items } else { items.div_ceil(threads as usize) }, threads)
+    }
+
+    /// Gives each block this much dynamic shared memory.
+    pub const fn with_shared_bytes(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    /// The number of blocks.
+    pub const fn blocks(&self) -> usize {
+        self.blocks
+    }
+
+    /// The threads in each block.
+    pub const fn threads(&self) -> u32 {
+        self.threads
+    }
+
+    /// The dynamic shared memory of each block.
+    pub const fn shared_bytes(&self) -> u32 {
+        self.shared_bytes
+    }
+}
+
+/// A kernel argument: any plain value, passed as it is, or a [`Buffer`](crate::Buffer), passed as its pointer.
+pub trait Arg {
+    /// The bytes that the kernel's parameter receives.
+    fn bytes(&self) -> &[u8];
+}
+
+impl<T: Pod> Arg for T {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
+    }
+}

@@ -1,0 +1,171 @@
+//! NVRTC, loaded at run time: CUDA C++ in, machine code for one architecture out.
+
+mod locate;
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::Path;
+use std::ptr::null_mut;
+
+use libloading::Library;
+
+use crate::cache::DiskCache;
+use crate::error::invalid;
+use crate::program::{digest, digest_of, headers_of};
+use crate::{Error, ErrorKind, Program, Result};
+
+const OPTIONS: [&str; 3] = ["--std=c++17", "--device-int128", "--generate-line-info"];
+
+type Handle = *mut c_void;
+type Text = *const c_char;
+type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
+type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
+
+/// A loaded NVRTC. The field types are the signatures in `nvrtc.h`; each call returns zero on success.
+pub struct Nvrtc {
+    version: (i32, i32),
+    create: unsafe extern "C" fn(*mut Handle, Text, Text, c_int, *const Text, *const Text) -> c_int,
+    destroy: unsafe extern "C" fn(*mut Handle) -> c_int,
+    add_name: unsafe extern "C" fn(Handle, Text) -> c_int,
+    compile: unsafe extern "C" fn(Handle, c_int, *const Text) -> c_int,
+    lowered_name: unsafe extern "C" fn(Handle, Text, *mut Text) -> c_int,
+    log: (GetSize, GetBytes),
+    cubin: (GetSize, GetBytes),
+}
+
+/// One compiled kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cubin {
+    /// The kernel's mangled name.
+    pub symbol: CString,
+    /// The module to load.
+    pub image: Vec<u8>,
+}
+
+impl Nvrtc {
+    /// Finds an NVRTC whose code a driver of major version `driver_major` can load.
+    pub fn load(driver_major: i32) -> Result<Self> {
+        let mut too_new = None;
+        for nvrtc in locate::candidates().iter().filter_map(|path| Self::open(path)) {
+            match nvrtc.version.0 {
+                ..12 => {}
+                major if major > driver_major => too_new = Some(major),
+                _ => return Ok(nvrtc),
+            }
+        }
+        let problem = match (too_new, std::env::var(locate::OVERRIDE).ok().filter(|path| !path.is_empty())) {
+            (Some(major), _) => format!("is version {major}, too new for this CUDA {driver_major} driver"),
+            (None, Some(path)) => format!("was not found at {}={path}", locate::OVERRIDE),
+            (None, None) => "was not found".to_owned(),
+        };
+        let package = if driver_major == 12 { "nvidia-cuda-nvrtc-cu12" } else { "\"nvidia-cuda-nvrtc==13.*\"" };
+        let message = format!(
+            "NVRTC, which compiles the GPU kernels, {problem}; get it with `pip install {package}` or the CUDA \
+             toolkit, or set {} to the library's path",
+            locate::OVERRIDE
+        );
+        Err(Error::new(ErrorKind::Unavailable, message))
+    }
+
+    /// The library is never unloaded, which keeps the function pointers valid.
+    fn open(path: &Path) -> Option<Self> {
+        // NVRTC opens its builtins by bare name, which finds pip's copy only if that is loaded already.
+        let builtins = if cfg!(windows) { "nvrtc-builtins64" } else { "libnvrtc-builtins.so." };
+        let beside = path.parent().map(|folder| locate::entries_starting_with(folder, builtins));
+        // SAFETY: these are NVIDIA's libraries, whose initializers have no preconditions, and each symbol is given
+        // the type that nvrtc.h declares.
+        unsafe {
+            beside.into_iter().flatten().for_each(|file| std::mem::forget(Library::new(&file)));
+            let library: &Library = Box::leak(Box::new(Library::new(path).ok()?));
+            let version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int = *library.get("nvrtcVersion").ok()?;
+            let (mut major, mut minor) = (0, 0);
+            version(&mut major, &mut minor);
+            Some(Self {
+                version: (major, minor),
+                create: *library.get("nvrtcCreateProgram").ok()?,
+                destroy: *library.get("nvrtcDestroyProgram").ok()?,
+                add_name: *library.get("nvrtcAddNameExpression").ok()?,
+                compile: *library.get("nvrtcCompileProgram").ok()?,
+                lowered_name: *library.get("nvrtcGetLoweredName").ok()?,
+                log: (*library.get("nvrtcGetProgramLogSize").ok()?, *library.get("nvrtcGetProgramLog").ok()?),
+                cubin: (*library.get("nvrtcGetCUBINSize").ok()?, *library.get("nvrtcGetCUBIN").ok()?),
+            })
+        }
+    }
+
+    /// The kernel `entry` of `program` for an architecture such as 90, from `cache` if it is there.
+    pub fn compile(&self, program: &Program, entry: &str, architecture: u32, cache: &DiskCache) -> Result<Cubin> {
+        let key = digest(&(digest_of(program), entry, OPTIONS, architecture, self.version));
+        let cached = cache.load(key).and_then(|stored| {
+            let symbol = CStr::from_bytes_until_nul(&stored).ok()?.to_owned();
+            Some(Cubin { image: stored[symbol.count_bytes() + 1..].to_vec(), symbol })
+        });
+        if let Some(cubin) = cached {
+            return Ok(cubin);
+        }
+        let cubin = self.compile_uncached(program, entry, architecture)?;
+        cache.store(key, &[cubin.symbol.as_bytes_with_nul(), &cubin.image].concat());
+        Ok(cubin)
+    }
+
+    fn compile_uncached(&self, program: &Program, entry: &str, architecture: u32) -> Result<Cubin> {
+        let headers = headers_of(program);
+        let target = format!("--gpu-architecture=sm_{architecture}");
+        let own = Strings::new(program, [program.text(), program.name(), entry])?;
+        let texts = Strings::new(program, headers.iter().map(|header| header.text()))?;
+        let names = Strings::new(program, headers.iter().map(|header| header.name()))?;
+        let options = Strings::new(program, OPTIONS.into_iter().chain([target.as_str()]))?;
+        let [text, name, expression] = [0, 1, 2].map(|k| own.pointers[k]);
+
+        let mut handle = null_mut();
+        let mut symbol: Text = std::ptr::null();
+        // SAFETY: every string is terminated and outlives the calls, each count is its array's length, each output
+        // has the size that NVRTC gave, and the symbol is copied before the program is destroyed.
+        unsafe {
+            let fetch = |handle: Handle, (size_of, bytes_of): (GetSize, GetBytes)| {
+                let mut size = 0;
+                size_of(handle, &mut size);
+                let mut bytes = vec![0_u8; size];
+                if size > 0 {
+                    bytes_of(handle, bytes.as_mut_ptr());
+                }
+                bytes
+            };
+            let count = headers.len() as c_int;
+            let compiled = (self.create)(&mut handle, text, name, count, texts.as_ptr(), names.as_ptr()) == 0
+                && (self.add_name)(handle, expression) == 0
+                && (self.compile)(handle, options.pointers.len() as c_int, options.as_ptr()) == 0
+                && (self.lowered_name)(handle, expression, &mut symbol) == 0;
+            let result = if compiled {
+                Ok(Cubin { symbol: CStr::from_ptr(symbol).to_owned(), image: fetch(handle, self.cubin) })
+            } else {
+                let (log, (major, minor)) = (fetch(handle, self.log), self.version);
+                let message = format!(
+                    "NVRTC {major}.{minor} could not compile {entry} of {} for sm_{architecture}:\n{}",
+                    program.name(),
+                    String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n'])
+                );
+                Err(Error::new(ErrorKind::Compile, message))
+            };
+            (self.destroy)(&mut handle);
+            result
+        }
+    }
+}
+
+/// An array of C strings.
+struct Strings {
+    _owned: Vec<CString>,
+    pointers: Vec<Text>,
+}
+
+impl Strings {
+    fn new<'a>(program: &Program, texts: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let owned: Vec<CString> = (texts.into_iter().map(CString::new).collect::<Result<_, _>>())
+            .map_err(|_| invalid(format!("the CUDA source of {} holds a NUL byte; remove it", program.name())))?;
+        Ok(Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), _owned: owned })
+    }
+
+    fn as_ptr(&self) -> *const Text {
+        self.pointers.as_ptr()
+    }
+}

@@ -1,0 +1,198 @@
+//! One view of positions, whatever their layout and wherever they live.
+
+use std::marker::PhantomData;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::error::invalid;
+use crate::internal::{BufferExt, DeviceExt};
+use crate::{Buffer, Device, Header, Real, Result};
+
+/// `nearkin/positions.cuh`, which reads a [`StridedPositions`].
+pub const POSITIONS_HEADER: Header = Header::new("nearkin/positions.cuh", include_str!("../cuda/positions.cuh"), &[]);
+
+/// Borrowed positions in `D` dimensions (1 to 3).
+///
+/// Calls take `impl Into<Positions>`, so a `&Buffer<[T; D]>`, a slice, an array or a `&Vec` is passed as it is.
+/// The constructors here cover other layouts. Host data works with every device: a GPU copies it on each call.
+#[derive(Clone, Copy, Debug)]
+pub struct Positions<'a, T, const D: usize> {
+    /// `None` for host memory.
+    device: Option<&'a Device>,
+    axes: [u64; D],
+    stride: usize,
+    len: usize,
+    /// Whether the axes lie in rows of `stride` values, rather than in arrays of their own.
+    in_rows: bool,
+    values: PhantomData<&'a [T]>,
+}
+
+impl<'a, T: Real, const D: usize> Positions<'a, T, D> {
+    fn new(device: Option<&'a Device>, axes: [u64; D], stride: usize, len: usize, in_rows: bool) -> Self {
+        const { assert!(D >= 1 && D <= 3, "positions have 1 to 3 dimensions") };
+        Self { device: device.filter(|device| !device.is_cpu()), axes, stride, len, in_rows, values: PhantomData }
+    }
+
+    fn rows<const W: usize>(device: Option<&'a Device>, first: *const [T; W], len: usize) -> Self {
+        const { assert!(W >= D, "a row must hold every coordinate") };
+        Self::new(device, std::array::from_fn(|axis| first as u64 + (axis * size_of::<T>()) as u64), W, len, true)
+    }
+
+    fn separate(device: Option<&'a Device>, axes: [(*const T, usize); D]) -> Result<Self> {
+        let lens = axes.map(|(_, len)| len);
+        if lens.iter().any(|&len| len != lens[0]) {
+            return Err(invalid(format!(
+                "the coordinate arrays have lengths {lens:?}; give each one value a particle"
+            )));
+        }
+        Ok(Self::new(device, axes.map(|(first, _)| first as u64), 1, lens[0], false))
+    }
+
+    /// The first `D` values of each row of a buffer, such as the x, y and z of xyzw.
+    pub fn from_padded<const W: usize>(rows: &'a Buffer<[T; W]>) -> Self {
+        Self::rows(Some(rows.device()), rows.as_ptr(), rows.len())
+    }
+
+    /// The first `D` values of each row of a host slice.
+    pub fn from_padded_slice<const W: usize>(rows: &'a [[T; W]]) -> Self {
+        Self::rows(None, rows.as_ptr(), rows.len())
+    }
+
+    /// One buffer for each axis. It is an error if their lengths or devices differ.
+    pub fn from_axes(axes: [&'a Buffer<T>; D]) -> Result<Self> {
+        let device = axes[0].device();
+        axes.iter().try_for_each(|axis| device.expect_same(axis.device(), "a coordinate array"))?;
+        Self::separate(Some(device), axes.map(|axis| (axis.as_ptr(), axis.len())))
+    }
+
+    /// One host slice for each axis. It is an error if their lengths differ.
+    pub fn from_axis_slices(axes: [&'a [T]; D]) -> Result<Self> {
+        Self::separate(None, axes.map(|axis| (axis.as_ptr(), axis.len())))
+    }
+
+    /// Memory that something else owns on `device`: coordinate `k` of particle `i` is `axes[k][i * stride]`.
+    ///
+    /// # Safety
+    ///
+    /// Each of those `len * D` values is aligned and readable on `device`, in the order of its stream. They stay
+    /// unchanged for `'a`, and until the work queued with this view has run.
+    pub unsafe fn from_raw(device: &'a Device, axes: [*const T; D], stride: usize, len: usize) -> Self {
+        Self::new(Some(device), axes.map(|first| first as u64), stride, len, false)
+    }
+
+    /// The number of particles.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no particles.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+}
+
+impl<'a, T: Real, const D: usize> From<&'a Buffer<[T; D]>> for Positions<'a, T, D> {
+    fn from(rows: &'a Buffer<[T; D]>) -> Self {
+        Self::from_padded(rows)
+    }
+}
+
+impl<'a, T: Real, const D: usize> From<&'a [[T; D]]> for Positions<'a, T, D> {
+    fn from(rows: &'a [[T; D]]) -> Self {
+        Self::from_padded_slice(rows)
+    }
+}
+
+impl<'a, T: Real, const D: usize> From<&'a Vec<[T; D]>> for Positions<'a, T, D> {
+    fn from(rows: &'a Vec<[T; D]>) -> Self {
+        Self::from_padded_slice(rows)
+    }
+}
+
+impl<'a, T: Real, const D: usize, const N: usize> From<&'a [[T; D]; N]> for Positions<'a, T, D> {
+    fn from(rows: &'a [[T; D]; N]) -> Self {
+        Self::from_padded_slice(rows)
+    }
+}
+
+/// Positions as a kernel reads them. Mirrors `positions.cuh`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct StridedPositions {
+    axes: [u64; 3],
+    stride: u64,
+    count: u64,
+}
+
+static_assertions::assert_eq_size!(StridedPositions, [u64; 5]);
+
+/// Positions that are known to be on the device in use, padded with zeros to three dimensions.
+#[derive(Clone, Copy, Debug)]
+pub struct Resident<'a, T> {
+    raw: StridedPositions,
+    on_host: bool,
+    values: PhantomData<&'a [T]>,
+}
+
+impl<'a, T: Real> Resident<'a, T> {
+    /// Makes `positions` readable on the device of `staging`, into which host data is copied for a GPU.
+    pub fn new<const D: usize>(positions: Positions<'a, T, D>, staging: &'a mut Buffer<T>) -> Result<Self> {
+        let Positions { mut axes, mut stride, len, .. } = positions;
+        let on_host = staging.device().is_cpu();
+        if let Some(device) = positions.device {
+            staging.device().expect_same(device, "the array of positions")?;
+        } else if !on_host {
+            let axis_step = if positions.in_rows {
+                // SAFETY: the view was made from a host slice of `len` rows of `stride` values.
+                staging.write(unsafe { std::slice::from_raw_parts(axes[0] as *const T, len * stride) })?;
+                1
+            } else {
+                let host = Self::from_parts(axes, stride, len, true);
+                let packed: Vec<T> = (0..D).flat_map(|axis| (0..len).map(move |i| host.get(i)[axis])).collect();
+                staging.write(&packed)?;
+                stride = 1;
+                len
+            };
+            axes = std::array::from_fn(|axis| staging.address() + (axis * axis_step * size_of::<T>()) as u64);
+        }
+        Ok(Self::from_parts(axes, stride, len, on_host))
+    }
+
+    /// The first `dims` (at most 3) values of each row of `rows`, whose elements start with their coordinates.
+    pub fn from_rows<R: Pod>(rows: &'a Buffer<R>, dims: usize) -> Self {
+        const { assert!(size_of::<R>().is_multiple_of(size_of::<T>())) };
+        let stride = size_of::<R>() / size_of::<T>();
+        let axis = |k: usize| if k < dims.min(stride) { rows.address() + (k * size_of::<T>()) as u64 } else { 0 };
+        Self::from_parts([0, 1, 2].map(axis), stride, rows.len(), rows.device().is_cpu())
+    }
+
+    fn from_parts<const D: usize>(axes: [u64; D], stride: usize, len: usize, on_host: bool) -> Self {
+        let axes = std::array::from_fn(|axis| axes.get(axis).copied().unwrap_or(0));
+        Self { raw: StridedPositions { axes, stride: stride as u64, count: len as u64 }, on_host, values: PhantomData }
+    }
+
+    /// The number of particles.
+    pub fn len(&self) -> usize {
+        self.raw.count as usize
+    }
+
+    /// Whether there are no particles.
+    pub fn is_empty(&self) -> bool {
+        self.raw.count == 0
+    }
+
+    /// The kernel argument.
+    pub fn raw(&self) -> StridedPositions {
+        self.raw
+    }
+
+    /// One position, on the CPU. It panics on a GPU or out of range.
+    #[inline(always)]
+    pub fn get(&self, particle: usize) -> [T; 3] {
+        assert!(self.on_host && particle < self.len());
+        let offset = particle * self.raw.stride as usize;
+        // SAFETY: the view borrows host memory in which each axis that is not null has a value at this offset.
+        let read = |axis: u64| if axis == 0 { T::zero() } else { unsafe { *(axis as *const T).add(offset) } };
+        [read(self.raw.axes[0]), read(self.raw.axes[1]), read(self.raw.axes[2])]
+    }
+}
