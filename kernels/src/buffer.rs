@@ -165,6 +165,8 @@ pub trait BufferExt<T> {
     /// Clears the buffer's fault slot and gives its address, for the kernel that is about to fill the buffer.
     /// Call it after resizing.
     fn arm_fault_slot(&mut self, describe: Describe) -> Result<u64>;
+    /// Makes this buffer report the fault, if any, of the buffer that it was computed from. Call it after filling.
+    fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()>;
 }
 
 impl<T: Pod> BufferExt<T> for Buffer<T> {
@@ -207,10 +209,7 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
     fn copy_from(&mut self, source: &Buffer<T>) -> Result<()> {
         crate::internal::DeviceExt::expect_same(&self.device, &source.device, "the buffer to copy")?;
         self.resize_for_overwrite(source.len)?;
-        if let (Some(slot), Some(describe)) = (&source.fault_slot, source.describe_fault) {
-            self.fault_slot.get_or_insert_with(|| Box::new(Buffer::new(&source.device))).copy_from(slot)?;
-            self.describe_fault = Some(describe);
-        }
+        self.inherit_fault(source)?;
         match self.device.backend() {
             Some(_) if self.byte_len() == 0 => Ok(()),
             // SAFETY: two distinct buffers of this length, on one device.
@@ -258,6 +257,14 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
         slot.resize_filled(1, 0xff)?;
         self.describe_fault = Some(describe);
         Ok(slot.address)
+    }
+
+    fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()> {
+        if let (Some(slot), Some(describe)) = (&source.fault_slot, source.describe_fault) {
+            self.fault_slot.get_or_insert_with(|| Box::new(Buffer::new(&source.device))).copy_from(slot)?;
+            self.describe_fault = Some(describe);
+        }
+        Ok(())
     }
 }
 

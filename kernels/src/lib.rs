@@ -70,7 +70,9 @@ pub mod internal {
     pub use crate::fault::{Describe, Fault, NO_FAULT};
     pub use crate::host::DisjointSlice;
     pub use crate::nvrtc::{Cubin, Nvrtc};
-    pub use crate::positions::{POSITIONS_HEADER, Resident, StridedPositions};
+    pub use crate::positions::{
+        POSITIONS_HEADER, Resident, StridedPositions, describe_non_finite, describe_non_finite_of, non_finite_fault,
+    };
     pub use crate::program::{digest, digest_of, headers_of};
     pub use crate::real::CudaScalar;
 }

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 use bytemuck::{Pod, Zeroable};
 
 use crate::error::invalid;
+use crate::fault::Fault;
 use crate::internal::{BufferExt, DeviceExt};
-use crate::{Buffer, Device, Header, Real, Result};
+use crate::{Buffer, Device, Error, Header, Real, Result};
 
 /// `nearkin/positions.cuh`, which reads a [`StridedPositions`].
 pub const POSITIONS_HEADER: Header = Header::new("nearkin/positions.cuh", include_str!("../cuda/positions.cuh"), &[]);
@@ -195,4 +196,22 @@ impl<'a, T: Real> Resident<'a, T> {
         let read = |axis: u64| if axis == 0 { T::zero() } else { unsafe { *(axis as *const T).add(offset) } };
         [read(self.raw.axes[0]), read(self.raw.axes[1]), read(self.raw.axes[2])]
     }
+}
+
+/// The fault of a particle with a coordinate that is NaN (code 0) or infinite (code 1), if it has one.
+#[inline(always)]
+pub fn non_finite_fault<T: Real>(position: [T; 3], particle: usize) -> Option<Fault> {
+    let is_finite = position[0].is_finite() & position[1].is_finite() & position[2].is_finite();
+    (!is_finite).then(|| Fault { index: particle as u64, code: u8::from(!position.iter().any(|x| x.is_nan())) })
+}
+
+/// The error for a [`non_finite_fault`] of a particle.
+pub fn describe_non_finite(fault: Fault) -> Error {
+    describe_non_finite_of("particle", fault)
+}
+
+/// The error for a [`non_finite_fault`] of something that the message calls `what`.
+pub fn describe_non_finite_of(what: &str, fault: Fault) -> Error {
+    let value = if fault.code == 0 { "NaN" } else { "infinite" };
+    invalid(format!("{what} {} has a coordinate that is {value}; every coordinate must be finite", fault.index))
 }
