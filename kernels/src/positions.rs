@@ -137,7 +137,8 @@ pub struct Resident<'a, T> {
 
 impl<'a, T: Real> Resident<'a, T> {
     /// Makes `positions` readable on the device of `staging`, into which host data is copied for a GPU.
-    pub fn new<const D: usize>(positions: Positions<'a, T, D>, staging: &'a mut Buffer<T>) -> Result<Self> {
+    /// `S` is `T` or `u8`.
+    pub fn new<S: Pod, const D: usize>(positions: Positions<'a, T, D>, staging: &'a mut Buffer<S>) -> Result<Self> {
         let Positions { mut axes, mut stride, len, .. } = positions;
         let on_host = staging.device().is_cpu();
         if let Some(device) = positions.device {
@@ -145,12 +146,13 @@ impl<'a, T: Real> Resident<'a, T> {
         } else if !on_host {
             let axis_step = if positions.in_rows {
                 // SAFETY: the view was made from a host slice of `len` rows of `stride` values.
-                staging.write(unsafe { std::slice::from_raw_parts(axes[0] as *const T, len * stride) })?;
+                let rows = unsafe { std::slice::from_raw_parts(axes[0] as *const T, len * stride) };
+                staging.write(bytemuck::cast_slice(rows))?;
                 1
             } else {
                 let host = Self::from_parts(axes, stride, len, true);
                 let packed: Vec<T> = (0..D).flat_map(|axis| (0..len).map(move |i| host.get(i)[axis])).collect();
-                staging.write(&packed)?;
+                staging.write(bytemuck::cast_slice(&packed))?;
                 stride = 1;
                 len
             };
