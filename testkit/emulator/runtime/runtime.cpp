@@ -1,0 +1,6 @@
+// The emulator's runtime. It is compiled once, without instrumentation, and linked into each kernel's module.
+//
+// A launch runs on the host thread that asked for it, with a fiber for each thread of each resident block.
+#include "runtime/checks.hpp"
+#include "runtime/scheduler.hpp"
+#include "runtime/sync.hpp"

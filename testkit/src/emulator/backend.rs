@@ -1,0 +1,129 @@
+//! The emulator as a [`Backend`]. Every call has finished when it returns.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
+use std::thread::{self, ThreadId};
+
+use nearkin_kernels::internal::{Backend, GpuInfo, KernelHandle, invalid, out_of_memory};
+use nearkin_kernels::{Grid, Program, Result};
+
+use super::compiler::Compiler;
+use super::memory::Memory;
+use super::module::Module;
+use super::{Counts, Emulator, NAME, launch};
+use crate::Rng;
+
+pub(super) struct Machine {
+    settings: Emulator,
+    info: GpuInfo,
+    compiler: &'static Compiler,
+    memory: Memory,
+    tally: Mutex<Tally>,
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub counts: Counts,
+    pub failing_allocation: Option<usize>,
+    /// Each host thread draws its own launches' seeds, so a test's schedule does not depend on the tests beside it.
+    seeds: HashMap<ThreadId, Rng>,
+}
+
+impl Machine {
+    pub fn new(settings: Emulator) -> Result<Self> {
+        static MACHINES: AtomicUsize = AtomicUsize::new(0);
+        let info = GpuInfo {
+            name: format!("{NAME} (sm_{})", settings.architecture),
+            queue: (usize::MAX, MACHINES.fetch_add(1, Relaxed)),
+            // So few that grid-stride loops go round on small inputs.
+            multiprocessors: 2,
+            max_shared_bytes: if settings.architecture == 90 { 227 << 10 } else { 64 << 10 },
+        };
+        let memory = Memory::new(settings.memory);
+        Ok(Self { settings, info, compiler: Compiler::get()?, memory, tally: Mutex::default() })
+    }
+
+    pub fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().expect("nothing panics while counting")
+    }
+}
+
+impl Backend for Machine {
+    fn info(&self) -> &GpuInfo {
+        &self.info
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        let mut tally = self.tally();
+        let may_succeed = tally.failing_allocation != Some(tally.counts.allocations);
+        tally.counts.allocations += 1;
+        drop(tally);
+        let address = may_succeed.then(|| self.memory.allocate(bytes)).flatten();
+        address.ok_or_else(|| out_of_memory(bytes as u128, &self.info.name))
+    }
+
+    unsafe fn free(&self, address: u64) {
+        self.memory.free(address);
+    }
+
+    unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.memory.upload(to, from) }
+    }
+
+    unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
+        self.synchronize()?;
+        // SAFETY: the caller's promise.
+        unsafe { self.memory.download(to, from) }
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.memory.copy(to, from, bytes) }
+    }
+
+    unsafe fn fill(&self, to: u64, value: u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.memory.fill(to, value, bytes) }
+    }
+
+    fn compile(&self, program: &Program, entry: &str) -> Result<KernelHandle> {
+        let module = Module::get(self.compiler, program, entry, self.settings.architecture)?;
+        Ok(KernelHandle(std::ptr::from_ref(module) as usize))
+    }
+
+    unsafe fn launch(&self, kernel: KernelHandle, grid: Grid, args: &[&[u8]]) -> Result<()> {
+        // SAFETY: the handle came from `compile`, and modules are never freed.
+        let module = unsafe { &*(kernel.0 as *const Module) };
+        let mut tally = self.tally();
+        tally.counts.launches += 1;
+        let seed = tally.seeds.entry(thread::current().id()).or_insert_with(|| Rng::new(self.settings.seed)).next_u64();
+        drop(tally);
+
+        let (entry, most) = (&module.entry, self.info.max_shared_bytes);
+        let shared = module.static_shared_bytes + u64::from(grid.shared_bytes());
+        if shared > u64::from(most) {
+            return Err(invalid(format!("{entry} needs {shared} bytes of shared memory, and a block can have {most}")));
+        }
+        let (given, expected) = (args.iter().map(|arg| arg.len()).collect::<Vec<_>>(), &module.parameter_sizes);
+        if given != *expected {
+            return Err(invalid(format!("{entry} takes arguments of {expected:?} bytes, and was given {given:?}")));
+        }
+        // SAFETY: the sizes were checked above, and the caller vouches for the rest.
+        unsafe { launch::run(module, &self.memory, grid, args, seed, self.settings.time_limit) }
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.tally().counts.waits += 1;
+        Ok(())
+    }
+
+    fn available_memory(&self) -> Result<usize> {
+        Ok(self.memory.available())
+    }
+
+    fn trim(&self) -> Result<()> {
+        self.synchronize()
+    }
+}

@@ -1,0 +1,95 @@
+//! Kernels loaded into this process. Each is built once, shared by all emulators, and never unloaded.
+
+use std::collections::HashMap;
+use std::process::Command;
+use std::sync::{LazyLock, Mutex, OnceLock};
+
+use libloading::Library;
+use nearkin_kernels::internal::{DiskCache, Nvrtc, digest, digest_of};
+use nearkin_kernels::{Error, ErrorKind, Program, Result};
+
+use super::compiler::{Compiler, Scratch};
+use super::launch::Request;
+
+/// The oldest architecture that nearkin supports, and the one that it is tuned for.
+pub(super) const ARCHITECTURES: [u32; 2] = [75, 90];
+
+/// NVRTC of any version, since no driver has to load its code.
+pub(crate) fn nvrtc() -> Result<&'static Nvrtc> {
+    static NVRTC: LazyLock<Result<Nvrtc>> = LazyLock::new(|| Nvrtc::load(i32::MAX));
+    NVRTC.as_ref().map_err(Clone::clone)
+}
+
+/// Mirrors `Signature` in calls.hpp.
+#[repr(C)]
+struct Signature {
+    parameters: u32,
+    sizes: [u32; 64],
+}
+
+/// One kernel, linked with the runtime.
+pub(super) struct Module {
+    pub entry: String,
+    pub parameter_sizes: Vec<usize>,
+    pub static_shared_bytes: u64,
+    pub workspace_bytes: usize,
+    pub launch: unsafe extern "C" fn(&mut Request) -> bool,
+    image: Vec<u8>,
+}
+
+impl Module {
+    /// Threads that ask for the same kernel wait for one build, and others go on.
+    pub fn get(compiler: &Compiler, program: &Program, entry: &str, architecture: u32) -> Result<&'static Self> {
+        type Slot = &'static OnceLock<Result<Module>>;
+        static MODULES: LazyLock<Mutex<HashMap<u128, Slot>>> = LazyLock::new(Mutex::default);
+        let mut modules = MODULES.lock().expect("nothing panics under this lock");
+        let key = digest(&(digest_of(program), entry, architecture));
+        let slot: Slot = modules.entry(key).or_insert_with(|| Box::leak(Box::default()));
+        drop(modules);
+        let build = || {
+            if let Ok(nvrtc) = nvrtc() {
+                for architecture in ARCHITECTURES {
+                    nvrtc.compile(program, entry, architecture, &DiskCache::from_environment())?;
+                }
+            }
+            Self::load(entry, compiler.compile(program, entry, architecture)?)
+        };
+        slot.get_or_init(build).as_ref().map_err(Clone::clone)
+    }
+
+    fn load(entry: &str, image: Vec<u8>) -> Result<Self> {
+        let failed = |error: libloading::Error| {
+            Error::new(ErrorKind::Unavailable, format!("the emulator could not load {entry}: {error:?}"))
+        };
+        let scratch = Scratch::new()?;
+        // The loader takes a path that it has seen before for the same library.
+        let path = scratch.write(&format!("{:032x}.so", digest(&image)), &image)?;
+        // SAFETY: the image is what `Compiler` built, whose symbols have these types in scheduler.hpp and entry.hpp.
+        // The library is leaked, which keeps `launch` valid.
+        unsafe {
+            let library: &Library = Box::leak(Box::new(Library::new(&path).map_err(failed)?));
+            let number = |name: &str| library.get::<extern "C" fn() -> u64>(name).map(|get| get()).map_err(failed);
+            let signature = &**library.get::<*const Signature>("emulator_signature").map_err(failed)?;
+            let sizes = &signature.sizes[..signature.parameters as usize];
+            Ok(Self {
+                entry: entry.to_owned(),
+                parameter_sizes: sizes.iter().map(|&size| size as usize).collect(),
+                static_shared_bytes: number("emulator_static_shared_bytes")?,
+                workspace_bytes: number("emulator_workspace_bytes")? as usize,
+                launch: *library.get("emulator_launch").map_err(failed)?,
+                image,
+            })
+        }
+    }
+
+    /// Where in the CUDA source the instruction at `offset` came from, a line for each inlined call.
+    /// It needs `addr2line`, which comes with the linker.
+    pub fn source_lines(&self, offset: u64) -> Option<String> {
+        let scratch = Scratch::new().ok()?;
+        let path = scratch.write("kernel.so", &self.image).ok()?;
+        let output = Command::new("addr2line").arg("-ie").arg(path).arg(format!("{offset:#x}")).output().ok()?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let places = text.lines().filter_map(|line| line.split_once("/cuda/")?.1.split(' ').next());
+        Some(places.map(|place| format!("\n    at {place}")).collect())
+    }
+}

@@ -1,0 +1,30 @@
+//! What nearkin's tests share: seeded particles, the [`devices`] to loop over, and an [`Emulator`] that runs the real
+//! CUDA sources and the real launch code without a GPU.
+//!
+//! ```
+//! let points = nearkin_testkit::plummer::<f32, 3>(1000, 7);
+//! for device in nearkin_testkit::devices() {
+//!     assert_eq!(device.upload(&points)?.to_vec()?, points, "on {device}");
+//! }
+//! # Ok::<(), nearkin_kernels::Error>(())
+//! ```
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `NEARKIN_REQUIRE` | Any of `emulator,nvrtc,cuda`: levels whose absence fails the tests |
+//! | `NEARKIN_DEVICES` | Any of `cpu,emulator,cuda`: the only devices to test on |
+//! | `NEARKIN_SEED` | The order in which the shared emulator runs threads; 0 by default |
+//! | `CXX` | The emulator's compiler; `c++` by default |
+//! | `PROPTEST_CASES`, `PROPTEST_RNG_SEED` | Override [`proptest_config`] |
+
+mod devices;
+mod emulator;
+mod points;
+mod property;
+mod rng;
+
+pub use devices::{cuda, devices, emulator, gpus};
+pub use emulator::{Counts, Emulated, Emulator, is_emulated};
+pub use points::{Shape, clumps, duplicates, flat, lattice, plummer, uniform};
+pub use property::proptest_config;
+pub use rng::Rng;
