@@ -49,6 +49,8 @@ inline u64 load_relaxed(const u64* from) { return ::emulator::yield(), *static_c
 inline void store_relaxed(u32* to, u32 value) { ::emulator::yield(), *static_cast<volatile u32*>(to) = value; }
 inline void store_relaxed(u64* to, u64 value) { ::emulator::yield(), *static_cast<volatile u64*>(to) = value; }
 
+inline u32 bit_or_zero(u32 position) { return position < 32 ? 1u << position : 0; }
+
 #else
 
 // The block's shared memory whose size the launch gave, aligned to 16 bytes.
@@ -74,6 +76,13 @@ __device__ inline void store_relaxed(u32* to, u32 value) {
 }
 __device__ inline void store_relaxed(u64* to, u64 value) {
     asm volatile("st.relaxed.gpu.u64 [%0], %1;" : : "l"(to), "l"(value) : "memory");
+}
+
+// The word with only this bit set, or zero from position 32 on, where a shift in C++ is undefined.
+__device__ inline u32 bit_or_zero(u32 position) {
+    u32 word;
+    asm("shl.b32 %0, 1, %1;" : "=r"(word) : "r"(position));
+    return word;
 }
 
 #endif

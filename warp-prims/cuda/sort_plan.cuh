@@ -1,0 +1,48 @@
+// How many digits to sort by sweeps, before `finish` takes over.
+#pragma once
+
+#include "nearkin/sort.cuh"
+
+namespace nearkin {
+
+// Costs, in sweeps over one digit.
+constexpr float COPY_COST = 0.7f;
+constexpr float FINISH_COST = 0.8f;
+constexpr float COMPARISON_COST = 0.06f;  // For each key of the mean run.
+
+// Every stage moves the pairs from one array to the other.
+struct Plan {
+    u32 digits;        // A mask of the digits to sweep, the least significant first.
+    u32 stages;        // One for each digit, and then a copy if the pairs would end in the wrong array.
+    u32 finish_depth;  // As in Control.
+};
+
+// Sweeps that end in the array where they began, or else in the other one.
+__device__ inline Plan plan_sweeps(u32 digits, bool ends_in_other, u32 finish_depth = 0) {
+    const u32 sweeps = __popc(digits);
+    return {digits, sweeps + (sweeps % 2 != ends_in_other), finish_depth};
+}
+
+__device__ inline float cost_of(Plan plan) {
+    return __popc(plan.digits) + (plan.stages - __popc(plan.digits)) * COPY_COST;
+}
+
+// The cheapest plan by the survey's sample. A whole warp calls it, and lane d weighs a finish after d + 1 digits.
+__device__ inline Plan choose_plan(const Control& control, u32 count, u64 sampled_pairs) {
+    // One sweep at least, because the first is what numbers the values.
+    const u32 varying = Max{}(control.varying_digits, 1u);
+    const Plan whole = plan_sweeps(varying, false);
+
+    const u32 depth = lane_index() + 1;
+    const u64 sharing = lane_index() < MAX_DIGITS ? control.pairs_sharing[lane_index()] : 0;
+    const u64 sharing_less = warp_exclusive_sum(sharing);
+    const float mean_run = float(warp_sum(sharing) - sharing_less) * float(count) / float(sampled_pairs);
+    const Plan partial = plan_sweeps(varying & (bit_or_zero(depth) - 1), true, depth);
+
+    const bool is_possible = partial.digits != 0 && partial.digits != varying && mean_run <= MAX_PLANNED_RUN;
+    const float cost = is_possible ? cost_of(partial) + FINISH_COST + mean_run * COMPARISON_COST : infinity<float>();
+    const float least = warp_min(cost);
+    return least < cost_of(whole) ? shuffle(partial, __ffs(ballot(cost == least)) - 1) : whole;
+}
+
+}  // namespace nearkin

@@ -1,0 +1,248 @@
+// Stable partitions by one digit after another, each reading and writing the pairs once
+// (Adinets and Merrill 2022, "Onesweep"). All of them run in one launch, so the device can choose how many.
+#include "nearkin/sort_plan.cuh"
+
+using namespace nearkin;
+
+// Earlier tiles whose notes a thread fetches at once. Many tiles start while one load is under way.
+#ifndef LOOK_BACK
+#define LOOK_BACK 4
+#endif
+
+// The lanes of the warp that have the caller's bin.
+__device__ u32 lanes_with_same(u32 bin) {
+    u32 others = 0;
+#pragma unroll
+    for (u32 bit = 0; bit < DIGIT_BITS; ++bit) {
+        const bool is_set = bin & 1 << bit;
+        others |= ballot(is_set) ^ (is_set ? FULL_WARP : 0);
+    }
+    return ~others;
+}
+
+// How many keys of one bin all earlier tiles have. `notes` is that bin's note of tile 0.
+__device__ u32 look_back(const Note* notes, u32 tile, u32 sweep) {
+    u32 before = 0;
+    for (u32 unseen = tile;; unseen -= LOOK_BACK) {
+        Note seen[LOOK_BACK];
+#pragma unroll
+        for (u32 k = 0; k < LOOK_BACK; ++k) {
+            seen[k] = k < unseen ? Note::read(notes + (unseen - 1 - k) * BINS) : Note::running(sweep, 0);
+        }
+#pragma unroll
+        for (u32 k = 0; k < LOOK_BACK; ++k) {
+            while (!seen[k].is_from(sweep)) seen[k] = Note::read(notes + (unseen - 1 - k) * BINS);
+            before += seen[k].value();
+            if (seen[k].is_running()) return before;
+        }
+    }
+}
+
+// One stage, as a block sees it.
+template <class K, class V>
+struct Stage {
+    Pairs<K, V> from;
+    Pairs<K, V> to;
+    bool numbers_values;
+    Digit digit;
+    u32 sweep;      // Tags the notes.
+    u32 bin_start;  // In thread b: where bin b starts in the output.
+};
+
+// A block's work on one tile. Each warp has ITEMS rows of 32 neighboring pairs, and thread b looks after bin b.
+template <class K, class V, u32 THREADS, u32 ITEMS>
+struct Tile {
+    static constexpr u32 SIZE = THREADS * ITEMS;
+    static constexpr u32 WARPS = THREADS / WARP_SIZE;
+    static_assert(THREADS >= BINS && SIZE < 1 << 16, "a thread for each bin, and places that fit 16 bits");
+
+    // Its size is mirrored in src/gpu/sort.rs.
+    struct Shared {
+        K keys[SIZE];
+        V values[HAS_VALUES<V> ? SIZE : 16];
+        u16 of_warp[WARPS][BINS];  // First how many keys a warp has in a bin, and then the place of the first.
+        u32 place_to_output[BINS];
+    };
+
+    Shared& shared;
+    const Stage<K, V>& stage;
+    u32 index;
+    u32 size;
+
+    __device__ u32 first() const { return index * SIZE; }
+    __device__ static u32 slot(u32 item) { return (warp_in_block() * ITEMS + item) * WARP_SIZE + lane_index(); }
+
+    // Padding has all bits set, so it lands behind the tile's last key.
+    template <bool IS_FULL>
+    __device__ void load_keys(K (&keys)[ITEMS]) const {
+        const K* own = stage.from.keys + first() + slot(0);
+#pragma unroll
+        for (u32 k = 0; k < ITEMS; ++k) keys[k] = IS_FULL || slot(k) < size ? own[k * WARP_SIZE] : ~K(0);
+    }
+
+    template <bool IS_FULL>
+    __device__ void load_values(V (&values)[ITEMS]) const {
+        if constexpr (HAS_VALUES<V>) {
+            const V* own = stage.from.values + first() + slot(0);
+#pragma unroll
+            for (u32 k = 0; k < ITEMS; ++k) {
+                values[k] =
+                    !stage.numbers_values && (IS_FULL || slot(k) < size) ? own[k * WARP_SIZE] : first() + slot(k);
+            }
+        }
+    }
+
+    // Counts the warp's keys by bin, and gives each the number of earlier ones in its bin.
+    __device__ void rank_in_warp(const K (&keys)[ITEMS], u32 (&ranks)[ITEMS]) const {
+        u16* counts = shared.of_warp[warp_in_block()];
+        for (u32 bin = lane_index(); bin < BINS; bin += WARP_SIZE) counts[bin] = 0;
+        __syncwarp();
+#pragma unroll
+        for (u32 k = 0; k < ITEMS; ++k) {
+            const u32 bin = stage.digit.of(keys[k]);
+            const u32 peers = lanes_with_same(bin);
+            ranks[k] = counts[bin] + __popc(peers & lanes_below());
+            __syncwarp();
+            if (peers >> lane_index() == 1) counts[bin] = ranks[k] + 1;
+            __syncwarp();
+        }
+    }
+
+    __device__ u32 count_bin(u32 bin) const {
+        u32 total = 0;
+#pragma unroll
+        for (u32 warp = 0; warp < WARPS; ++warp) total += shared.of_warp[warp][bin];
+        return total;
+    }
+
+    __device__ void place_warps(u32 bin, u32 place) const {
+#pragma unroll
+        for (u32 warp = 0; warp < WARPS; ++warp) {
+            const u32 count = shared.of_warp[warp][bin];
+            shared.of_warp[warp][bin] = place;
+            place += count;
+        }
+    }
+
+    template <bool IS_FULL>
+    __device__ void store() const {
+#pragma unroll
+        for (u32 k = 0; k < ITEMS; ++k) {
+            const u32 place = k * THREADS + threadIdx.x;
+            if (!IS_FULL && place >= size) break;
+            const K key = shared.keys[place];
+            const u32 output = shared.place_to_output[stage.digit.of(key)] + place;
+            stage.to.keys[output] = key;
+            if constexpr (HAS_VALUES<V>) stage.to.values[output] = shared.values[place];
+        }
+    }
+
+    // Orders the tile by bin in shared memory, so that each bin leaves in one piece.
+    __device__ void partition(Note* notes, BlockScratch<u32>& scratch) const {
+        K keys[ITEMS];
+        V values[ITEMS];
+        u32 places[ITEMS];
+        size == SIZE ? load_keys<true>(keys) : load_keys<false>(keys);
+        rank_in_warp(keys, places);
+        __syncthreads();
+
+        const u32 bin = threadIdx.x;
+        const u32 in_bin = bin < BINS ? count_bin(bin) : 0;
+        if (bin < BINS) Note::own(stage.sweep, in_bin).write(notes + index * BINS + bin);
+        const u32 bin_place = block_exclusive_sum(in_bin, scratch);
+        if (bin < BINS) place_warps(bin, bin_place);
+        __syncthreads();
+
+#pragma unroll
+        for (u32 k = 0; k < ITEMS; ++k) {
+            places[k] += shared.of_warp[warp_in_block()][stage.digit.of(keys[k])];
+            shared.keys[places[k]] = keys[k];
+        }
+        size == SIZE ? load_values<true>(values) : load_values<false>(values);
+        if (bin < BINS) {
+            const u32 before = look_back(notes + bin, index, stage.sweep);
+            Note::running(stage.sweep, before + in_bin).write(notes + index * BINS + bin);
+            shared.place_to_output[bin] = stage.bin_start + before - bin_place;
+        }
+        if constexpr (HAS_VALUES<V>) {
+#pragma unroll
+            for (u32 k = 0; k < ITEMS; ++k) shared.values[places[k]] = values[k];
+        }
+        __syncthreads();
+        size == SIZE ? store<true>() : store<false>();
+    }
+
+    __device__ void copy() const {
+        K keys[ITEMS];
+        V values[ITEMS];
+        load_keys<false>(keys);
+        load_values<false>(values);
+#pragma unroll
+        for (u32 k = 0; k < ITEMS; ++k) {
+            if (slot(k) >= size) break;
+            stage.to.keys[first() + slot(k)] = keys[k];
+            if constexpr (HAS_VALUES<V>) stage.to.values[first() + slot(k)] = values[k];
+        }
+    }
+};
+
+// Reports the block's finished tiles, and waits until `needed` are finished in all. Those have earlier tickets.
+__device__ void await_tiles(Progress* progress, u32 finished, u32 needed) {
+    if (threadIdx.x == 0 && needed > 0) {
+        __threadfence();
+        if (finished > 0) atomicAdd(&progress->tiles_done, finished);
+        while (load_relaxed(&progress->tiles_done) < needed) {
+        }
+        __threadfence();
+    }
+    __syncthreads();
+}
+
+// The highest digit in `digits` that has `skipped` higher ones.
+__device__ u32 digit_of_stage(u32 digits, u32 skipped) {
+    return detail::select_bit(digits, __popc(digits) - 1 - skipped);
+}
+
+// Sorts by the leading digits that the plan chooses or, as the fallback, by all digits if `finish` gave up.
+//
+// Launch:   any grid of THREADS threads a block, with Tile::Shared as dynamic shared memory.
+// Requires: `survey` has run, on `sampled_pairs` pairs; BINS notes for each tile.
+// Writes:   control->finish_depth. If that is zero, or in the fallback, job.data is sorted;
+//           otherwise job.scratch holds the pairs, sorted by that many digits.
+// Oracle:   oracle::sort_order, matched exactly.
+template <class K, class V, u32 THREADS, u32 ITEMS, u32 BLOCKS_PER_MULTIPROCESSOR>
+__global__ __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) void sweep(Job<K, V> job, Control* control,
+                                                                            Note* notes, u64 sampled_pairs,
+                                                                            u32 is_fallback) {
+    using Work = Tile<K, V, THREADS, ITEMS>;
+    __shared__ BlockScratch<u32> scratch;
+    if (is_fallback && !is_over_budget(control->finish_work, job.count)) return;
+    const Plan plan =
+        is_fallback ? plan_sweeps(control->varying_digits, true) : choose_plan(*control, job.count, sampled_pairs);
+    if (thread_in_grid() == 0) control->finish_depth = plan.finish_depth;
+
+    Progress* progress = &control->progress[is_fallback];
+    const u32 tiles = (job.count - 1) / Work::SIZE + 1;
+    u32 ticket = take_ticket(&progress->tickets);
+    u32 finished = 0;
+    for (u32 s = 0; s < plan.stages; ++s) {
+        const bool is_copy = s == u32(__popc(plan.digits));
+        const bool from_scratch = (s + is_fallback) % 2;
+        const u32 d = is_copy ? 0 : digit_of_stage(plan.digits, s);
+        const Stage<K, V> stage = {
+            from_scratch ? job.scratch : job.data,
+            from_scratch ? job.data : job.scratch,
+            job.numbers_values && s == 0 && !is_fallback,
+            job.bits.digit(d),
+            1 + s + is_fallback * MAX_DIGITS,
+            block_exclusive_sum(threadIdx.x < BINS ? control->histogram[d][threadIdx.x] : 0, scratch),
+        };
+        await_tiles(progress, finished, s * tiles);
+        for (finished = 0; ticket < (s + 1) * tiles; ++finished, ticket = take_ticket(&progress->tickets)) {
+            const u32 index = ticket - s * tiles;
+            const u32 size = Min{}(job.count - index * Work::SIZE, Work::SIZE);
+            const Work tile = {*dynamic_shared<typename Work::Shared>(), stage, index, size};
+            is_copy ? tile.copy() : tile.partition(notes, scratch);
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! A stable radix sort from the most significant digit down.
+//!
+//! Each level splits a stretch by the highest bits that vary in it, from one array into the other. Large stretches are
+//! split by all threads; the pieces soon fit a core's cache, where one wide digit leaves little for an insertion sort.
+
+use std::ops::Range;
+
+use nearkin_kernels::internal::DisjointSlice;
+use rayon::prelude::*;
+
+use crate::SortKey;
+use crate::sort::Carried;
+
+/// Up to this length, insertion is faster than another split.
+const INSERTION_LEN: usize = 24;
+/// From this length, all threads split a stretch together.
+const PARALLEL_LEN: usize = 1 << 17;
+/// The widest digit of a split in memory: each bin keeps two cache lines open.
+const PARALLEL_BITS: u32 = 10;
+/// The widest digit of a split in the cache.
+const SERIAL_BITS: u32 = 14;
+/// Tasks for each thread in a parallel split, to even out their speeds.
+const TASKS_PER_THREAD: usize = 4;
+
+/// Keys and values of the same length.
+pub(crate) struct Pairs<'a, K, V> {
+    pub(crate) keys: &'a mut [K],
+    pub(crate) values: &'a mut [V],
+}
+
+impl<'a, K: SortKey, V: Carried> Pairs<'a, K, V> {
+    fn part(&mut self, range: Range<usize>) -> Pairs<'_, K, V> {
+        Pairs { keys: &mut self.keys[range.clone()], values: &mut self.values[range] }
+    }
+
+    fn take_front(&mut self, len: usize) -> Pairs<'a, K, V> {
+        let (keys, values);
+        (keys, self.keys) = std::mem::take(&mut self.keys).split_at_mut(len);
+        (values, self.values) = std::mem::take(&mut self.values).split_at_mut(len);
+        Pairs { keys, values }
+    }
+
+    fn copy_from(&mut self, source: &Pairs<K, V>) {
+        self.keys.copy_from_slice(source.keys);
+        self.values.copy_from_slice(source.values);
+    }
+
+    fn insertion_sort(&mut self, mask: K) {
+        let (keys, values) = (&mut *self.keys, &mut *self.values);
+        for i in 1..keys.len() {
+            let (key, value) = (keys[i], values[i]);
+            let mut place = i;
+            while place > 0 && keys[place - 1] & mask > key & mask {
+                (keys[place], values[place]) = (keys[place - 1], values[place - 1]);
+                place -= 1;
+            }
+            (keys[place], values[place]) = (key, value);
+        }
+    }
+}
+
+/// Some neighboring bits of a key.
+#[derive(Clone, Copy)]
+struct Digit<K> {
+    shift: usize,
+    mask: K,
+    bins: usize,
+}
+
+impl<K: SortKey> Digit<K> {
+    /// Up to `most` bits from the top of `varying`, which is not zero.
+    fn leading(varying: K, most: u32) -> Self {
+        let end = K::zero().count_zeros() - varying.leading_zeros();
+        let shift = end.saturating_sub(most).max(varying.trailing_zeros());
+        Self { shift: shift as usize, mask: mask_of(0..end - shift), bins: 1 << (end - shift) }
+    }
+
+    #[inline(always)]
+    fn of(self, key: K) -> usize {
+        (key >> self.shift & self.mask).to_usize().unwrap_or(0)
+    }
+
+    fn count(self, keys: &[K], counts: &mut [u32]) {
+        keys.iter().for_each(|&key| counts[self.of(key)] += 1);
+    }
+
+    /// The bits of `varying` that are still unsorted after a split by this digit.
+    fn below(self, varying: K) -> K {
+        varying & mask_of(0..self.shift as u32)
+    }
+}
+
+fn mask_of<K: SortKey>(bits: Range<u32>) -> K {
+    if bits.is_empty() { K::zero() } else { !K::zero() >> (8 * size_of::<K>() - bits.len()) << bits.start as usize }
+}
+
+fn differences<K: SortKey>(keys: &[K], from: K) -> K {
+    keys.iter().fold(K::zero(), |bits, &key| bits | (key ^ from))
+}
+
+/// Sorts `data`, which has fewer than 2^32 pairs. `spare` has the same length.
+pub(crate) fn sort<K: SortKey, V: Carried>(data: Pairs<K, V>, spare: Pairs<K, V>, bits: Range<u32>) {
+    sort_parallel(data, spare, mask_of(bits), false, &mut Vec::new());
+}
+
+/// Sorts `from` by the bits of `mask`. The result is in `other` if `ends_in_other`, and otherwise in `from`.
+fn sort_parallel<K: SortKey, V: Carried>(
+    mut from: Pairs<K, V>,
+    mut other: Pairs<K, V>,
+    mask: K,
+    ends_in_other: bool,
+    counters: &mut Vec<u32>,
+) {
+    let len = from.keys.len();
+    if len < PARALLEL_LEN {
+        return sort_serial(from, other, mask, ends_in_other, counters);
+    }
+    let chunk = len.div_ceil(rayon::current_num_threads() * TASKS_PER_THREAD).max(super::CHUNK);
+    let first = from.keys[0];
+    let varying = mask & from.keys.par_chunks(chunk).map(|keys| differences(keys, first)).reduce(K::zero, |a, b| a | b);
+    if varying.is_zero() {
+        if ends_in_other {
+            other.copy_from(&from);
+        }
+        return;
+    }
+    let digit = Digit::leading(varying, PARALLEL_BITS.min(len.ilog2() - 11));
+    let sizes = split_parallel(&from, &mut other, digit, chunk);
+    let bins: Vec<_> = sizes.into_iter().map(|size| (other.take_front(size), from.take_front(size))).collect();
+    bins.into_par_iter().for_each_init(Vec::new, |counters, (bin, spare)| {
+        sort_parallel(bin, spare, digit.below(varying), !ends_in_other, counters);
+    });
+}
+
+/// Moves the pairs into the order of `digit`, and returns the size of each bin.
+fn split_parallel<K: SortKey, V: Carried>(
+    from: &Pairs<K, V>,
+    to: &mut Pairs<K, V>,
+    digit: Digit<K>,
+    chunk: usize,
+) -> Vec<usize> {
+    let mut places = vec![0; from.keys.len().div_ceil(chunk) * digit.bins];
+    places
+        .par_chunks_mut(digit.bins)
+        .zip(from.keys.par_chunks(chunk))
+        .for_each(|(counts, keys)| digit.count(keys, counts));
+
+    let mut next = 0;
+    let place_bin = |bin: usize| {
+        let start = next;
+        for place in places[bin..].iter_mut().step_by(digit.bins) {
+            (*place, next) = (next, next + *place);
+        }
+        (next - start) as usize
+    };
+    let sizes = (0..digit.bins).map(place_bin).collect();
+
+    let (to_keys, to_values) = (DisjointSlice::new(to.keys), DisjointSlice::new(to.values));
+    let chunks = from.keys.par_chunks(chunk).zip(from.values.par_chunks(chunk));
+    chunks.zip(places.par_chunks_mut(digit.bins)).for_each(|((keys, values), places)| {
+        let (to_keys, to_values, digit) = (to_keys, to_values, digit);
+        for (&key, &value) in keys.iter().zip(values) {
+            let place = &mut places[digit.of(key)];
+            // SAFETY: this chunk has as many places of its own in each bin as it has keys there.
+            unsafe {
+                to_keys.set(*place as usize, key);
+                to_values.set(*place as usize, value);
+            }
+            *place += 1;
+        }
+    });
+    sizes
+}
+
+/// As [`sort_parallel`], on one thread. `counters` is a stack with the bins of each level.
+fn sort_serial<K: SortKey, V: Carried>(
+    mut from: Pairs<K, V>,
+    mut other: Pairs<K, V>,
+    mask: K,
+    ends_in_other: bool,
+    counters: &mut Vec<u32>,
+) {
+    let len = from.keys.len();
+    let varying = from.keys.first().map_or(K::zero(), |&first| mask & differences(from.keys, first));
+    if len <= INSERTION_LEN || varying.is_zero() {
+        from.insertion_sort(varying);
+        if ends_in_other {
+            other.copy_from(&from);
+        }
+        return;
+    }
+    let digit = Digit::leading(varying, SERIAL_BITS.min(len.ilog2() + 1));
+    let base = counters.len();
+    counters.resize(base + digit.bins, 0);
+    let places = &mut counters[base..];
+    digit.count(from.keys, places);
+    let (mut next, mut longest) = (0, 0);
+    for place in places.iter_mut() {
+        longest = longest.max(*place);
+        (*place, next) = (next, next + *place);
+    }
+    for (&key, &value) in from.keys.iter().zip(&*from.values) {
+        let place = &mut places[digit.of(key)];
+        (other.keys[*place as usize], other.values[*place as usize]) = (key, value);
+        *place += 1;
+    }
+
+    // Long bins are sorted one by one. Then a single insertion sort, with no call for each bin, does all short ones.
+    if longest as usize > INSERTION_LEN {
+        let mut start = 0;
+        for bin in 0..digit.bins {
+            let end = counters[base + bin] as usize;
+            if end - start > INSERTION_LEN {
+                sort_serial(other.part(start..end), from.part(start..end), digit.below(varying), false, counters);
+            }
+            start = end;
+        }
+    }
+    counters.truncate(base);
+    other.insertion_sort(varying);
+    if !ends_in_other {
+        from.copy_from(&other);
+    }
+}

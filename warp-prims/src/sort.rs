@@ -1,0 +1,182 @@
+//! The stable radix sort.
+
+use std::ops::Range;
+
+use nearkin_kernels::internal::{BufferExt, CudaScalar, DeviceExt, invalid};
+use nearkin_kernels::{Buffer, Device, Pod, Result};
+use num_traits::PrimInt;
+
+use crate::permute::{expect_one_each, reorder, resize_scratch};
+use crate::{cpu, gpu};
+
+/// A key that a [`Sorter`] takes: `u32`, `u64` or `u128`. No other type can implement it.
+pub trait SortKey: CudaScalar + Ord + PrimInt {}
+
+impl SortKey for u32 {}
+impl SortKey for u64 {}
+impl SortKey for u128 {}
+
+/// A value that travels with its key through every pass. Values of other sizes are gathered afterwards.
+pub(crate) trait Carried: Pod + Send + Sync {
+    const CUDA_NAME: &'static str;
+}
+
+impl Carried for () {
+    const CUDA_NAME: &'static str = "nearkin::NoValue";
+}
+
+impl Carried for u32 {
+    const CUDA_NAME: &'static str = "nearkin::u32";
+}
+
+impl Carried for u64 {
+    const CUDA_NAME: &'static str = "nearkin::u64";
+}
+
+/// Sorts a slice of keys in ascending order, on `device`. It waits.
+///
+/// To sort more than once, or with values, keep a [`Sorter`].
+///
+/// ```
+/// let mut keys = [30_u64, 10, 20];
+/// nearkin_warp_prims::sort(&nearkin_warp_prims::Device::auto(), &mut keys)?;
+/// assert_eq!(keys, [10, 20, 30]);
+/// # Ok::<(), nearkin_warp_prims::Error>(())
+/// ```
+pub fn sort<K: SortKey>(device: &Device, keys: &mut [K]) -> Result<()> {
+    let mut buffer = device.upload(keys)?;
+    Sorter::new(device).sort_keys(&mut buffer, 0..width::<K>())?;
+    keys.copy_from_slice(&buffer.to_vec()?);
+    Ok(())
+}
+
+/// A stable radix sort, with its scratch: about one more copy of the keys and of the values.
+///
+/// Keys are put in ascending order of the bits in the range `bits`, where bit 0 is the least significant. Their other
+/// bits travel along. Keys that agree in the range keep their order, so every device gives the same result.
+/// Buffers are sorted in place and keep their addresses, and no call waits for the GPU.
+///
+/// The time is linear in the number of keys. It depends on how many leading bits it takes to tell keys apart rather
+/// than on their width, and the sort finds that out by itself.
+///
+/// # Errors
+///
+/// Each call fails with [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if `bits` is reversed or reaches
+/// beyond the key, there are 2^32 keys or more, or a buffer is on another device.
+#[derive(Debug)]
+pub struct Sorter {
+    device: Device,
+    spare_keys: Buffer<u128>,
+    spare_values: Buffer<u128>,
+    order: Buffer<u32>,
+    gpu: gpu::sort::Scratch,
+}
+
+static_assertions::assert_impl_all!(Sorter: Send, Sync);
+
+impl Sorter {
+    /// A sorter for buffers on `device`. It allocates on first use.
+    pub fn new(device: &Device) -> Self {
+        Self {
+            device: device.clone(),
+            spare_keys: Buffer::new(device),
+            spare_values: Buffer::new(device),
+            order: Buffer::new(device),
+            gpu: gpu::sort::Scratch::new(device),
+        }
+    }
+
+    /// Sorts keys alone.
+    pub fn sort_keys<K: SortKey>(&mut self, keys: &mut Buffer<K>, bits: Range<u32>) -> Result<()> {
+        self.validate(keys, &bits)?;
+        let mut nothing = Buffer::new(&self.device);
+        nothing.resize_for_overwrite(keys.len())?;
+        self.run::<K, (), ()>(keys, &mut nothing, bits, false)
+    }
+
+    /// Sorts keys, and moves `values`, which has the same length, with them.
+    pub fn sort_pairs<K: SortKey, V: Pod>(
+        &mut self,
+        keys: &mut Buffer<K>,
+        values: &mut Buffer<V>,
+        bits: Range<u32>,
+    ) -> Result<()> {
+        self.validate(keys, &bits)?;
+        self.device.expect_same(values.device(), "the value buffer")?;
+        expect_one_each(keys.len(), "keys", values.len(), "values")?;
+        match size_of::<V>() {
+            0 => self.sort_keys(keys, bits),
+            4 => self.run::<K, V, u32>(keys, values, bits, false),
+            8 => self.run::<K, V, u64>(keys, values, bits, false),
+            _ => {
+                // Running out of memory must come before the keys move, or they would part from their values.
+                resize_scratch::<V>(&mut self.spare_keys, values.len())?;
+                let mut order = std::mem::replace(&mut self.order, Buffer::new(&self.device));
+                let sorted = self.sort_with_order(keys, &mut order, bits);
+                self.order = order;
+                sorted.and_then(|()| reorder(values, &self.order, &mut self.spare_keys, 0))
+            }
+        }
+    }
+
+    /// Sorts keys, and sets `order[i]` to the index that the key now at `i` had before. [`gather`](crate::gather) by
+    /// that order sorts any other array the same way.
+    pub fn sort_with_order<K: SortKey>(
+        &mut self,
+        keys: &mut Buffer<K>,
+        order: &mut Buffer<u32>,
+        bits: Range<u32>,
+    ) -> Result<()> {
+        self.validate(keys, &bits)?;
+        self.device.expect_same(order.device(), "the order")?;
+        order.resize_for_overwrite(keys.len())?;
+        self.run::<K, u32, u32>(keys, order, bits, true)
+    }
+
+    fn validate<K: SortKey>(&self, keys: &Buffer<K>, bits: &Range<u32>) -> Result<()> {
+        self.device.expect_same(keys.device(), "the key buffer")?;
+        let (width, len) = (width::<K>(), keys.len());
+        if bits.start > bits.end || bits.end > width {
+            return Err(invalid(format!(
+                "cannot sort by the bits {bits:?} of a {width}-bit key; give an ascending range within 0..{width}"
+            )));
+        }
+        if u32::try_from(len).is_err() {
+            return Err(invalid(format!("cannot sort {len} keys: one sort takes fewer than 2^32; sort them in parts")));
+        }
+        Ok(())
+    }
+
+    /// Sorts with the values taken as `C`, which has their size. With `numbered`, they are `u32` and start as `0..n`.
+    fn run<K: SortKey, V: Pod, C: Carried>(
+        &mut self,
+        keys: &mut Buffer<K>,
+        values: &mut Buffer<V>,
+        bits: Range<u32>,
+        numbered: bool,
+    ) -> Result<()> {
+        let len = keys.len();
+        resize_scratch::<K>(&mut self.spare_keys, len)?;
+        resize_scratch::<C>(&mut self.spare_values, len)?;
+        if !self.device.is_cpu() {
+            let arrays = [keys.address(), values.address(), self.spare_keys.address(), self.spare_values.address()];
+            // SAFETY: these are four distinct buffers on this device, each with room for `len` keys or values.
+            return unsafe { self.gpu.sort::<K, C>(arrays, len as u32, bits, numbered) };
+        }
+        let values = values.as_mut_slice()?;
+        if numbered {
+            cpu::permute::number(bytemuck::cast_slice_mut(values));
+        }
+        let data = cpu::sort::Pairs { keys: keys.as_mut_slice()?, values: bytemuck::cast_slice_mut::<V, C>(values) };
+        let spare = cpu::sort::Pairs {
+            keys: cpu::scratch_as(&mut self.spare_keys, len)?,
+            values: cpu::scratch_as(&mut self.spare_values, len)?,
+        };
+        cpu::sort::sort(data, spare, bits);
+        Ok(())
+    }
+}
+
+fn width<K>() -> u32 {
+    8 * size_of::<K>() as u32
+}
