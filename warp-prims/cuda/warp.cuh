@@ -7,15 +7,6 @@
 
 #include "nearkin/prelude.cuh"
 
-// Whether one instruction reduces a 32-bit integer across the warp. Define it as 0 to use shuffles on any card.
-#ifndef NEARKIN_HAS_REDUX
-#if defined(NEARKIN_EMULATED) || __CUDA_ARCH__ >= 800
-#define NEARKIN_HAS_REDUX 1
-#else
-#define NEARKIN_HAS_REDUX 0
-#endif
-#endif
-
 namespace nearkin {
 
 // ---- Operations ----
@@ -90,7 +81,10 @@ __device__ inline T shuffle_down(T value, u32 distance) {
 // ---- Votes ----
 
 // A mask with bit k set where lane k passed true.
-__device__ inline u32 ballot(bool vote) { return __ballot_sync(FULL_WARP, vote); }
+// CUDA declares a retired ::ballot, which would make the name ambiguous after `using namespace nearkin`.
+#define ballot(...) warp_ballot(__VA_ARGS__)
+__device__ inline u32 warp_ballot(bool vote) { return __ballot_sync(FULL_WARP, vote); }
+
 __device__ inline bool warp_any(bool vote) { return __any_sync(FULL_WARP, vote); }
 __device__ inline bool warp_all(bool vote) { return __all_sync(FULL_WARP, vote); }
 
@@ -110,7 +104,8 @@ __device__ inline T warp_reduce(T value, Op op) {
     return value;
 }
 
-#if NEARKIN_HAS_REDUX
+// From sm_80, one instruction reduces a 32-bit integer.
+#if __CUDA_ARCH__ >= 800
 
 namespace detail {
 
@@ -153,7 +148,7 @@ __device__ inline T warp_max(T value) {
 
 // The bits that are set in any lane.
 __device__ inline u32 warp_or(u32 bits) {
-#if NEARKIN_HAS_REDUX
+#if __CUDA_ARCH__ >= 800
     return __reduce_or_sync(FULL_WARP, bits);
 #else
     return warp_reduce(bits, [](u32 a, u32 b) { return a | b; });
