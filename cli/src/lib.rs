@@ -1,0 +1,9 @@
+//! The parts of the `nearkin` command: file readers, writers and jobs.
+//!
+//! They are public so that tests and examples can reach them, and may change in any release.
+#![doc(hidden)]
+
+pub mod columns;
+pub mod particles;
+pub mod read;
+pub mod write;

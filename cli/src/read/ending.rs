@@ -1,0 +1,60 @@
+//! Tells a file that was cut inside its last number from one that only lacks the last line end.
+//!
+//! A cut number is still a number, so the only evidence is how the numbers above it are written. A writer that pads
+//! with zeros to a fixed number of decimals never writes a shorter one. Without such evidence the file is accepted
+//! with a warning.
+
+use anyhow::Result;
+
+use super::text::{Place, number, quoted};
+
+/// How the last column has been written so far.
+#[derive(Default)]
+pub struct LastColumn {
+    /// The characters after the decimal mark in the first row.
+    decimals: Option<usize>,
+    varies: bool,
+    padded: bool,
+}
+
+impl LastColumn {
+    /// Takes in the next row. If it is the file's last and has no line end, returns the verdict on it.
+    pub fn check(&mut self, fields: &[&str], place: Place) -> Result<Option<String>> {
+        let Some(&last) = fields.last() else { return Ok(None) };
+        let length = decimals(last).len();
+        if place.ended {
+            self.varies |= *self.decimals.get_or_insert(length) != length;
+            self.padded = self.padded || fields.iter().any(|field| decimals(field).len() == length && is_padded(field));
+            return Ok(None);
+        }
+        match self.decimals {
+            Some(usual) if self.padded && !self.varies && length < usual => Err(too_short(last, place)),
+            Some(usual) if self.padded && !self.varies && length == usual => Ok(None),
+            _ => Ok(Some(doubt(last, place))),
+        }
+    }
+}
+
+/// What follows the decimal mark, the exponent included.
+pub fn decimals(field: &str) -> &str {
+    field.rsplit_once(['.', ',']).map_or("", |(_, decimals)| decimals)
+}
+
+/// Whether `field` is a number with a trailing zero that the shortest spelling would not have.
+fn is_padded(field: &str) -> bool {
+    let digits = decimals(field).split(char::is_alphabetic).next().unwrap_or_default();
+    digits.len() > 1 && digits.ends_with('0') && number(field).is_some()
+}
+
+/// The error for a last value that is shorter than those before it.
+pub fn too_short(last: &str, place: Place) -> anyhow::Error {
+    place.malformed(format!(
+        "{} has fewer digits than the values before it; get the whole file, or add a line end if it is complete",
+        quoted(last)
+    ))
+}
+
+/// The warning for a last line that may or may not be whole.
+pub fn doubt(last: &str, place: Place) -> String {
+    format!("line {} has no line end; the file is taken as complete, ending in {}", place.number, quoted(last))
+}

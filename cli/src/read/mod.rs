@@ -1,0 +1,101 @@
+//! Readers, one for each format, and the choice between them.
+
+mod ending;
+mod gro;
+mod npy;
+mod npz;
+mod pdb;
+mod table;
+mod text;
+mod tipsy;
+mod xyz;
+
+use std::fs::File;
+use std::io::{BufReader, Read, Seek};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::columns::Columns;
+use crate::particles::Particles;
+
+/// A kind of particle file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Format {
+    Xyz,
+    Gro,
+    Pdb,
+    Tipsy,
+    Npy,
+    Npz,
+    Table,
+}
+
+const ENDINGS: [(&str, Format); 13] = [
+    ("xyz", Format::Xyz),
+    ("extxyz", Format::Xyz),
+    ("gro", Format::Gro),
+    ("pdb", Format::Pdb),
+    ("ent", Format::Pdb),
+    ("tipsy", Format::Tipsy),
+    ("std", Format::Tipsy),
+    ("npy", Format::Npy),
+    ("npz", Format::Npz),
+    ("csv", Format::Table),
+    ("tsv", Format::Table),
+    ("txt", Format::Table),
+    ("dat", Format::Table),
+];
+
+/// Reads the first frame of the file at `path`. Errors start with the path.
+///
+/// The ending decides the format. A file with an unknown one is a table if `columns` is given, and otherwise must
+/// have a Tipsy header, because simulations name their snapshots by step.
+pub fn read(path: &Path, columns: Option<&Columns>) -> Result<Particles> {
+    read_any(path, columns).with_context(|| path.display().to_string())
+}
+
+fn read_any(path: &Path, columns: Option<&Columns>) -> Result<Particles> {
+    ensure!(!path.is_dir(), "this is a folder; name a particle file");
+    let mut file = File::open(path).context("cannot open the file")?;
+    let ending = path.extension().unwrap_or_default();
+    let format = match ENDINGS.into_iter().find(|(known, _)| ending.eq_ignore_ascii_case(known)) {
+        Some((_, format)) => format,
+        None if columns.is_some() => Format::Table,
+        None if starts_like_tipsy(&mut file)? => Format::Tipsy,
+        None => bail!(
+            "the file's ending names no known format; use one of .{}, or pass --columns to read it as a table",
+            ENDINGS.map(|(ending, _)| ending).join(" .")
+        ),
+    };
+    ensure!(
+        columns.is_none() || matches!(format, Format::Table | Format::Npy),
+        "--columns is for tables and .npy files; leave it out, or give the file the ending .txt if it is a table"
+    );
+    let mut particles = match format {
+        Format::Xyz => xyz::read(file),
+        Format::Gro => gro::read(file),
+        Format::Pdb => pdb::read(file),
+        Format::Tipsy => tipsy::read(file),
+        Format::Npy => npy::read(BufReader::new(file), columns),
+        Format::Npz => npz::read(file),
+        Format::Table => table::read(file, columns),
+    }?;
+    if particles.count() == 0 {
+        particles.warnings.push("the file holds no particles".into());
+    }
+    Ok(particles)
+}
+
+fn starts_like_tipsy(file: &mut File) -> Result<bool> {
+    let header = read_up_to(file, tipsy::HEADER_BYTES as u64)?;
+    file.rewind()?;
+    Ok(tipsy::Header::parse(&header).is_some())
+}
+
+/// The next `limit` bytes, or all that are left. Memory grows with the bytes found, so a false `limit` costs nothing.
+fn read_up_to(source: &mut impl Read, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(limit).read_to_end(&mut bytes).context("cannot read the file")?;
+    Ok(bytes)
+}

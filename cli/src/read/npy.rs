@@ -1,0 +1,121 @@
+//! NumPy's `.npy`: one array of floats or integers with a row for each particle, in any byte and memory order.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+use ndarray_npy::npy::header::Header;
+
+use super::read_up_to;
+use crate::columns::Columns;
+use crate::particles::{AXES, Coordinates, Particles};
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+const CONVERT: &str = "save a plain array of float32, float64 or integers";
+
+pub fn read(mut source: impl Read, columns: Option<&Columns>) -> Result<Particles> {
+    let header = header(&mut source)?;
+    let element = header.type_descriptor.as_string().and_then(|name| Element::parse(name));
+    let element = element.with_context(|| format!("the array's type is {}; {CONVERT}", header.type_descriptor))?;
+    let (rows, width) = match header.shape[..] {
+        [rows] => (rows, 1),
+        [rows, width] => (rows, width),
+        _ => bail!("the array's shape is {:?}; save one with a row for each particle, such as (N, 3)", header.shape),
+    };
+    let position = match columns {
+        Some(columns) => {
+            ensure!(
+                columns.width() == width,
+                "--columns gives {} roles, but the array has {width} columns",
+                columns.width()
+            );
+            columns.position()
+        }
+        None if (1..=3).contains(&rows) && width > 3 => Columns::unnamed(width)
+            .with_context(|| format!("the shape is ({rows}, {width}), so the array may need transposing"))?
+            .position(),
+        None => Columns::unnamed(width)?.position(),
+    };
+
+    let needed = (rows as u64).saturating_mul(width as u64).saturating_mul(element.size as u64);
+    let data = read_up_to(&mut source, needed)?;
+    ensure!(
+        data.len() as u64 == needed,
+        "the file is truncated: its header declares {rows} rows of {width} values, but only {} values follow; \
+         get the whole file",
+        data.len() / element.size
+    );
+    // Saving repeatedly to one open file appends further arrays.
+    ensure!(
+        MAGIC.starts_with(&read_up_to(&mut source, MAGIC.len() as u64)?),
+        "the file holds more data than the {rows} rows of {width} values that its header declares; save it again"
+    );
+
+    let (row_step, column_step) = if header.layout.is_fortran() { (1, rows) } else { (width, 1) };
+    let places = (0..rows).flat_map(|row| position.iter().map(move |column| row * row_step + column * column_step));
+    let bits = places.map(|at| element.bits(&data[at * element.size..][..element.size]));
+    let dimensions = position.len();
+    let coordinates = match (element.kind, element.size) {
+        ('f', 4) => Coordinates::F32(bits.map(|bits| f32::from_bits(bits as u32)).collect()),
+        ('f', _) => Coordinates::F64(bits.map(f64::from_bits).collect()),
+        _ => {
+            let exact = |(at, bits)| {
+                let value = element.integer(bits);
+                ensure!(
+                    value as f64 as i128 == value,
+                    "particle {} has {} = {value}, which f64 cannot hold exactly; subtract an offset first",
+                    at / dimensions,
+                    AXES[at % dimensions]
+                );
+                Ok(value as f64)
+            };
+            Coordinates::F64(bits.enumerate().map(exact).collect::<Result<_>>()?)
+        }
+    };
+    Particles::new(coordinates, dimensions)
+}
+
+/// Reads the header, after bounding it: its parser trusts the declared length, and slows down steeply with nesting.
+fn header(source: &mut impl Read) -> Result<Header> {
+    /// The longest header that NumPy itself accepts.
+    const LONGEST: u64 = 10_000;
+    const TRUNCATED: &str = "the file is truncated: it stops inside the header; get the whole file";
+    let mut bytes = read_up_to(source, MAGIC.len() as u64 + 2)?;
+    ensure!(bytes.iter().zip(MAGIC).all(|(a, b)| a == b), "this is not a .npy file; write it with numpy.save");
+    let size = if bytes.get(MAGIC.len()) == Some(&1) { 2 } else { 4 };
+    let length_bytes = read_up_to(source, size as u64)?;
+    ensure!(length_bytes.len() == size, TRUNCATED);
+    let length = Element { kind: 'u', size, big_endian: false }.bits(&length_bytes);
+    let text = read_up_to(source, length)?;
+    ensure!(text.len() as u64 == length, TRUNCATED);
+    let brackets = text.iter().filter(|byte| b"([{".contains(byte)).count();
+    ensure!(length <= LONGEST && brackets <= 2, "the array has named fields or a damaged header; {CONVERT}");
+    bytes.extend(length_bytes.into_iter().chain(text));
+    Header::from_reader(&mut &bytes[..]).ok().context("the .npy header is damaged; save the file again")
+}
+
+/// A type of number, which NumPy spells like `<f8`.
+#[derive(Clone, Copy)]
+struct Element {
+    kind: char,
+    size: usize,
+    big_endian: bool,
+}
+
+impl Element {
+    fn parse(name: &str) -> Option<Self> {
+        let big_endian = name.starts_with('>') || (!name.starts_with('<') && cfg!(target_endian = "big"));
+        let mut letters = name.trim_start_matches(['<', '>', '|', '=']).chars();
+        let (kind, size) = (letters.next()?, letters.as_str().parse().ok()?);
+        matches!((kind, size), ('f', 4 | 8) | ('i' | 'u', 1 | 2 | 4 | 8)).then_some(Self { kind, size, big_endian })
+    }
+
+    fn bits(self, bytes: &[u8]) -> u64 {
+        let push = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
+        if self.big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rfold(0, push) }
+    }
+
+    fn integer(self, bits: u64) -> i128 {
+        let unused = 64 - 8 * self.size;
+        if self.kind == 'i' { i128::from((bits << unused) as i64 >> unused) } else { i128::from(bits) }
+    }
+}

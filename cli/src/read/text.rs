@@ -1,0 +1,137 @@
+//! What the text formats share: lines, fixed columns and numbers.
+
+use std::fmt::Display;
+use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
+
+use anyhow::{Context, Error, Result, anyhow};
+use encoding_rs_io::DecodeReaderBytes;
+
+use crate::particles::{AXES, finite};
+
+/// A line's place in its file.
+#[derive(Clone, Copy)]
+pub struct Place {
+    /// Counted from 1.
+    pub number: usize,
+    /// Whether a line end follows. Only a file's last line can lack one.
+    pub ended: bool,
+}
+
+impl Place {
+    /// The error for a line that breaks its format, which a cut would explain if the file stops in it.
+    pub fn malformed(self, fault: impl Display) -> Error {
+        if self.ended {
+            anyhow!("line {}: {fault}", self.number)
+        } else {
+            anyhow!("the file stops in line {} and looks truncated: {fault}", self.number)
+        }
+    }
+
+    /// Appends the coordinates of one particle, which `fields` spell.
+    pub fn push_position(self, fields: &[&str], coordinates: &mut Vec<f64>) -> Result<()> {
+        for (field, axis) in fields.iter().zip(AXES) {
+            let value = number(field).ok_or_else(|| {
+                self.malformed(format!(
+                    "{axis} is {}, which is not a number like -1234.5 or 1.2e-3; correct or remove the line",
+                    quoted(field)
+                ))
+            })?;
+            let value = finite(value, coordinates.len(), fields.len());
+            coordinates.push(value.with_context(|| format!("line {}", self.number))?);
+        }
+        Ok(())
+    }
+}
+
+/// A line without its end.
+pub struct Line {
+    pub text: String,
+    pub place: Place,
+}
+
+impl Line {
+    /// The characters in `columns`, counted from 0, or `None` if the line is too short.
+    pub fn columns(&self, columns: Range<usize>) -> Option<&str> {
+        let mut starts = self.text.char_indices().map(|(at, _)| at).chain([self.text.len()]);
+        let start = starts.nth(columns.start)?;
+        let end = starts.nth(columns.len().checked_sub(1)?)?;
+        Some(self.text[start..end].trim())
+    }
+}
+
+/// Reads lines, ended by LF, CR LF or CR, no further than they are asked for.
+pub struct Lines<R> {
+    source: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    count: usize,
+}
+
+impl<R: Read> Lines<R> {
+    pub fn new(source: R) -> Self {
+        Self { source: BufReader::new(DecodeReaderBytes::new(source)), count: 0 }
+    }
+
+    /// The next line, or `None` at the end of the file.
+    pub fn next_line(&mut self) -> Result<Option<Line>> {
+        let mut bytes = Vec::new();
+        let end = loop {
+            let chunk = self.source.fill_buf().context("cannot read the file")?;
+            let length = chunk.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(chunk.len());
+            let end = chunk.get(length).copied();
+            bytes.extend_from_slice(&chunk[..length]);
+            self.source.consume(length + usize::from(end.is_some()));
+            if end.is_some() || length == 0 {
+                break end;
+            }
+        };
+        if end == Some(b'\r') && self.source.fill_buf()?.starts_with(b"\n") {
+            self.source.consume(1);
+        }
+        if end.is_none() && bytes.is_empty() {
+            return Ok(None);
+        }
+        self.count += 1;
+        let place = Place { number: self.count, ended: end.is_some() };
+        Ok(Some(Line { text: String::from_utf8_lossy(&bytes).into_owned(), place }))
+    }
+
+    /// The next line that is not blank.
+    pub fn next_filled(&mut self) -> Result<Option<Line>> {
+        while let Some(line) = self.next_line()? {
+            if !line.text.trim().is_empty() {
+                return Ok(Some(line));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The number that `text` spells, also with Fortran's exponent `D`, a decimal comma or a typeset minus sign.
+pub fn number(text: &str) -> Option<f64> {
+    let respell = |letter| match letter {
+        'D' | 'd' => 'e',
+        ',' => '.',
+        '\u{2212}' => '-',
+        other => other,
+    };
+    // A comma at either end separates values.
+    let plain = || text.trim_matches(',').len() == text.len();
+    text.parse().ok().or_else(|| text.chars().map(respell).collect::<String>().parse().ok().filter(|_| plain()))
+}
+
+/// `text` as a message shows it: in quotes, with control characters escaped, and not too long.
+pub fn quoted(text: &str) -> String {
+    const LONGEST: usize = 60;
+    let text = text.trim();
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// The error for a file that stops after `found` of the `count` atoms that it declares.
+pub fn too_few_atoms(count: u64, found: u64) -> Error {
+    anyhow!(
+        "the file is truncated: it declares {count} atoms but holds {found}; get the whole file, or correct the count"
+    )
+}

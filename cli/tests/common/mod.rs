@@ -1,0 +1,115 @@
+//! Files that the tests write, and short ways to read them.
+#![allow(dead_code, reason = "each test program uses its own part")]
+
+use std::fs;
+use std::io::{Cursor, Write};
+
+use nearkin_cli::particles::{Coordinates, Particles};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+/// The coordinates of the three particles in every file below.
+pub const POINTS: [f64; 9] = [0.5, 1.25, -0.125, 1.5, 2.0, 0.75, 3.0, 0.25, 1.625];
+
+pub const XYZ: &str = "3
+Lattice=\"4 0 0 1 5 0 0 2 6\" Properties=species:S:1:pos:R:3 pbc=\"T T F\"
+Ar 0.5000 1.2500 -0.1250
+Ar 1.5000 2.0000 0.7500
+Ne 3.0000 0.2500 1.6250
+";
+
+pub const GRO: &str = "argon
+    3
+    1AR      AR    1   0.500   1.250  -0.125
+    2AR      AR    2   1.500   2.000   0.750
+    3AR      AR    3   3.000   0.250   1.625
+   4.00000   5.00000   6.12500
+";
+
+pub const PDB: &str = "CRYST1    4.000    5.000    6.000  90.00  90.00  90.00 P 1
+MODEL        1
+ATOM      1 AR    AR A   1       0.500   1.250  -0.125  1.00  0.00
+ATOM      2 AR    AR A   2       1.500   2.000   0.750  1.00  0.00
+HETATM    3 NE    NE A   3       3.000   0.250   1.625  1.00  0.00
+ENDMDL
+END
+";
+
+pub const CSV: &str = "id,x,y,z
+1,0.5000,1.2500,-0.1250
+2,1.5000,2.0000,0.7500
+3,3.0000,0.2500,1.6250
+";
+
+/// A `.npy` file with any header and data.
+pub fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let order = if fortran { "True" } else { "False" };
+    let header = format!("{{'descr': {element}, 'fortran_order': {order}, 'shape': {shape}, }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+/// A `.npy` file of doubles.
+pub fn doubles(shape: &str, values: &[f64]) -> Vec<u8> {
+    npy("'<f8'", false, shape, &values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>())
+}
+
+pub fn npz(name: &str, array: &[u8], method: CompressionMethod) -> Vec<u8> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    zip.start_file(format!("{name}.npy"), SimpleFileOptions::default().compression_method(method)).unwrap();
+    zip.write_all(array).unwrap();
+    zip.finish().unwrap().into_inner()
+}
+
+/// A Tipsy file that declares `counts`, and holds one gas, one dark and one star particle.
+pub fn tipsy(bytes: fn(u32) -> [u8; 4], counts: [u32; 3], points: [f64; 9]) -> Vec<u8> {
+    let [gas, dark, stars] = counts;
+    let mut words = vec![0, 0, gas + dark + stars, 3, gas, dark, stars, 0x7f26];
+    for (point, floats) in points.chunks(3).zip([12, 9, 11]) {
+        let mut record = vec![1.0, point[0] as f32, point[1] as f32, point[2] as f32];
+        record.resize(floats, f32::NAN);
+        words.extend(record.into_iter().map(f32::to_bits));
+    }
+    words.into_iter().flat_map(bytes).collect()
+}
+
+/// [`POINTS`] in every format.
+pub fn every_format() -> Vec<(&'static str, Vec<u8>)> {
+    vec![
+        ("a.xyz", XYZ.into()),
+        ("a.gro", GRO.into()),
+        ("a.pdb", PDB.into()),
+        ("a.csv", CSV.into()),
+        ("a.txt", CSV.replace(',', "  ").into()),
+        ("big.tipsy", tipsy(u32::to_be_bytes, [1; 3], POINTS)),
+        ("little.tipsy", tipsy(u32::to_le_bytes, [1; 3], POINTS)),
+        ("a.npy", doubles("(3, 3)", &POINTS)),
+        ("stored.npz", npz("position", &doubles("(3, 3)", &POINTS), CompressionMethod::Stored)),
+        ("packed.npz", npz("position", &doubles("(3, 3)", &POINTS), CompressionMethod::Deflated)),
+    ]
+}
+
+/// Writes a file and reads it. An error comes without the file's path.
+pub fn try_read(name: &str, content: impl AsRef<[u8]>, columns: Option<&str>) -> Result<Particles, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    fs::write(&path, content).unwrap();
+    let columns = columns.map(|list| list.parse().unwrap());
+    nearkin_cli::read::read(&path, columns.as_ref())
+        .map_err(|error| format!("{error:#}").replace(&format!("{}: ", path.display()), ""))
+}
+
+#[track_caller]
+pub fn read(name: &str, content: impl AsRef<[u8]>) -> Particles {
+    let content = content.as_ref();
+    match try_read(name, content, None) {
+        Ok(particles) => particles,
+        Err(error) => panic!("{name}: {error}\n{}", String::from_utf8_lossy(content)),
+    }
+}
+
+pub fn values(particles: &Particles) -> Vec<f64> {
+    match &particles.coordinates {
+        Coordinates::F32(values) => values.iter().map(|&value| value.into()).collect(),
+        Coordinates::F64(values) => values.clone(),
+    }
+}
