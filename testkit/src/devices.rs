@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
+use nearkin_kernels::internal::Nvrtc;
 use nearkin_kernels::{Device, Result};
 
-use crate::emulator::nvrtc;
+use crate::emulator::load_nvrtc;
 use crate::{Emulator, is_emulated};
 
 /// An error is kept, so that every test fails with its text.
@@ -32,7 +33,7 @@ fn find_devices() -> Result<Vec<Device>, String> {
         .map_or(Ok(0), |text| text.parse().map_err(|_| format!("NEARKIN_SEED is {text:?}; use a whole number")))?;
     let missing = |level, why| format!("NEARKIN_REQUIRE asks for {level}, but {why}");
     if required.contains(&"nvrtc") {
-        nvrtc().map_err(|why| missing("nvrtc", why.to_string()))?;
+        load_nvrtc().map_err(|why| missing("nvrtc", why.to_string()))?;
     }
     let openers: [&dyn Fn() -> Result<Device>; 3] =
         [&|| Ok(Device::cpu()), &|| open_emulator(seed), &|| Device::cuda(0)];
@@ -71,4 +72,10 @@ pub fn cuda() -> Option<Device> {
 /// The emulator among the [`devices`]. Where there is one, [`Emulator::start`] succeeds.
 pub fn emulator() -> Option<Device> {
     gpus().into_iter().find(is_emulated)
+}
+
+/// NVRTC, if it is present. It panics as [`devices`] does.
+pub fn nvrtc() -> Option<&'static Nvrtc> {
+    devices();
+    load_nvrtc().ok()
 }

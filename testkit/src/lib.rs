@@ -23,7 +23,7 @@ mod points;
 mod property;
 mod rng;
 
-pub use devices::{cuda, devices, emulator, gpus};
+pub use devices::{cuda, devices, emulator, gpus, nvrtc};
 pub use emulator::{Counts, Emulated, Emulator, is_emulated};
 pub use points::{Shape, clumps, duplicates, flat, lattice, plummer, uniform};
 pub use property::proptest_config;

@@ -116,11 +116,9 @@ struct TypeMismatch {
 
 extern "C" {
 
-#define ACCESS_HOOKS(size)                                                    \
-    void __tsan_read##size(void* at) { on_read(CALLER, at, size); }           \
-    void __tsan_write##size(void* at) { on_write(CALLER, at, size); }         \
-    void __tsan_unaligned_read##size(void* at) { on_read(CALLER, at, size); } \
-    void __tsan_unaligned_write##size(void* at) { on_write(CALLER, at, size); }
+#define ACCESS_HOOKS(size)                                          \
+    void __tsan_read##size(void* at) { on_read(CALLER, at, size); } \
+    void __tsan_write##size(void* at) { on_write(CALLER, at, size); }
 
 ACCESS_HOOKS(1)
 ACCESS_HOOKS(2)
@@ -130,17 +128,6 @@ ACCESS_HOOKS(16)
 
 void __tsan_read_range(void* at, u64 size) { on_read(CALLER, at, size); }
 void __tsan_write_range(void* at, u64 size) { on_write(CALLER, at, size); }
-
-// Clang copies and clears structs through these.
-void* __tsan_memmove(void* to, const void* from, u64 size) {
-    if (size > 0) on_read(CALLER, from, size), on_write(CALLER, to, size);
-    return memmove(to, from, size);
-}
-void* __tsan_memcpy(void* to, const void* from, u64 size) __attribute__((alias("__tsan_memmove")));
-void* __tsan_memset(void* to, int byte, u64 size) {
-    if (size > 0) on_write(CALLER, to, size);
-    return memset(to, byte, size);
-}
 
 void __tsan_func_entry(void*) {
     if (stack_address() % STACK_BYTES < STACK_RESERVE) fail(self(), CALLER, "stack overflow");
@@ -164,7 +151,17 @@ void __ubsan_handle_shift_out_of_bounds(void*, uintptr_t, uintptr_t) {
     fail(self(), CALLER, "a shift is negative, or not below the width of its type");
 }
 
-void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) { fail(self(), CALLER, "integer division by zero"); }
+void __ubsan_handle_divrem_overflow(void*, uintptr_t, uintptr_t) {
+    fail(self(), CALLER, "integer division by zero, or of the lowest value by -1");
+}
+
+#define OVERFLOW_HOOK(op) \
+    void __ubsan_handle_##op##_overflow() { fail(self(), CALLER, "signed integer overflow in " #op); }
+
+OVERFLOW_HOOK(add)
+OVERFLOW_HOOK(sub)
+OVERFLOW_HOOK(mul)
+OVERFLOW_HOOK(negate)
 
 }  // extern "C"
 

@@ -141,3 +141,25 @@ impl Memory {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn transfers_must_lie_in_one_buffer() {
+        let memory = Memory::new(16);
+        let start = memory.allocate(16).unwrap();
+        // SAFETY: no other thread knows this memory.
+        unsafe {
+            assert!(memory.upload(start + 1, &[0; 16]).is_err());
+            assert!(memory.download(&mut [0; 2], start - 1).is_err());
+            assert!(memory.fill(start + 16, 0, 1).is_err());
+            assert!(memory.copy(start + 9, start, 8).is_err());
+            assert!(memory.copy(start + 7, start, 8).unwrap_err().to_string().contains("overlaps"));
+            assert_eq!(memory.copy(start + 8, start, 8), Ok(()));
+            memory.free(start);
+            assert!(memory.fill(start, 0, 1).is_err());
+        }
+    }
+}

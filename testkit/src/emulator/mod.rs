@@ -13,7 +13,7 @@ use nearkin_kernels::internal::DeviceExt;
 use nearkin_kernels::{Device, Result};
 
 use backend::Machine;
-pub(crate) use module::nvrtc;
+pub(crate) use module::load_nvrtc;
 
 /// How the name of every emulated device starts.
 const NAME: &str = "emulator";
@@ -31,11 +31,18 @@ const NAME: &str = "emulator";
 /// - a divergent barrier, a spin wait that nothing ends, or running past the time limit;
 /// - an access outside a buffer, shared memory or an array of known length, or a misaligned one;
 /// - a read from a buffer of bytes that nothing has written (`::emulator::load_unwritten(pointer)` is exempt);
-/// - an integer division by zero, a shift by too much, or a stack overflow.
+/// - an integer division by zero, a signed overflow, a shift by too much, or a stack overflow.
 ///
 /// Arguments of the wrong number or size, and too much shared memory, are refused. Fresh buffers and shared memory
-/// hold bytes of 0x7b. Data races are not detected, though the seeded order makes many give wrong results; a missing
-/// fence and a broken `__launch_bounds__` go unseen. Unlike NVRTC, the host compiler fuses no multiply-adds.
+/// hold bytes of 0x7b. Unlike NVRTC, the host compiler fuses no multiply-adds.
+///
+/// These go unseen, and are left to `compute-sanitizer` and a GPU:
+///
+/// - data races, though the seeded order makes many give wrong results, and missing fences;
+/// - a pointer that strays from one `__shared__` or local variable into another;
+/// - the read of a struct that is passed by value, straight from memory, to a function that is not inlined;
+/// - a block larger than its `__launch_bounds__`;
+/// - an endless loop that neither reads memory nor meets another thread, which hangs.
 ///
 /// ```
 /// use nearkin_kernels::ErrorKind;

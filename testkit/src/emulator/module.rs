@@ -15,7 +15,7 @@ use super::launch::Request;
 pub(super) const ARCHITECTURES: [u32; 2] = [75, 90];
 
 /// NVRTC of any version, since no driver has to load its code.
-pub(crate) fn nvrtc() -> Result<&'static Nvrtc> {
+pub(crate) fn load_nvrtc() -> Result<&'static Nvrtc> {
     static NVRTC: LazyLock<Result<Nvrtc>> = LazyLock::new(|| Nvrtc::load(i32::MAX));
     NVRTC.as_ref().map_err(Clone::clone)
 }
@@ -47,7 +47,7 @@ impl Module {
         let slot: Slot = modules.entry(key).or_insert_with(|| Box::leak(Box::default()));
         drop(modules);
         let build = || {
-            if let Ok(nvrtc) = nvrtc() {
+            if let Ok(nvrtc) = load_nvrtc() {
                 for architecture in ARCHITECTURES {
                     nvrtc.compile(program, entry, architecture, &DiskCache::from_environment())?;
                 }
