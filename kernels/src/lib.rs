@@ -49,6 +49,7 @@ mod nvrtc;
 mod positions;
 mod program;
 mod real;
+mod values;
 
 pub use buffer::Buffer;
 pub use bytemuck::Pod;
@@ -58,6 +59,7 @@ pub use launch::{Arg, Grid};
 pub use positions::Positions;
 pub use program::{Header, Program};
 pub use real::Real;
+pub use values::Values;
 
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
@@ -75,4 +77,5 @@ pub mod internal {
     };
     pub use crate::program::{digest, digest_of, headers_of};
     pub use crate::real::CudaScalar;
+    pub use crate::values::ValuesExt;
 }

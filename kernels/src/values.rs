@@ -1,0 +1,100 @@
+//! A view of one value for each particle, wherever they live.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use crate::internal::DeviceExt;
+use crate::{Buffer, Device, Result};
+
+/// A borrowed array, such as radii or indices.
+///
+/// Calls take `impl Into<Values>`, so a `&Buffer<V>`, a slice, an array or a `&Vec` is passed as it is. Host data
+/// works with every device: a GPU copies it on each call.
+#[derive(Clone, Copy, Debug)]
+pub struct Values<'a, V> {
+    /// `None` for host memory.
+    device: Option<&'a Device>,
+    address: u64,
+    len: usize,
+    values: PhantomData<&'a [V]>,
+}
+
+impl<'a, V: Pod> Values<'a, V> {
+    /// Memory that something else owns on `device`.
+    ///
+    /// # Safety
+    ///
+    /// The `len` values from `first` are aligned and readable on `device`, in the order of its stream. They stay
+    /// unchanged for `'a`, and until the work queued with this view has run.
+    pub unsafe fn from_raw(device: &'a Device, first: *const V, len: usize) -> Self {
+        Self { device: (!device.is_cpu()).then_some(device), address: first as u64, len, values: PhantomData }
+    }
+
+    /// The number of values.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no values.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+}
+
+impl<'a, V: Pod> From<&'a Buffer<V>> for Values<'a, V> {
+    fn from(buffer: &'a Buffer<V>) -> Self {
+        // SAFETY: the buffer is borrowed, and frees its memory in stream order.
+        unsafe { Self::from_raw(buffer.device(), buffer.as_ptr(), buffer.len()) }
+    }
+}
+
+impl<'a, V: Pod> From<&'a [V]> for Values<'a, V> {
+    fn from(slice: &'a [V]) -> Self {
+        Self { device: None, address: slice.as_ptr() as u64, len: slice.len(), values: PhantomData }
+    }
+}
+
+impl<'a, V: Pod> From<&'a Vec<V>> for Values<'a, V> {
+    fn from(values: &'a Vec<V>) -> Self {
+        values.as_slice().into()
+    }
+}
+
+impl<'a, V: Pod, const N: usize> From<&'a [V; N]> for Values<'a, V> {
+    fn from(values: &'a [V; N]) -> Self {
+        values.as_slice().into()
+    }
+}
+
+/// What sibling crates need from [`Values`].
+pub trait ValuesExt<'a, V>: Sized {
+    /// The same values on the device of `staging`, into which host data is copied for a GPU. An error calls them `what`.
+    fn resident(self, staging: &'a mut Buffer<V>, what: &str) -> Result<Self>;
+    /// The address of the first value.
+    fn address(&self) -> u64;
+    /// The values, if they are in host memory.
+    fn on_host(&self) -> Option<&'a [V]>;
+}
+
+impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
+    fn resident(self, staging: &'a mut Buffer<V>, what: &str) -> Result<Self> {
+        if let Some(device) = self.device {
+            staging.device().expect_same(device, what)?;
+        }
+        match self.on_host() {
+            Some(slice) if !staging.device().is_cpu() => staging.write(slice).map(|()| Self::from(&*staging)),
+            _ => Ok(self),
+        }
+    }
+
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn on_host(&self) -> Option<&'a [V]> {
+        // SAFETY: with no device, the view borrows `len` values of host memory for `'a`.
+        let slice = || unsafe { std::slice::from_raw_parts(self.address as *const V, self.len) };
+        self.device.is_none().then(|| if self.len == 0 { &[] } else { slice() })
+    }
+}
