@@ -68,6 +68,7 @@ pub const BLOCK_HEADER: Header = Header::new("nearkin/block.cuh", include_str!("
 pub mod internal {
     pub use crate::gpu::GRID_HEADER;
     pub use crate::permute::gather_in_place;
+    pub use crate::scan::Arithmetic;
 
     /// The slow, obviously right versions.
     pub mod oracle {

@@ -1,0 +1,102 @@
+// Upward passes: each leaf folds its particles, then each level folds its children.
+//
+// A pass says what is folded:
+//     Value identity(), Value combine(Value, Value), Value of_particle(u32), Value of_node(u32), store(node, link,
+//     Value)
+#include "nearkin/positions.cuh"
+#include "nearkin/tree.cuh"
+#include "nearkin/warp.cuh"
+
+using namespace nearkin;
+
+// Mirrors gpu/upward.rs.
+constexpr u32 LANES_PER_LEAF = 4;
+
+// The tight box of each node. Oracle: oracle::tree, matched exactly.
+template <class T>
+struct BoxPass {
+    using Value = Box<T>;
+
+    StridedPositions<T> positions;  // in curve order
+    NodeBox<T>* boxes;
+    u64* fault;  // null if the positions are known to be finite
+
+    __device__ static Value identity() { return Value::empty(); }
+    __device__ static Value combine(Value a, Value b) { return a.joined(b); }
+    __device__ Value of_particle(u32 i) const {
+        Vec3<T> position = {positions.at(i, 0), positions.at(i, 1), positions.at(i, 2)};
+        if (fault && !isfinite(position.x * 0 + position.y * 0 + position.z * 0)) {
+            for (int axis = 0; axis < 3; axis++) check_finite(position[axis], i, fault);
+        }
+        return {position, position};
+    }
+    __device__ Value of_node(u32 node) const { return boxes[node].box(); }
+    __device__ void store(u32 node, Link link, Value box) const { boxes[node] = NodeBox<T>::of(box, link); }
+};
+
+// A user's quantity of N scalars, each folded by `Op`. Oracle: oracle::fold, matched to within rounding.
+template <class S, int N, class Op>
+struct QuantityPass {
+    struct Value {
+        S parts[N];
+    };
+
+    const Value* of_particles;
+    const u32* order;  // from curve order to that of `of_particles`; null if they are the same
+    Value* of_nodes;
+    S neutral;
+
+    __device__ Value identity() const {
+        Value value;
+#pragma unroll
+        for (int k = 0; k < N; k++) value.parts[k] = neutral;
+        return value;
+    }
+    __device__ static Value combine(Value a, Value b) {
+#pragma unroll
+        for (int k = 0; k < N; k++) a.parts[k] = Op()(a.parts[k], b.parts[k]);
+        return a;
+    }
+    __device__ Value of_particle(u32 i) const { return of_particles[order ? order[i] : i]; }
+    __device__ Value of_node(u32 node) const { return of_nodes[node]; }
+    __device__ void store(u32 node, Link, Value value) const { of_nodes[node] = value; }
+};
+
+// Launch: whole warps, LANES_PER_LEAF threads for each node.
+// Writes: the value of each leaf.
+template <class Pass>
+__global__ void fold_leaves(Pass pass, const Link* __restrict__ links, u32 node_count) {
+    u64 node = thread_in_grid() / LANES_PER_LEAF;
+    Link link = node < node_count ? load_record(links + node) : Link{0, 0, 1, 0};
+    auto value = pass.identity();
+    if (!link.first_child) {
+#pragma unroll 4
+        for (u32 i = link.begin + threadIdx.x % LANES_PER_LEAF; i < link.end; i += LANES_PER_LEAF)
+            value = pass.combine(value, pass.of_particle(i));
+    }
+#pragma unroll
+    for (u32 step = 1; step < LANES_PER_LEAF; step *= 2) value = pass.combine(value, shuffle_xor(value, step));
+    if (!link.first_child && threadIdx.x % LANES_PER_LEAF == 0) pass.store(node, link, value);
+}
+
+// Folds the internal nodes of the levels from `last_level` up to `first_level`.
+//
+// Launch:   whole warps, any number of blocks for one level, and one block for several.
+// Requires: the deeper levels are done. A level's internal nodes start at offsets[level * tiles].
+template <class Pass>
+__global__ void __launch_bounds__(1024)
+    fold_levels(Pass pass, const Link* __restrict__ links, const u32* __restrict__ parent_nodes,
+                const u64* __restrict__ offsets, u32 tiles, u32 dims, int first_level, int last_level) {
+    for (int level = last_level; level >= first_level; level--) {
+        // A thread for each child, so that siblings are read together.
+        u64 begin = offsets[u64(level) * tiles] << dims, end = offsets[u64(level + 1) * tiles] << dims;
+        for (u64 child = begin + thread_in_grid(); child - lane_index() < end; child += threads_in_grid()) {
+            bool stores = child < end && (child & ((1u << dims) - 1)) == 0;
+            u32 node = stores ? parent_nodes[child >> dims] : 0;
+            auto value = child < end ? pass.of_node(1 + child) : pass.identity();
+            for (u32 step = 1; step < 1u << dims; step *= 2) value = pass.combine(value, shuffle_xor(value, step));
+            if (stores) pass.store(node, load_record(links + node), value);
+        }
+        __syncthreads();
+    }
+}

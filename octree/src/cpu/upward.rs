@@ -1,0 +1,63 @@
+//! Upward passes: each leaf folds its particles, then each level folds its children.
+
+use std::array::from_fn;
+
+use nearkin_kernels::internal::{Resident, describe_non_finite, non_finite_fault};
+use nearkin_kernels::{Real, Result};
+use rayon::prelude::*;
+
+use super::GRAIN;
+use crate::layout::{Link, NodeBox};
+use crate::shape::Shape;
+
+/// Fills `values`, one for each node, deepest level first. `of_node` gets a node and its children's values.
+pub(crate) fn fold<V: Send + Sync>(
+    shape: &Shape,
+    dims: usize,
+    values: &mut [V],
+    of_node: impl Fn(&Link, &[V]) -> V + Sync,
+) -> Result<()> {
+    let links = shape.links.as_slice()?;
+    for level in shape.level_starts.windows(2).rev() {
+        let (above, below) = values.split_at_mut(level[1]);
+        let nodes = above[level[0]..].par_iter_mut().zip(&links[level[0]..level[1]]).with_min_len(GRAIN / 4);
+        nodes.for_each(|(value, link)| {
+            let children = link.children(dims);
+            let children =
+                if children.is_empty() { &[][..] } else { &below[children.start - level[1]..children.end - level[1]] };
+            *value = of_node(link, children);
+        });
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn join<T: Real>([lo, hi]: [[T; 3]; 2], [other_lo, other_hi]: [[T; 3]; 2]) -> [[T; 3]; 2] {
+    [
+        from_fn(|k| if other_lo[k] < lo[k] { other_lo[k] } else { lo[k] }),
+        from_fn(|k| if other_hi[k] > hi[k] { other_hi[k] } else { hi[k] }),
+    ]
+}
+
+/// The tight box of each node, from positions in curve order.
+pub(crate) fn boxes<T: Real>(
+    shape: &Shape,
+    dims: usize,
+    positions: Resident<T>,
+    boxes: &mut [NodeBox<T>],
+) -> Result<()> {
+    let empty = [[T::infinity(); 3], [T::neg_infinity(); 3]];
+    fold(shape, dims, boxes, |link, children| {
+        let corners = match children {
+            [] => link.particles().map(|i| [positions.get(i); 2]).fold(empty, join),
+            _ => children.iter().map(|child| [child.lo.position, child.hi.position]).fold(empty, join),
+        };
+        NodeBox::new(corners, link)
+    })
+}
+
+pub(crate) fn check_finite<T: Real>(positions: Resident<T>) -> Result<()> {
+    let particles = (0..positions.len()).into_par_iter().with_min_len(16 * GRAIN);
+    let first = particles.filter_map(|i| non_finite_fault(positions.get(i), i)).min();
+    first.map_or(Ok(()), |fault| Err(describe_non_finite(fault)))
+}

@@ -1,0 +1,60 @@
+//! Octrees over particles, built on a GPU or the CPU, for your own kernels to walk.
+//!
+//! The leaves are one ascending array of keys, as in Cornerstone (Keller et al. 2023), and every node has the tight
+//! box of its particles. Quadtrees and binary trees are the same type in two dimensions and one.
+//!
+//! ```
+//! use nearkin_octree::{Buffer, Device, Octree, Reduction};
+//!
+//! let device = Device::auto();
+//! let positions = device.upload(&[[0.0_f32, 0.0, 0.0], [1.0, 0.0, 0.0], [4.0, 4.0, 4.0]])?;
+//! let masses = device.upload(&[1.0_f32, 2.0, 4.0])?;
+//!
+//! let tree = Octree::builder(&device).bucket_size(2).build(&positions)?;
+//! let mut node_masses = Buffer::new(&device);
+//! tree.fold(&masses, Reduction::Sum, &mut node_masses)?;
+//!
+//! assert_eq!(tree.node_count(), 9);
+//! assert_eq!(node_masses.to_vec()?[..2], [7.0, 3.0]); // the root, and its first child
+//! # Ok::<(), nearkin_octree::Error>(())
+//! ```
+//!
+//! - [`octree`] is the one-line call on a slice. [`Octree::builder`] also builds from sorted keys of your own, which
+//!   `nearkin-sfc` makes.
+//! - [`Octree::fold`] sums your own quantity up the tree, [`Octree::find_leaves`] finds the leaves of points, and
+//!   [`Octree::nodes`] copies the tree to the host.
+//! - [`WALK_HEADER`] lets your own kernel walk the tree; see `examples/own_walk.rs`. For neighbor lists, use
+//!   `nearkin-nbr-search`, which is built on the same walk.
+
+mod cpu;
+mod fold;
+mod gpu;
+mod layout;
+mod node;
+mod nodes;
+mod oracle;
+mod shape;
+mod sorting;
+mod tree;
+
+pub use fold::Quantity;
+pub use gpu::WALK_HEADER;
+pub use nearkin_kernels::{Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Positions, Program, Real, Result};
+pub use nearkin_sfc::Key;
+pub use nearkin_warp_prims::{Reduction, Scalar, gather};
+pub use node::{Node, octree};
+pub use tree::{Octree, OctreeBuilder};
+
+/// Plumbing between nearkin's crates. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cpu::walk::{HostTree, Visitor};
+    pub use crate::fold::fold_sorted;
+    pub use crate::layout::{INTERNAL, Link, NodeBox, Point, TreeArg};
+    pub use crate::sorting::Systems;
+    pub use crate::tree::{OctreeExt, check_particle_count};
+
+    pub mod oracle {
+        pub use crate::oracle::*;
+    }
+}

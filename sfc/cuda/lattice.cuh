@@ -1,0 +1,157 @@
+// The pair formula, and periodic images. Mirrors lattice.rs, which explains each field and bound.
+#pragma once
+#include "nearkin/prelude.cuh"
+
+namespace nearkin {
+
+template <class T>
+struct Vec3 {
+    T x, y, z;
+
+    __device__ T& operator[](int axis) { return axis == 0 ? x : axis == 1 ? y : z; }
+    __device__ T operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
+};
+
+template <class T>
+__device__ inline Vec3<T> operator+(Vec3<T> a, Vec3<T> b) {
+    return {a.x + b.x, a.y + b.y, a.z + b.z};
+}
+template <class T>
+__device__ inline Vec3<T> operator-(Vec3<T> a, Vec3<T> b) {
+    return {a.x - b.x, a.y - b.y, a.z - b.z};
+}
+template <class T>
+__device__ inline Vec3<T> operator*(Vec3<T> a, T factor) {
+    return {a.x * factor, a.y * factor, a.z * factor};
+}
+template <class T>
+__device__ inline T dot(Vec3<T> a, Vec3<T> b) {
+    return a.x * b.x + a.y * b.y + a.z * b.z;
+}
+template <class T>
+__device__ inline Vec3<T> absolute(Vec3<T> a) {
+    return {fabs(a.x), fabs(a.y), fabs(a.z)};
+}
+template <class To, class From>
+__device__ inline Vec3<To> convert(Vec3<From> a) {
+    return {To(a.x), To(a.y), To(a.z)};
+}
+
+// The pair formula's length. Nothing may be fused: on a lattice that changes which pairs are in range.
+__device__ inline double pair_length(Vec3<double> v) {
+    return __dsqrt_rn(__dadd_rn(__dadd_rn(__dmul_rn(v.x, v.x), __dmul_rn(v.y, v.y)), __dmul_rn(v.z, v.z)));
+}
+
+// The pair formula's vector in open space.
+template <class T>
+__device__ inline Vec3<double> pair_vector(Vec3<T> from, Vec3<T> to) {
+    return {__dsub_rn(to.x, from.x), __dsub_rn(to.y, from.y), __dsub_rn(to.z, from.z)};
+}
+
+// The images from `first` to `last` on each axis, both included.
+struct ImageRange {
+    Vec3<i32> first, last;
+
+    __device__ u32 width(int axis) const { return max(last[axis] - first[axis] + 1, 0); }
+    __device__ u32 count() const { return width(0) * width(1) * width(2); }
+
+    // The image with this number, below count(). The last axis runs fastest.
+    __device__ Vec3<i32> operator[](u32 number) const {
+        u32 line = number / width(2), plane = line / width(1);
+        return first + Vec3<i32>{i32(plane), i32(line - plane * width(1)), i32(number - line * width(2))};
+    }
+};
+
+struct Lattice {
+    static constexpr double MAX_CELLS_AWAY = 1 << 29, MAX_IMAGES = 1 << 24;
+    static constexpr double ROUNDING = 0x1p-47;
+
+    Vec3<double> cell[3], dual[3], reduced_in_cell[3], fraction_error[3];
+    Vec3<double> inverse_height, length_error, wrapped_axes;
+
+    // The rows weighted and summed in order, with nothing fused.
+    __device__ static Vec3<double> combine(Vec3<double> weights, const Vec3<double> (&rows)[3]) {
+        auto sum = [&](int k) {
+            double first_two = __dadd_rn(__dmul_rn(weights.x, rows[0][k]), __dmul_rn(weights.y, rows[1][k]));
+            return __dadd_rn(first_two, __dmul_rn(weights.z, rows[2][k]));
+        };
+        return {sum(0), sum(1), sum(2)};
+    }
+
+    template <class T>
+    __device__ static constexpr double storage_error() {
+        return sizeof(T) == 4 ? 0x1p-23 : ROUNDING;
+    }
+
+    __device__ Vec3<double> offset(Vec3<i32> shift) const { return combine(convert<double>(shift), cell); }
+
+    // The pair formula's vector.
+    template <class T>
+    __device__ Vec3<double> vector(Vec3<T> from, Vec3<T> to, Vec3<i32> shift) const {
+        Vec3<double> plain = pair_vector(from, to), moved = offset(shift);
+        return {__dadd_rn(plain.x, moved.x), __dadd_rn(plain.y, moved.y), __dadd_rn(plain.z, moved.z)};
+    }
+
+    __device__ Vec3<i32> shift_of(Vec3<i32> image) const {
+        return convert<i32>(combine(convert<double>(image), reduced_in_cell));
+    }
+
+    // Moves a finite position into the reduced cell. Returns false, and changes nothing, if it is too far away.
+    template <class T>
+    __device__ bool wrap(Vec3<T>& position, Vec3<i32>& image, Vec3<i32>& shift) const {
+        Vec3<double> given = convert<double>(position), cells = {0, 0, 0};
+#pragma unroll
+        for (int k = 0; k < 3; k++)
+            cells = cells + absolute(reduced_in_cell[k]) * dot(absolute(dual[k]), absolute(given));
+        if (!(cells.x <= MAX_CELLS_AWAY && cells.y <= MAX_CELLS_AWAY && cells.z <= MAX_CELLS_AWAY)) return false;
+#pragma unroll
+        for (int k = 0; k < 3; k++) image[k] = __double2int_rd(dot(dual[k], given));
+        shift = shift_of(image);
+        position = convert<T>(given - offset(shift));
+        return true;
+    }
+
+    template <class T>
+    __device__ ImageRange images_near(Vec3<T> wrapped, double radius, Vec3<u32> most_wraps) const {
+        Vec3<double> position = convert<double>(wrapped), reach = inverse_height * radius;
+        Vec3<double> multiples = convert<double>(most_wraps) * 2.0 + reach + Vec3<double>{2, 2, 2};
+        ImageRange range = {};
+#pragma unroll
+        for (int k = 0; k < 3; k++) {
+            if (inverse_height[k] == 0) continue;
+            double fraction = dot(dual[k], position);
+            double rounding = storage_error<T>() * dot(absolute(dual[k]), absolute(position));
+            double margin = reach[k] + rounding + dot(fraction_error[k], multiples);
+            range.first[k] = __double2int_rd(ceil(fraction - margin - 1));
+            range.last[k] = __double2int_rd(fraction + margin);
+        }
+        return range;
+    }
+
+    // Whether a range has few enough images, with short enough shifts.
+    __device__ bool can_count(ImageRange range) const {
+        Vec3<double> first = convert<double>(range.first), last = convert<double>(range.last), shift = {0, 0, 0};
+        double count = 1;
+#pragma unroll
+        for (int k = 0; k < 3; k++) {
+            count *= last[k] - first[k] + 1;
+            shift = shift + absolute(reduced_in_cell[k]) * fmax(fabs(first[k]), fabs(last[k]));
+        }
+        return count <= MAX_IMAGES && fmax(fmax(shift.x, shift.y), shift.z) <= MAX_CELLS_AWAY;
+    }
+
+    template <class T>
+    __device__ double wrap_error(Vec3<double> farthest, Vec3<i32> image, Vec3<double> offset,
+                                 Vec3<u32> most_wraps) const {
+        if (!(most_wraps.x | most_wraps.y | most_wraps.z | image.x | image.y | image.z)) return 0;
+        Vec3<double> multiples = convert<double>(most_wraps) * 2.0 + absolute(convert<double>(image));
+        double size = 0;
+#pragma unroll
+        for (int k = 0; k < 3; k++) size += wrapped_axes[k] > 0 ? farthest[k] + fabs(offset[k]) : 0;
+        return dot(length_error, multiples) + 2 * storage_error<T>() * size;
+    }
+};
+
+static_assert(sizeof(Lattice) == 45 * 8, "mirrors lattice.rs");
+
+}  // namespace nearkin

@@ -1,0 +1,98 @@
+//! Axis-aligned boxes, and the grid of cells that keys lay over one.
+
+use std::array::from_fn;
+
+use nearkin_kernels::internal::{Resident, invalid};
+use nearkin_kernels::{Buffer, Device, Positions, Real, Result};
+
+use crate::{Key, cpu, gpu, internal::pad};
+
+/// An axis-aligned box in `D` dimensions, faces included. It may be flat, or a single point.
+///
+/// Keys divide the cube that starts at `lo` and has the box's longest side, so that cells are cubes too.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds<const D: usize> {
+    lo: [f64; D],
+    hi: [f64; D],
+}
+
+impl<const D: usize> Bounds<D> {
+    /// The box between two corners. It is an error unless they are finite, with `lo <= hi` on each axis.
+    pub fn new(lo: [f64; D], hi: [f64; D]) -> Result<Self> {
+        if (0..D).all(|axis| lo[axis].is_finite() && hi[axis].is_finite() && lo[axis] <= hi[axis]) {
+            return Ok(Self { lo, hi });
+        }
+        Err(invalid(format!("the bounds from {lo:?} to {hi:?} are not a box; give finite corners with lo <= hi")))
+    }
+
+    /// The smallest box around `positions`, or the origin if there are none. On a GPU this waits.
+    ///
+    /// # Errors
+    ///
+    /// If a coordinate is not finite.
+    pub fn of<'a, T: Real>(device: &Device, positions: impl Into<Positions<'a, T, D>>) -> Result<Self> {
+        let mut staging = Buffer::<u8>::new(device);
+        let positions = Resident::new(positions.into(), &mut staging)?;
+        if device.is_cpu() { cpu::bounds(positions) } else { gpu::bounds(device, positions) }
+    }
+
+    /// The box of the first `D` axes, or the origin if the corners are out of order, as those of no particles are.
+    pub(crate) fn from_corners(lo: [f64; 3], hi: [f64; 3]) -> Self {
+        // Adding zero turns -0 into +0, which minima and maxima otherwise pick by chance.
+        let corner = |corner: [f64; 3]| from_fn(|axis| if lo[0] <= hi[0] { corner[axis] + 0.0 } else { 0.0 });
+        Self { lo: corner(lo), hi: corner(hi) }
+    }
+
+    /// The lowest corner.
+    pub fn lo(&self) -> [f64; D] {
+        self.lo
+    }
+
+    /// The highest corner.
+    pub fn hi(&self) -> [f64; D] {
+        self.hi
+    }
+
+    /// The smallest box around both.
+    pub fn union(&self, other: &Self) -> Self {
+        Self { lo: from_fn(|k| self.lo[k].min(other.lo[k])), hi: from_fn(|k| self.hi[k].max(other.hi[k])) }
+    }
+
+    pub(crate) fn grid(&self) -> CellGrid {
+        CellGrid::new(pad(self.lo), pad(self.hi))
+    }
+}
+
+/// Maps positions to cells. Mirrors `curve.cuh`. Keys depend on every operation here, so none may ever change.
+///
+/// It works with halves, which cannot overflow even when the box spans all of float64.
+#[derive(Clone, Copy, Debug)]
+pub struct CellGrid {
+    half_lo: [f64; 3],
+    half_side: f64,
+    inverse: f64,
+}
+
+impl CellGrid {
+    /// The grid over a box.
+    pub fn new(lo: [f64; 3], hi: [f64; 3]) -> Self {
+        let half_side = (0..3).map(|axis| hi[axis] * 0.5 - lo[axis] * 0.5).fold(0.0, f64::max);
+        let inverse = if half_side > 0.0 { (1.0 / half_side).min(f64::MAX) } else { 0.0 };
+        Self { half_lo: lo.map(|x| x * 0.5), half_side, inverse }
+    }
+
+    /// The finest cell that holds `position`, or the nearest one.
+    #[inline(always)]
+    pub fn cell<T: Real, K: Key, const D: usize>(&self, position: [T; 3]) -> [K; D] {
+        let cells = K::one() << K::levels(D) as usize;
+        from_fn(|axis| {
+            let fraction = (position[axis].into() * 0.5 - self.half_lo[axis]) * self.inverse;
+            K::from_f64(fraction * cells.as_f64()).min(cells - K::one())
+        })
+    }
+
+    /// The coordinate at `fraction` of the cube's side, kept finite.
+    pub(crate) fn coordinate(&self, axis: usize, fraction: f64) -> f64 {
+        ((self.half_lo[axis] + fraction * self.half_side) * 2.0).min(f64::MAX)
+    }
+}

@@ -1,0 +1,60 @@
+//! Space-filling curves for particles: Hilbert and Morton keys, and sorting by them, on a GPU or the CPU.
+//!
+//! Particles that are close along a curve are close in space, so arrays in curve order are kind to caches, and a
+//! sorted array of keys is most of an octree.
+//!
+//! ```
+//! use nearkin_sfc::{Curve, CurveOrder, Device};
+//!
+//! let device = Device::auto();
+//! let mut positions = device.upload(&[[1.0_f32, 1.0], [0.0, 0.0], [0.0, 1.0], [1.0, 0.0]])?;
+//! let mut ids = device.upload(&[10_u64, 11, 12, 13])?;
+//!
+//! let mut order = CurveOrder::<u64, 2>::new(&device, Curve::Hilbert);
+//! order.sort(&positions)?;
+//! order.reorder(&mut [&mut positions, &mut ids])?;
+//! assert_eq!(ids.to_vec()?, [11, 13, 10, 12]);
+//! # Ok::<(), nearkin_sfc::Error>(())
+//! ```
+//!
+//! - [`curve_order`] is the one-line call on a slice. [`CurveOrder`] keeps it on the device, and moves arrays.
+//! - [`Encoder`] computes keys without sorting. [`Curve`] encodes and decodes one key, with no device.
+//! - [`Key`] lists the key widths, and [`Bounds`] is the box that keys divide.
+//! - [`Domain`] is open or periodic space, with the formula that defines a pair for the crates above this one:
+//!   `nearkin-octree` builds trees from keys, and `nearkin-nbr-search` finds neighbors.
+
+mod bounds;
+mod cpu;
+mod curve;
+mod domain;
+mod encoder;
+mod gpu;
+mod key;
+mod lattice;
+mod oracle;
+mod order;
+mod table;
+
+pub use bounds::Bounds;
+pub use curve::Curve;
+pub use domain::Domain;
+pub use encoder::Encoder;
+pub use key::Key;
+pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Pod, Positions, Real, Result};
+pub use nearkin_warp_prims::gather;
+pub use order::{CurveOrder, Property, curve_order};
+
+/// Plumbing between nearkin's crates. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::bounds::CellGrid;
+    pub use crate::cpu::{bounds as bounds_on_cpu, keys as keys_on_cpu};
+    pub use crate::domain::{lattice_of, length, pad};
+    pub use crate::gpu::{CURVE_HEADER, DeviceTable, Extent, KeyOptions, LATTICE_HEADER, measure};
+    pub use crate::lattice::{Lattice, Wrapped};
+    pub use crate::table::Table;
+
+    pub mod oracle {
+        pub use crate::oracle::*;
+    }
+}

@@ -1,0 +1,165 @@
+//! Putting particles and their properties in curve order.
+
+use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
+use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result};
+use nearkin_warp_prims::internal::gather_in_place;
+use nearkin_warp_prims::{Sorter, invert_permutation};
+
+use crate::{Bounds, Curve, Encoder, Key};
+
+/// The order of one set of particles along a curve, with keys of type `K`. It keeps its scratch between calls.
+///
+/// Particles with equal keys keep their relative order, so the result is the same on every device.
+#[derive(Debug)]
+pub struct CurveOrder<K, const D: usize> {
+    encoder: Encoder<D>,
+    sorter: Sorter,
+    keys: Buffer<K>,
+    order: Buffer<u32>,
+    inverse: Buffer<u32>,
+    inverse_is_current: bool,
+    /// Empty; it carries the encoder's fault across the sort.
+    fault: Buffer<u8>,
+    scratch: Buffer<u128>,
+}
+
+impl<K: Key, const D: usize> CurveOrder<K, D> {
+    /// The order of no particles. It allocates nothing yet.
+    pub fn new(device: &Device, curve: Curve) -> Self {
+        Self {
+            encoder: Encoder::new(device, curve),
+            sorter: Sorter::new(device),
+            keys: Buffer::new(device),
+            order: Buffer::new(device),
+            inverse: Buffer::new(device),
+            inverse_is_current: true,
+            fault: Buffer::new(device),
+            scratch: Buffer::new(device),
+        }
+    }
+
+    /// Finds the bounds of `positions`, their keys and the order that sorts those. It does not wait.
+    ///
+    /// The positions are left as they are: move them with [`CurveOrder::reorder`] or [`gather`](crate::gather).
+    ///
+    /// # Errors
+    ///
+    /// If a coordinate is not finite. On a GPU, [`CurveOrder::check`] returns that error, and so does downloading
+    /// the keys or the order. After an error here, the order is empty.
+    pub fn sort<'a, T: Real>(&mut self, positions: impl Into<Positions<'a, T, D>>) -> Result<()> {
+        self.sort_or_clear(positions.into(), None)
+    }
+
+    /// As [`CurveOrder::sort`], within fixed bounds. Sets that share their bounds have comparable keys.
+    pub fn sort_within<'a, T: Real>(
+        &mut self,
+        positions: impl Into<Positions<'a, T, D>>,
+        bounds: &Bounds<D>,
+    ) -> Result<()> {
+        self.sort_or_clear(positions.into(), Some(*bounds))
+    }
+
+    fn sort_or_clear<T: Real>(&mut self, positions: Positions<T, D>, fixed: Option<Bounds<D>>) -> Result<()> {
+        self.inverse_is_current = false;
+        self.try_sort(positions, fixed).inspect_err(|_| {
+            self.keys.truncate(0);
+            self.order.truncate(0);
+        })
+    }
+
+    fn try_sort<T: Real>(&mut self, positions: Positions<T, D>, fixed: Option<Bounds<D>>) -> Result<()> {
+        self.encoder.run(positions, fixed, &mut self.keys)?;
+        self.fault.inherit_fault(&self.keys)?;
+        self.sorter.sort_with_order(&mut self.keys, &mut self.order, 0..D as u32 * K::levels(D))?;
+        self.keys.inherit_fault(&self.fault)?;
+        self.order.inherit_fault(&self.fault)
+    }
+
+    /// The keys, ascending.
+    pub fn keys(&self) -> &Buffer<K> {
+        &self.keys
+    }
+
+    /// For each place along the curve, the index of the particle there.
+    pub fn order(&self) -> &Buffer<u32> {
+        &self.order
+    }
+
+    /// For each particle, its place along the curve. The first call after a sort computes it, without waiting.
+    pub fn inverse(&mut self) -> Result<&Buffer<u32>> {
+        if !self.inverse_is_current {
+            invert_permutation(&self.order, &mut self.inverse)?;
+            self.inverse.inherit_fault(&self.order)?;
+            self.inverse_is_current = true;
+        }
+        Ok(&self.inverse)
+    }
+
+    /// The bounds of the last sort. This waits if a GPU measured them.
+    pub fn bounds(&self) -> Result<Bounds<D>> {
+        self.encoder.bounds()
+    }
+
+    /// Returns the fault, if any, that the last sort met on a GPU. It waits.
+    pub fn check(&self) -> Result<()> {
+        self.order.check()
+    }
+
+    /// Puts each array, in place, in the order of the last sort. It does not wait.
+    ///
+    /// The arrays may have different types. They share one scratch buffer, the size of the largest.
+    ///
+    /// # Errors
+    ///
+    /// If an array is on another device or has another length. Then no array has moved.
+    pub fn reorder(&mut self, arrays: &mut [&mut dyn Property]) -> Result<()> {
+        let mut most_bytes = 0;
+        for (index, array) in arrays.iter().enumerate() {
+            let (device, len, bytes) = array.shape();
+            self.order.device().expect_same(device, &format!("array {index}"))?;
+            if len != self.order.len() {
+                return Err(invalid(format!(
+                    "array {index} has {len} values, and the order has {}; give one value for each sorted particle",
+                    self.order.len()
+                )));
+            }
+            most_bytes = most_bytes.max(bytes);
+        }
+        self.scratch.resize_for_overwrite(most_bytes.div_ceil(size_of::<u128>()))?;
+        arrays.iter_mut().try_for_each(|array| array.reorder(&self.order, &mut self.scratch))
+    }
+}
+
+/// An array with one value for each particle: any [`Buffer`].
+pub trait Property: Reorder {}
+
+impl<V: Pod + Send + Sync> Property for Buffer<V> {}
+
+/// The part of [`Property`] that users cannot name.
+pub trait Reorder {
+    fn shape(&self) -> (&Device, usize, usize);
+    fn reorder(&mut self, order: &Buffer<u32>, scratch: &mut Buffer<u128>) -> Result<()>;
+}
+
+impl<V: Pod + Send + Sync> Reorder for Buffer<V> {
+    fn shape(&self) -> (&Device, usize, usize) {
+        (self.device(), self.len(), self.len() * size_of::<V>())
+    }
+
+    fn reorder(&mut self, order: &Buffer<u32>, scratch: &mut Buffer<u128>) -> Result<()> {
+        gather_in_place(self, order, scratch)
+    }
+}
+
+/// The indices of `positions` along the Hilbert curve. It waits.
+///
+/// ```
+/// let order = nearkin_sfc::curve_order(&nearkin_sfc::Device::auto(), &[[0.0], [3.0], [1.0]])?;
+/// assert_eq!(order, [0, 2, 1]);
+/// # Ok::<(), nearkin_sfc::Error>(())
+/// ```
+pub fn curve_order<T: Real, const D: usize>(device: &Device, positions: &[[T; D]]) -> Result<Vec<u32>> {
+    let mut order = CurveOrder::<u64, D>::new(device, Curve::Hilbert);
+    order.sort(positions)?;
+    order.order().to_vec()
+}
