@@ -50,6 +50,8 @@ inline void store_relaxed(u32* to, u32 value) { ::emulator::yield(), *static_cas
 inline void store_relaxed(u64* to, u64 value) { ::emulator::yield(), *static_cast<volatile u64*>(to) = value; }
 
 inline u32 bit_or_zero(u32 position) { return position < 32 ? 1u << position : 0; }
+inline u32 match_low_byte(u32 word) { return __match_any_sync(FULL_WARP, word & 0xff); }
+inline void prefetch(const void* address) { ::emulator::check_bounds(address, 1); }
 
 #else
 
@@ -84,6 +86,26 @@ __device__ inline u32 bit_or_zero(u32 position) {
     asm("shl.b32 %0, 1, %1;" : "=r"(word) : "r"(position));
     return word;
 }
+
+// The lanes whose word has the same low byte as the caller's. All 32 lanes must call it.
+// It votes on each bit. Written in C++, that compiles to twice the instructions.
+__device__ inline u32 match_low_byte(u32 word) {
+    u32 same = FULL_WARP;
+#pragma unroll
+    for (u32 bit = 1; bit < 0x100; bit *= 2) {
+        u32 agreeing;
+        asm volatile(
+            "{ .reg .pred is_set; setp.ne.u32 is_set, %1, 0; vote.sync.ballot.b32 %0, is_set, -1;"
+            "  @!is_set not.b32 %0, %0; }"
+            : "=r"(agreeing)
+            : "r"(word & bit));
+        same &= agreeing;
+    }
+    return same;
+}
+
+// Starts to bring the memory at a valid global address into the L2 cache.
+__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
 
 #endif
 

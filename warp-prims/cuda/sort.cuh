@@ -84,10 +84,4 @@ constexpr u32 MAX_ACTUAL_RUN = 96;   // Beyond this, the estimate was wrong and 
 
 __device__ inline bool is_over_budget(u64 finish_work, u32 count) { return finish_work > u64(count) * MAX_ACTUAL_RUN; }
 
-// Whether the key at `i` belongs before the key at `j` in a stable order.
-template <class K>
-__device__ inline bool precedes(K key_i, u32 i, K key_j, u32 j) {
-    return i < j ? key_i <= key_j : key_i < key_j;
-}
-
 }  // namespace nearkin

@@ -6,12 +6,14 @@ using namespace nearkin;
 // Mirrored in src/gpu/sort.rs.
 constexpr u32 THREADS = 256;
 #ifndef ITEMS
-#define ITEMS 4
+#define ITEMS 2
 #endif
 constexpr u32 KEYS_PER_SMALL_BLOCK = 16;
 
 constexpr u32 TILE = THREADS * ITEMS;
 constexpr u32 HALO = 32;        // How far a run is followed in shared memory.
+constexpr u32 STAGED = 128;     // Keys of a longer run that a warp fetches at once.
+constexpr u32 BATCH = 8;        // Loads in flight while the last block of a small sort copies back.
 constexpr u32 FREE_SPAN = 128;  // Longer spans count against the budget. Shorter ones are not worth an atomic.
 
 // Keys that are sorted by the bits of `prefix`. A run is a stretch in which those agree.
@@ -20,7 +22,8 @@ struct Runs {
     const K* keys;
     u32 count;
     K prefix;
-    K order;  // All the bits that order keys.
+    K order;    // All the bits that order keys.
+    K* staged;  // The warp's own STAGED keys of shared memory.
 
     // How many keys in a row, from the one beside `i` in the direction `step`, are in the run of key `i`.
     // The warp probes 32 distances a round, farther and farther apart and then closer again.
@@ -38,6 +41,26 @@ struct Runs {
         return known;
     }
 
+    // How many of the keys in [begin, end) are greater than the caller's own, or else less. The warp reads them once.
+    template <bool GREATER>
+    __device__ u32 count_beyond(u32 begin, u32 end, K own) const {
+        u32 found = 0;
+        for (u32 left = end - begin; left > 0; left -= Min{}(left, STAGED)) {
+            __syncwarp();
+#pragma unroll
+            for (u32 row = 0, k = lane_index(); row < STAGED / WARP_SIZE; ++row, k += WARP_SIZE) {
+                staged[k] = k < left ? keys[end - left + k] & order : GREATER ? K(0) : ~K(0);
+            }
+            __syncwarp();
+#pragma unroll 1
+            for (u32 step = 0; step < Min{}(left, STAGED); step += 8) {
+#pragma unroll
+                for (u32 k = 0; k < 8; ++k) found += GREATER ? staged[step + k] > own : staged[step + k] < own;
+            }
+        }
+        return found;
+    }
+
     // The sorted place of key `i`, where the warp has neighboring keys. Over the budget, it leaves the key where it is.
     __device__ u32 place_in_long_run(u32 i, Control* control) const {
         const u32 first = shuffle(i, 0), last = shuffle(i, WARP_SIZE - 1);
@@ -48,9 +71,11 @@ struct Runs {
             if (warp_any(is_over_budget(spent, count))) return i;
         }
         const K own = keys[i] & order;
-        u32 place = begin;
-#pragma unroll 8
-        for (u32 j = begin; j < end; ++j) place += precedes(K(keys[j] & order), j, own, i);
+        u32 place = first - count_beyond<true>(begin, first, own) + count_beyond<false>(last + 1, end, own);
+        for (u32 lane = 0; lane <= last - first; ++lane) {
+            const K other = shuffle(own, lane);
+            place += lane < lane_index() ? other <= own : other < own;
+        }
         return place;
     }
 };
@@ -67,9 +92,11 @@ struct Runs {
 template <class K, class V>
 __global__ __launch_bounds__(THREADS) void finish(Job<K, V> job, Control* control) {
     __shared__ K window[HALO + TILE + HALO];
+    __shared__ __align__(16) K staged[THREADS / WARP_SIZE][STAGED];
     const u32 depth = control->finish_depth;
     if (depth == 0) return;
-    const Runs<K> runs = {job.scratch.keys, job.count, job.bits.template mask<K>(depth), job.bits.template mask<K>()};
+    const Runs<K> runs = {job.scratch.keys, job.count, job.bits.template mask<K>(depth), job.bits.template mask<K>(),
+                          staged[warp_in_block()]};
     const i64 first = i64(blockIdx.x) * TILE;
 
     // Beyond the ends lie the least and the greatest key, which move nothing.
@@ -94,7 +121,7 @@ __global__ __launch_bounds__(THREADS) void finish(Job<K, V> job, Control* contro
     for (u32 k = 0; k < ITEMS; ++k) {
         const i64 i = first + k * THREADS + threadIdx.x;
         const K* own = window + HALO + k * THREADS + threadIdx.x;
-        const K key = keys[k] & runs.order, least = key & runs.prefix, greatest = key | ~runs.prefix;
+        const K key = keys[k] & runs.order, least = key & runs.prefix, greatest = key | (runs.order ^ runs.prefix);
         u32 place = i;
         bool is_open = true;
         for (i32 distance = 1; is_open && distance < i32(HALO); distance += 2) {
@@ -124,15 +151,28 @@ __global__ __launch_bounds__(THREADS) void sort_small(Job<K, V> job, u32* arriva
     if (threadIdx.x < KEYS_PER_SMALL_BLOCK) places[threadIdx.x] = 0;
     __syncthreads();
 
+    const u32 i = first + threadIdx.x;
+    const bool has_pair = threadIdx.x < KEYS_PER_SMALL_BLOCK && i < job.count;
+    const K key = has_pair ? job.data.keys[i] : 0;
+    V value;
+    if constexpr (HAS_VALUES<V>) value = has_pair && !job.numbers_values ? job.data.values[i] : i;
+
     K own[KEYS_PER_SMALL_BLOCK];
     u32 earlier[KEYS_PER_SMALL_BLOCK] = {};
 #pragma unroll
     for (u32 k = 0; k < KEYS_PER_SMALL_BLOCK; ++k) own[k] = job.data.keys[Min{}(first + k, job.count - 1)] & order;
+    // Equal keys count only if they come first. Those of this block are left to the end.
 #pragma unroll 4
-    for (u32 j = threadIdx.x; j < job.count; j += THREADS) {
+    for (u32 j = threadIdx.x; j < first; j += THREADS) {
         const K other = job.data.keys[j] & order;
 #pragma unroll
-        for (u32 k = 0; k < KEYS_PER_SMALL_BLOCK; ++k) earlier[k] += precedes(other, j, own[k], first + k);
+        for (u32 k = 0; k < KEYS_PER_SMALL_BLOCK; ++k) earlier[k] += other <= own[k];
+    }
+#pragma unroll 4
+    for (u32 j = first + threadIdx.x; j < job.count; j += THREADS) {
+        const K other = job.data.keys[j] & order;
+#pragma unroll
+        for (u32 k = 0; k < KEYS_PER_SMALL_BLOCK; ++k) earlier[k] += other < own[k];
     }
 #pragma unroll
     for (u32 k = 0; k < KEYS_PER_SMALL_BLOCK; ++k) {
@@ -141,15 +181,15 @@ __global__ __launch_bounds__(THREADS) void sort_small(Job<K, V> job, u32* arriva
     }
     __syncthreads();
 
-    const u32 i = first + threadIdx.x;
-    if (threadIdx.x < KEYS_PER_SMALL_BLOCK && i < job.count) {
-        job.scratch.keys[places[threadIdx.x]] = job.data.keys[i];
-        if constexpr (HAS_VALUES<V>)
-            job.scratch.values[places[threadIdx.x]] = job.numbers_values ? i : job.data.values[i];
+    if (has_pair) {
+        u32 place = places[threadIdx.x];
+#pragma unroll
+        for (u32 k = 0; k < KEYS_PER_SMALL_BLOCK; ++k) place += k < threadIdx.x && own[k] == (key & order);
+        job.scratch.keys[place] = key;
+        if constexpr (HAS_VALUES<V>) job.scratch.values[place] = value;
     }
     if (!is_last_to_arrive(arrivals)) return;
 
-    constexpr u32 BATCH = 8;
     for (u32 start = threadIdx.x; start < job.count; start += BATCH * THREADS) {
         K keys[BATCH];
         V values[BATCH];

@@ -30,7 +30,7 @@ const CONTROL_BYTES: usize = 16544;
 const SURVEY_THREADS: u32 = 512;
 const SURVEY_BATCH: usize = 4;
 const FINISH_THREADS: u32 = 256;
-const FINISH_TILE: usize = 1024;
+const FINISH_TILE: usize = 512;
 const KEYS_PER_SMALL_BLOCK: usize = 16;
 
 /// Up to here, comparing all keys with each other takes less time than the launches of a radix sort.
@@ -46,10 +46,21 @@ struct Shape {
 }
 
 impl Shape {
-    fn choose(device: &Device, count: u32, pair_bytes: usize) -> Self {
-        let multiprocessors = device.gpu_info().map_or(1, |info| info.multiprocessors as usize);
-        let large = Self { threads: 256, items: (192 / pair_bytes).min(16), blocks_per_multiprocessor: 3 };
-        if count as usize >= large.size() * multiprocessors { large } else { Self { items: 4, ..large } }
+    /// The largest tile that keeps every multiprocessor busy and that its shared memory has room for.
+    fn choose(device: &Device, len: usize, pair_bytes: usize) -> Self {
+        let (multiprocessors, room) =
+            device.gpu_info().map_or((1, 0), |info| (info.multiprocessors, info.max_shared_bytes));
+        let shape = |threads, bytes_per_thread: usize, blocks_per_multiprocessor| Self {
+            threads,
+            items: (bytes_per_thread / pair_bytes).min(16),
+            blocks_per_multiprocessor,
+        };
+        let (large, medium, small) = (shape(384, 192, 2), shape(256, 96, 4), shape(256, 48, 4));
+        let fills_card = |shape: Self| len >= shape.size() * multiprocessors as usize;
+        if fills_card(large) && large.shared_bytes(pair_bytes) * large.blocks_per_multiprocessor < room as usize {
+            return large;
+        }
+        if fills_card(medium) { medium } else { small }
     }
 
     fn size(self) -> usize {
@@ -115,7 +126,7 @@ impl Scratch {
         }
 
         let pair_bytes = size_of::<K>() + size_of::<V>();
-        let shape = Shape::choose(device, count, pair_bytes);
+        let shape = Shape::choose(device, len, pair_bytes);
         let tiles = len.div_ceil(shape.size());
         self.notes.resize_for_overwrite(tiles * BINS)?;
         self.control.resize_filled(CONTROL_BYTES, 0)?;
