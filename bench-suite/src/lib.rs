@@ -1,0 +1,28 @@
+//! Times nearkin's public calls, checks their results, and compares them with peers.
+//!
+//! A [`Row`] names a [`Workload`]. The `nearkin-bench` command and the criterion benches both run the [`rows`], and
+//! [`measure`] turns one into a [`Record`].
+//!
+//! ```
+//! use nearkin_bench_suite::{Inputs, Settings, measure, rows};
+//!
+//! let settings = Settings { size: Some(10), runs: Some(1), ..Settings::default() };
+//! let record = measure(&rows()[0], &nearkin_kernels::Device::auto(), &mut Inputs::default(), &settings)?;
+//! assert_eq!((record.name.as_str(), record.failure), ("sfc/keys@2^10", None));
+//! # Ok::<(), anyhow::Error>(())
+//! ```
+
+mod clock;
+mod inputs;
+mod measure;
+mod peers;
+mod report;
+mod row;
+mod rows;
+
+pub use clock::time_once;
+pub use inputs::Inputs;
+pub use measure::{Settings, measure};
+pub use report::{Record, table_head, to_json};
+pub use row::{Details, Peer, Row, Workload};
+pub use rows::rows;

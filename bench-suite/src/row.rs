@@ -1,0 +1,99 @@
+//! What a row of the report is.
+
+use anyhow::Result;
+use nearkin_kernels::Device;
+
+use crate::{Inputs, Settings};
+
+/// A call to time, with its input, its output and its scratch on one device.
+pub trait Workload: Send {
+    /// Puts back an input that [`Workload::run`] consumes. It is not timed.
+    fn restore(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the timed calls. The caller waits for the device.
+    fn run(&mut self) -> Result<()>;
+
+    /// Fails unless the last run's result is right.
+    fn check(&self) -> Result<()>;
+
+    /// What there is to report beside the time.
+    fn details(&self) -> Details;
+
+    /// Times other libraries on the same input.
+    fn peers(&self, _settings: &Settings) -> Result<Vec<Peer>> {
+        Ok(Vec::new())
+    }
+}
+
+/// The size of a workload and of its result.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Details {
+    /// The particles, or the keys.
+    pub particles: usize,
+    /// The bytes of input on the device.
+    pub input_bytes: usize,
+    /// The bytes on the device that only [`Workload::restore`] needs. No reported size includes them.
+    pub spare_bytes: usize,
+    /// The pairs found, in both directions.
+    pub pairs: Option<u64>,
+    /// The bytes that a search holds, beyond its input and its output.
+    pub search_bytes: Option<usize>,
+    /// The bytes that a neighbor list holds.
+    pub list_bytes: Option<usize>,
+}
+
+/// Another library's time for a row's work.
+#[derive(Clone, Debug)]
+pub struct Peer {
+    /// The library, and how its run differs from ours, if it does.
+    pub name: String,
+    /// The median time in milliseconds.
+    pub ms: f64,
+}
+
+type Prepare = dyn Fn(&Device, &mut Inputs, usize) -> Result<Box<dyn Workload>>;
+
+/// A named workload with its size.
+pub struct Row {
+    name: String,
+    gpu_size: u32,
+    cpu_size: u32,
+    by_default: bool,
+    prepare: Box<Prepare>,
+}
+
+impl Row {
+    /// A row whose `prepare` gets the count `2^size`.
+    pub(crate) fn new<W: Workload + 'static>(
+        name: impl Into<String>,
+        size: u32,
+        prepare: impl Fn(&Device, &mut Inputs, usize) -> Result<W> + 'static,
+    ) -> Self {
+        let prepare: Box<Prepare> =
+            Box::new(move |device, inputs, count| Ok(Box::new(prepare(device, inputs, count)?)));
+        Self { name: name.into(), gpu_size: size, cpu_size: size, by_default: true, prepare }
+    }
+
+    /// The name, which shows a `size` that overrides the row's own.
+    pub fn name(&self, size: Option<u32>) -> String {
+        size.map_or_else(|| self.name.clone(), |size| format!("{}@2^{size}", self.name))
+    }
+
+    /// Whether the name contains one of the `filters`, or there are none. A row outside the default report needs a
+    /// filter that its name starts with.
+    pub fn matches(&self, filters: &[String]) -> bool {
+        if self.by_default {
+            filters.is_empty() || filters.iter().any(|filter| self.name.contains(filter))
+        } else {
+            filters.iter().any(|filter| !filter.is_empty() && self.name.starts_with(filter))
+        }
+    }
+
+    /// Puts the workload on `device`, with `2^size` particles if that is given.
+    pub fn prepare(&self, device: &Device, inputs: &mut Inputs, size: Option<u32>) -> Result<Box<dyn Workload>> {
+        let own_size = if device.is_cpu() { self.cpu_size } else { self.gpu_size };
+        (self.prepare)(device, inputs, 1 << size.unwrap_or(own_size))
+    }
+}

@@ -1,0 +1,28 @@
+//! Every row, one file for each family.
+
+mod octree;
+mod sfc;
+mod sort;
+
+use crate::Row;
+
+/// Every row, in the order of the report.
+pub fn rows() -> Vec<Row> {
+    [sfc::rows(), sort::rows(), octree::rows()].into_iter().flatten().collect()
+}
+
+/// Changes a buffer through a copy on the host.
+#[cfg(test)]
+fn corrupt<V: nearkin_kernels::Pod>(buffer: &mut nearkin_kernels::Buffer<V>, change: impl FnOnce(&mut [V])) {
+    let mut values = buffer.to_vec().unwrap();
+    change(&mut values);
+    buffer.write(&values).unwrap();
+}
+
+/// Runs a workload, shows that its check passes, applies `spoil`, and returns why the check then fails.
+#[cfg(test)]
+fn failure_after<W: crate::Workload>(mut workload: W, spoil: impl FnOnce(&mut W)) -> String {
+    workload.restore().and_then(|()| workload.run()).and_then(|()| workload.check()).unwrap();
+    spoil(&mut workload);
+    workload.check().expect_err("a wrong result passed its check").to_string()
+}

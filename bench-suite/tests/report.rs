@@ -1,0 +1,50 @@
+//! Every row at a small size, and the command around them.
+
+use std::process::{Command, Output};
+
+use anyhow::Result;
+use nearkin_bench_suite::{Inputs, Settings, measure, rows};
+use serde_json::Value;
+
+fn bench(arguments: &[&str]) -> Result<Output> {
+    Ok(Command::new(env!("CARGO_BIN_EXE_nearkin-bench")).args(arguments).output()?)
+}
+
+#[test]
+fn every_row_passes_its_check_on_every_device() -> Result<()> {
+    let mut inputs = Inputs::default();
+    for device in nearkin_testkit::devices() {
+        let settings = Settings { size: Some(8), runs: Some(1), cpu_peers: device.is_cpu(), ..Settings::default() };
+        for row in rows() {
+            let record = measure(&row, &device, &mut inputs, &settings)?;
+            assert_eq!(record.failure, None, "{} on {device}", record.name);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_report_has_the_chosen_rows_and_their_peers() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("report.json");
+    let output = bench(&["sort/", "--device=cpu", "--size=10", "--runs=3", &format!("--json={}", path.display())])?;
+    assert!(output.status.success(), "{output:?}");
+
+    let report: Value = serde_json::from_slice(&std::fs::read(path)?)?;
+    assert_eq!(report["device"], "cpu");
+    assert_eq!(report["rows"].as_array().map(Vec::len), Some(1));
+    let row = &report["rows"][0];
+    assert_eq!(row["name"], "sort/pairs@2^10");
+    assert_eq!((&row["checked"], &row["runs"], &row["particles"]), (&true.into(), &3.into(), &1024.into()));
+    assert!(row["ms"].is_f64() && row["peers"][0]["ratio"].is_f64(), "{row}");
+    assert!(row["peak_bytes"].as_u64() >= Some(12 * 1024), "{row}");
+    Ok(())
+}
+
+#[test]
+fn a_filter_that_matches_nothing_is_an_error() -> Result<()> {
+    let output = bench(&["sort/", "srot/"])?;
+    assert_eq!(output.status.code(), Some(1));
+    assert_eq!(String::from_utf8(output.stderr)?, "error: no row matches \"srot/\"; --list shows them all\n");
+    Ok(())
+}
