@@ -15,10 +15,12 @@ use crate::sort::Carried;
 const INSERTION_LEN: usize = 24;
 /// From this length, all threads split a stretch together.
 const PARALLEL_LEN: usize = 1 << 17;
-/// The widest digit of a split in memory: each bin keeps two cache lines open.
+/// The widest digit of a split in memory: its batches must fit the cache.
 const PARALLEL_BITS: u32 = 10;
 /// The widest digit of a split in the cache.
 const SERIAL_BITS: u32 = 14;
+/// The pairs that a parallel split collects for a bin before it writes them, so that it writes whole cache lines.
+const BATCH: usize = 32;
 /// Tasks for each thread in a parallel split, to even out their speeds.
 const TASKS_PER_THREAD: usize = 4;
 
@@ -113,6 +115,8 @@ fn sort_parallel<K: SortKey, V: Carried>(
 ) {
     let len = from.keys.len();
     if len < PARALLEL_LEN {
+        // Writing `other` in order brings it into the cache far faster than the split's scattered writes would.
+        other.copy_from(&from);
         return sort_serial(from, other, mask, ends_in_other, counters);
     }
     let chunk = len.div_ceil(rayon::current_num_threads() * TASKS_PER_THREAD).max(super::CHUNK);
@@ -158,16 +162,26 @@ fn split_parallel<K: SortKey, V: Carried>(
     let (to_keys, to_values) = (DisjointSlice::new(to.keys), DisjointSlice::new(to.values));
     let chunks = from.keys.par_chunks(chunk).zip(from.values.par_chunks(chunk));
     chunks.zip(places.par_chunks_mut(digit.bins)).for_each(|((keys, values), places)| {
-        let (to_keys, to_values, digit) = (to_keys, to_values, digit);
-        for (&key, &value) in keys.iter().zip(values) {
-            let place = &mut places[digit.of(key)];
+        let mut batches = vec![([K::zero(); BATCH], [V::zeroed(); BATCH]); digit.bins];
+        let mut filled = vec![0_u8; digit.bins];
+        let mut flush = |bin: usize, (keys, values): &([K; BATCH], [V; BATCH]), len: usize| {
+            let start = places[bin] as usize;
             // SAFETY: this chunk has as many places of its own in each bin as it has keys there.
-            unsafe {
-                to_keys.set(*place as usize, key);
-                to_values.set(*place as usize, value);
+            let (to_keys, to_values) =
+                unsafe { (to_keys.part(start..start + len), to_values.part(start..start + len)) };
+            to_keys.copy_from_slice(&keys[..len]);
+            to_values.copy_from_slice(&values[..len]);
+            places[bin] += len as u32;
+        };
+        for (&key, &value) in keys.iter().zip(values) {
+            let bin = digit.of(key);
+            let (batch, slot) = (&mut batches[bin], usize::from(filled[bin]) % BATCH);
+            (batch.0[slot], batch.1[slot], filled[bin]) = (key, value, slot as u8 + 1);
+            if slot == BATCH - 1 {
+                flush(bin, batch, BATCH);
             }
-            *place += 1;
         }
+        (0..digit.bins).for_each(|bin| flush(bin, &batches[bin], usize::from(filled[bin]) % BATCH));
     });
     sizes
 }
