@@ -51,7 +51,6 @@ inline void store_relaxed(u64* to, u64 value) { ::emulator::yield(), *static_cas
 
 inline u32 bit_or_zero(u32 position) { return position < 32 ? 1u << position : 0; }
 inline u32 match_low_byte(u32 word) { return __match_any_sync(FULL_WARP, word & 0xff); }
-inline void prefetch(const void* address) { ::emulator::check_bounds(address, 1); }
 
 #else
 
@@ -103,9 +102,6 @@ __device__ inline u32 match_low_byte(u32 word) {
     }
     return same;
 }
-
-// Starts to bring the memory at a valid global address into the L2 cache.
-__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
 
 #endif
 

@@ -67,16 +67,23 @@ struct Progress {
     u32 tiles_done;
 };
 
-// What the kernels of one sort tell each other. It starts as zeros. Its size is mirrored in src/gpu/sort.rs.
+// What the first launch of `sweep` does. Every stage moves the pairs from one array to the other.
+struct Plan {
+    u32 digits;        // A mask of the digits to sweep, the least significant first.
+    u32 stages;        // One for each digit, and then a copy if the pairs would end in the wrong array.
+    u32 finish_depth;  // The leading digits that are then sorted; zero if nothing is left for `finish`.
+};
+
+// What the kernels of one sort tell each other. It starts as zeros. Mirrors `Control` in src/gpu/sort.rs.
 struct Control {
     u32 histogram[MAX_DIGITS][BINS];
     u64 pairs_sharing[MAX_DIGITS];  // [d]: sampled pairs of keys that agree in exactly d + 1 leading digits.
     u64 finish_work;                // Comparisons that `finish` spent on long runs.
     u32 varying_digits;             // Bit d is set unless all keys agree in digit d.
-    u32 finish_depth;               // The digits that are sorted when `finish` starts; zero if it has nothing to do.
+    Plan plan;
     Progress progress[2];
 };
-static_assert(sizeof(Control) == 16544, "CONTROL_BYTES in src/gpu/sort.rs");
+static_assert(sizeof(Control) == 16552);
 
 // Finishing a key takes one comparison with each key of its run. These bound the mean of that over all keys.
 constexpr u32 MAX_PLANNED_RUN = 24;  // Beyond this estimate, the plan sorts another digit.

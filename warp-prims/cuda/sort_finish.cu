@@ -5,12 +5,8 @@ using namespace nearkin;
 
 // Mirrored in src/gpu/sort.rs.
 constexpr u32 THREADS = 256;
-#ifndef ITEMS
-#define ITEMS 2
-#endif
 constexpr u32 KEYS_PER_SMALL_BLOCK = 16;
 
-constexpr u32 TILE = THREADS * ITEMS;
 constexpr u32 HALO = 32;        // How far a run is followed in shared memory.
 constexpr u32 STAGED = 128;     // Keys of a longer run that a warp fetches at once.
 constexpr u32 BATCH = 8;        // Loads in flight while the last block of a small sort copies back.
@@ -82,8 +78,8 @@ struct Runs {
 
 // Sorts each run that the sweeps left.
 //
-// Launch:   one block of THREADS threads for each TILE pairs.
-// Requires: job.scratch sorted by control->finish_depth digits. If that is zero, it does nothing.
+// Launch:   one thread for each pair, in blocks of THREADS.
+// Requires: job.scratch sorted by control->plan.finish_depth digits. If that is zero, it does nothing.
 // Writes:   job.data, sorted, unless control->finish_work ends over the budget.
 // Oracle:   oracle::sort_order, matched exactly.
 //
@@ -91,49 +87,38 @@ struct Runs {
 // either, so a warp simply looks outward until all of its lanes have left their runs.
 template <class K, class V>
 __global__ __launch_bounds__(THREADS) void finish(Job<K, V> job, Control* control) {
-    __shared__ K window[HALO + TILE + HALO];
+    __shared__ K window[HALO + THREADS + HALO];
     __shared__ __align__(16) K staged[THREADS / WARP_SIZE][STAGED];
-    const u32 depth = control->finish_depth;
+    const u32 depth = control->plan.finish_depth;
     if (depth == 0) return;
     const Runs<K> runs = {job.scratch.keys, job.count, job.bits.template mask<K>(depth), job.bits.template mask<K>(),
                           staged[warp_in_block()]};
-    const i64 first = i64(blockIdx.x) * TILE;
+    const i64 i = thread_in_grid();
+    const bool has_pair = i < job.count;
 
     // Beyond the ends lie the least and the greatest key, which move nothing.
-    const auto key_at = [&](i64 i) { return i < 0 ? K(0) : i < job.count ? runs.keys[i] : ~K(0); };
-    K keys[ITEMS];
-    V values[ITEMS];
-#pragma unroll
-    for (u32 k = 0; k < ITEMS; ++k) {
-        const i64 i = first + k * THREADS + threadIdx.x;
-        keys[k] = key_at(i);
-        if constexpr (HAS_VALUES<V>) values[k] = i < job.count ? job.scratch.values[i] : 0;
-    }
-    if (threadIdx.x < 2 * HALO) {
-        const u32 slot = threadIdx.x < HALO ? threadIdx.x : TILE + threadIdx.x;
-        window[slot] = key_at(first - HALO + slot) & runs.order;
-    }
-#pragma unroll
-    for (u32 k = 0; k < ITEMS; ++k) window[HALO + k * THREADS + threadIdx.x] = keys[k] & runs.order;
+    const auto key_at = [&](i64 j) { return j < 0 ? K(0) : j < job.count ? runs.keys[j] : ~K(0); };
+    const K whole_key = key_at(i);
+    V value;
+    if constexpr (HAS_VALUES<V>) value = has_pair ? job.scratch.values[i] : 0;
+    K* own = window + HALO + threadIdx.x;
+    if (threadIdx.x < HALO) own[-i32(HALO)] = key_at(i - HALO) & runs.order;
+    if (threadIdx.x >= THREADS - HALO) own[HALO] = key_at(i + HALO) & runs.order;
+    const K key = *own = whole_key & runs.order;
     __syncthreads();
 
-#pragma unroll
-    for (u32 k = 0; k < ITEMS; ++k) {
-        const i64 i = first + k * THREADS + threadIdx.x;
-        const K* own = window + HALO + k * THREADS + threadIdx.x;
-        const K key = keys[k] & runs.order, least = key & runs.prefix, greatest = key | (runs.order ^ runs.prefix);
-        u32 place = i;
-        bool is_open = true;
-        for (i32 distance = 1; is_open && distance < i32(HALO); distance += 2) {
-            const K before = own[-distance - 1], after = own[distance + 1];
-            place += (own[distance] < key) + (after < key) - (own[-distance] > key) - (before > key);
-            is_open = warp_any(i < job.count && (before >= least || after <= greatest));
-        }
-        if (is_open) place = runs.place_in_long_run(Min{}(i, i64(job.count) - 1), control);
-        if (i < job.count) {
-            job.data.keys[place] = keys[k];
-            if constexpr (HAS_VALUES<V>) job.data.values[place] = values[k];
-        }
+    const K least_in_run = key & runs.prefix, greatest_in_run = key | (runs.order ^ runs.prefix);
+    u32 place = i;
+    bool is_open = true;
+    for (i32 distance = 1; is_open && distance < i32(HALO); distance += 2) {
+        const K before = own[-distance - 1], after = own[distance + 1];
+        place += (own[distance] < key) + (after < key) - (own[-distance] > key) - (before > key);
+        is_open = warp_any(has_pair && (before >= least_in_run || after <= greatest_in_run));
+    }
+    if (is_open) place = runs.place_in_long_run(Min{}(i, i64(job.count) - 1), control);
+    if (has_pair) {
+        job.data.keys[place] = whole_key;
+        if constexpr (HAS_VALUES<V>) job.data.values[place] = value;
     }
 }
 

@@ -8,14 +8,7 @@ namespace nearkin {
 // Costs, in sweeps over one digit.
 constexpr float COPY_COST = 0.7f;
 constexpr float FINISH_COST = 0.8f;
-constexpr float COMPARISON_COST = 0.06f;  // For each key of the mean run.
-
-// Every stage moves the pairs from one array to the other.
-struct Plan {
-    u32 digits;        // A mask of the digits to sweep, the least significant first.
-    u32 stages;        // One for each digit, and then a copy if the pairs would end in the wrong array.
-    u32 finish_depth;  // As in Control.
-};
+constexpr float COMPARISON_COST = 0.08f;  // For each key of the mean run.
 
 // Sweeps that end in the array where they began, or else in the other one.
 __device__ inline Plan plan_sweeps(u32 digits, bool ends_in_other, u32 finish_depth = 0) {

@@ -17,7 +17,7 @@ __device__ u32 leading_zeros(u32 key) { return __clz(key); }
 __device__ u32 leading_zeros(u64 key) { return __clzll(key); }
 __device__ u32 leading_zeros(u128 key) { return key >> 64 ? __clzll(u64(key >> 64)) : 64 + __clzll(u64(key)); }
 
-// An index below `count` that follows no pattern an input is likely to have. Mirrored in src/gpu/sort.rs.
+// An index below `count` that follows no pattern an input is likely to have. Mirrored in src/gpu/sort_report.rs.
 __device__ u32 sampled_index(u64 draw, u32 count) {
     u64 mixed = (draw + 1) * 0x9e3779b97f4a7c15ull;
     mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93ull;

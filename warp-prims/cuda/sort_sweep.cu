@@ -4,23 +4,9 @@
 
 using namespace nearkin;
 
-// Earlier tiles whose notes a thread fetches at once. Many tiles start while one load is under way.
-#ifndef LOOK_BACK
-#define LOOK_BACK 4
-#endif
-
-// The lanes of the warp that have the caller's bin.
-__device__ u32 lanes_with_same(u32 bin) {
-    u32 others = 0;
-#pragma unroll
-    for (u32 bit = 0; bit < DIGIT_BITS; ++bit) {
-        const bool is_set = bin & 1 << bit;
-        others |= ballot(is_set) ^ (is_set ? FULL_WARP : 0);
-    }
-    return ~others;
-}
-
 // How many keys of one bin all earlier tiles have. `notes` is that bin's note of tile 0.
+// It fetches LOOK_BACK notes at once, which saves time when all tiles start together and costs bandwidth otherwise.
+template <u32 LOOK_BACK>
 __device__ u32 look_back(const Note* notes, u32 tile, u32 sweep) {
     u32 before = 0;
     for (u32 unseen = tile;; unseen -= LOOK_BACK) {
@@ -50,7 +36,7 @@ struct Stage {
 };
 
 // A block's work on one tile. Each warp has ITEMS rows of 32 neighboring pairs, and thread b looks after bin b.
-template <class K, class V, u32 THREADS, u32 ITEMS>
+template <class K, class V, u32 THREADS, u32 ITEMS, u32 LOOK_BACK>
 struct Tile {
     static constexpr u32 SIZE = THREADS * ITEMS;
     static constexpr u32 WARPS = THREADS / WARP_SIZE;
@@ -84,10 +70,12 @@ struct Tile {
     __device__ void load_values(V (&values)[ITEMS]) const {
         if constexpr (HAS_VALUES<V>) {
             const V* own = stage.from.values + first() + slot(0);
+            if (stage.numbers_values) {
 #pragma unroll
-            for (u32 k = 0; k < ITEMS; ++k) {
-                values[k] =
-                    !stage.numbers_values && (IS_FULL || slot(k) < size) ? own[k * WARP_SIZE] : first() + slot(k);
+                for (u32 k = 0; k < ITEMS; ++k) values[k] = first() + slot(k);
+            } else {
+#pragma unroll
+                for (u32 k = 0; k < ITEMS; ++k) values[k] = IS_FULL || slot(k) < size ? own[k * WARP_SIZE] : 0;
             }
         }
     }
@@ -100,10 +88,11 @@ struct Tile {
 #pragma unroll
         for (u32 k = 0; k < ITEMS; ++k) {
             const u32 bin = stage.digit.of(keys[k]);
-            const u32 peers = lanes_with_same(bin);
+            const u32 peers = match_low_byte(bin);
             ranks[k] = counts[bin] + __popc(peers & lanes_below());
             __syncwarp();
-            if (peers >> lane_index() == 1) counts[bin] = ranks[k] + 1;
+            const bool is_last_peer = peers >> lane_index() == 1;
+            if (is_last_peer) counts[bin] = ranks[k] + 1;
             __syncwarp();
         }
     }
@@ -146,6 +135,7 @@ struct Tile {
         rank_in_warp(keys, places);
         __syncthreads();
 
+        // Later tiles wait for these counts, so they go out first.
         const u32 bin = threadIdx.x;
         const u32 in_bin = bin < BINS ? count_bin(bin) : 0;
         if (bin < BINS) Note::own(stage.sweep, in_bin).write(notes + index * BINS + bin);
@@ -158,9 +148,10 @@ struct Tile {
             places[k] += shared.of_warp[warp_in_block()][stage.digit.of(keys[k])];
             shared.keys[places[k]] = keys[k];
         }
+        // The values take the keys' registers, and arrive during the look back.
         size == SIZE ? load_values<true>(values) : load_values<false>(values);
         if (bin < BINS) {
-            const u32 before = look_back(notes + bin, index, stage.sweep);
+            const u32 before = look_back<LOOK_BACK>(notes + bin, index, stage.sweep);
             Note::running(stage.sweep, before + in_bin).write(notes + index * BINS + bin);
             shared.place_to_output[bin] = stage.bin_start + before - bin_place;
         }
@@ -198,7 +189,7 @@ __device__ void await_tiles(Progress* progress, u32 finished, u32 needed) {
     __syncthreads();
 }
 
-// The highest digit in `digits` that has `skipped` higher ones.
+// The digit in the mask `digits` that has `skipped` less significant ones.
 __device__ u32 digit_of_stage(u32 digits, u32 skipped) {
     return detail::select_bit(digits, __popc(digits) - 1 - skipped);
 }
@@ -207,19 +198,22 @@ __device__ u32 digit_of_stage(u32 digits, u32 skipped) {
 //
 // Launch:   any grid of THREADS threads a block, with Tile::Shared as dynamic shared memory.
 // Requires: `survey` has run, on `sampled_pairs` pairs; BINS notes for each tile.
-// Writes:   control->finish_depth. If that is zero, or in the fallback, job.data is sorted;
+// Writes:   control->plan. If its finish_depth is zero, or in the fallback, job.data is sorted;
 //           otherwise job.scratch holds the pairs, sorted by that many digits.
 // Oracle:   oracle::sort_order, matched exactly.
-template <class K, class V, u32 THREADS, u32 ITEMS, u32 BLOCKS_PER_MULTIPROCESSOR>
+//
+// Tickets number the tiles of all stages in one sequence. A tile waits only for earlier tiles of its stage and for all
+// of the stage before, so the blocks need not be resident together.
+template <class K, class V, u32 THREADS, u32 ITEMS, u32 LOOK_BACK, u32 BLOCKS_PER_MULTIPROCESSOR>
 __global__ __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) void sweep(Job<K, V> job, Control* control,
                                                                             Note* notes, u64 sampled_pairs,
                                                                             u32 is_fallback) {
-    using Work = Tile<K, V, THREADS, ITEMS>;
+    using Work = Tile<K, V, THREADS, ITEMS, LOOK_BACK>;
     __shared__ BlockScratch<u32> scratch;
     if (is_fallback && !is_over_budget(control->finish_work, job.count)) return;
     const Plan plan =
         is_fallback ? plan_sweeps(control->varying_digits, true) : choose_plan(*control, job.count, sampled_pairs);
-    if (thread_in_grid() == 0) control->finish_depth = plan.finish_depth;
+    if (thread_in_grid() == 0 && !is_fallback) control->plan = plan;
 
     Progress* progress = &control->progress[is_fallback];
     const u32 tiles = (job.count - 1) / Work::SIZE + 1;

@@ -67,6 +67,7 @@ pub const BLOCK_HEADER: Header = Header::new("nearkin/block.cuh", include_str!("
 #[doc(hidden)]
 pub mod internal {
     pub use crate::gpu::GRID_HEADER;
+    pub use crate::gpu::sort_report::{SortReport, sampled_indices, sort_report};
     pub use crate::permute::gather_in_place;
     pub use crate::scan::Arithmetic;
 

@@ -16,6 +16,9 @@ pub fn gather<V: Pod>(source: &Buffer<V>, indices: &Buffer<u32>, out: &mut Buffe
     device.expect_same(indices.device(), "the index buffer")?;
     device.expect_same(out.device(), "the output")?;
     out.resize_for_overwrite(indices.len())?;
+    if size_of::<V>() == 0 {
+        return Ok(());
+    }
     if device.is_cpu() {
         return cpu::permute::gather(source.as_slice()?, indices.as_slice()?, out.as_mut_slice()?);
     }

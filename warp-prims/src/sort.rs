@@ -54,7 +54,7 @@ pub fn sort<K: SortKey>(device: &Device, keys: &mut [K]) -> Result<()> {
 ///
 /// Keys are put in ascending order of the bits in the range `bits`, where bit 0 is the least significant. Their other
 /// bits travel along. Keys that agree in the range keep their order, so every device gives the same result.
-/// Buffers are sorted in place and keep their addresses, and no call waits for the GPU.
+/// Buffers are sorted in place and keep their addresses and any fault recorded in them. No call waits for the GPU.
 ///
 /// The time is linear in the number of keys. It depends on how many leading bits it takes to tell keys apart rather
 /// than on their width, and the sort finds that out by itself.
@@ -69,7 +69,7 @@ pub struct Sorter {
     spare_keys: Buffer<u128>,
     spare_values: Buffer<u128>,
     order: Buffer<u32>,
-    gpu: gpu::sort::Scratch,
+    pub(crate) gpu: gpu::sort::Scratch,
 }
 
 static_assertions::assert_impl_all!(Sorter: Send, Sync);

@@ -3,6 +3,7 @@
 pub(crate) mod permute;
 pub(crate) mod scan;
 pub(crate) mod sort;
+pub(crate) mod sort_report;
 
 use nearkin_kernels::internal::{BufferExt, CudaScalar};
 use nearkin_kernels::{Buffer, Header, Result};

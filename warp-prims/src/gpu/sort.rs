@@ -26,11 +26,10 @@ static FINISH: Program = Program::new("sort_finish.cu", include_str!("../../cuda
 
 // These mirror the kernels.
 const BINS: usize = 256;
-const CONTROL_BYTES: usize = 16544;
+const MAX_DIGITS: usize = 16;
 const SURVEY_THREADS: u32 = 512;
 const SURVEY_BATCH: usize = 4;
 const FINISH_THREADS: u32 = 256;
-const FINISH_TILE: usize = 512;
 const KEYS_PER_SMALL_BLOCK: usize = 16;
 
 /// Up to here, comparing all keys with each other takes less time than the launches of a radix sort.
@@ -42,6 +41,7 @@ const SURVEY_BLOCKS_PER_MULTIPROCESSOR: usize = 2;
 struct Shape {
     threads: u32,
     items: usize,
+    look_back: u32,
     blocks_per_multiprocessor: usize,
 }
 
@@ -50,12 +50,13 @@ impl Shape {
     fn choose(device: &Device, len: usize, pair_bytes: usize) -> Self {
         let (multiprocessors, room) =
             device.gpu_info().map_or((1, 0), |info| (info.multiprocessors, info.max_shared_bytes));
-        let shape = |threads, bytes_per_thread: usize, blocks_per_multiprocessor| Self {
+        let shape = |threads, bytes_per_thread: usize, look_back, blocks_per_multiprocessor| Self {
             threads,
             items: (bytes_per_thread / pair_bytes).min(16),
+            look_back,
             blocks_per_multiprocessor,
         };
-        let (large, medium, small) = (shape(384, 192, 2), shape(256, 96, 4), shape(256, 48, 4));
+        let (large, medium, small) = (shape(384, 192, 1, 2), shape(256, 96, 4, 4), shape(256, 48, 4, 4));
         let fills_card = |shape: Self| len >= shape.size() * multiprocessors as usize;
         if fills_card(large) && large.shared_bytes(pair_bytes) * large.blocks_per_multiprocessor < room as usize {
             return large;
@@ -85,10 +86,30 @@ struct Job {
 
 static_assertions::assert_eq_size!(Job, [u64; 6]);
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Control {
+    histogram: [[u32; BINS]; MAX_DIGITS],
+    pairs_sharing: [u64; MAX_DIGITS],
+    pub(super) finish_work: u64,
+    varying_digits: u32,
+    pub(super) planned_digits: u32,
+    pub(super) planned_stages: u32,
+    pub(super) finish_depth: u32,
+    /// Tickets and finished tiles, of the first launch of `sweep` and of the fallback.
+    pub(super) progress: [[u32; 2]; 2],
+}
+
+static_assertions::const_assert_eq!(size_of::<Control>(), 16552);
+
+pub(super) fn survey_grid(device: &Device, len: usize) -> Grid {
+    device.strided_grid(len.div_ceil(SURVEY_BATCH), SURVEY_THREADS, SURVEY_BLOCKS_PER_MULTIPROCESSOR)
+}
+
 #[derive(Debug)]
 pub(crate) struct Scratch {
     device: Device,
-    control: Buffer<u8>,
+    pub(super) control: Buffer<Control>,
     notes: Buffer<u64>,
     arrivals: Buffer<u32>,
 }
@@ -129,21 +150,20 @@ impl Scratch {
         let shape = Shape::choose(device, len, pair_bytes);
         let tiles = len.div_ceil(shape.size());
         self.notes.resize_for_overwrite(tiles * BINS)?;
-        self.control.resize_filled(CONTROL_BYTES, 0)?;
+        self.control.resize_filled(1, 0)?;
         let (control, notes, note_count) = (&self.control, &self.notes, self.notes.len() as u64);
 
         let survey = format!("survey<{}>", K::CUDA_NAME);
-        let survey_grid =
-            device.strided_grid(len.div_ceil(SURVEY_BATCH), SURVEY_THREADS, SURVEY_BLOCKS_PER_MULTIPROCESSOR);
+        let survey_grid = survey_grid(device, len);
         let survey_threads = survey_grid.blocks() * SURVEY_THREADS as usize;
         let partners = len.div_ceil(survey_threads) as u32;
         let sampled_pairs = u64::from(partners) * survey_threads as u64;
 
-        let Shape { threads, items, blocks_per_multiprocessor } = shape;
-        let sweep = format!("sweep<{types}, {threads}, {items}, {blocks_per_multiprocessor}>");
+        let Shape { threads, items, look_back, blocks_per_multiprocessor } = shape;
+        let sweep = format!("sweep<{types}, {threads}, {items}, {look_back}, {blocks_per_multiprocessor}>");
         let sweep_grid = (device.strided_grid(tiles * threads as usize, threads, blocks_per_multiprocessor))
             .with_shared_bytes(shape.shared_bytes(pair_bytes) as u32);
-        let finish_grid = Grid::new(len.div_ceil(FINISH_TILE), FINISH_THREADS);
+        let finish_grid = Grid::covering(len, FINISH_THREADS);
 
         // SAFETY: the arguments and the grids match the kernels, which run in the order that they require, with a
         // zeroed control block and notes for each tile. The caller vouches for the arrays.

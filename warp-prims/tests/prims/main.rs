@@ -1,3 +1,10 @@
 //! The crate's tests, in one program so that they share devices and compiled kernels.
 
+mod contracts;
+mod headers;
+mod huge;
+mod permute;
+mod scan;
 mod sort;
+mod sort_plans;
+mod support;

@@ -3,33 +3,12 @@
 use std::fmt::Debug;
 use std::ops::Range;
 
-use nearkin_testkit::{Rng, devices, proptest_config};
+use nearkin_testkit::{Rng, cuda, devices, proptest_config};
 use nearkin_warp_prims::internal::oracle;
-use nearkin_warp_prims::{Buffer, Device, Pod, Result, SortKey, Sorter};
+use nearkin_warp_prims::{Device, Pod, Result, SortKey, Sorter};
 use proptest::prelude::*;
 
-pub fn random_keys(len: usize, seed: u64) -> Vec<u64> {
-    let mut rng = Rng::new(seed);
-    (0..len).map(|_| rng.next_u64()).collect()
-}
-
-/// Unlike `assert_eq`, it prints one entry and not both arrays.
-#[track_caller]
-pub fn assert_same<T: PartialEq + Debug>(found: &[T], expected: &[T], context: &str) {
-    assert_eq!(found.len(), expected.len(), "{context}");
-    if let Some(i) = (0..found.len()).find(|&i| found[i] != expected[i]) {
-        panic!("entry {i} of {} is {:?} and not {:?}, {context}", found.len(), found[i], expected[i]);
-    }
-}
-
-pub fn check_order_with<K: SortKey>(sorter: &mut Sorter, device: &Device, keys: &[K], bits: Range<u32>) -> Result<()> {
-    let (mut sorted, mut order) = (device.upload(keys)?, Buffer::new(device));
-    sorter.sort_with_order(&mut sorted, &mut order, bits.clone())?;
-    let (expected, context) = (oracle::sort_order(keys, bits.clone()), format!("by bits {bits:?} on {device}"));
-    assert_same(&order.to_vec()?, &expected, &context);
-    assert_same(&sorted.to_vec()?, &oracle::gather(keys, &expected).unwrap(), &context);
-    Ok(())
-}
+use crate::support::{assert_same, check_order_with, random_keys};
 
 fn check_order<K: SortKey>(keys: &[K], bits: Range<u32>) -> Result<()> {
     devices().iter().try_for_each(|device| check_order_with(&mut Sorter::new(device), device, keys, bits.clone()))
@@ -51,12 +30,24 @@ fn check_pairs<K: SortKey, V: Pod + PartialEq + Debug>(keys: &[K], value: impl F
 
 #[test]
 fn lengths_around_every_tile_boundary_sort() -> Result<()> {
-    let boundaries = [1, 16, 24, 256, 2048, 4096, 5120, 6144, 8192, 12_288];
+    let boundaries = [1, 16, 24, 256, 2048, 4096, 4608, 6144, 12_288];
     for device in devices() {
         let mut sorter = Sorter::new(&device);
         for len in boundaries.into_iter().rev().flat_map(|boundary| [boundary + 1, boundary, boundary - 1]) {
             check_order_with(&mut sorter, &device, &random_keys(len, len as u64), 0..63)?;
         }
+    }
+    Ok(())
+}
+
+/// A real card has so many multiprocessors that it takes these lengths to reach each shape of tile.
+#[test]
+fn lengths_around_the_tiles_of_a_real_gpu_sort() -> Result<()> {
+    let Some(device) = cuda() else { return Ok(()) };
+    let mut sorter = Sorter::new(&device);
+    for len in [1024 * 50, 2048 * 200, 6144 * 200].into_iter().flat_map(|tiles| [tiles - 1, tiles, tiles + 1]) {
+        let keys: Vec<u64> = random_keys(len, 8).iter().map(|&key| key >> (len % 2 * 20)).collect();
+        check_order_with(&mut sorter, &device, &keys, 0..63)?;
     }
     Ok(())
 }
@@ -99,15 +90,12 @@ fn keys_of_32_bits_sort_alone_and_with_wide_values() -> Result<()> {
 
 #[test]
 fn keys_of_128_bits_sort_by_either_half() -> Result<()> {
-    for len in [77, 9000] {
+    for len in [77, 7000] {
         let halves = random_keys(len, 4).into_iter().zip(random_keys(len, 5));
         let keys: Vec<u128> = halves.map(|(high, low)| u128::from(high) << 64 | u128::from(low)).collect();
         check_order(&keys, 0..126)?;
         check_order(&keys, 59..70)?;
-        check_order(
-            &keys.iter().map(|key| key & !(!0 << 127 >> 2 | u128::from(u64::MAX) << 60)).collect::<Vec<_>>(),
-            0..128,
-        )?;
+        check_order(&keys.iter().map(|key| key >> 68).collect::<Vec<_>>(), 0..128)?;
     }
     Ok(())
 }

@@ -1,0 +1,91 @@
+//! Each way that the GPU's sort can take is taken by some input, and gives the oracle's order.
+
+use nearkin_testkit::{Emulator, gpus};
+use nearkin_warp_prims::internal::{SortReport, sampled_indices, sort_report};
+use nearkin_warp_prims::{Device, Result, Sorter};
+
+use crate::support::{check_order_with, random_keys};
+
+const LEN: usize = 8192;
+
+fn sort(device: &Device, keys: &[u64]) -> Result<SortReport> {
+    let mut sorter = Sorter::new(device);
+    check_order_with(&mut sorter, device, keys, 0..63)?;
+    sort_report(&sorter)
+}
+
+/// Sorts on each GPU, which must take the same way.
+fn assert_way(keys: &[u64], expected: &str) -> Result<()> {
+    for device in gpus() {
+        let SortReport { sweeps, copies, finish_depth, long_runs, gave_up } = sort(&device, keys)?;
+        let finish = match (finish_depth, long_runs, gave_up) {
+            (0, ..) => String::new(),
+            (depth, false, _) => format!(", short runs below digit {depth}"),
+            (depth, true, false) => format!(", long runs below digit {depth}"),
+            (_, true, true) => ", fallback".to_owned(),
+        };
+        assert_eq!(format!("{sweeps} sweeps, {copies} copies{finish}"), expected, "on {device}");
+    }
+    Ok(())
+}
+
+fn keys_with(change: impl Fn(usize, u64) -> u64) -> Vec<u64> {
+    random_keys(LEN, 1).into_iter().enumerate().map(|(i, key)| change(i, key >> 1)).collect()
+}
+
+#[test]
+fn random_keys_need_only_their_first_digits() -> Result<()> {
+    assert_way(&keys_with(|_, key| key), "2 sweeps, 1 copies, short runs below digit 2")?;
+    assert_way(&keys_with(|_, key| key)[..4100], "1 sweeps, 0 copies, short runs below digit 1")
+}
+
+#[test]
+fn digits_that_never_vary_are_skipped() -> Result<()> {
+    assert_way(&keys_with(|_, key| key >> 16), "2 sweeps, 1 copies, short runs below digit 4")?;
+    assert_way(&keys_with(|_, key| key & (0xff << 47 | 0x7f)), "2 sweeps, 0 copies")?;
+    assert_way(&keys_with(|_, _| 7), "1 sweeps, 1 copies")
+}
+
+#[test]
+fn clustered_keys_get_more_digits() -> Result<()> {
+    assert_way(
+        &keys_with(|i, key| if i % 50 == 0 { key } else { key >> 22 }),
+        "5 sweeps, 0 copies, short runs below digit 5",
+    )
+}
+
+#[test]
+fn piles_of_equal_keys_get_the_plain_sort() -> Result<()> {
+    let piles = random_keys(20, 2);
+    assert_way(&keys_with(|_, key| piles[key as usize % 20]), "8 sweeps, 0 copies")
+}
+
+#[test]
+fn a_small_clump_is_finished_as_a_long_run() -> Result<()> {
+    // At the very start, in the middle and at the very end of the order, with ties.
+    for corner in [0, 5 << 58, (1 << 63) - 64] {
+        let keys = keys_with(|i, key| if i % 50 == 0 { corner + key % 64 } else { key });
+        assert_way(&keys, "2 sweeps, 1 copies, long runs below digit 2")?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_clump_that_hides_from_the_sample_gets_the_fallback() -> Result<()> {
+    for device in gpus() {
+        // Eight varying digits and seven: the fallback ends with a copy and without.
+        for varying in [u64::MAX, !0x7f] {
+            let sampled = sampled_indices(&device, LEN as u32);
+            let keys = keys_with(|i, key| varying & if sampled.contains(&(i as u32)) { key } else { key >> 30 });
+            assert!(sort(&device, &keys)?.gave_up, "on {device}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_oldest_card_has_room_for_its_tiles() -> Result<()> {
+    let Some(device) = Emulator::new().with_architecture(75).device() else { return Ok(()) };
+    assert_eq!(sort(&device, &random_keys(13_000, 3))?.finish_depth, 2);
+    Ok(())
+}
