@@ -114,6 +114,8 @@ struct Lattice {
     template <class T>
     __device__ ImageRange images_near(Vec3<T> wrapped, double radius, Vec3<u32> most_wraps) const {
         Vec3<double> position = convert<double>(wrapped), reach = inverse_height * radius;
+#pragma unroll
+        for (int k = 0; k < 3; k++) reach[k] = fmin(reach[k], MAX_CELLS_AWAY);
         Vec3<double> multiples = convert<double>(most_wraps) * 2.0 + reach + Vec3<double>{2, 2, 2};
         ImageRange range = {};
 #pragma unroll

@@ -210,7 +210,8 @@ impl Lattice {
     #[inline(always)]
     pub fn images_near<T: Real>(&self, position: [T; 3], radius: f64, most_wraps: [u32; 3]) -> [[i32; 3]; 2] {
         let position = position.map(Into::into);
-        let reach = self.inverse_height.map(|inverse| radius * inverse);
+        // The cap is far too many images to count. An infinite reach would make the margin NaN, and the range zero.
+        let reach = self.inverse_height.map(|inverse| (radius * inverse).min(MAX_CELLS_AWAY));
         let multiples = from_fn(|l| 2.0 * f64::from(most_wraps[l]) + reach[l] + 2.0);
         let mut range = [[0; 3]; 2];
         for k in (0..3).filter(|&k| self.inverse_height[k] > 0.0) {
