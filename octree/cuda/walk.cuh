@@ -51,6 +51,7 @@ class Walk {
     __device__ Walk(const Tree<T>& tree, WalkStack<KEY_BITS>& stack)
         : tree(tree),
           stack(stack.first_siblings),
+          top(tree.node_count > 0),
           wide_limit(stack.CAPACITY - WARP_SIZE - tree.depth * ((1u << tree.dims) - 1)),
           end(tree.particle_count),
           leaves(0, 0) {
@@ -91,7 +92,7 @@ class Walk {
         NodeBox<T> node = load_record(tree.boxes + index);
         bool is_internal = node.count() == node.INTERNAL;
         u32 first = node.first(), count = node.count();
-        if (end - begin < tree.particle_count) {
+        if (begin > 0 || end < tree.particle_count) {
             Link link = load_record(tree.links + index);
             u32 from = max(link.begin, begin), to = min(link.end, end);
             count = from < to ? to - from : 0;
@@ -109,7 +110,7 @@ class Walk {
 
     const Tree<T>& tree;
     u32* stack;
-    u32 top = 1, wide_limit, begin = 0, end;
+    u32 top, wide_limit, begin = 0, end;
     RangeExpander leaves;
 };
 

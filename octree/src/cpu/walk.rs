@@ -32,7 +32,10 @@ impl<T: Real> HostTree<'_, T> {
     /// `stack` is scratch. It is always inlined, so that it takes on its caller's SIMD level.
     #[inline(always)]
     pub fn walk(&self, keep: Range<usize>, stack: &mut Vec<(u32, u32)>, visitor: &mut impl Visitor<T>) {
-        let is_restricted = keep.len() < self.links[0].particles().len();
+        if keep.is_empty() {
+            return;
+        }
+        let is_restricted = keep.start > 0 || keep.end < self.links[0].end as usize;
         let mut run = 0..0;
         // The first of some siblings, and those of them that are still to be looked inside.
         let (mut first, mut left) = (0, visitor.open(0, &self.boxes[..1]));
