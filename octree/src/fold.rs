@@ -1,5 +1,7 @@
 //! Upward passes of a user's own quantity.
 
+use std::any::Any;
+
 use bytemuck::Pod;
 use nearkin_kernels::internal::{BufferExt, CudaScalar, DeviceExt, invalid};
 use nearkin_kernels::{Buffer, Real, Result};
@@ -58,14 +60,22 @@ impl<T: Real, const D: usize> Octree<T, D> {
     }
 }
 
-/// As [`Octree::fold`], for values that are already in curve order.
-pub fn fold_sorted<T: Real, V: Quantity, const D: usize>(
+/// The largest in each node of values of the tree's own type, which are already in curve order.
+pub fn largest_in_nodes<T: Real, const D: usize>(
     tree: &Octree<T, D>,
-    of_particles: &Buffer<V>,
-    reduction: Reduction,
-    of_nodes: &mut Buffer<V>,
+    of_particles: &Buffer<T>,
+    of_nodes: &mut Buffer<T>,
 ) -> Result<()> {
-    fold(tree, of_particles, None, reduction, of_nodes)
+    // Every `Real` is a `Quantity`, which a bound in the lower crate cannot say.
+    fn fold_as<V: Quantity, T: Real, const D: usize>(
+        tree: &Octree<T, D>,
+        from: &dyn Any,
+        to: &mut dyn Any,
+    ) -> Option<Result<()>> {
+        Some(fold::<T, V, D>(tree, from.downcast_ref()?, None, Reduction::Max, to.downcast_mut()?))
+    }
+    let as_f32 = fold_as::<f32, T, D>(tree, of_particles, of_nodes);
+    as_f32.or_else(|| fold_as::<f64, T, D>(tree, of_particles, of_nodes)).expect("a real is f32 or f64")
 }
 
 fn fold<T: Real, V: Quantity, const D: usize>(

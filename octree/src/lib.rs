@@ -49,7 +49,7 @@ pub use tree::{Octree, OctreeBuilder};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cpu::walk::{HostTree, Visitor};
-    pub use crate::fold::fold_sorted;
+    pub use crate::fold::largest_in_nodes;
     pub use crate::layout::{INTERNAL, Link, NodeBox, Point, TreeArg};
     pub use crate::sorting::Systems;
     pub use crate::tree::{OctreeExt, check_particle_count};

@@ -1,0 +1,62 @@
+// Vectors and distances of a list's pairs, and copies of a list in other layouts.
+#include "nearkin/job.cuh"
+#include "nearkin/list.cuh"
+
+using namespace nearkin;
+
+// Launch:   a warp for each PAIRS_PER_WARP pairs.
+// Requires: `job` is the one that made the list, which has shifts unless space is open.
+// Writes:   whichever of the vectors and the distances the list has: the pair formula's, rounded to T.
+template <class T>
+__global__ void measure_pairs(const __grid_constant__ Job<T> job, List list) {
+    for_each_pair(list, [&](u32 row, u64 slot, u64) {
+        u32 index = job.has(ALL_TARGETS) ? job.particle_of(row) : row;
+        Vec3<T> from = load_record(job.targets.given + index).position;
+        Vec3<T> to = load_record(job.sources.given + job.particle_of(list.columns.indices[slot])).position;
+        Vec3<double> vector = pair_vector(from, to);
+        if (job.lattices) {
+            const i32* shift = list.columns.shifts + slot * list.dims;
+            const Lattice& lattice = job.lattices[job.targets.systems ? job.targets.systems[index] : 0];
+            vector = lattice.vector(from, to, {shift[0], list.dims > 1 ? shift[1] : 0, list.dims > 2 ? shift[2] : 0});
+        }
+        if (list.columns.distances) reinterpret_cast<T*>(list.columns.distances)[slot] = pair_length(vector);
+#pragma unroll
+        for (u32 k = 0; k < 3; k++)
+            if (list.columns.vectors && k < list.dims)
+                reinterpret_cast<T*>(list.columns.vectors)[slot * list.dims + k] = vector[k];
+    });
+}
+
+// The index of a slot of padded rows that holds no pair.
+constexpr u32 PADDING = ~0u;
+
+// Copies the pair in `slot` to entry `at` of each array that `out` has. With no pair, it writes padding.
+__device__ inline void copy_pair(const List& list, bool has_pair, u64 slot, const Columns& out, u64 at) {
+    auto copy = [&](const u32* from, u32* to, u32 words) {
+        for (u32 k = 0; to && k < words; k++) to[at * words + k] = has_pair ? from[slot * words + k] : 0;
+    };
+    if (out.indices) out.indices[at] = has_pair ? list.columns.indices[slot] : PADDING;
+    copy(reinterpret_cast<const u32*>(list.columns.shifts), reinterpret_cast<u32*>(out.shifts), list.dims);
+    copy(list.columns.vectors, out.vectors, list.dims * list.real_words);
+    copy(list.columns.distances, out.distances, list.real_words);
+}
+
+// Launch: a warp for each PAIRS_PER_WARP pairs.
+// Writes: the rows end to end, and each pair's row and index as `i` and `j` unless those are null.
+__global__ void export_dense(List list, Columns out, i64* i, i64* j) {
+    for_each_pair(list, [&](u32 row, u64 slot, u64 number) {
+        if (i) i[number] = row, j[number] = list.columns.indices[slot];
+        copy_pair(list, true, slot, out, number);
+    });
+}
+
+// Launch: any grid.
+// Writes: all `slots` of rows that are `width` wide, in blocks of `interleaved` rows whose k-th entries are adjacent.
+__global__ void export_padded(List list, Columns out, u64 slots, u64 width, u32 interleaved) {
+    for (u64 at = thread_in_grid(); at < slots; at += threads_in_grid()) {
+        u64 line = at / interleaved, block = line / width, k = line - block * width;
+        u64 row = block * interleaved + (at - line * interleaved);
+        bool has_pair = row < list.rows && k < list.counts[row];
+        copy_pair(list, has_pair, has_pair ? list.starts[row] + k : 0, out, at);
+    }
+}

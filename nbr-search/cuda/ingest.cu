@@ -1,0 +1,115 @@
+// Takes a private, checked copy of the caller's arrays. Mirrors cpu/ingest.rs.
+#include "nearkin/job.cuh"
+#include "nearkin/positions.cuh"
+
+using namespace nearkin;
+
+// Mirrors `Ingest` in gpu/ingest.rs.
+template <class T>
+struct Ingest {
+    StridedPositions<T> positions;
+    const u32* given_systems;  // one for each position, or null
+    const u32* picks;          // the labels to take, or null for `count` from `first_pick`
+    const u32* order;          // from a label to a position, or null if they are the same
+    const Lattice* lattices;   // null in open space
+
+    Point<T>* given;
+    Point<T>* derived;  // probes or wrapped positions, unless in open space
+    Vec3<i32>* wraps;
+    u32* systems;
+    u32* system_sizes;  // zeroed; null if nobody needs them
+    CloudStatus* status;
+
+    u32 count, first_pick, system_count, flags;
+};
+
+enum IngestFlag : u32 { LABELED = 1, PROBES = 2 };
+
+// Wraps one position, and derives what the method in use needs from it. The tree wants the wrapped position. Brute
+// force wants a probe: the fractional coordinate on each periodic axis, and the plain one where wrapping changes none.
+template <class T>
+__device__ inline Vec3<i32> derive(const Ingest<T>& job, u32 i, Vec3<T> position, u32 system, bool is_finite) {
+    const Lattice& lattice = job.lattices[system];
+    Vec3<T> derived = position;
+    Vec3<i32> image = {0, 0, 0}, shift = {0, 0, 0};
+    if (is_finite && !lattice.wrap(derived, image, shift)) record_fault(&job.status->fault, TOO_FAR, i);
+    if (job.flags & PROBES) {
+#pragma unroll
+        for (int k = 0; k < 3; k++) {
+            T fraction = dot(lattice.dual[k], convert<double>(position)) - image[k];
+            derived[k] = lattice.inverse_height[k] > 0 ? fraction : lattice.wrapped_axes[k] > 0 ? 0 : position[k];
+        }
+    }
+    job.derived[i] = {derived, i};
+    job.wraps[i] = shift;
+    return image;
+}
+
+// Launch: whole warps, a thread for each of `count`.
+// Writes: every output of `job`. Whatever has a fault is recorded and replaced by something in range, except that a
+//         coordinate stays as it is.
+template <class T>
+__global__ void ingest(Ingest<T> job) {
+    u32 i = thread_in_grid(), system = 0;
+    Vec3<i32> image = {0, 0, 0};
+    if (i < job.count) {
+        u32 label = job.picks ? job.picks[i] : job.first_pick + i;
+        if (label >= job.positions.count) record_fault(&job.status->fault, NO_SUCH_PARTICLE, i), label = 0;
+        u32 from = job.order ? job.order[label] : label;
+        Vec3<T> position = {job.positions.at(from, 0), job.positions.at(from, 1), job.positions.at(from, 2)};
+        bool is_finite = true;
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++) is_finite &= check_finite(position[axis], i, &job.status->fault);
+        job.given[i] = {position, job.flags & LABELED ? label : NO_LABEL};
+
+        if (job.given_systems) {
+            system = job.given_systems[from];
+            if (system >= job.system_count) record_fault(&job.status->fault, NO_SUCH_SYSTEM, i), system = 0;
+            job.systems[i] = system;
+        }
+        if (job.lattices) image = derive(job, i, position, system, is_finite);
+    }
+
+    if (job.system_sizes) {
+        u32 peers = __match_any_sync(FULL_WARP, i < job.count ? system : ~0u);
+        if (i < job.count && !(peers & lanes_below())) atomicAdd(job.system_sizes + system, u32(__popc(peers)));
+    }
+    if (warp_any(image.x | image.y | image.z)) {
+#pragma unroll
+        for (int k = 0; k < 3; k++) {
+            u32 most = warp_max(u32(max(image[k], -image[k])));
+            if (lane_index() == 0) job.status->wraps[k].offer(most);
+        }
+    }
+}
+
+// Derives the other kind of `derived` from a cloud that was ingested before.
+//
+// Launch: a thread for each of `count`.
+template <class T>
+__global__ void derive_again(Ingest<T> job) {
+    u32 i = thread_in_grid();
+    if (i >= job.count) return;
+    Vec3<T> position = job.given[i].position;
+    derive(job, i, position, job.systems ? job.systems[i] : 0,
+           isfinite(position.x * 0 + position.y * 0 + position.z * 0));
+}
+
+// Checks the particles' radii. If the rule reads them, it also puts them in order and finds each system's largest.
+//
+// Launch: whole warps, a thread for each particle.
+template <class T>
+__global__ void prepare_radii(Job<T> job, T* sorted_radii, Largest* system_radii) {
+    u32 place = min(thread_in_grid(), job.sources.count - 1);
+    u32 particle = sorted_radii && job.order ? job.order[place] : place;
+    T radius = job.radii[particle];
+    if (!is_valid_radius(radius)) record_fault(&job.tally->fault, BAD_RADIUS, particle), radius = 0;
+    if (!sorted_radii) return;
+
+    radius = fabs(radius);  // the bits of minus zero would be the largest
+    if (place == thread_in_grid()) sorted_radii[place] = radius;
+    u32 system = job.sources.systems ? job.sources.systems[particle] : 0;
+    bool is_one_system = warp_all(system == shuffle(system, 0));
+    if (is_one_system) radius = warp_max(radius);
+    if (!is_one_system || lane_index() == 0) system_radii[system].offer(__double_as_longlong(radius));
+}

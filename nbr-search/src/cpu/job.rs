@@ -1,0 +1,168 @@
+//! A plan as slices. Mirrors `job.cuh`, which explains each field.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use nearkin_kernels::internal::ValuesExt;
+use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_octree::internal::{HostTree, OctreeExt, Point};
+use nearkin_sfc::internal::{Lattice, length};
+
+use crate::cloud::Cloud;
+use crate::pair::NO_LABEL;
+use crate::plan::{Plan, SourceRadii};
+use crate::query::Form;
+use crate::{Method, Rule};
+
+/// Arrays that are absent are empty.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct HostCloud<'a, T> {
+    pub given: &'a [Point<T>],
+    /// Wrapped. The particles' are tagged with their indices.
+    pub by_place: &'a [Point<T>],
+    pub order: &'a [u32],
+    pub wraps: &'a [[i32; 3]],
+    pub systems: &'a [u32],
+}
+
+impl<'a, T: Real> HostCloud<'a, T> {
+    pub fn new<const D: usize>(cloud: &'a Cloud<T, D>) -> Result<Self> {
+        Ok(Self {
+            given: cloud.given.as_slice()?,
+            by_place: cloud.by_place().as_slice()?,
+            order: cloud.order().map_or(Ok(&[][..]), Buffer::as_slice)?,
+            wraps: cloud.wraps.as_slice()?,
+            systems: cloud.systems.as_slice()?,
+        })
+    }
+
+    #[inline(always)]
+    pub fn index_at(&self, place: usize) -> usize {
+        self.order.get(place).map_or(place, |&index| index as usize)
+    }
+
+    #[inline(always)]
+    pub fn system_of(&self, index: usize) -> usize {
+        self.systems.get(index).map_or(0, |&system| system as usize)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Target<T> {
+    pub index: usize,
+    pub row: usize,
+    pub label: u32,
+    pub system: usize,
+    pub radius: f64,
+    /// Wrapped.
+    pub position: [T; 3],
+}
+
+#[derive(Debug)]
+pub(crate) struct Job<'a, T> {
+    pub(super) sources: HostCloud<'a, T>,
+    pub(super) targets: HostCloud<'a, T>,
+    /// Absent for brute force.
+    pub(super) tree: Option<HostTree<'a, T>>,
+    pub(super) lattices: &'a [Lattice],
+    pub(super) most_wraps: [u32; 3],
+    system_starts: &'a [u64],
+
+    radius: f64,
+    radii: &'a [T],
+    target_radii: &'a [T],
+    /// This and the next two are empty unless the rule reads a source's radius.
+    pub(super) radii_by_place: &'a [T],
+    pub(super) node_radii: &'a [T],
+    system_radii: &'a [u64],
+
+    pub(super) rule: Rule,
+    pub(super) form: Form,
+    are_all_targets: bool,
+    /// The entries of a shift that the list stores, or zero.
+    pub(super) shift_dims: usize,
+}
+
+impl<'a, T: Real> Job<'a, T> {
+    pub fn new<const D: usize>(plan: &'a Plan<T, D>, radii: &'a SourceRadii<T>) -> Result<Self> {
+        let tree = plan.sources.tree().filter(|_| plan.method == Method::Tree).map(OctreeExt::on_host).transpose()?;
+        let (radii_by_place, node_radii, system_radii) = match plan.has_source_radii() {
+            true => (radii.by_place.as_slice()?, radii.of_nodes.as_slice()?, radii.of_systems.as_slice()?),
+            false => Default::default(),
+        };
+        Ok(Self {
+            sources: HostCloud::new(plan.sources)?,
+            targets: HostCloud::new(plan.targets())?,
+            tree,
+            lattices: plan.space.lattices.as_slice()?,
+            most_wraps: from_fn(|k| plan.sources.most_wraps[k].max(plan.targets().most_wraps[k])),
+            system_starts: plan.system_starts.as_slice()?,
+            radius: plan.radius,
+            radii: plan.radii.and_then(|radii| radii.on_host()).unwrap_or(&[]),
+            target_radii: plan.target_radii.and_then(|radii| radii.on_host()).unwrap_or(&[]),
+            radii_by_place,
+            node_radii,
+            system_radii,
+            rule: plan.rule,
+            form: plan.form,
+            are_all_targets: plan.own_targets.is_none(),
+            shift_dims: D * usize::from(plan.stores_shifts()),
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn has_source_radii(&self) -> bool {
+        !self.system_radii.is_empty()
+    }
+
+    #[inline(always)]
+    pub(super) fn particle_of(&self, label: u32) -> usize {
+        if self.form.curve_order { self.sources.index_at(label as usize) } else { label as usize }
+    }
+
+    #[inline(always)]
+    pub(super) fn target_at(&self, place: usize) -> Target<T> {
+        let index = self.targets.index_at(place);
+        let row = if self.are_all_targets && self.form.curve_order { place } else { index };
+        let label = if self.are_all_targets { row as u32 } else { self.targets.given[index].tag() };
+        let own =
+            if label == NO_LABEL { self.target_radii.get(index) } else { self.radii.get(self.particle_of(label)) };
+        let (system, position) = (self.targets.system_of(index), self.targets.by_place[place].position);
+        Target { index, row, label, system, radius: own.map_or(self.radius, |&own| own.into()), position }
+    }
+
+    /// The largest radius of any pair of a target with this radius.
+    #[inline(always)]
+    pub(super) fn reach_of(&self, radius: f64, system: usize) -> f64 {
+        self.system_radii.get(system).map_or(radius, |&largest| self.rule.combine(radius, f64::from_bits(!largest)))
+    }
+
+    #[inline(always)]
+    pub(super) fn places_of(&self, system: usize) -> Range<usize> {
+        match self.system_starts.get(system..system + 2) {
+            Some(starts) => starts[0] as usize..starts[1] as usize,
+            None => 0..self.sources.given.len(),
+        }
+    }
+
+    /// The shift of a pair in the image that has `image_shift`.
+    #[inline(always)]
+    pub(super) fn shift_of(&self, target: &Target<T>, particle: usize, image_shift: [i32; 3]) -> [i32; 3] {
+        if self.most_wraps == [0; 3] {
+            return image_shift;
+        }
+        let (own, other) = (self.targets.wraps[target.index], self.sources.wraps[particle]);
+        from_fn(|k| image_shift[k] + own[k] - other[k])
+    }
+
+    /// The pair formula.
+    pub(super) fn is_pair(&self, target: &Target<T>, label: u32, image_shift: [i32; 3]) -> bool {
+        let particle = self.particle_of(label);
+        let (from, to) = (self.targets.given[target.index].position, self.sources.given[particle].position);
+        let lattice = self.lattices.get(target.system).unwrap_or(&Lattice::OPEN);
+        let source_radius = if self.has_source_radii() { self.radii[particle].into() } else { 0.0 };
+        let radius =
+            if self.has_source_radii() { self.rule.combine(target.radius, source_radius) } else { target.radius };
+        length(lattice.vector(from, to, self.shift_of(target, particle, image_shift))) < radius
+    }
+}

@@ -1,0 +1,72 @@
+//! Passes over the rows of a finished list: sorting them, and measuring their pairs.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_sfc::internal::{Lattice, length, pad};
+use rayon::prelude::*;
+
+use super::job::HostCloud;
+use crate::NeighborList;
+use crate::plan::Plan;
+
+/// The fewest rows worth a task of their own.
+const ROWS_PER_TASK: usize = 128;
+
+/// The slots of each row. No two overlap.
+pub(super) fn rows<'a>(
+    starts: &'a Buffer<u64>,
+    counts: &'a Buffer<u32>,
+) -> Result<impl IndexedParallelIterator<Item = Range<usize>> + 'a> {
+    let rows = starts.as_slice()?.par_iter().zip(counts.as_slice()?).with_min_len(ROWS_PER_TASK);
+    Ok(rows.map(|(&start, &count)| start as usize..start as usize + count as usize))
+}
+
+pub(crate) fn sort_rows<T: Real, const D: usize>(list: &mut NeighborList<T, D>) -> Result<()> {
+    let has_shifts = !list.columns.shifts.is_empty();
+    let indices = DisjointSlice::new(list.columns.indices.as_mut_slice()?);
+    let shifts = DisjointSlice::new(list.columns.shifts.as_mut_slice()?);
+    rows(&list.starts, &list.counts)?.for_each_init(Vec::new, |pairs, slots| {
+        // SAFETY: rows do not overlap.
+        let (indices, shifts) =
+            unsafe { (indices.part(slots.clone()), shifts.part(if has_shifts { slots } else { 0..0 })) };
+        if !has_shifts {
+            return indices.sort_unstable();
+        }
+        pairs.extend(indices.iter().copied().zip(shifts.iter().copied()));
+        pairs.sort_unstable();
+        pairs.drain(..).enumerate().for_each(|(k, pair)| (indices[k], shifts[k]) = pair);
+    });
+    Ok(())
+}
+
+/// Fills the vectors and distances of the list that `plan` has just made.
+pub(crate) fn measure_pairs<T: Real, const D: usize>(plan: &Plan<T, D>, list: &mut NeighborList<T, D>) -> Result<()> {
+    let (sources, targets) = (HostCloud::new(plan.sources)?, HostCloud::new(plan.targets())?);
+    let (lattices, form) = (plan.space.lattices.as_slice()?, plan.form);
+    let particle_of = |label: usize| if form.curve_order { sources.index_at(label) } else { label };
+    let (indices, shifts) = (list.columns.indices.as_slice()?, list.columns.shifts.as_slice()?);
+    let vectors = DisjointSlice::new(list.columns.vectors.as_mut_slice()?);
+    let distances = DisjointSlice::new(list.columns.distances.as_mut_slice()?);
+    rows(&list.starts, &list.counts)?.enumerate().for_each(|(row, slots)| {
+        let index = if plan.own_targets.is_none() { particle_of(row) } else { row };
+        let (from, lattice) =
+            (targets.given[index].position, lattices.get(targets.system_of(index)).unwrap_or(&Lattice::OPEN));
+        for slot in slots {
+            let to = sources.given[particle_of(indices[slot] as usize)].position;
+            let vector = lattice.vector(from, to, shifts.get(slot).map_or([0; 3], |&shift| pad(shift)));
+            // SAFETY: rows do not overlap.
+            unsafe {
+                if form.vectors {
+                    vectors.set(slot, from_fn(|k| T::from_f64(vector[k])));
+                }
+                if form.distances {
+                    distances.set(slot, T::from_f64(length(vector)));
+                }
+            }
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! Launches for `export.cu` and `sort_rows.cu`, which go over a finished list.
+
+use bytemuck::{Pod, Zeroable};
+use nearkin_kernels::internal::{BufferExt, DeviceExt};
+use nearkin_kernels::{Buffer, Grid, Program, Real, Result};
+
+use super::job::Job;
+use super::{HEADERS, THREADS, WARP_SIZE};
+use crate::columns::Columns;
+use crate::plan::Plan;
+use crate::{NeighborList, Padding};
+
+static EXPORT: Program = Program::new("export.cu", include_str!("../../cuda/export.cu"), HEADERS);
+static SORT_ROWS: Program = Program::new("sort_rows.cu", include_str!("../../cuda/sort_rows.cu"), HEADERS);
+
+/// Mirrors `list.cuh`.
+const PAIRS_PER_WARP: usize = 512;
+/// Mirrors `sort_rows.cu`.
+const SHORT_ROW: usize = 256;
+const SHORT_ROW_THREADS: u32 = 128;
+const LONG_ROW_THREADS: u32 = 512;
+
+/// Mirrors `list.cuh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct ListArg {
+    columns: [u64; 4],
+    starts: u64,
+    counts: u64,
+    offsets: u64,
+    pairs: u64,
+    rows: u32,
+    dims: u32,
+    real_words: u32,
+    unused: u32,
+}
+
+static_assertions::assert_eq_size!(ListArg, [u64; 10]);
+
+fn columns_arg<T: Real, const D: usize>(columns: &Columns<T, D>) -> [u64; 4] {
+    let Columns { indices, shifts, vectors, distances, .. } = columns;
+    [indices.address_or_null(), shifts.address_or_null(), vectors.address_or_null(), distances.address_or_null()]
+}
+
+fn list_arg<T: Real, const D: usize>(list: &NeighborList<T, D>, offsets: Option<&Buffer<u64>>) -> ListArg {
+    ListArg {
+        columns: columns_arg(&list.columns),
+        starts: list.starts.address(),
+        counts: list.counts.address(),
+        offsets: offsets.map_or(0, Buffer::address),
+        pairs: list.pairs(),
+        rows: list.rows() as u32,
+        dims: D as u32,
+        real_words: size_of::<T>() as u32 / 4,
+        unused: 0,
+    }
+}
+
+fn pair_grid(pairs: u64) -> Grid {
+    Grid::covering((pairs as usize).div_ceil(PAIRS_PER_WARP) * WARP_SIZE, THREADS)
+}
+
+pub(crate) fn sort_rows<T: Real, const D: usize>(list: &mut NeighborList<T, D>) -> Result<()> {
+    let (device, arg) = (list.device(), list_arg(list, None));
+    // SAFETY: the kernels stay within the rows of a finished list.
+    unsafe {
+        device.launch(
+            &SORT_ROWS,
+            "sort_short_rows",
+            Grid::covering(list.rows() * WARP_SIZE, SHORT_ROW_THREADS),
+            &[&arg],
+        )?;
+        if list.longest_row() > SHORT_ROW {
+            let grid = device.strided_grid(list.rows() * LONG_ROW_THREADS as usize, LONG_ROW_THREADS, 16);
+            device.launch(&SORT_ROWS, "sort_long_rows", grid, &[&arg])?;
+        }
+    }
+    Ok(())
+}
+
+/// Fills the vectors and distances of the list that `plan` has just made.
+pub(crate) fn measure_pairs<T: Real, const D: usize>(plan: &Plan<T, D>, list: &mut NeighborList<T, D>) -> Result<()> {
+    list.scanner.offsets(&list.counts, &mut list.offsets)?;
+    let (entry, arg) = (format!("measure_pairs<{}>", T::CUDA_NAME), list_arg(list, Some(&list.offsets)));
+    // SAFETY: the list's indices are this plan's particles, and its arrays are as long as its indices.
+    unsafe { list.device().launch(&EXPORT, &entry, pair_grid(list.pairs()), &[&Job::new(plan), &arg]) }
+}
+
+/// # Safety
+/// `offsets` is the running sum of the list's counts. `edges` and each array of `out` that is not empty have an entry
+/// for each pair, and the list has those arrays too.
+pub(crate) unsafe fn export_dense<T: Real, const D: usize>(
+    list: &NeighborList<T, D>,
+    offsets: &Buffer<u64>,
+    out: &mut Columns<T, D>,
+    edges: Option<[&mut Buffer<i64>; 2]>,
+) -> Result<()> {
+    let [i, j] = edges.map_or([0; 2], |edges| edges.map(|ends| ends.address()));
+    // SAFETY: the caller's promise.
+    unsafe {
+        list.device().launch(
+            &EXPORT,
+            "export_dense",
+            pair_grid(list.pairs()),
+            &[&list_arg(list, Some(offsets)), &columns_arg(out), &i, &j],
+        )
+    }
+}
+
+/// # Safety
+/// Each array of `out` that is not empty is sized for this padding, and the list has that array too.
+pub(crate) unsafe fn export_padded<T: Real, const D: usize>(
+    list: &NeighborList<T, D>,
+    padding: Padding,
+    out: &mut Columns<T, D>,
+) -> Result<()> {
+    let (slots, width, interleaved) = (out.indices.len() as u64, padding.width as u64, padding.interleaved as u32);
+    let grid = list.device().strided_grid(out.indices.len(), THREADS, 1024);
+    // SAFETY: the caller's promise.
+    unsafe {
+        list.device().launch(
+            &EXPORT,
+            "export_padded",
+            grid,
+            &[&list_arg(list, None), &columns_arg(out), &slots, &width, &interleaved],
+        )
+    }
+}

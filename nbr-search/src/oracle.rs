@@ -1,0 +1,110 @@
+//! The obviously right search: every particle in every image that could matter, by the pair formula in float64.
+
+use std::array::from_fn;
+
+use nearkin_kernels::Real;
+use nearkin_sfc::Domain;
+
+use crate::Rule;
+
+/// A neighbor of one target.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Neighbor<const D: usize> {
+    /// The particle.
+    pub index: u32,
+    /// Its image.
+    pub shift: [i32; D],
+    /// From the target to it.
+    pub vector: [f64; D],
+    /// The length of that.
+    pub distance: f64,
+}
+
+/// The radius of a pair.
+pub fn pair_radius(rule: Rule, target: f64, source: f64) -> f64 {
+    match rule {
+        Rule::Target => target,
+        Rule::Source => source,
+        Rule::Mean => (target + source) * 0.5,
+        Rule::Max => target.max(source),
+        Rule::Sum => target + source,
+    }
+}
+
+fn dot<const D: usize>(a: [f64; D], b: [f64; D]) -> f64 {
+    (0..D).map(|k| a[k] * b[k]).sum()
+}
+
+/// For each periodic vector, what is left of it at right angles to the other periodic ones, over its square.
+/// A vector's dot product with that is the number of cells that it spans along the axis.
+fn normals<const D: usize>(domain: &Domain<D>) -> [[f64; D]; D] {
+    from_fn(|axis| {
+        if !domain.periodic_axes()[axis] {
+            return [0.0; D];
+        }
+        let others = (0..D).filter(|&other| other != axis && domain.periodic_axes()[other]);
+        let mut done: Vec<[f64; D]> = Vec::new();
+        for mut vector in others.chain([axis]).map(|k| domain.cell()[k]) {
+            for &earlier in &done {
+                let share = dot(vector, earlier) / dot(earlier, earlier);
+                vector = from_fn(|k| vector[k] - share * earlier[k]);
+            }
+            done.push(vector);
+        }
+        let normal = done[done.len() - 1];
+        normal.map(|x| x / dot(normal, normal))
+    })
+}
+
+/// Every image of every particle that is strictly within `radius_of(particle)` of `target`, by index and then shift.
+/// Nothing is left out: the target's own particle, if it has one, is among them.
+pub fn row<T: Real, const D: usize>(
+    domain: &Domain<D>,
+    target: [T; D],
+    particles: &[[T; D]],
+    radius_of: impl Fn(usize) -> f64,
+) -> Vec<Neighbor<D>> {
+    let (cell, periodic, normals) = (domain.cell(), domain.periodic_axes(), normals(domain));
+    let mut found = Vec::new();
+    for (index, particle) in particles.iter().enumerate() {
+        let (apart, radius): ([f64; D], f64) = (from_fn(|k| particle[k].into() - target[k].into()), radius_of(index));
+        let [first, last] = [-1.0, 1.0].map(|side| {
+            from_fn(|k| {
+                let cells = radius * dot(normals[k], normals[k]).sqrt() + 0.01;
+                if periodic[k] { (side * (side * -dot(apart, normals[k]) + cells).floor()) as i32 } else { 0 }
+            })
+        });
+        let mut shift: [i32; D] = first;
+        while (0..D).all(|k| shift[k] <= last[k]) {
+            let vector =
+                from_fn(|k| apart[k] + (0..D).fold(0.0, |sum, axis| sum + f64::from(shift[axis]) * cell[axis][k]));
+            let distance = vector.iter().fold(0.0, |sum, x| sum + x * x).sqrt();
+            if distance < radius {
+                found.push(Neighbor { index: index as u32, shift, vector, distance });
+            }
+            let axis = (0..D).rev().find(|&k| shift[k] < last[k]).unwrap_or(0);
+            shift[axis] += 1;
+            shift[axis + 1..].copy_from_slice(&first[axis + 1..]);
+        }
+    }
+    found
+}
+
+/// Whether the row of the particle `own` keeps a neighbor.
+pub fn keeps<const D: usize>(own: u32, neighbor: &Neighbor<D>, half: bool, with_self: bool) -> bool {
+    match (neighbor.index == own, neighbor.shift.iter().find(|&&cells| cells != 0)) {
+        (false, _) => !half || own < neighbor.index,
+        (true, None) => with_self,
+        (true, Some(&leading)) => !half || leading > 0,
+    }
+}
+
+/// The full list of all particles at one radius.
+pub fn rows<T: Real, const D: usize>(domain: &Domain<D>, particles: &[[T; D]], radius: f64) -> Vec<Vec<Neighbor<D>>> {
+    let of_particle = |(own, &target): (usize, &[T; D])| {
+        let mut row = row(domain, target, particles, |_| radius);
+        row.retain(|neighbor| keeps(own as u32, neighbor, false, false));
+        row
+    };
+    particles.iter().enumerate().map(of_particle).collect()
+}

@@ -1,0 +1,91 @@
+//! A query that has been checked and made resident, and what comes of searching for it.
+
+use nearkin_kernels::internal::BufferExt;
+use nearkin_kernels::{Buffer, Device, Real, Result, Values};
+use nearkin_octree::internal::largest_in_nodes;
+
+use crate::cloud::Cloud;
+use crate::query::Form;
+use crate::space::Space;
+use crate::{Method, Rule};
+
+/// Every array is on the search's device and has the length that its use needs, and both clouds are prepared for
+/// `method`. The launches that take a plan rely on that.
+#[derive(Debug)]
+pub(crate) struct Plan<'a, T, const D: usize> {
+    pub sources: &'a Cloud<T, D>,
+    /// Absent if the targets are all the particles.
+    pub own_targets: Option<&'a Cloud<T, D>>,
+    pub space: &'a Space,
+    pub system_starts: &'a Buffer<u64>,
+    /// The radius of a target that has no entry in either array.
+    pub radius: f64,
+    pub radii: Option<Values<'a, T>>,
+    pub target_radii: Option<Values<'a, T>>,
+    pub rule: Rule,
+    pub form: Form,
+    /// Never `Auto`.
+    pub method: Method,
+}
+
+impl<T: Real, const D: usize> Plan<'_, T, D> {
+    pub fn targets(&self) -> &Cloud<T, D> {
+        self.own_targets.unwrap_or(self.sources)
+    }
+
+    /// Whether a pair's radius depends on its source.
+    pub fn has_source_radii(&self) -> bool {
+        self.radii.is_some() && self.rule != Rule::Target
+    }
+
+    /// Whether the search itself writes shifts. In open space they are all zero.
+    pub fn stores_shifts(&self) -> bool {
+        self.space.is_periodic()
+            && !self.form.counts_only
+            && (self.form.shifts || self.form.vectors || self.form.distances)
+    }
+}
+
+/// The particles' radii as a search reads them, where a pair's radius depends on its source.
+#[derive(Debug)]
+pub(crate) struct SourceRadii<T> {
+    pub by_place: Buffer<T>,
+    /// The largest in each node.
+    pub of_nodes: Buffer<T>,
+    /// The largest in each system, as the complement of its bits in float64.
+    pub of_systems: Buffer<u64>,
+}
+
+impl<T: Real> SourceRadii<T> {
+    pub fn new(device: &Device) -> Self {
+        Self { by_place: Buffer::new(device), of_nodes: Buffer::new(device), of_systems: Buffer::new(device) }
+    }
+
+    /// Sizes `by_place`, and sets `of_systems` to zero.
+    pub fn begin<const D: usize>(&mut self, plan: &Plan<T, D>) -> Result<()> {
+        self.by_place.resize_for_overwrite(plan.sources.len())?;
+        self.of_systems.resize_filled(plan.space.batch.unwrap_or(1), 0xff)
+    }
+
+    /// Fills `of_nodes` from `by_place`, if a tree is to be walked.
+    pub fn fold<const D: usize>(&mut self, plan: &Plan<T, D>) -> Result<()> {
+        match plan.sources.tree().filter(|_| plan.method == Method::Tree) {
+            Some(tree) => largest_in_nodes(tree, &self.by_place, &mut self.of_nodes),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The result of one attempt at a search.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Outcome {
+    /// A lower bound on the pairs. If it is over the attempt's limit, the attempt gave up and nothing else here holds.
+    pub seen: u64,
+    pub pairs: u64,
+    /// The room that the rows take. If the list has less, they were only counted.
+    pub slots: u64,
+    pub longest_row: u64,
+    /// The sum over the targets, and the largest for one.
+    pub candidates: [u64; 2],
+    pub nodes: [u64; 2],
+}

@@ -1,0 +1,182 @@
+//! What to search for.
+
+use std::ops::Range;
+
+use nearkin_kernels::{Positions, Real, Values};
+
+/// How the radii of a target i and a particle j make the radius of their pair. Both are widened to float64 first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Rule {
+    /// `ri`: each target gathers what is within its own radius.
+    Target,
+    /// `rj`: each particle scatters to the targets within its own radius.
+    Source,
+    /// `(ri + rj) * 0.5`.
+    Mean,
+    /// The larger of the two.
+    Max,
+    /// `ri + rj`: the spheres overlap.
+    Sum,
+}
+
+/// Whose neighbors to find. Row k of a list belongs to target k.
+#[derive(Clone, Debug)]
+pub struct Targets<'a, T, const D: usize> {
+    pub(crate) which: Which<'a, T, D>,
+    pub(crate) radii: Option<Values<'a, T>>,
+    pub(crate) systems: Option<Values<'a, u32>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Which<'a, T, const D: usize> {
+    All,
+    Range(Range<usize>),
+    Indices(Values<'a, u32>),
+    Points(Positions<'a, T, D>),
+}
+
+impl<'a, T: Real, const D: usize> Targets<'a, T, D> {
+    fn new(which: Which<'a, T, D>) -> Self {
+        Self { which, radii: None, systems: None }
+    }
+
+    /// Every particle, which is the default.
+    pub fn all() -> Self {
+        Self::new(Which::All)
+    }
+
+    /// The particles with these indices.
+    pub fn range(range: Range<usize>) -> Self {
+        Self::new(Which::Range(range))
+    }
+
+    /// The particles with these indices, which may come in any order and may repeat.
+    pub fn indices(indices: impl Into<Values<'a, u32>>) -> Self {
+        Self::new(Which::Indices(indices.into()))
+    }
+
+    /// Separate points, anywhere. None of them is a particle, so a particle at the same place is a neighbor.
+    pub fn points(positions: impl Into<Positions<'a, T, D>>) -> Self {
+        Self::new(Which::Points(positions.into()))
+    }
+
+    /// A radius for each separate point. [`Query::within_radii`] needs them under every rule but [`Rule::Source`].
+    #[must_use]
+    pub fn with_radii(self, radii: impl Into<Values<'a, T>>) -> Self {
+        Self { radii: Some(radii.into()), ..self }
+    }
+
+    /// The system of each separate point, which a batch needs.
+    #[must_use]
+    pub fn in_systems(self, systems: impl Into<Values<'a, u32>>) -> Self {
+        Self { systems: Some(systems.into()), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Radius<'a, T> {
+    ForAll(f64),
+    ForEach(Values<'a, T>, Rule),
+}
+
+/// The form of a list.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Form {
+    pub half: bool,
+    pub with_self: bool,
+    pub counts_only: bool,
+    pub sorted: bool,
+    pub shifts: bool,
+    pub vectors: bool,
+    pub distances: bool,
+    pub curve_order: bool,
+    pub stats: bool,
+}
+
+/// Which pairs to find, and what to keep of them. By default: every particle's full row, as indices alone.
+///
+/// A pair is (i, j, shift). It counts when its [distance](crate::Domain::distance) is strictly below the radius, and
+/// each periodic image in range is a pair of its own.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Query<'a, T, const D: usize> {
+    pub(crate) radius: Radius<'a, T>,
+    pub(crate) targets: Targets<'a, T, D>,
+    pub(crate) form: Form,
+}
+
+impl<'a, T: Real, const D: usize> Query<'a, T, D> {
+    /// One radius for all, which is finite and not negative. It may exceed the cell.
+    pub fn within(radius: f64) -> Self {
+        Self { radius: Radius::ForAll(radius), targets: Targets::all(), form: Form::default() }
+    }
+
+    /// A radius for each particle, in the order in which you gave the positions, combined by `rule`.
+    ///
+    /// Separate targets under [`Rule::Target`] use only [their own](Targets::with_radii), so `radii` may be empty.
+    pub fn within_radii(radii: impl Into<Values<'a, T>>, rule: Rule) -> Self {
+        Self { radius: Radius::ForEach(radii.into(), rule), targets: Targets::all(), form: Form::default() }
+    }
+
+    /// Finds the neighbors of these targets only.
+    pub fn targets(self, targets: Targets<'a, T, D>) -> Self {
+        Self { targets, ..self }
+    }
+
+    /// Keeps each pair once: i < j, and for i = j the shift whose first nonzero component is positive.
+    /// It needs all particles as targets, and a rule that treats i and j alike.
+    pub fn half(mut self) -> Self {
+        self.form.half = true;
+        self
+    }
+
+    /// Keeps the pair of a particle with itself at zero shift, if its radius is above zero.
+    pub fn with_self(mut self) -> Self {
+        self.form.with_self = true;
+        self
+    }
+
+    /// Finds only the length of each row, so the pairs take no memory.
+    pub fn counts_only(mut self) -> Self {
+        self.form.counts_only = true;
+        self
+    }
+
+    /// Sorts each row by index, and then by shift, which makes it the same on every device.
+    pub fn sorted(mut self) -> Self {
+        self.form.sorted = true;
+        self
+    }
+
+    /// Keeps each pair's shift, in whole cell vectors.
+    pub fn with_shifts(mut self) -> Self {
+        self.form.shifts = true;
+        self
+    }
+
+    /// Keeps each pair's [vector](crate::Domain::vector), from the target to its neighbor, rounded to `T`.
+    pub fn with_vectors(mut self) -> Self {
+        self.form.vectors = true;
+        self
+    }
+
+    /// Keeps each pair's [distance](crate::Domain::distance), rounded to `T`. In float32 it may round to the radius.
+    pub fn with_distances(mut self) -> Self {
+        self.form.distances = true;
+        self
+    }
+
+    /// Numbers the particles by their place in [`Search::order`](crate::Search::order): in rows, as neighbors, and in
+    /// [`Targets`]. Arrays that you gather into that order are then read with good locality. Radii stay in your order.
+    pub fn in_curve_order(mut self) -> Self {
+        self.form.curve_order = true;
+        self
+    }
+
+    /// Measures the search's work, for [`NeighborList::stats`](crate::NeighborList::stats).
+    pub fn with_stats(mut self) -> Self {
+        self.form.stats = true;
+        self
+    }
+}

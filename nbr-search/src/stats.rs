@@ -1,0 +1,39 @@
+//! How much work a search did.
+
+use crate::Method;
+use crate::plan::Outcome;
+
+/// The work behind a list, for each target. It depends on the device and the method, though the pairs do not.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The method that was used; never [`Method::Auto`].
+    pub method: Method,
+    /// The particles that a target was tested against, on average.
+    pub mean_candidates: f64,
+    /// The most for one target.
+    pub largest_candidates: u64,
+    /// The tree nodes that were tested for a target and the group that it walks with, on average.
+    pub mean_nodes: f64,
+    /// The most for one target.
+    pub largest_nodes: u64,
+    /// The mean length of a row.
+    pub mean_row: f64,
+    /// The length of the longest row.
+    pub largest_row: u64,
+}
+
+impl Stats {
+    pub(crate) fn new(outcome: &Outcome, method: Method, rows: usize) -> Self {
+        let mean = |sum: u64| sum as f64 / rows.max(1) as f64;
+        Self {
+            method,
+            mean_candidates: mean(outcome.candidates[0]),
+            largest_candidates: outcome.candidates[1],
+            mean_nodes: mean(outcome.nodes[0]),
+            largest_nodes: outcome.nodes[1],
+            mean_row: mean(outcome.pairs),
+            largest_row: outcome.longest_row,
+        }
+    }
+}

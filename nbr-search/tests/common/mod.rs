@@ -1,0 +1,221 @@
+//! A search described as plain data, its right answer, and a check of every device and method against that.
+#![allow(dead_code)]
+
+use std::ops::Range;
+
+use nearkin_nbr_search::internal::oracle::{self, Neighbor};
+use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Query, Real, Result, Rule, Search, Targets};
+use nearkin_testkit as testkit;
+
+pub mod random;
+
+#[derive(Clone, Debug)]
+pub enum Radius<T> {
+    ForAll(f64),
+    ForEach(Vec<T>, Rule),
+}
+
+#[derive(Clone, Debug)]
+pub enum Of<T, const D: usize> {
+    All,
+    Range(Range<usize>),
+    Indices(Vec<u32>),
+    Points { positions: Vec<[T; D]>, radii: Vec<T>, systems: Vec<u32> },
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Form {
+    pub half: bool,
+    pub with_self: bool,
+    pub counts_only: bool,
+    pub sorted: bool,
+    pub shifts: bool,
+    pub vectors: bool,
+    pub distances: bool,
+    pub curve_order: bool,
+    pub stats: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Case<T, const D: usize> {
+    pub positions: Vec<[T; D]>,
+    pub domains: Vec<Domain<D>>,
+    /// Present in a batch.
+    pub systems: Option<Vec<u32>>,
+    pub radius: Radius<T>,
+    pub targets: Of<T, D>,
+    pub form: Form,
+}
+
+impl<T: Real, const D: usize> Case<T, D> {
+    /// The full list of all particles, with shifts.
+    pub fn new(positions: Vec<[T; D]>, domain: Domain<D>, radius: f64) -> Self {
+        let form = Form { shifts: true, ..Form::default() };
+        Self { positions, domains: vec![domain], systems: None, radius: Radius::ForAll(radius), targets: Of::All, form }
+    }
+
+    pub fn search(&self, device: &Device, method: Method) -> Result<Search<T, D>> {
+        let builder = Search::builder(device).method(method);
+        match &self.systems {
+            Some(systems) => builder.build_batch(&self.positions, systems, &self.domains),
+            None => builder.domain(self.domains[0]).build(&self.positions),
+        }
+    }
+
+    pub fn query(&self) -> Query<'_, T, D> {
+        let mut query = match &self.radius {
+            Radius::ForAll(radius) => Query::within(*radius),
+            Radius::ForEach(radii, rule) => Query::within_radii(radii, *rule),
+        };
+        query = query.targets(match &self.targets {
+            Of::All => Targets::all(),
+            Of::Range(range) => Targets::range(range.clone()),
+            Of::Indices(indices) => Targets::indices(indices),
+            Of::Points { positions, radii, systems } => {
+                let mut targets = Targets::points(positions);
+                if matches!(self.radius, Radius::ForEach(..)) {
+                    targets = targets.with_radii(radii);
+                }
+                if self.systems.is_some() { targets.in_systems(systems) } else { targets }
+            }
+        });
+        macro_rules! options {
+            ($($flag:ident => $method:ident),*) => {$(
+                if self.form.$flag {
+                    query = query.$method();
+                }
+            )*};
+        }
+        options!(half => half, with_self => with_self, counts_only => counts_only, sorted => sorted);
+        options!(shifts => with_shifts, vectors => with_vectors, distances => with_distances);
+        options!(curve_order => in_curve_order, stats => with_stats);
+        query
+    }
+
+    /// The right rows, when the list's label k is the particle `order[k]`.
+    pub fn expected(&self, order: &[u32]) -> Vec<Vec<Neighbor<D>>> {
+        let positions: Vec<[T; D]> = order.iter().map(|&i| self.positions[i as usize]).collect();
+        let system_of = |label: usize| self.systems.as_ref().map_or(0, |systems| systems[order[label] as usize]);
+        let (rule, radii): (Rule, Vec<f64>) = match &self.radius {
+            Radius::ForAll(radius) => (Rule::Target, vec![*radius; order.len()]),
+            Radius::ForEach(radii, rule) => (*rule, order.iter().map(|&i| radii[i as usize].into()).collect()),
+        };
+        let row = |position: [T; D], radius: f64, system: u32| {
+            let members: Vec<usize> = (0..order.len()).filter(|&label| system_of(label) == system).collect();
+            let particles: Vec<[T; D]> = members.iter().map(|&label| positions[label]).collect();
+            let radius_of = |k: usize| oracle::pair_radius(rule, radius, radii[members[k]]);
+            let mut row = oracle::row(&self.domains[system as usize], position, &particles, radius_of);
+            row.iter_mut().for_each(|neighbor| neighbor.index = members[neighbor.index as usize] as u32);
+            row
+        };
+        let of_particle = |label: usize| {
+            let mut row = row(positions[label], radii[label], system_of(label));
+            row.retain(|neighbor| oracle::keeps(label as u32, neighbor, self.form.half, self.form.with_self));
+            row
+        };
+        match &self.targets {
+            Of::All => (0..order.len()).map(of_particle).collect(),
+            Of::Range(range) => range.clone().map(of_particle).collect(),
+            Of::Indices(indices) => indices.iter().map(|&label| of_particle(label as usize)).collect(),
+            Of::Points { positions, radii, systems } => (0..positions.len())
+                .map(|k| {
+                    let radius = if let Radius::ForAll(radius) = self.radius { radius } else { radii[k].into() };
+                    row(positions[k], radius, if self.systems.is_some() { systems[k] } else { 0 })
+                })
+                .collect(),
+        }
+    }
+
+    /// Checks the tree and brute force on every device, and gives the number of pairs.
+    pub fn check(&self) -> Result<u64> {
+        self.check_on(&testkit::devices(), &[Method::Tree, Method::BruteForce])
+    }
+
+    pub fn check_on(&self, devices: &[Device], methods: &[Method]) -> Result<u64> {
+        let order = match self.form.curve_order {
+            true => self.search(&Device::cpu(), Method::Auto)?.order()?.to_vec()?,
+            false => (0..self.positions.len() as u32).collect(),
+        };
+        let expected = self.expected(&order);
+        for device in devices {
+            for &method in methods {
+                let mut list = NeighborList::new(device);
+                self.search(device, method)?.run(&self.query(), &mut list)?;
+                assert_matches(&list, &expected, self.form, &format!("by {method:?} on {device}"))?;
+            }
+        }
+        Ok(expected.iter().map(|row| row.len() as u64).sum())
+    }
+}
+
+/// Compares every array of a list with the right rows. Vectors and distances must match bit for bit.
+pub fn assert_matches<T: Real, const D: usize>(
+    list: &NeighborList<T, D>,
+    expected: &[Vec<Neighbor<D>>],
+    form: Form,
+    context: &str,
+) -> Result<()> {
+    let counts = list.counts().to_vec()?;
+    assert_eq!(counts.len(), expected.len(), "rows {context}");
+    for (row, (&count, expected)) in counts.iter().zip(expected).enumerate() {
+        assert_eq!(count as usize, expected.len(), "the length of row {row} {context}");
+    }
+    assert_eq!(list.pairs(), counts.iter().map(|&count| u64::from(count)).sum::<u64>(), "pairs {context}");
+    assert_eq!(list.longest_row(), counts.iter().copied().max().unwrap_or(0) as usize, "the longest row {context}");
+    assert_eq!(list.stats().is_some(), form.stats, "{context}");
+    if form.counts_only {
+        assert!(list.indices().is_empty() && list.starts().is_empty() && list.shifts().is_none(), "{context}");
+        return Ok(());
+    }
+
+    let (starts, indices) = (list.starts().to_vec()?, list.indices().to_vec()?);
+    let shifts = list.shifts().map(|shifts| shifts.to_vec()).transpose()?;
+    let vectors = list.vectors().map(|vectors| vectors.to_vec()).transpose()?;
+    let distances = list.distances().map(|distances| distances.to_vec()).transpose()?;
+    assert_eq!([shifts.is_some(), vectors.is_some(), distances.is_some()], [form.shifts, form.vectors, form.distances]);
+    let bits = |value: T| (value.into() + 0.0).to_bits();
+    for (row, expected) in expected.iter().enumerate() {
+        let mut found: Vec<_> = (starts[row] as usize..starts[row] as usize + expected.len())
+            .map(|slot| {
+                let (shift, vector) =
+                    (shifts.as_ref().map(|all| all[slot]), vectors.as_ref().map(|all| all[slot].map(bits)));
+                (indices[slot], shift, vector, distances.as_ref().map(|all| bits(all[slot])))
+            })
+            .collect();
+        let mut wanted: Vec<_> = (expected.iter())
+            .map(|pair| {
+                let vector = form.vectors.then(|| pair.vector.map(|x| bits(T::from_f64(x))));
+                (
+                    pair.index,
+                    form.shifts.then_some(pair.shift),
+                    vector,
+                    form.distances.then(|| bits(T::from_f64(pair.distance))),
+                )
+            })
+            .collect();
+        if !form.sorted {
+            found.sort_unstable();
+            wanted.sort_unstable();
+        }
+        if let Some((found, wanted)) = found.iter().zip(&wanted).find(|(found, wanted)| found != wanted) {
+            panic!("row {row} {context} has {found:?} in place of {wanted:?}");
+        }
+    }
+    Ok(())
+}
+
+/// The message of the error that building and running a case gives, which must be the same everywhere.
+pub fn refusal<T: Real, const D: usize>(case: &Case<T, D>) -> String {
+    let mut messages = Vec::new();
+    for device in testkit::devices() {
+        for method in [Method::Tree, Method::BruteForce] {
+            let mut list = NeighborList::new(&device);
+            let result = case.search(&device, method).and_then(|mut search| search.run(&case.query(), &mut list));
+            messages.push(result.expect_err(&format!("by {method:?} on {device}")).to_string());
+            assert_eq!((list.rows(), list.pairs()), (0, 0));
+        }
+    }
+    messages.dedup();
+    assert_eq!(messages.len(), 1, "{messages:#?}");
+    messages.remove(0)
+}
