@@ -4,6 +4,10 @@
 #![doc(hidden)]
 
 pub mod columns;
+pub mod command;
+mod neighbors;
+mod options;
 pub mod particles;
 pub mod read;
+mod summary;
 pub mod write;

@@ -25,6 +25,18 @@ pub enum Values<'a> {
     F64(&'a [f64]),
 }
 
+impl<'a> From<&'a [f32]> for Values<'a> {
+    fn from(values: &'a [f32]) -> Self {
+        Self::F32(values)
+    }
+}
+
+impl<'a> From<&'a [f64]> for Values<'a> {
+    fn from(values: &'a [f64]) -> Self {
+        Self::F64(values)
+    }
+}
+
 /// Evaluates `$body` with `$slice` bound to the numbers, whatever their type.
 macro_rules! with_slice {
     ($values:expr, $slice:ident => $body:expr) => {

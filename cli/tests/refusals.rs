@@ -59,6 +59,7 @@ fn pdb() {
         ("open-entry.pdb", format!("EXPDTA    X-RAY DIFFRACTION\n{bare}")),
         ("cut-after-z.pdb", bare[..bare.len() - 5].into()),
         ("cut-in-name.pdb", format!("{bare}HET")),
+        ("colored.pdb", PDB.replace("HETATM", "\x1b[1mHETATM")),
         ("other.pdb", CSV.into()),
     ]));
 }

@@ -69,7 +69,7 @@ fn doubtful_readings_come_with_a_warning() {
         "0,1,2\n0.5,1.5,2.5\n",
         "Argon atoms\n1 2 3\n",
         "color,x\n#ff0000,1\nred,2\n",
-        "x,y\n0.25,0.5\n1.5,0.7",
+        "x,y\n0.25,0.50\n1.5,0.7",
     ]
     .map(|text| {
         let particles = read("a.csv", text);

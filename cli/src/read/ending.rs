@@ -4,6 +4,8 @@
 //! with zeros to a fixed number of decimals never writes a shorter one. Without such evidence the file is accepted
 //! with a warning.
 
+use std::cmp::Ordering;
+
 use anyhow::Result;
 
 use super::text::{Place, number, quoted};
@@ -11,8 +13,8 @@ use super::text::{Place, number, quoted};
 /// How the last column has been written so far.
 #[derive(Default)]
 pub struct LastColumn {
-    /// The characters after the decimal mark in the first row.
-    decimals: Option<usize>,
+    /// The number of characters after the decimal mark in each field of the first row.
+    first_row: Vec<usize>,
     varies: bool,
     padded: bool,
 }
@@ -20,16 +22,23 @@ pub struct LastColumn {
 impl LastColumn {
     /// Takes in the next row. If it is the file's last and has no line end, returns the verdict on it.
     pub fn check(&mut self, fields: &[&str], place: Place) -> Result<Option<String>> {
-        let Some(&last) = fields.last() else { return Ok(None) };
+        let Some((last, others)) = fields.split_last() else { return Ok(None) };
         let length = decimals(last).len();
+        if self.first_row.is_empty() {
+            self.first_row = fields.iter().map(|field| decimals(field).len()).collect();
+        }
+        let usual = self.first_row.last().copied().unwrap_or(length);
         if place.ended {
-            self.varies |= *self.decimals.get_or_insert(length) != length;
+            self.varies |= length != usual;
             self.padded = self.padded || fields.iter().any(|field| decimals(field).len() == length && is_padded(field));
             return Ok(None);
         }
-        match self.decimals {
-            Some(usual) if self.padded && !self.varies && length < usual => Err(too_short(last, place)),
-            Some(usual) if self.padded && !self.varies && length == usual => Ok(None),
+        // A row whose other numbers are short too was typed that way.
+        let is_typed =
+            others.iter().zip(&self.first_row).any(|(field, &above)| above == usual && decimals(field).len() < above);
+        match (self.padded && !self.varies && !is_typed, length.cmp(&usual)) {
+            (true, Ordering::Less) => Err(too_short(last, place)),
+            (true, Ordering::Equal) => Ok(None),
             _ => Ok(Some(doubt(last, place))),
         }
     }

@@ -41,6 +41,10 @@ pub fn read(source: impl Read) -> Result<Particles> {
             }
             "ANISOU" => length >= 70,
             "TER" | "CONECT" | "MASTER" | "REMARK" => true,
+            "" if !line.text.trim_start().starts_with('#') => {
+                let fault = format!("{} does not start with a record's name; correct or remove it", quoted(&line.text));
+                return Err(line.place.malformed(fault));
+            }
             _ => false,
         };
         if !is_whole && !line.place.ended {

@@ -32,10 +32,11 @@ impl Place {
     pub fn push_position(self, fields: &[&str], coordinates: &mut Vec<f64>) -> Result<()> {
         for (field, axis) in fields.iter().zip(AXES) {
             let value = number(field).ok_or_else(|| {
-                self.malformed(format!(
-                    "{axis} is {}, which is not a number like -1234.5 or 1.2e-3; correct or remove the line",
-                    quoted(field)
-                ))
+                let is_grouped = field.replace([',', '.', '\'', '\u{a0}', '\u{202f}'], "").parse::<i64>().is_ok()
+                    && !field.ends_with(',');
+                let advice =
+                    if is_grouped { "write it without grouping thousands" } else { "correct or remove the line" };
+                self.malformed(format!("{axis} is {}, which is not a number like -1234.5; {advice}", quoted(field)))
             })?;
             let value = finite(value, coordinates.len(), fields.len());
             coordinates.push(value.with_context(|| format!("line {}", self.number))?);

@@ -28,8 +28,8 @@ impl DecimalMarks {
         }
         if let (Some((point, point_line)), Some((comma, comma_line))) = (&self.point, &self.comma) {
             bail!(
-                "line {point_line} has {point} but line {comma_line} has {comma}, so one mark may group thousands; \
-                 use one decimal mark throughout, and no grouping"
+                "{point} in line {point_line} and {comma} in line {comma_line} have different marks, so one may group \
+                 thousands; use one decimal mark throughout, and no grouping"
             );
         }
         Ok(())

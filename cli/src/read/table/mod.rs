@@ -47,6 +47,10 @@ pub fn read(source: impl Read, columns: Option<&Columns>) -> Result<Particles> {
         if !layout.fits(fields) {
             return Err(wrong_width(&layout, fields, place, columns.is_some() && coordinates.is_empty()));
         }
+        if coordinates.is_empty() && !fields.iter().any(|field| number(field).is_some()) {
+            let row = quoted(&layout.separator.join(fields));
+            return Err(place.malformed(format!("{row} holds no number; if it gives units, start it with #")));
+        }
         let mut values = [""; 3];
         for (value, &column) in values.iter_mut().zip(&position) {
             *value = fields[column];
@@ -68,12 +72,12 @@ pub fn read(source: impl Read, columns: Option<&Columns>) -> Result<Particles> {
 fn whole_text(source: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     DecodeReaderBytes::new(source).read_to_end(&mut bytes).context("cannot read the file")?;
-    let text = String::from_utf8(bytes).unwrap_or_else(|other| String::from_utf8_lossy(other.as_bytes()).into_owned());
+    let text = String::from_utf8_lossy(&bytes);
     ensure!(
         !text.lines().next().is_some_and(|line| line.contains('\0')),
         "the file is not text; unpack it if it is compressed, or save the table as CSV in UTF-8"
     );
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
 }
 
 fn wrong_width(layout: &Layout, fields: &[&str], place: Place, blame_option: bool) -> anyhow::Error {

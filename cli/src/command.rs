@@ -1,0 +1,53 @@
+//! From the command line to a job, and from its result to an exit status.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+use crate::neighbors::Neighbors;
+
+/// Finds which particles are near each other, exactly, on an NVIDIA GPU or the CPU
+#[derive(Parser)]
+#[command(
+    name = "nearkin",
+    bin_name = "nearkin",
+    version,
+    subcommand_value_name = "JOB",
+    subcommand_help_heading = "Jobs"
+)]
+#[command(after_help = "Example:\n  nearkin neighbors argon.xyz --cutoff 8.5 -o pairs.npz")]
+struct Command {
+    #[command(subcommand)]
+    job: Job,
+}
+
+#[derive(Subcommand)]
+enum Job {
+    /// List or count the pairs of particles that are closer than a cutoff
+    Neighbors(Neighbors),
+}
+
+/// Runs the process's command line. Bad input gives the status 1, and bad usage exits with 2.
+pub fn main() -> ExitCode {
+    match run(Command::parse().job) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            writeln!(io::stderr(), "error: {error:#}").ok();
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(job: Job) -> Result<()> {
+    let (summary, json) = match job {
+        Job::Neighbors(job) => (job.run()?, job.options.json),
+    };
+    let text = if json { summary.json() } else { summary.text() };
+    match io::stdout().write_all(text.as_bytes()) {
+        // The reader has all that it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot print the summary"),
+    }
+}

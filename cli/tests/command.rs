@@ -1,0 +1,202 @@
+//! The `nearkin` program as a user runs it.
+
+mod common;
+
+use std::fs::{self, File};
+use std::process::{Command, Stdio};
+
+use common::*;
+use ndarray::{Array1, Array2};
+use ndarray_npy::NpzReader;
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A scratch folder in which the program runs.
+struct Folder(TempDir);
+
+impl Folder {
+    fn with<C: AsRef<[u8]>>(files: impl IntoIterator<Item = (&'static str, C)>) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, content) in files {
+            fs::write(folder.path().join(name), content).unwrap();
+        }
+        Self(folder)
+    }
+
+    fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_nearkin"));
+        command.args(words.split_whitespace()).current_dir(self.0.path()).env_remove("CLICOLOR_FORCE");
+        command
+    }
+
+    /// The command line, all that it printed but the time, and its exit status.
+    fn transcript(&self, words: &str) -> String {
+        let done = self.command(words).output().unwrap();
+        let printed = String::from_utf8([done.stderr, done.stdout].concat()).unwrap();
+        let lines: Vec<&str> =
+            printed.lines().map(|line| if line.starts_with("time ") { "time" } else { line }).collect();
+        format!("$ nearkin {words}\n{}\n[{}]\n\n", lines.join("\n"), done.status.code().unwrap())
+    }
+
+    fn json(&self, words: &str) -> Value {
+        let done = self.command(words).arg("--json").output().unwrap();
+        assert!(done.status.success(), "{words}: {}", String::from_utf8_lossy(&done.stderr));
+        serde_json::from_slice(&done.stdout).unwrap()
+    }
+
+    fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn npz(&self, name: &str) -> NpzReader<File> {
+        NpzReader::new(File::open(self.0.path().join(name)).unwrap()).unwrap()
+    }
+
+    fn count_files(&self) -> usize {
+        fs::read_dir(self.0.path()).unwrap().count()
+    }
+}
+
+/// Two atoms that are 0.5 apart across a periodic face.
+const ACROSS: &str = "2\nLattice=\"4 0 0 0 4 0 0 0 4\" pbc=\"F T F\"\nH 1 0.25 1\nH 1 3.75 1\n";
+
+#[test]
+fn the_sample_has_the_shells_of_its_lattice() {
+    let folder =
+        Folder::with([("argon.xyz", fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../samples/argon.xyz")).unwrap())]);
+    for (cutoff, neighbors) in [(0.0, 0), (4.0, 12), (6.0, 18), (7.0, 42), (8.0, 54), (8.5, 78)] {
+        for options in ["", "--count-only", "--precision f32"] {
+            let found = folder.json(&format!("neighbors argon.xyz --cutoff {cutoff} {options}"));
+            let found =
+                ["particles", "pairs", "min_neighbors", "max_neighbors"].map(|key| found[key].as_u64().unwrap());
+            assert_eq!(found, [256, 256 * neighbors, neighbors, neighbors], "{cutoff} {options}");
+        }
+    }
+}
+
+#[test]
+fn every_format_gives_the_same_pair() {
+    let folder = Folder::with(every_format());
+    for (name, _) in every_format() {
+        assert_eq!(folder.json(&format!("neighbors {name} --cutoff 1.6"))["pairs"], 2, "{name}");
+    }
+}
+
+#[test]
+fn summaries() {
+    let folder = Folder::with([("across.xyz", ACROSS), ("line.txt", "0\n1\n2\n9\n"), ("empty.csv", "")]);
+    let report = [
+        "neighbors across.xyz --cutoff 1 --device cpu -o pairs.npz",
+        "neighbors line.txt --cutoff 1.5 --device cpu --precision f32 --count-only",
+        "neighbors empty.csv --cutoff 1e-9 --device cpu",
+    ];
+    insta::assert_snapshot!(report.map(|words| folder.transcript(words)).concat());
+
+    let mut json = folder.json("neighbors across.xyz --cutoff 1 --device cpu");
+    assert!(json["seconds"].take().as_f64().unwrap() > 0.0);
+    insta::assert_snapshot!("json", json);
+}
+
+#[test]
+fn npz_holds_the_pairs_with_their_shifts() {
+    let folder = Folder::with([("across.xyz", ACROSS)]);
+    folder.json("neighbors across.xyz --cutoff 1 -o pairs.npz");
+    let mut npz = folder.npz("pairs.npz");
+    let (i, j): (Array1<i64>, Array1<i64>) = (npz.by_name("i").unwrap(), npz.by_name("j").unwrap());
+    let (shift, distance): (Array2<i32>, Array1<f64>) =
+        (npz.by_name("shift").unwrap(), npz.by_name("distance").unwrap());
+    assert_eq!((i.to_vec(), j.to_vec(), distance.to_vec()), (vec![0, 1], vec![1, 0], vec![0.5, 0.5]));
+    assert_eq!(shift, ndarray::array![[0, -1, 0], [0, 1, 0]]);
+}
+
+#[test]
+fn arrays_follow_the_dimension_and_the_precision() {
+    let folder = Folder::with([("plane.csv", "x,y\n0,0\n3,4\n")]);
+    for (cutoff, pairs) in [(5.0, 0), (5.5, 2)] {
+        folder.json(&format!("neighbors plane.csv --cutoff {cutoff} --precision f32 -o pairs.npz"));
+        let mut npz = folder.npz("pairs.npz");
+        let (shift, distance): (Array2<i32>, Array1<f32>) =
+            (npz.by_name("shift").unwrap(), npz.by_name("distance").unwrap());
+        assert_eq!((shift, distance.to_vec()), (Array2::zeros((pairs, 2)), vec![5.0; pairs]));
+    }
+    folder.json("neighbors plane.csv --cutoff 6 -o pairs.csv");
+    assert_eq!(folder.text("pairs.csv"), "i,j,shift_a,shift_b,distance\n0,1,0,0,5.0\n1,0,0,0,5.0\n");
+}
+
+#[test]
+fn bad_input_exits_with_1_and_touches_no_file() {
+    let flat = ACROSS.replace("0 4 0", "0 0 0");
+    let folder =
+        Folder::with([("a.csv", "x\n1e300\n"), ("flat.xyz", &flat), ("cut.xyz", &XYZ[..90]), ("old.csv", "old")]);
+    let report = [
+        "neighbors a.csv --cutoff -1 -o old.csv",
+        "neighbors a.csv --cutoff -1e-3",
+        "neighbors a.csv --cutoff nan",
+        "neighbors a.csv --cutoff inf",
+        "neighbors a.csv --cutoff 1 --precision f32 -o old.csv",
+        "neighbors cut.xyz --cutoff 1 -o new.npz",
+        "neighbors cut.xyz --cutoff 1 -o nowhere/new.npz",
+        "neighbors a.csv --cutoff 1 -o ./a.csv",
+        "neighbors . --cutoff 1",
+    ];
+    insta::assert_snapshot!(report.map(|words| folder.transcript(words)).concat());
+    // The rest of these messages comes from the search and from the operating system.
+    for (file, cause) in [("flat.xyz", "singular"), ("missing.xyz", "missing.xyz: cannot open")] {
+        let transcript = folder.transcript(&format!("neighbors {file} --cutoff 1 -o old.csv"));
+        assert!(transcript.contains(cause) && transcript.ends_with("[1]\n\n"), "{transcript}");
+    }
+    assert_eq!(
+        (folder.count_files(), folder.text("old.csv"), folder.text("a.csv")),
+        (4, "old".into(), "x\n1e300\n".into())
+    );
+}
+
+#[test]
+fn bad_usage_exits_with_2() {
+    let folder = Folder::with([("a.csv", CSV)]);
+    for (words, cause) in [
+        ("", "Usage"),
+        ("neighbors a.csv", "--cutoff"),
+        ("neighbors a.csv --cutoff 1,5", "'1,5'"),
+        ("neighbors a.csv --cutoff 1 --count-only -o out.npz", "cannot be used with"),
+        ("neighbors a.csv --cutoff 1 -o out.txt", "must end in .npz or .csv"),
+        ("neighbors a.csv --cutoff 1 --device tpu", "auto, cpu, cuda"),
+        ("neighbors a.csv --cutoff 1 --columns id,x,y,z", "\"id\" is not a role"),
+        ("neighbors a.csv --cutoff 1 --columns _,x,x,z", "more than one column is named x"),
+        ("neighbors a.csv --cutoff 1 --columns _,mass,y,z", "no column is named x"),
+    ] {
+        let transcript = folder.transcript(words);
+        let (_, printed) = transcript.split_once('\n').unwrap();
+        assert!(printed.contains(cause) && printed.ends_with("[2]\n\n"), "{transcript}");
+    }
+    assert_eq!(folder.count_files(), 1);
+}
+
+#[test]
+fn cuda_never_falls_back_and_auto_says_why_it_did() {
+    let folder = Folder::with([("a.csv", CSV)]);
+    let [auto, cuda] = ["auto", "cuda"].map(|device| {
+        let mut command = folder.command(&format!("neighbors a.csv --cutoff 1 --device {device}"));
+        command.env("CUDA_VISIBLE_DEVICES", "").output().unwrap()
+    });
+    let summary = String::from_utf8(auto.stdout).unwrap();
+    let reason = summary.lines().find_map(|line| line.strip_prefix("device     cpu (")?.strip_suffix(')')).unwrap();
+    assert_eq!(cuda.status.code(), Some(1));
+    assert!(String::from_utf8(cuda.stderr).unwrap().contains(reason));
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let folder = Folder::with([("empty.csv", "")]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = folder.command("neighbors empty.csv --cutoff 1");
+    let status = command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
+    assert_eq!(status.code(), Some(0));
+}
+
+#[test]
+fn help() {
+    let folder = Folder::with([("a.csv", CSV)]);
+    insta::assert_snapshot!(["--help", "neighbors --help"].map(|words| folder.transcript(words)).concat());
+}
