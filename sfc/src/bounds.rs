@@ -10,6 +10,7 @@ use crate::{Key, cpu, gpu, internal::pad};
 /// An axis-aligned box in `D` dimensions, faces included. It may be flat, or a single point.
 ///
 /// Keys divide the cube that starts at `lo` and has the box's longest side, so that cells are cubes too.
+/// A side that is not zero counts as at least `2 / f64::MAX`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bounds<const D: usize> {
     lo: [f64; D],
@@ -78,17 +79,31 @@ impl CellGrid {
     pub fn new(lo: [f64; 3], hi: [f64; 3]) -> Self {
         let half_side = (0..3).map(|axis| hi[axis] * 0.5 - lo[axis] * 0.5).fold(0.0, f64::max);
         let inverse = if half_side > 0.0 { (1.0 / half_side).min(f64::MAX) } else { 0.0 };
+        // Where the inverse is capped, the cells divide a larger cube.
+        let half_side = if inverse == f64::MAX { 1.0 / inverse } else { half_side };
         Self { half_lo: lo.map(|x| x * 0.5), half_side, inverse }
     }
 
     /// The finest cell that holds `position`, or the nearest one.
     #[inline(always)]
     pub fn cell<T: Real, K: Key, const D: usize>(&self, position: [T; 3]) -> [K; D] {
-        let cells = K::one() << K::levels(D) as usize;
-        from_fn(|axis| {
-            let fraction = (position[axis].into() * 0.5 - self.half_lo[axis]) * self.inverse;
-            K::from_f64(fraction * cells.as_f64()).min(cells - K::one())
-        })
+        from_fn(|axis| self.cell_along(axis, position[axis].into(), K::levels(D)))
+    }
+
+    /// One coordinate of [`CellGrid::cell`], for keys of `levels` digits. `C` has more bits than that.
+    #[inline(always)]
+    pub(crate) fn cell_along<C: Key>(&self, axis: usize, x: f64, levels: u32) -> C {
+        let cells = C::one() << levels as usize;
+        let scaled = (x * 0.5 - self.half_lo[axis]) * self.inverse * cells.as_f64();
+        if levels > 31 {
+            return C::from_f64(scaled).min(cells - C::one());
+        }
+        // The same in three instructions that vectorize, which a saturating cast does not.
+        let last = (cells - C::one()).as_f64();
+        let scaled = if scaled > 0.0 { scaled } else { 0.0 };
+        let scaled = if scaled < last { scaled } else { last };
+        // SAFETY: the comparisons leave a value in 0..2^31, even from NaN.
+        C::from_u32(unsafe { scaled.to_int_unchecked::<i32>() } as u32)
     }
 
     /// The coordinate at `fraction` of the cube's side, kept finite.

@@ -32,7 +32,8 @@ impl<const D: usize> Domain<D> {
     ///
     /// # Errors
     ///
-    /// If an entry is not finite, or the periodic vectors are singular: zero, or dependent to within rounding.
+    /// If an entry is not finite, or the periodic vectors are singular: zero, dependent to within rounding, or so
+    /// skewed that straightening the cell takes 2^29 or more of one vector.
     pub fn new(cell: [[f64; D]; D], periodic: [bool; D]) -> Result<Self> {
         const { assert!(D >= 1 && D <= 3, "a domain has 1 to 3 dimensions") };
         let mut vectors = [[0.0; 3]; 3];
@@ -55,8 +56,8 @@ impl<const D: usize> Domain<D> {
             let marked: Vec<String> =
                 (0..D).filter(|&k| periodic[k]).map(|k| format!("{} = {:?}", AXIS_NAMES[k], cell[k])).collect();
             invalid(format!(
-                "the cell is singular: its periodic vectors {} are linearly dependent in float64; correct them, or \
-                 mark an axis as open",
+                "the cell is singular: its periodic vectors {} are linearly dependent, too skewed or too short for \
+                 float64; correct them, or mark an axis as open",
                 marked.join(", ")
             ))
         })?;

@@ -42,7 +42,7 @@ impl<const D: usize> Encoder<D> {
         self.run(positions.into(), None, keys)
     }
 
-    /// As [`Encoder::encode`], within fixed bounds. A position outside them gets the key of the nearest cell.
+    /// As [`Encoder::encode`], within fixed bounds. A position outside their cube gets the key of the nearest cell.
     pub fn encode_within<'a, T: Real, K: Key>(
         &mut self,
         positions: impl Into<Positions<'a, T, D>>,

@@ -1,6 +1,6 @@
 //! Putting particles and their properties in curve order.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, describe_non_finite, invalid};
 use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result};
 use nearkin_warp_prims::internal::gather_in_place;
 use nearkin_warp_prims::{Sorter, invert_permutation};
@@ -18,8 +18,6 @@ pub struct CurveOrder<K, const D: usize> {
     order: Buffer<u32>,
     inverse: Buffer<u32>,
     inverse_is_current: bool,
-    /// Empty; it carries the encoder's fault across the sort.
-    fault: Buffer<u8>,
     scratch: Buffer<u128>,
 }
 
@@ -33,7 +31,6 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
             order: Buffer::new(device),
             inverse: Buffer::new(device),
             inverse_is_current: true,
-            fault: Buffer::new(device),
             scratch: Buffer::new(device),
         }
     }
@@ -62,17 +59,15 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
     fn sort_or_clear<T: Real>(&mut self, positions: Positions<T, D>, fixed: Option<Bounds<D>>) -> Result<()> {
         self.inverse_is_current = false;
         self.try_sort(positions, fixed).inspect_err(|_| {
-            self.keys.truncate(0);
-            self.order.truncate(0);
+            // Unlike truncating, this forgets an earlier fault. It cannot fail.
+            let _ = (self.keys.resize_for_overwrite(0), self.order.resize_for_overwrite(0));
         })
     }
 
     fn try_sort<T: Real>(&mut self, positions: Positions<T, D>, fixed: Option<Bounds<D>>) -> Result<()> {
         self.encoder.run(positions, fixed, &mut self.keys)?;
-        self.fault.inherit_fault(&self.keys)?;
         self.sorter.sort_with_order(&mut self.keys, &mut self.order, 0..D as u32 * K::levels(D))?;
-        self.keys.inherit_fault(&self.fault)?;
-        self.order.inherit_fault(&self.fault)
+        self.order.inherit_fault(&self.keys)
     }
 
     /// The keys, ascending.
@@ -111,7 +106,7 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
     ///
     /// # Errors
     ///
-    /// If an array is on another device or has another length. Then no array has moved.
+    /// If an array is on another device or has another length, or memory runs out. Then no array has moved.
     pub fn reorder(&mut self, arrays: &mut [&mut dyn Property]) -> Result<()> {
         let mut most_bytes = 0;
         for (index, array) in arrays.iter().enumerate() {
@@ -126,6 +121,7 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
             most_bytes = most_bytes.max(bytes);
         }
         self.scratch.resize_for_overwrite(most_bytes.div_ceil(size_of::<u128>()))?;
+        arrays.iter_mut().try_for_each(|array| array.reserve())?;
         arrays.iter_mut().try_for_each(|array| array.reorder(&self.order, &mut self.scratch))
     }
 }
@@ -138,12 +134,18 @@ impl<V: Pod + Send + Sync> Property for Buffer<V> {}
 /// The part of [`Property`] that users cannot name.
 pub trait Reorder {
     fn shape(&self) -> (&Device, usize, usize);
+    /// Allocates whatever `reorder` would, so that it cannot fail once another array has moved.
+    fn reserve(&mut self) -> Result<()>;
     fn reorder(&mut self, order: &Buffer<u32>, scratch: &mut Buffer<u128>) -> Result<()>;
 }
 
 impl<V: Pod + Send + Sync> Reorder for Buffer<V> {
     fn shape(&self) -> (&Device, usize, usize) {
         (self.device(), self.len(), self.len() * size_of::<V>())
+    }
+
+    fn reserve(&mut self) -> Result<()> {
+        if self.device().is_cpu() { Ok(()) } else { self.arm_fault_slot(describe_non_finite).map(drop) }
     }
 
     fn reorder(&mut self, order: &Buffer<u32>, scratch: &mut Buffer<u128>) -> Result<()> {

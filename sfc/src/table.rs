@@ -113,20 +113,32 @@ impl<const D: usize> Table<D> {
     /// The key of a cell whose coordinates are in range.
     #[inline(always)]
     pub fn encode<K: Key>(&self, cell: [K; D]) -> K {
+        self.encode_many(&cell.map(|coordinate| [coordinate]))[0]
+    }
+
+    /// The keys of `N` cells, given axis by axis. One key is a chain of lookups that each wait for the last, so the
+    /// cells take each step together: their lookups overlap, and the arithmetic around them vectorizes.
+    #[inline(always)]
+    pub(crate) fn encode_many<K: Key, C: Key, const N: usize>(&self, cells: &[[C; N]; D]) -> [K; N] {
         if D == 1 {
-            return cell[0];
+            return cells[0].map(|cell| num_traits::cast(cell).unwrap_or(K::zero()));
         }
-        let (mut key, mut entry) = (K::zero(), 0);
+        let (mut keys, mut entries, step_mask) = ([K::zero(); N], [0_u32; N], Self::STEP_MASK as u32);
         for (levels, below) in Self::plan::<K>() {
             let unused = Self::LEVELS - levels;
-            let mut index = entry & !Self::STEP_MASK;
-            for (axis, &coordinate) in cell.iter().enumerate() {
-                index |= ((coordinate >> below).low_bits() & ((1 << levels) - 1)) << (unused + axis * Self::LEVELS);
+            for (i, entry) in entries.iter_mut().enumerate() {
+                let bits = |axis: usize| (cells[axis][i] >> below).low_bits() as u32 & ((1 << levels) - 1);
+                *entry = (0..D)
+                    .fold(*entry & !step_mask, |index, axis| index | bits(axis) << (unused + axis * Self::LEVELS));
             }
-            entry = self.steps.forward[index % CAPACITY] as usize;
-            key = key << (D * levels) | K::from_u32(((entry & Self::STEP_MASK) >> (D * unused)) as u32);
+            for entry in &mut entries {
+                *entry = self.steps.forward[*entry as usize % CAPACITY].into();
+            }
+            for (key, entry) in keys.iter_mut().zip(&entries) {
+                *key = *key << (D * levels) | K::from_u32((entry & step_mask) >> (D * unused));
+            }
         }
-        key
+        keys
     }
 
     /// The cell of a key that is in range.
