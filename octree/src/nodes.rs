@@ -34,7 +34,8 @@ impl<T: Real, const D: usize> Nodes<T, D> {
     pub fn clear(&mut self) {
         self.particle_count = 0;
         self.shape.clear();
-        self.boxes.truncate(0);
+        // Unlike truncating, this forgets an earlier fault. It cannot fail.
+        let _ = self.boxes.resize_for_overwrite(0);
     }
 
     /// Builds the nodes, and returns whether a leaf is over the bucket size. On a GPU it waits once, and must follow

@@ -64,10 +64,11 @@ impl<T: Real, const D: usize> Sorting<T, D> {
         let bits = 0..D as u32 * u64::levels(D);
         self.encode(positions, systems, nodes)?;
         self.sorter.sort_with_order(&mut self.keys, &mut self.order, bits.clone())?;
+        let mut pairs = u64::MAX;
         for round in 0.. {
             self.gather(positions)?;
             let is_overfull = nodes.build(&self.keys, Resident::from_rows(&self.points, D), true)?;
-            if !is_overfull || round == MAX_ROUNDS || !self.rekey_if_crowded(nodes, round)? {
+            if !is_overfull || round == MAX_ROUNDS || !self.rekey_if_crowded(nodes, round, &mut pairs)? {
                 break;
             }
             self.sorter.sort_pairs(&mut self.keys, &mut self.order, bits.clone())?;
@@ -106,17 +107,20 @@ impl<T: Real, const D: usize> Sorting<T, D> {
         unsafe { gpu::particles::gather_points(positions, &self.order, &mut self.points) }
     }
 
-    /// Returns whether the keys changed. On a GPU it waits.
-    fn rekey_if_crowded(&mut self, nodes: &mut Nodes<T, D>, round: usize) -> Result<bool> {
+    /// Returns whether the keys changed. `last_pairs` carries the crowding between rounds. On a GPU it waits.
+    fn rekey_if_crowded(&mut self, nodes: &mut Nodes<T, D>, round: usize, last_pairs: &mut u64) -> Result<bool> {
         let crowd = nodes.shape.bucket_size.saturating_mul(CROWD_IN_BUCKETS);
         let pairs = match nodes.device.is_cpu() {
             true => cpu::particles::crowding(nodes.boxes.as_slice()?, crowd),
             // SAFETY: the tree was just built on this device.
             false => unsafe { gpu::particles::crowding::<T>(nodes.arg(), crowd, &mut self.crowding)? },
         };
-        if pairs < PAIRS_PER_PARTICLE * self.keys.len() as u64 {
+        // A round by index splits every crowd, except one whose box is too small to divide in float64.
+        let is_stuck = round > PATH_ROUNDS && pairs >= *last_pairs;
+        if is_stuck || pairs < PAIRS_PER_PARTICLE * self.keys.len() as u64 {
             return Ok(false);
         }
+        *last_pairs = pairs;
         let index_levels = if round < PATH_ROUNDS { 0 } else { levels_for(self.keys.len(), D) };
         if nodes.device.is_cpu() {
             let (tree, points) = (nodes.on_host()?, self.points.as_slice()?);

@@ -171,8 +171,9 @@ impl<T: Real, const D: usize> Octree<T, D> {
     ///
     /// # Errors
     ///
-    /// If `K` is not the type of the keys that the tree was built from.
+    /// If `K` is not the type of the keys that the tree was built from, or the last update failed.
     pub fn leaf_keys<K: Key>(&self) -> Result<&Buffer<K>> {
+        self.expect_built()?;
         self.leaves().keys.downcast_ref().ok_or_else(|| {
             let name = std::any::type_name::<K>();
             invalid(format!("the tree's keys are not {name}; ask for the type that it was built from"))
@@ -219,6 +220,7 @@ impl<T: Real, const D: usize> Octree<T, D> {
             return Ok(());
         }
         let fault = nodes.arm_fault_slot(describe_non_finite)?;
+        nodes.inherit_fault(&self.nodes.boxes)?;
         // SAFETY: the tree is built, and `nodes` was just sized on its device.
         unsafe { gpu::particles::find_leaves(self.nodes.arg(), &self.nodes.shape.parent_nodes, points, nodes, fault) }
     }

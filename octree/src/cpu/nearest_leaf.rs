@@ -6,27 +6,35 @@ use rayon::prelude::*;
 
 use super::GRAIN;
 use super::walk::HostTree;
-use crate::layout::NodeBox;
+use crate::layout::{INTERNAL, NodeBox};
 
 /// The largest distance along one axis from a box to a point, halved so that it cannot overflow.
+#[inline(always)]
 fn half_distance<T: Real>(node: &NodeBox<T>, point: [T; 3]) -> T {
-    let half = |x: T| x * T::from_f64(0.5);
-    let gap = |k: usize| (half(node.lo.position[k]) - half(point[k])).max(half(point[k]) - half(node.hi.position[k]));
-    (0..3).map(gap).fold(T::zero(), T::max)
+    let (half, larger) = (|x: T| x * T::from_f64(0.5), |a: T, b: T| if a > b { a } else { b });
+    let gap = |k: usize| larger(half(node.lo.position[k]) - half(point[k]), half(point[k]) - half(node.hi.position[k]));
+    larger(larger(gap(0), gap(1)), larger(gap(2), T::zero()))
 }
 
 /// Looks under `node`, nearest child first, for a leaf that is nearer than `best` or as near and earlier.
-fn search<T: Real>(tree: &HostTree<T>, node: usize, point: [T; 3], best: &mut (T, u32, u32)) {
-    let (link, distance) = (&tree.links[node], |node: usize| half_distance(&tree.boxes[node], point));
-    if link.begin == link.end || (distance(node), link.begin) >= (best.0, best.1) {
+/// `best` is a leaf's distance, first particle and index. Empty nodes are infinitely far away.
+fn search<T: Real>(tree: &HostTree<T>, node: usize, distance: T, point: [T; 3], best: &mut (T, u32, u32)) {
+    let (first, count) = (tree.boxes[node].lo.tag(), tree.boxes[node].hi.tag());
+    if count != INTERNAL {
+        if (distance, first) < (best.0, best.1) {
+            *best = (distance, first, node as u32);
+        }
         return;
     }
-    let children = link.children(tree.dims);
-    match children.clone().reduce(|a, b| if distance(b) < distance(a) { b } else { a }) {
-        None => *best = (distance(node), link.begin, node as u32),
-        Some(nearest) => {
-            search(tree, nearest, point, best);
-            children.filter(|&child| child != nearest).for_each(|child| search(tree, child, point, best));
+    let (first, mut distances, mut nearest) = (first as usize, [T::infinity(); 8], 0);
+    for (child, corners) in tree.boxes[first..][..1 << tree.dims].iter().enumerate() {
+        distances[child] = half_distance(corners, point);
+        nearest = if distances[child] < distances[nearest] { child } else { nearest };
+    }
+    search(tree, first + nearest, distances[nearest], point, best);
+    for child in (0..1 << tree.dims).filter(|&child| child != nearest) {
+        if distances[child] < best.0 || distances[child] == best.0 && tree.links[first + child].begin < best.1 {
+            search(tree, first + child, distances[child], point, best);
         }
     }
 }
@@ -34,7 +42,7 @@ fn search<T: Real>(tree: &HostTree<T>, node: usize, point: [T; 3], best: &mut (T
 pub(crate) fn find_leaves<T: Real>(tree: &HostTree<T>, points: Resident<T>, nodes: &mut [u32]) {
     nodes.par_iter_mut().enumerate().with_min_len(GRAIN / 4).for_each(|(i, node)| {
         let mut best = (T::infinity(), 0, 0);
-        search(tree, 0, points.get(i), &mut best);
+        search(tree, 0, T::zero(), points.get(i), &mut best);
         *node = best.2;
     });
 }

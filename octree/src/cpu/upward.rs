@@ -1,7 +1,5 @@
 //! Upward passes: each leaf folds its particles, then each level folds its children.
 
-use std::array::from_fn;
-
 use nearkin_kernels::internal::{Resident, describe_non_finite, non_finite_fault};
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
@@ -31,12 +29,13 @@ pub(crate) fn fold<V: Send + Sync>(
     Ok(())
 }
 
+/// Grows a box around another.
 #[inline(always)]
-fn join<T: Real>([lo, hi]: [[T; 3]; 2], [other_lo, other_hi]: [[T; 3]; 2]) -> [[T; 3]; 2] {
-    [
-        from_fn(|k| if other_lo[k] < lo[k] { other_lo[k] } else { lo[k] }),
-        from_fn(|k| if other_hi[k] > hi[k] { other_hi[k] } else { hi[k] }),
-    ]
+fn grow<T: Real>([lo, hi]: &mut [[T; 3]; 2], other_lo: [T; 3], other_hi: [T; 3]) {
+    for k in 0..3 {
+        lo[k] = if other_lo[k] < lo[k] { other_lo[k] } else { lo[k] };
+        hi[k] = if other_hi[k] > hi[k] { other_hi[k] } else { hi[k] };
+    }
 }
 
 /// The tight box of each node, from positions in curve order.
@@ -46,18 +45,24 @@ pub(crate) fn boxes<T: Real>(
     positions: Resident<T>,
     boxes: &mut [NodeBox<T>],
 ) -> Result<()> {
-    let empty = [[T::infinity(); 3], [T::neg_infinity(); 3]];
     fold(shape, dims, boxes, |link, children| {
-        let corners = match children {
-            [] => link.particles().map(|i| [positions.get(i); 2]).fold(empty, join),
-            _ => children.iter().map(|child| [child.lo.position, child.hi.position]).fold(empty, join),
-        };
+        let mut corners = [[T::infinity(); 3], [T::neg_infinity(); 3]];
+        for child in children {
+            grow(&mut corners, child.lo.position, child.hi.position);
+        }
+        if children.is_empty() {
+            for particle in link.particles() {
+                let position = positions.get(particle);
+                grow(&mut corners, position, position);
+            }
+        }
         NodeBox::new(corners, link)
     })
 }
 
 pub(crate) fn check_finite<T: Real>(positions: Resident<T>) -> Result<()> {
-    let particles = (0..positions.len()).into_par_iter().with_min_len(16 * GRAIN);
-    let first = particles.filter_map(|i| non_finite_fault(positions.get(i), i)).min();
+    let starts = (0..positions.len()).into_par_iter().step_by(16 * GRAIN);
+    let chunks = starts.map(|from| from..positions.len().min(from + 16 * GRAIN));
+    let first = chunks.filter_map(|mut chunk| chunk.find_map(|i| non_finite_fault(positions.get(i), i))).min();
     first.map_or(Ok(()), |fault| Err(describe_non_finite(fault)))
 }
