@@ -94,12 +94,12 @@ impl CellGrid {
     #[inline(always)]
     pub(crate) fn cell_along<C: Key>(&self, axis: usize, x: f64, levels: u32) -> C {
         let cells = C::one() << levels as usize;
-        let scaled = (x * 0.5 - self.half_lo[axis]) * self.inverse * cells.as_f64();
+        let scaled = (x * 0.5 - self.half_lo[axis]) * self.inverse * cells.into_f64();
         if levels > 31 {
             return C::from_f64(scaled).min(cells - C::one());
         }
         // The same in three instructions that vectorize, which a saturating cast does not.
-        let last = (cells - C::one()).as_f64();
+        let last = (cells - C::one()).into_f64();
         let scaled = if scaled > 0.0 { scaled } else { 0.0 };
         let scaled = if scaled < last { scaled } else { last };
         // SAFETY: the comparisons leave a value in 0..2^31, even from NaN.

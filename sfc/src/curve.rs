@@ -62,8 +62,8 @@ impl Curve {
         };
         let (cell, grid) = (self.decode::<K, D>(key)?, bounds.grid());
         let corner = |step: K| {
-            let cells = |axis: usize| ((cell[axis] >> below as usize) + step).as_f64();
-            from_fn(|axis| grid.coordinate(axis, cells(axis) / (K::one() << level as usize).as_f64()))
+            let cells = |axis: usize| ((cell[axis] >> below as usize) + step).into_f64();
+            from_fn(|axis| grid.coordinate(axis, cells(axis) / (K::one() << level as usize).into_f64()))
         };
         Bounds::new(corner(K::zero()), corner(K::one()))
     }

@@ -29,7 +29,7 @@ pub trait Convert {
     /// `self as usize`.
     fn low_bits(self) -> usize;
     /// `self as f64`.
-    fn as_f64(self) -> f64;
+    fn into_f64(self) -> f64;
 }
 
 macro_rules! keys {
@@ -50,7 +50,7 @@ macro_rules! keys {
                 self as usize
             }
             #[inline(always)]
-            fn as_f64(self) -> f64 {
+            fn into_f64(self) -> f64 {
                 self as f64
             }
         }
