@@ -42,7 +42,7 @@ struct Options {
     /// On a GPU, compile CUB's sort with nvcc and time it beside sort/pairs
     #[arg(long)]
     cub: bool,
-    /// On the CPU, do not time other libraries
+    /// On the CPU, do not time other libraries. Timing kiddo and lindel needs the cargo feature `peers`
     #[arg(long)]
     no_peers: bool,
 }

@@ -31,11 +31,12 @@ pub fn measure(row: &Row, device: &Device, inputs: &mut Inputs, settings: &Setti
     // Forget the scratch that made the input.
     device.take_peak_memory();
     let times = pool.install(|| clock::repeat(settings.runs, || clock::time_once(workload.as_mut(), device)))?;
-    let details = workload.details();
-    let peak_bytes = device.take_peak_memory().saturating_sub(bytes_before + details.spare_bytes);
-    let held_bytes = device.memory_in_use().saturating_sub(bytes_before + details.spare_bytes + details.input_bytes);
+    let (peak_bytes, held_bytes) = (device.take_peak_memory(), device.memory_in_use());
 
     let failure = workload.check().err().map(|error| format!("{error:#}"));
-    let peers = pool.install(move || workload.peers(settings))?;
+    let peers = if failure.is_none() { pool.install(|| workload.peers(settings))? } else { Vec::new() };
+    let details = workload.into_details();
+    let peak_bytes = peak_bytes.saturating_sub(bytes_before + details.spare_bytes);
+    let held_bytes = held_bytes.saturating_sub(bytes_before + details.spare_bytes + details.input_bytes);
     Ok(Record { name: row.name(settings.size), times, peak_bytes, held_bytes, details, failure, peers })
 }

@@ -6,7 +6,7 @@ use nearkin_kernels::Device;
 use crate::{Inputs, Settings};
 
 /// A call to time, with its input, its output and its scratch on one device.
-pub trait Workload: Send {
+pub trait Workload: Send + Sync {
     /// Puts back an input that [`Workload::run`] consumes. It is not timed.
     fn restore(&mut self) -> Result<()> {
         Ok(())
@@ -18,8 +18,8 @@ pub trait Workload: Send {
     /// Fails unless the last run's result is right.
     fn check(&self) -> Result<()>;
 
-    /// What there is to report beside the time.
-    fn details(&self) -> Details;
+    /// What there is to report beside the time. Dropping the parts one by one shows what each held.
+    fn into_details(self: Box<Self>) -> Details;
 
     /// Times other libraries on the same input.
     fn peers(&self, _settings: &Settings) -> Result<Vec<Peer>> {
@@ -74,6 +74,16 @@ impl Row {
         let prepare: Box<Prepare> =
             Box::new(move |device, inputs, count| Ok(Box::new(prepare(device, inputs, count)?)));
         Self { name: name.into(), gpu_size: size, cpu_size: size, by_default: true, prepare }
+    }
+
+    /// The same row with another size on the CPU.
+    pub(crate) fn on_cpu(self, cpu_size: u32) -> Self {
+        Self { cpu_size, ..self }
+    }
+
+    /// The same row, left out of the default report.
+    pub(crate) fn on_request(self) -> Self {
+        Self { by_default: false, ..self }
     }
 
     /// The name, which shows a `size` that overrides the row's own.

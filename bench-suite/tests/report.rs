@@ -48,3 +48,25 @@ fn a_filter_that_matches_nothing_is_an_error() -> Result<()> {
     assert_eq!(String::from_utf8(output.stderr)?, "error: no row matches \"srot/\"; --list shows them all\n");
     Ok(())
 }
+
+#[test]
+fn growth_rows_run_only_when_named() -> Result<()> {
+    let listed = |filter| Ok::<_, anyhow::Error>(String::from_utf8(bench(&["--list", filter])?.stdout)?);
+    assert!(!listed("uniform-100")?.contains("growth/"));
+    assert_eq!(listed("growth/")?.lines().count(), 9);
+    Ok(())
+}
+
+#[test]
+fn the_shaped_scenes_have_about_a_hundred_neighbors() -> Result<()> {
+    let (device, shapes) =
+        (nearkin_kernels::Device::cpu(), ["slab", "line", "clumps-100", "sheared"].map(String::from));
+    for row in rows().iter().filter(|row| row.matches(&shapes)) {
+        let mut workload = row.prepare(&device, &mut Inputs::default(), Some(15))?;
+        workload.run()?;
+        let details = workload.into_details();
+        let neighbors = details.pairs.map(|pairs| pairs / details.particles as u64);
+        assert!(matches!(neighbors, Some(90..=105)), "{} has {neighbors:?}", row.name(None));
+    }
+    Ok(())
+}

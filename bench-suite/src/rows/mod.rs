@@ -1,6 +1,7 @@
 //! Every row, one file for each family.
 
 mod octree;
+mod search;
 mod sfc;
 mod sort;
 
@@ -8,7 +9,7 @@ use crate::Row;
 
 /// Every row, in the order of the report.
 pub fn rows() -> Vec<Row> {
-    [sfc::rows(), sort::rows(), octree::rows()].into_iter().flatten().collect()
+    [sfc::rows(), sort::rows(), octree::rows(), search::rows()].into_iter().flatten().collect()
 }
 
 /// Changes a buffer through a copy on the host.

@@ -78,7 +78,7 @@ impl Workload for Build {
         self.check_leaf_array(&nodes, &starts)
     }
 
-    fn details(&self) -> Details {
+    fn into_details(self: Box<Self>) -> Details {
         let input_bytes = self.keys.len() * (size_of::<u64>() + size_of::<[f32; 3]>());
         Details { particles: self.keys.len(), input_bytes, ..Details::default() }
     }

@@ -61,8 +61,13 @@ impl Workload for Keys {
         check_keys(&self.keys.to_vec()?, &self.points, (self.bounds.lo(), self.bounds.hi()))
     }
 
-    fn details(&self) -> Details {
+    fn into_details(self: Box<Self>) -> Details {
         details(&self.points)
+    }
+
+    #[cfg(feature = "peers")]
+    fn peers(&self, settings: &crate::Settings) -> Result<Vec<crate::Peer>> {
+        settings.cpu_peers.then(|| crate::peers::lindel::time(&self.points, settings.runs)).into_iter().collect()
     }
 }
 
@@ -103,7 +108,7 @@ impl Workload for Order {
         check_keys(&keys, &sorted, oracle::bounds(&self.points))
     }
 
-    fn details(&self) -> Details {
+    fn into_details(self: Box<Self>) -> Details {
         details(&self.points)
     }
 }

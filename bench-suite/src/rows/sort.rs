@@ -59,7 +59,7 @@ impl Workload for Pairs {
         })
     }
 
-    fn details(&self) -> Details {
+    fn into_details(self: Box<Self>) -> Details {
         let bytes = self.input.len() * (size_of::<u64>() + size_of::<u32>());
         Details { particles: self.input.len(), input_bytes: bytes, spare_bytes: bytes, ..Details::default() }
     }

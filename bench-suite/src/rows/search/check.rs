@@ -1,0 +1,154 @@
+//! Comparing a search's result with the oracle: its layout in full, and a sample of its rows.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, bail, ensure};
+use nearkin_kernels::internal::BufferExt;
+use nearkin_nbr_search::{Buffer, Edges, NeighborList, Real};
+use rayon::prelude::*;
+
+use super::expected::{self, Pair};
+use super::scene::Scene;
+use super::workload::Form;
+use crate::inputs::sample;
+
+/// The sample has as many rows as brute force gets through in this many tests, within the limits below.
+const TESTS: usize = 1 << 31;
+const LEAST_ROWS: usize = 64;
+const MOST_ROWS: usize = 1024;
+
+/// A result whose pairs stay on the device, and are read one row at a time.
+pub struct Found<'a> {
+    pairs: u64,
+    counts: Vec<u32>,
+    /// Empty if there are only counts.
+    starts: Vec<u64>,
+    indices: Indices<'a>,
+    shifts: Option<&'a Buffer<[i32; 3]>>,
+}
+
+enum Indices<'a> {
+    None,
+    List(&'a Buffer<u32>),
+    Edges(&'a Buffer<i64>),
+}
+
+impl<'a> Found<'a> {
+    /// The part of `list` or `edges` that `form` asks for. It fails if that is missing.
+    pub fn new<T: Real>(list: &'a NeighborList<T, 3>, edges: &'a Edges<T, 3>, form: Form) -> Result<Self> {
+        let counts = list.counts().to_vec()?;
+        let (starts, indices) = match form {
+            Form::Counts => (Vec::new(), Indices::None),
+            Form::List | Form::Shifts => (list.starts().to_vec()?, Indices::List(list.indices())),
+            Form::Edges => (dense_starts(edges, &counts)?, Indices::Edges(edges.j())),
+        };
+        ensure!(form == Form::Counts || starts.len() == counts.len(), "the starts and the counts differ in number");
+        let shifts = match form {
+            Form::Counts | Form::List => None,
+            Form::Shifts => Some(list.shifts().context("the list has no shifts")?),
+            Form::Edges => Some(edges.shifts().context("the edges have no shifts")?),
+        };
+        Ok(Self { pairs: list.pairs(), counts, starts, indices, shifts })
+    }
+
+    fn slots(&self, row: usize) -> Range<usize> {
+        self.starts[row] as usize..self.starts[row] as usize + self.counts[row] as usize
+    }
+
+    /// One row in ascending order, with zero shifts if it has none. `None` if there are only counts.
+    fn row(&self, row: usize) -> Result<Option<Vec<Pair>>> {
+        let indices = match self.indices {
+            Indices::None => return Ok(None),
+            Indices::List(indices) => indices.read(self.slots(row))?.into_iter().map(i64::from).collect(),
+            Indices::Edges(j) => j.read(self.slots(row))?,
+        };
+        let shifts = self.shifts.map_or(Ok(vec![[0; 3]; indices.len()]), |shifts| shifts.read(self.slots(row)))?;
+        let mut pairs: Vec<Pair> = indices.into_iter().zip(shifts).collect();
+        pairs.sort_unstable();
+        Ok(Some(pairs))
+    }
+
+    /// The counts add up to the total, and no two rows share a slot.
+    fn check_layout(&self) -> Result<()> {
+        let sum: u64 = self.counts.par_iter().map(|&count| u64::from(count)).sum();
+        ensure!(sum == self.pairs, "the counts add up to {sum}, and the list claims {} pairs", self.pairs);
+        let mut slots: Vec<_> =
+            (0..self.starts.len()).into_par_iter().map(|row| self.slots(row)).filter(|row| !row.is_empty()).collect();
+        slots.par_sort_unstable_by_key(|row| row.start);
+        match slots.par_windows(2).find_any(|rows| rows[0].end > rows[1].start) {
+            Some(rows) => bail!("two rows overlap, in the slots {:?} and {:?}", rows[0], rows[1]),
+            None => Ok(()),
+        }
+    }
+
+    /// The rows most likely to be wrong: the shortest, the longest, the last in memory, and those on either side of
+    /// slot 2^32.
+    fn extreme_rows(&self) -> impl Iterator<Item = usize> {
+        let (all, stored) = ((0..self.counts.len()).into_par_iter(), (0..self.starts.len()).into_par_iter());
+        let (count, start) = (|&row: &usize| self.counts[row], |&row: &usize| self.starts[row]);
+        let extremes = [
+            all.clone().min_by_key(count),
+            all.max_by_key(count),
+            stored.clone().max_by_key(start),
+            stored.clone().filter(|row| start(row) < 1 << 32).max_by_key(start),
+            stored.filter(|row| start(row) >= 1 << 32).min_by_key(start),
+        ];
+        extremes.into_iter().flatten()
+    }
+}
+
+/// Where each row starts in `edges`. It fails unless `i` repeats each row's number as often as `counts` says.
+fn dense_starts<T: Real>(edges: &Edges<T, 3>, counts: &[u32]) -> Result<Vec<u64>> {
+    let targets = counts.iter().zip(0..).flat_map(|(&count, row)| std::iter::repeat_n(row, count as usize));
+    ensure!(edges.i().to_vec()?.into_iter().eq(targets), "the edges' i do not match the counts");
+    ensure!(edges.j().len() == edges.i().len(), "the edges' i and j differ in number");
+    Ok(counts.iter().scan(0, |next, &count| Some(std::mem::replace(next, *next + u64::from(count)))).collect())
+}
+
+/// Fails unless `found` is the full list of `scene`.
+pub fn compare<T: Real>(scene: &Scene<T>, found: &Found) -> Result<()> {
+    let count = scene.points.len();
+    ensure!(found.counts.len() == count, "there are {} rows for {count} particles", found.counts.len());
+    found.check_layout()?;
+
+    let mut rows = sample(count, (TESTS / count).clamp(LEAST_ROWS, MOST_ROWS));
+    rows.extend(found.extreme_rows().chain(scene.notable.iter().copied()));
+    let results: Vec<_> = rows.iter().map(|&row| found.row(row)).collect::<Result<_>>()?;
+    rows.into_par_iter().zip(results).with_max_len(1).try_for_each(|(row, pairs)| {
+        let (count, mut expected) = (found.counts[row] as usize, expected::row(scene, row));
+        ensure!(count == expected.len(), "row {row} has {count} pairs, and the oracle's has {}", expected.len());
+        if found.shifts.is_none() {
+            expected.iter_mut().for_each(|(_, shift)| *shift = [0; 3]);
+        }
+        match pairs.into_iter().flatten().zip(expected).find(|(pair, expected)| pair != expected) {
+            Some((pair, expected)) => bail!("row {row} has the pair {pair:?} where the oracle has {expected:?}"),
+            None => Ok(()),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn layout(starts: &[u64], counts: &[u32], pairs: u64) -> Found<'static> {
+        Found { pairs, counts: counts.to_vec(), starts: starts.to_vec(), indices: Indices::None, shifts: None }
+    }
+
+    #[test]
+    fn a_wrong_total_or_an_overlap_fails_the_check() {
+        let failure = |found: Found| found.check_layout().err().map(|error| error.to_string());
+        assert_eq!(failure(layout(&[4, 0, 1], &[2, 4, 0], 6)), None);
+        assert_eq!(
+            failure(layout(&[4, 0], &[2, 4], 7)).unwrap(),
+            "the counts add up to 6, and the list claims 7 pairs"
+        );
+        assert_eq!(failure(layout(&[3, 0], &[2, 4], 6)).unwrap(), "two rows overlap, in the slots 0..4 and 3..5");
+    }
+
+    #[test]
+    fn the_sample_has_rows_beyond_32_bits_of_slots() {
+        let found = layout(&[0, 1 << 33, (1 << 32) + 4, (1 << 32) - 1, 9], &[1, 5, 5, 5, 9], 25);
+        assert_eq!(found.extreme_rows().collect::<Vec<_>>(), [0, 4, 1, 3, 2]);
+    }
+}

@@ -1,0 +1,60 @@
+//! The `search/`, `batch/` and `growth/` rows: from unsorted points to neighbors in the caller's indices.
+
+mod cell;
+mod check;
+mod expected;
+mod scene;
+mod workload;
+
+use anyhow::Result;
+use nearkin_nbr_search::Real;
+
+use self::scene::Scene;
+use self::workload::{Form, Neighbors};
+use crate::{Inputs, Row};
+
+pub fn rows() -> Vec<Row> {
+    let uniform = |inputs: &mut Inputs, count| scene::uniform::<f32>(inputs, count, 100.0);
+    let periodic = |neighbors| move |inputs: &mut Inputs, count| scene::periodic(inputs, count, neighbors);
+    let headline = Row::new("search/uniform-100", 22, move |device, inputs, count| {
+        Neighbors::new(device, uniform(inputs, count)?, Form::List).map(Neighbors::with_peers)
+    });
+    let mut rows = vec![
+        headline.on_cpu(20),
+        large("search/uniform-32", Form::List, |inputs, count| scene::uniform::<f32>(inputs, count, 32.0)),
+        large("search/uniform-100-f64", Form::List, |inputs, count| scene::uniform::<f64>(inputs, count, 100.0)),
+        large("search/periodic-100", Form::List, periodic(100.0)),
+        large("search/plummer-100", Form::List, scene::plummer),
+        row("search/periodic-32-1k", 10, Form::List, periodic(32.0)),
+        row("search/periodic-32-8k", 13, Form::List, periodic(32.0)),
+        row("search/periodic-32-64k", 16, Form::List, periodic(32.0)),
+        large("search/uniform-100-count", Form::Counts, uniform),
+        large("search/periodic-100-shifts", Form::Shifts, periodic(100.0)),
+        large("search/uniform-100-f64-outliers", Form::List, scene::outliers),
+        large("search/uniform-100-f64-clumps", Form::List, scene::far_clumps),
+        large("search/uniform-100-giants", Form::List, scene::giants),
+        large("search/slab-100", Form::List, scene::slab),
+        large("search/line-100", Form::List, scene::line),
+        large("search/clumps-100", Form::List, scene::clumps),
+        large("search/sheared-100", Form::List, scene::sheared),
+        row("batch/edges-32", 12, Form::Edges, scene::batch),
+        row("batch/edges-1k", 17, Form::Edges, scene::batch),
+    ];
+    let growth = |size| row(&format!("growth/uniform-100-2^{size}"), size, Form::List, uniform).on_request();
+    rows.extend((10..=26).step_by(2).map(growth));
+    rows
+}
+
+fn row<T: Real>(
+    name: &str,
+    size: u32,
+    form: Form,
+    scene: impl Fn(&mut Inputs, usize) -> Result<Scene<T>> + 'static,
+) -> Row {
+    Row::new(name, size, move |device, inputs, count| Neighbors::new(device, scene(inputs, count)?, form))
+}
+
+/// A row of 2^22 points on a GPU and 2^20 on the CPU.
+fn large<T: Real>(name: &str, form: Form, scene: impl Fn(&mut Inputs, usize) -> Result<Scene<T>> + 'static) -> Row {
+    row(name, 22, form, scene).on_cpu(20)
+}

@@ -1,0 +1,153 @@
+//! The timed calls of a search row.
+
+use anyhow::Result;
+use nearkin_nbr_search::{Buffer, Device, Edges, NeighborList, Query, Real, Search};
+
+use super::check::{self, Found};
+use super::scene::{Reach, Scene, Space};
+use crate::{Details, Peer, Settings, Workload};
+
+/// What a row asks for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Counts,
+    /// Indices alone.
+    List,
+    /// Indices and shifts.
+    Shifts,
+    /// Dense i, j and shift.
+    Edges,
+}
+
+type TimePeers<T> = fn(&Scene<T>, u64, &Settings) -> Result<Vec<Peer>>;
+
+/// An update from unsorted positions, and a query of every particle's full row.
+pub struct Neighbors<T> {
+    scene: Scene<T>,
+    form: Form,
+    positions: Buffer<[T; 3]>,
+    /// Empty unless the scene has them.
+    radii: Buffer<T>,
+    /// Likewise.
+    systems: Buffer<u32>,
+    search: Search<T, 3>,
+    list: NeighborList<T, 3>,
+    edges: Edges<T, 3>,
+    time_peers: Option<TimePeers<T>>,
+}
+
+impl<T: Real> Neighbors<T> {
+    pub fn new(device: &Device, scene: Scene<T>, form: Form) -> Result<Self> {
+        let positions = device.upload(&scene.points)?;
+        let (mut radii, mut systems) = (Buffer::new(device), Buffer::new(device));
+        if let Reach::Radii(values, _) = &scene.reach {
+            radii.write(values)?;
+        }
+        let search = match &scene.space {
+            Space::Single(domain) => Search::builder(device).domain(**domain).build(&positions)?,
+            Space::Batch { systems: values, domains } => {
+                systems.write(values)?;
+                Search::builder(device).build_batch(&positions, &systems, domains)?
+            }
+        };
+        let (list, edges) = (NeighborList::new(device), Edges::new(device));
+        Ok(Self { scene, form, positions, radii, systems, search, list, edges, time_peers: None })
+    }
+}
+
+impl Neighbors<f32> {
+    /// Also times kiddo, where it is built in. The scene is open, with one radius for all.
+    pub fn with_peers(self) -> Self {
+        let time_peers: TimePeers<f32> = |scene, _pairs, _settings| match scene.reach {
+            #[cfg(feature = "peers")]
+            Reach::Radius(radius) if _settings.cpu_peers => {
+                Ok(vec![crate::peers::kiddo::time(&scene.points, radius, _pairs, _settings.runs)?])
+            }
+            _ => Ok(Vec::new()),
+        };
+        Self { time_peers: Some(time_peers), ..self }
+    }
+}
+
+impl<T: Real> Workload for Neighbors<T> {
+    fn run(&mut self) -> Result<()> {
+        match &self.scene.space {
+            Space::Single(_) => self.search.update(&self.positions)?,
+            Space::Batch { domains, .. } => self.search.update_batch(&self.positions, &self.systems, domains)?,
+        }
+        let query = match self.scene.reach {
+            Reach::Radius(radius) => Query::within(radius),
+            Reach::Radii(_, rule) => Query::within_radii(&self.radii, rule),
+        };
+        let query = match self.form {
+            Form::Counts => query.counts_only(),
+            Form::List => query,
+            Form::Shifts | Form::Edges => query.with_shifts(),
+        };
+        self.search.run(&query, &mut self.list)?;
+        if self.form == Form::Edges {
+            self.list.to_edges(&mut self.edges)?;
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        check::compare(&self.scene, &Found::new(&self.list, &self.edges, self.form)?)
+    }
+
+    fn peers(&self, settings: &Settings) -> Result<Vec<Peer>> {
+        self.time_peers.map_or(Ok(Vec::new()), |time| time(&self.scene, self.list.pairs(), settings))
+    }
+
+    fn into_details(self: Box<Self>) -> Details {
+        let (device, particles) = (self.positions.device(), self.positions.len());
+        Details {
+            particles,
+            input_bytes: (3 * particles + self.radii.len()) * size_of::<T>() + self.systems.len() * size_of::<u32>(),
+            spare_bytes: 0,
+            pairs: Some(self.list.pairs()),
+            search_bytes: Some(bytes_held_by(self.search, device)),
+            list_bytes: Some(bytes_held_by(self.list, device)),
+        }
+    }
+}
+
+/// The memory that dropping `object` frees.
+fn bytes_held_by<O>(object: O, device: &Device) -> usize {
+    let before = device.memory_in_use();
+    drop(object);
+    before.saturating_sub(device.memory_in_use())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Inputs;
+    use crate::rows::search::scene;
+    use crate::rows::{corrupt, failure_after};
+
+    /// Searches again after `change` has spoiled the positions on the device.
+    fn failure_with(form: Form, change: fn(&mut [[f32; 3]])) -> String {
+        let scene = scene::periodic(&mut Inputs::default(), 256, 32.0).unwrap();
+        failure_after(Neighbors::new(&Device::cpu(), scene, form).unwrap(), |row| {
+            corrupt(&mut row.positions, change);
+            row.run().unwrap();
+        })
+    }
+
+    #[test]
+    fn wrong_pairs_fail_the_check_in_every_form() {
+        for form in [Form::Counts, Form::List, Form::Shifts, Form::Edges] {
+            let failure = failure_with(form, |positions| positions[7][0] += 0.5);
+            assert!(failure.contains("the oracle"), "{failure}");
+        }
+    }
+
+    #[test]
+    fn wrong_shifts_alone_fail_the_check() {
+        for form in [Form::Shifts, Form::Edges] {
+            let failure = failure_with(form, |positions| positions[7][0] -= 1.0);
+            assert!(failure.contains("where the oracle has"), "{failure}");
+        }
+    }
+}
