@@ -7,7 +7,7 @@ use nearkin_kernels::internal::BufferExt;
 use nearkin_nbr_search::{Buffer, Edges, NeighborList, Real};
 use rayon::prelude::*;
 
-use super::expected::{self, Pair};
+use super::expected::{Expected, Pair};
 use super::scene::Scene;
 use super::workload::Form;
 use crate::inputs::sample;
@@ -114,8 +114,9 @@ pub fn compare<T: Real>(scene: &Scene<T>, found: &Found) -> Result<()> {
     let mut rows = sample(count, (TESTS / count).clamp(LEAST_ROWS, MOST_ROWS));
     rows.extend(found.extreme_rows().chain(scene.notable.iter().copied()));
     let results: Vec<_> = rows.iter().map(|&row| found.row(row)).collect::<Result<_>>()?;
+    let oracle = Expected::new(scene);
     rows.into_par_iter().zip(results).with_max_len(1).try_for_each(|(row, pairs)| {
-        let (count, mut expected) = (found.counts[row] as usize, expected::row(scene, row));
+        let (count, mut expected) = (found.counts[row] as usize, oracle.row(row));
         ensure!(count == expected.len(), "row {row} has {count} pairs, and the oracle's has {}", expected.len());
         if found.shifts.is_none() {
             expected.iter_mut().for_each(|(_, shift)| *shift = [0; 3]);

@@ -1,68 +1,100 @@
-//! The oracle's row for one particle of a scene.
+//! The oracle's rows for a scene.
 
 use nearkin_nbr_search::internal::oracle;
 use nearkin_nbr_search::{Domain, Real};
+use rayon::prelude::*;
 
 use super::cell::{self, Cell};
-use super::scene::{Reach, Scene, Space};
+use super::scene::{Reach, Scene};
 
 /// A neighbor's index and its shift.
 pub type Pair = (i64, [i32; 3]);
 
-/// The row of the particle `own`, in ascending order.
-pub fn row<T: Real>(scene: &Scene<T>, own: usize) -> Vec<Pair> {
-    let (domain, systems) = match &scene.space {
-        Space::Single(domain) => (&**domain, None),
-        Space::Batch { systems, domains } => (&domains[systems[own] as usize], Some(systems)),
-    };
-    let radius_of = |other: usize| match &scene.reach {
-        Reach::Radius(radius) => *radius,
-        Reach::Radii(radii, rule) => oracle::pair_radius(*rule, radii[own].into(), radii[other].into()),
-    };
-    let (sieve, target) = (Sieve::new(domain), scene.points[own]);
-    let (mut indices, mut candidates) = (Vec::new(), Vec::new());
-    for (other, &point) in scene.points.iter().enumerate() {
-        if systems.is_none_or(|of| of[other] == of[own]) && sieve.may_reach(target, point, radius_of(other)) {
-            indices.push(other as u32);
-            candidates.push(point);
+/// The oracle behind a sieve, which spares it the particles whose nearest image is plainly too far along one axis.
+pub struct Expected<'a, T> {
+    scene: &'a Scene<T>,
+    /// Each particle's place along each axis: its coordinate, or in a periodic cell its fraction from 0 to 1.
+    places: [Vec<f64>; 3],
+}
+
+impl<'a, T: Real> Expected<'a, T> {
+    pub fn new(scene: &'a Scene<T>) -> Self {
+        let axes: Vec<Axes> = scene.space.domains().iter().map(Axes::new).collect();
+        let places = [0, 1, 2].map(|axis| {
+            let place = |(particle, point): (usize, &[T; 3])| {
+                axes[scene.space.system_of(particle)].place(point.map(Into::into), axis)
+            };
+            scene.points.par_iter().enumerate().map(place).collect()
+        });
+        Self { scene, places }
+    }
+
+    /// The row of the particle `own`, in ascending order.
+    pub fn row(&self, own: usize) -> Vec<Pair> {
+        match &self.scene.reach {
+            &Reach::Radius(radius) => self.row_within(own, |_| radius),
+            Reach::Radii(radii, rule) => {
+                self.row_within(own, |other| oracle::pair_radius(*rule, radii[own].into(), radii[other].into()))
+            }
         }
     }
-    oracle::row(domain, target, &candidates, |candidate| radius_of(indices[candidate] as usize))
-        .into_iter()
-        .map(|neighbor| oracle::Neighbor { index: indices[neighbor.index as usize], ..neighbor })
-        .filter(|neighbor| oracle::keeps(own as u32, neighbor, false, false))
-        .map(|neighbor| (i64::from(neighbor.index), neighbor.shift))
-        .collect()
+
+    fn row_within(&self, own: usize, radius_of: impl Fn(usize) -> f64) -> Vec<Pair> {
+        let Scene { points, space, .. } = self.scene;
+        let domain = &space.domains()[space.system_of(own)];
+        let axes = Axes::new(domain);
+        let near_along = |axis: usize| {
+            let (places, period, radius_of) = (&self.places[axis][..], axes.period, &radius_of);
+            // The margin is far above rounding.
+            let (center, stretch) = (places[own], 1.01 * axes.stretch(axis));
+            move |&other: &usize| {
+                let (gap, reach) = ((places[other] - center).abs(), radius_of(other) * stretch);
+                (gap <= reach) | (period - gap <= reach)
+            }
+        };
+        // The axis with the shortest normal rejects the most.
+        let mut order = [0, 1, 2];
+        order.sort_by(|&a, &b| axes.stretch(a).total_cmp(&axes.stretch(b)));
+        let [first, second, third] = order.map(near_along);
+        let near = (0..points.len()).filter(first).filter(second).filter(third);
+        let indices: Vec<usize> = near.filter(|&other| space.system_of(other) == space.system_of(own)).collect();
+        let candidates: Vec<_> = indices.iter().map(|&index| points[index]).collect();
+        oracle::row(domain, points[own], &candidates, |candidate| radius_of(indices[candidate]))
+            .into_iter()
+            .map(|neighbor| oracle::Neighbor { index: indices[neighbor.index as usize] as u32, ..neighbor })
+            .filter(|neighbor| oracle::keeps(own as u32, neighbor, false, false))
+            .map(|neighbor| (i64::from(neighbor.index), neighbor.shift))
+            .collect()
+    }
 }
 
-/// Spares the oracle the particles whose nearest image is plainly too far along one axis.
-struct Sieve {
-    is_periodic: bool,
-    /// A vector's product with one of these is the number of cells, or in open space the length, that it spans.
+/// How a domain measures places.
+struct Axes {
+    /// A point's products with these are its places, before wrapping.
     normals: Cell,
-    /// The most that a vector of length 1 can span, with a margin far above rounding.
-    spans: [f64; 3],
+    /// One, or in open space infinity.
+    period: f64,
 }
 
-impl Sieve {
+impl Axes {
     fn new(domain: &Domain<3>) -> Self {
-        let is_periodic = domain.periodic_axes() == [true; 3];
-        assert!(is_periodic || domain.periodic_axes() == [false; 3], "scenes are periodic on all axes or on none");
-        let identity = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-        let normals = if is_periodic { cell::reciprocal(&domain.cell()) } else { identity };
-        Self { is_periodic, normals, spans: normals.map(|normal| 1.01 * cell::dot(normal, normal).sqrt()) }
+        match domain.periodic_axes() {
+            [true, true, true] => Self { normals: cell::reciprocal(&domain.cell()), period: 1.0 },
+            [false, false, false] => {
+                Self { normals: [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], period: f64::INFINITY }
+            }
+            _ => unreachable!("scenes are periodic on all axes or on none"),
+        }
     }
 
-    #[inline]
-    fn may_reach<T: Real>(&self, from: [T; 3], to: [T; 3], radius: f64) -> bool {
-        let apart = [0, 1, 2].map(|axis| to[axis].into() - from[axis].into());
-        (0..3).all(|axis| {
-            let mut span = cell::dot(apart, self.normals[axis]).abs();
-            if self.is_periodic {
-                span = (span - (span + 0.5) as i64 as f64).abs();
-            }
-            span <= radius * self.spans[axis]
-        })
+    /// The most that a step of length 1 changes a place.
+    fn stretch(&self, axis: usize) -> f64 {
+        cell::dot(self.normals[axis], self.normals[axis]).sqrt()
+    }
+
+    fn place(&self, point: [f64; 3], axis: usize) -> f64 {
+        let place = cell::dot(point, self.normals[axis]);
+        if self.period.is_finite() { place - place.floor() } else { place }
     }
 }
 
@@ -72,7 +104,7 @@ mod tests {
 
     use super::*;
     use crate::Inputs;
-    use crate::rows::search::scene;
+    use crate::rows::search::scene::{self, Space};
 
     #[test]
     fn the_sieve_loses_no_pair() -> Result<()> {
@@ -81,9 +113,10 @@ mod tests {
             [scene::sheared(inputs, 400)?, scene::uniform(inputs, 400, 8.0)?, scene::periodic(inputs, 400, 8.0)?]
         {
             let (Space::Single(domain), Reach::Radius(radius)) = (&scene.space, &scene.reach) else { unreachable!() };
+            let expected = Expected::new(&scene);
             for (own, unsieved) in oracle::rows(domain, &scene.points, *radius).into_iter().enumerate() {
                 let unsieved: Vec<Pair> = unsieved.iter().map(|found| (found.index.into(), found.shift)).collect();
-                assert_eq!(row(&scene, own), unsieved, "row {own}");
+                assert_eq!(expected.row(own), unsieved, "row {own}");
             }
         }
         Ok(())

@@ -30,6 +30,23 @@ pub enum Space {
     Batch { systems: Vec<u32>, domains: Vec<Domain<3>> },
 }
 
+impl Space {
+    pub fn domains(&self) -> &[Domain<3>] {
+        match self {
+            Self::Single(domain) => std::slice::from_ref(domain),
+            Self::Batch { domains, .. } => domains,
+        }
+    }
+
+    /// The index of a particle's domain.
+    pub fn system_of(&self, particle: usize) -> usize {
+        match self {
+            Self::Single(_) => 0,
+            Self::Batch { systems, .. } => systems[particle] as usize,
+        }
+    }
+}
+
 pub enum Reach<T> {
     Radius(f64),
     Radii(Vec<T>, Rule),
