@@ -163,7 +163,7 @@ impl<T: Real, const D: usize> Search<T, D> {
 
     fn take(&mut self, positions: Positions<T, D>, systems: Option<Values<u32>>, domains: &[Domain<D>]) -> Result<()> {
         self.is_usable = false;
-        self.space.set(domains, systems.is_some())?;
+        self.space.set::<T, D>(domains, systems.is_some())?;
         let count = positions.len();
         let uses_tree =
             |tests_per_target: f64| self.method.uses_tree(&self.device, tests_per_target * count as f64, count);

@@ -220,6 +220,21 @@ impl<S: Simd, T: Real, K: Sink<S, T>> Sweep<'_, S, T, K> {
     }
 
     #[inline(always)]
+    fn cull(&mut self, mut places: Range<usize>) {
+        self.particles += places.len();
+        while !places.is_empty() && self.goes_on {
+            if self.candidates.room() < places.len().min(8 * MAX_LANES) {
+                self.end_segment();
+                self.goes_on = self.sink.take(self.simd, self.group, self.candidates, false);
+                self.candidates.clear();
+            }
+            let end = places.end.min(places.start + self.candidates.room());
+            self.candidates.cull(self.simd, self.group.job, &self.group.frame, &mut self.image, places.start..end);
+            places.start = end;
+        }
+    }
+
+    #[inline(always)]
     fn reach(&self, own: T, node: usize) -> Reach<T> {
         let job = self.group.job;
         Reach::new(job.node_radii.get(node).map_or(own, |&largest| job.rule.combine(own, largest)) + self.slack)
@@ -252,18 +267,11 @@ impl<S: Simd, T: Real, K: Sink<S, T>> Visitor<T> for Sweep<'_, S, T, K> {
         opened
     }
 
-    #[inline(always)]
-    fn visit(&mut self, mut places: Range<usize>) {
-        self.particles += places.len();
-        while !places.is_empty() && self.goes_on {
-            if self.candidates.room() < places.len().min(8 * MAX_LANES) {
-                self.end_segment();
-                self.goes_on = self.sink.take(self.simd, self.group, self.candidates, false);
-                self.candidates.clear();
-            }
-            let end = places.end.min(places.start + self.candidates.room());
-            self.candidates.cull(self.simd, self.group.job, &self.group.frame, &mut self.image, places.start..end);
-            places.start = end;
-        }
+    #[inline(never)]
+    fn visit(&mut self, places: Range<usize>) {
+        self.simd.vectorize(
+            #[inline(always)]
+            || self.cull(places),
+        );
     }
 }

@@ -86,6 +86,7 @@ struct Rows<'a> {
 }
 
 impl<S: Simd, T: Real> Sink<S, T> for Rows<'_> {
+    #[inline(never)]
     fn take(&mut self, simd: S, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool {
         self.has_spilled |= !is_last;
         let lists = self.is_second_pass || (self.output.is_list && !self.has_spilled && self.output.capacity > 0);
@@ -219,9 +220,27 @@ pub(crate) fn search<T: Real, const D: usize>(
         slots: AtomicU64::new(0),
         seen: AtomicU64::new(0),
     };
-    let outcome = search_into(job, &output, stride).map_err(|fault| describe("target", fault))?;
+    let outcome = search_precompiled(job, &output, stride).map_err(|fault| describe("target", fault))?;
     let pairs = output.slots.into_inner();
     Ok(Outcome { seen: output.seen.into_inner(), pairs, slots: pairs, ..outcome })
+}
+
+/// The SIMD loops are slow to compile. Reaching them through functions that are not generic compiles them here, once,
+/// rather than in each crate that uses a search.
+fn search_precompiled<T: Real>(job: &Job<T>, output: &Output, stride: usize) -> Result<Outcome, Fault> {
+    #[inline(never)]
+    fn single(job: &Job<f32>, output: &Output, stride: usize) -> Result<Outcome, Fault> {
+        search_into(job, output, stride)
+    }
+    #[inline(never)]
+    fn double(job: &Job<f64>, output: &Output, stride: usize) -> Result<Outcome, Fault> {
+        search_into(job, output, stride)
+    }
+    let job = std::ptr::from_ref(job);
+    // SAFETY: `Real` is sealed to f32 and f64, so its size tells which one `T` is, and the cast changes nothing.
+    unsafe {
+        if size_of::<T>() == 4 { single(&*job.cast(), output, stride) } else { double(&*job.cast(), output, stride) }
+    }
 }
 
 fn search_into<T: Real>(job: &Job<T>, output: &Output, stride: usize) -> Result<Outcome, Fault> {

@@ -1,0 +1,115 @@
+//! One search and one list over many steps.
+
+mod common;
+
+use common::{Case, assert_matches, random};
+use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Positions, Query, Result, Rule, Search, Targets};
+use nearkin_testkit::{self as testkit, Emulator};
+
+#[test]
+fn a_reused_search_and_list_keep_nothing_from_the_step_before() -> Result<()> {
+    for device in testkit::devices() {
+        for method in [Method::Auto, Method::Tree] {
+            let mut search = Search::builder(&device).method(method).build(&[[0.0_f32; 3]; 0])?;
+            let mut list = NeighborList::new(&device);
+            for seed in 0..24 {
+                let case = random::case::<f32, 3>(seed);
+                match &case.systems {
+                    Some(systems) => search.update_batch(&case.positions, systems, &case.domains)?,
+                    None => search.update_in(&case.positions, case.domains[0])?,
+                }
+                search.run(&case.query(), &mut list)?;
+                let order = if case.form.curve_order {
+                    search.order()?.to_vec()?
+                } else {
+                    (0..case.positions.len() as u32).collect()
+                };
+                let expected = case.expected(&order);
+                assert_matches(&list, &expected, case.form, &format!("in step {seed} on {device}"))?;
+
+                // Asking for the order builds a tree, which must not disturb a later query.
+                search.order()?;
+                search.run(&case.query(), &mut list)?;
+                assert_matches(&list, &expected, case.form, &format!("again in step {seed} on {device}"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_has_the_same_order_on_every_run() -> Result<()> {
+    let case = Case::<f32, 3>::new(testkit::plummer(1500, 1), Domain::open(), 0.4);
+    for device in testkit::devices() {
+        for method in [Method::Tree, Method::BruteForce] {
+            let rows = || {
+                let mut list = NeighborList::new(&device);
+                case.search(&device, method)?.run(&case.query(), &mut list)?;
+                list.to_rows()
+            };
+            assert!(rows()? == rows()?, "by {method:?} on {device}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_settled_step_allocates_nothing_and_waits_as_documented() -> Result<()> {
+    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let device = emulator.device();
+    let positions = device.upload(&testkit::uniform::<f32, 3>(500, 2))?;
+    for (method, waits) in [(Method::Tree, 2), (Method::BruteForce, 1)] {
+        let mut search =
+            Search::builder(&device).domain(Domain::periodic([1.0; 3])?).method(method).build(&positions)?;
+        let (query, mut list) = (Query::within(0.125).with_shifts(), NeighborList::new(&device));
+        search.run(&query, &mut list)?;
+
+        let before = emulator.counts();
+        search.update(&positions)?;
+        search.run(&query, &mut list)?;
+        let step = emulator.counts() - before;
+        assert_eq!((step.allocations, step.waits), (0, waits), "by {method:?}");
+        assert!(method == Method::Tree || step.launches == 2, "{step:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_search_keeps_its_own_copy_of_positions_in_any_layout() -> Result<()> {
+    for device in testkit::devices() {
+        let mut padded = device.upload(&[[0.0_f32, 0.0, 9.0], [1.0, 0.0, f32::NAN], [1.0, 2.0, -9.0]])?;
+        let mut search = Search::<f32, 2>::builder(&device).build(Positions::from_padded(&padded))?;
+        padded.write(&[[0.0; 3]; 3])?;
+
+        let (x, y, radii) =
+            (device.upload(&[0.0_f32, 1.0])?, device.upload(&[0.0_f32, 1.0])?, device.upload(&[0.5_f32, 1.25])?);
+        let targets = Targets::points(Positions::from_axes([&x, &y])?).with_radii(&radii);
+        let mut list = NeighborList::new(&device);
+        search.run(&Query::within_radii(&[], Rule::Target).targets(targets).sorted(), &mut list)?;
+        assert_eq!(list.to_rows()?, [vec![0], vec![1, 2]], "on {device}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_cpu_works_in_the_callers_pool_and_sizes_a_first_list_tightly() -> Result<()> {
+    let (device, points) = (Device::cpu(), testkit::uniform::<f32, 3>(20_000, 3));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    let mut search = pool.install(|| Search::builder(&device).build(&points))?;
+    let (mut list, before) = (NeighborList::new(&device), device.memory_in_use());
+    pool.install(|| search.run(&Query::within(0.08).with_stats(), &mut list))?;
+    assert!((device.memory_in_use() - before) as u64 <= 5 * list.pairs() + 48 * 20_000);
+
+    let stats = list.stats().unwrap();
+    assert_eq!((stats.method, stats.mean_row), (Method::Tree, list.pairs() as f64 / 20_000.0));
+    assert!(stats.mean_row < stats.mean_candidates && stats.mean_candidates < 1000.0 && stats.mean_nodes > 8.0);
+    let mut rows = list.to_rows()?;
+    for target in (0..20_000).step_by(997) {
+        let expected = nearkin_nbr_search::internal::oracle::row(&Domain::open(), points[target], &points, |_| 0.08);
+        rows[target].sort_unstable();
+        assert!(
+            expected.iter().map(|pair| pair.index).filter(|&j| j as usize != target).eq(rows[target].iter().copied())
+        );
+    }
+    Ok(())
+}
