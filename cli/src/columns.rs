@@ -50,6 +50,11 @@ impl Columns {
     pub(crate) fn position(&self) -> Vec<usize> {
         AXES.into_iter().filter_map(|axis| self.roles.iter().position(|&role| role == Some(axis))).collect()
     }
+
+    /// The column of the radius.
+    pub(crate) fn radius(&self) -> Option<usize> {
+        self.roles.iter().position(|&role| role == Some("radius"))
+    }
 }
 
 impl FromStr for Columns {

@@ -25,7 +25,7 @@ struct Command {
 
 #[derive(Subcommand)]
 enum Job {
-    /// List or count the pairs of particles that are closer than a cutoff
+    /// List or count the pairs of particles that are closer than a cutoff, or than their radii
     Neighbors(Neighbors),
 }
 
@@ -34,6 +34,9 @@ pub fn main() -> ExitCode {
     match run(Command::parse().job) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
+            if let Some(usage) = error.downcast_ref::<clap::Error>() {
+                usage.exit();
+            }
             writeln!(io::stderr(), "error: {error:#}").ok();
             ExitCode::FAILURE
         }

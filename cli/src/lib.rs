@@ -3,6 +3,7 @@
 //! They are public so that tests and examples can reach them, and may change in any release.
 #![doc(hidden)]
 
+mod cell;
 pub mod columns;
 pub mod command;
 mod neighbors;

@@ -1,7 +1,7 @@
 //! The options that all jobs take.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::builder::{PathBufValueParser, TypedValueParser};
@@ -9,8 +9,8 @@ use clap::{Args, ValueEnum};
 use nearkin_nbr_search::Device;
 
 use crate::columns::Columns;
-use crate::particles::Particles;
-use crate::read::read;
+use crate::particles::{Particles, Precision};
+use crate::read::{Needs, read};
 use crate::write::Output;
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub struct Options {
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     device: DeviceChoice,
 
-    /// The type of the positions [default: the file's own; f64 for text]
+    /// The type of the positions and radii [default: the file's own; f64 for text]
     #[arg(long, value_enum, ignore_case = true)]
     precision: Option<Precision>,
 
@@ -46,27 +46,28 @@ enum DeviceChoice {
     Cuda,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Precision {
-    F32,
-    F64,
-}
-
 impl Options {
-    /// Checks that the output can be written, then reads the particles and prints any warnings about them.
-    pub fn load(&self) -> Result<Particles> {
+    /// Reads the particles, as [`Options::load_file`] does, with the columns and in the precision that were asked for.
+    pub fn load(&self, needs: Needs) -> Result<Particles> {
+        self.load_file(&self.file, self.columns.as_ref(), needs, self.precision)
+    }
+
+    /// Checks that the output can be written, then reads a file and prints any warnings about it.
+    /// The precision is by default that of its positions.
+    pub fn load_file(
+        &self,
+        path: &Path,
+        columns: Option<&Columns>,
+        needs: Needs,
+        precision: Option<Precision>,
+    ) -> Result<Particles> {
         if let Some(output) = &self.output {
-            output.check(&self.file)?;
+            output.check(path)?;
         }
-        let mut particles = read(&self.file, self.columns.as_ref())?;
-        for warning in &particles.warnings {
-            writeln!(io::stderr(), "warning: {}: {warning}", self.file.display()).ok();
-        }
-        match self.precision {
-            Some(Precision::F32) => particles.narrow().with_context(|| self.file.display().to_string())?,
-            Some(Precision::F64) => particles.widen(),
-            None => {}
-        }
+        let mut particles = read(path, columns, needs)?;
+        particles.warnings.iter().for_each(|warning| warn(path, warning));
+        let precision = precision.unwrap_or(particles.coordinates.precision());
+        particles.convert(precision).with_context(|| path.display().to_string())?;
         Ok(particles)
     }
 
@@ -78,4 +79,9 @@ impl Options {
             DeviceChoice::Cuda => Device::cuda(0).context("--device cuda")?,
         })
     }
+}
+
+/// Prints a doubt about a file.
+pub fn warn(path: &Path, warning: &str) {
+    writeln!(io::stderr(), "warning: {}: {warning}", path.display()).ok();
 }

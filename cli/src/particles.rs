@@ -1,6 +1,9 @@
 //! What every reader returns.
 
-use anyhow::{Result, ensure};
+use std::any::Any;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 
 /// The names of the coordinates.
 pub const AXES: [&str; 3] = ["x", "y", "z"];
@@ -9,10 +12,12 @@ pub const AXES: [&str; 3] = ["x", "y", "z"];
 #[derive(Clone, Debug, PartialEq)]
 pub struct Particles {
     /// The coordinates of one particle after another, all finite.
-    pub coordinates: Coordinates,
+    pub coordinates: Numbers,
     /// The number of coordinates a particle has: 1, 2 or 3.
     pub dimensions: usize,
-    /// The cell, if any axis is periodic. Only three-dimensional files have one.
+    /// The radius of each particle, finite and not negative, if radii were asked for.
+    pub radii: Option<Numbers>,
+    /// The cell, if there is one. In under three dimensions it is filled up with zeros.
     pub cell: Option<Cell>,
     /// Doubts about the file that the user should hear of.
     pub warnings: Vec<String>,
@@ -20,11 +25,71 @@ pub struct Particles {
 
 /// Numbers in the precision that the file stores. Text and integers become `f64`.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Coordinates {
+pub enum Numbers {
     /// Single precision.
     F32(Vec<f32>),
     /// Double precision.
     F64(Vec<f64>),
+}
+
+/// A type of number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[expect(missing_docs, reason = "clap would print them in the help")]
+pub enum Precision {
+    F32,
+    F64,
+}
+
+impl Numbers {
+    /// Their type.
+    pub fn precision(&self) -> Precision {
+        if matches!(self, Self::F32(_)) { Precision::F32 } else { Precision::F64 }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::F32(values) => values.len(),
+            Self::F64(values) => values.len(),
+        }
+    }
+
+    /// The numbers, which have the type `T`.
+    pub(crate) fn as_slice<T: 'static>(&self) -> Result<&[T]> {
+        let values: &dyn Any = match self {
+            Self::F32(values) => values,
+            Self::F64(values) => values,
+        };
+        Ok(values.downcast_ref::<Vec<T>>().context("the numbers differ in precision")?)
+    }
+
+    /// Calls `check` with each number and its index.
+    pub(crate) fn check(&self, check: impl Fn(f64, usize) -> Result<f64>) -> Result<()> {
+        match self {
+            Self::F32(values) => values.iter().zip(0..).try_for_each(|(&value, at)| check(value.into(), at).map(drop)),
+            Self::F64(values) => values.iter().zip(0..).try_for_each(|(&value, at)| check(value, at).map(drop)),
+        }
+    }
+
+    /// Widens or rounds the numbers, of which each particle has one for each of `names`.
+    fn convert(&mut self, precision: Precision, names: &[&str]) -> Result<()> {
+        let narrow = |(at, &value): (usize, &f64)| {
+            ensure!(
+                (value as f32).is_finite(),
+                "particle {} has {} = {value:e}, which overflows f32; use --precision f64",
+                at / names.len(),
+                names[at % names.len()]
+            );
+            Ok(value as f32)
+        };
+        *self = match (&*self, precision) {
+            (Self::F32(values), Precision::F64) => Self::F64(values.iter().map(|&value| value.into()).collect()),
+            (Self::F64(values), Precision::F32) => {
+                Self::F32(values.iter().enumerate().map(narrow).collect::<Result<_>>()?)
+            }
+            _ => return Ok(()),
+        };
+        Ok(())
+    }
 }
 
 /// A cell as the file gives it. It may be singular.
@@ -38,56 +103,35 @@ pub struct Cell {
 
 impl Particles {
     /// Particles in open space, or an error that names the first one that is not finite.
-    pub(crate) fn new(coordinates: Coordinates, dimensions: usize) -> Result<Self> {
-        match &coordinates {
-            Coordinates::F32(values) => check_finite(values, dimensions)?,
-            Coordinates::F64(values) => check_finite(values, dimensions)?,
-        }
-        Ok(Self { coordinates, dimensions, cell: None, warnings: Vec::new() })
+    pub(crate) fn new(coordinates: Numbers, dimensions: usize) -> Result<Self> {
+        coordinates.check(|value, at| finite(value, at, dimensions))?;
+        Ok(Self { coordinates, dimensions, ..Self::none() })
     }
 
     /// No particles.
     pub(crate) fn none() -> Self {
-        Self { coordinates: Coordinates::F64(Vec::new()), dimensions: 3, cell: None, warnings: Vec::new() }
+        Self { coordinates: Numbers::F64(Vec::new()), dimensions: 3, radii: None, cell: None, warnings: Vec::new() }
     }
 
     /// The number of particles.
     pub fn count(&self) -> usize {
-        let values = match &self.coordinates {
-            Coordinates::F32(values) => values.len(),
-            Coordinates::F64(values) => values.len(),
-        };
-        values / self.dimensions
+        self.coordinates.len() / self.dimensions
     }
 
-    /// Converts the coordinates to `f64`, which is exact.
-    pub fn widen(&mut self) {
-        if let Coordinates::F32(values) = &self.coordinates {
-            self.coordinates = Coordinates::F64(values.iter().map(|&value| value.into()).collect());
-        }
-    }
-
-    /// Rounds the coordinates to `f32`, or names the first one that is too large for it.
-    pub fn narrow(&mut self) -> Result<()> {
-        if let Coordinates::F64(values) = &self.coordinates {
-            let narrow = |(at, &value): (usize, &f64)| {
-                ensure!(
-                    (value as f32).is_finite(),
-                    "particle {} has {} = {value:e}, which overflows f32; use --precision f64",
-                    at / self.dimensions,
-                    AXES[at % self.dimensions]
-                );
-                Ok(value as f32)
-            };
-            self.coordinates = Coordinates::F32(values.iter().enumerate().map(narrow).collect::<Result<_>>()?);
-        }
-        Ok(())
+    /// Gives the coordinates and the radii this type, or names the first number that is too large for it.
+    pub fn convert(&mut self, precision: Precision) -> Result<()> {
+        self.coordinates.convert(precision, &AXES[..self.dimensions])?;
+        self.radii.iter_mut().try_for_each(|radii| radii.convert(precision, &["radius"]))
     }
 }
 
-fn check_finite<T: Copy + Into<f64>>(values: &[T], dimensions: usize) -> Result<()> {
-    let check = |(at, &value): (usize, &T)| finite(value.into(), at, dimensions).map(drop);
-    values.iter().enumerate().try_for_each(check)
+/// Passes on the radius of a particle, unless it is negative, NaN or infinite.
+pub(crate) fn valid_radius(value: f64, particle: usize) -> Result<f64> {
+    ensure!(
+        value.is_finite() && value >= 0.0,
+        "particle {particle} has radius = {value:?}; a radius must be finite and not negative, so correct or remove it"
+    );
+    Ok(value)
 }
 
 /// Passes on `value`, which is at index `at` among all coordinates, unless it is NaN or infinite.

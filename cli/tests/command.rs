@@ -2,60 +2,12 @@
 
 mod common;
 
-use std::fs::{self, File};
-use std::process::{Command, Stdio};
+use std::fs;
+use std::process::Stdio;
 
+use common::folder::Folder;
 use common::*;
 use ndarray::{Array1, Array2};
-use ndarray_npy::NpzReader;
-use serde_json::Value;
-use tempfile::TempDir;
-
-/// A scratch folder in which the program runs.
-struct Folder(TempDir);
-
-impl Folder {
-    fn with<C: AsRef<[u8]>>(files: impl IntoIterator<Item = (&'static str, C)>) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        for (name, content) in files {
-            fs::write(folder.path().join(name), content).unwrap();
-        }
-        Self(folder)
-    }
-
-    fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_nearkin"));
-        command.args(words.split_whitespace()).current_dir(self.0.path()).env_remove("CLICOLOR_FORCE");
-        command
-    }
-
-    /// The command line, all that it printed but the time, and its exit status.
-    fn transcript(&self, words: &str) -> String {
-        let done = self.command(words).output().unwrap();
-        let printed = String::from_utf8([done.stderr, done.stdout].concat()).unwrap();
-        let lines: Vec<&str> =
-            printed.lines().map(|line| if line.starts_with("time ") { "time" } else { line }).collect();
-        format!("$ nearkin {words}\n{}\n[{}]\n\n", lines.join("\n"), done.status.code().unwrap())
-    }
-
-    fn json(&self, words: &str) -> Value {
-        let done = self.command(words).arg("--json").output().unwrap();
-        assert!(done.status.success(), "{words}: {}", String::from_utf8_lossy(&done.stderr));
-        serde_json::from_slice(&done.stdout).unwrap()
-    }
-
-    fn text(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    fn npz(&self, name: &str) -> NpzReader<File> {
-        NpzReader::new(File::open(self.0.path().join(name)).unwrap()).unwrap()
-    }
-
-    fn count_files(&self) -> usize {
-        fs::read_dir(self.0.path()).unwrap().count()
-    }
-}
 
 /// Two atoms that are 0.5 apart across a periodic face.
 const ACROSS: &str = "2\nLattice=\"4 0 0 0 4 0 0 0 4\" pbc=\"F T F\"\nH 1 0.25 1\nH 1 3.75 1\n";
@@ -84,11 +36,18 @@ fn every_format_gives_the_same_pair() {
 
 #[test]
 fn summaries() {
-    let folder = Folder::with([("across.xyz", ACROSS), ("line.txt", "0\n1\n2\n9\n"), ("empty.csv", "")]);
+    let folder = Folder::with([
+        ("across.xyz", ACROSS),
+        ("line.txt", "0\n1\n2\n9\n"),
+        ("empty.csv", ""),
+        ("probe.csv", "x,radius\n1,1.5\n"),
+    ]);
     let report = [
         "neighbors across.xyz --cutoff 1 --device cpu -o pairs.npz",
         "neighbors line.txt --cutoff 1.5 --device cpu --precision f32 --count-only",
         "neighbors empty.csv --cutoff 1e-9 --device cpu",
+        "neighbors line.txt --cutoff 1.5 --device cpu --box 10 --half",
+        "neighbors line.txt --targets probe.csv --rule target --device cpu --stats",
     ];
     insta::assert_snapshot!(report.map(|words| folder.transcript(words)).concat());
 

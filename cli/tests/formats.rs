@@ -3,14 +3,14 @@
 mod common;
 
 use common::*;
-use nearkin_cli::particles::{Cell, Coordinates};
+use nearkin_cli::particles::{Cell, Numbers, Precision};
 
 #[test]
 fn every_format_gives_the_same_points_in_its_own_precision() {
     for (name, content) in every_format() {
         let particles = read(name, &content);
         assert_eq!((values(&particles), particles.dimensions), (POINTS.to_vec(), 3), "{name}");
-        assert_eq!(matches!(particles.coordinates, Coordinates::F32(_)), name.ends_with("tipsy"), "{name}");
+        assert_eq!(matches!(particles.coordinates, Numbers::F32(_)), name.ends_with("tipsy"), "{name}");
         assert_eq!(particles.warnings, [""; 0], "{name}");
         assert_eq!(read(&name.to_uppercase(), &content), particles, "{name}");
     }
@@ -83,7 +83,7 @@ fn xyz_comments_give_the_cell() {
         assert_eq!(cell(comment), Some(Cell { vectors, periodic: [true; 3] }), "{comment}");
     }
     assert_eq!(read("a.xyz", XYZ).cell, Some(Cell { vectors, periodic: [true, true, false] }));
-    for comment in ["", "water, E = -76.4 \"unclosed == =", r#"Lattice="1 0 0 0 1 0 0 0 1" pbc="F F F""#] {
+    for comment in ["", "water, E = -76.4 \"unclosed == =", r#"Lattice="0 0 0 0 0 0 0 0 0" pbc="F F F""#] {
         assert_eq!(cell(comment), None, "{comment}");
     }
 }
@@ -143,7 +143,7 @@ fn tipsy_is_recognized_under_any_name() {
 fn npy_takes_any_order_and_any_integer() {
     let by_column: Vec<u8> = [1.0_f32, 3.0, 5.0, 2.0, 4.0, 6.0].iter().flat_map(|value| value.to_be_bytes()).collect();
     let particles = read("a.npy", npy("'>f4'", true, "(3, 2)", &by_column));
-    assert_eq!((particles.coordinates, particles.dimensions), (Coordinates::F32(vec![1., 2., 3., 4., 5., 6.]), 2));
+    assert_eq!((particles.coordinates, particles.dimensions), (Numbers::F32(vec![1., 2., 3., 4., 5., 6.]), 2));
 
     for (element, data, value) in [
         ("'|i1'", &[0xfe][..], -2.0),
@@ -153,7 +153,7 @@ fn npy_takes_any_order_and_any_integer() {
         ("'<i8'", &[0xff; 8], -1.0),
     ] {
         let particles = read("a.npy", npy(element, false, "(1,)", data));
-        assert_eq!((particles.coordinates, particles.dimensions), (Coordinates::F64(vec![value]), 1), "{element}");
+        assert_eq!((particles.coordinates, particles.dimensions), (Numbers::F64(vec![value]), 1), "{element}");
     }
 }
 
@@ -166,10 +166,10 @@ fn columns_pick_from_an_array() {
 #[test]
 fn narrowing_rounds_and_refuses_overflow() {
     let mut particles = read("a.csv", "x,y\n0.1,2\n");
-    particles.narrow().unwrap();
-    assert_eq!(particles.coordinates, Coordinates::F32(vec![0.1, 2.0]));
-    particles.widen();
-    assert_eq!(particles.coordinates, Coordinates::F64(vec![0.1_f32.into(), 2.0]));
-    let error = read("a.csv", "x,y\n0,0\n1,-1e39\n").narrow().unwrap_err();
+    particles.convert(Precision::F32).unwrap();
+    assert_eq!(particles.coordinates, Numbers::F32(vec![0.1, 2.0]));
+    particles.convert(Precision::F64).unwrap();
+    assert_eq!(particles.coordinates, Numbers::F64(vec![0.1_f32.into(), 2.0]));
+    let error = read("a.csv", "x,y\n0,0\n1,-1e39\n").convert(Precision::F32).unwrap_err();
     assert_eq!(error.to_string(), "particle 1 has y = -1e39, which overflows f32; use --precision f64");
 }

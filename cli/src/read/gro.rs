@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::ending::{decimals, doubt, too_short};
 use super::text::{Line, Lines, number, quoted, too_few_atoms};
-use crate::particles::{Cell, Coordinates, Particles};
+use crate::particles::{Cell, Numbers, Particles};
 
 /// The columns before x: the residue's number and name, and the atom's name and number.
 const LABELS: usize = 20;
@@ -58,7 +58,7 @@ pub fn read(source: impl Read) -> Result<Particles> {
     let [ax, by, cz, ay, az, bx, bz, cx, cy] = values;
     let cell = Cell { vectors: [[ax, ay, az], [bx, by, bz], [cx, cy, cz]], periodic: [true; 3] };
     let cell = (values != [0.0; 9]).then_some(cell);
-    Ok(Particles { cell, warnings, ..Particles::new(Coordinates::F64(coordinates), 3)? })
+    Ok(Particles { cell, warnings, ..Particles::new(Numbers::F64(coordinates), 3)? })
 }
 
 /// The width of a coordinate. It grows with the precision, and shows in the distance between decimal points.

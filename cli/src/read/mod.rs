@@ -47,15 +47,22 @@ const ENDINGS: [(&str, Format); 13] = [
     ("dat", Format::Table),
 ];
 
+/// What a job needs beyond positions. A file must hold all of it, and the rest of the file is not looked at.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    /// A radius for each particle.
+    pub radii: bool,
+}
+
 /// Reads the first frame of the file at `path`. Errors start with the path.
 ///
 /// The ending decides the format. A file with an unknown one is a table if `columns` is given, and otherwise must
 /// have a Tipsy header, because simulations name their snapshots by step.
-pub fn read(path: &Path, columns: Option<&Columns>) -> Result<Particles> {
-    read_any(path, columns).with_context(|| path.display().to_string())
+pub fn read(path: &Path, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
+    read_any(path, columns, needs).with_context(|| path.display().to_string())
 }
 
-fn read_any(path: &Path, columns: Option<&Columns>) -> Result<Particles> {
+fn read_any(path: &Path, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
     ensure!(!path.is_dir(), "this is a folder; name a particle file");
     let mut file = File::open(path).context("cannot open the file")?;
     let ending = path.extension().unwrap_or_default();
@@ -73,16 +80,25 @@ fn read_any(path: &Path, columns: Option<&Columns>) -> Result<Particles> {
         "--columns is for tables and .npy files; leave it out, or give the file the ending .txt if it is a table"
     );
     let mut particles = match format {
-        Format::Xyz => xyz::read(file),
+        Format::Xyz => xyz::read(file, needs),
         Format::Gro => gro::read(file),
         Format::Pdb => pdb::read(file),
         Format::Tipsy => tipsy::read(file),
-        Format::Npy => npy::read(BufReader::new(file), columns),
-        Format::Npz => npz::read(file),
-        Format::Table => table::read(file, columns),
+        Format::Npy => npy::read(BufReader::new(file), columns, needs),
+        Format::Npz => npz::read(file, needs),
+        Format::Table => table::read(file, columns, needs),
     }?;
     if particles.count() == 0 {
         particles.warnings.push("the file holds no particles".into());
+    } else if needs.radii && particles.radii.is_none() {
+        let advice = match format {
+            Format::Xyz => "declare their column in Properties, as in species:S:1:pos:R:3:radius:R:1",
+            Format::Npy => "name their column with --columns, such as x,y,z,radius",
+            Format::Npz => "save them as an array named radius",
+            Format::Table => "name their column radius, in the header or with --columns",
+            Format::Gro | Format::Pdb | Format::Tipsy => "convert it to a table, extended XYZ or NumPy file with radii",
+        };
+        bail!("--rule needs a radius for each particle, but the file gives none; {advice}, or use --cutoff");
     }
     Ok(particles)
 }

@@ -5,73 +5,115 @@ use std::io::Read;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray_npy::npy::header::Header;
 
-use super::read_up_to;
+use super::{Needs, read_up_to};
 use crate::columns::Columns;
-use crate::particles::{AXES, Coordinates, Particles};
+use crate::particles::{AXES, Numbers, Particles, valid_radius};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const CONVERT: &str = "save a plain array of float32, float64 or integers";
 
-pub fn read(mut source: impl Read, columns: Option<&Columns>) -> Result<Particles> {
-    let header = header(&mut source)?;
-    let element = header.type_descriptor.as_string().and_then(|name| Element::parse(name));
-    let element = element.with_context(|| format!("the array's type is {}; {CONVERT}", header.type_descriptor))?;
-    let (rows, width) = match header.shape[..] {
-        [rows] => (rows, 1),
-        [rows, width] => (rows, width),
-        _ => bail!("the array's shape is {:?}; save one with a row for each particle, such as (N, 3)", header.shape),
-    };
-    let position = match columns {
+pub fn read(mut source: impl Read, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
+    let shape = Shape::read(&mut source)?;
+    let Shape { rows, width, .. } = shape;
+    let columns = match columns {
         Some(columns) => {
             ensure!(
                 columns.width() == width,
                 "--columns gives {} roles, but the array has {width} columns",
                 columns.width()
             );
-            columns.position()
+            columns.clone()
         }
         None if (1..=3).contains(&rows) && width > 3 => Columns::unnamed(width)
-            .with_context(|| format!("the shape is ({rows}, {width}), so the array may need transposing"))?
-            .position(),
-        None => Columns::unnamed(width)?.position(),
+            .with_context(|| format!("the shape is ({rows}, {width}), so the array may need transposing"))?,
+        None => Columns::unnamed(width)?,
     };
+    let (data, position) = (shape.read_data(&mut source)?, columns.position());
+    let particles = Particles::new(shape.numbers(&data, &position, &AXES)?, position.len())?;
+    let radii = columns.radius().filter(|_| needs.radii).map(|column| shape.radii(&data, column)).transpose()?;
+    Ok(Particles { radii, ..particles })
+}
 
-    let needed = (rows as u64).saturating_mul(width as u64).saturating_mul(element.size as u64);
-    let data = read_up_to(&mut source, needed)?;
+/// Reads an array that holds only the radii of `count` particles.
+pub fn read_radii(mut source: impl Read, count: usize) -> Result<Numbers> {
+    let shape = Shape::read(&mut source)?;
+    let Shape { rows, width, .. } = shape;
     ensure!(
-        data.len() as u64 == needed,
-        "the file is truncated: its header declares {rows} rows of {width} values, but only {} values follow; \
-         get the whole file",
-        data.len() / element.size
+        (rows, width) == (count, 1),
+        "it has {rows} rows of {width} values, but there are {count} particles; save one radius for each"
     );
-    // Saving repeatedly to one open file appends further arrays.
-    ensure!(
-        MAGIC.starts_with(&read_up_to(&mut source, MAGIC.len() as u64)?),
-        "the file holds more data than the {rows} rows of {width} values that its header declares; save it again"
-    );
+    shape.radii(&shape.read_data(&mut source)?, 0)
+}
 
-    let (row_step, column_step) = if header.layout.is_fortran() { (1, rows) } else { (width, 1) };
-    let places = (0..rows).flat_map(|row| position.iter().map(move |column| row * row_step + column * column_step));
-    let bits = places.map(|at| element.bits(&data[at * element.size..][..element.size]));
-    let dimensions = position.len();
-    let coordinates = match (element.kind, element.size) {
-        ('f', 4) => Coordinates::F32(bits.map(|bits| f32::from_bits(bits as u32)).collect()),
-        ('f', _) => Coordinates::F64(bits.map(f64::from_bits).collect()),
-        _ => {
-            let exact = |(at, bits)| {
-                let value = element.integer(bits);
-                ensure!(
-                    value as f64 as i128 == value,
-                    "particle {} has {} = {value}, which f64 cannot hold exactly; subtract an offset first",
-                    at / dimensions,
-                    AXES[at % dimensions]
-                );
-                Ok(value as f64)
-            };
-            Coordinates::F64(bits.enumerate().map(exact).collect::<Result<_>>()?)
-        }
-    };
-    Particles::new(coordinates, dimensions)
+/// What the header says of the data.
+struct Shape {
+    element: Element,
+    rows: usize,
+    width: usize,
+    is_fortran: bool,
+}
+
+impl Shape {
+    fn read(source: &mut impl Read) -> Result<Self> {
+        let header = header(source)?;
+        let element = header.type_descriptor.as_string().and_then(|name| Element::parse(name));
+        let element = element.with_context(|| format!("the array's type is {}; {CONVERT}", header.type_descriptor))?;
+        let (rows, width) = match header.shape[..] {
+            [rows] => (rows, 1),
+            [rows, width] => (rows, width),
+            _ => {
+                bail!("the array's shape is {:?}; save one with a row for each particle, such as (N, 3)", header.shape)
+            }
+        };
+        Ok(Self { element, rows, width, is_fortran: header.layout.is_fortran() })
+    }
+
+    fn read_data(&self, source: &mut impl Read) -> Result<Vec<u8>> {
+        let Self { element, rows, width, .. } = *self;
+        let needed = (rows as u64).saturating_mul(width as u64).saturating_mul(element.size as u64);
+        let data = read_up_to(source, needed)?;
+        ensure!(
+            data.len() as u64 == needed,
+            "the file is truncated: its header declares {rows} rows of {width} values, but only {} values follow; \
+             get the whole file",
+            data.len() / element.size
+        );
+        // Saving repeatedly to one open file appends further arrays.
+        ensure!(
+            MAGIC.starts_with(&read_up_to(source, MAGIC.len() as u64)?),
+            "the file holds more data than the {rows} rows of {width} values that its header declares; save it again"
+        );
+        Ok(data)
+    }
+
+    /// The values in `columns`, one row after another. An error calls the columns by `names`.
+    fn numbers(&self, data: &[u8], columns: &[usize], names: &[&str]) -> Result<Numbers> {
+        let Self { element, rows, width, is_fortran } = *self;
+        let (row_step, column_step) = if is_fortran { (1, rows) } else { (width, 1) };
+        let places = (0..rows).flat_map(|row| columns.iter().map(move |column| row * row_step + column * column_step));
+        let bits = places.map(|at| element.bits(&data[at * element.size..][..element.size]));
+        let exact = |(at, bits)| {
+            let value = element.integer(bits);
+            ensure!(
+                value as f64 as i128 == value,
+                "particle {} has {} = {value}, which f64 cannot hold exactly; subtract an offset first",
+                at / columns.len(),
+                names[at % columns.len()]
+            );
+            Ok(value as f64)
+        };
+        Ok(match (element.kind, element.size) {
+            ('f', 4) => Numbers::F32(bits.map(|bits| f32::from_bits(bits as u32)).collect()),
+            ('f', _) => Numbers::F64(bits.map(f64::from_bits).collect()),
+            _ => Numbers::F64(bits.enumerate().map(exact).collect::<Result<_>>()?),
+        })
+    }
+
+    fn radii(&self, data: &[u8], column: usize) -> Result<Numbers> {
+        let radii = self.numbers(data, &[column], &["radius"])?;
+        radii.check(valid_radius)?;
+        Ok(radii)
+    }
 }
 
 /// Reads the header, after bounding it: its parser trusts the declared length, and slows down steeply with nesting.

@@ -1,4 +1,4 @@
-//! NumPy's `.npz`: a zip archive, compressed or not, that holds an array named `position`.
+//! NumPy's `.npz`: a zip archive, compressed or not, that holds an array named `position`, and perhaps `radius`.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -6,10 +6,10 @@ use std::io::BufReader;
 use anyhow::{Context, Result, bail, ensure};
 use zip::ZipArchive;
 
-use super::{npy, read_up_to};
+use super::{Needs, npy, read_up_to};
 use crate::particles::Particles;
 
-pub fn read(mut file: File) -> Result<Particles> {
+pub fn read(mut file: File, needs: Needs) -> Result<Particles> {
     ensure!(b"PK".starts_with(&read_up_to(&mut file, 2)?), "this is not an .npz file; write it with numpy.savez");
     // An archive's index comes last, so any cut loses it.
     let mut archive = ZipArchive::new(BufReader::new(file))
@@ -20,11 +20,13 @@ pub fn read(mut file: File) -> Result<Particles> {
         bail!("there is no array named position among {names:?}; save it with numpy.savez(file, position=...)");
     };
     let entry = archive.by_index(index).context("cannot open the array position")?;
-    let mut particles = npy::read(entry, None).context("array position")?;
+    let mut particles = npy::read(entry, None, Needs::default()).context("array position")?;
+    if let Some(index) = archive.index_for_name("radius.npy").filter(|_| needs.radii) {
+        let entry = archive.by_index(index).context("cannot open the array radius")?;
+        particles.radii = Some(npy::read_radii(entry, particles.count()).context("array radius")?);
+    }
     if let Some(name) = names.iter().find(|name| ["cell", "box", "pbc"].contains(&name.as_str())) {
-        particles
-            .warnings
-            .push(format!("the array {name} is not read, so space is open; extended XYZ can give a cell"));
+        particles.warnings.push(format!("the array {name} is not read; only --box gives this file a cell"));
     }
     Ok(particles)
 }

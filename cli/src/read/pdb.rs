@@ -5,7 +5,7 @@ use std::io::Read;
 use anyhow::{Context, Result, ensure};
 
 use super::text::{Line, Lines, number, quoted};
-use crate::particles::{Cell, Coordinates, Particles};
+use crate::particles::{Cell, Numbers, Particles};
 
 pub fn read(source: impl Read) -> Result<Particles> {
     let mut lines = Lines::new(source);
@@ -63,7 +63,7 @@ pub fn read(source: impl Read) -> Result<Particles> {
         );
         warnings.push("there is no END record; the file is taken as complete".into());
     }
-    Ok(Particles { cell: cryst1.flatten(), warnings, ..Particles::new(Coordinates::F64(coordinates), 3)? })
+    Ok(Particles { cell: cryst1.flatten(), warnings, ..Particles::new(Numbers::F64(coordinates), 3)? })
 }
 
 fn position(line: &Line) -> Result<[&str; 3]> {

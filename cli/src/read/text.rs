@@ -7,7 +7,7 @@ use std::ops::Range;
 use anyhow::{Context, Error, Result, anyhow};
 use encoding_rs_io::DecodeReaderBytes;
 
-use crate::particles::{AXES, finite};
+use crate::particles::{AXES, finite, valid_radius};
 
 /// A line's place in its file.
 #[derive(Clone, Copy)]
@@ -31,17 +31,27 @@ impl Place {
     /// Appends the coordinates of one particle, which `fields` spell.
     pub fn push_position(self, fields: &[&str], coordinates: &mut Vec<f64>) -> Result<()> {
         for (field, axis) in fields.iter().zip(AXES) {
-            let value = number(field).ok_or_else(|| {
-                let is_grouped = field.replace([',', '.', '\'', '\u{a0}', '\u{202f}'], "").parse::<i64>().is_ok()
-                    && !field.ends_with(',');
-                let advice =
-                    if is_grouped { "write it without grouping thousands" } else { "correct or remove the line" };
-                self.malformed(format!("{axis} is {}, which is not a number like -1234.5; {advice}", quoted(field)))
-            })?;
-            let value = finite(value, coordinates.len(), fields.len());
+            let value = finite(self.parse(axis, field)?, coordinates.len(), fields.len());
             coordinates.push(value.with_context(|| format!("line {}", self.number))?);
         }
         Ok(())
+    }
+
+    /// Appends the radius of one particle, which `field` spells.
+    pub fn push_radius(self, field: &str, radii: &mut Vec<f64>) -> Result<()> {
+        let value = valid_radius(self.parse("radius", field)?, radii.len());
+        radii.push(value.with_context(|| format!("line {}", self.number))?);
+        Ok(())
+    }
+
+    fn parse(self, name: &str, field: &str) -> Result<f64> {
+        number(field).ok_or_else(|| {
+            let is_grouped = field.replace([',', '.', '\'', '\u{a0}', '\u{202f}'], "").parse::<i64>().is_ok()
+                && !field.ends_with(',');
+            let advice = if is_grouped { "write it without grouping thousands" } else { "correct or remove the line" };
+            let example = if AXES.contains(&name) { "-1234.5" } else { "1234.5" };
+            self.malformed(format!("{name} is {}, which is not a number like {example}; {advice}", quoted(field)))
+        })
     }
 }
 

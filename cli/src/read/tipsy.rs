@@ -6,7 +6,7 @@ use std::io::{BufReader, Read};
 use anyhow::{Context, Result, ensure};
 
 use super::read_up_to;
-use crate::particles::{Coordinates, Particles};
+use crate::particles::{Numbers, Particles};
 
 /// The time, five counts and four bytes of padding.
 pub const HEADER_BYTES: usize = 32;
@@ -65,5 +65,5 @@ pub fn read(file: File) -> Result<Particles> {
         "the file has {length} bytes, but its {count} particles take {needed} and no further snapshot follows them; \
          if it holds doubles, save it in single precision"
     );
-    Particles::new(Coordinates::F32(coordinates), dimensions)
+    Particles::new(Numbers::F32(coordinates), dimensions)
 }

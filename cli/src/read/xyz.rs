@@ -4,11 +4,12 @@ use std::io::Read;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::Needs;
 use super::ending::LastColumn;
 use super::text::{Line, Lines, number, quoted, too_few_atoms};
-use crate::particles::{Cell, Coordinates, Particles};
+use crate::particles::{Cell, Numbers, Particles};
 
-pub fn read(source: impl Read) -> Result<Particles> {
+pub fn read(source: impl Read, needs: Needs) -> Result<Particles> {
     let mut lines = Lines::new(source);
     let Some(first) = lines.next_filled()? else { return Ok(Particles::none()) };
     let count: u64 = first.text.trim().parse().map_err(|_| {
@@ -22,7 +23,8 @@ pub fn read(source: impl Read) -> Result<Particles> {
     };
     let frame = Frame::parse(&comment.text).map_err(|fault| comment.place.malformed(fault))?;
 
-    let (mut coordinates, mut warnings) = (Vec::new(), Vec::new());
+    let radius = frame.radius.filter(|_| needs.radii);
+    let (mut coordinates, mut radii, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     let mut last_column = LastColumn::default();
     let mut narrowest = None;
     for found in 0..count {
@@ -49,12 +51,16 @@ pub fn read(source: impl Read) -> Result<Particles> {
         }
         narrowest = Some(fields.len().min(narrowest.unwrap_or(usize::MAX)));
         line.place.push_position(&fields[frame.x..][..3], &mut coordinates)?;
+        if let Some(column) = radius {
+            line.place.push_radius(fields[column], &mut radii)?;
+        }
         warnings.extend(last_column.check(&fields, line.place)?);
     }
     if let Some(line) = lines.next_filled()?.filter(|line| frame.is_atom(line)) {
         bail!("line {} holds an atom beyond the {count} that the file declares; correct the count", line.place.number);
     }
-    Ok(Particles { cell: frame.cell, warnings, ..Particles::new(Coordinates::F64(coordinates), 3)? })
+    let radii = radius.map(|_| Numbers::F64(radii));
+    Ok(Particles { radii, cell: frame.cell, warnings, ..Particles::new(Numbers::F64(coordinates), 3)? })
 }
 
 /// What the comment line says.
@@ -62,6 +68,8 @@ struct Frame {
     cell: Option<Cell>,
     /// The column of x. Those of y and z follow it.
     x: usize,
+    /// The column of the radius.
+    radius: Option<usize>,
     /// The number of columns declared, at least `x + 3`.
     width: usize,
 }
@@ -70,16 +78,16 @@ impl Frame {
     fn parse(comment: &str) -> Result<Self> {
         let pairs = pairs(comment);
         let value = |name: &str| pairs.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|&(_, value)| value);
-        let (x, width) = value("Properties").map_or(Ok((1, 4)), properties)?;
+        let (x, radius, width) = value("Properties").map_or(Ok((1, None, 4)), properties)?;
         let vectors = value("Lattice").map(lattice).transpose()?;
         let periodic = value("pbc").map_or(Ok([vectors.is_some(); 3]), pbc)?;
         let cell = if periodic.contains(&true) {
             let vectors = vectors.context("pbc marks an axis as periodic, but there is no Lattice; add one")?;
             Some(Cell { vectors, periodic })
         } else {
-            None
+            vectors.filter(|&vectors| vectors != [[0.0; 3]; 3]).map(|vectors| Cell { vectors, periodic })
         };
-        Ok(Self { cell, x, width })
+        Ok(Self { cell, x, radius, width })
     }
 
     fn is_atom(&self, line: &Line) -> bool {
@@ -87,19 +95,21 @@ impl Frame {
     }
 }
 
-/// The column of x and the number of columns, from triples such as `species:S:1:pos:R:3`.
-fn properties(text: &str) -> Result<(usize, usize)> {
+/// The columns of x and of the radius, and the number of columns, from triples such as `species:S:1:pos:R:3`.
+fn properties(text: &str) -> Result<(usize, Option<usize>, usize)> {
     let fault = |rule| anyhow!("Properties is {}, but it must {rule}, as in species:S:1:pos:R:3", quoted(text));
-    let (mut x, mut width) = (None, 0_usize);
+    let (mut x, mut radius, mut width) = (None, None, 0_usize);
     for triple in text.split(':').collect::<Vec<_>>().chunks(3) {
         let columns = triple.get(2).and_then(|count| count.parse::<u16>().ok());
         let columns = columns.ok_or_else(|| fault("give a name, a type and a count for each property"))?;
         if columns == 3 && ["pos", "positions"].iter().any(|name| name.eq_ignore_ascii_case(triple[0])) {
             x = x.or(Some(width));
+        } else if columns == 1 && triple[0].eq_ignore_ascii_case("radius") {
+            radius = radius.or(Some(width));
         }
         width += usize::from(columns);
     }
-    Ok((x.ok_or_else(|| fault("list pos with 3 columns"))?, width))
+    Ok((x.ok_or_else(|| fault("list pos with 3 columns"))?, radius, width))
 }
 
 fn lattice(text: &str) -> Result<[[f64; 3]; 3]> {

@@ -1,10 +1,12 @@
 //! Files that the tests write, and short ways to read them.
 #![allow(dead_code, reason = "each test program uses its own part")]
 
+pub mod folder;
+
 use std::fs;
 use std::io::{Cursor, Write};
 
-use nearkin_cli::particles::{Coordinates, Particles};
+use nearkin_cli::particles::{Numbers, Particles};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
@@ -54,9 +56,15 @@ pub fn doubles(shape: &str, values: &[f64]) -> Vec<u8> {
 }
 
 pub fn npz(name: &str, array: &[u8], method: CompressionMethod) -> Vec<u8> {
+    npz_of(&[(name, array)], method)
+}
+
+pub fn npz_of(arrays: &[(&str, &[u8])], method: CompressionMethod) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-    zip.start_file(format!("{name}.npy"), SimpleFileOptions::default().compression_method(method)).unwrap();
-    zip.write_all(array).unwrap();
+    for (name, array) in arrays {
+        zip.start_file(format!("{name}.npy"), SimpleFileOptions::default().compression_method(method)).unwrap();
+        zip.write_all(array).unwrap();
+    }
     zip.finish().unwrap().into_inner()
 }
 
@@ -94,7 +102,7 @@ pub fn try_read(name: &str, content: impl AsRef<[u8]>, columns: Option<&str>) ->
     let path = folder.path().join(name);
     fs::write(&path, content).unwrap();
     let columns = columns.map(|list| list.parse().unwrap());
-    nearkin_cli::read::read(&path, columns.as_ref())
+    nearkin_cli::read::read(&path, columns.as_ref(), Default::default())
         .map_err(|error| format!("{error:#}").replace(&format!("{}: ", path.display()), ""))
 }
 
@@ -109,7 +117,7 @@ pub fn read(name: &str, content: impl AsRef<[u8]>) -> Particles {
 
 pub fn values(particles: &Particles) -> Vec<f64> {
     match &particles.coordinates {
-        Coordinates::F32(values) => values.iter().map(|&value| value.into()).collect(),
-        Coordinates::F64(values) => values.clone(),
+        Numbers::F32(values) => values.iter().map(|&value| value.into()).collect(),
+        Numbers::F64(values) => values.clone(),
     }
 }

@@ -12,19 +12,21 @@ use encoding_rs_io::DecodeReaderBytes;
 use self::layout::Layout;
 use self::marks::DecimalMarks;
 use self::rows::{filled, is_comment};
+use super::Needs;
 use super::ending::{LastColumn, doubt};
 use super::text::{Place, number, quoted};
 use crate::columns::Columns;
-use crate::particles::{Coordinates, Particles};
+use crate::particles::{Numbers, Particles};
 
 /// Labels of rows that sum up the others. Read as particles, they would go unnoticed.
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 
-pub fn read(source: impl Read, columns: Option<&Columns>) -> Result<Particles> {
+pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
     let text = whole_text(source)?;
     let Some(layout) = Layout::find(&text, columns)? else { return Ok(Particles::none()) };
     let position = layout.columns.position();
-    let (mut coordinates, mut warnings) = (Vec::new(), layout.warnings.clone());
+    let radius = layout.columns.radius().filter(|_| needs.radii);
+    let (mut coordinates, mut radii, mut warnings) = (Vec::new(), Vec::new(), layout.warnings.clone());
     let mut marks = DecimalMarks::default();
     let mut last_column = LastColumn::default();
     let mut commented_row = None;
@@ -57,6 +59,10 @@ pub fn read(source: impl Read, columns: Option<&Columns>) -> Result<Particles> {
         }
         place.push_position(&values[..position.len()], &mut coordinates)?;
         marks.see(&values, place)?;
+        if let Some(column) = radius {
+            place.push_radius(fields[column], &mut radii)?;
+            marks.see(&[fields[column]], place)?;
+        }
         warnings.extend(last_column.check(fields, place)?);
         Ok(())
     })?;
@@ -65,7 +71,8 @@ pub fn read(source: impl Read, columns: Option<&Columns>) -> Result<Particles> {
     warnings.extend(
         commented_row.map(|line| format!("line {line} looks like a row, but is skipped because it starts with #")),
     );
-    Ok(Particles { warnings, ..Particles::new(Coordinates::F64(coordinates), position.len())? })
+    let radii = radius.map(|_| Numbers::F64(radii));
+    Ok(Particles { radii, warnings, ..Particles::new(Numbers::F64(coordinates), position.len())? })
 }
 
 /// The file's text, with LF for every line end.

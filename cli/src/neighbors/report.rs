@@ -1,0 +1,82 @@
+//! The summary of a search.
+
+use nearkin_nbr_search::{Device, Method, Stats};
+
+use super::search::Found;
+use super::{Input, MethodChoice, Neighbors, Reach, name};
+use crate::particles::Particles;
+use crate::summary::Summary;
+
+pub fn summary(job: &Neighbors, device: &Device, input: &Input, found: &Found) -> Summary {
+    let mut summary = Summary::default();
+    add_particles(&mut summary, &input.sources);
+    if let Some(targets) = &input.targets {
+        summary.line("targets", targets.count()).key("targets", targets.count());
+    }
+
+    let reach = match input.reach {
+        Reach::Cutoff(cutoff) => {
+            summary.key("cutoff", cutoff);
+            format!("closer than {cutoff:?}")
+        }
+        Reach::Radii(rule) => {
+            summary.key("rule", name(rule));
+            format!("under the rule {}", name(rule))
+        }
+    };
+    let counting = match (&input.targets, job.half) {
+        (Some(_), _) => "from a target to a particle",
+        (None, true) => "counting each once",
+        (None, false) => "counting both directions",
+    };
+    summary
+        .line("pairs", format!("{} {reach}, {counting}", found.pairs))
+        .key("pairs", found.pairs)
+        .key("half", job.half);
+
+    let least = found.counts.iter().min().copied().unwrap_or(0);
+    let most = found.counts.iter().max().copied().unwrap_or(0);
+    let mean = found.pairs as f64 / found.counts.len().max(1) as f64;
+    let of_half = if job.half { ", in the half list" } else { "" };
+    summary
+        .line("neighbors", format!("least {least}, mean {mean:.2}, most {most}{of_half}"))
+        .key("min_neighbors", least)
+        .key("mean_neighbors", mean)
+        .key("max_neighbors", most);
+    if let Some(stats) = &found.stats {
+        add_stats(&mut summary, stats);
+    }
+    summary.device(device).time(found.seconds);
+    if let Some(output) = &job.options.output {
+        summary.line("written", output.path().display());
+    }
+    summary
+}
+
+fn add_particles(summary: &mut Summary, particles: &Particles) {
+    let (count, dimensions) = (particles.count(), particles.dimensions);
+    let precision = name(particles.coordinates.precision());
+    let periodic = &particles.cell.map_or([false; 3], |cell| cell.periodic)[..dimensions];
+    let axes: Vec<&str> =
+        ["a", "b", "c"].into_iter().zip(periodic).filter_map(|(axis, &is)| is.then_some(axis)).collect();
+    let space = if axes.is_empty() { "open space".into() } else { format!("periodic along {}", axes.join(" ")) };
+    summary
+        .line("particles", format!("{count} ({dimensions}D, {precision}, {space})"))
+        .key("particles", count)
+        .key("dimensions", dimensions)
+        .key("precision", precision)
+        .key("periodic", periodic);
+}
+
+fn add_stats(summary: &mut Summary, stats: &Stats) {
+    let method = name(if stats.method == Method::Tree { MethodChoice::Tree } else { MethodChoice::BruteForce });
+    summary.line("method", &method).key("method", method);
+    summary
+        .line("candidates", format!("mean {:.2}, most {}", stats.mean_candidates, stats.largest_candidates))
+        .key("mean_candidates", stats.mean_candidates)
+        .key("max_candidates", stats.largest_candidates);
+    summary
+        .line("nodes", format!("mean {:.2}, most {}", stats.mean_nodes, stats.largest_nodes))
+        .key("mean_nodes", stats.mean_nodes)
+        .key("max_nodes", stats.largest_nodes);
+}
