@@ -26,3 +26,12 @@ pub use measure::{Settings, measure};
 pub use report::{Record, table_head, to_json};
 pub use row::{Details, Peer, Row, Workload};
 pub use rows::rows;
+
+// The manual's examples run as doctests here, because a published crate cannot include files outside its folder.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/neighbors.md")]
+struct NeighborsPage;
