@@ -75,6 +75,8 @@ pub trait ValuesExt<'a, V>: Sized {
     fn address(&self) -> u64;
     /// The values, if they are in host memory.
     fn on_host(&self) -> Option<&'a [V]>;
+    /// One value, for a message. On a GPU it waits.
+    fn fetch(&self, index: usize) -> Option<V>;
 }
 
 impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
@@ -90,6 +92,15 @@ impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
 
     fn address(&self) -> u64 {
         self.address
+    }
+
+    fn fetch(&self, index: usize) -> Option<V> {
+        let Some(backend) = self.device.and_then(Device::backend).filter(|_| index < self.len) else {
+            return self.on_host()?.get(index).copied();
+        };
+        let (mut value, from) = (V::zeroed(), self.address + (index * size_of::<V>()) as u64);
+        // SAFETY: the index is within the view.
+        unsafe { backend.download(bytemuck::bytes_of_mut(&mut value), from) }.ok().map(|()| value)
     }
 
     fn on_host(&self) -> Option<&'a [V]> {

@@ -32,11 +32,28 @@ template <class T>
 struct Reach {
     T inverse;
 
+    Reach() = default;
     __device__ explicit Reach(T radius) : inverse(radius < T(HUGE_LENGTH<T>) ? 1 / radius : 0) {}
 
     __device__ bool spans(Vec3<T> gap) const {
         gap = gap * inverse;
         return !(dot(gap, gap) > T(1 + CULL_MARGIN));  // true for NaN, which is an infinite gap and radius
+    }
+};
+
+// Brings particles into a frame, and culls them against the group's box.
+template <class T>
+struct Cull {
+    Vec3<T> origin;
+    T scale;
+    Vec3<float> half_extent;
+    float radius;
+
+    __device__ Vec3<float> local(Vec3<T> position) const { return convert<float>((position - origin) * scale); }
+
+    __device__ bool is_near(Vec3<float> v, float limit) const {
+        Vec3<float> out = absolute(v) - half_extent, gap = {fmaxf(out.x, 0), fmaxf(out.y, 0), fmaxf(out.z, 0)};
+        return !(dot(gap, gap) > limit * limit);
     }
 };
 
@@ -62,9 +79,7 @@ struct Frame {
         half_diagonal = sqrtf(dot(half_extent, half_extent));
     }
 
-    __device__ Vec3<float> local(Vec3<T> position, Vec3<T> origin) const {
-        return convert<float>((position - origin) * scale);
-    }
+    __device__ Vec3<float> local(Vec3<T> position) const { return convert<float>((position - center) * scale); }
 
     __device__ float scaled(T length) const {
         float result = length * scale;
@@ -74,11 +89,6 @@ struct Frame {
     // How far from the box a candidate can be and still be within the scaled `radius` of a target.
     __device__ float cull_radius(float radius, float slack) const {
         return (radius + slack) * (1 + CULL_MARGIN) + half_diagonal * CULL_MARGIN;
-    }
-
-    __device__ bool is_near(Vec3<float> v, float cull_radius) const {
-        Vec3<float> out = absolute(v) - half_extent, gap = {fmaxf(out.x, 0), fmaxf(out.y, 0), fmaxf(out.z, 0)};
-        return !(dot(gap, gap) > cull_radius * cull_radius);
     }
 
     __device__ float band(float radius, float slack) const {

@@ -4,9 +4,9 @@
 // against that box, and packs those that remain into tiles of 32. Each lane tests a whole tile against its own target,
 // which leaves one mask of hits. When the tiles are full, the caller is asked to empty them.
 #pragma once
-#include "nearkin/frame.cuh"
 #include "nearkin/rows.cuh"
-#include "nearkin/walk.cuh"
+#include "nearkin/scene.cuh"
+#include "nearkin/tile.cuh"
 
 namespace nearkin {
 
@@ -15,6 +15,8 @@ namespace nearkin {
 constexpr u32 ROUNDS_BEFORE_CARE = 96;
 // An image counts as this many rounds.
 constexpr u32 ROUNDS_PER_IMAGE = 2;
+// The rounds whose particles are loaded together.
+constexpr u32 LOADS = 2;
 
 // What a kernel is compiled for.
 template <class T, bool IS_GENERAL, bool HAS_SOURCE_RADII, bool HAS_SHIFTS, u32 TILE_COUNT>
@@ -27,8 +29,11 @@ struct Variant {
 
 template <class V>
 struct GroupScratch {
-    float4 waiting[2 * WARP_SIZE];  // local position, and its square or the source's part of the radius
-    u32 own_candidate[WARP_SIZE];   // the number of the candidate that is each lane's own target
+    // Candidates wait on a stack, whose top 32 make a tile.
+    float4 waiting[(LOADS + 1) * WARP_SIZE];
+    uint2 places_and_tags[(LOADS + 1) * WARP_SIZE];
+    GroupScene<typename V::Real> group;
+    ImageScene<typename V::Real> image;
     HitTiles<V::TILES, V::SHIFTS> tiles;
     WalkStack<64> stack;
 };
@@ -43,269 +48,225 @@ class Group {
     // The work done by the last `sweep`.
     u32 candidates = 0, nodes = 0;
 
-    // The targets are those in curve order from `first_place`, for the lanes in the mask. They share one system, and
-    // every other lane is given the first one's `target` and `position`.
-    __device__ Group(const Job<T>& job, GroupScratch<V>& scratch, u32 first_place, u32 lanes, Target target,
-                     Vec3<T> position)
-        : job(job),
-          scratch(scratch),
-          first_place(first_place),
-          active(lanes >> lane_index() & 1),
-          target(target),
-          position(position) {
-        box = group_box(position);
-        radius = warp_max(T(target.radius));
-        frame = Frame<T>(box, radius);
-        Vec3<float> u = frame.local(position, frame.center);
-        float own = frame.scaled(target.radius);
-        if (V::SOURCE_RADII) {
-            probe = {u.x, u.y, u.z, job.rule == Rule::MAX ? 0 : combine_radii(job.rule, own, 0.f)};
-            least_radius = job.rule == Rule::MAX ? own : 0;
-        } else {
-            probe = {-2 * u.x, -2 * u.y, -2 * u.z, dot(u, u) - own * own};
-        }
-    }
+    __device__ Group(const Job<T>& job, GroupScratch<V>& scratch, Members members)
+        : job(job), scratch(scratch), members(members) {}
 
-    // Finds the images in reach. Returns false, with a fault, if they are too many.
-    __device__ bool find_images() {
-        images = {};
-        if (!V::GENERAL || !job.lattices) return true;
-        const Lattice& lattice = job.lattices[target.system];
-        ImageRange own = lattice.images_near(position, job.reach_of(target) + TINY_LENGTH<double>, job.most_wraps());
-#pragma unroll
-        for (int k = 0; k < 3; k++) images.first[k] = warp_min(own.first[k]), images.last[k] = warp_max(own.last[k]);
-        if (lattice.can_count(images)) return true;
-        bool is_to_blame = !lattice.can_count(own);
-        bool is_shared = !warp_any(is_to_blame);
-        if (is_to_blame || is_shared) record_fault(&job.tally->fault, TOO_MANY_IMAGES, target.row);
-        return false;
+    // Takes the members, which share one system. Returns false, with a fault, if they reach too many images.
+    __device__ bool prepare(const Member<T>& member) {
+        GroupScene<T> group = {group_box(member.position), warp_max(T(member.target.radius))};
+        group.frame = Frame<T>(group.box, group.radius), group.system = member.target.system;
+        if (V::GENERAL && job.lattices && !find_images(job, member, group.images)) return false;
+        test = {group.frame.local(member.position), group.frame.scaled(member.target.radius), job.rule};
+        label = member.target.label;
+        share(scratch.group, group);
+        return true;
     }
 
     // Searches one of `parts` equal parts of all images of all particles, calling `empty_tiles()` when those are full.
     // What is in the tiles at the end is left there. Returns false if it gave up, after `max_rounds`.
     template <class EmptyTiles>
     __device__ bool sweep(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles) {
+        return sweep_tiles(part, parts, max_rounds, [&](u32 first, u32 size) {
+            if (stored == V::TILES) empty_tiles(), stored = hits = hit_tiles = 0;
+            test_tile(first, size);
+        });
+    }
+
+    // As `sweep`, for a group of one target. Each lane takes a candidate, and all call `keep(hit, label, shift)`.
+    template <class Keep>
+    __device__ void sweep_alone(u32 part, u32 parts, Keep keep) {
+        sweep_tiles(part, parts, ~0u, [&](u32 first, u32 size) {
+            u32 at = first + min(lane_index(), size - 1), found = label_of(scratch.places_and_tags[at]);
+            float margin;
+            bool hit = test.difference(scratch.waiting[at], band, margin) < 0;
+            if (!test.is_sure(margin, band)) hit = is_pair(lane_index(), found);
+            keep(hit && lane_index() < size && exclusion().sign(found) >= 0, found, scratch.image.shift);
+        });
+    }
+
+  private:
+    // Calls `take_tile(first, size)` for each tile of waiting candidates.
+    template <class TakeTile>
+    __device__ bool sweep_tiles(u32 part, u32 parts, u32 max_rounds, TakeTile take_tile) {
         hits = hit_tiles = candidates = nodes = rounds = stored = 0;
-        uint2 places = V::GENERAL ? job.places_of(target.system) : uint2{0, u32(job.sources.count)};
+        uint2 places = V::GENERAL ? job.places_of(scratch.group.system) : uint2{0, u32(job.sources.count)};
         u32 size = places.y - places.x, number = 0;
-        u64 from = 0, to = u64(images.count()) * size;
+        u64 from = 0, to = u64(V::GENERAL ? scratch.group.images.count() : 1) * size;
         if (parts > 1 && size > 0) {
             u64 share = (to + parts - 1) / parts;
             from = min(part * share, to), to = min(from + share, to), number = from / size;
         }
         for (u64 start = u64(number) * size; start < to && from < to; start += size, number++) {
             u32 begin = places.x + (max(from, start) - start), end = places.x + min(to - start, u64(size));
-            if (!sweep_image(images[number], begin, end, max_rounds, empty_tiles)) return false;
+            if (!sweep_image(V::GENERAL ? scratch.group.images[number] : Vec3<i32>{0, 0, 0}, begin, end, max_rounds,
+                             take_tile))
+                return false;
             if (!V::GENERAL) break;
         }
         return true;
     }
 
-  private:
-    template <class EmptyTiles>
-    __device__ bool sweep_image(Vec3<i32> image, u32 begin, u32 end, u32 max_rounds, EmptyTiles& empty_tiles) {
+    // A particle on its way from memory. Its place is NO_LABEL if there is none.
+    struct Loaded {
+        u32 place;
+        Point<T> point;
+        T radius;
+    };
+
+    template <class TakeTile>
+    __device__ bool sweep_image(Vec3<i32> image, u32 begin, u32 end, u32 max_rounds, TakeTile& take_tile) {
         enter_image(image);
+        Cull<T> cull = scratch.image.cull;
         Walk<T> walk(job.tree, scratch.stack);
         walk.keep_to(begin, end);
         auto open = [&](bool is_node, u32 node, const Box<T>& node_box) { return opens(is_node, node, node_box); };
 
-        // Each round loads the next particles before it culls the last, which hides the wait for them.
-        Candidate loaded = {false, 0};
-        Point<T> point = {};
-        T point_radius = 0;
-        for (bool has_more = true; has_more || waiting > 0;) {
-            if (has_more) {
-                Candidate next = {false, 0};
-                has_more = walk.next(open, next);
-                next.index = next.valid ? next.index : begin;
-                Point<T> next_point = load_record(job.sources.sorted + next.index);
-                T next_radius = V::SOURCE_RADII ? __ldg(job.sorted_radii + next.index) : 0;
-                cull(loaded, point, point_radius);
-                loaded = next, point = next_point, point_radius = next_radius;
-                if (++rounds > max_rounds) return false;
+        // Particles are loaded before the tiles of earlier ones are tested, which hides the wait for them.
+        for (u32 waiting = 0;;) {
+            bool has_more = walk.find_leaves(open);
+            Loaded loaded[LOADS];
+#pragma unroll
+            for (u32 k = 0; k < LOADS; k++) loaded[k] = load(walk.take(), begin);
+            while (waiting >= (has_more ? WARP_SIZE : 1)) {
+                u32 size = min(waiting, WARP_SIZE);
+                waiting -= size, candidates += size;
+                __syncwarp();
+                take_tile(waiting, size);
+                __syncwarp();
             }
-            if (waiting >= WARP_SIZE || (!has_more && waiting > 0)) {
-                if (stored == V::TILES) empty_tiles(), restart_tiles();
-                test_tile();
-            }
+            if (!has_more) return true;
+            if ((rounds += LOADS) > max_rounds) return false;
+#pragma unroll
+            for (u32 k = 0; k < LOADS; k++) keep_if_near(cull, loaded[k], waiting);
         }
-        return true;
     }
 
-    // Moves the group, rather than the particles, by the image's offset.
-    __device__ void enter_image(Vec3<i32> image) {
-        double error = TINY_LENGTH<T>;
-        shift = {0, 0, 0}, moved_box = box, moved_center = frame.center, moved_position = position;
-        if (V::GENERAL && job.lattices) {
-            const Lattice& lattice = job.lattices[target.system];
-            shift = lattice.shift_of(image);
-            Vec3<double> offset = lattice.offset(shift), farthest;
-            double reach = job.reach_of({0, 0, 0, target.system, radius});
-#pragma unroll
-            for (int k = 0; k < 3; k++) farthest[k] = fmax(fabs(box.lo[k]), fabs(box.hi[k])) + reach;
-            error += lattice.wrap_error<T>(farthest, image, offset, job.most_wraps());
-            auto move = [&](Vec3<T> x) { return convert<T>(convert<double>(x) - offset); };
-            moved_box = {move(box.lo), move(box.hi)}, moved_center = move(frame.center),
-            moved_position = move(position);
-            rounds += ROUNDS_PER_IMAGE;
-        }
-        slack = error;
-        reach = Reach<T>(radius + slack);
-        scaled_radius = frame.scaled(radius), scaled_slack = frame.scaled(slack);
-        cull_radius = frame.cull_radius(scaled_radius, scaled_slack);
-        band = V::SOURCE_RADII ? frame.displacement(scaled_slack) : frame.band(scaled_radius, scaled_slack);
+    __device__ Loaded load(Candidate candidate, u32 any_place) const {
+        u32 place = candidate.valid ? candidate.index : any_place;
+        T own_radius = V::SOURCE_RADII ? __ldg(job.sorted_radii + place) : 0;
+        return {candidate.valid ? place : NO_LABEL, load_record(job.sources.sorted + place), own_radius};
+    }
+
+    __device__ void enter_image(Vec3<i32> number) {
+        ImageScene<T> image(job, scratch.group,
+                            V::GENERAL && job.lattices ? job.lattices + scratch.group.system : nullptr, number);
+        share(scratch.image, image);
+        band = test.band(scratch.group.frame, image.scaled_radius, image.scaled_slack);
+        rounds += ROUNDS_PER_IMAGE;
 
         // A full list of all particles only has to leave out each target itself, which is cheaper to find by place.
-        exclusion = job.exclusion(target.label, shift);
-        bool by_place = job.has(ALL_TARGETS) && !job.has(HALF);
-        excludes_by_label = !by_place && warp_any(exclusion.count > 0 && target.label != NO_LABEL);
-        own_places = by_place && exclusion.count > 0 ? WARP_SIZE : 0;
-        waiting = 0;
-        __syncwarp();
-        scratch.own_candidate[lane_index()] = candidates - WARP_SIZE;
+        bool by_place = job.has(ALL_TARGETS) && !job.has(HALF), excludes = exclusion().count > 0 && label != NO_LABEL;
+        excludes_by_label = !by_place && warp_any(excludes);
+        own_places = by_place && excludes ? WARP_SIZE : 0;
     }
 
+    __device__ Exclusion exclusion() const { return job.exclusion(label, scratch.image.shift); }
+
     __device__ bool opens(bool is_node, u32 node, const Box<T>& node_box) {
+        const ImageScene<T>& image = scratch.image;
         auto reach_at = [&](T own, u32 at) {
-            return Reach<T>(combine_radii(job.rule, own, __ldg(job.node_radii + at)) + slack);
+            return Reach<T>(combine_radii(job.rule, own, __ldg(job.node_radii + at)) + image.slack);
         };
         if (job.has(STATS)) nodes += warp_count(is_node);
-        bool is_near = is_node && (V::SOURCE_RADII ? reach_at(radius, node) : reach).spans(moved_box.gap(node_box));
-        if (rounds < ROUNDS_BEFORE_CARE) return is_near;
+        bool is_near =
+            is_node &
+            (V::SOURCE_RADII ? reach_at(scratch.group.radius, node) : image.reach).spans(image.box.gap(node_box));
+        if (rounds < ROUNDS_BEFORE_CARE || __popc(members.lanes) == 1) return is_near;
 
-        Reach<T> own_reach(T(target.radius) + slack);
+        Member<T> member = members.load(job);
+        Vec3<T> position = V::GENERAL ? image.moved(member.position) : member.position;
+        T radius = member.target.radius;
+        Reach<T> own_reach(radius + image.slack);
         for (u32 left = warp_ballot(is_near); left; left &= left - 1) {
             u32 owner = __ffs(left) - 1, asked = shuffle(node, owner);
-            Vec3<T> gap = load_record(job.tree.boxes + asked).box().gap({moved_position, moved_position});
-            bool is_reached = warp_any((V::SOURCE_RADII ? reach_at(target.radius, asked) : own_reach).spans(gap));
+            Vec3<T> gap = load_record(job.tree.boxes + asked).box().gap({position, position});
+            bool is_reached = warp_any((V::SOURCE_RADII ? reach_at(radius, asked) : own_reach).spans(gap));
             if (lane_index() == owner) is_near = is_reached;
         }
         return is_near;
     }
 
-    __device__ void cull(Candidate candidate, Point<T> point, T point_radius) {
-        Vec3<float> v = frame.local(point.position, moved_center);
-        float limit = cull_radius, fourth = dot(v, v);
+    // A particle that is not near is stored too, past those that are, which spares the warp a branch.
+    __device__ void keep_if_near(const Cull<T>& cull, const Loaded& particle, u32& waiting) {
+        Vec3<float> v = cull.local(particle.point.position);
+        float limit = cull.radius, fourth = dot(v, v);
         if (V::SOURCE_RADII) {
-            float own = frame.scaled(point_radius);
-            limit = frame.cull_radius(combine_radii(job.rule, scaled_radius, own), scaled_slack);
+            const Frame<T>& frame = scratch.group.frame;
+            float own = frame.scaled(particle.radius);
+            limit = frame.cull_radius(combine_radii(job.rule, scratch.image.scaled_radius, own),
+                                      scratch.image.scaled_slack);
             fourth = combine_radii(job.rule, 0.f, own);
-            if (warp_any(candidate.valid && !(limit < HUGE_SCALED))) band = infinity<float>();
+            if (warp_any(!(limit < HUGE_SCALED))) band = infinity<float>();
         }
-        bool keep = candidate.valid && frame.is_near(v, limit);
-        u32 kept = warp_ballot(keep), at = waiting + __popc(kept & lanes_below());
-        if (keep) {
-            scratch.waiting[at] = {v.x, v.y, v.z, fourth};
-            scratch.tiles.labels[stored * WARP_SIZE + at] = job.has(CURVE_ORDER) ? candidate.index : point.tag;
-            if (candidate.index - first_place < own_places)
-                scratch.own_candidate[candidate.index - first_place] = candidates + at;
-        }
+        bool keep = cull.is_near(v, limit) & (particle.place != NO_LABEL);
+        u32 kept = warp_ballot(keep), before = __popc(kept & lanes_below());
+        u32 at = waiting + before + (keep ? 0 : WARP_SIZE - 1 - lane_index());
+        __syncwarp();
+        scratch.waiting[at] = {v.x, v.y, v.z, fourth};
+        scratch.places_and_tags[at] = {particle.place, particle.point.tag};
         waiting += __popc(kept);
     }
 
-    // The waiting candidates' labels lie past the last tile; they move to the front.
-    __device__ void restart_tiles() {
-        __syncwarp();
-        u32 first = scratch.tiles.labels[stored * WARP_SIZE + lane_index()];
-        u32 second = scratch.tiles.labels[(stored + 1) * WARP_SIZE + lane_index()];
-        __syncwarp();
-        scratch.tiles.labels[lane_index()] = first, scratch.tiles.labels[WARP_SIZE + lane_index()] = second;
-        stored = hits = hit_tiles = 0;
+    __device__ u32 label_of(uint2 place_and_tag) const {
+        return job.has(CURVE_ORDER) ? place_and_tag.x : place_and_tag.y;
     }
 
-    // The sign of distance^2 - radius^2 for each candidate, and how near to zero any of them came.
-    __device__ u32 test_in_float(bool& is_unsure) const {
-        u32 mask = 0;
-        float nearest = infinity<float>();
-#pragma unroll
-        for (u32 c = 0; c < WARP_SIZE; c++) {
-            float4 v = scratch.waiting[c];
-            float t, doubt;
-            if (V::SOURCE_RADII) {
-                float x = v.x - probe.x, y = v.y - probe.y, z = v.z - probe.z,
-                      limit = fmaxf(v.w + probe.w, least_radius);
-                t = fmaf(z, z, fmaf(y, y, fmaf(x, x, -limit * limit)));
-                doubt = fmaf(-limit, fmaf(16 * ROUNDING, limit, 2 * band), fabsf(t));
-            } else {
-                t = fmaf(v.x, probe.x, fmaf(v.y, probe.y, fmaf(v.z, probe.z, v.w + probe.w)));
-                doubt = fabsf(t);
-            }
-            mask = __funnelshift_l(__float_as_uint(t), mask, 1);
-            nearest = fminf(nearest, doubt);
+    // The pair formula, for the target of any lane.
+    __device__ bool is_pair(u32 lane, u32 candidate_label) const {
+        Target target = members.load(job, lane).target;
+        Vec3<i32> shift = scratch.image.shift;
+        return job.is_pair(target.index, target.radius, target.system, job.particle_of(candidate_label), shift);
+    }
+
+    // Stores the masks and labels of the `size` waiting candidates from `first`, which is zero unless they are 32.
+    __device__ void test_tile(u32 first, u32 size) {
+        u32 lane = lane_index();
+        if (size < WARP_SIZE) {
+            if (lane >= size) scratch.waiting[lane] = test.padding(), scratch.places_and_tags[lane] = {0, 0};
+            __syncwarp();
         }
-        is_unsure = active && !(nearest > (V::SOURCE_RADII ? band * band : band));
-        return mask;
-    }
+        uint2 candidate = scratch.places_and_tags[first + lane];
+        u32 *labels = scratch.tiles.labels + stored * WARP_SIZE, *masks = scratch.tiles.masks + stored * WARP_SIZE;
+        labels[lane] = label_of(candidate);
+        auto [mask, unsure_lanes] = test_all(test, scratch.waiting + first, band);
 
-    __device__ void test_tile() {
-        u32 size = min(waiting, WARP_SIZE), lane = lane_index();
-        u32* labels = scratch.tiles.labels + stored * WARP_SIZE;
-        if (lane >= size)
-            scratch.waiting[lane] = V::SOURCE_RADII ? float4{HUGE_SCALED, 0, 0, 0} : float4{0, 0, 0, HUGE_SCALED},
-            labels[lane] = 0;
-        __syncwarp();
-
-        bool is_unsure;
-        u32 mask = test_in_float(is_unsure);
         // The whole warp redoes an unsure target's tile by the pair formula, a candidate in each lane.
-        for (u32 left = warp_ballot(is_unsure); left; left &= left - 1) {
-            u32 owner = __ffs(left) - 1, index = shuffle(target.index, owner);
-            double own_radius = shuffle(target.radius, owner);
-            Vec3<i32> pair_shift = shift;
-            bool hit =
-                lane < size && job.is_pair(index, own_radius, target.system, job.particle_of(labels[lane]), pair_shift);
-            u32 exact = __brev(warp_ballot(hit));
+        for (u32 left = unsure_lanes & members.lanes; left; left &= left - 1) {
+            u32 owner = __ffs(left) - 1, exact = __brev(warp_ballot(lane < size && is_pair(owner, labels[lane])));
             if (lane == owner) mask = exact;
         }
+        mask = members.is_active() ? mask : 0;
 
-        if (u32 own = scratch.own_candidate[lane] - candidates; own < size) mask &= ~(0x80000000u >> own);
         if (excludes_by_label) {
+            Exclusion left_out = exclusion();
             u32 excluded = 0;
+            __syncwarp();
 #pragma unroll 8
-            for (u32 c = 0; c < WARP_SIZE; c++) excluded = __funnelshift_l(exclusion.sign(labels[c]), excluded, 1);
+            for (u32 c = 0; c < WARP_SIZE; c++) excluded = __funnelshift_l(left_out.sign(labels[c]), excluded, 1);
             mask &= ~excluded;
         }
-        mask = active ? mask : 0;
-
-        scratch.tiles.masks[stored * WARP_SIZE + lane] = mask;
-        if (V::SHIFTS && lane == 0) scratch.tiles.shifts[stored] = shift;
-        hits += __popc(mask), hit_tiles |= u32(mask != 0) << stored;
-        stored++, candidates += size, waiting -= size;
-
-        float4 later = scratch.waiting[WARP_SIZE + lane];
-        __syncwarp();
-        scratch.waiting[lane] = later;
-        __syncwarp();
+        masks[lane] = mask;
+        if (bool is_target = (lane < size) & (candidate.x - members.first_place < own_places); warp_any(is_target)) {
+            __syncwarp();
+            if (is_target) masks[candidate.x - members.first_place] &= ~(0x80000000u >> lane);
+            __syncwarp();
+            mask = masks[lane];
+        }
+        if (V::SHIFTS && lane == 0) scratch.tiles.shifts[stored] = scratch.image.shift;
+        hits += __popc(mask), hit_tiles |= min(mask, 1u) << stored;
+        stored++;
     }
 
     const Job<T>& job;
     GroupScratch<V>& scratch;
-    u32 first_place;
+    Members members;
+    PairTest<V::SOURCE_RADII> test;
+    u32 label;  // of this lane's target
+    u32 rounds, stored;
 
-    // This lane's.
-    bool active;
-    Target target;
-    Vec3<T> position, moved_position;
-    float4 probe;  // -2u and |u|^2 - r^2; or, where sources have radii, u and the target's part of the radius
-    float least_radius;
-    Exclusion exclusion;
-
-    // The group's.
-    Box<T> box;
-    T radius;
-    Frame<T> frame;
-    ImageRange images;
-    u32 rounds, stored, waiting;
-
-    // The image's.
-    Vec3<i32> shift;
-    Box<T> moved_box;
-    Vec3<T> moved_center;
-    T slack;
-    Reach<T> reach = Reach<T>(1);
-    float scaled_radius, scaled_slack, cull_radius, band;
-    bool excludes_by_label;
-    u32 own_places;
+    // These belong to the image.
+    float band;
+    u32 excludes_by_label, own_places;
 };
 
 }  // namespace nearkin

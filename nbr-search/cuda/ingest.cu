@@ -1,6 +1,6 @@
 // Takes a private, checked copy of the caller's arrays. Mirrors cpu/ingest.rs.
-#include "nearkin/job.cuh"
 #include "nearkin/positions.cuh"
+#include "nearkin/probe.cuh"
 
 using namespace nearkin;
 
@@ -14,7 +14,7 @@ struct Ingest {
     const Lattice* lattices;   // null in open space
 
     Point<T>* given;
-    Point<T>* derived;  // probes or wrapped positions, unless in open space
+    Point<T>* derived;  // probes, or else wrapped positions unless in open space
     Vec3<i32>* wraps;
     u32* systems;
     u32* system_sizes;  // zeroed; null if nobody needs them
@@ -25,49 +25,50 @@ struct Ingest {
 
 enum IngestFlag : u32 { LABELED = 1, PROBES = 2 };
 
-// Wraps one position, and derives what the method in use needs from it. The tree wants the wrapped position. Brute
-// force wants a probe: the fractional coordinate on each periodic axis, and the plain one where wrapping changes none.
+// Wraps one position, and derives what the method in use needs: a probe, or the wrapped position.
 template <class T>
 __device__ inline Vec3<i32> derive(const Ingest<T>& job, u32 i, Vec3<T> position, u32 system, bool is_finite) {
-    const Lattice& lattice = job.lattices[system];
-    Vec3<T> derived = position;
+    const Lattice* lattice = job.lattices ? job.lattices + system : nullptr;
+    Vec3<T> wrapped = position;
     Vec3<i32> image = {0, 0, 0}, shift = {0, 0, 0};
-    if (is_finite && !lattice.wrap(derived, image, shift)) record_fault(&job.status->fault, TOO_FAR, i);
-    if (job.flags & PROBES) {
-#pragma unroll
-        for (int k = 0; k < 3; k++) {
-            T fraction = dot(lattice.dual[k], convert<double>(position)) - image[k];
-            derived[k] = lattice.inverse_height[k] > 0 ? fraction : lattice.wrapped_axes[k] > 0 ? 0 : position[k];
-        }
+    if (lattice) {
+        if (is_finite && !lattice->wrap(wrapped, image, shift)) record_fault(&job.status->fault, TOO_FAR, i);
+        job.wraps[i] = shift;
     }
-    job.derived[i] = {derived, i};
-    job.wraps[i] = shift;
+    if (job.flags & PROBES) {
+        auto along = [&](int axis) { return probe_of(position, axis, lattice, image[axis]); };
+        reinterpret_cast<uint4*>(job.derived)[i] = {along(0), along(1), along(2), 0};
+    } else if (lattice) {
+        job.derived[i] = {wrapped, i};
+    }
     return image;
 }
 
 // Launch: whole warps, a thread for each of `count`.
 // Writes: every output of `job`. Whatever has a fault is recorded and replaced by something in range, except that a
-//         coordinate stays as it is.
+//         coordinate stays as it is. A bad pick or system is left in the tag, for the message.
 template <class T>
 __global__ void ingest(Ingest<T> job) {
     u32 i = thread_in_grid(), system = 0;
     Vec3<i32> image = {0, 0, 0};
     if (i < job.count) {
         u32 label = job.picks ? job.picks[i] : job.first_pick + i;
+        u32 tag = job.flags & LABELED ? label : NO_LABEL;
         if (label >= job.positions.count) record_fault(&job.status->fault, NO_SUCH_PARTICLE, i), label = 0;
         u32 from = job.order ? job.order[label] : label;
         Vec3<T> position = {job.positions.at(from, 0), job.positions.at(from, 1), job.positions.at(from, 2)};
         bool is_finite = true;
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) is_finite &= check_finite(position[axis], i, &job.status->fault);
-        job.given[i] = {position, job.flags & LABELED ? label : NO_LABEL};
 
         if (job.given_systems) {
             system = job.given_systems[from];
-            if (system >= job.system_count) record_fault(&job.status->fault, NO_SUCH_SYSTEM, i), system = 0;
+            if (system >= job.system_count)
+                record_fault(&job.status->fault, NO_SUCH_SYSTEM, i), tag = system, system = 0;
             job.systems[i] = system;
         }
-        if (job.lattices) image = derive(job, i, position, system, is_finite);
+        job.given[i] = {position, tag};
+        image = derive(job, i, position, system, is_finite);
     }
 
     if (job.system_sizes) {

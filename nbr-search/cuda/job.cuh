@@ -56,7 +56,7 @@ struct CloudStatus {
 template <class T>
 struct Cloud {
     const Point<T>* given;   // tagged with a label
-    const Point<T>* probes;  // for brute force
+    const uint4* probes;     // for brute force
     const Point<T>* sorted;  // for the tree: wrapped, in curve order, tagged with an index into `given`
     const Vec3<i32>* wraps;  // null in open space
     const u32* systems;      // null for one system
@@ -73,7 +73,7 @@ struct Tally {
 
 // Some lanes of a group whose search is too long for one warp.
 struct Deferred {
-    u32 group, lanes;
+    u32 first_place, lanes;
     u64 candidates, nodes;
 };
 

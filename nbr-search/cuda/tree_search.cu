@@ -11,40 +11,42 @@ using namespace nearkin;
 
 // Mirrors gpu/search.rs.
 constexpr u32 WARPS = 2;
+// As many as Hopper's shared memory holds, which sets the limit on registers.
+constexpr u32 BLOCKS_PER_MULTIPROCESSOR = 10;
 // A group is deferred after this many rounds of 32 particles, so that no warp runs for long alone.
 constexpr u32 MAX_ROUNDS = 1024;
+// Up to this many deferred targets of a group are searched one by one. Mirrors gpu/search.rs.
+constexpr u32 MAX_LONERS = 4;
+// So few targets are deferred at once if their radii are this many times the group's size and its least radius.
+constexpr float GIANT_RATIO = 8;
 
 template <class T>
-struct Member {
-    Target target;
-    Vec3<T> position;
-};
+__device__ inline void defer(const Job<T>& job, Members members) {
+    bool are_loners = __popc(members.lanes) <= MAX_LONERS;
+    if (!(are_loners ? members.is_active() : lane_index() == 0)) return;
+    job.deferred[job.tally->deferred.add(1)] = {members.first_place, are_loners ? 1u << lane_index() : members.lanes, 0,
+                                                0};
+}
 
-// Lanes past the last target repeat it.
+// The few of `lanes`, if any, whose search would dwarf that of the others.
 template <class T>
-__device__ inline Member<T> load_member(const Job<T>& job, u32 group) {
-    u32 place = min(u64(group * WARP_SIZE + lane_index()), job.targets.count - 1);
-    Point<T> point = load_record(job.targets.sorted + place);
-    return {job.target_at(place, point.tag), point.position};
+__device__ inline u32 find_giants(const Job<T>& job, u32 lanes, Member<T> member) {
+    if (!job.radii && !job.target_radii) return 0;
+    float reach = job.rule == Rule::SOURCE ? 0 : member.target.radius, least = warp_min(reach);
+    u32 giants = warp_ballot(reach > GIANT_RATIO * least) & lanes;
+    if (!giants) return 0;
+    Box<T> box = group_box(member.position);
+    Vec3<T> size = box.hi - box.lo;
+    giants &= warp_ballot(reach > GIANT_RATIO * fmax(fmax(size.x, size.y), size.z));
+    return __popc(giants) <= MAX_LONERS ? giants : 0;
 }
 
-template <class T>
-__device__ inline Member<T> among_lanes(Member<T> member, u32 lanes) {
-    if (lanes == FULL_WARP) return member;
-    return shuffle(member, lanes >> lane_index() & 1 ? lane_index() : __ffs(lanes) - 1);
-}
-
-template <class V>
-__device__ inline Vec3<i32> wrap_of(const Job<typename V::Real>& job, const Target& target) {
-    return V::SHIFTS ? job.targets.wraps[target.index] : Vec3<i32>{0, 0, 0};
-}
-
-// Searches for the targets in `lanes`, which share a system.
 template <class V, class T = typename V::Real>
-__device__ inline void search_lanes(const Job<T>& job, GroupScratch<V>& scratch, u32 number, u32 lanes,
-                                    Member<T> member) {
-    Group<V> group(job, scratch, number * WARP_SIZE, lanes, member.target, member.position);
-    if (!group.find_images()) return;
+__device__ inline void search_members(const Job<T>& job, GroupScratch<V>& scratch, Members members,
+                                      const Member<T>& member) {
+    Group<V> group(job, scratch, members);
+    if (!group.prepare(member)) return;
+    u32 row = member.target.row, index = member.target.index;
 
     u32 count = 0;
     u64 slot = 0;
@@ -53,21 +55,19 @@ __device__ inline void search_lanes(const Job<T>& job, GroupScratch<V>& scratch,
     for (bool is_writing = false;; is_writing = true) {
         auto write = [&](bool ends_row) {
             if (V::TILES == 1) return;
-            write_hits(job, scratch.tiles, group.hit_tiles, group.hits, slot, ends_row, wrap_of<V>(job, member.target));
+            write_hits(job, scratch.tiles, group.hit_tiles, group.hits, slot, ends_row, index);
             slot += group.hits;
         };
         bool finished = group.sweep(0, 1, MAX_ROUNDS, [&] {
             if (is_writing) write(false);
             count += group.hits, has_spilled = true;
         });
-        if (!finished) {
-            if (lane_index() == 0) job.deferred[job.tally->deferred.add(1)] = {number, lanes, 0, 0};
-            return;
-        }
+        if (!finished) return defer(job, members);
         if (!is_writing) {
-            if (job.has(STATS) && lane_index() == 0) job.record_stats(__popc(lanes), group.candidates, group.nodes);
+            if (job.has(STATS) && lane_index() == 0)
+                job.record_stats(__popc(members.lanes), group.candidates, group.nodes);
             bool fits;
-            slot = claim_rows(job, lanes >> lane_index() & 1, member.target.row, count + group.hits, fits);
+            slot = claim_rows(job, members.is_active(), row, count + group.hits, fits);
             if (!fits) return;
             if (has_spilled) continue;
         }
@@ -78,18 +78,26 @@ __device__ inline void search_lanes(const Job<T>& job, GroupScratch<V>& scratch,
 // Launch: blocks of WARPS warps, a warp for each group, and at least one block.
 // Writes: the counts, starts and rows of every group that is not deferred; the tally.
 template <class V>
-__global__ void __launch_bounds__(WARPS* WARP_SIZE) search_groups(const __grid_constant__ Job<typename V::Real> job) {
+__global__ void __launch_bounds__(WARPS* WARP_SIZE, BLOCKS_PER_MULTIPROCESSOR)
+    search_groups(const __grid_constant__ Job<typename V::Real> job) {
     __shared__ GroupScratch<V> scratch[WARPS];
-    u32 number = blockIdx.x * WARPS + warp_in_block();
-    if (job.has_faulty_input() || number * WARP_SIZE >= job.targets.count) return;
+    u32 first_place = (blockIdx.x * WARPS + warp_in_block()) * WARP_SIZE;
+    if (job.has_faulty_input() || first_place >= job.targets.count) return;
 
-    u32 left = warp_ballot(number * WARP_SIZE + lane_index() < job.targets.count);
+    // One system at a time.
+    u32 left = warp_ballot(first_place + lane_index() < job.targets.count);
     do {
-        auto member = load_member(job, number);
-        u32 lanes = left;
-        if (V::GENERAL) lanes &= warp_ballot(member.target.system == shuffle(member.target.system, __ffs(left) - 1));
-        search_lanes<V>(job, scratch[warp_in_block()], number, lanes, among_lanes(member, lanes));
-        left &= ~lanes;
+        Members members = {first_place, left};
+        auto member = members.load(job);
+        auto narrow = [&](u32 lanes) {
+            members.lanes &= lanes;
+            member = shuffle(member, members.is_active() ? lane_index() : __ffs(members.lanes) - 1);
+        };
+        if (V::GENERAL && job.targets.systems)
+            narrow(warp_ballot(member.target.system == shuffle(member.target.system, __ffs(left) - 1)));
+        left &= ~members.lanes;
+        if (u32 giants = find_giants(job, members.lanes, member)) defer(job, {first_place, giants}), narrow(~giants);
+        search_members<V>(job, scratch[warp_in_block()], members, member);
     } while (V::GENERAL && left);
 }
 
@@ -110,17 +118,32 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE)
     if (!is_writing) *part_count = 0;
     if (!is_writing && shuffle(job.tally->seen.read(), 0) > job.limit) return;
 
-    auto member = among_lanes(load_member(job, deferred->group), deferred->lanes);
-    Group<V> group(job, scratch, deferred->group * WARP_SIZE, deferred->lanes, member.target, member.position);
-    group.find_images();
+    Members members = {deferred->first_place, deferred->lanes};
+    auto member = members.load(job);
+    Group<V> group(job, scratch, members);
+    if (!group.prepare(member)) return;
+    u32 leader = __ffs(members.lanes) - 1;
     u64 slot = is_writing ? job.starts[member.target.row] + *part_count : 0;
-    auto empty_tiles = [&] {
-        if (is_writing)
-            write_hits(job, scratch.tiles, group.hit_tiles, group.hits, slot, false, wrap_of<V>(job, member.target));
-        slot += group.hits;
-    };
-    group.sweep(part, job.parts, ~0u, empty_tiles);
-    empty_tiles();
+    if (__popc(members.lanes) == 1) {
+        ShiftFinder<typename V::Real> find_shift(job, member.target.index, V::SHIFTS);
+        slot = shuffle(slot, leader);
+        group.sweep_alone(part, job.parts, [&](bool hit, u32 label, Vec3<i32> shift) {
+            u32 hits = warp_ballot(hit);
+            u64 at = slot + __popc(hits & lanes_below());
+            if (is_writing && hit) job.indices[at] = label;
+            if (V::SHIFTS && hit) job.store_shift(at, find_shift(shift, label));
+            slot += __popc(hits);
+        });
+        slot = lane_index() == leader ? slot : 0;
+    } else {
+        auto empty_tiles = [&] {
+            if (is_writing)
+                write_hits(job, scratch.tiles, group.hit_tiles, group.hits, slot, false, member.target.index);
+            slot += group.hits;
+        };
+        group.sweep(part, job.parts, ~0u, empty_tiles);
+        empty_tiles();
+    }
     if (is_writing) return;
 
     *part_count = min(slot, u64(~0u));
@@ -151,5 +174,6 @@ __global__ void place_parts(const __grid_constant__ Job<T> job, u32 deferred_cou
     if (job.has(STATS) && lane_index() == 0)
         job.record_stats(__popc(deferred.lanes), deferred.candidates, deferred.nodes);
     bool fits;
-    claim_rows(job, deferred.lanes >> lane_index() & 1, load_member(job, deferred.group).target.row, count, fits);
+    Members members = {deferred.first_place, deferred.lanes};
+    claim_rows(job, members.is_active(), members.load(job).target.row, count, fits);
 }

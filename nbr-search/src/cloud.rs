@@ -1,7 +1,7 @@
 //! A search's own copy of a set of points: its particles, or the targets of one query.
 
-use nearkin_kernels::internal::{BufferExt, Resident, ValuesExt, invalid};
-use nearkin_kernels::{Buffer, Device, Real, Result, Values};
+use nearkin_kernels::internal::{BufferExt, Fault, Resident, ValuesExt, invalid};
+use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
 use nearkin_octree::Octree;
 use nearkin_octree::internal::{OctreeExt, Point, Systems, check_particle_count};
 use nearkin_warp_prims::{Sorter, gather};
@@ -114,7 +114,8 @@ impl<T: Real, const D: usize> Cloud<T, D> {
         self.check_intake(&intake, space)?;
         let count_if = |is_needed: bool| if is_needed { intake.count } else { 0 };
         self.given.resize_for_overwrite(intake.count)?;
-        self.derived.resize_for_overwrite(count_if(space.is_periodic()))?;
+        self.has_probes = !for_tree && !self.is_on_cpu();
+        self.derived.resize_for_overwrite(count_if(space.is_periodic() || self.has_probes))?;
         self.wraps.resize_for_overwrite(count_if(space.is_periodic()))?;
         self.systems.resize_for_overwrite(count_if(space.batch.is_some()))?;
         let system_sizes =
@@ -122,7 +123,6 @@ impl<T: Real, const D: usize> Cloud<T, D> {
         if self.is_on_cpu() {
             return cpu::ingest::ingest(self, &intake, space, system_sizes);
         }
-        self.has_probes = !for_tree;
         // SAFETY: the intake was checked, and the outputs were sized for it.
         unsafe { gpu::ingest::ingest(self, &intake, space, system_sizes) }
     }
@@ -135,15 +135,29 @@ impl<T: Real, const D: usize> Cloud<T, D> {
             return Err(invalid(format!("there are {indices} batch indices and {count} {what}s; give one for each")));
         }
         match (intake.count, intake.positions.len(), space.batch) {
-            (1.., 0, _) => Err(fault::describe(self.what, fault::fault(NO_SUCH_PARTICLE, 0))),
-            (1.., _, Some(0)) => Err(fault::describe(self.what, fault::fault(NO_SUCH_SYSTEM, 0))),
+            (1.., 0, _) => Err(fault::describe(self.what, fault::fault(NO_SUCH_PARTICLE, 0), None)),
+            (1.., _, Some(0)) => Err(fault::describe(self.what, fault::fault(NO_SUCH_SYSTEM, 0), None)),
             _ => Ok(()),
         }
     }
 
     /// Returns the fault that `ingest` met on a GPU, if any. It waits.
     pub fn check(&self) -> Result<()> {
-        if self.is_on_cpu() { Ok(()) } else { fault::check_slot(self.what, self.status.read_one(0)?.fault) }
+        if self.is_on_cpu() { Ok(()) } else { self.check_slot(self.status.read_one(0)?.fault) }
+    }
+
+    /// The error for what `ingest` left in a fault slot.
+    pub fn check_slot(&self, slot: u64) -> Result<()> {
+        Fault::from_slot(slot).map_or(Ok(()), |fault| Err(self.describe(fault)))
+    }
+
+    /// `ingest` leaves a bad pick or system in the tag of its point.
+    pub fn describe(&self, fault: Fault) -> Error {
+        fault::describe(
+            self.what,
+            fault,
+            self.given.read_one(fault.index as usize).ok().map(|point| point.tag().to_string()),
+        )
     }
 
     /// Builds the tree, unless that is done. On a GPU it waits.
@@ -178,11 +192,17 @@ impl<T: Real, const D: usize> Cloud<T, D> {
     }
 
     fn derive(&mut self, space: &Space, probes: bool) -> Result<()> {
-        if std::mem::replace(&mut self.has_probes, probes) == probes || !space.is_periodic() {
+        if self.has_probes == probes {
             return Ok(());
         }
-        // SAFETY: the cloud was ingested in this space, and only a GPU's changes between probes and positions.
-        unsafe { gpu::ingest::derive_again(self, space) }.inspect_err(|_| self.has_probes = !probes)
+        if probes || space.is_periodic() {
+            self.derived.resize_for_overwrite(self.len())?;
+            self.has_probes = probes;
+            // SAFETY: the cloud was ingested in this space, and only a GPU's changes between probes and positions.
+            unsafe { gpu::ingest::derive_again(self, space) }.inspect_err(|_| self.has_probes = !probes)?;
+        }
+        self.has_probes = probes;
+        Ok(())
     }
 
     pub fn tree(&self) -> Option<&Octree<T, D>> {

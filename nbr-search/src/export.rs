@@ -68,7 +68,7 @@ impl<T: Real, const D: usize> Edges<T, D> {
         Self { i: Buffer::new(device), j: Buffer::new(device), rest: Csr::new(device) }
     }
 
-    /// The row of each pair: the number of its target.
+    /// The row of each pair: the number of its target. That is the particle's index when all particles are targets.
     pub fn i(&self) -> &Buffer<i64> {
         &self.i
     }

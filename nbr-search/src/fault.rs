@@ -1,7 +1,7 @@
 //! The faults that a search can meet in its arrays, and their messages. The codes mirror `job.cuh`.
 
+use nearkin_kernels::Error;
 use nearkin_kernels::internal::{Fault, describe_non_finite_of, invalid};
-use nearkin_kernels::{Error, Result};
 
 pub(crate) const TOO_FAR: u8 = 2;
 pub(crate) const NO_SUCH_SYSTEM: u8 = 3;
@@ -17,33 +17,28 @@ pub(crate) fn fault(code: u8, index: usize) -> Fault {
     Fault { index: index as u64, code }
 }
 
-/// `what` is "particle" or "target", for the faults that both can have.
-pub(crate) fn describe(what: &str, fault: Fault) -> Error {
-    const RADIUS_RULE: &str = "is negative, NaN or infinite; every radius must be finite and at least zero";
-    let index = fault.index;
+/// `what` is "particle" or "target", for the faults that both can have. `value` is the entry at fault, if it is known.
+pub(crate) fn describe(what: &str, fault: Fault, value: Option<String>) -> Error {
+    const RADIUS_RULE: &str = "it must be finite, and not negative";
+    let (index, value) = (fault.index, value.unwrap_or_else(|| "out of range".to_owned()));
     invalid(match fault.code {
         TOO_FAR => format!(
             "{what} {index} is more than 2^29 cell lengths from the origin, so its shifts would overflow; wrap it, \
              or mark that axis as open"
         ),
         NO_SUCH_SYSTEM => format!(
-            "the batch index of {what} {index} is out of range; it must be below the number of domains, so give one \
+            "the batch index of {what} {index} is {value}; it must be below the number of domains, so give one \
              domain for each system"
         ),
         NO_SUCH_PARTICLE => {
-            format!("entry {index} of the target indices is out of range; it must be below the number of particles")
+            format!("entry {index} of the target indices is {value}; it must be below the number of particles")
         }
-        BAD_RADIUS => format!("the radius of particle {index} {RADIUS_RULE}"),
-        BAD_TARGET_RADIUS => format!("the radius of target {index} {RADIUS_RULE}"),
-        TOO_MANY_IMAGES => format!("the radius around target {index} {IMAGE_LIMIT}"),
+        BAD_RADIUS => format!("the radius of particle {index} is {value}; {RADIUS_RULE}"),
+        BAD_TARGET_RADIUS => format!("the radius of target {index} is {value}; {RADIUS_RULE}"),
+        TOO_MANY_IMAGES => format!("the largest radius that a pair of target {index} can have {IMAGE_LIMIT}"),
         ROW_TOO_LONG => {
             format!("target {index} has 2^32 - 1 neighbors or more, which overflows its count; use a smaller radius")
         }
         _ => return describe_non_finite_of(what, fault),
     })
-}
-
-/// The error for what a kernel left in a fault slot.
-pub(crate) fn check_slot(what: &str, slot: u64) -> Result<()> {
-    Fault::from_slot(slot).map_or(Ok(()), |fault| Err(describe(what, fault)))
 }

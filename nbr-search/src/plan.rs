@@ -1,10 +1,11 @@
 //! A query that has been checked and made resident, and what comes of searching for it.
 
-use nearkin_kernels::internal::BufferExt;
-use nearkin_kernels::{Buffer, Device, Real, Result, Values};
+use nearkin_kernels::internal::{BufferExt, Fault, ValuesExt};
+use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
 use nearkin_octree::internal::largest_in_nodes;
 
 use crate::cloud::Cloud;
+use crate::fault::{BAD_TARGET_RADIUS, describe};
 use crate::query::Form;
 use crate::space::Space;
 use crate::{Method, Rule};
@@ -31,6 +32,16 @@ pub(crate) struct Plan<'a, T, const D: usize> {
 impl<T: Real, const D: usize> Plan<'_, T, D> {
     pub fn targets(&self) -> &Cloud<T, D> {
         self.own_targets.unwrap_or(self.sources)
+    }
+
+    /// The error for a fault of the search itself.
+    pub fn describe(&self, fault: Fault) -> Error {
+        let radii = if fault.code == BAD_TARGET_RADIUS { self.target_radii } else { self.radii };
+        describe(
+            "target",
+            fault,
+            radii.and_then(|radii| radii.fetch(fault.index as usize)).map(|radius| format!("{radius:?}")),
+        )
     }
 
     /// Whether a pair's radius depends on its source.

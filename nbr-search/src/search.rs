@@ -90,6 +90,7 @@ impl<T: Real, const D: usize> SearchBuilder<T, D> {
     }
 
     /// A search over a batch of systems, as [`Search::update_batch`] takes them.
+    /// The builder's own domain serves only a later [`Search::update`].
     pub fn build_batch<'a>(
         &self,
         positions: impl Into<Positions<'a, T, D>>,

@@ -9,7 +9,8 @@ use crate::plan::Outcome;
 pub struct Stats {
     /// The method that was used; never [`Method::Auto`].
     pub method: Method,
-    /// The particles that a target was tested against, on average.
+    /// The particles that a target was tested against, on average. Where a search culls particles in bulk first,
+    /// these are the ones that remain, and each periodic image counts.
     pub mean_candidates: f64,
     /// The most for one target.
     pub largest_candidates: u64,

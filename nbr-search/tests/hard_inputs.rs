@@ -177,6 +177,10 @@ fn a_few_targets_may_reach_every_particle() -> Result<()> {
     (radii[5], radii[31_000]) = (2.0, 0.7);
     (case.radius, case.targets) = (Radius::ForEach(radii, Rule::Max), Of::Indices(vec![31_000, 4, 5, 6]));
     assert!(case.check()? > 50_000);
+    // With more than a few, the group stays together.
+    let mut wide = Case::<f32, 3>::new(case.positions.clone(), Domain::periodic([4.0; 3])?, 1.5);
+    wide.targets = Of::Range(0..6);
+    assert!(wide.check_on(&testkit::devices(), &[Method::Tree])? > 200_000);
     case.form = Form { counts_only: true, stats: true, ..Form::default() };
     case.check()?;
     Ok(())
@@ -200,7 +204,8 @@ fn a_huge_radius_costs_the_other_targets_little() -> Result<()> {
 #[test]
 fn a_sparse_halo_does_not_test_a_dense_core() -> Result<()> {
     let mut points = scaled::<f32>(&testkit::uniform(20_000, 10), 0.01, 0.4);
-    points.extend(testkit::uniform::<f32, 3>(32, 11));
+    points
+        .extend(testkit::uniform::<f32, 3>(64, 11).into_iter().filter(|point| (point[0] - 0.4).abs() > 0.125).take(32));
     let mut case = Case::new(points, Domain::open(), 0.1);
     case.targets = Of::Range(20_000..20_032);
     case.check()?;

@@ -10,7 +10,7 @@
 using namespace nearkin;
 
 // Mirrors gpu/upward.rs.
-constexpr u32 LANES_PER_LEAF = 4;
+constexpr u32 LANES_PER_LEAF = 4, CHUNK = 1024;
 
 // The tight box of each node. Oracle: oracle::tree, matched exactly.
 template <class T>
@@ -62,21 +62,58 @@ struct QuantityPass {
     __device__ void store(u32 node, Link, Value value) const { of_nodes[node] = value; }
 };
 
-// Launch: whole warps, LANES_PER_LEAF threads for each node.
-// Writes: the value of each leaf.
+// The lanes' share of some particles, where `lanes` of them work together.
 template <class Pass>
+__device__ inline auto fold_particles(const Pass& pass, u32 begin, u32 end, u32 lanes) {
+    auto value = pass.identity();
+#pragma unroll 4
+    for (u32 i = begin + threadIdx.x % lanes; i < end; i += lanes) value = pass.combine(value, pass.of_particle(i));
+    return value;
+}
+
+template <class Pass, class Value>
+__device__ inline Value fold_lanes(const Pass& pass, Value value, u32 lanes) {
+    for (u32 step = 1; step < lanes; step *= 2) value = pass.combine(value, shuffle_xor(value, step));
+    return value;
+}
+
+// A leaf of identical keys can hold every particle. This folds fixed chunks first, so that no warp is left alone with
+// it.
+//
+// Launch: whole warps, one for each whole chunk.
+// Writes: the value of each chunk, as if it were a node after the last.
+template <class Pass>
+__global__ void fold_chunks(Pass pass, u32 node_count, u32 chunk_count) {
+    u32 chunk = thread_in_grid() / WARP_SIZE;
+    if (chunk >= chunk_count) return;
+    auto value = fold_lanes(pass, fold_particles(pass, chunk * CHUNK, (chunk + 1) * CHUNK, WARP_SIZE), WARP_SIZE);
+    if (lane_index() == 0) pass.store(node_count + chunk, Link{}, value);
+}
+
+// Launch:   whole warps, LANES_PER_LEAF threads for each node.
+// Requires: with CHUNKS, fold_chunks has run.
+// Writes:   the value of each leaf.
+template <class Pass, bool CHUNKS>
 __global__ void fold_leaves(Pass pass, const Link* __restrict__ links, u32 node_count) {
     u64 node = thread_in_grid() / LANES_PER_LEAF;
     Link link = node < node_count ? load_record(links + node) : Link{0, 0, 1, 0};
-    auto value = pass.identity();
-    if (!link.first_child) {
+    bool is_large = CHUNKS && !link.first_child && link.count() >= CHUNK,
+         stores = !link.first_child && threadIdx.x % LANES_PER_LEAF == 0;
+    auto value = fold_particles(pass, link.begin, link.first_child || is_large ? 0 : link.end, LANES_PER_LEAF);
+    value = fold_lanes(pass, value, LANES_PER_LEAF);
+
+    for (u32 left = CHUNKS ? warp_ballot(is_large && stores) : 0; left; left &= left - 1) {
+        u32 owner = __ffs(left) - 1, begin = shuffle(link.begin, owner), end = shuffle(link.end, owner);
+        u32 first = (begin + CHUNK - 1) / CHUNK, last = end / CHUNK;
+        auto share = pass.combine(fold_particles(pass, begin, first * CHUNK, WARP_SIZE),
+                                  fold_particles(pass, last * CHUNK, end, WARP_SIZE));
 #pragma unroll 4
-        for (u32 i = link.begin + threadIdx.x % LANES_PER_LEAF; i < link.end; i += LANES_PER_LEAF)
-            value = pass.combine(value, pass.of_particle(i));
+        for (u32 chunk = first + lane_index(); chunk < last; chunk += WARP_SIZE)
+            share = pass.combine(share, pass.of_node(node_count + chunk));
+        share = fold_lanes(pass, share, WARP_SIZE);
+        if (lane_index() == owner) value = share;
     }
-#pragma unroll
-    for (u32 step = 1; step < LANES_PER_LEAF; step *= 2) value = pass.combine(value, shuffle_xor(value, step));
-    if (!link.first_child && threadIdx.x % LANES_PER_LEAF == 0) pass.store(node, link, value);
+    if (stores) pass.store(node, link, value);
 }
 
 // Folds the internal nodes of the levels from `last_level` up to `first_level`.
@@ -94,7 +131,7 @@ __global__ void __launch_bounds__(1024)
             bool stores = child < end && (child & ((1u << dims) - 1)) == 0;
             u32 node = stores ? parent_nodes[child >> dims] : 0;
             auto value = child < end ? pass.of_node(1 + child) : pass.identity();
-            for (u32 step = 1; step < 1u << dims; step *= 2) value = pass.combine(value, shuffle_xor(value, step));
+            value = fold_lanes(pass, value, 1u << dims);
             if (stores) pass.store(node, load_record(links + node), value);
         }
         __syncthreads();

@@ -69,13 +69,23 @@ class Walk {
     // another node that is not empty, and returns whether to look inside it. The other lanes' answers are ignored.
     template <class Open>
     __device__ bool next(Open&& open, Candidate& candidate) {
-        // Each round takes nodes off the stack for good, so there are no more rounds than nodes.
-        while (leaves.done()) {
-            if (top == 0) return false;
-            test_nodes(open);
-        }
-        candidate.valid = leaves.next(candidate.index);
+        if (!find_leaves(open)) return false;
+        candidate = take();
         return true;
+    }
+
+    // The two halves of `next`. After `find_leaves`, each `take` gives 32 particles, or no valid one once it runs out.
+    template <class Open>
+    __device__ bool find_leaves(Open&& open) {
+        // Each round takes nodes off the stack for good, so there are no more rounds than nodes.
+        while (leaves.done() && top > 0) test_nodes(open);
+        return !leaves.done();
+    }
+
+    __device__ Candidate take() {
+        Candidate candidate;
+        candidate.valid = leaves.next(candidate.index);
+        return candidate;
     }
 
   private:
@@ -98,8 +108,8 @@ class Walk {
             count = from < to ? to - from : 0;
             first = is_internal ? first : from;
         }
-        active = active && count > 0;
-        bool opened = open(active, index, node.box()) && active;
+        active &= count > 0;
+        bool opened = bool(open(active, index, node.box())) & active;
 
         u32 parents = warp_ballot(opened && is_internal);
         __syncwarp();

@@ -28,7 +28,7 @@ __global__ void count_neighbors(Tree<float> tree, const Vec3<float>* positions, 
     for (Candidate candidate; walk.next(open, candidate);) {
         // Each lane loads one candidate, and shows it to the others in turn.
         const Vec3<float> loaded = candidate.valid ? positions[candidate.index] : target;
-        for (u32 left = ballot(candidate.valid); left; left &= left - 1) {
+        for (u32 left = warp_ballot(candidate.valid); left; left &= left - 1) {
             const u32 lane = __ffs(left) - 1, j = shuffle(candidate.index, lane);
             const Vec3<float> apart = shuffle(loaded, lane) - target;
             found += j != i && dot(apart, apart) < radius * radius;

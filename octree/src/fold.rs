@@ -93,7 +93,7 @@ fn fold<T: Real, V: Quantity, const D: usize>(
         let (values, particles) = (of_particles.len(), tree.particle_count());
         return Err(invalid(format!("there are {values} values and {particles} particles; give one value for each")));
     }
-    of_nodes.resize_for_overwrite(tree.node_count())?;
+    of_nodes.resize_for_overwrite(tree.node_count() + gpu::upward::spare_values(&tree.nodes.shape, &tree.nodes.gpu))?;
     let neutral = V::Part::identity(reduction);
 
     if tree.device().is_cpu() {
@@ -118,5 +118,7 @@ fn fold<T: Real, V: Quantity, const D: usize>(
     let mut pass = [of_particles.address(), order.map_or(0, Buffer::address), of_nodes.address(), 0];
     bytemuck::bytes_of_mut(&mut pass[3])[..size_of::<V::Part>()].copy_from_slice(bytemuck::bytes_of(&neutral));
     // SAFETY: `pass` is three pointers and a scalar, as in upward.cu, and their lengths were checked and set above.
-    unsafe { gpu::upward::fold(&tree.nodes.shape, &tree.nodes.gpu, D, &name, &pass) }
+    unsafe { gpu::upward::fold(&tree.nodes.shape, &tree.nodes.gpu, D, &name, &pass)? };
+    of_nodes.truncate(tree.node_count());
+    Ok(())
 }

@@ -55,10 +55,11 @@ impl<T: Real, const D: usize> Nodes<T, D> {
             return Ok(is_overfull);
         }
         let is_overfull = self.gpu.link::<K, D>(keys, &mut self.shape)?;
-        self.boxes.resize_for_overwrite(self.shape.links.len())?;
+        self.boxes.resize_for_overwrite(self.shape.links.len() + gpu::upward::spare_values(&self.shape, &self.gpu))?;
         let fault = if trusted { 0 } else { self.boxes.arm_fault_slot(describe_non_finite)? };
         // SAFETY: the lengths were checked and set above.
         unsafe { gpu::upward::boxes(&self.shape, &self.gpu, D, positions, &mut self.boxes, fault)? };
+        self.boxes.truncate(self.shape.links.len());
         Ok(is_overfull)
     }
 

@@ -14,6 +14,9 @@ pub(crate) const AXIS_NAMES: [char; 3] = ['a', 'b', 'c'];
 /// A position may lie this many cells from the origin, so that the difference of two shifts, plus an image, fits i32.
 pub const MAX_CELLS_AWAY: f64 = (1 << 29) as f64;
 
+/// A reduced vector is under this many of the caller's, so that ten images on each axis stay within that.
+const MAX_SKEW: f64 = MAX_CELLS_AWAY / 32.0;
+
 /// One target may reach this many images of the cell.
 pub const MAX_IMAGES: f64 = (1 << 24) as f64;
 
@@ -163,7 +166,7 @@ impl Lattice {
             wrapped_axes: from_fn(|axis| f64::from(cell.iter().any(|vector| vector[axis] != 0.0))),
         };
         let is_finite = bytemuck::cast_ref::<_, [f64; 45]>(&lattice).iter().all(|x| x.is_finite());
-        (is_finite && reduced_in_cell.as_flattened().iter().all(|x| x.abs() < MAX_CELLS_AWAY)).then_some(lattice)
+        (is_finite && reduced_in_cell.as_flattened().iter().all(|x| x.abs() < MAX_SKEW)).then_some(lattice)
     }
 
     /// Whether any axis is periodic.

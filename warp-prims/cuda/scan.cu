@@ -79,7 +79,7 @@ __device__ T look_back(Chain chain, u32 tile, T own_total) {
     for (u32 unseen = tile;; unseen -= WARP_SIZE) {
         bool is_running = true;
         const T total = lane_index() < unseen ? await_total<T>(chain, unseen - 1 - lane_index(), is_running) : T{};
-        const u32 running = ballot(is_running);
+        const u32 running = warp_ballot(is_running);
         before += warp_sum(running & lanes_below() ? T{} : total);
         if (running) break;
     }

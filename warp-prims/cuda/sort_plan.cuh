@@ -35,7 +35,7 @@ __device__ inline Plan choose_plan(const Control& control, u32 count, u64 sample
     const bool is_possible = partial.digits != 0 && partial.digits != varying && mean_run <= MAX_PLANNED_RUN;
     const float cost = is_possible ? cost_of(partial) + FINISH_COST + mean_run * COMPARISON_COST : infinity<float>();
     const float least = warp_min(cost);
-    return least < cost_of(whole) ? shuffle(partial, __ffs(ballot(cost == least)) - 1) : whole;
+    return least < cost_of(whole) ? shuffle(partial, __ffs(warp_ballot(cost == least)) - 1) : whole;
 }
 
 }  // namespace nearkin

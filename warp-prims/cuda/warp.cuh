@@ -81,18 +81,16 @@ __device__ inline T shuffle_down(T value, u32 distance) {
 // ---- Votes ----
 
 // A mask with bit k set where lane k passed true.
-// CUDA declares a retired ::ballot, which would make the name ambiguous after `using namespace nearkin`.
-#define ballot(...) warp_ballot(__VA_ARGS__)
 __device__ inline u32 warp_ballot(bool vote) { return __ballot_sync(FULL_WARP, vote); }
 
 __device__ inline bool warp_any(bool vote) { return __any_sync(FULL_WARP, vote); }
 __device__ inline bool warp_all(bool vote) { return __all_sync(FULL_WARP, vote); }
 
 // How many lanes passed true.
-__device__ inline u32 warp_count(bool vote) { return __popc(ballot(vote)); }
+__device__ inline u32 warp_count(bool vote) { return __popc(warp_ballot(vote)); }
 
 // How many lanes before the caller passed true: its place in a compacted output.
-__device__ inline u32 warp_rank(bool vote) { return __popc(ballot(vote) & lanes_below()); }
+__device__ inline u32 warp_rank(bool vote) { return __popc(warp_ballot(vote) & lanes_below()); }
 
 // ---- Reductions ----
 
@@ -198,7 +196,7 @@ __device__ inline T warp_exclusive_sum(T value) {
 // The last lane of a segment holds that segment's total.
 template <class T, class Op>
 __device__ inline T warp_segmented_inclusive_scan(T value, bool is_head, Op op) {
-    const u32 heads_so_far = (ballot(is_head) | 1) << (WARP_SIZE - 1 - lane_index());
+    const u32 heads_so_far = (warp_ballot(is_head) | 1) << (WARP_SIZE - 1 - lane_index());
     return detail::scan_back(value, __clz(heads_so_far), op);
 }
 
@@ -229,7 +227,7 @@ __device__ inline u32 select_bit(u32 mask, u32 rank) {
 // Only the first warp_count(keep) lanes get a meaningful result.
 template <class T>
 __device__ inline T warp_compact(T value, bool keep) {
-    return shuffle(value, detail::select_bit(ballot(keep), lane_index()));
+    return shuffle(value, detail::select_bit(warp_ballot(keep), lane_index()));
 }
 
 // Spreads a few values over groups of GROUP neighboring lanes: group g gets the value of lane `first_lane + g`.
@@ -255,7 +253,7 @@ class RangeExpander {
   public:
     __device__ RangeExpander(u32 first, u32 count) {
         const u32 end = warp_inclusive_sum(count);
-        const u32 filled = ballot(count != 0);
+        const u32 filled = warp_ballot(count != 0);
         const u32 source = detail::select_bit(filled, lane_index());
         const u32 last = shuffle(end - 1, source);
         to_last_ = lane_index() < u32(__popc(filled)) ? last : ~0u;

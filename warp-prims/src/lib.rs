@@ -48,7 +48,7 @@ pub use sort::{SortKey, Sorter, sort};
 /// | Kind | Names |
 /// |---|---|
 /// | Shuffles of any plain type | `shuffle`, `shuffle_xor`, `shuffle_up`, `shuffle_down` |
-/// | Votes | `ballot`, `warp_any`, `warp_all`, `warp_count`, `warp_rank` |
+/// | Votes | `warp_ballot`, `warp_any`, `warp_all`, `warp_count`, `warp_rank` |
 /// | Reductions | `warp_reduce` with `Sum`, `Min`, `Max` or your own; `warp_sum`, `warp_min`, `warp_max`, `warp_or` |
 /// | Scans | `warp_inclusive_sum`, `warp_exclusive_sum`, `warp_inclusive_scan`, `warp_exclusive_scan` |
 /// | Segmented scans | `warp_segmented_inclusive_scan`, `warp_segmented_exclusive_scan` |

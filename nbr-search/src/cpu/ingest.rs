@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::GRAIN;
 use crate::cloud::{Cloud, Intake};
-use crate::fault::{BAD_RADIUS, BAD_TARGET_RADIUS, NO_SUCH_PARTICLE, NO_SUCH_SYSTEM, TOO_FAR, describe, fault};
+use crate::fault::{BAD_RADIUS, BAD_TARGET_RADIUS, NO_SUCH_PARTICLE, NO_SUCH_SYSTEM, TOO_FAR, fault};
 use crate::pair::{NO_LABEL, is_valid_radius};
 use crate::plan::{Plan, SourceRadii};
 use crate::space::Space;
@@ -34,6 +34,7 @@ pub(crate) fn ingest<T: Real, const D: usize>(
         for (given, i) in given.iter_mut().zip(chunk * GRAIN..) {
             let label = picks.map_or(intake.first_pick + i, |picks| picks[i] as usize);
             if label >= intake.positions.len() {
+                *given = Point::new([T::zero(); 3], label as u32);
                 return Err(fault(NO_SUCH_PARTICLE, i));
             }
             let from = order.map_or(label, |order| order[label] as usize);
@@ -41,6 +42,7 @@ pub(crate) fn ingest<T: Real, const D: usize>(
             non_finite_fault(position, i).map_or(Ok(()), Err)?;
             *given = Point::new(position, if intake.is_labeled { label as u32 } else { NO_LABEL });
             if system as usize >= system_count {
+                *given = Point::new(position, system);
                 return Err(fault(NO_SUCH_SYSTEM, i));
             }
             if given_systems.is_some() {
@@ -61,7 +63,7 @@ pub(crate) fn ingest<T: Real, const D: usize>(
     };
     let chunks = cloud.given.as_mut_slice()?.par_chunks_mut(GRAIN).enumerate().map(take_chunk);
     let most_wraps = chunks.reduce(|| Ok([0; 3]), |a, b| a.and_then(|a| b.map(|b| from_fn(|k| a[k].max(b[k])))));
-    cloud.most_wraps = most_wraps.map_err(|fault| describe(cloud.what, fault))?;
+    cloud.most_wraps = most_wraps.map_err(|fault| cloud.describe(fault))?;
 
     if let Some(sizes) = system_sizes {
         let sizes = sizes.as_mut_slice()?;
@@ -78,7 +80,7 @@ pub(crate) fn prepare_radii<T: Real, const D: usize>(plan: &Plan<T, D>, prepared
         if let Some(index) =
             radii.par_iter().with_min_len(16 * GRAIN).position_first(|&radius| !is_valid_radius(radius))
         {
-            return Err(describe("target", fault(code, index)));
+            return Err(plan.describe(fault(code, index)));
         }
     }
     if !plan.has_source_radii() {

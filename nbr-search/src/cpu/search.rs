@@ -220,7 +220,7 @@ pub(crate) fn search<T: Real, const D: usize>(
         slots: AtomicU64::new(0),
         seen: AtomicU64::new(0),
     };
-    let outcome = search_precompiled(job, &output, stride).map_err(|fault| describe("target", fault))?;
+    let outcome = search_precompiled(job, &output, stride).map_err(|fault| describe("target", fault, None))?;
     let pairs = output.slots.into_inner();
     Ok(Outcome { seen: output.seen.into_inner(), pairs, slots: pairs, ..outcome })
 }

@@ -88,7 +88,7 @@ pub(crate) unsafe fn ingest<T: Real, const D: usize>(
 }
 
 /// # Safety
-/// `cloud` was ingested on a GPU in `space`, which is periodic.
+/// `cloud` was ingested on a GPU in `space`, and has room for what is derived.
 pub(crate) unsafe fn derive_again<T: Real, const D: usize>(cloud: &mut Cloud<T, D>, space: &Space) -> Result<()> {
     let (entry, grid) = (format!("derive_again<{}>", T::CUDA_NAME), Grid::covering(cloud.len(), THREADS));
     // SAFETY: the caller's promise.

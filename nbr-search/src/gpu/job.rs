@@ -24,7 +24,7 @@ impl CloudArg {
     fn new<T: Real, const D: usize>(cloud: &Cloud<T, D>) -> Self {
         Self {
             given: cloud.given.address(),
-            probes: if cloud.derived.is_empty() { &cloud.given } else { &cloud.derived }.address(),
+            probes: cloud.derived.address(),
             sorted: cloud.by_place().address(),
             wraps: cloud.wraps.address_or_null(),
             systems: cloud.systems.address_or_null(),

@@ -12,6 +12,9 @@ use nearkin_octree::WALK_HEADER;
 const HEADERS: &[Header] = &[
     Header::new("nearkin/job.cuh", include_str!("../../cuda/job.cuh"), &[WALK_HEADER, POSITIONS_HEADER]),
     Header::new("nearkin/frame.cuh", include_str!("../../cuda/frame.cuh"), &[]),
+    Header::new("nearkin/tile.cuh", include_str!("../../cuda/tile.cuh"), &[]),
+    Header::new("nearkin/probe.cuh", include_str!("../../cuda/probe.cuh"), &[]),
+    Header::new("nearkin/scene.cuh", include_str!("../../cuda/scene.cuh"), &[]),
     Header::new("nearkin/rows.cuh", include_str!("../../cuda/rows.cuh"), &[]),
     Header::new("nearkin/group.cuh", include_str!("../../cuda/group.cuh"), &[]),
     Header::new("nearkin/list.cuh", include_str!("../../cuda/list.cuh"), &[]),

@@ -1,13 +1,12 @@
 //! Launches for `tree_search.cu` and `brute_force.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, Fault};
 use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result};
 
 use super::ingest::prepare_radii;
 use super::job::Job;
 use super::{HEADERS, THREADS, WARP_SIZE};
-use crate::fault::check_slot;
 use crate::plan::{Outcome, Plan, SourceRadii};
 use crate::{Method, NeighborList};
 
@@ -17,8 +16,10 @@ static BRUTE_FORCE: Program = Program::new("brute_force.cu", include_str!("../..
 /// The warps in a block. Mirrors the two programs.
 const TREE_WARPS: usize = 2;
 const BRUTE_FORCE_WARPS: usize = 4;
+/// Mirrors `tree_search.cu`.
+const MAX_LONERS: usize = 4;
 /// The tiles of 32 candidates whose hits a warp keeps in shared memory.
-const TILES: u32 = 32;
+const TILES: u32 = 28;
 /// Deferred groups are split into about this many parts for each multiprocessor...
 const PARTS_PER_MULTIPROCESSOR: usize = 64;
 /// ...but no group into more than this many.
@@ -57,11 +58,11 @@ impl Scratch {
     }
 
     /// Waits for the outcome so far, and the number of deferred groups.
-    fn wait(&self) -> Result<(Outcome, usize)> {
+    fn wait<T: Real, const D: usize>(&self, plan: &Plan<T, D>) -> Result<(Outcome, usize)> {
         let tally = self.tally.read_one(0)?;
-        check_slot("particle", tally.source_fault)?;
-        check_slot("target", tally.target_fault)?;
-        check_slot("target", tally.fault)?;
+        plan.sources.check_slot(tally.source_fault)?;
+        plan.targets().check_slot(tally.target_fault)?;
+        Fault::from_slot(tally.fault).map_or(Ok(()), |fault| Err(plan.describe(fault)))?;
         let sum = |counter: u64| counter.wrapping_add(1);
         let outcome = Outcome {
             seen: sum(tally.seen),
@@ -100,10 +101,12 @@ pub(crate) fn search<T: Real, const D: usize>(
         // SAFETY: the job is complete but for the fields of deferred groups.
         return unsafe { search_tree(plan, scratch, job) };
     }
-    let (entry, grid) = (format!("search_targets<{}>", T::CUDA_NAME), warp_grid(list.rows(), BRUTE_FORCE_WARPS));
+    let in_order = plan.sources.order().is_none();
+    let (entry, grid) =
+        (format!("search_targets<{}, {in_order}>", T::CUDA_NAME), warp_grid(list.rows(), BRUTE_FORCE_WARPS));
     // SAFETY: the plan's arrays are whole, the list has a row for each target, and no slot past `capacity` is written.
     unsafe { list.device().launch(&BRUTE_FORCE, &entry, grid, &[&job])? };
-    Ok(scratch.wait()?.0)
+    Ok(scratch.wait(plan)?.0)
 }
 
 /// # Safety
@@ -121,8 +124,10 @@ unsafe fn search_tree<T: Real, const D: usize>(
     };
     let (targets, is_list) = (plan.targets().len(), !plan.form.counts_only);
     let groups = targets.div_ceil(WARP_SIZE);
-    // A group is split wherever a system ends.
-    scratch.deferred.resize_for_overwrite(groups + plan.space.batch.unwrap_or(0).min(targets))?;
+    // A group may defer its giants and then the rest. The first and last pieces of a system may do both one by one.
+    let giants = if plan.radii.or(plan.target_radii).is_some() { MAX_LONERS } else { 0 };
+    let most = groups * (giants + 1) + plan.space.batch.unwrap_or(1) * 2 * (giants + MAX_LONERS);
+    scratch.deferred.resize_for_overwrite(most.min(targets))?;
     job.deferred = scratch.deferred.address();
     // SAFETY: the caller's promise, there is room to defer every group, and no slot past `capacity` is written.
     unsafe {
@@ -133,7 +138,7 @@ unsafe fn search_tree<T: Real, const D: usize>(
             &[&job],
         )?
     };
-    let (outcome, deferred) = scratch.wait()?;
+    let (outcome, deferred) = scratch.wait(plan)?;
     if deferred == 0 {
         return Ok(outcome);
     }
@@ -153,7 +158,7 @@ unsafe fn search_tree<T: Real, const D: usize>(
             &[&job, &count],
         )?;
     }
-    let (outcome, _) = scratch.wait()?;
+    let (outcome, _) = scratch.wait(plan)?;
     if is_list && outcome.seen <= job.limit && outcome.slots <= job.capacity {
         // SAFETY: every part was counted, and the list has room for every row.
         unsafe { device.launch(&TREE_SEARCH, &format!("search_parts{}", variant(true)), part_grid, &[&job, &count])? };

@@ -37,6 +37,9 @@ pub(crate) struct Linker {
     /// The internal nodes before each tile of each level; `tiles` entries make a level.
     pub offsets: Buffer<u64>,
     pub tiles: usize,
+    pub particle_count: usize,
+    /// Whether a leaf is over the bucket size.
+    pub is_overfull: bool,
     parents: Buffer<[u32; 2]>,
     scanner: Scanner,
 }
@@ -49,6 +52,8 @@ impl Linker {
             counts: Buffer::new(device),
             offsets: Buffer::new(device),
             tiles: 0,
+            particle_count: 0,
+            is_overfull: false,
             parents: Buffer::new(device),
             scanner: Scanner::new(device),
         }
@@ -80,6 +85,7 @@ impl Linker {
         self.scanner.offsets(&self.counts, &mut self.offsets)?;
 
         let census = self.census.read_one(0)?;
+        (self.particle_count, self.is_overfull) = (keys.len(), census.overfull_leaves != u64::MAX);
         census.extent.bounds::<D>()?;
         Fault::from_slot(census.fault).map_or(Ok(()), |fault| Err(describe_key_fault(fault)))?;
         let leaf_count = shape.resize(census.internal_nodes.iter().map(|count| count.wrapping_add(1)), D)?;
@@ -108,6 +114,6 @@ impl Linker {
                 &[keys, &count, &bucket, offsets, parents, &parent_count, &shape.links, &shape.parent_nodes, &leaves],
             )?;
         }
-        Ok(census.overfull_leaves != u64::MAX)
+        Ok(self.is_overfull)
     }
 }

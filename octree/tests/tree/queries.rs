@@ -114,3 +114,11 @@ fn each_particle_finds_its_own_leaf_at_any_scale() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn leaves_of_thousands_of_particles_fold_as_small_ones_do() -> Result<()> {
+    let mut points = testkit::uniform::<f32, 3>(700, 1);
+    points.extend([[0.25; 3]; 3500].into_iter().chain([[0.75; 3]; 1030]));
+    folds_match_the_oracle(&points, 16, 1)?;
+    folds_match_the_oracle(&testkit::uniform(9000, 2), 2000, 2)
+}

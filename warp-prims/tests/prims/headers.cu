@@ -47,7 +47,7 @@ __global__ void call_warp(const u64* values, const u8* flags, u64* rows, u32 col
     row.put(shuffle_up(u8(value), 3));
     row.put(shuffle_down(value, 5));
 
-    row.put(ballot(flag));
+    row.put(warp_ballot(flag));
     row.put(warp_any(flag));
     row.put(warp_all(flag));
     row.put(warp_count(flag));

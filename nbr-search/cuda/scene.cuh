@@ -1,0 +1,99 @@
+// A group of up to 32 nearby targets, and how it sees one periodic image of the particles.
+//
+// All of this is the same for the whole warp and is seldom read, so it is kept in shared memory. In registers it would
+// crowd out the search's inner loops.
+#pragma once
+#include "nearkin/frame.cuh"
+#include "nearkin/walk.cuh"
+
+namespace nearkin {
+
+template <class T>
+struct Member {
+    Target target;
+    Vec3<T> position;  // wrapped
+};
+
+// Some of the 32 targets from `first_place` along the curve, one in each of `lanes`.
+struct Members {
+    u32 first_place, lanes;
+
+    __device__ bool is_active() const { return lanes >> lane_index() & 1; }
+
+    // A lane that is not active repeats the first that is.
+    template <class T>
+    __device__ Member<T> load(const Job<T>& job, u32 lane = lane_index()) const {
+        u32 place = first_place + (lanes >> lane & 1 ? lane : __ffs(lanes) - 1);
+        Point<T> point = load_record(job.targets.sorted + place);
+        return {job.target_at(place, point.tag), point.position};
+    }
+};
+
+template <class T>
+struct alignas(16) GroupScene {
+    Box<T> box;
+    T radius;  // the largest of the targets' own
+    Frame<T> frame;
+    ImageRange images;
+    u32 system;
+};
+
+// The images that a group reaches. Returns false, with a fault, if they are too many. All lanes call it.
+template <class T>
+__device__ inline bool find_images(const Job<T>& job, const Member<T>& member, ImageRange& images) {
+    const Lattice& lattice = job.lattices[member.target.system];
+    ImageRange own =
+        lattice.images_near(member.position, job.reach_of(member.target) + TINY_LENGTH<double>, job.most_wraps());
+#pragma unroll
+    for (int k = 0; k < 3; k++) images.first[k] = warp_min(own.first[k]), images.last[k] = warp_max(own.last[k]);
+    if (lattice.can_count(images)) return true;
+    bool is_to_blame = !lattice.can_count(own), is_shared = !warp_any(is_to_blame);
+    if (is_to_blame || is_shared) record_fault(&job.tally->fault, TOO_MANY_IMAGES, member.target.row);
+    return false;
+}
+
+// The group is moved by the image's offset, rather than the particles.
+template <class T>
+struct alignas(16) ImageScene {
+    Box<T> box;
+    Reach<T> reach;
+    T slack;  // how far wrapping and underflow may have changed a distance
+    Cull<T> cull;
+    Vec3<double> offset;
+    Vec3<i32> shift;
+    float scaled_radius, scaled_slack;
+
+    ImageScene() = default;
+
+    // `lattice` is null in open space.
+    __device__ ImageScene(const Job<T>& job, const GroupScene<T>& group, const Lattice* lattice, Vec3<i32> image) {
+        double error = TINY_LENGTH<T>;
+        Vec3<T> origin = group.frame.center;
+        box = group.box, offset = {0, 0, 0}, shift = {0, 0, 0};
+        if (lattice) {
+            shift = lattice->shift_of(image), offset = lattice->offset(shift);
+            double widest = job.reach_of({0, 0, 0, group.system, group.radius});
+            Vec3<double> farthest;
+#pragma unroll
+            for (int k = 0; k < 3; k++) farthest[k] = fmax(fabs(box.lo[k]), fabs(box.hi[k])) + widest;
+            error += lattice->wrap_error<T>(farthest, image, offset, job.most_wraps());
+            box = {moved(box.lo), moved(box.hi)}, origin = moved(origin);
+        }
+        slack = error, reach = Reach<T>(group.radius + slack);
+        const Frame<T>& frame = group.frame;
+        scaled_radius = frame.scaled(group.radius), scaled_slack = frame.scaled(slack);
+        cull = {origin, frame.scale, frame.half_extent, frame.cull_radius(scaled_radius, scaled_slack)};
+    }
+
+    __device__ Vec3<T> moved(Vec3<T> position) const { return convert<T>(convert<double>(position) - offset); }
+};
+
+// Gives every lane, through shared memory, a value that all of them have.
+template <class Value>
+__device__ inline void share(Value& shared, const Value& value) {
+    __syncwarp();
+    if (lane_index() == 0) shared = value;
+    __syncwarp();
+}
+
+}  // namespace nearkin
