@@ -99,17 +99,21 @@ pub(crate) fn run<T: Real, const D: usize>(
         method: if uses_tree { Method::Tree } else { Method::BruteForce },
     };
     list.begin(target_count, &plan.form, plan.stores_shifts())?;
+    let mut is_size_guessed = false;
     let outcome = if device.is_cpu() {
         cpu::ingest::prepare_radii(&plan, &mut scratch.source_radii)?;
         let job = cpu::job::Job::new(&plan, &scratch.source_radii)?;
-        cpu::search::reserve_by_sample(&job, list)?;
-        search_until_it_fits(list, |list, limit| cpu::search::search(&job, list, limit, 1))?
+        is_size_guessed = cpu::sizing::reserve_by_sample(&job, list)?;
+        search_until_it_fits(list, |list, limit| cpu::search::search(&job, list, limit))?
     } else {
         search_until_it_fits(list, |list, limit| {
             gpu::search::search(&plan, &mut scratch.source_radii, &mut scratch.gpu, list, limit)
         })?
     };
     list.finish(&outcome, plan.method)?;
+    if is_size_guessed {
+        cpu::sizing::trim(list);
+    }
     complete_rows(&plan, list)
 }
 

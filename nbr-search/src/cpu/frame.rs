@@ -4,6 +4,7 @@
 //! 2HV, which is within the eighth `(H + V)^2` that the band has to spare.
 
 use std::array::from_fn;
+use std::ops::{Add, Mul};
 
 use nearkin_kernels::Real;
 
@@ -91,7 +92,7 @@ impl<T: Real> Frame<T> {
 
     /// How far from the box a candidate can be and still be within the scaled `radius` of a target.
     #[inline(always)]
-    pub fn cull_radius(&self, radius: f32, slack: f32) -> f32 {
+    pub fn cull_radius<R: Add<f32, Output = R> + Mul<f32, Output = R>>(&self, radius: R, slack: f32) -> R {
         (radius + slack) * (1.0 + CULL_MARGIN) + self.half_diagonal * CULL_MARGIN
     }
 

@@ -1,13 +1,33 @@
-//! The search on all cores, in SIMD that is chosen at run time. It has the GPU's shape: walk, cull, tile.
+//! The search on all cores, in SIMD that is chosen at run time.
+//!
+//! A group of targets walks the tree once and culls the particles that it meets. Each team within it culls those
+//! candidates again, and each target tests what is left.
 
+mod candidates;
+mod cull;
 pub(crate) mod export;
 mod frame;
 mod group;
 pub(crate) mod ingest;
 pub(crate) mod job;
 pub(crate) mod list;
+mod output;
+mod rows;
 pub(crate) mod search;
+pub(crate) mod sizing;
+mod sweep;
 mod tiles;
 
 /// The fewest particles or rows worth a task of their own, where each takes a few nanoseconds.
 const GRAIN: usize = 1 << 12;
+
+/// Starts to fetch an address into the second-level cache, where the CPU has a way to ask.
+#[inline(always)]
+fn prefetch(_address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, and it accesses no memory, whatever the address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(_address));
+    }
+}

@@ -1,152 +1,36 @@
-//! Shares the groups between threads, and places their rows in the list.
-//!
-//! A group whose candidates are all held at once has its rows found in one pass, and copied into room that it claims
-//! with one atomic add. Any other group is counted first, and then searched again.
+//! Shares the groups between threads.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use fearless_simd::{Level, Simd, dispatch};
-use nearkin_kernels::internal::{DisjointSlice, Fault};
+use fearless_simd::Level;
+use nearkin_kernels::internal::Fault;
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
 
-use super::group::{GROUP_SIZE, Group, Hits, Scratch, Sink};
+use super::group::{GROUP_SIZE, Group};
 use super::job::{Job, Target};
-use super::tiles::Candidates;
+use super::output::Output;
+use super::rows::Finder;
 use crate::NeighborList;
-use crate::fault::{ROW_TOO_LONG, describe, fault};
+use crate::fault::{ROW_TOO_LONG, describe};
 use crate::plan::Outcome;
 
-/// The targets in one task.
-const TASK_SIZE: usize = 4 * GROUP_SIZE;
-/// A list with no room yet is sized from one task in this many...
-const SAMPLE_STRIDE: usize = 32;
-/// ...if that makes this many tasks.
-const LEAST_SAMPLES: usize = 4;
+/// The most groups that a thread takes at once. They follow each other, and so find their particles in its cache.
+const GROUPS_PER_TASK: usize = 16;
+/// Tasks are smaller unless each thread gets this many.
+const TASKS_PER_THREAD: usize = 32;
+/// A thread does the groups of a search alone until it has tested this many candidates for them, which takes about as
+/// long as waking others, unless the search has more than...
+const TESTS_ALONE: u64 = 1 << 20;
+/// ...this many groups.
+const GROUPS_ALONE: usize = 8;
 
-/// The list, as all threads write it.
-struct Output<'a> {
-    starts: DisjointSlice<'a, u64>,
-    counts: DisjointSlice<'a, u32>,
-    indices: DisjointSlice<'a, u32>,
-    shifts: DisjointSlice<'a, i32>,
-    shift_dims: usize,
-    is_list: bool,
-    capacity: u64,
-    limit: u64,
-    slots: AtomicU64,
-    seen: AtomicU64,
-}
-
-impl Output<'_> {
-    /// Notes more pairs, and returns whether the list is still within its limit.
-    fn see(&self, pairs: usize) -> bool {
-        self.seen.fetch_add(pairs as u64, Relaxed) + pairs as u64 <= self.limit
-    }
-
-    /// Gives the targets' rows their counts and room. Returns the first slot, if they fit.
-    fn claim<T>(&self, targets: &[Target<T>], counts: &[u64]) -> Option<u64> {
-        let pairs = counts.iter().sum();
-        let first = self.slots.fetch_add(pairs, Relaxed);
-        let mut start = first;
-        for (target, &count) in targets.iter().zip(counts) {
-            // SAFETY: each row belongs to one target, and each target to one group.
-            unsafe {
-                self.counts.set(target.row, count as u32);
-                if self.is_list {
-                    self.starts.set(target.row, start);
-                }
-            }
-            start += count;
-        }
-        (self.is_list && first + pairs <= self.capacity).then_some(first)
-    }
-
-    /// # Safety
-    /// The caller has claimed these slots.
-    unsafe fn write(&self, slot: u64, hits: &Hits) {
-        let slots = slot as usize..slot as usize + hits.labels().len();
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.shifts.part(slots.start * self.shift_dims..slots.end * self.shift_dims).copy_from_slice(&hits.shifts);
-            self.indices.part(slots).copy_from_slice(hits.labels());
-        }
-    }
-}
-
-/// Finds the rows of one group.
-struct Rows<'a> {
-    output: &'a Output<'a>,
-    hits: &'a mut Hits,
-    /// The counts so far or, in a second pass, the slot that each row has come to.
-    counts: [u64; GROUP_SIZE],
-    has_spilled: bool,
-    is_second_pass: bool,
-}
-
-impl<S: Simd, T: Real> Sink<S, T> for Rows<'_> {
-    #[inline(never)]
-    fn take(&mut self, simd: S, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool {
-        self.has_spilled |= !is_last;
-        let lists = self.is_second_pass || (self.output.is_list && !self.has_spilled && self.output.capacity > 0);
-        self.hits.clear();
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                let mut pairs = 0;
-                for member in 0..group.targets.len() {
-                    let count = if lists {
-                        group.list(simd, member, candidates, self.hits)
-                    } else {
-                        group.count(simd, member, candidates)
-                    };
-                    if self.is_second_pass {
-                        // SAFETY: the first pass counted these same pairs, and claimed room for them.
-                        unsafe { self.output.write(self.counts[member], self.hits) };
-                        self.hits.clear();
-                    }
-                    self.counts[member] += count as u64;
-                    pairs += count;
-                }
-                self.is_second_pass
-                    || (self.output.see(pairs) && self.counts.iter().all(|&count| count < u32::MAX.into()))
-            },
-        )
-    }
-}
-
-#[inline(always)]
-fn search_group<S: Simd, T: Real>(
-    simd: S,
-    group: &Group<T>,
-    output: &Output,
-    (scratch, hits): &mut (Scratch, Hits),
-) -> Result<Outcome, Fault> {
-    let (targets, mut outcome) = (group.targets, Outcome::default());
-    let mut rows = Rows { output, hits, counts: [0; GROUP_SIZE], has_spilled: false, is_second_pass: false };
-    loop {
-        let work = group.sweep(simd, scratch, &mut rows);
-        if rows.is_second_pass {
-            return Ok(outcome);
-        }
-        let counts = &mut rows.counts[..targets.len()];
-        if let Some(member) = counts.iter().position(|&count| count >= u32::MAX.into()) {
-            return Err(fault(ROW_TOO_LONG, targets[member].row));
-        }
-        let Some([candidates, nodes]) = work else { return Ok(outcome) };
-        outcome.longest_row = counts.iter().copied().max().unwrap_or(0);
-        [outcome.candidates, outcome.nodes] = [candidates, nodes].map(|work| [work * targets.len() as u64, work]);
-
-        let Some(mut slot) = output.claim(targets, counts) else { return Ok(outcome) };
-        if !rows.has_spilled {
-            // SAFETY: the slots were just claimed for these hits.
-            unsafe { output.write(slot, rows.hits) };
-            return Ok(outcome);
-        }
-        counts.iter_mut().for_each(|count| slot += std::mem::replace(count, slot));
-        rows.is_second_pass = true;
-    }
+/// Which targets to search: the first `size` of every `stride` places. `size` is at most that of a group.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Share {
+    pub size: usize,
+    pub stride: usize,
 }
 
 fn merge(a: Result<Outcome, Fault>, b: Result<Outcome, Fault>) -> Result<Outcome, Fault> {
@@ -161,34 +45,6 @@ fn merge(a: Result<Outcome, Fault>, b: Result<Outcome, Fault>) -> Result<Outcome
     }
 }
 
-#[inline(always)]
-fn search_places<S: Simd, T: Real>(
-    simd: S,
-    job: &Job<T>,
-    places: Range<usize>,
-    output: &Output,
-    scratch: &mut (Scratch, Hits),
-) -> Result<Outcome, Fault> {
-    let (mut targets, mut outcome) = ([Target::default(); TASK_SIZE], Ok(Outcome::default()));
-    targets.iter_mut().zip(places.clone()).for_each(|(target, place)| *target = job.target_at(place));
-    let systems = targets[..places.len()].chunk_by(|a, b| a.system == b.system);
-    for targets in systems.flat_map(|system| system.chunks(GROUP_SIZE)) {
-        if output.seen.load(Relaxed) > output.limit {
-            break;
-        }
-        let found = match Group::new(job, targets) {
-            Ok(group) => search_group(simd, &group, output, scratch),
-            Err(fault) => Err(fault),
-        };
-        if matches!(found, Err(Fault { code: ROW_TOO_LONG, .. })) {
-            // Other rows may take as long to overflow, so every thread stops.
-            output.seen.store(output.limit + 1, Relaxed);
-        }
-        outcome = merge(outcome, found);
-    }
-    outcome
-}
-
 thread_local! {
     static LEVEL: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
 }
@@ -201,72 +57,109 @@ pub fn with_simd_level<R>(level: Level, work: impl FnOnce() -> R) -> R {
     result
 }
 
-/// One attempt at filling `list`, which was begun for the job's plan. It searches one task in every `stride`.
+/// One attempt at filling `list`, which was begun for the job's plan.
 pub(crate) fn search<T: Real, const D: usize>(
     job: &Job<T>,
     list: &mut NeighborList<T, D>,
     limit: u64,
-    stride: usize,
 ) -> Result<Outcome> {
-    let output = Output {
-        is_list: list.has_pairs(),
-        capacity: list.capacity(),
-        starts: DisjointSlice::new(list.starts.as_mut_slice()?),
-        counts: DisjointSlice::new(list.counts.as_mut_slice()?),
-        indices: DisjointSlice::new(list.columns.indices.as_mut_slice()?),
-        shifts: DisjointSlice::new(list.columns.shifts.as_mut_slice()?.as_flattened_mut()),
-        shift_dims: job.shift_dims,
-        limit: limit.min(u64::MAX / 2),
-        slots: AtomicU64::new(0),
-        seen: AtomicU64::new(0),
-    };
-    let outcome = search_precompiled(job, &output, stride).map_err(|fault| describe("target", fault, None))?;
-    let pairs = output.slots.into_inner();
-    Ok(Outcome { seen: output.seen.into_inner(), pairs, slots: pairs, ..outcome })
+    search_share(job, list, limit, Share { size: GROUP_SIZE, stride: GROUP_SIZE })
+}
+
+pub(super) fn search_share<T: Real, const D: usize>(
+    job: &Job<T>,
+    list: &mut NeighborList<T, D>,
+    limit: u64,
+    share: Share,
+) -> Result<Outcome> {
+    let output = Output::new(list, job.shift_dims, limit)?;
+    let outcome = search_precompiled(job, &output, share).map_err(|fault| describe("target", fault, None))?;
+    let (seen, pairs) = output.totals();
+    Ok(Outcome { seen, pairs, slots: pairs, ..outcome })
 }
 
 /// The SIMD loops are slow to compile. Reaching them through functions that are not generic compiles them here, once,
 /// rather than in each crate that uses a search.
-fn search_precompiled<T: Real>(job: &Job<T>, output: &Output, stride: usize) -> Result<Outcome, Fault> {
+fn search_precompiled<T: Real>(job: &Job<T>, output: &Output, share: Share) -> Result<Outcome, Fault> {
     #[inline(never)]
-    fn single(job: &Job<f32>, output: &Output, stride: usize) -> Result<Outcome, Fault> {
-        search_into(job, output, stride)
+    fn single(job: &Job<f32>, output: &Output, share: Share) -> Result<Outcome, Fault> {
+        search_into(job, output, share)
     }
     #[inline(never)]
-    fn double(job: &Job<f64>, output: &Output, stride: usize) -> Result<Outcome, Fault> {
-        search_into(job, output, stride)
+    fn double(job: &Job<f64>, output: &Output, share: Share) -> Result<Outcome, Fault> {
+        search_into(job, output, share)
     }
     let job = std::ptr::from_ref(job);
     // SAFETY: `Real` is sealed to f32 and f64, so its size tells which one `T` is, and the cast changes nothing.
     unsafe {
-        if size_of::<T>() == 4 { single(&*job.cast(), output, stride) } else { double(&*job.cast(), output, stride) }
+        if size_of::<T>() == 4 { single(&*job.cast(), output, share) } else { double(&*job.cast(), output, share) }
     }
 }
 
-fn search_into<T: Real>(job: &Job<T>, output: &Output, stride: usize) -> Result<Outcome, Fault> {
+fn search_into<T: Real>(job: &Job<T>, output: &Output, share: Share) -> Result<Outcome, Fault> {
     let (level, count) = (LEVEL.get().unwrap_or_else(Level::new), job.targets.given.len());
-    let tasks = (0..count).into_par_iter().step_by(TASK_SIZE * stride);
-    let outcomes = tasks.map_init(Default::default, |scratch, first| {
-        dispatch!(level, simd => search_places(simd, job, first..count.min(first + TASK_SIZE), output, scratch))
+    let places = |group: usize| group * share.stride..count.min(group * share.stride + share.size);
+    let (groups, mut done, mut alone) = (count.div_ceil(share.stride), 0, Worker::new(level, job, output));
+    while done < groups && groups <= GROUPS_ALONE && (done + 1 == groups || alone.tests() < TESTS_ALONE) {
+        alone.search(places(done));
+        done += 1;
+    }
+    if done == groups {
+        return alone.finish();
+    }
+
+    let threads = rayon::current_num_threads().min(groups - done);
+    let (task, next) = ((groups / (threads * TASKS_PER_THREAD)).clamp(1, GROUPS_PER_TASK), AtomicUsize::new(done));
+    let outcomes = (0..threads).into_par_iter().with_max_len(1).map(|_| {
+        let mut worker = Worker::new(level, job, output);
+        loop {
+            let first = next.fetch_add(task, Relaxed);
+            if first >= groups || output.has_given_up() {
+                return worker.finish();
+            }
+            (first..groups.min(first + task)).for_each(|group| worker.search(places(group)));
+        }
     });
-    outcomes.reduce(|| Ok(Outcome::default()), merge)
+    merge(alone.finish(), outcomes.reduce(|| Ok(Outcome::default()), merge))
 }
 
-/// Sizes a list that has no room yet from a sample, so that its first search need not be repeated.
-pub(crate) fn reserve_by_sample<T: Real, const D: usize>(job: &Job<T>, list: &mut NeighborList<T, D>) -> Result<()> {
-    let (rows, stride) = (list.rows(), TASK_SIZE * SAMPLE_STRIDE);
-    if !list.has_pairs() || list.capacity() > 0 || rows < LEAST_SAMPLES * stride {
-        return Ok(());
+/// One thread's part of a search.
+struct Worker<'a, T> {
+    job: &'a Job<'a, T>,
+    output: &'a Output<'a>,
+    finder: Finder<'a>,
+    targets: Vec<Target<T>>,
+    outcome: Result<Outcome, Fault>,
+}
+
+impl<'a, T: Real> Worker<'a, T> {
+    fn new(level: Level, job: &'a Job<T>, output: &'a Output) -> Self {
+        Self { job, output, finder: Finder::new(level, output), targets: Vec::new(), outcome: Ok(Outcome::default()) }
     }
-    let limit = list.most_pairs()?;
-    // The whole search reports any fault: it finds the first.
-    let Ok(sample) = search(job, list, limit, SAMPLE_STRIDE) else { return Ok(()) };
-    if sample.seen > limit {
-        return Err(list.too_large(sample.seen, true));
+
+    fn tests(&self) -> u64 {
+        self.outcome.map_or(0, |outcome| outcome.candidates[0])
     }
-    let sampled = rows / stride * TASK_SIZE + (rows % stride).min(TASK_SIZE);
-    let mean = (sample.pairs - sample.longest_row) as f64 / (sampled - 1) as f64;
-    // A guess that does not fit says nothing about the list itself.
-    let _ = list.reserve((1.08 * mean * rows as f64) as u64 + sample.longest_row);
-    Ok(())
+
+    /// Finds the rows of at most a group's worth of places.
+    fn search(&mut self, places: Range<usize>) {
+        self.targets.clear();
+        self.targets.extend(places.map(|place| self.job.target_at(place)));
+        for targets in self.targets.chunk_by(|a, b| a.system == b.system).take_while(|_| !self.output.has_given_up()) {
+            let found = match &Group::new(self.job, targets) {
+                Ok(group) => self.finder.find(group),
+                Err(fault) => Err(*fault),
+            };
+            if matches!(found, Err(Fault { code: ROW_TOO_LONG, .. })) {
+                // Other rows may take as long to overflow, so every thread stops.
+                self.output.give_up();
+            }
+            self.outcome = merge(self.outcome, found);
+        }
+    }
+
+    fn finish(self) -> Result<Outcome, Fault> {
+        self.finder.finish();
+        self.outcome
+    }
 }

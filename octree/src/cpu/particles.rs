@@ -10,8 +10,11 @@ use super::GRAIN;
 use crate::layout::{INTERNAL, Link, NodeBox, Point};
 
 pub(crate) fn gather_points<T: Real>(positions: Resident<T>, order: &[u32], points: &mut [Point<T>]) {
-    let places = points.par_iter_mut().zip(order).with_min_len(4 * GRAIN);
-    places.for_each(|(point, &i)| *point = Point::new(positions.get(i as usize), i));
+    points.par_chunks_mut(4 * GRAIN).zip(order.par_chunks(4 * GRAIN)).for_each(move |(points, order)| {
+        for (point, &i) in points.iter_mut().zip(order) {
+            *point = Point::new(positions.get(i as usize), i);
+        }
+    });
 }
 
 /// Puts each particle's system in the first `levels` digits of its key.

@@ -1,0 +1,187 @@
+//! The two culls: from particles to the candidates of a group, and from those to the candidates of one of its teams.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use nearkin_kernels::Real;
+use nearkin_octree::internal::Point;
+
+use super::candidates::{Candidates, FOURTH, Image, MAX_LANES};
+use super::frame::{Corners, Frame, HUGE_SCALED, larger};
+use super::job::Job;
+use super::tiles::Probe;
+use crate::Rule;
+
+/// A group in one image.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct View<T> {
+    pub frame: Frame<T>,
+    /// The frame's center, less the image's offset.
+    pub center: [T; 3],
+    pub scaled_radius: f32,
+    pub image: Image,
+}
+
+/// Four vectors of records with four fields, as one vector for each field.
+#[inline(always)]
+fn transpose<S: Simd, V: SimdBase<S>>(simd: S, words: &[V::Element]) -> [V; 4] {
+    let (a, b) = (V::from_slice(simd, &words[..V::LEN]), V::from_slice(simd, &words[V::LEN..2 * V::LEN]));
+    let (c, d) =
+        (V::from_slice(simd, &words[2 * V::LEN..3 * V::LEN]), V::from_slice(simd, &words[3 * V::LEN..4 * V::LEN]));
+    let ((xz, yw), (more_xz, more_yw)) = (a.deinterleave(b), c.deinterleave(d));
+    let ((x, z), (y, w)) = (xz.deinterleave(more_xz), yw.deinterleave(more_yw));
+    [x, y, z, w]
+}
+
+/// One vector of points as [`Frame::local`] gives them, and the bits of their tags.
+#[inline(always)]
+fn load_local<S: Simd, T: Real>(simd: S, points: &[Point<T>], view: &View<T>) -> [S::f32s; 4] {
+    let scale: f64 = view.frame.scale.into();
+    if size_of::<T>() == 4 {
+        let mut fields = transpose::<S, S::f32s>(simd, bytemuck::cast_slice(points));
+        for (axis, center) in fields.iter_mut().zip(view.center) {
+            *axis = (*axis - center.into() as f32) * scale as f32;
+        }
+        return fields;
+    }
+    let (low, high) = bytemuck::cast_slice(points).split_at(4 * S::f64s::LEN);
+    let (low, high) = (transpose::<S, S::f64s>(simd, low), transpose::<S, S::f64s>(simd, high));
+    let mut fields = [low[3].bitcast::<S::f32s>().unzip_low(high[3].bitcast::<S::f32s>()); 4];
+    for k in 0..3 {
+        let center: f64 = view.center[k].into();
+        fields[k] = ((low[k] - center) * scale).narrow((high[k] - center) * scale);
+    }
+    fields
+}
+
+/// One vector of radii as [`Frame::scaled`] gives them.
+#[inline(always)]
+fn load_radii<S: Simd, T: Real>(simd: S, radii: &[T], frame: &Frame<T>) -> S::f32s {
+    let mut scaled = [0.0; MAX_LANES];
+    for (scaled, &radius) in scaled.iter_mut().zip(radii) {
+        *scaled = frame.scaled(radius);
+    }
+    S::f32s::from_slice(simd, &scaled[..S::f32s::LEN])
+}
+
+/// The first `lanes` values, or all of them and then whatever `spare` holds.
+#[inline(always)]
+fn whole_vector<'a, V: Copy>(values: &'a [V], lanes: usize, spare: &'a mut [V; MAX_LANES]) -> &'a [V] {
+    if values.len() >= lanes {
+        return &values[..lanes];
+    }
+    spare[..values.len()].copy_from_slice(values);
+    &spare[..lanes]
+}
+
+#[inline(always)]
+fn squared_length<S: Simd>(x: S::f32s, y: S::f32s, z: S::f32s) -> S::f32s {
+    x.mul_add(x, y.mul_add(y, z * z))
+}
+
+/// Adds those of the particles in `runs` of places that are near the group's box.
+#[inline(always)]
+pub(super) fn cull_particles<S: Simd, T: Real, const SOURCE_RADII: bool>(
+    simd: S,
+    job: &Job<T>,
+    runs: &[Range<usize>],
+    group: &mut View<T>,
+    out: &mut Candidates,
+) {
+    let (view, lanes, lane_numbers) = (*group, S::f32s::LEN, S::u32s::from_fn(simd, |lane| lane as u32));
+    let (frame, slack) = (&view.frame, view.image.scaled_slack);
+    let (points, radii, rule, curve_order) = (job.sources.by_place, job.radii_by_place, job.rule, job.form.curve_order);
+    let (mut spare_points, mut spare_radii) = ([Point::default(); MAX_LANES], [T::zero(); MAX_LANES]);
+    let mut limit = S::f32s::splat(simd, frame.cull_radius(view.scaled_radius, slack));
+    let mut kept = out.appender(runs.iter().map(Range::len).sum());
+    for run in runs {
+        let (mut first, end) = (run.start, run.end);
+        while first < end {
+            let [x, y, z, tags] = load_local(simd, whole_vector(&points[first..], lanes, &mut spare_points), &view);
+            let places = lane_numbers + first as u32;
+            let is_in_run = places.simd_lt(end as u32);
+            let mut fourth = squared_length::<S>(x, y, z);
+            if SOURCE_RADII {
+                let own = load_radii(simd, whole_vector(&radii[first..], lanes, &mut spare_radii), frame);
+                fourth = if rule == Rule::Mean { own * 0.5 } else { own };
+                let radius = match rule {
+                    Rule::Max => own.max(view.scaled_radius),
+                    _ => fourth + rule.combine(view.scaled_radius, 0.0),
+                };
+                limit = frame.cull_radius(radius, slack);
+                if (limit.simd_ge(HUGE_SCALED) & is_in_run).any_true() {
+                    group.image.band = f32::INFINITY;
+                }
+            }
+            let [half_x, half_y, half_z] = frame.half_extent;
+            let gap = squared_length::<S>(
+                (x.abs() - half_x).max(0.0),
+                (y.abs() - half_y).max(0.0),
+                (z.abs() - half_z).max(0.0),
+            );
+            let labels = if curve_order { places.bitcast() } else { tags };
+            kept.push::<S>([x, y, z, fourth, labels], !gap.simd_gt(limit * limit) & is_in_run);
+            first += lanes;
+        }
+    }
+    out.len += kept.len;
+}
+
+/// The box of some probes, and a probe with the largest of their radii.
+#[inline(always)]
+fn enclose(probes: &[Probe]) -> (Corners<f32>, Probe) {
+    let ([mut lo, mut hi], mut widest) = ([probes[0].position; 2], probes[0]);
+    for probe in probes {
+        for k in 0..3 {
+            lo[k] = if probe.position[k] < lo[k] { probe.position[k] } else { lo[k] };
+            hi[k] = larger(probe.position[k], hi[k]);
+        }
+        widest.radius = larger(probe.radius, widest.radius);
+        widest.least_radius = larger(probe.least_radius, widest.least_radius);
+    }
+    ([lo, hi], widest)
+}
+
+/// Fills `out` with those of a group's candidates that are near the box of a `team`, and returns their number.
+/// It pads each segment with candidates that are out of reach.
+///
+/// The box is that of the rounded positions, so a candidate's gap is at most its rounded distance from any member.
+/// That is within p of the true distance, and the cull radius allows for more than p.
+#[inline(always)]
+pub(super) fn cull_candidates<S: Simd, T: Real, const SOURCE_RADII: bool>(
+    simd: S,
+    frame: &Frame<T>,
+    team: &[Probe],
+    of_group: &Candidates,
+    out: &mut Candidates,
+) -> usize {
+    let (([lo, hi], widest), mut count) = (enclose(team), 0);
+    out.clear();
+    for segment in &of_group.segments {
+        let (tiles, slack) = (of_group.tiles::<S>(&segment.slots), segment.image.scaled_slack);
+        let (mut kept, mut keep) = (out.appender(segment.slots.len()), S::mask32s::splat(simd, false));
+        let mut limit = S::f32s::splat(simd, frame.cull_radius(widest.radius, slack));
+        for number in 0..tiles.vectors::<S>() {
+            let values @ [x, y, z, fourth, _] = tiles.load(simd, number);
+            if SOURCE_RADII {
+                limit = frame.cull_radius((fourth + widest.radius).max(widest.least_radius), slack);
+            }
+            let gap = squared_length::<S>(
+                x - x.max(lo[0]).min(hi[0]),
+                y - y.max(lo[1]).min(hi[1]),
+                z - z.max(lo[2]).min(hi[2]),
+            );
+            keep = !gap.simd_gt(limit * limit);
+            kept.push::<S>(values, keep);
+        }
+        let past_the_end = keep.to_bitmask() >> ((segment.slots.len() - 1) % S::f32s::LEN + 1);
+        let end = kept.len - past_the_end.count_ones() as usize + out.len;
+        for column in 0..=FOURTH {
+            let is_far = column == if SOURCE_RADII { 0 } else { FOURTH };
+            out.column_mut(column)[end..][..S::f32s::LEN].fill(if is_far { HUGE_SCALED } else { 0.0 });
+        }
+        out.len = end;
+        count += out.end_segment(segment.image);
+    }
+    count
+}

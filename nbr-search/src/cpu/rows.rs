@@ -1,0 +1,212 @@
+//! Finds the rows of one group after another, and places them in the list.
+//!
+//! A group whose candidates are all held at once has its rows found in one pass, and claims room for them with one
+//! atomic add. They are copied there after the next group's tests, during which that room is fetched into the cache.
+//! Any other group is counted first, and then searched again.
+
+use std::ops::Range;
+
+use fearless_simd::{Level, Simd, dispatch};
+use nearkin_kernels::Real;
+use nearkin_kernels::internal::Fault;
+
+use super::candidates::{Candidates, MAX_LANES};
+use super::cull::cull_candidates;
+use super::group::{GROUP_SIZE, Group, TEAM_SIZE};
+use super::job::{Job, Target};
+use super::output::{Hits, Output};
+use super::sweep::{Scratch, Sink, sweep};
+use super::tiles::Tester;
+use crate::fault::{ROW_TOO_LONG, fault};
+use crate::plan::Outcome;
+
+/// The indices in a cache line.
+const SLOTS_PER_LINE: u64 = 16;
+/// The most cache lines of the list that are prefetched for each target.
+const LINES_PER_TARGET: u64 = 16;
+
+/// What a thread keeps between groups.
+pub(super) struct Finder<'a> {
+    scratch: Scratch,
+    rows: Rows<'a>,
+}
+
+/// Rows that have their slots, and are not yet there.
+#[derive(Default)]
+struct Parcel {
+    hits: Hits,
+    first_slot: u64,
+    /// The slots that are still to be prefetched.
+    cold: Range<u64>,
+}
+
+struct Rows<'a> {
+    level: Level,
+    output: &'a Output<'a>,
+    tester: Tester,
+    hits: Hits,
+    /// Where shifts are stored, the end of each segment's hits within the current row.
+    ends: Vec<usize>,
+    parcel: Parcel,
+    /// The counts so far or, in a second pass, the slot that each row has come to.
+    counts: [u64; GROUP_SIZE],
+    /// The candidates so far, for each team.
+    candidates: [u64; GROUP_SIZE / TEAM_SIZE],
+    has_spilled: bool,
+    is_second_pass: bool,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(level: Level, output: &'a Output) -> Self {
+        let rows = Rows {
+            level,
+            output,
+            tester: Tester::default(),
+            hits: Hits::default(),
+            ends: Vec::new(),
+            parcel: Parcel::default(),
+            counts: [0; _],
+            candidates: [0; _],
+            has_spilled: false,
+            is_second_pass: false,
+        };
+        Self { scratch: Scratch::default(), rows }
+    }
+
+    pub fn find<T: Real>(&mut self, group: &Group<T>) -> Result<Outcome, Fault> {
+        let (Self { scratch, rows }, targets) = (self, group.targets);
+        (rows.counts, rows.candidates, rows.has_spilled, rows.is_second_pass) = ([0; _], [0; _], false, false);
+        let nodes = sweep(rows.level, group, scratch, rows);
+        let counts = &mut rows.counts[..targets.len()];
+        if let Some(member) = counts.iter().position(|&count| count >= u32::MAX.into()) {
+            return Err(fault(ROW_TOO_LONG, targets[member].row));
+        }
+        let Some(nodes) = nodes else { return Ok(Outcome::default()) };
+        let teams = targets.chunks(TEAM_SIZE).zip(rows.candidates);
+        let outcome = Outcome {
+            longest_row: counts.iter().copied().max().unwrap_or(0),
+            candidates: teams.fold([0; 2], |[sum, most], (team, own)| [sum + team.len() as u64 * own, most.max(own)]),
+            nodes: [nodes * targets.len() as u64, nodes],
+            ..Outcome::default()
+        };
+
+        let Some(mut slot) = rows.output.claim(targets, counts) else { return Ok(outcome) };
+        if rows.has_spilled {
+            counts.iter_mut().for_each(|count| slot += std::mem::replace(count, slot));
+            rows.is_second_pass = true;
+            sweep(rows.level, group, scratch, rows);
+        } else {
+            rows.deliver();
+            std::mem::swap(&mut rows.hits, &mut rows.parcel.hits);
+            (rows.parcel.first_slot, rows.parcel.cold) = (slot, slot..slot + rows.parcel.hits.len as u64);
+        }
+        Ok(outcome)
+    }
+
+    /// Writes the rows that it still holds.
+    pub fn finish(self) {
+        self.rows.deliver();
+    }
+}
+
+impl Rows<'_> {
+    fn deliver(&self) {
+        let Parcel { hits, first_slot, .. } = &self.parcel;
+        // SAFETY: a parcel is empty, or its slots were claimed for it.
+        unsafe { self.output.write(*first_slot, hits) };
+    }
+
+    /// Tests each target against those of the `candidates` that are near its team, and returns the pairs found.
+    #[inline(always)]
+    fn test<S: Simd, T: Real, const SOURCE_RADII: bool, const LIST: bool>(
+        &mut self,
+        simd: S,
+        group: &Group<T>,
+        candidates: &Candidates,
+    ) -> u64 {
+        let (job, size, mut pairs) = (group.job, group.targets.len(), 0);
+        let lines = (self.parcel.hits.len as u64).div_ceil(SLOTS_PER_LINE * size as u64).min(LINES_PER_TARGET);
+        for (team, probes) in group.probes[..size].chunks(TEAM_SIZE).enumerate() {
+            let near = &mut self.tester.candidates;
+            self.candidates[team] +=
+                cull_candidates::<S, T, SOURCE_RADII>(simd, &group.frame, probes, candidates, near) as u64;
+            let (segments, room) = (near.segments.len(), near.len + MAX_LANES);
+            for (probe, member) in probes.iter().zip(team * TEAM_SIZE..) {
+                let (target, mut count) = (&group.targets[member], 0);
+                self.prefetch(target.row, lines);
+                let out = if LIST { self.hits.room(room) } else { &mut [] };
+                self.ends.clear();
+                for segment in 0..segments {
+                    let out = if LIST { &mut out[count..] } else { &mut [] };
+                    count += self.tester.test::<S, T, SOURCE_RADII, LIST>(simd, job, (target, probe), segment, out);
+                    if LIST && job.shift_dims > 0 {
+                        self.ends.push(count);
+                    }
+                }
+                if LIST {
+                    self.end_row(job, target, member, count);
+                }
+                self.counts[member] += count as u64;
+                pairs += count as u64;
+            }
+        }
+        pairs
+    }
+
+    #[inline(always)]
+    fn prefetch(&mut self, row: usize, lines: u64) {
+        self.output.prefetch_row(row);
+        if !self.parcel.cold.is_empty() {
+            for line in 0..lines {
+                self.output.prefetch_slot(self.parcel.cold.start + line * SLOTS_PER_LINE);
+            }
+            self.parcel.cold.start += lines * SLOTS_PER_LINE;
+        }
+    }
+
+    /// Takes the `count` labels that were just written after the hits.
+    #[inline(always)]
+    fn end_row<T: Real>(&mut self, job: &Job<T>, target: &Target<T>, member: usize, count: usize) {
+        match job.shift_dims {
+            0 => {}
+            1 => self.add_shifts::<T, 1>(job, target, count),
+            2 => self.add_shifts::<T, 2>(job, target, count),
+            _ => self.add_shifts::<T, 3>(job, target, count),
+        }
+        self.hits.len += count;
+        if self.is_second_pass {
+            // SAFETY: the first pass counted these same pairs, and claimed room for them.
+            unsafe { self.output.write(self.counts[member], &self.hits) };
+            self.hits.clear();
+        }
+    }
+
+    #[inline(never)]
+    fn add_shifts<T: Real, const D: usize>(&mut self, job: &Job<T>, target: &Target<T>, count: usize) {
+        let (labels, shifts) = self.hits.add_shifts::<D>(count);
+        let mut start = 0;
+        for (&end, segment) in self.ends.iter().zip(&self.tester.candidates.segments) {
+            for (&label, shift) in labels[start..end].iter().zip(&mut shifts[start..end]) {
+                shift.copy_from_slice(&job.shift_of(target, job.particle_of(label), segment.image.shift)[..D]);
+            }
+            start = end;
+        }
+    }
+}
+
+impl<T: Real> Sink<T> for Rows<'_> {
+    fn take(&mut self, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool {
+        self.has_spilled |= !is_last;
+        let lists = self.is_second_pass || (self.output.takes_pairs() && !self.has_spilled);
+        self.hits.clear();
+        let pairs = match (group.job.has_source_radii(), lists) {
+            (true, true) => dispatch!(self.level, simd => self.test::<_, T, true, true>(simd, group, candidates)),
+            (true, false) => dispatch!(self.level, simd => self.test::<_, T, true, false>(simd, group, candidates)),
+            (false, true) => dispatch!(self.level, simd => self.test::<_, T, false, true>(simd, group, candidates)),
+            (false, false) => dispatch!(self.level, simd => self.test::<_, T, false, false>(simd, group, candidates)),
+        };
+        self.is_second_pass
+            || !self.has_spilled
+            || (self.output.see(pairs) && self.counts.iter().all(|&count| count < u32::MAX.into()))
+    }
+}

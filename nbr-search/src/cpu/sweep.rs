@@ -1,0 +1,195 @@
+//! Collects the candidates of a group: a walk and a cull for each image.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+use nearkin_kernels::Real;
+use nearkin_octree::internal::{NodeBox, Visitor};
+
+use super::candidates::{Candidates, Image};
+use super::cull::{View, cull_particles};
+use super::frame::{Corners, Reach, larger, tiny_length};
+use super::group::Group;
+use super::job::Target;
+
+/// The candidates that are held at once. With their five columns they fit a second-level cache.
+const CAPACITY: usize = 1 << 14;
+/// Particles wait until there are this many, and are then culled together.
+const PARTICLES_PER_CULL: usize = 1 << 10;
+/// After this many particles, the group's box is a poor guide, and a node is opened only if a target reaches it.
+const PARTICLES_BEFORE_CARE: usize = 6144;
+
+/// What a thread keeps between sweeps.
+#[derive(Debug, Default)]
+pub(super) struct Scratch {
+    candidates: Candidates,
+    stack: Vec<(u32, u32)>,
+    runs: Vec<Range<usize>>,
+}
+
+/// Takes the candidates of a group, as many at a time as are held.
+pub(super) trait Sink<T> {
+    /// Returns whether to go on. `is_last` is set when no more candidates follow.
+    fn take(&mut self, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool;
+}
+
+/// Gives `sink` the candidates of every image. Returns the number of nodes tested, unless it gave up.
+pub(super) fn sweep<T: Real>(
+    level: Level,
+    group: &Group<T>,
+    scratch: &mut Scratch,
+    sink: &mut impl Sink<T>,
+) -> Option<u64> {
+    let Scratch { candidates, stack, runs } = scratch;
+    candidates.clear();
+    let mut sweep = Sweep {
+        level,
+        group,
+        candidates,
+        sink,
+        view: View::default(),
+        corners: group.corners,
+        offset: [0.0; 3],
+        slack: T::zero(),
+        runs,
+        waiting: 0,
+        particles: 0,
+        nodes: 0,
+        goes_on: true,
+    };
+    let (places, [first, last]) = (group.job.places_of(group.targets[0].system), group.images);
+    for a in (first[0]..=last[0]).take_while(|_| !places.is_empty()) {
+        for b in first[1]..=last[1] {
+            for c in first[2]..=last[2] {
+                sweep.enter_image([a, b, c]);
+                match &group.job.tree {
+                    Some(tree) => tree.walk(places.clone(), stack, &mut sweep),
+                    None => sweep.visit(places.clone()),
+                }
+                sweep.cull();
+                sweep.candidates.end_segment(sweep.view.image);
+                if !sweep.goes_on {
+                    return None;
+                }
+            }
+        }
+    }
+    sweep.sink.take(group, sweep.candidates, true).then_some(sweep.nodes)
+}
+
+/// The state of one pass over a group's images.
+struct Sweep<'a, T, K> {
+    level: Level,
+    group: &'a Group<'a, T>,
+    candidates: &'a mut Candidates,
+    sink: &'a mut K,
+    view: View<T>,
+    /// The group's box, less the image's offset.
+    corners: Corners<T>,
+    offset: [f64; 3],
+    slack: T,
+    /// The places that wait to be culled, and their number.
+    runs: &'a mut Vec<Range<usize>>,
+    waiting: usize,
+    particles: usize,
+    nodes: u64,
+    goes_on: bool,
+}
+
+impl<T: Real, K: Sink<T>> Sweep<'_, T, K> {
+    #[inline(always)]
+    fn moved(&self, position: [T; 3]) -> [T; 3] {
+        let moved = |k: usize| T::from_f64(position[k].into() - self.offset[k]);
+        [moved(0), moved(1), moved(2)]
+    }
+
+    /// Moves the group, rather than the particles, by the image's offset.
+    fn enter_image(&mut self, image: [i32; 3]) {
+        let Group { job, frame, corners: [lo, hi], radius, targets, .. } = *self.group;
+        let (mut shift, mut error) = ([0; 3], tiny_length::<T>());
+        if let Some(lattice) = job.lattices.get(targets[0].system) {
+            shift = lattice.shift_of(image);
+            self.offset = lattice.offset(shift);
+            let reach = job.reach_of(radius.into(), targets[0].system);
+            let farthest = from_fn(|k| larger(lo[k].abs(), hi[k].abs()).into() + reach);
+            error += lattice.wrap_error::<T>(farthest, image, self.offset, job.most_wraps);
+        }
+        (self.corners, self.slack) = ([self.moved(lo), self.moved(hi)], T::from_f64(error));
+        let (scaled_radius, scaled_slack) = (frame.scaled(radius), frame.scaled(self.slack));
+        let band = if job.has_source_radii() {
+            frame.displacement(scaled_slack)
+        } else {
+            frame.band(scaled_radius, scaled_slack)
+        };
+        let image = Image { shift, scaled_slack, band };
+        self.view = View { frame, center: self.moved(frame.center), scaled_radius, image };
+    }
+
+    /// Culls the particles that wait.
+    #[inline(never)]
+    fn cull(&mut self) {
+        if self.runs.is_empty() {
+            return;
+        }
+        if self.candidates.len + self.waiting > CAPACITY {
+            self.candidates.end_segment(self.view.image);
+            self.goes_on = self.goes_on && self.sink.take(self.group, self.candidates, false);
+            self.candidates.clear();
+        }
+        let (job, runs, view, out) = (self.group.job, &self.runs[..], &mut self.view, &mut *self.candidates);
+        match job.has_source_radii() {
+            true => dispatch!(self.level, simd => cull_particles::<_, T, true>(simd, job, runs, view, out)),
+            false => dispatch!(self.level, simd => cull_particles::<_, T, false>(simd, job, runs, view, out)),
+        }
+        self.runs.clear();
+        self.waiting = 0;
+    }
+
+    #[inline(always)]
+    fn reach(&self, own: T, node: usize) -> Reach<T> {
+        let job = self.group.job;
+        Reach::new(job.node_radii.get(node).map_or(own, |&largest| job.rule.combine(own, largest)) + self.slack)
+    }
+}
+
+impl<T: Real, K: Sink<T>> Visitor<T> for Sweep<'_, T, K> {
+    #[inline(always)]
+    fn open(&mut self, first: usize, siblings: &[NodeBox<T>]) -> u32 {
+        self.nodes += siblings.len() as u64;
+        let corners_of = |node: &NodeBox<T>| [node.lo.position, node.hi.position];
+        let (mut opened, mut reach) = (0, Reach::new(self.group.radius + self.slack));
+        for (sibling, node) in siblings.iter().enumerate() {
+            if self.group.job.has_source_radii() {
+                reach = self.reach(self.group.radius, first + sibling);
+            }
+            opened |= u32::from(reach.spans(self.corners, corners_of(node)) & self.goes_on) << sibling;
+        }
+        if self.particles >= PARTICLES_BEFORE_CARE {
+            for (sibling, node) in siblings.iter().enumerate() {
+                let reaches = |target: &Target<T>| {
+                    let reach = self.reach(T::from_f64(target.radius), first + sibling);
+                    reach.spans([self.moved(target.position); 2], corners_of(node))
+                };
+                if opened >> sibling & 1 == 1 && !self.group.targets.iter().any(reaches) {
+                    opened &= !(1 << sibling);
+                }
+            }
+        }
+        opened
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, mut places: Range<usize>) {
+        self.particles += places.len();
+        while !places.is_empty() && self.goes_on {
+            let end = places.end.min(places.start + PARTICLES_PER_CULL);
+            self.runs.push(places.start..end);
+            self.waiting += end - places.start;
+            places.start = end;
+            if self.waiting >= PARTICLES_PER_CULL {
+                self.cull();
+            }
+        }
+    }
+}
