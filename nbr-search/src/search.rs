@@ -29,7 +29,7 @@ impl Method {
     /// Whether to use the tree, where brute force would make this many `tests` for this many `targets`.
     pub(crate) fn uses_tree(self, device: &Device, tests: f64, targets: usize) -> bool {
         // What a tree costs, as a number of tests: once, and for each target.
-        let (once, for_each) = if device.is_cpu() { (2e4, 100.0) } else { (1.3e8, 500.0) };
+        let (once, for_each) = if device.is_cpu() { (3e3, 80.0) } else { (1.3e8, 500.0) };
         match self {
             Self::Auto => tests > once + for_each * targets as f64,
             Self::Tree => true,

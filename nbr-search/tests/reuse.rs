@@ -113,3 +113,22 @@ fn the_cpu_works_in_the_callers_pool_and_sizes_a_first_list_tightly() -> Result<
     }
     Ok(())
 }
+
+/// The radii grow outward, so a few rows are far longer than the rest, and a sample may hold many of them or none.
+#[test]
+fn a_first_list_on_the_cpu_is_tight_however_uneven_its_rows() -> Result<()> {
+    let device = Device::cpu();
+    for (count, seed) in [(9, 1), (100, 2), (1000, 3), (4096, 4), (4096, 5), (32_768, 6)] {
+        let points = testkit::plummer::<f32, 3>(count, seed);
+        let thinness = |point: &[f32; 3]| (1.0 + point.iter().map(|x| x * x).sum::<f32>()).powf(2.5);
+        let radii: Vec<f32> = points.iter().map(|point| (100.0 * thinness(point) / count as f32).cbrt()).collect();
+        let mut search = Search::builder(&device).build(&points)?;
+        let mut list = NeighborList::new(&device);
+        search.run(&Query::within_radii(&radii, Rule::Target), &mut list)?;
+
+        let (pairs, with_list) = (list.pairs(), device.memory_in_use());
+        drop(list);
+        assert!((with_list - device.memory_in_use()) as u64 <= 5 * pairs + 48 * count as u64, "of {count}");
+    }
+    Ok(())
+}

@@ -14,9 +14,11 @@ pub(super) const MAX_LANES: usize = 16;
 struct Line([f32; MAX_LANES]);
 
 /// The column after x, y and z: the squared length or, where sources have radii, the source's part of the radius.
+/// Only a team's candidates have their squared lengths.
 pub(super) const FOURTH: usize = 3;
 /// The column of the labels' bits.
 pub(super) const LABELS: usize = 4;
+const COLUMNS: usize = 5;
 
 /// What the candidates of one image share.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,54 +38,62 @@ pub(super) struct Segment {
 
 #[derive(Debug, Default)]
 pub(super) struct Candidates {
-    columns: [Vec<Line>; 5],
+    /// The columns end to end, each `stride` slots long.
+    lines: Vec<Line>,
+    stride: usize,
     /// The slots in use, with the gaps between segments.
     pub len: usize,
     pub segments: Vec<Segment>,
 }
 
-/// Borrowed columns of one length.
-pub(super) struct Tiles<'a>([&'a [f32]; 5]);
+/// The columns from some slot on. `values` has `len` slots at each multiple of `stride`.
+pub(super) struct Tiles<'a> {
+    values: &'a [f32],
+    stride: usize,
+    len: usize,
+}
 
 impl Tiles<'_> {
     #[inline(always)]
     pub fn vectors<S: Simd>(&self) -> usize {
-        self.0[0].len() / S::f32s::LEN
+        self.len / S::f32s::LEN
     }
 
     /// It panics unless `number` is under [`Self::vectors`], which a loop's compiler can see.
     #[inline(always)]
-    pub fn load<S: Simd>(&self, simd: S, number: usize) -> [S::f32s; 5] {
+    pub fn load<S: Simd>(&self, simd: S, number: usize) -> [S::f32s; COLUMNS] {
         assert!(number < self.vectors::<S>());
-        let ([x, y, z, fourth, labels], lanes) = (self.0, number * S::f32s::LEN..(number + 1) * S::f32s::LEN);
-        // SAFETY: the columns have one length, which holds this vector.
-        unsafe {
-            [
-                S::f32s::from_slice(simd, x.get_unchecked(lanes.clone())),
-                S::f32s::from_slice(simd, y.get_unchecked(lanes.clone())),
-                S::f32s::from_slice(simd, z.get_unchecked(lanes.clone())),
-                S::f32s::from_slice(simd, fourth.get_unchecked(lanes.clone())),
-                S::f32s::from_slice(simd, labels.get_unchecked(lanes)),
-            ]
+        let mut tile = [S::f32s::splat(simd, 0.0); COLUMNS];
+        for (column, vector) in tile.iter_mut().enumerate() {
+            let first = column * self.stride + number * S::f32s::LEN;
+            // SAFETY: each column has `len` values, which hold this vector.
+            *vector = S::f32s::from_slice(simd, unsafe { self.values.get_unchecked(first..first + S::f32s::LEN) });
         }
+        tile
     }
 }
 
-/// The free ends of the columns, all of one length.
+/// The free ends of the columns. `values` has `room` slots at each multiple of `stride`.
 pub(super) struct Appender<'a> {
-    columns: [&'a mut [f32]; 5],
+    values: &'a mut [f32],
+    stride: usize,
+    room: usize,
     pub len: usize,
 }
 
 impl Appender<'_> {
-    /// Appends the lanes in `keep`.
+    /// Appends the lanes in `keep`. Unless there are `SOURCE_RADII`, it leaves out the fourth column.
     #[inline(always)]
-    pub fn push<S: Simd>(&mut self, values: [S::f32s; 5], keep: S::mask32s) {
-        let lanes = self.len..self.len + S::f32s::LEN;
-        assert!(lanes.end <= self.columns[0].len());
-        for (column, values) in self.columns.iter_mut().zip(values) {
-            // SAFETY: the columns have one length, which holds these lanes.
-            values.compress(keep).store_slice(unsafe { column.get_unchecked_mut(lanes.clone()) });
+    pub fn push<S: Simd, const SOURCE_RADII: bool>(&mut self, tile: [S::f32s; COLUMNS], keep: S::mask32s) {
+        assert!(self.len + S::f32s::LEN <= self.room);
+        for (column, vector) in tile.into_iter().enumerate() {
+            if SOURCE_RADII || column != FOURTH {
+                let first = column * self.stride + self.len;
+                // SAFETY: each column has `room` slots, which hold this vector.
+                vector
+                    .compress(keep)
+                    .store_slice(unsafe { self.values.get_unchecked_mut(first..first + S::f32s::LEN) });
+            }
         }
         self.len += keep.to_bitmask().count_ones() as usize;
     }
@@ -98,43 +108,55 @@ impl Candidates {
 
     #[inline(always)]
     pub fn column(&self, column: usize) -> &[f32] {
-        bytemuck::cast_slice(&self.columns[column])
+        &bytemuck::cast_slice(&self.lines)[column * self.stride..][..self.stride]
     }
 
     #[inline(always)]
     pub fn column_mut(&mut self, column: usize) -> &mut [f32] {
-        bytemuck::cast_slice_mut(&mut self.columns[column])
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[column * self.stride..][..self.stride]
+    }
+
+    /// Some slots of each column but the labels.
+    #[inline(always)]
+    pub fn values_mut(&mut self, slots: Range<usize>) -> [&mut [f32]; 4] {
+        let (xs, rest) = bytemuck::cast_slice_mut(&mut self.lines).split_at_mut(self.stride);
+        let (ys, rest) = rest.split_at_mut(self.stride);
+        let (zs, rest) = rest.split_at_mut(self.stride);
+        [&mut xs[slots.clone()], &mut ys[slots.clone()], &mut zs[slots.clone()], &mut rest[slots]]
     }
 
     /// The whole vectors that hold `slots`.
     #[inline(always)]
     pub fn tiles<S: Simd>(&self, slots: &Range<usize>) -> Tiles<'_> {
-        let (mut columns, len) = ([&[][..]; 5], slots.len().next_multiple_of(S::f32s::LEN));
-        for (k, column) in columns.iter_mut().enumerate() {
-            *column = &self.column(k)[slots.start..][..len];
-        }
-        Tiles(columns)
+        let len = (slots.end - slots.start).next_multiple_of(S::f32s::LEN);
+        assert!(slots.start <= slots.end && slots.start + len <= self.stride);
+        Tiles { values: &bytemuck::cast_slice(&self.lines)[slots.start..], stride: self.stride, len }
     }
 
     /// Room for `more` candidates and a vector after them. The caller adds those that it pushed to `len`.
     #[inline(always)]
     pub fn appender(&mut self, more: usize) -> Appender<'_> {
         let room = more + 2 * MAX_LANES;
-        if self.column(0).len() < self.len + room {
+        if self.stride < self.len + room {
             self.grow(self.len + room);
         }
-        let mut columns: [&mut [f32]; 5] = Default::default();
-        for (free, column) in columns.iter_mut().zip(&mut self.columns) {
-            *free = &mut bytemuck::cast_slice_mut(column)[self.len..][..room];
+        Appender {
+            values: &mut bytemuck::cast_slice_mut(&mut self.lines)[self.len..],
+            stride: self.stride,
+            room,
+            len: 0,
         }
-        Appender { columns, len: 0 }
     }
 
     #[cold]
     fn grow(&mut self, slots: usize) {
         // The odd lines keep the columns from sharing the sets of a cache.
         let lines = slots.div_ceil(MAX_LANES).next_power_of_two().max(16) + 5;
-        self.columns.iter_mut().for_each(|column| column.resize(lines, Line::zeroed()));
+        let (mut grown, old_lines) = (vec![Line::zeroed(); COLUMNS * lines], self.stride / MAX_LANES);
+        for (column, new) in grown.chunks_mut(lines).enumerate() {
+            new[..old_lines].copy_from_slice(&self.lines[column * old_lines..][..old_lines]);
+        }
+        (self.lines, self.stride) = (grown, lines * MAX_LANES);
     }
 
     /// Makes a segment of the candidates since the last one, if there are any, and returns their number.

@@ -6,11 +6,14 @@ use fearless_simd::prelude::*;
 use nearkin_kernels::Real;
 use nearkin_octree::internal::Point;
 
-use super::candidates::{Candidates, FOURTH, Image, MAX_LANES};
+use super::candidates::{Candidates, Image, MAX_LANES};
 use super::frame::{Corners, Frame, HUGE_SCALED, larger};
 use super::job::Job;
 use super::tiles::Probe;
 use crate::Rule;
+
+/// The vectors that a team judges before it keeps any: one for each bit of a word.
+const BATCH: usize = u64::BITS as usize;
 
 /// A group in one image.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,7 +27,7 @@ pub(super) struct View<T> {
 
 /// Four vectors of records with four fields, as one vector for each field.
 #[inline(always)]
-fn transpose<S: Simd, V: SimdBase<S>>(simd: S, words: &[V::Element]) -> [V; 4] {
+pub(super) fn transpose<S: Simd, V: SimdBase<S>>(simd: S, words: &[V::Element]) -> [V; 4] {
     let (a, b) = (V::from_slice(simd, &words[..V::LEN]), V::from_slice(simd, &words[V::LEN..2 * V::LEN]));
     let (c, d) =
         (V::from_slice(simd, &words[2 * V::LEN..3 * V::LEN]), V::from_slice(simd, &words[3 * V::LEN..4 * V::LEN]));
@@ -100,7 +103,7 @@ pub(super) fn cull_particles<S: Simd, T: Real, const SOURCE_RADII: bool>(
             let [x, y, z, tags] = load_local(simd, whole_vector(&points[first..], lanes, &mut spare_points), &view);
             let places = lane_numbers + first as u32;
             let is_in_run = places.simd_lt(end as u32);
-            let mut fourth = squared_length::<S>(x, y, z);
+            let mut fourth = S::f32s::splat(simd, 0.0);
             if SOURCE_RADII {
                 let own = load_radii(simd, whole_vector(&radii[first..], lanes, &mut spare_radii), frame);
                 fourth = if rule == Rule::Mean { own * 0.5 } else { own };
@@ -120,7 +123,7 @@ pub(super) fn cull_particles<S: Simd, T: Real, const SOURCE_RADII: bool>(
                 (z.abs() - half_z).max(0.0),
             );
             let labels = if curve_order { places.bitcast() } else { tags };
-            kept.push::<S>([x, y, z, fourth, labels], !gap.simd_gt(limit * limit) & is_in_run);
+            kept.push::<S, SOURCE_RADII>([x, y, z, fourth, labels], !gap.simd_gt(limit * limit) & is_in_run);
             first += lanes;
         }
     }
@@ -142,8 +145,26 @@ fn enclose(probes: &[Probe]) -> (Corners<f32>, Probe) {
     ([lo, hi], widest)
 }
 
+/// Gives the candidates that were just pushed to `slots` their squared lengths, and pads them with some out of reach.
+#[inline(always)]
+fn complete<S: Simd, const SOURCE_RADII: bool>(simd: S, slots: Range<usize>, out: &mut Candidates) {
+    let lanes = S::f32s::LEN;
+    let [xs, ys, zs, fourths] = out.values_mut(slots.start..slots.end + lanes);
+    if !SOURCE_RADII {
+        let axes = xs.chunks_exact(lanes).zip(ys.chunks_exact(lanes)).zip(zs.chunks_exact(lanes));
+        for (((x, y), z), squares) in axes.zip(fourths.chunks_exact_mut(lanes)) {
+            let (x, y, z) = (S::f32s::from_slice(simd, x), S::f32s::from_slice(simd, y), S::f32s::from_slice(simd, z));
+            squared_length::<S>(x, y, z).store_slice(squares);
+        }
+    }
+    let padding = if SOURCE_RADII { [HUGE_SCALED, 0.0, 0.0, 0.0] } else { [0.0, 0.0, 0.0, HUGE_SCALED] };
+    for (column, value) in [xs, ys, zs, fourths].into_iter().zip(padding) {
+        S::f32s::splat(simd, value).store_slice(&mut column[slots.len()..][..lanes]);
+    }
+    out.len = slots.end;
+}
+
 /// Fills `out` with those of a group's candidates that are near the box of a `team`, and returns their number.
-/// It pads each segment with candidates that are out of reach.
 ///
 /// The box is that of the rounded positions, so a candidate's gap is at most its rounded distance from any member.
 /// That is within p of the true distance, and the cull radius allows for more than p.
@@ -156,31 +177,41 @@ pub(super) fn cull_candidates<S: Simd, T: Real, const SOURCE_RADII: bool>(
     out: &mut Candidates,
 ) -> usize {
     let (([lo, hi], widest), mut count) = (enclose(team), 0);
+    let mut masks = [S::mask32s::splat(simd, false); BATCH];
     out.clear();
     for segment in &of_group.segments {
         let (tiles, slack) = (of_group.tiles::<S>(&segment.slots), segment.image.scaled_slack);
-        let (mut kept, mut keep) = (out.appender(segment.slots.len()), S::mask32s::splat(simd, false));
+        let mut kept = out.appender(segment.slots.len());
         let mut limit = S::f32s::splat(simd, frame.cull_radius(widest.radius, slack));
-        for number in 0..tiles.vectors::<S>() {
-            let values @ [x, y, z, fourth, _] = tiles.load(simd, number);
-            if SOURCE_RADII {
-                limit = frame.cull_radius((fourth + widest.radius).max(widest.least_radius), slack);
+        for first in (0..tiles.vectors::<S>()).step_by(BATCH) {
+            // Many vectors keep nothing. Noting which do, rather than branching on each, skips them cheaply.
+            let mut keeping = 0_u64;
+            for number in (first..tiles.vectors::<S>().min(first + BATCH)).rev() {
+                let [x, y, z, fourth, _] = tiles.load(simd, number);
+                if SOURCE_RADII {
+                    limit = frame.cull_radius((fourth + widest.radius).max(widest.least_radius), slack);
+                }
+                let gap = squared_length::<S>(
+                    x - x.max(lo[0]).min(hi[0]),
+                    y - y.max(lo[1]).min(hi[1]),
+                    z - z.max(lo[2]).min(hi[2]),
+                );
+                let is_beyond = gap.simd_gt(limit * limit);
+                masks[number % BATCH] = is_beyond;
+                keeping = 2 * keeping + u64::from(is_beyond.any_false());
             }
-            let gap = squared_length::<S>(
-                x - x.max(lo[0]).min(hi[0]),
-                y - y.max(lo[1]).min(hi[1]),
-                z - z.max(lo[2]).min(hi[2]),
-            );
-            keep = !gap.simd_gt(limit * limit);
-            kept.push::<S>(values, keep);
+            while keeping != 0 {
+                let bit = keeping.trailing_zeros() as usize;
+                kept.push::<S, SOURCE_RADII>(tiles.load(simd, first + bit), !masks[bit]);
+                keeping &= keeping - 1;
+            }
         }
-        let past_the_end = keep.to_bitmask() >> ((segment.slots.len() - 1) % S::f32s::LEN + 1);
-        let end = kept.len - past_the_end.count_ones() as usize + out.len;
-        for column in 0..=FOURTH {
-            let is_far = column == if SOURCE_RADII { 0 } else { FOURTH };
-            out.column_mut(column)[end..][..S::f32s::LEN].fill(if is_far { HUGE_SCALED } else { 0.0 });
+        let last = segment.slots.len() - 1;
+        let past_the_end = (!masks[last / S::f32s::LEN % BATCH]).to_bitmask() >> (last % S::f32s::LEN + 1);
+        let added = kept.len - past_the_end.count_ones() as usize;
+        if added > 0 {
+            complete::<S, SOURCE_RADII>(simd, out.len..out.len + added, out);
         }
-        out.len = end;
         count += out.end_segment(segment.image);
     }
     count

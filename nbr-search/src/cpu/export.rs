@@ -21,7 +21,7 @@ fn fill_dense<T: Real, V: Pod + Send, const D: usize>(
         return Ok(());
     }
     let to = DisjointSlice::new(to.as_mut_slice()?);
-    rows(&list.starts, &list.counts)?.enumerate().for_each(|(row, slots)| {
+    rows(&list.starts, &list.counts, list.columns.indices.len(), 8 * GRAIN)?.enumerate().for_each(|(row, slots)| {
         // SAFETY: the offsets ascend, so each row has a part of its own.
         let part = unsafe { to.part(offsets[row] as usize..offsets[row + 1] as usize) };
         part.iter_mut().zip(slots).for_each(|(value, slot)| *value = entry(row, slot));
@@ -59,7 +59,7 @@ fn fill_padded<T: Real, V: Pod + Send + Sync, const D: usize>(
     }
     let (starts, counts, from) = (list.starts.as_slice()?, list.counts.as_slice()?, from.as_slice()?);
     let block_len = padding.width * padding.interleaved;
-    let blocks = to.as_mut_slice()?.par_chunks_mut(block_len).enumerate().with_min_len(GRAIN.div_ceil(block_len));
+    let blocks = to.as_mut_slice()?.par_chunks_mut(block_len).enumerate().with_min_len((8 * GRAIN).div_ceil(block_len));
     blocks.for_each(|(block, values)| {
         values.fill(filler);
         for (lane, row) in (block * padding.interleaved..starts.len()).take(padding.interleaved).enumerate() {

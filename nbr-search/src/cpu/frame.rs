@@ -6,7 +6,13 @@
 use std::array::from_fn;
 use std::ops::{Add, Mul};
 
+use bytemuck::{cast, cast_ref, cast_slice};
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, f64x8};
 use nearkin_kernels::Real;
+use nearkin_octree::internal::NodeBox;
+
+use super::cull::transpose;
 
 pub(super) const ROUNDING: f32 = f32::EPSILON / 2.0;
 const CULL_MARGIN: f32 = 32.0 * ROUNDING;
@@ -54,6 +60,43 @@ impl<T: Real> Reach<T> {
         let is_beyond = gap(0) * gap(0) + gap(1) * gap(1) + gap(2) * gap(2) > T::from_f64(1.0 + f64::from(CULL_MARGIN));
         !is_beyond // true for NaN, which is an infinite gap and radius
     }
+
+    /// [`Self::spans`] for eight nodes, as a bit for each.
+    #[inline(always)]
+    pub fn spans_eight<S: Simd>(self, simd: S, corners: &Corners<T>, nodes: &[NodeBox<T>; 8]) -> u32 {
+        if size_of::<T>() == 4 {
+            spans_lanes::<S, f32x8<S>>(
+                simd,
+                cast(self.inverse),
+                *cast_ref(corners),
+                cast_slice(nodes),
+                1.0 + CULL_MARGIN,
+            )
+        } else {
+            let limit = 1.0 + f64::from(CULL_MARGIN);
+            spans_lanes::<S, f64x8<S>>(simd, cast(self.inverse), *cast_ref(corners), cast_slice(nodes), limit)
+        }
+    }
+}
+
+/// Which of a vector's worth of boxes have a squared gap from another, in radii, that is not over `limit`.
+#[inline(always)]
+fn spans_lanes<S: Simd, V: SimdFloat<S>>(
+    simd: S,
+    inverse: V::Element,
+    [lo, hi]: Corners<V::Element>,
+    boxes: &[V::Element],
+    limit: V::Element,
+) -> u32 {
+    let (first, second) = (transpose::<S, V>(simd, boxes), transpose::<S, V>(simd, &boxes[4 * V::LEN..]));
+    let zero = V::splat(simd, V::Element::default());
+    let mut square = zero;
+    for k in 0..3 {
+        let (other_lo, other_hi) = first[k].deinterleave(second[k]);
+        let gap = (V::splat(simd, lo[k]) - other_hi).max(other_lo - hi[k]).max(zero) * inverse;
+        square = gap.mul_add(gap, square);
+    }
+    (!square.simd_gt(limit)).to_bitmask() as u32
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,6 +4,7 @@ use std::array::from_fn;
 
 use nearkin_kernels::Real;
 use nearkin_kernels::internal::Fault;
+use nearkin_sfc::internal::Lattice;
 
 use super::frame::{Corners, Frame, larger, tiny_length};
 use super::job::{Job, Target};
@@ -15,6 +16,12 @@ pub(super) const GROUP_SIZE: usize = 128;
 /// The most targets in a team: a part of a group that culls the group's candidates again, against its smaller box.
 pub(super) const TEAM_SIZE: usize = 16;
 
+/// A group takes the images that its box reaches, rather than asking each target, if they are at most this many.
+const FEW_IMAGES: u32 = 8;
+
+/// The first and the last image in reach, on each axis.
+type Images = [[i32; 3]; 2];
+
 /// Targets of one system.
 #[derive(Debug)]
 pub(super) struct Group<'a, T> {
@@ -25,39 +32,65 @@ pub(super) struct Group<'a, T> {
     /// The largest of the targets' own.
     pub radius: T,
     pub frame: Frame<T>,
-    /// The first and the last image in reach, on each axis.
-    pub images: [[i32; 3]; 2],
+    pub images: Images,
 }
 
 impl<'a, T: Real> Group<'a, T> {
     pub fn new(job: &'a Job<T>, targets: &'a [Target<T>]) -> Result<Self, Fault> {
-        let (mut corners, mut radius) = ([targets[0].position; 2], 0.0);
-        for target in targets {
-            for (k, &coordinate) in target.position.iter().enumerate() {
-                corners[0][k] = if coordinate < corners[0][k] { coordinate } else { corners[0][k] };
-                corners[1][k] = larger(coordinate, corners[1][k]);
-            }
-            radius = larger(radius, target.radius);
-        }
-        let (radius, mut probes) = (T::from_f64(radius), [Probe::default(); GROUP_SIZE]);
+        let (corners, largest) = enclose(targets);
+        let (radius, mut probes) = (T::from_f64(largest), [Probe::default(); GROUP_SIZE]);
         let frame = Frame::new(corners, radius);
         probes.iter_mut().zip(targets).for_each(|(probe, target)| *probe = Probe::new(job, &frame, target));
 
-        let mut images = [[0; 3]; 2];
-        if let Some(lattice) = job.lattices.get(targets[0].system) {
-            let near = |target: &Target<T>| {
-                let reach = job.reach_of(target.radius, target.system) + tiny_length::<f64>();
-                lattice.images_near(target.position, reach, job.most_wraps)
-            };
-            images = near(&targets[0]);
-            for [first, last] in targets[1..].iter().map(near) {
-                images = [from_fn(|k| images[0][k].min(first[k])), from_fn(|k| images[1][k].max(last[k]))];
-            }
-            if lattice.count_images(images).is_none() {
-                let to_blame = |target: &&Target<T>| (lattice.count_images(near(target)).is_some(), target.row);
-                return Err(fault(TOO_MANY_IMAGES, targets.iter().min_by_key(to_blame).map_or(0, |target| target.row)));
-            }
-        }
+        let images = match job.lattices.get(targets[0].system) {
+            Some(lattice) => images_in_reach(job, lattice, targets, corners, largest)?,
+            None => [[0; 3]; 2],
+        };
         Ok(Self { job, targets, probes, corners, radius, frame, images })
     }
+}
+
+/// The box of some targets, and the largest of their radii.
+fn enclose<T: Real>(targets: &[Target<T>]) -> (Corners<T>, f64) {
+    let ([mut lo, mut hi], mut radius) = ([targets[0].position; 2], 0.0);
+    for target in targets {
+        for (k, &coordinate) in target.position.iter().enumerate() {
+            lo[k] = if lo[k] < coordinate { lo[k] } else { coordinate };
+            hi[k] = larger(hi[k], coordinate);
+        }
+        radius = larger(radius, target.radius);
+    }
+    ([lo, hi], radius)
+}
+
+fn images_in_reach<T: Real>(
+    job: &Job<T>,
+    lattice: &Lattice,
+    targets: &[Target<T>],
+    corners: Corners<T>,
+    largest_radius: f64,
+) -> Result<Images, Fault> {
+    let near = |position: [T; 3], radius: f64| {
+        let reach = job.reach_of(radius, targets[0].system) + tiny_length::<f64>();
+        lattice.images_near(position, reach, job.most_wraps)
+    };
+    let union = |[first, last]: Images, [other_first, other_last]: Images| {
+        [from_fn(|k| first[k].min(other_first[k])), from_fn(|k| last[k].max(other_last[k]))]
+    };
+    let none = [[i32::MAX; 3], [i32::MIN; 3]];
+    if targets.len() > TEAM_SIZE {
+        // A place in the cell is linear in the position, so the corners of the box have the extremes.
+        let of_corner = |corner: usize| near(from_fn(|k| corners[corner >> k & 1][k]), largest_radius);
+        let images = (0..8).map(of_corner).fold(none, union);
+        if lattice.count_images(images).is_some_and(|count| count <= FEW_IMAGES) {
+            return Ok(images);
+        }
+    }
+    let of_target = |target: &Target<T>| near(target.position, target.radius);
+    let images = targets.iter().map(of_target).fold(none, union);
+    if lattice.count_images(images).is_none() {
+        let to_blame = |target: &&Target<T>| (lattice.count_images(of_target(target)).is_some(), target.row);
+        return Err(fault(TOO_MANY_IMAGES, targets.iter().min_by_key(to_blame).map_or(0, |target| target.row)));
+    }
+    Ok(images)
 }

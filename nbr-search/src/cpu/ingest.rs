@@ -28,9 +28,13 @@ pub(crate) fn ingest<T: Real, const D: usize>(
     let (wrapped, wraps) =
         (DisjointSlice::new(cloud.derived.as_mut_slice()?), DisjointSlice::new(cloud.wraps.as_mut_slice()?));
     let systems = DisjointSlice::new(cloud.systems.as_mut_slice()?);
+    let is_plain = picks.is_none() && order.is_none() && given_systems.is_none() && lattices.is_empty();
 
     let take_chunk = |(chunk, given): (usize, &mut [Point<T>])| -> Result<[u32; 3], Fault> {
         let mut most_wraps = [0; 3];
+        if is_plain {
+            return copy_plainly(intake, chunk * GRAIN, given).map(|()| most_wraps);
+        }
         for (given, i) in given.iter_mut().zip(chunk * GRAIN..) {
             let label = picks.map_or(intake.first_pick + i, |picks| picks[i] as usize);
             if label >= intake.positions.len() {
@@ -68,6 +72,20 @@ pub(crate) fn ingest<T: Real, const D: usize>(
     if let Some(sizes) = system_sizes {
         let sizes = sizes.as_mut_slice()?;
         cloud.systems.as_slice()?.iter().for_each(|&system| sizes[system as usize] += 1);
+    }
+    Ok(())
+}
+
+/// Copies consecutive points of one open system, from number `first` of the intake on.
+fn copy_plainly<T: Real>(intake: &Intake<T>, first: usize, given: &mut [Point<T>]) -> Result<(), Fault> {
+    let Intake { positions, first_pick, is_labeled, .. } = *intake;
+    for (given, i) in given.iter_mut().zip(first..) {
+        if first_pick + i >= positions.len() {
+            return Err(fault(NO_SUCH_PARTICLE, i));
+        }
+        let position = positions.get(first_pick + i);
+        non_finite_fault(position, i).map_or(Ok(()), Err)?;
+        *given = Point::new(position, if is_labeled { (first_pick + i) as u32 } else { NO_LABEL });
     }
     Ok(())
 }

@@ -12,23 +12,26 @@ use super::job::HostCloud;
 use crate::NeighborList;
 use crate::plan::Plan;
 
-/// The fewest rows worth a task of their own.
-const ROWS_PER_TASK: usize = 128;
+/// The fewest pairs worth a task of their own, where each is sorted or measured.
+const PAIRS_PER_TASK: usize = 1 << 13;
 
-/// The slots of each row. No two overlap.
+/// The slots of each row. No two overlap. A task gets about `grain` or more of the list's `pairs`.
 pub(super) fn rows<'a>(
     starts: &'a Buffer<u64>,
     counts: &'a Buffer<u32>,
+    pairs: usize,
+    grain: usize,
 ) -> Result<impl IndexedParallelIterator<Item = Range<usize>> + 'a> {
-    let rows = starts.as_slice()?.par_iter().zip(counts.as_slice()?).with_min_len(ROWS_PER_TASK);
+    let least_rows = starts.len() / (pairs / grain).max(1);
+    let rows = starts.as_slice()?.par_iter().zip(counts.as_slice()?).with_min_len(least_rows);
     Ok(rows.map(|(&start, &count)| start as usize..start as usize + count as usize))
 }
 
 pub(crate) fn sort_rows<T: Real, const D: usize>(list: &mut NeighborList<T, D>) -> Result<()> {
-    let has_shifts = !list.columns.shifts.is_empty();
+    let (has_shifts, pairs) = (!list.columns.shifts.is_empty(), list.columns.indices.len());
     let indices = DisjointSlice::new(list.columns.indices.as_mut_slice()?);
     let shifts = DisjointSlice::new(list.columns.shifts.as_mut_slice()?);
-    rows(&list.starts, &list.counts)?.for_each_init(Vec::new, |pairs, slots| {
+    rows(&list.starts, &list.counts, pairs, PAIRS_PER_TASK)?.for_each_init(Vec::new, |pairs, slots| {
         // SAFETY: rows do not overlap.
         let (indices, shifts) =
             unsafe { (indices.part(slots.clone()), shifts.part(if has_shifts { slots } else { 0..0 })) };
@@ -50,7 +53,7 @@ pub(crate) fn measure_pairs<T: Real, const D: usize>(plan: &Plan<T, D>, list: &m
     let (indices, shifts) = (list.columns.indices.as_slice()?, list.columns.shifts.as_slice()?);
     let vectors = DisjointSlice::new(list.columns.vectors.as_mut_slice()?);
     let distances = DisjointSlice::new(list.columns.distances.as_mut_slice()?);
-    rows(&list.starts, &list.counts)?.enumerate().for_each(|(row, slots)| {
+    rows(&list.starts, &list.counts, indices.len(), PAIRS_PER_TASK)?.enumerate().for_each(|(row, slots)| {
         let index = if plan.own_targets.is_none() { particle_of(row) } else { row };
         let (from, lattice) =
             (targets.given[index].position, lattices.get(targets.system_of(index)).unwrap_or(&Lattice::OPEN));

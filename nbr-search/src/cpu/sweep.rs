@@ -18,7 +18,7 @@ const CAPACITY: usize = 1 << 14;
 /// Particles wait until there are this many, and are then culled together.
 const PARTICLES_PER_CULL: usize = 1 << 10;
 /// After this many particles, the group's box is a poor guide, and a node is opened only if a target reaches it.
-const PARTICLES_BEFORE_CARE: usize = 6144;
+const PARTICLES_BEFORE_CARE: usize = 5632;
 
 /// What a thread keeps between sweeps.
 #[derive(Debug, Default)]
@@ -52,9 +52,11 @@ pub(super) fn sweep<T: Real>(
         corners: group.corners,
         offset: [0.0; 3],
         slack: T::zero(),
+        shared_reach: Reach::default(),
         runs,
         waiting: 0,
         particles: 0,
+        last_to_reach: 0,
         nodes: 0,
         goes_on: true,
     };
@@ -89,10 +91,14 @@ struct Sweep<'a, T, K> {
     corners: Corners<T>,
     offset: [f64; 3],
     slack: T,
+    /// The group's reach, unless sources have radii.
+    shared_reach: Reach<T>,
     /// The places that wait to be culled, and their number.
     runs: &'a mut Vec<Range<usize>>,
     waiting: usize,
     particles: usize,
+    /// The target that reached the last node, and so is likely to reach the next.
+    last_to_reach: usize,
     nodes: u64,
     goes_on: bool,
 }
@@ -116,6 +122,7 @@ impl<T: Real, K: Sink<T>> Sweep<'_, T, K> {
             error += lattice.wrap_error::<T>(farthest, image, self.offset, job.most_wraps);
         }
         (self.corners, self.slack) = ([self.moved(lo), self.moved(hi)], T::from_f64(error));
+        self.shared_reach = Reach::new(radius + self.slack);
         let (scaled_radius, scaled_slack) = (frame.scaled(radius), frame.scaled(self.slack));
         let band = if job.has_source_radii() {
             frame.displacement(scaled_slack)
@@ -156,14 +163,23 @@ impl<T: Real, K: Sink<T>> Sweep<'_, T, K> {
 impl<T: Real, K: Sink<T>> Visitor<T> for Sweep<'_, T, K> {
     #[inline(always)]
     fn open(&mut self, first: usize, siblings: &[NodeBox<T>]) -> u32 {
+        if !self.goes_on {
+            return 0;
+        }
         self.nodes += siblings.len() as u64;
         let corners_of = |node: &NodeBox<T>| [node.lo.position, node.hi.position];
-        let (mut opened, mut reach) = (0, Reach::new(self.group.radius + self.slack));
-        for (sibling, node) in siblings.iter().enumerate() {
-            if self.group.job.has_source_radii() {
-                reach = self.reach(self.group.radius, first + sibling);
+        let mut opened = 0;
+        if let (Ok(nodes), false) = (siblings.try_into(), self.group.job.has_source_radii()) {
+            opened = dispatch!(self.level, simd => self.shared_reach.spans_eight(simd, &self.corners, nodes));
+        } else {
+            for (sibling, node) in siblings.iter().enumerate() {
+                let reach = if self.group.job.has_source_radii() {
+                    self.reach(self.group.radius, first + sibling)
+                } else {
+                    self.shared_reach
+                };
+                opened |= u32::from(reach.spans(self.corners, corners_of(node))) << sibling;
             }
-            opened |= u32::from(reach.spans(self.corners, corners_of(node)) & self.goes_on) << sibling;
         }
         if self.particles >= PARTICLES_BEFORE_CARE {
             for (sibling, node) in siblings.iter().enumerate() {
@@ -171,8 +187,12 @@ impl<T: Real, K: Sink<T>> Visitor<T> for Sweep<'_, T, K> {
                     let reach = self.reach(T::from_f64(target.radius), first + sibling);
                     reach.spans([self.moved(target.position); 2], corners_of(node))
                 };
-                if opened >> sibling & 1 == 1 && !self.group.targets.iter().any(reaches) {
-                    opened &= !(1 << sibling);
+                if opened >> sibling & 1 == 1 {
+                    let (before, after) = self.group.targets.split_at(self.last_to_reach);
+                    match after.iter().chain(before).position(reaches) {
+                        Some(steps) => self.last_to_reach = (self.last_to_reach + steps) % self.group.targets.len(),
+                        None => opened &= !(1 << sibling),
+                    }
                 }
             }
         }

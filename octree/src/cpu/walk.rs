@@ -6,6 +6,9 @@ use nearkin_kernels::Real;
 
 use crate::layout::{INTERNAL, Link, NodeBox};
 
+/// A run of this many particles is visited at once, since what a visitor learns from it may change what it opens.
+const LONG_RUN: usize = 1 << 10;
+
 /// A tree in host memory.
 #[derive(Clone, Copy, Debug)]
 pub struct HostTree<'a, T> {
@@ -60,7 +63,7 @@ impl<T: Real> HostTree<'_, T> {
                 (first, left) = (next, visitor.open(next as usize, &self.boxes[next as usize..][..1 << self.dims]));
             } else if count > 0 {
                 let leaf = keep.start.max(next as usize)..keep.end.min((next + count) as usize);
-                if leaf.start != run.end {
+                if leaf.start != run.end || run.len() >= LONG_RUN {
                     visitor.visit(run);
                     run = leaf.start..leaf.start;
                 }
