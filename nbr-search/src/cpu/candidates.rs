@@ -8,6 +8,9 @@ use fearless_simd::prelude::*;
 /// No SIMD level has more lanes.
 pub(super) const MAX_LANES: usize = 16;
 
+/// The array of a vector's lanes.
+type Lanes<S> = <<S as Simd>::f32s as SimdBase<S>>::Array;
+
 /// Keeps a column aligned, so that no load straddles two cache lines.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -66,8 +69,9 @@ impl Tiles<'_> {
         let mut tile = [S::f32s::splat(simd, 0.0); COLUMNS];
         for (column, vector) in tile.iter_mut().enumerate() {
             let first = column * self.stride + number * S::f32s::LEN;
-            // SAFETY: each column has `len` values, which hold this vector.
-            *vector = S::f32s::from_slice(simd, unsafe { self.values.get_unchecked(first..first + S::f32s::LEN) });
+            // SAFETY: each column has `len` values, which hold this vector's array.
+            let lanes = unsafe { self.values.as_ptr().add(first).cast::<Lanes<S>>().read() };
+            *vector = S::f32s::load_array(simd, lanes);
         }
         tile
     }
@@ -89,10 +93,10 @@ impl Appender<'_> {
         for (column, vector) in tile.into_iter().enumerate() {
             if SOURCE_RADII || column != FOURTH {
                 let first = column * self.stride + self.len;
-                // SAFETY: each column has `room` slots, which hold this vector.
-                vector
-                    .compress(keep)
-                    .store_slice(unsafe { self.values.get_unchecked_mut(first..first + S::f32s::LEN) });
+                // SAFETY: each column has `room` slots, which hold this vector's array.
+                unsafe {
+                    self.values.as_mut_ptr().add(first).cast::<Lanes<S>>().write(vector.compress(keep).to_array())
+                };
             }
         }
         self.len += keep.to_bitmask().count_ones() as usize;

@@ -81,6 +81,7 @@ fn copy_plainly<T: Real>(intake: &Intake<T>, first: usize, given: &mut [Point<T>
     let Intake { positions, first_pick, is_labeled, .. } = *intake;
     for (given, i) in given.iter_mut().zip(first..) {
         if first_pick + i >= positions.len() {
+            *given = Point::new([T::zero(); 3], (first_pick + i) as u32);
             return Err(fault(NO_SUCH_PARTICLE, i));
         }
         let position = positions.get(first_pick + i);
