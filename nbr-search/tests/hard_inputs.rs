@@ -107,6 +107,23 @@ fn any_scale_gives_the_formulas_pairs() -> Result<()> {
     Ok(())
 }
 
+/// The large radius sets a group's scale, at which the squares of the other lengths underflow in float32.
+#[test]
+fn tiny_radii_keep_their_pairs_beside_one_that_is_vastly_larger() -> Result<()> {
+    let points = testkit::uniform(100, 12);
+    for exponent in -76..-68 {
+        let factor = 2.0_f64.powi(exponent);
+        let mut case = Case::<f32, 3>::new(scaled(&points, factor, 0.0), Domain::open(), 0.0);
+        let mut radii = vec![(0.3 * factor) as f32; 100];
+        radii[0] = 1.0;
+        for rule in [Rule::Target, Rule::Source] {
+            case.radius = Radius::ForEach(radii.clone(), rule);
+            case.check()?;
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn far_outliers_change_no_other_pair_and_cost_little() -> Result<()> {
     let bulk = Case::<f64, 3>::new(testkit::uniform(3000, 3), Domain::open(), 0.08);

@@ -134,9 +134,10 @@ impl<T: Real> Frame<T> {
     }
 
     /// How far from the box a candidate can be and still be within the scaled `radius` of a target.
+    /// Its square never underflows, however small `radius` is beside the one that set the scale.
     #[inline(always)]
     pub fn cull_radius<R: Add<f32, Output = R> + Mul<f32, Output = R>>(&self, radius: R, slack: f32) -> R {
-        (radius + slack) * (1.0 + CULL_MARGIN) + self.half_diagonal * CULL_MARGIN
+        (radius + slack) * (1.0 + CULL_MARGIN) + (self.half_diagonal * CULL_MARGIN + 1.0 / HUGE_SCALED)
     }
 
     #[inline(always)]
