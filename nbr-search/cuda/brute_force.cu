@@ -15,7 +15,7 @@ constexpr u32 WARPS = 4;
 constexpr u32 IN_FLIGHT = 8;
 constexpr u32 STAGED_PAIRS = 192;
 // The search waits mostly for memory, so more warps pay for a few spilled registers.
-constexpr u32 BLOCKS_PER_MULTIPROCESSOR = 7;
+constexpr u32 BLOCKS_PER_MULTIPROCESSOR = 6;
 // A long row tells the tally how far it has come after this many pairs, and gives up if the list is past its limit.
 constexpr u32 PAIRS_BETWEEN_REPORTS = 1 << 14;
 

@@ -87,8 +87,9 @@ struct Frame {
     }
 
     // How far from the box a candidate can be and still be within the scaled `radius` of a target.
+    // The last term keeps its square from underflowing.
     __device__ float cull_radius(float radius, float slack) const {
-        return (radius + slack) * (1 + CULL_MARGIN) + half_diagonal * CULL_MARGIN;
+        return (radius + slack) * (1 + CULL_MARGIN) + half_diagonal * CULL_MARGIN + 1 / HUGE_SCALED;
     }
 
     __device__ float band(float radius, float slack) const {

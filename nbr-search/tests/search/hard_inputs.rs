@@ -1,8 +1,6 @@
 //! Inputs that break other searches, and those that reach each path on which a buffer spills.
 
-mod common;
-
-use common::{Case, Form, Of, Radius};
+use crate::common::{Case, Form, Of, Radius};
 use nearkin_nbr_search::{Domain, Method, NeighborList, Real, Result, Rule, Stats};
 use nearkin_testkit as testkit;
 
@@ -240,7 +238,7 @@ fn a_batch_may_mix_empty_tiny_and_large_systems() -> Result<()> {
     rng.shuffle(&mut systems);
     let mut case = Case::<f32, 3>::new(testkit::uniform(systems.len(), 13), Domain::open(), 0.15);
     case.domains =
-        (0..100).map(|system| common::random::domain(&mut rng, if system == 40 { 1.0 } else { 0.14 })).collect();
+        (0..100).map(|system| crate::common::random::domain(&mut rng, if system == 40 { 1.0 } else { 0.14 })).collect();
     case.systems = Some(systems);
     assert!(case.check_on(&testkit::devices(), &[Method::Auto, Method::Tree, Method::BruteForce])? > 15_000);
     Ok(())

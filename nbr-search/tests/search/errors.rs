@@ -1,8 +1,6 @@
 //! Bad input gets the same clear error from every device and method, and leaves the search usable.
 
-mod common;
-
-use common::{Case, Of, Radius, refusal};
+use crate::common::{Case, Of, Radius, refusal};
 use nearkin_nbr_search::{Device, Domain, ErrorKind, Method, NeighborList, Query, Result, Rule, Search, Targets};
 use nearkin_testkit::{self as testkit, Emulator};
 
@@ -156,7 +154,7 @@ fn every_allocation_may_fail_without_a_leak_or_a_wrong_list() -> Result<()> {
                 assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
                 step(&mut list)?;
             }
-            common::assert_matches(&list, &expected, case.form, &format!("after allocation {skipped} failed"))?;
+            crate::common::assert_matches(&list, &expected, case.form, &format!("after allocation {skipped} failed"))?;
             if emulator.counts().allocations <= before + skipped {
                 emulator.fail_allocation(1 << 30);
                 break;

@@ -1,8 +1,6 @@
 //! Each export holds the list's pairs, in its own layout.
 
-mod common;
-
-use common::{Case, Form};
+use crate::common::{Case, Form};
 use nearkin_nbr_search::{Csr, Domain, Edges, Method, NeighborList, Padded, Padding, Query, Real, Result};
 use nearkin_testkit as testkit;
 use proptest::prelude::*;
@@ -69,8 +67,8 @@ proptest! {
 
     #[test]
     fn exports_hold_the_oracles_pairs(seed: u64, width in 0..40_usize) {
-        check_exports(common::random::case::<f32, 3>(seed), width)?;
-        check_exports(common::random::case::<f64, 2>(seed), width)?;
+        check_exports(crate::common::random::case::<f32, 3>(seed), width)?;
+        check_exports(crate::common::random::case::<f64, 2>(seed), width)?;
     }
 }
 

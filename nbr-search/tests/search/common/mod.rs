@@ -1,5 +1,4 @@
 //! A search described as plain data, its right answer, and a check of every device and method against that.
-#![allow(dead_code)]
 
 use std::ops::Range;
 

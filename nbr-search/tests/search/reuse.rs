@@ -1,8 +1,6 @@
 //! One search and one list over many steps.
 
-mod common;
-
-use common::{Case, assert_matches, random};
+use crate::common::{Case, assert_matches, random};
 use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Positions, Query, Result, Rule, Search, Targets};
 use nearkin_testkit::{self as testkit, Emulator};
 

@@ -1,8 +1,6 @@
 //! Every device and method against the oracle, with the options drawn in combination.
 
-mod common;
-
-use common::{Case, random};
+use crate::common::{Case, random};
 use fearless_simd::Level;
 use nearkin_nbr_search::internal::with_simd_level;
 use nearkin_nbr_search::{Device, Domain, Method, Real, Result};

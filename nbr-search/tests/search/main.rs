@@ -1,0 +1,8 @@
+//! The search's tests. They are one program, so that the generic code under test is compiled once.
+
+mod common;
+mod errors;
+mod exports;
+mod hard_inputs;
+mod properties;
+mod reuse;
