@@ -6,9 +6,9 @@
 //  - Subtracting the center and narrowing move u and v by at most 2e|u| and 2e|v|. Wrapping and underflow move their
 //    difference by at most `slack`. So the distance is off by at most p = 2e(H + V) + slack, and its square by at
 //    most p(2r + p) where that could change the answer.
-//  - t = |v|^2 + (|u|^2 - r^2) - 2 u.v takes three roundings for each square, two for r^2, and five sums of at most
-//    (H + V)^2 + r^2 each. As H <= V, it is off by at most e(7(H + V)^2 + 7r^2).
-//  - The pair formula itself is within 2^-51 of the true distance, far less than one more e r^2.
+//  - In t = |v|^2 + (|u|^2 - r^2) - 2 u.v, each of the three squares is within 3e of itself. The five sums err by e
+//    times H^2 + r^2, then H^2 + V^2 + r^2, and three times (H + V)^2 + r^2. As H <= V, that is e(7(H + V)^2 + 8r^2).
+//  - The pair formula's own rounding, and terms in e^2, are far less than one more e r^2, and r <= V.
 //
 // So the sign of t is the pair formula's answer whenever |t| > band = 8e((H + V)^2 + r^2) + p(2r + p).
 //

@@ -101,10 +101,11 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE, BLOCKS_PER_MULTIPROCESSOR)
     } while (V::GENERAL && left);
 }
 
+// Counts the parts of the deferred groups if the variant has one tile, and otherwise writes them.
+//
 // Launch:   blocks of WARPS warps, a warp for each part of each deferred group.
-// Counting: with one tile. Writes part_counts[(deferred * parts + part) * 32 + lane], unless the search has seen too
-// many pairs. Writing:  with more. Requires that place_parts has made those offsets, and that the list has room for
-// every row.
+// Counting: writes part_counts[(deferred * parts + part) * 32 + lane], which is zero once too many pairs were seen.
+// Writing:  requires that place_parts has made offsets of those, and that the list has room for every row.
 template <class V>
 __global__ void __launch_bounds__(WARPS* WARP_SIZE)
     search_parts(const __grid_constant__ Job<typename V::Real> job, u32 deferred_count) {

@@ -1,8 +1,8 @@
 // Upward passes: each leaf folds its particles, then each level folds its children.
 //
 // A pass says what is folded:
-//     Value identity(), Value combine(Value, Value), Value of_particle(u32), Value of_node(u32), store(node, link,
-//     Value)
+//     Value identity(), Value combine(Value, Value),
+//     Value of_particle(u32), Value of_node(u32), void store(u32 node, Link, Value)
 #include "nearkin/positions.cuh"
 #include "nearkin/tree.cuh"
 #include "nearkin/warp.cuh"
@@ -77,8 +77,7 @@ __device__ inline Value fold_lanes(const Pass& pass, Value value, u32 lanes) {
     return value;
 }
 
-// A leaf of identical keys can hold every particle. This folds fixed chunks first, so that no warp is left alone with
-// it.
+// A leaf of identical keys can hold every particle. Folding fixed chunks first leaves no warp alone with it.
 //
 // Launch: whole warps, one for each whole chunk.
 // Writes: the value of each chunk, as if it were a node after the last.

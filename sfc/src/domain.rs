@@ -33,7 +33,7 @@ impl<const D: usize> Domain<D> {
     /// # Errors
     ///
     /// If an entry is not finite, or the periodic vectors are singular: zero, dependent to within rounding, or so
-    /// skewed that straightening the cell takes 2^29 or more of one vector.
+    /// skewed that straightening the cell takes 2^24 or more of one vector.
     pub fn new(cell: [[f64; D]; D], periodic: [bool; D]) -> Result<Self> {
         const { assert!(D >= 1 && D <= 3, "a domain has 1 to 3 dimensions") };
         let mut vectors = [[0.0; 3]; 3];
