@@ -28,10 +28,12 @@ pub enum Method {
 impl Method {
     /// Whether to use the tree, where brute force would make this many `tests` for this many `targets`.
     pub(crate) fn uses_tree(self, device: &Device, tests: f64, targets: usize) -> bool {
-        // What a tree costs, as a number of tests: once, and for each target.
-        let (once, for_each) = if device.is_cpu() { (3e3, 80.0) } else { (1.3e8, 500.0) };
+        // A tree pays once it saves this many tests for each target, and the work outweighs the cost of starting one.
+        // On a GPU, brute force does as much for each target as in thousands of tests.
+        let targets = targets as f64;
         match self {
-            Self::Auto => tests > once + for_each * targets as f64,
+            Self::Auto if device.is_cpu() => tests > 3e3 + 80.0 * targets,
+            Self::Auto => tests > 200.0 * targets && tests + 2600.0 * targets > 1.2e8,
             Self::Tree => true,
             Self::BruteForce => false,
         }

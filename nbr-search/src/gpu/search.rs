@@ -17,7 +17,8 @@ static BRUTE_FORCE: Program = Program::new("brute_force.cu", include_str!("../..
 const TREE_WARPS: usize = 2;
 const BRUTE_FORCE_WARPS: usize = 4;
 /// Mirrors `tree_search.cu`.
-const MAX_LONERS: usize = 4;
+const MAX_LONERS: usize = 3;
+const MAX_PIECES: usize = 3;
 /// The tiles of 32 candidates whose hits a warp keeps in shared memory.
 const TILES: u32 = 28;
 /// Deferred groups are split into about this many parts for each multiprocessor...
@@ -124,9 +125,9 @@ unsafe fn search_tree<T: Real, const D: usize>(
     };
     let (targets, is_list) = (plan.targets().len(), !plan.form.counts_only);
     let groups = targets.div_ceil(WARP_SIZE);
-    // A group may defer its giants and then the rest. The first and last pieces of a system may do both one by one.
+    // A group may defer its giants, and then its pieces or its loners. The end of a system cuts one group in two.
     let giants = if plan.radii.or(plan.target_radii).is_some() { MAX_LONERS } else { 0 };
-    let most = groups * (giants + 1) + plan.space.batch.unwrap_or(1) * 2 * (giants + MAX_LONERS);
+    let most = (groups + plan.space.batch.unwrap_or(0)) * (giants + MAX_PIECES.max(MAX_LONERS));
     scratch.deferred.resize_for_overwrite(most.min(targets))?;
     job.deferred = scratch.deferred.address();
     // SAFETY: the caller's promise, there is room to defer every group, and no slot past `capacity` is written.

@@ -137,6 +137,17 @@ fn far_outliers_change_no_other_pair_and_cost_little() -> Result<()> {
     Ok(())
 }
 
+/// Clumps of 20 leave a jump in most groups, and clumps of 5 more jumps than a group is cut at.
+#[test]
+fn groups_that_straddle_far_clumps_keep_their_pairs() -> Result<()> {
+    for size in [20, 5] {
+        let near = testkit::uniform::<f64, 3>(200, 15).into_iter().enumerate();
+        let points = near.map(|(k, point)| point.map(|x| x + 1e10 * (k / size) as f64)).collect();
+        assert!(Case::new(points, Domain::open(), 0.6).check()? > 100);
+    }
+    Ok(())
+}
+
 #[test]
 fn positions_far_outside_the_cell_keep_their_shifts() -> Result<()> {
     let mut rng = testkit::Rng::new(4);
