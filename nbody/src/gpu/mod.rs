@@ -1,0 +1,9 @@
+//! Launches and buffers.
+
+pub(crate) struct Gpu;
+
+impl Gpu {
+    pub fn new<T>(_: &nearkin_kernels::Device) -> crate::cpu::Cpu<T> {
+        crate::cpu::Cpu::new()
+    }
+}

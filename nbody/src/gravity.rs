@@ -1,0 +1,171 @@
+//! The public solver and its settings.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use nearkin_kernels::internal::{DeviceExt, invalid};
+use nearkin_kernels::{Device, Real, Result};
+use nearkin_sfc::Domain;
+
+use crate::accuracy::Accuracy;
+use crate::engine::{self, Engine, Settings};
+use crate::{Bodies, Field, Query, Report, Softening};
+
+/// How the pulls are summed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Whichever is faster for the device, the size and the tolerance.
+    #[default]
+    Auto,
+    /// Pair by pair, exact to rounding. The time grows as sources times targets.
+    Direct,
+    /// A fast multipole method on an octree. The time grows as sources plus targets.
+    Tree,
+}
+
+/// Computes gravitational fields on one device. It keeps its scratch between calls, and nothing that affects a result.
+pub struct Gravity<T> {
+    device: Device,
+    settings: Settings,
+    engine: Box<dyn Engine<T>>,
+}
+
+static_assertions::assert_impl_all!(Gravity<f32>: Send, Sync);
+
+/// The settings of a [`Gravity`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct GravityBuilder<T> {
+    device: Device,
+    settings: Settings,
+    domain: Domain<3>,
+    real: PhantomData<T>,
+}
+
+impl<T: Real> GravityBuilder<T> {
+    /// The bound on the 99th percentile of the error in acceleration; 1e-3 by default.
+    ///
+    /// The error is relative to the target's own acceleration or a thousandth of the median, whichever is larger.
+    /// The tree reaches 1e-4 in float32 and 1e-7 in float64, and often less. It replaces an opening angle.
+    pub fn tolerance(mut self, tolerance: f64) -> Self {
+        self.settings.accuracy = Accuracy::Tolerance(tolerance);
+        self
+    }
+
+    /// Replaces the tolerance by a classic opening angle, above 0 and below 1: two nodes act on each other through
+    /// their series when the sum of their radii is below `angle` times their distance.
+    ///
+    /// The error is still reported, but nothing bounds it.
+    pub fn opening_angle(mut self, angle: f64) -> Self {
+        self.settings.accuracy = Accuracy::Angle(angle);
+        self
+    }
+
+    /// [`Method::Auto`] by default.
+    pub fn method(mut self, method: Method) -> Self {
+        self.settings.method = method;
+        self
+    }
+
+    /// The gravitational constant `G` in your units; 1 by default.
+    pub fn constant(mut self, constant: f64) -> Self {
+        self.settings.constant = constant;
+        self
+    }
+
+    /// Whether to check a sample and repeat until it meets the tolerance, which is the default. Without the audit the
+    /// tolerance is only an aim, and may be missed widely where pulls cancel.
+    pub fn audit(mut self, audit: bool) -> Self {
+        self.settings.audits = audit;
+        self
+    }
+
+    /// Whether the same input must give the same bits on every run on this device; off by default.
+    ///
+    /// The tree always does. With this, a direct sum evaluates each pair from both sides, which takes about half as
+    /// long again.
+    pub fn reproducible(mut self, reproducible: bool) -> Self {
+        self.settings.is_reproducible = reproducible;
+        self
+    }
+
+    /// The space that the particles are in. It must be open on every axis, which is the default.
+    pub fn domain(self, domain: Domain<3>) -> Self {
+        Self { domain, ..self }
+    }
+
+    /// Checks the settings. It allocates nothing yet.
+    ///
+    /// # Errors
+    ///
+    /// If the domain is periodic, `G` is not positive and finite, or the tolerance or the angle is out of range.
+    pub fn build(&self) -> Result<Gravity<T>> {
+        if let Some(axis) = self.domain.periodic_axes().iter().position(|&is_periodic| is_periodic) {
+            return Err(invalid(format!(
+                "the domain is periodic along {}, and gravity is for open space; use an open domain",
+                ["a", "b", "c"][axis]
+            )));
+        }
+        let constant = self.settings.constant;
+        if !(constant > 0.0 && constant.is_finite()) {
+            return Err(invalid(format!("the gravitational constant is {constant}; it must be positive and finite")));
+        }
+        self.settings.accuracy.check::<T>()?;
+        Ok(Gravity { device: self.device.clone(), settings: self.settings, engine: engine::new(&self.device) })
+    }
+}
+
+impl<T: Real> Gravity<T> {
+    /// Starts the settings for a solver on `device`.
+    pub fn builder(device: &Device) -> GravityBuilder<T> {
+        let (device, settings) = (device.clone(), Settings::default());
+        GravityBuilder { device, settings, domain: Domain::open(), real: PhantomData }
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Computes the field of `bodies` at the targets of `query`, and overwrites `out` with it.
+    ///
+    /// On a GPU this waits to learn the scale and the number of sources, for the size of each tree, and for each audit.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if a coordinate is not finite, a mass or softening
+    /// is negative or not finite, an index is out of range, a target lies on a mass with no softening, or the
+    /// tolerance is out of reach.
+    pub fn run(&mut self, bodies: &Bodies<T>, query: &Query<T>, out: &mut Field<T>) -> Result<Report> {
+        self.device.expect_same(out.accelerations.device(), "the field")?;
+        self.engine.run(&self.settings, bodies, query, out).inspect_err(|_| out.clear())
+    }
+}
+
+impl<T> fmt::Debug for Gravity<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gravity").field("device", &self.device).field("settings", &self.settings).finish()
+    }
+}
+
+/// The acceleration and the potential of each particle, with `G` = 1 and a tolerance of 1e-3. It waits.
+///
+/// ```
+/// use nearkin_nbody::{Device, Softening, gravity};
+///
+/// let positions = [[0.0, 0.0, 0.0], [0.0, 0.0, 2.0]];
+/// let (accelerations, potentials) = gravity(&Device::auto(), &positions, &[8.0, 0.0], Softening::plummer(0.0))?;
+/// assert_eq!((accelerations[1], potentials[1]), ([0.0, 0.0, -2.0], -4.0));
+/// # Ok::<(), nearkin_nbody::Error>(())
+/// ```
+pub fn gravity<T: Real>(
+    device: &Device,
+    positions: &[[T; 3]],
+    masses: &[T],
+    softening: Softening<T>,
+) -> Result<(Vec<[T; 3]>, Vec<T>)> {
+    let mut field = Field::new(device);
+    Gravity::builder(device).build()?.run(&Bodies::new(positions, masses, softening), &Query::all(), &mut field)?;
+    Ok((field.accelerations.to_vec()?, field.potentials.to_vec()?))
+}

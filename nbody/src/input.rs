@@ -1,0 +1,122 @@
+//! A call's arrays on the device in use, checked in length.
+
+use nearkin_kernels::internal::{Describe, Fault, Resident, ValuesExt, invalid};
+use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
+use nearkin_octree::internal::check_particle_count;
+
+use crate::bodies::Lengths;
+use crate::fault::{self, AMOUNT_RULE, BAD_MASS, BAD_SOFTENING, NO_SUCH_PARTICLE};
+use crate::query::Targets;
+use crate::{Bodies, Query};
+
+/// The softening, as the loops tell its kinds apart. Mirrors `law.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Law {
+    /// One length for all, which may be zero.
+    Plummer,
+    PlummerEach,
+    /// With a length for each particle, even if they are all the same.
+    Spline,
+}
+
+/// Where host arrays are copied for a GPU.
+#[derive(Debug)]
+pub(crate) struct Staging<T> {
+    positions: Buffer<T>,
+    masses: Buffer<T>,
+    softenings: Buffer<T>,
+    indices: Buffer<u32>,
+    points: Buffer<T>,
+}
+
+impl<T: Real> Staging<T> {
+    pub fn new(device: &Device) -> Self {
+        let [positions, masses, softenings, points] = std::array::from_fn(|_| Buffer::new(device));
+        Self { positions, masses, softenings, indices: Buffer::new(device), points }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Input<'a, T> {
+    pub positions: Resident<'a, T>,
+    pub masses: Values<'a, T>,
+    pub law: Law,
+    /// The length for all, or zero beside `softenings`.
+    pub softening: f64,
+    pub softenings: Option<Values<'a, T>>,
+    /// The targets: at most one of these two is given, and with neither they are the particles.
+    pub indices: Option<Values<'a, u32>>,
+    pub points: Option<Resident<'a, T>>,
+}
+
+impl<'a, T: Real> Input<'a, T> {
+    pub fn new(bodies: &Bodies<'a, T>, query: &Query<'a, T>, staging: &'a mut Staging<T>) -> Result<Self> {
+        let count = bodies.positions.len();
+        check_particle_count(count)?;
+        expect_one_each(bodies.masses.len(), "masses", count)?;
+        let (softening, softenings) = match bodies.softening.lengths {
+            Lengths::All(length) if length >= 0.0 && length.is_finite() => (length, None),
+            Lengths::All(length) => return Err(invalid(format!("the softening is {length}; {AMOUNT_RULE}"))),
+            Lengths::Each(lengths) => {
+                expect_one_each(lengths.len(), "softenings", count)?;
+                (0.0, Some(lengths.resident(&mut staging.softenings, "the array of softenings")?))
+            }
+        };
+        let law = match (bodies.softening.is_spline, softenings) {
+            (true, lengths) if lengths.is_some() || softening > 0.0 => Law::Spline,
+            (_, Some(_)) => Law::PlummerEach,
+            _ => Law::Plummer,
+        };
+        let (indices, points) = match query.targets {
+            Targets::All => (None, None),
+            Targets::Indices(indices) => (Some(indices.resident(&mut staging.indices, "the array of indices")?), None),
+            Targets::Points(points) => (None, Some(Resident::new(points, &mut staging.points)?)),
+        };
+        let positions = Resident::new(bodies.positions, &mut staging.positions)?;
+        let masses = bodies.masses.resident(&mut staging.masses, "the array of masses")?;
+        let input = Self { positions, masses, law, softening, softenings, indices, points };
+        check_particle_count(input.target_count()).map(|()| input)
+    }
+
+    pub fn targets_are_all(&self) -> bool {
+        self.indices.is_none() && self.points.is_none()
+    }
+
+    pub fn target_count(&self) -> usize {
+        let separate = self.indices.map(|indices| indices.len()).or(self.points.map(|points| points.len()));
+        separate.unwrap_or(self.positions.len())
+    }
+
+    /// The error for a fault in the arrays of the particles. On a GPU it waits.
+    pub fn particle_error(&self, fault: Fault) -> Error {
+        let values = match fault.code {
+            BAD_MASS => Some(self.masses),
+            BAD_SOFTENING => self.softenings,
+            _ => None,
+        };
+        let value = values.and_then(|values| values.fetch(fault.index as usize));
+        fault::describe("particle", fault, value.map(|value| format!("{value:?}")))
+    }
+
+    /// The error for a fault in the targets' indices or points. On a GPU it waits.
+    pub fn target_error(&self, fault: Fault) -> Error {
+        let indices = self.indices.filter(|_| fault.code == NO_SUCH_PARTICLE);
+        let value = indices.and_then(|indices| indices.fetch(fault.index as usize));
+        fault::describe("target", fault, value.map(|value| value.to_string()))
+    }
+
+    /// Words a fault in a row of the result.
+    pub fn describe_result(&self) -> Describe {
+        match self.targets_are_all() {
+            true => |fault| fault::describe("particle", fault, None),
+            false => |fault| fault::describe("target", fault, None),
+        }
+    }
+}
+
+pub(crate) fn expect_one_each(len: usize, what: &str, count: usize) -> Result<()> {
+    if len == count {
+        return Ok(());
+    }
+    Err(invalid(format!("there are {len} {what} and {count} positions; give one for each particle")))
+}
