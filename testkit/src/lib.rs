@@ -18,12 +18,14 @@
 //! | `PROPTEST_CASES`, `PROPTEST_RNG_SEED` | Override [`proptest_config`] |
 
 mod devices;
+mod distributions;
 mod emulator;
 mod points;
 mod property;
 mod rng;
 
 pub use devices::{cuda, devices, emulator, gpus, nvrtc};
+pub use distributions::{Distribution, Particles};
 pub use emulator::{Counts, Emulated, Emulator, is_emulated};
 pub use points::{Shape, clumps, duplicates, flat, lattice, plummer, uniform};
 pub use property::proptest_config;

@@ -38,18 +38,22 @@ pub fn lattice<T: Real, const D: usize>(side: usize, spacing: f64) -> Vec<[T; D]
 
 /// A Plummer sphere around the origin with scale radius 1, cut at radius 100. Below three dimensions, its projection.
 pub fn plummer<T: Real, const D: usize>(n: usize, seed: u64) -> Vec<[T; D]> {
-    const CUT: f64 = 100.0;
     let mut rng = Rng::new(seed);
+    (0..n).map(|_| plummer_point(&mut rng)).map(|point| from_fn(|axis| T::from_f64(point[axis]))).collect()
+}
+
+#[inline]
+pub(crate) fn plummer_point(rng: &mut Rng) -> [f64; 3] {
+    const CUT: f64 = 100.0;
     // The mass within r is s^3 for s = r / sqrt(1 + r^2), as in a uniform ball of radius s. So stretch such a ball.
-    let mut next = || loop {
+    loop {
         let ball: [f64; 3] = from_fn(|_| 2.0 * rng.uniform() - 1.0);
         let square = ball[0] * ball[0] + ball[1] * ball[1] + ball[2] * ball[2];
         if square < CUT * CUT / (1.0 + CUT * CUT) {
             let stretch = 1.0 / (1.0 - square).sqrt();
-            return from_fn(|axis| T::from_f64(ball[axis] * stretch));
+            return ball.map(|x| x * stretch);
         }
-    };
-    (0..n).map(|_| next()).collect()
+    }
 }
 
 /// `n` points in `clumps` Gaussian clumps of standard deviation `width`, whose centers lie in the unit cube.
