@@ -1,6 +1,6 @@
 //! Seeded inputs, made on all cores and shared between rows.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -11,10 +11,10 @@ use rayon::prelude::*;
 /// Values with one seed. It is fixed, so that inputs do not depend on the number of threads.
 const CHUNK: usize = 1 << 14;
 
-/// The points that rows have asked for so far.
+/// The inputs that rows have asked for so far.
 #[derive(Default)]
 pub struct Inputs {
-    made: HashMap<(&'static str, &'static str, usize), Arc<dyn Any + Send + Sync>>,
+    made: HashMap<(String, TypeId, usize), Arc<dyn Any + Send + Sync>>,
 }
 
 /// Points on the host.
@@ -23,18 +23,23 @@ pub(crate) type Points<T> = Arc<Vec<[T; 3]>>;
 impl Inputs {
     /// Points spread evenly over the unit cube.
     pub(crate) fn uniform<T: Real>(&mut self, count: usize) -> Points<T> {
-        self.shared("uniform", count, testkit::uniform)
+        self.shared("uniform".to_owned(), count, || generate(count, 1, testkit::uniform))
     }
 
     /// A Plummer sphere with scale radius 1, cut at 100.
     pub(crate) fn plummer<T: Real>(&mut self, count: usize) -> Points<T> {
-        self.shared("plummer", count, testkit::plummer)
+        self.shared("plummer".to_owned(), count, || generate(count, 1, testkit::plummer))
     }
 
-    fn shared<T: Real>(&mut self, name: &'static str, count: usize, make: fn(usize, u64) -> Vec<[T; 3]>) -> Points<T> {
-        let key = (name, std::any::type_name::<T>(), count);
-        let points = self.made.entry(key).or_insert_with(|| Arc::new(generate(count, 1, make)));
-        Arc::clone(points).downcast().expect("the key names the type")
+    /// What `make` gave the first time that a row asked for this name, type and count.
+    pub(crate) fn shared<V: Any + Send + Sync>(
+        &mut self,
+        name: String,
+        count: usize,
+        make: impl FnOnce() -> V,
+    ) -> Arc<V> {
+        let value = self.made.entry((name, TypeId::of::<V>(), count)).or_insert_with(|| Arc::new(make()));
+        Arc::clone(value).downcast().expect("the key names the type")
     }
 }
 

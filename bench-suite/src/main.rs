@@ -15,7 +15,8 @@ use nearkin_kernels::Device;
 #[derive(Parser)]
 #[command(name = "nearkin-bench", version)]
 struct Options {
-    /// Run the rows whose names contain one of these. The growth/ rows need a filter that their names start with
+    /// Run the rows whose names contain one of these. Rows outside the default report, such as growth/ and most
+    /// of gravity/, need a filter that their names start with
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
     /// Take each filter as a whole name
@@ -42,7 +43,10 @@ struct Options {
     /// On a GPU, compile CUB's sort with nvcc and time it beside sort/pairs
     #[arg(long)]
     cub: bool,
-    /// On the CPU, do not time other libraries. Timing kiddo and lindel needs the cargo feature `peers`
+    /// On a GPU, time the classic kernel with an atomic add for each pair beside gravity/direct
+    #[arg(long)]
+    atomic: bool,
+    /// On the CPU, do not time other libraries. Timing kiddo, lindel and particular needs the cargo feature `peers`
     #[arg(long)]
     no_peers: bool,
 }
@@ -83,6 +87,7 @@ fn run(options: &Options) -> Result<bool> {
         eprintln!("running on the CPU: {reason}");
     }
     ensure!(!(options.cub && device.is_cpu()), "--cub needs a GPU; leave it out, or use --device cuda");
+    ensure!(!(options.atomic && device.is_cpu()), "--atomic needs a GPU; leave it out, or use --device cuda");
     let threads = options.threads.map_or_else(rayon::current_num_threads, NonZeroUsize::get);
     let settings = Settings {
         size: options.size,
@@ -90,6 +95,7 @@ fn run(options: &Options) -> Result<bool> {
         threads: Some(threads),
         cpu_peers: device.is_cpu() && !options.no_peers,
         cub: options.cub,
+        atomic: options.atomic,
     };
 
     // The file is written before the first row and after each, so a bad path shows at once and no result is lost.

@@ -20,6 +20,8 @@ pub struct Settings {
     pub cpu_peers: bool,
     /// Whether to compile and time CUB's sort, which needs `nvcc`.
     pub cub: bool,
+    /// Whether to time the classic direct sum with an atomic add for each pair, which needs a GPU.
+    pub atomic: bool,
 }
 
 /// Times `row` and its peers, and checks its result. A wrong result is part of the record, not an error.

@@ -7,7 +7,7 @@ use nearkin_kernels::internal::human_bytes;
 use serde_json::{Value, json};
 
 use crate::clock::Times;
-use crate::{Details, Peer};
+use crate::{Details, FieldError, Peer};
 
 /// What was measured of one row. It displays as a line of the table.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ impl Record {
     }
 
     fn to_json(&self) -> Value {
-        let ms = self.times.median;
+        let (ms, error) = (self.times.median, self.details.field_error);
         let peer = |peer: &Peer| json!({ "name": peer.name, "ms": peer.ms, "ratio": peer.ms / ms });
         let mut row = json!({
             "name": self.name,
@@ -62,6 +62,11 @@ impl Record {
             "search_bytes_per_particle": self.search_bytes_per_particle(),
             "list_bytes": self.details.list_bytes,
             "list_bytes_per_pair": self.list_bytes_per_pair(),
+            "solver_bytes_per_particle": self.details.solver_bytes.map(|bytes| self.per_particle(bytes as f64)),
+            "method": error.map(|error| error.method),
+            "measured_error": error.map(|error| error.measured),
+            "audited_error": error.and_then(|error| error.audited),
+            "passes": error.map(|error| error.passes),
             "peers": self.peers.iter().map(peer).collect::<Vec<_>>(),
         });
         if let Value::Object(fields) = &mut row {
@@ -88,8 +93,8 @@ fn table_line(name: &str, cells: [String; 9]) -> String {
     format!("{name:<37}{}", cells.collect::<String>())
 }
 
-/// The table's first line. `B/part.` is what a search holds, or for other rows all but the input. `B/pair` is what
-/// the list holds.
+/// The table's first line. `B/part.` is what a search or a gravity solver holds, or for other rows all but the input.
+/// `B/pair` is what the list holds.
 pub fn table_head() -> String {
     table_line("row", COLUMNS.map(|(title, _)| title.to_owned()))
 }
@@ -98,7 +103,8 @@ impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ms = self.times.median;
         let number = |value: Option<f64>, digits: usize| value.map_or("-".to_owned(), |x| format!("{x:.digits$}"));
-        let held = self.search_bytes_per_particle().unwrap_or(self.per_particle(self.held_bytes as f64));
+        let held = self
+            .per_particle(self.details.search_bytes.or(self.details.solver_bytes).unwrap_or(self.held_bytes) as f64);
         let cells = [
             format!("{ms:.4}"),
             self.details.particles.to_string(),
@@ -111,6 +117,10 @@ impl fmt::Display for Record {
             if self.failure.is_none() { "ok" } else { "WRONG" }.to_owned(),
         ];
         f.write_str(&table_line(&self.name, cells))?;
+        if let Some(FieldError { method, measured, audited, passes }) = self.details.field_error {
+            let audited = audited.map_or("-".to_owned(), |error| format!("{error:.2e}"));
+            write!(f, "\n  {method}: 99th-percentile error {measured:.2e}, audited {audited}, passes {passes}")?;
+        }
         for peer in &self.peers {
             write!(f, "\n  {:<35} {:>10.4}  {:.2} times ours", peer.name, peer.ms, peer.ms / ms)?;
         }

@@ -42,6 +42,23 @@ pub struct Details {
     pub search_bytes: Option<usize>,
     /// The bytes that a neighbor list holds.
     pub list_bytes: Option<usize>,
+    /// The bytes that a gravity solver holds, beyond its input and its output.
+    pub solver_bytes: Option<usize>,
+    /// How accurate a gravitational field is.
+    pub field_error: Option<FieldError>,
+}
+
+/// The 99th percentile of the relative error in acceleration, and how it was reached.
+#[derive(Clone, Copy, Debug)]
+pub struct FieldError {
+    /// The method that ran.
+    pub method: &'static str,
+    /// The error against the oracle, on the row's sample.
+    pub measured: f64,
+    /// The error that the solver reported.
+    pub audited: Option<f64>,
+    /// How many times the solver computed the field.
+    pub passes: usize,
 }
 
 /// Another library's time for a row's work.

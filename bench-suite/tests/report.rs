@@ -14,7 +14,8 @@ fn bench(arguments: &[&str]) -> Result<Output> {
 fn every_row_passes_its_check_on_every_device() -> Result<()> {
     let mut inputs = Inputs::default();
     for device in nearkin_testkit::devices() {
-        let settings = Settings { size: Some(8), runs: Some(1), cpu_peers: device.is_cpu(), ..Settings::default() };
+        let (cpu_peers, atomic) = (device.is_cpu(), !device.is_cpu());
+        let settings = Settings { size: Some(8), runs: Some(1), cpu_peers, atomic, ..Settings::default() };
         for row in rows() {
             let record = measure(&row, &device, &mut inputs, &settings)?;
             assert_eq!(record.failure, None, "{} on {device}", record.name);
@@ -42,6 +43,23 @@ fn the_report_has_the_chosen_rows_and_their_peers() -> Result<()> {
 }
 
 #[test]
+fn a_gravity_row_reports_its_error_and_its_memory() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("report.json");
+    let json = format!("--json={}", path.display());
+    let output = bench(&["gravity/tree-1m", "--device=cpu", "--size=11", "--runs=1", "--no-peers", &json])?;
+    assert!(output.status.success(), "{output:?}");
+    assert!(String::from_utf8(output.stdout)?.contains("tree: 99th-percentile error "));
+
+    let row = &serde_json::from_slice::<Value>(&std::fs::read(path)?)?["rows"][0];
+    for key in ["measured_error", "audited_error"] {
+        assert!(row[key].as_f64().is_some_and(|error| error > 0.0 && error <= 1e-3), "{row}");
+    }
+    assert!(row["passes"].as_u64() >= Some(1) && row["solver_bytes_per_particle"].as_f64() >= Some(16.0), "{row}");
+    Ok(())
+}
+
+#[test]
 fn a_filter_that_matches_nothing_is_an_error() -> Result<()> {
     let output = bench(&["sort/", "srot/"])?;
     assert_eq!(output.status.code(), Some(1));
@@ -53,7 +71,7 @@ fn a_filter_that_matches_nothing_is_an_error() -> Result<()> {
 fn growth_rows_run_only_when_named() -> Result<()> {
     let listed = |filter| Ok::<_, anyhow::Error>(String::from_utf8(bench(&["--list", filter])?.stdout)?);
     assert!(!listed("uniform-100")?.contains("growth/"));
-    assert_eq!(listed("growth/")?.lines().count(), 9);
+    assert_eq!(listed("growth/")?.lines().count(), 15);
     Ok(())
 }
 

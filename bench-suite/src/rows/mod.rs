@@ -1,15 +1,26 @@
 //! Every row, one file for each family.
 
+mod gravity;
 mod octree;
 mod search;
 mod sfc;
 mod sort;
 
+use nearkin_kernels::Device;
+
+pub(crate) use self::gravity::Scene as GravityScene;
 use crate::Row;
 
 /// Every row, in the order of the report.
 pub fn rows() -> Vec<Row> {
-    [sfc::rows(), sort::rows(), octree::rows(), search::rows()].into_iter().flatten().collect()
+    [sfc::rows(), sort::rows(), octree::rows(), search::rows(), gravity::rows()].into_iter().flatten().collect()
+}
+
+/// The memory that dropping `object` frees.
+fn bytes_held_by<O>(object: O, device: &Device) -> usize {
+    let before = device.memory_in_use();
+    drop(object);
+    before.saturating_sub(device.memory_in_use())
 }
 
 /// Changes a buffer through a copy on the host.

@@ -5,6 +5,7 @@ use nearkin_nbr_search::{Buffer, Device, Edges, NeighborList, Query, Real, Searc
 
 use super::check::{self, Found};
 use super::scene::{Reach, Scene, Space};
+use crate::rows::bytes_held_by;
 use crate::{Details, Peer, Settings, Workload};
 
 /// What a row asks for.
@@ -104,19 +105,12 @@ impl<T: Real> Workload for Neighbors<T> {
         Details {
             particles,
             input_bytes: (3 * particles + self.radii.len()) * size_of::<T>() + self.systems.len() * size_of::<u32>(),
-            spare_bytes: 0,
             pairs: Some(self.list.pairs()),
             search_bytes: Some(bytes_held_by(self.search, device)),
             list_bytes: Some(bytes_held_by(self.list, device)),
+            ..Details::default()
         }
     }
-}
-
-/// The memory that dropping `object` frees.
-fn bytes_held_by<O>(object: O, device: &Device) -> usize {
-    let before = device.memory_in_use();
-    drop(object);
-    before.saturating_sub(device.memory_in_use())
 }
 
 #[cfg(test)]

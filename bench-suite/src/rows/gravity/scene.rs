@@ -1,0 +1,110 @@
+//! The particles and the targets of a gravity row, and the oracle's field at a sample of the targets.
+
+use std::sync::{Arc, OnceLock};
+
+use nearkin_nbody::internal::oracle::{Pull, System};
+use nearkin_testkit::{self as testkit, Distribution, Particles};
+
+use crate::Inputs;
+use crate::inputs::{draw, generate, sample};
+
+/// The oracle evaluates about this many pairs for a scene, but at a number of targets within this range.
+const ORACLE_PAIRS: u64 = 1 << 33;
+const SAMPLES: [u64; 2] = [256, 4096];
+/// The spline's length, and the largest of a particle's own: nearly the central spacing of 2^20 in a Plummer sphere.
+const LONG_SOFTENING: f64 = 1e-2;
+
+/// How a scene departs from its distribution.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Variant {
+    Plain,
+    /// Each mass is multiplied by a factor from 0.5 to 1.5.
+    UnequalMasses,
+    Spline,
+    /// Lengths are spread evenly over two decades.
+    PlummerEach,
+    /// Likewise.
+    SplineEach,
+    /// Nine particles in ten have no mass.
+    Tracers,
+    /// One particle in a hundred is a target.
+    Subset,
+    /// The targets are a Plummer sphere of as many separate points.
+    Points,
+}
+
+pub enum Targets {
+    All,
+    Indices(Vec<u32>),
+    Points(Vec<[f32; 3]>),
+}
+
+/// It is in float32, and rows in float64 widen it, so that both share the oracle's work.
+pub struct Scene {
+    pub particles: Particles<f32>,
+    /// These replace the particles' softening for all.
+    pub softenings: Option<Vec<f32>>,
+    pub is_spline: bool,
+    pub targets: Targets,
+    /// The targets that are checked.
+    pub sample: Vec<usize>,
+    expected: OnceLock<Vec<Pull>>,
+}
+
+impl Scene {
+    pub(super) fn shared(inputs: &mut Inputs, distribution: Distribution, variant: Variant, count: usize) -> Arc<Self> {
+        inputs.shared(format!("{distribution:?} {variant:?}"), count, || Self::new(distribution, variant, count))
+    }
+
+    fn new(distribution: Distribution, variant: Variant, count: usize) -> Self {
+        let (mut particles, mut softenings, mut targets) = (distribution.generate(count, 1), None, Targets::All);
+        let masses = particles.masses.iter_mut();
+        match variant {
+            Variant::Plain => {}
+            Variant::UnequalMasses => {
+                masses.zip(draw(count, 2, |rng| 0.5 + rng.uniform() as f32)).for_each(|(mass, factor)| *mass *= factor);
+            }
+            Variant::Spline => particles.softening = LONG_SOFTENING,
+            Variant::PlummerEach | Variant::SplineEach => {
+                softenings = Some(draw(count, 3, |rng| (LONG_SOFTENING * 0.01_f64.powf(rng.uniform())) as f32));
+            }
+            Variant::Tracers => masses.enumerate().for_each(|(i, mass)| *mass *= if i % 10 == 0 { 10.0 } else { 0.0 }),
+            Variant::Subset => targets = Targets::Indices((0..count as u32).step_by(100).collect()),
+            Variant::Points => targets = Targets::Points(generate(count, 4, testkit::plummer)),
+        }
+        let is_spline = matches!(variant, Variant::Spline | Variant::SplineEach);
+        let mut scene =
+            Self { particles, softenings, is_spline, targets, sample: Vec::new(), expected: OnceLock::new() };
+        let [least, most] = SAMPLES;
+        scene.sample = sample(scene.target_count(), (ORACLE_PAIRS / count as u64).clamp(least, most) as usize);
+        scene
+    }
+
+    pub fn target_count(&self) -> usize {
+        match &self.targets {
+            Targets::All => self.particles.positions.len(),
+            Targets::Indices(indices) => indices.len(),
+            Targets::Points(points) => points.len(),
+        }
+    }
+
+    /// The right field at each of [`Scene::sample`].
+    pub fn expected(&self) -> &[Pull] {
+        self.expected.get_or_init(|| {
+            let Particles { positions, masses, softening, constant } = &self.particles;
+            let softening_of = |i: usize| self.softenings.as_ref().map_or(*softening, |lengths| lengths[i].into());
+            let system = System {
+                positions: positions.iter().map(|position| position.map(f64::from)).collect(),
+                masses: masses.iter().map(|&mass| constant * f64::from(mass)).collect(),
+                softenings: (0..masses.len()).map(softening_of).collect(),
+                is_spline: self.is_spline,
+            };
+            let sample = self.sample.iter();
+            match &self.targets {
+                Targets::All => system.at_particles(&self.sample),
+                Targets::Indices(all) => system.at_particles(&sample.map(|&k| all[k] as usize).collect::<Vec<_>>()),
+                Targets::Points(all) => system.at_points(&sample.map(|&k| all[k].map(f64::from)).collect::<Vec<_>>()),
+            }
+        })
+    }
+}
