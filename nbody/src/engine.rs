@@ -44,7 +44,7 @@ pub(crate) fn new<T: Real>(device: &Device) -> Box<dyn Engine<T>> {
 
 #[inline(never)]
 fn new_of_size(device: &Device, bytes: usize) -> Box<dyn Any> {
-    fn erased<T: Real>(device: &Device, on_cpu: impl Solver<T> + 'static) -> Box<dyn Any> {
+    fn erased<T: cpu::simd::Scalar>(device: &Device, on_cpu: impl Solver<T> + 'static) -> Box<dyn Any> {
         let solver: Box<dyn Solver<T>> =
             if device.is_cpu() { Box::new(on_cpu) } else { Box::new(gpu::Gpu::new(device)) };
         let [sources, targets] = std::array::from_fn(|_| Side::new(device, solver.bucket_size()));

@@ -48,6 +48,8 @@ pub use query::Query;
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::cpu::simd::with_simd_level;
+
     pub mod oracle {
         pub use crate::oracle::*;
     }

@@ -1,27 +1,42 @@
 //! The fast CPU path: rayon, and SIMD chosen at run time.
 
+mod direct;
+mod pairs;
+mod pool;
+mod rows;
+pub(crate) mod simd;
 mod stage;
+mod tile;
+mod tuning;
 
-use std::marker::PhantomData;
+use nearkin_kernels::internal::BufferExt;
+use nearkin_kernels::{Buffer, Device, Real, Result};
 
-use nearkin_kernels::{Buffer, Real, Result};
-
+use self::direct::DirectSum;
+use self::pool::Pool;
+use self::simd::Scalar;
+use self::tile::Sum;
 use crate::Field;
-use crate::accuracy::{Aim, Sample};
+use crate::accuracy::{Aim, Sample, sampled_place};
 use crate::frame::{Frame, Survey};
 use crate::input::Input;
 use crate::scene::{Cloud, Members, Scene};
 use crate::solver::{Direct, Solver};
 
-pub(crate) struct Cpu<T>(PhantomData<T>);
+pub(crate) struct Cpu<T: Real> {
+    /// The last sum of each target, by its place.
+    sums: Buffer<Sum>,
+    direct: Pool<direct::Scratch<T>>,
+    wide: Pool<direct::Scratch<f64>>,
+}
 
-impl<T> Cpu<T> {
+impl<T: Real> Cpu<T> {
     pub fn new() -> Self {
-        Self(PhantomData)
+        Self { sums: Buffer::new(&Device::cpu()), direct: Pool::default(), wide: Pool::default() }
     }
 }
 
-impl<T: Real> Solver<T> for Cpu<T> {
+impl<T: Scalar> Solver<T> for Cpu<T> {
     fn bucket_size(&self) -> u32 {
         64
     }
@@ -38,12 +53,22 @@ impl<T: Real> Solver<T> for Cpu<T> {
         stage::stage(input, frame, members, cloud)
     }
 
-    fn direct(&mut self, _: &Scene<T>, _: Direct, _: &mut Field<T>) -> Result<()> {
-        Err(crate::Error::new(crate::ErrorKind::Unavailable, "this device has no direct sum yet"))
+    fn direct(&mut self, scene: &Scene<T>, kind: Direct, out: &mut Field<T>) -> Result<()> {
+        self.sums.resize_filled(scene.targets.len(), 0)?;
+        let sums = self.sums.as_mut_slice()?;
+        match kind {
+            Direct::Symmetric => DirectSum::new(scene, &self.direct)?.symmetric(sums),
+            Direct::OneSided => DirectSum::new(scene, &self.direct)?.one_sided(&|place| place, sums),
+            Direct::Wide => DirectSum::new(scene, &self.wide)?.one_sided(&|place| place, sums),
+        }
+        rows::write(scene, sums, out)
     }
 
-    fn audit_direct(&mut self, _: &Scene<T>, _: usize, _: &Field<T>) -> Result<Vec<Sample>> {
-        Err(crate::Error::new(crate::ErrorKind::Unavailable, "this device has no direct sum yet"))
+    fn audit_direct(&mut self, scene: &Scene<T>, count: usize, _: &Field<T>) -> Result<Vec<Sample>> {
+        let (sums, mut right) = (self.sums.as_slice()?, vec![[0.0; 4]; count]);
+        let place = |sample| sampled_place(sample, count, sums.len());
+        DirectSum::new(scene, &self.wide)?.one_sided(&place, &mut right);
+        Ok(right.iter().enumerate().map(|(sample, right)| rows::compare::<T>(&sums[place(sample)], right)).collect())
     }
 
     fn tree(&mut self, _: &Scene<T>, _: &Aim, _: &mut Field<T>) -> Result<Vec<Sample>> {

@@ -4,13 +4,11 @@ use nearkin_kernels::internal::{BufferExt, Fault, ValuesExt, non_finite_fault};
 use nearkin_kernels::{Buffer, Pod, Real, Result, Values};
 use rayon::prelude::*;
 
+use super::tuning::CHUNK;
 use crate::fault::{BAD_MASS, BAD_SOFTENING, NO_SUCH_PARTICLE};
 use crate::frame::{Frame, Survey};
 use crate::input::Input;
 use crate::scene::{Cloud, Members, NOBODY};
-
-/// The particles of one task. A single task stays on the calling thread.
-const CHUNK: usize = 1 << 14;
 
 fn slice<V: Pod>(values: Values<'_, V>) -> &[V] {
     values.on_host().expect("the input is resident on the CPU")

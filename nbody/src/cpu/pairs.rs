@@ -1,0 +1,151 @@
+//! The pulls of a tile of sources, pair by pair.
+//!
+//! A tile is summed in its own type and then added in float64, so that a long sum in float32 stays accurate.
+
+use fearless_simd::Level;
+use fearless_simd::prelude::*;
+
+use super::simd::{Scalar, Vector, dispatch, inverse_root, load, splat, store};
+use super::tile::{Sum, Target, Tile};
+use crate::input::Law;
+use crate::scene::Scene;
+
+/// The cubic spline within half its support and beyond, as polynomials in `u`, the distance over the support, with
+/// the highest power first. The outer ones lack a term in `1 / u` or its cube, of this weight.
+const INNER_DEPTH: [f64; 6] = [-6.4, 9.6, 0.0, -16.0 / 3.0, 0.0, 2.8];
+const INNER_STRENGTH: [f64; 4] = [32.0, -38.4, 0.0, 32.0 / 3.0];
+const OUTER_DEPTH: [f64; 6] = [32.0 / 15.0, -9.6, 16.0, -32.0 / 3.0, 0.0, 3.2];
+const OUTER_STRENGTH: [f64; 4] = [-32.0 / 3.0, 38.4, -48.0, 64.0 / 3.0];
+const OUTER_POLE: f64 = -1.0 / 15.0;
+
+/// How the pairs of one call are evaluated.
+#[derive(Clone, Copy)]
+pub(super) struct Pairs {
+    pub level: Level,
+    pub law: Law,
+    /// For [`Law::Plummer`].
+    pub softening2: f64,
+}
+
+impl Pairs {
+    pub fn new<T>(scene: &Scene<T>) -> Self {
+        Self { level: super::simd::level(), law: scene.law, softening2: scene.frame.softening2 }
+    }
+
+    /// Adds the pull of `tile` on each target to its sum.
+    pub fn pull<T: Scalar>(&self, tile: &mut Tile<T>, targets: &[Target<T>], sums: &mut [Sum]) {
+        self.sweep::<T, false>(tile, targets, sums);
+    }
+
+    /// As [`Pairs::pull`], for targets that are not in the tile. It also adds their pull on it to `tile_sums`.
+    pub fn pull_mutually<T: Scalar>(
+        &self,
+        (tile, tile_sums): (&mut Tile<T>, &mut [Sum]),
+        targets: &[Target<T>],
+        sums: &mut [Sum],
+    ) {
+        tile.reactions.iter_mut().for_each(|row| row.fill(T::zero()));
+        self.sweep::<T, true>(tile, targets, sums);
+        let [x, y, z, depth] = &tile.reactions;
+        for (lane, sum) in tile_sums.iter_mut().enumerate() {
+            let [x, y, z, depth]: Sum = [x[lane].into(), y[lane].into(), z[lane].into(), depth[lane].into()];
+            *sum = [sum[0] - x, sum[1] - y, sum[2] - z, sum[3] + depth];
+        }
+    }
+
+    #[inline(never)]
+    fn sweep<T: Scalar, const MUTUAL: bool>(&self, tile: &mut Tile<T>, targets: &[Target<T>], sums: &mut [Sum]) {
+        match self.law {
+            Law::Plummer => dispatch!(self.level, simd => self.each::<_, T, MUTUAL, false>(simd, tile, targets, sums)),
+            _ => dispatch!(self.level, simd => self.each::<_, T, MUTUAL, true>(simd, tile, targets, sums)),
+        }
+    }
+
+    /// `VARIED` is whether each particle has its own softening.
+    #[inline(always)]
+    fn each<S: Simd, T: Scalar, const MUTUAL: bool, const VARIED: bool>(
+        self,
+        simd: S,
+        tile: &mut Tile<T>,
+        targets: &[Target<T>],
+        sums: &mut [Sum],
+    ) {
+        let lanes = Vector::<S, T>::LEN;
+        let (vectors, zero) = (tile.pad(lanes) / lanes, splat::<S, T>(simd, 0.0));
+        for (target, sum) in targets.iter().zip(sums) {
+            let hidden = target.lane.map(|lane| (usize::from(lane), tile.hide(lane.into())));
+            let own2 = splat::<S, T>(simd, if VARIED { target.softening2.into() } else { self.softening2 });
+            let mut total = [zero; 4];
+            for vector in 0..vectors {
+                let at = vector * lanes;
+                let x = load(simd, &tile.positions[0], at) - target.position[0];
+                let y = load(simd, &tile.positions[1], at) - target.position[1];
+                let z = load(simd, &tile.positions[2], at) - target.position[2];
+                let softening2 = if VARIED { own2.max(load(simd, &tile.softenings2, at)) } else { own2 };
+                let (depth, strength) = if VARIED && self.law == Law::Spline {
+                    spline::<S, T>(simd, z.mul_add(z, y.mul_add(y, x * x)), softening2)
+                } else {
+                    let depth = inverse_root::<S, T>(simd, z.mul_add(z, y.mul_add(y, x.mul_add(x, softening2))));
+                    (depth, depth * depth * depth)
+                };
+
+                let mass = load(simd, &tile.masses, at);
+                let pull = mass * strength;
+                total = [
+                    pull.mul_add(x, total[0]),
+                    pull.mul_add(y, total[1]),
+                    pull.mul_add(z, total[2]),
+                    depth.mul_add(mass, total[3]),
+                ];
+                if MUTUAL {
+                    let ([xs, ys, zs, depths], pull) = (&mut tile.reactions, strength * target.mass);
+                    store::<S, T>(pull.mul_add(x, load(simd, xs, at)), xs, at);
+                    store::<S, T>(pull.mul_add(y, load(simd, ys, at)), ys, at);
+                    store::<S, T>(pull.mul_add(z, load(simd, zs, at)), zs, at);
+                    store::<S, T>(depth.mul_add(target.mass, load(simd, depths, at)), depths, at);
+                }
+            }
+            for (sum, total) in sum.iter_mut().zip(&total) {
+                *sum += Into::<f64>::into(total.reduce_sum());
+            }
+            if let Some((lane, source)) = hidden {
+                tile.restore(lane, source);
+            }
+        }
+    }
+}
+
+/// For a unit mass under the cubic spline: the depth of its potential, and its pull over the distance.
+#[inline(always)]
+fn spline<S: Simd, T: Scalar>(
+    simd: S,
+    distance2: Vector<S, T>,
+    support2: Vector<S, T>,
+) -> (Vector<S, T>, Vector<S, T>) {
+    let (inverse, is_within) = (inverse_root::<S, T>(simd, distance2), distance2.simd_lt(support2));
+    let (inverse3, pole) = (inverse * inverse * inverse, splat::<S, T>(simd, OUTER_POLE));
+    if !is_within.any_true() {
+        return (inverse, inverse3);
+    }
+    let per_support = inverse_root::<S, T>(simd, support2);
+    let (u, per_volume) = (distance2.sqrt() * per_support, per_support * per_support * per_support);
+    let is_inner = u.simd_lt(splat::<S, T>(simd, 0.5));
+    let depth = is_inner.select(
+        polynomial::<S, T>(simd, &INNER_DEPTH, u) * per_support,
+        polynomial::<S, T>(simd, &OUTER_DEPTH, u).mul_add(per_support, pole * inverse),
+    );
+    let strength = is_inner.select(
+        polynomial::<S, T>(simd, &INNER_STRENGTH, u) * per_volume,
+        polynomial::<S, T>(simd, &OUTER_STRENGTH, u).mul_add(per_volume, pole * inverse3),
+    );
+    (is_within.select(depth, inverse), is_within.select(strength, inverse3))
+}
+
+#[inline(always)]
+fn polynomial<S: Simd, T: Scalar>(simd: S, coefficients: &[f64], u: Vector<S, T>) -> Vector<S, T> {
+    let mut value = splat::<S, T>(simd, coefficients[0]);
+    for &coefficient in &coefficients[1..] {
+        value = value.mul_add(u, splat::<S, T>(simd, coefficient));
+    }
+    value
+}

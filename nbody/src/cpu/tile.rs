@@ -1,0 +1,113 @@
+//! Sources packed one to a SIMD lane, and the targets that meet them.
+
+use std::ops::Range;
+
+use nearkin_kernels::{Real, Result};
+
+use super::simd::MOST_LANES;
+use super::tuning::TILE;
+use crate::frame::SPAN;
+use crate::scene::Cloud;
+
+/// An acceleration and the depth of the potential, in the frame's units.
+pub(super) type Sum = [f64; 4];
+
+/// An unused lane holds no mass at this coordinate, which is far from every target.
+const NOWHERE: f64 = (1_u64 << (SPAN + 8)) as f64;
+
+/// A [`Cloud`] in host memory.
+#[derive(Clone, Copy)]
+pub(super) struct HostCloud<'a, T> {
+    pub bodies: &'a [[T; 4]],
+    pub softenings2: &'a [T],
+    pub ids: &'a [u32],
+}
+
+impl<'a, T: Real> HostCloud<'a, T> {
+    pub fn new(cloud: &'a Cloud<T>) -> Result<Self> {
+        let Cloud { bodies, softenings2, ids } = cloud;
+        Ok(Self { bodies: bodies.as_slice()?, softenings2: softenings2.as_slice()?, ids: ids.as_slice()? })
+    }
+
+    /// The one at `place` as a target, with no lane of its own.
+    #[inline]
+    pub fn target<U: Real>(&self, place: usize) -> Target<U> {
+        let [x, y, z, mass] = self.bodies[place];
+        let softening2 = self.softenings2.get(place).map_or(U::zero(), |&value| convert(value));
+        Target { position: [convert(x), convert(y), convert(z)], mass: convert(mass), softening2, lane: None }
+    }
+}
+
+#[inline(always)]
+fn convert<T: Real, U: Real>(value: T) -> U {
+    U::from_f64(value.into())
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Target<T> {
+    pub position: [T; 3],
+    pub mass: T,
+    pub softening2: T,
+    /// The lane of the tile that holds this very particle, and so must not act on it.
+    pub lane: Option<u16>,
+}
+
+#[repr(C, align(64))]
+pub(super) struct Tile<T> {
+    pub positions: [[T; TILE]; 3],
+    pub masses: [T; TILE],
+    pub softenings2: [T; TILE],
+    /// What the targets of a mutual sum did to each source, as a [`Sum`] with its acceleration reversed.
+    pub reactions: [[T; TILE]; 4],
+    pub len: usize,
+}
+
+static_assertions::const_assert!(TILE.is_multiple_of(MOST_LANES) && TILE <= u16::MAX as usize);
+
+impl<T: Real> Default for Tile<T> {
+    fn default() -> Self {
+        let row = [T::zero(); TILE];
+        Self { positions: [row; 3], masses: row, softenings2: row, reactions: [row; 4], len: 0 }
+    }
+}
+
+impl<T: Real> Tile<T> {
+    /// Appends the sources at `places`, for which there is room.
+    #[inline]
+    pub fn extend<U: Real>(&mut self, cloud: &HostCloud<U>, places: Range<usize>) {
+        let (start, count) = (self.len, places.len());
+        let ([xs, ys, zs], masses) = (&mut self.positions, &mut self.masses[start..][..count]);
+        let (xs, ys, zs) = (&mut xs[start..][..count], &mut ys[start..][..count], &mut zs[start..][..count]);
+        for (k, &[x, y, z, mass]) in cloud.bodies[places.start..][..count].iter().enumerate() {
+            (xs[k], ys[k], zs[k], masses[k]) = (convert(x), convert(y), convert(z), convert(mass));
+        }
+        if let Some(softenings2) = cloud.softenings2.get(places) {
+            self.softenings2[start..].iter_mut().zip(softenings2).for_each(|(slot, &value)| *slot = convert(value));
+        }
+        self.len += count;
+    }
+
+    /// Empties the lanes from the last source to the end of its vector, and gives that end.
+    #[inline(always)]
+    pub fn pad(&mut self, lanes: usize) -> usize {
+        let end = self.len.next_multiple_of(lanes).min(TILE);
+        for lane in self.len..end {
+            (self.positions[1][lane], self.positions[2][lane]) = (T::zero(), T::zero());
+            self.softenings2[lane] = T::zero();
+            self.hide(lane);
+        }
+        end
+    }
+
+    /// Keeps a lane from acting, and gives what [`Tile::restore`] needs.
+    #[inline(always)]
+    pub fn hide(&mut self, lane: usize) -> [T; 2] {
+        let x = std::mem::replace(&mut self.positions[0][lane], T::from_f64(NOWHERE));
+        [x, std::mem::replace(&mut self.masses[lane], T::zero())]
+    }
+
+    #[inline(always)]
+    pub fn restore(&mut self, lane: usize, [x, mass]: [T; 2]) {
+        (self.positions[0][lane], self.masses[lane]) = (x, mass);
+    }
+}
