@@ -52,6 +52,14 @@ inline void store_relaxed(u64* to, u64 value) { ::emulator::yield(), *static_cas
 inline u32 bit_or_zero(u32 position) { return position < 32 ? 1u << position : 0; }
 inline u32 match_low_byte(u32 word) { return __match_any_sync(FULL_WARP, word & 0xff); }
 
+inline float quick_rsqrt(float value) { return rsqrt(fabs(value) < 0x1p-126f ? 0.0f : value); }
+
+template <class Record>
+inline void start_copy(Record* to_shared, const Record* from) {
+    *to_shared = *from;
+}
+inline void finish_copies() {}
+
 #else
 
 // The block's shared memory whose size the launch gave, aligned to 16 bytes.
@@ -103,6 +111,37 @@ __device__ inline u32 match_low_byte(u32 word) {
     return same;
 }
 
+// One instruction, good to two units in the last place. It takes a subnormal value for zero.
+__device__ inline float quick_rsqrt(float value) {
+    float result;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
+    return result;
+}
+
+// Copies a record of whole, aligned 16-byte words from global to shared memory, without passing through registers.
+// The calling thread may read it after `finish_copies`, and others after a barrier that follows that.
+template <class Record>
+__device__ inline void start_copy(Record* to_shared, const Record* from) {
+#if __CUDA_ARCH__ >= 800
+#pragma unroll
+    for (u32 offset = 0; offset < sizeof(Record); offset += 16) {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 16;"
+                     :
+                     : "r"(u32(__cvta_generic_to_shared(to_shared)) + offset), "l"((const u8*)from + offset)
+                     : "memory");
+    }
+#else
+    *to_shared = *from;
 #endif
+}
+__device__ inline void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
+}
+
+#endif
+
+__device__ inline double quick_rsqrt(double value) { return rsqrt(value); }
 
 }  // namespace nearkin

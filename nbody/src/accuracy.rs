@@ -68,6 +68,14 @@ pub(crate) fn judge(samples: &[Sample]) -> (f64, f64) {
 }
 
 impl Accuracy {
+    /// The tolerance, or about the error that the angle gives.
+    pub fn expected_error(self) -> f64 {
+        match self {
+            Self::Tolerance(tolerance) => tolerance,
+            Self::Angle(angle) => (0.03 * angle.powi(5)).max(1e-12),
+        }
+    }
+
     pub fn check<T: Real>(self) -> Result<()> {
         let least = if size_of::<T>() == 4 { 1e-6 } else { 1e-12 };
         match self {

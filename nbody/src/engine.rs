@@ -112,11 +112,7 @@ impl<T: Real> Engine<T> for Steps<T> {
 }
 
 fn choose<T>(settings: &Settings, device: &Device, sources: usize, targets: usize, is_symmetric: bool) -> Method {
-    let tolerance = match settings.accuracy {
-        Accuracy::Tolerance(tolerance) => tolerance,
-        // About the error that the angle gives.
-        Accuracy::Angle(angle) => 0.03 * angle.powi(5),
-    };
+    let tolerance = settings.accuracy.expected_error();
     let size = choice::Size { sources, targets, is_symmetric, is_wide: size_of::<T>() == 8, tolerance };
     match settings.method {
         Method::Auto if device.is_cpu() => choice::on_cpu(&size),

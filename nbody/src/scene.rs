@@ -43,12 +43,14 @@ pub(crate) struct Side<T> {
     pub tree: Octree<T, 3>,
     /// Whether `tree` is current, and the cloud in its order.
     pub is_sorted: bool,
+    /// Whether the cloud is of separate points rather than particles.
+    pub are_points: bool,
 }
 
 impl<T: Real> Side<T> {
     pub fn new(device: &Device, bucket_size: u32) -> Self {
         let cloud = Cloud { bodies: Buffer::new(device), softenings2: Buffer::new(device), ids: Buffer::new(device) };
-        Self { cloud, tree: Octree::for_walks(device, bucket_size), is_sorted: false }
+        Self { cloud, tree: Octree::for_walks(device, bucket_size), is_sorted: false, are_points: false }
     }
 
     pub fn len(&self) -> usize {
@@ -68,11 +70,11 @@ impl<T: Real> Side<T> {
         members: Members<T>,
         sorts: bool,
     ) -> Result<()> {
-        let Self { cloud, tree, is_sorted } = self;
+        let Self { cloud, tree, is_sorted, are_points } = self;
         cloud.bodies.resize_for_overwrite(members.count)?;
         cloud.ids.resize_for_overwrite(members.count)?;
         cloud.softenings2.resize_for_overwrite(if input.law == Law::Plummer { 0 } else { members.count })?;
-        *is_sorted = sorts;
+        (*is_sorted, *are_points) = (sorts, members.are_points);
         if !sorts {
             return solver.stage(input, frame, &members, cloud);
         }

@@ -8,7 +8,7 @@ use nearkin_kernels::{Arg, Buffer, Device, Positions, Real, Result};
 use nearkin_sfc::Key;
 
 use crate::cpu::walk::HostTree;
-use crate::layout::{Point, TreeArg};
+use crate::layout::{Link, Point, TreeArg};
 use crate::nodes::Nodes;
 use crate::shape::{LeafArray, MAX_PARTICLES};
 use crate::sorting::{Sorting, Systems};
@@ -255,6 +255,8 @@ pub trait OctreeExt<T> {
     fn sort_and_build(&mut self, positions: Resident<T>, systems: Option<Systems>) -> Result<()>;
     /// The particles in curve order, each tagged with the caller's index.
     fn points(&self) -> &Buffer<Point<T>>;
+    /// Each node's place in the tree.
+    fn links(&self) -> &Buffer<Link>;
     /// The kernel argument.
     fn arg(&self) -> TreeArg;
     /// The tree, if it is on the CPU.
@@ -274,6 +276,10 @@ impl<T: Real, const D: usize> OctreeExt<T> for Octree<T, D> {
 
     fn points(&self) -> &Buffer<Point<T>> {
         &self.sorting.points
+    }
+
+    fn links(&self) -> &Buffer<Link> {
+        &self.nodes.shape.links
     }
 
     fn arg(&self) -> TreeArg {

@@ -1,0 +1,75 @@
+// The audit of the tree method: some targets are computed again, each by a far stricter walk of its own.
+#include "nearkin/audit.cuh"
+#include "nearkin/rule.cuh"
+
+using namespace nearkin;
+
+// A source acts through its series only if its radius is under half its distance...
+constexpr float ANGLE = 0.5f;
+// ...and its estimated error under this share of the tolerance, relative to the target's acceleration.
+constexpr float SHARE = 0.01f;
+// Errors from unequal softenings all have one sign, so they are held to this share relative to the source's own pull.
+constexpr float SOFTENING_SHARE = 0.2f;
+
+// Launch: blocks of THREADS, with a warp for each of `count` samples.
+// Writes: each one's error. It includes an estimate of the rounding that this walk shares with the result.
+template <class T, int P, Law LAW>
+__global__ void __launch_bounds__(THREADS)
+    audit(Cells<T> sources, Cloud<T> targets, const Total<T>* __restrict__ totals, T softening2, T tolerance, u32 count,
+          Sample* samples) {
+    __shared__ u32 stacks[WARPS][CellStack::CAPACITY];
+    u32 sample = thread_in_grid() / WARP_SIZE, lane = lane_index();
+    if (sample >= count) return;
+    u32 place = sampled_place(sample, count, targets.count), id = targets.ids[place];
+    Vec3<T> position = targets.bodies[place].position, got = totals[place].acceleration;
+    T own2 = softening2_at<LAW>(targets, place, softening2), allowed = T(SHARE * tolerance * length(got));
+
+    Vec3<double> right = {};
+    T pulls2 = 0;  // the sum of their squares, relative to `allowed`
+    auto add = [&](Vec3<T> acceleration) {
+        right = right + convert<double>(acceleration);
+        pulls2 += square(acceleration * (1 / allowed));
+    };
+
+    CellStack stack = {stacks[warp_in_block()], 1};
+    if (lane == 0) stack.entries[0] = 0;
+    __syncwarp();
+    // Each round decides at least one source, and none comes up twice.
+    while (stack.top > 0) {
+        u32 taken = min(min(stack.may_open(), WARP_SIZE), stack.top);
+        stack.top -= taken;
+        u32 source = lane < taken ? stack.entries[stack.top + lane] : 0;
+        Body<T> center = load_record(sources.centers + source);
+        Shape<T> shape = load_record(sources.shapes + source);
+        auto between = Between<LAW, T>::of({own2, own2}, softenings_of<LAW>(sources, source, softening2));
+        Vec3<T> d = position - center.position;
+        T r2 = square(d), inverse = quick_rsqrt(r2 + between.series2), clear = shape.radius + between.support;
+        bool is_far = shape.radius * shape.radius < ANGLE * ANGLE * r2 && clear * clear <= r2 && is_in_range(inverse) &&
+                      between.error(inverse) <= SOFTENING_SHARE * tolerance &&
+                      center.mass * inverse * inverse * power<P>(shape.spread * inverse) <= allowed;
+        bool is_near = lane < taken && !is_far;
+        Cell leaf = is_near && !shape.children ? load_record(sources.cells + source) : Cell{};
+        stack.push_children(is_near && shape.children, shape);
+
+        if (lane < taken && is_far) {
+            auto moments = Series<T, P - 1>::load(sources.moments + source, sources.cell_count);
+            Series<T, 1> field = {};
+            add_field<P>(field, moments, d - moments.first_order(), between.series2);
+            add(field.first_order());
+        }
+        if (!warp_any(leaf.count > 0)) continue;
+        for (RangeExpander particles(leaf.begin, leaf.count); !particles.done();) {
+            u32 j;
+            if (!particles.next(j)) continue;
+            Body<T> body = load_record(sources.cloud.bodies + j);
+            Vec3<T> across = body.position - position;
+            Pull<T> pull = unit_pull<LAW>(across, own2, softening2_at<LAW>(sources.cloud, j, softening2));
+            if (__ldg(sources.cloud.ids + j) != id) add(across * (body.mass * pull.strength));
+        }
+    }
+
+    right = warp_sum(right), pulls2 = warp_sum(pulls2);
+    double epsilon = sizeof(T) == 4 ? 0x1p-23 : 0x1p-52;
+    double rounding = allowed > 0 && isfinite(pulls2) ? epsilon * sqrt(double(pulls2)) * allowed : 0;
+    if (lane == 0) samples[sample] = {length(right), length(right - convert<double>(got)) + rounding};
+}

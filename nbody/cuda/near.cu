@@ -1,0 +1,205 @@
+// The near field: pairs, and quadrupoles that act on each particle.
+//
+// A warp serves one group. Its lanes form SLICES slices, which share out the sources; within a slice each lane holds
+// up to SLICES targets in registers. Sources from many leaves are packed into one tile in shared memory.
+#include "nearkin/lists.cuh"
+#include "nearkin/rule.cuh"
+
+using namespace nearkin;
+
+#ifndef NEAR_SLICES
+#define NEAR_SLICES 4
+#endif
+#ifndef NEAR_UNROLL
+#define NEAR_UNROLL 4
+#endif
+#ifndef NEAR_BLOCKS
+#define NEAR_BLOCKS 7
+#endif
+#ifndef NEAR_TILE
+#define NEAR_TILE 256
+#endif
+constexpr u32 SLICES = NEAR_SLICES, WIDTH = WARP_SIZE / SLICES;
+// The sources in a tile, and those that a slice takes in one turn of the loop.
+constexpr u32 TILE = NEAR_TILE, UNROLL = NEAR_UNROLL;
+static_assert(WARP_SIZE % (SLICES * UNROLL) == 0, "a tile is padded to whole warps");
+
+// A cell's mass and second moments S, ready to act on a particle.
+template <class T>
+struct alignas(16) Quadrupole {
+    Body<T> center;
+    Vec3<T> lost;  // by rounding the center
+    T softening2;
+    Vec3<T> diagonal;  // of 3 S
+    T half_trace;      // of -S
+    Vec3<T> mixed;     // xy, xz and yz of 3 S
+    T unused;
+
+    __device__ static Quadrupole of(const Cells<T>& sources, u32 cell, T softening2) {
+        auto m = Series<T, 2>::load(sources.moments + cell, sources.cell_count);
+        Vec3<T> diagonal = {m(2, 0, 0), m(0, 2, 0), m(0, 0, 2)}, mixed = {m(1, 1, 0), m(1, 0, 1), m(0, 1, 1)};
+        return {load_record(sources.centers + cell),     m.first_order(), softening2, diagonal * T(6),
+                -(diagonal.x + diagonal.y + diagonal.z), mixed * T(3),    0};
+    }
+
+    __device__ void act_on(Vec3<T> position, Total<T>& total) const {
+        Vec3<T> d = center.position - position + lost;
+        T inverse = quick_rsqrt(square(d, softening2)), inverse2 = inverse * inverse;
+        Vec3<T> u = d * inverse;
+        Vec3<T> v = {dot(Vec3<T>{diagonal.x, mixed.x, mixed.y}, u), dot(Vec3<T>{mixed.x, diagonal.y, mixed.z}, u),
+                     dot(Vec3<T>{mixed.y, mixed.z, diagonal.z}, u)};
+        T w = dot(u, v), along_u = inverse2 * (center.mass + inverse2 * (T(2.5) * w + 3 * half_trace));
+        total.acceleration = total.acceleration + u * along_u + v * (-inverse2 * inverse2);
+        total.depth += inverse * (center.mass + inverse2 * (T(0.5) * w + half_trace));
+    }
+};
+
+template <class T, Law LAW>
+union Tile {
+    struct {
+        Body<T> bodies[TILE];
+        T softenings2[LAW == PLUMMER ? 1 : TILE];
+    } pairs;
+    Quadrupole<T> quadrupoles[WARP_SIZE];
+};
+
+// A lane's targets: number k is particle `first + k * WIDTH`, or a repeat of the group's last.
+template <class T, Law LAW>
+struct Held {
+    u32 first, last, count;
+    Vec3<T> positions[SLICES];
+    T softenings2[SLICES];
+    Total<T> totals[SLICES];
+
+    __device__ static u32 slice() { return lane_index() / WIDTH; }
+    __device__ u32 place(u32 k) const { return min(first + k * WIDTH, last); }
+
+    __device__ void add_pair(u32 k, Body<T> source, T softening2, bool is_self = false) {
+        Vec3<T> d = source.position - positions[k];
+        Pull<T> pull = unit_pull<LAW>(d, softening2, softenings2[k]);
+        add_pull(totals[k], is_self ? Pull<T>{} : pull, d, source.mass);
+    }
+
+    // Only this loop has a copy for each number of targets, which spares the instruction cache.
+    template <u32 COUNT = SLICES>
+    __device__ void add_tile(const Tile<T, LAW>& tile, u32 filled, T for_all) {
+        if constexpr (COUNT > 1)
+            if (count < COUNT) return add_tile<COUNT - 1>(tile, filled, for_all);
+#pragma unroll 1
+        for (u32 at = slice(); at < filled; at += SLICES * UNROLL) {
+#pragma unroll
+            for (u32 turn = 0; turn < UNROLL; turn++) {
+                u32 j = at + turn * SLICES;
+                Body<T> source = tile.pairs.bodies[j];
+                T softening2 = LAW == PLUMMER ? for_all : tile.pairs.softenings2[j];
+#pragma unroll
+                for (u32 k = 0; k < COUNT; k++) add_pair(k, source, softening2);
+            }
+        }
+    }
+
+    // A leaf in which a target may meet itself.
+    __device__ void add_leaf(const Cloud<T>& sources, const Cloud<T>& targets, u32 begin, u32 end, T for_all) {
+        u32 ids[SLICES];
+#pragma unroll
+        for (u32 k = 0; k < SLICES; k++) ids[k] = __ldg(targets.ids + place(k));
+#pragma unroll 1
+        for (u32 j = begin + slice(); j < end; j += SLICES) {
+            Body<T> source = load_record(sources.bodies + j);
+            T softening2 = softening2_at<LAW>(sources, j, for_all);
+            u32 id = __ldg(sources.ids + j);
+#pragma unroll
+            for (u32 k = 0; k < SLICES; k++)
+                if (k < count) add_pair(k, source, softening2, id == ids[k]);
+        }
+    }
+
+    __device__ void add_quadrupoles(const Tile<T, LAW>& tile, u32 filled) {
+#pragma unroll 1
+        for (u32 j = slice(); j < filled; j += SLICES) {
+            Quadrupole<T> source = tile.quadrupoles[j];
+#pragma unroll
+            for (u32 k = 0; k < SLICES; k++)
+                if (k < count) source.act_on(positions[k], totals[k]);
+        }
+    }
+
+    // Sums over the slices. Slice k ends with the totals of target k, so lane i has those of the group's i-th particle.
+    __device__ Total<T> fold() {
+#pragma unroll
+        for (u32 left = SLICES / 2, bit = WIDTH; left > 0; left /= 2, bit *= 2) {
+#pragma unroll
+            for (u32 k = 0; k < left; k++) {
+                Total<T> even = totals[2 * k], odd = totals[2 * k + 1];
+                totals[k] = (lane_index() & bit ? odd : even) + shuffle_xor(lane_index() & bit ? even : odd, bit);
+            }
+        }
+        return totals[0];
+    }
+};
+
+// Launch:   blocks of THREADS, with a warp for each group of the batch.
+// Requires: `totals` holds the far field.
+// Writes:   the whole field at each of their particles, to `totals` and to `out`.
+template <class T, Law LAW>
+__global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == PLUMMER ? NEAR_BLOCKS : 3)
+    near_groups(Cells<T> sources, Cells<T> targets, T softening2, Lists lists, Total<T>* totals, Output<T> out) {
+    __shared__ Tile<T, LAW> tiles[WARPS];
+    Tile<T, LAW>& tile = tiles[warp_in_block()];
+    u64 index = thread_in_grid() / WARP_SIZE;
+    if (index >= lists.group_count) return;
+    Group group = targets.groups[lists.first_group + index];
+    Row row = load_record(lists.of_groups + index);
+    const u32* list = lists.pool + row.start + row.far;
+    u32 lane = lane_index(), count = targets.count_of(group);
+
+    Held<T, LAW> held = {group.begin + lane % WIDTH, group.begin + count - 1, (count + WIDTH - 1) / WIDTH};
+#pragma unroll
+    for (u32 k = 0; k < SLICES; k++) {
+        held.positions[k] = load_record(targets.cloud.bodies + held.place(k)).position;
+        held.softenings2[k] = softening2_at<LAW>(targets.cloud, held.place(k), softening2);
+    }
+
+    for (u32 done = 0; done < row.rest; done += WARP_SIZE) {
+        bool is_live = done + lane < row.rest;
+        u32 entry = is_live ? __ldg(list + done + lane) : 0, source = entry & CELL_BITS;
+        Cell leaf = is_live && !(entry & AS_QUADRUPOLE) ? load_record(sources.cells + source) : Cell{};
+
+        if (u32 whole = warp_ballot(entry & AS_QUADRUPOLE)) {
+            if (entry & AS_QUADRUPOLE) {
+                auto between = Between<LAW, T>::of(softenings_of<LAW>(targets, group.cell, softening2),
+                                                   softenings_of<LAW>(sources, source, softening2));
+                tile.quadrupoles[__popc(whole & lanes_below())] = Quadrupole<T>::of(sources, source, between.series2);
+            }
+            __syncwarp();
+            held.add_quadrupoles(tile, __popc(whole));
+            __syncwarp();
+        }
+
+        for (u32 left = warp_ballot(entry & MAY_HOLD_TARGET); left; left &= left - 1) {
+            u32 begin = shuffle(leaf.begin, __ffs(left) - 1), end = begin + shuffle(leaf.count, __ffs(left) - 1);
+            held.add_leaf(sources.cloud, targets.cloud, begin, end, softening2);
+        }
+
+        RangeExpander particles(leaf.begin, entry & MAY_HOLD_TARGET ? 0 : leaf.count);
+        for (u32 left = particles.total(); left > 0; left -= min(left, TILE)) {
+            u32 filled = min(left, TILE);
+#pragma unroll 1
+            for (u32 first = 0, j; first < filled; first += WARP_SIZE) {
+                bool is_valid = particles.next(j);
+                if (is_valid) start_copy(tile.pairs.bodies + first + lane, sources.cloud.bodies + j);
+                if (!is_valid) tile.pairs.bodies[first + lane] = Body<T>::padding();
+                if (LAW != PLUMMER) tile.pairs.softenings2[first + lane] = is_valid ? sources.cloud.softenings2[j] : 0;
+            }
+            finish_copies();
+            __syncwarp();
+            held.add_tile(tile, filled, softening2);
+            __syncwarp();
+        }
+    }
+
+    Total<T> total = held.fold();
+    if (lane >= count) return;
+    totals[group.begin + lane] = total = total + totals[group.begin + lane];
+    out.write(group.begin + lane, total);
+}

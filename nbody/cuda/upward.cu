@@ -1,0 +1,144 @@
+// The upward pass: each cell's box, center of mass, radii and moments, from its particles or its children.
+//
+// Differences come first everywhere, so that distance from the origin costs no accuracy.
+#include "nearkin/cells.cuh"
+
+using namespace nearkin;
+
+// Mirrors gpu/tuning.rs.
+constexpr u32 TEAM = 4, TOP_THREADS = 256;
+
+// One of the things that a cell is made of: a particle, or a child.
+template <class T, bool LEAF>
+struct Parts {
+    const Cells<T>& tree;
+    u32 begin, end;
+
+    __device__ u32 first() const { return begin + threadIdx.x % TEAM; }
+    __device__ Body<T> body(u32 i) const { return LEAF ? load_record(tree.cloud.bodies + i) : tree.centers[i]; }
+    __device__ Shape<T> shape(u32 i) const { return LEAF ? Shape<T>{} : tree.shapes[i]; }
+    __device__ Extent<T> extent(u32 i) const { return LEAF ? Extent<T>{body(i).position} : tree.extents[i]; }
+
+    __device__ Softenings<T> softenings(u32 i) const {
+        return LEAF ? Softenings<T>{tree.cloud.softenings2[i], tree.cloud.softenings2[i]} : tree.softenings[i];
+    }
+
+    // From `origin` to the exact center of mass.
+    __device__ Vec3<T> offset(u32 i, Vec3<T> origin) const {
+        Vec3<T> rounded = body(i).position - origin;
+        return LEAF ? rounded : rounded + Series<T, 1>::load(tree.moments + i, 0).first_order();
+    }
+};
+
+struct JoinBoxes {
+    template <class T>
+    __device__ Box<T> operator()(const Box<T>& a, const Box<T>& b) const {
+        return a.joined(b);
+    }
+};
+
+// From a point to the farthest corner of a box.
+template <class T>
+__device__ inline Vec3<T> farthest(const Box<T>& box, Vec3<T> from) {
+    Vec3<T> up = box.hi - from, down = from - box.lo;
+    return {fmax(up.x, down.x), fmax(up.y, down.y), fmax(up.z, down.z)};
+}
+
+template <class T>
+__device__ inline u32 next_outside(const Cells<T>& tree, u32 cell) {
+    for (u32 up = 0; cell > 0 && up <= MAX_DEPTH; up++) {
+        u32 parent = tree.inner_cells[tree.parents[cell]];
+        if (cell + 1 < tree.cells[parent].first_child + tree.cells[parent].children) return cell + 1;
+        cell = parent;
+    }
+    return NONE;
+}
+
+// A team of lanes sums up one cell. All 32 lanes must call it, and a team with nothing to do passes NONE.
+template <int P, bool LEAF, class T>
+__device__ inline void summarize(const Cells<T>& tree, u32 index) {
+    Cell cell = index == NONE ? Cell{} : load_record(tree.cells + index);
+    u32 begin = LEAF ? cell.begin : cell.first_child;
+    Parts<T, LEAF> parts = {tree, begin, begin + (LEAF ? cell.count : cell.children)};
+
+    // The box, and the center of mass with what rounding it loses.
+    Vec3<T> anchor = index == NONE ? Vec3<T>{} : parts.body(begin).position, moment = {};
+    Box<T> box = Box<T>::empty();
+    T mass = 0, least2 = infinity<T>(), largest2 = 0;
+    for (u32 i = parts.first(); i < parts.end; i += TEAM) {
+        Extent<T> extent = parts.extent(i);
+        box = box.joined({extent.middle - extent.half, extent.middle + extent.half});
+        mass += parts.body(i).mass, moment = moment + parts.offset(i, anchor) * parts.body(i).mass;
+        if (!tree.softenings) continue;
+        least2 = fmin(least2, parts.softenings(i).least2), largest2 = fmax(largest2, parts.softenings(i).largest2);
+    }
+    box = team_reduce<TEAM>(box, JoinBoxes{});
+    mass = team_reduce<TEAM>(mass, Sum{}), moment = team_reduce<TEAM>(moment, Sum{});
+    if (tree.softenings) least2 = team_reduce<TEAM>(least2, Min{}), largest2 = team_reduce<TEAM>(largest2, Max{});
+    Vec3<T> to_center = mass > 0 ? Vec3<T>{moment.x / mass, moment.y / mass, moment.z / mass} : Vec3<T>{};
+    Vec3<T> center = anchor + to_center, lost = to_center - (center - anchor), middle = (box.lo + box.hi) * T(0.5);
+    Vec3<T> half = farthest(box, middle);
+    T corner = sqrt(square(farthest(box, center))), per_corner = corner > 0 ? 1 / corner : 0;
+
+    // The moments and the radii.
+    Series<T, P - 1> moments = {};
+    T radius = 0, reach = 0, spread = 0;
+    for (u32 i = parts.first(); i < parts.end; i += TEAM) {
+        Body<T> body = parts.body(i);
+        Shape<T> shape = parts.shape(i);
+        Extent<T> extent = parts.extent(i);
+        Vec3<T> shift = lost - parts.offset(i, center);
+        radius = fmax(radius, sqrt(square(body.position - center)) + shape.radius);
+        reach = fmax(reach, sqrt(square(extent.middle - middle)) + extent.reach);
+        spread += body.mass * power<P>(sqrt(square(shift, shape.spread * shape.spread)) * per_corner);
+        if (LEAF) {
+            add_particle(moments, body.mass, shift);
+        } else {
+            auto of_child = Series<T, P - 1>::load(tree.moments + i, tree.cell_count);
+            of_child.set_first_order({});
+            move_moments(of_child, shift);
+            moments.add(of_child);
+        }
+    }
+#pragma unroll
+    for (int k = terms(1); k < terms(P - 1); k++) moments.c[k] = team_reduce<TEAM>(moments.c[k], Sum{});
+    moments.c[0] = mass, moments.set_first_order(lost);
+    radius = fmin(team_reduce<TEAM>(radius, Max{}), corner) + 2 * sqrt(square(lost));
+    reach = fmin(team_reduce<TEAM>(reach, Max{}), sqrt(square(half)));
+    spread = team_reduce<TEAM>(spread, Sum{});
+
+    if (index == NONE || threadIdx.x % TEAM > 0) return;
+    spread = mass > 0 ? corner * powf(float(spread / mass), 1.0f / P) : 0;
+    tree.centers[index] = {center, mass};
+    tree.shapes[index] = {radius, spread, LEAF ? cell.count : cell.first_child, cell.children};
+    tree.extents[index] = {middle, reach, half, 0};
+    if (tree.softenings) tree.softenings[index] = {least2, largest2};
+    moments.store(tree.moments + index, tree.cell_count);
+    tree.skips[index] = next_outside(tree, index);
+    tree.weakest[index] = __float_as_uint(infinity<float>());
+}
+
+// Launch: blocks of THREADS, with TEAM threads for each group.
+template <class T, int P>
+__global__ void __launch_bounds__(THREADS) sum_up_leaves(Cells<T> tree) {
+    u64 index = thread_in_grid() / TEAM;
+    Group group = index < tree.group_count ? tree.groups[index] : Group{0, NONE};
+    summarize<P, true>(tree, tree.cells[group.cell].begin == group.begin ? group.cell : NONE);
+}
+
+// The inner indices at which some levels start, and then where the last one ends.
+struct Levels {
+    u32 count, starts[MAX_DEPTH + 1];
+};
+
+// Launch:   blocks of TOP_THREADS: any number for one level, and one for several.
+// Requires: the leaves and the deeper levels are done.
+template <class T, int P>
+__global__ void __launch_bounds__(TOP_THREADS) sum_up_levels(Cells<T> tree, const __grid_constant__ Levels levels) {
+    for (u32 level = levels.count; level-- > 0;) {
+        u32 end = levels.starts[level + 1], stride = threads_in_grid() / TEAM;
+        for (u32 inner = levels.starts[level] + thread_in_grid() / TEAM; warp_any(inner < end); inner += stride)
+            summarize<P, false>(tree, inner < end ? tree.inner_cells[inner] : NONE);
+        __syncthreads();
+    }
+}
