@@ -7,6 +7,7 @@ mod rows;
 pub(crate) mod simd;
 mod stage;
 mod tile;
+mod tree;
 mod tuning;
 
 use nearkin_kernels::internal::BufferExt;
@@ -16,6 +17,7 @@ use self::direct::DirectSum;
 use self::pool::Pool;
 use self::simd::Scalar;
 use self::tile::Sum;
+use self::tree::Multipoles;
 use crate::Field;
 use crate::accuracy::{Aim, Sample, sampled_place};
 use crate::frame::{Frame, Survey};
@@ -28,17 +30,19 @@ pub(crate) struct Cpu<T: Real> {
     sums: Buffer<Sum>,
     direct: Pool<direct::Scratch<T>>,
     wide: Pool<direct::Scratch<f64>>,
+    multipoles: Multipoles<T>,
 }
 
 impl<T: Real> Cpu<T> {
     pub fn new() -> Self {
-        Self { sums: Buffer::new(&Device::cpu()), direct: Pool::default(), wide: Pool::default() }
+        let (device, direct, wide) = (&Device::cpu(), Pool::default(), Pool::default());
+        Self { sums: Buffer::new(device), direct, wide, multipoles: Multipoles::new(device) }
     }
 }
 
 impl<T: Scalar> Solver<T> for Cpu<T> {
     fn bucket_size(&self) -> u32 {
-        64
+        tuning::BUCKET
     }
 
     fn survey(&mut self, input: &Input<T>) -> Result<Survey> {
@@ -71,7 +75,10 @@ impl<T: Scalar> Solver<T> for Cpu<T> {
         Ok(right.iter().enumerate().map(|(sample, right)| rows::compare::<T>(&sums[place(sample)], right)).collect())
     }
 
-    fn tree(&mut self, _: &Scene<T>, _: &Aim, _: &mut Field<T>) -> Result<Vec<Sample>> {
-        Err(crate::Error::new(crate::ErrorKind::Unavailable, "this device has no tree method yet"))
+    fn tree(&mut self, scene: &Scene<T>, aim: &Aim, out: &mut Field<T>) -> Result<Vec<Sample>> {
+        if aim.is_first {
+            self.sums.resize_for_overwrite(scene.targets.len())?;
+        }
+        self.multipoles.pass(scene, aim, self.sums.as_mut_slice()?, out)
     }
 }

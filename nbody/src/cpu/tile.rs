@@ -13,7 +13,7 @@ use crate::scene::Cloud;
 pub(super) type Sum = [f64; 4];
 
 /// An unused lane holds no mass at this coordinate, which is far from every target.
-const NOWHERE: f64 = (1_u64 << (SPAN + 8)) as f64;
+pub(super) const NOWHERE: f64 = (1_u64 << (SPAN + 8)) as f64;
 
 /// A [`Cloud`] in host memory.
 #[derive(Clone, Copy)]

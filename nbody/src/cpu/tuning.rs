@@ -1,4 +1,4 @@
-//! The numbers that affect only the speed of the CPU path.
+//! The numbers that the CPU path is tuned by.
 
 /// The most sources in a tile. With their reactions they fit the first-level cache.
 pub(super) const TILE: usize = 512;
@@ -12,3 +12,43 @@ pub(super) const BLOCKS: usize = 64;
 pub(super) const SMALLEST_BLOCK: usize = 128;
 /// The rows or particles of one task, where each takes a few nanoseconds. A single task stays on the calling thread.
 pub(super) const CHUNK: usize = 1 << 14;
+
+/// The most particles in a leaf.
+pub(super) const BUCKET: u32 = 64;
+/// The nodes of one task in a pass over a level of the tree.
+pub(super) const NODE_CHUNK: usize = 256;
+/// A node with at most this many targets is walked by one task.
+pub(super) const TASK_TARGETS: usize = 1024;
+/// The vectors of sources that share each look-up in the tables of a series.
+pub(super) const BATCH_VECTORS: usize = 4;
+/// The order of the series for a tolerance of at least this much. Below them all it is the highest.
+pub(super) const ORDERS: [(f64, usize); 5] = [(5e-3, 4), (5e-4, 5), (5e-5, 6), (5e-6, 7), (5e-7, 8)];
+/// The order of the series under an opening angle, whose error is about this weight times the angle to that power.
+pub(super) const ANGLE_ORDER: usize = 5;
+pub(super) const ANGLE_ERROR: f64 = 0.03;
+/// Under a tolerance, no series is used beyond this angle.
+pub(super) const WIDEST_ANGLE: f64 = 0.9;
+/// The share of the tolerance that a leaf of `USUAL_COUNT` targets may take from each source. A node's share falls as
+/// the fourth root of its count, since its descendants take errors too.
+pub(super) const SHARE: f64 = 0.15;
+pub(super) const USUAL_COUNT: f64 = 32.0;
+pub(super) const LEAST_COUNT: usize = 8;
+/// Errors from a range of softenings all have one sign, so they count this many times.
+pub(super) const BLUR_WEIGHT: f64 = 4.0;
+/// An inner target opens the sources that are over this many times its radius.
+pub(super) const SPLIT: f64 = 1.5;
+/// The pieces of a source under this many times a leaf's radius stay out of that leaf's series.
+pub(super) const BAR: f64 = 1.5;
+/// What a source costs in pairs, for each term of the series: to enter a series, and to act on one target.
+pub(super) const SERIES_COST: f64 = 3.0;
+pub(super) const POINT_COST: f64 = 1.0;
+/// What packing a source into a tile costs in pairs.
+pub(super) const PACKING_COST: usize = 3;
+/// From this many, sources that coincide act as one.
+pub(super) const PILE: usize = 32;
+/// Where pulls cancel, the first estimate of an acceleration is at least this share of their scalar sum.
+pub(super) const LEAST_NET_PULL: f64 = 0.01;
+/// The audit's angle, the share of the tolerance that it takes from each source, and the samples that share a walk.
+pub(super) const AUDIT_ANGLE: f64 = 0.5;
+pub(super) const AUDIT_SHARE: f64 = 0.005;
+pub(super) const AUDIT_GROUP: usize = 8;

@@ -1,0 +1,90 @@
+//! Points in float64, and the space that a set of particles takes.
+
+use bytemuck::{Pod, Zeroable};
+use nearkin_kernels::Real;
+
+use crate::cpu::tile::HostCloud;
+
+pub(super) type Point = [f64; 3];
+
+#[inline(always)]
+pub(super) fn each_axis(value: impl Fn(usize) -> f64) -> Point {
+    [value(0), value(1), value(2)]
+}
+
+#[inline(always)]
+pub(super) fn minus(a: Point, b: Point) -> Point {
+    each_axis(|axis| a[axis] - b[axis])
+}
+
+#[inline(always)]
+pub(super) fn times(a: Point, factor: f64) -> Point {
+    each_axis(|axis| a[axis] * factor)
+}
+
+#[inline(always)]
+pub(super) fn square([x, y, z]: Point) -> f64 {
+    x * x + y * y + z * z
+}
+
+/// The larger of two numbers, neither of which is NaN.
+#[inline(always)]
+pub(super) fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+/// One over a length or a mass, or zero if it is too small to have an inverse.
+#[inline(always)]
+pub(super) fn inverse_or_zero(value: f64) -> f64 {
+    if value >= f64::MIN_POSITIVE { 1.0 / value } else { 0.0 }
+}
+
+#[inline(always)]
+pub(super) fn position<T: Real>(&[x, y, z, _]: &[T; 4]) -> Point {
+    [x.into(), y.into(), z.into()]
+}
+
+/// A box and a sphere, about one middle, that both hold some particles.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Extent {
+    pub middle: Point,
+    pub half: Point,
+    pub radius: f64,
+    /// The least and the largest squared softening.
+    pub softenings2: [f64; 2],
+}
+
+impl Extent {
+    /// The extent of one particle. `softening2` serves if the cloud has none for each.
+    #[inline]
+    pub fn of<T: Real>(cloud: &HostCloud<T>, place: usize, softening2: f64) -> Self {
+        let softening2 = cloud.softenings2.get(place).map_or(softening2, |&value| value.into());
+        Self { middle: position(&cloud.bodies[place]), half: [0.0; 3], radius: 0.0, softenings2: [softening2; 2] }
+    }
+
+    /// The extent of one or more parts.
+    #[inline]
+    pub fn around(parts: impl Iterator<Item = Self> + Clone) -> Self {
+        let (mut lo, mut hi, mut softenings2) = ([f64::MAX; 3], [f64::MIN; 3], [f64::MAX, 0.0]);
+        for part in parts.clone() {
+            lo = each_axis(|axis| lo[axis].min(part.middle[axis] - part.half[axis]));
+            hi = each_axis(|axis| larger(hi[axis], part.middle[axis] + part.half[axis]));
+            softenings2 = [softenings2[0].min(part.softenings2[0]), larger(softenings2[1], part.softenings2[1])];
+        }
+        // The sizes are measured from the middle as it was rounded.
+        let (middle, mut half, mut radius) = (each_axis(|axis| 0.5 * (lo[axis] + hi[axis])), [0.0; 3], 0.0);
+        for part in parts {
+            let offset = minus(part.middle, middle);
+            half = each_axis(|axis| larger(half[axis], offset[axis].abs() + part.half[axis]));
+            radius = larger(radius, square(offset).sqrt() + part.radius);
+        }
+        Self { middle, half, radius: radius.min(square(half).sqrt()), softenings2 }
+    }
+
+    /// The squared distance from the box to a point at this offset from its middle.
+    #[inline(always)]
+    pub fn gap2(&self, offset: Point) -> f64 {
+        square(each_axis(|axis| larger(offset[axis].abs() - self.half[axis], 0.0)))
+    }
+}

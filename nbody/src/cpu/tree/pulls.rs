@@ -1,0 +1,165 @@
+//! Works through the lists of one node of targets.
+
+use std::ops::Range;
+
+use nearkin_kernels::Real;
+
+use super::geometry::Extent;
+use super::lists::Lists;
+use super::rule::Rule;
+use super::series::{Batch, Expansion, Site};
+use super::terms::{Series, under, up_to};
+use super::upward::{Source, Tree};
+use crate::cpu::pairs::Pairs;
+use crate::cpu::simd::Scalar;
+use crate::cpu::tile::{HostCloud, Sum, Target, Tile};
+use crate::cpu::tuning::{MOST_TARGETS, PILE, TILE};
+use crate::scene::NOBODY;
+
+/// What every task of a pass reads.
+#[derive(Clone, Copy)]
+pub(super) struct Pass<'a, T> {
+    pub rule: Rule,
+    pub pairs: Pairs,
+    pub expansion: Expansion,
+    pub cloud: HostCloud<'a, T>,
+    pub sources: &'a [Source],
+    pub moments: &'a [T],
+    pub targets: Tree<'a, T>,
+    /// For each id up to the last source's, its place among the sources or [`NOBODY`]. `None` if they are the targets.
+    pub places: Option<&'a [u32]>,
+}
+
+/// What one thread needs for that.
+pub(super) struct Scratch<T> {
+    pub lists: Lists,
+    pub batch: Box<Batch>,
+    tile: Tile<T>,
+    targets: Vec<Target<T>>,
+    /// Each target's place among the sources, or [`NOBODY`].
+    selves: Vec<u32>,
+    /// Runs of sources that coincide, and the mass of each.
+    piles: Vec<(Range<usize>, f64)>,
+}
+
+impl<T: Real> Default for Scratch<T> {
+    fn default() -> Self {
+        let (lists, batch, tile) = (Lists::default(), bytemuck::zeroed_box(), Tile::default());
+        Self { lists, batch, tile, targets: Vec::new(), selves: Vec::new(), piles: Vec::new() }
+    }
+}
+
+impl<T: Scalar> Pass<'_, T> {
+    fn fill(&self, batch: &mut Batch, nodes: &[u32], extent: &Extent, origin: [f64; 3]) {
+        let width = under(self.rule.order);
+        let sources = nodes.iter().map(|&node| {
+            let source = &self.sources[node as usize];
+            (source, &self.moments[node as usize * width..][..width], self.rule.softening2(extent, source))
+        });
+        batch.fill(&self.expansion, origin, sources);
+    }
+
+    /// Adds the far list to a local series.
+    pub fn add_far(&self, scratch: &mut Scratch<T>, extent: &Extent, local: &mut Series) {
+        let (batches, order) = (scratch.lists.far.chunks(self.expansion.width), self.rule.order);
+        let count = batches.len();
+        for (index, nodes) in batches.enumerate() {
+            self.fill(&mut scratch.batch, nodes, extent, extent.middle);
+            let site =
+                Site { position: [T::zero(); 3], radius: T::from_f64(extent.radius), order, continues: index > 0 };
+            scratch.batch.expand(&self.expansion, &site, (index + 1 == count).then(|| &mut local[..up_to(order)]));
+        }
+    }
+
+    /// Adds the other lists to each `sums[k]`, for the target at `place(k)`.
+    pub fn add_rest(
+        &self,
+        scratch: &mut Scratch<T>,
+        extent: &Extent,
+        place: &dyn Fn(usize) -> usize,
+        sums: &mut [Sum],
+    ) {
+        self.find_piles(scratch);
+        for (chunk, sums) in sums.chunks_mut(MOST_TARGETS).enumerate() {
+            scratch.targets.clear();
+            scratch.selves.clear();
+            for place in (0..sums.len()).map(|k| place(chunk * MOST_TARGETS + k)) {
+                let by_id =
+                    |places: &[u32]| places.get(self.targets.cloud.ids[place] as usize).map_or(NOBODY, |at| *at);
+                scratch.targets.push(self.targets.cloud.target(place));
+                scratch.selves.push(self.places.map_or(place as u32, by_id));
+            }
+            self.add_pointwise(scratch, extent, sums);
+            self.add_piles(scratch, sums);
+            self.add_near(scratch, sums);
+        }
+    }
+
+    fn add_pointwise(&self, scratch: &mut Scratch<T>, extent: &Extent, sums: &mut [Sum]) {
+        for nodes in scratch.lists.pointwise.chunks(self.expansion.width) {
+            self.fill(&mut scratch.batch, nodes, extent, [0.0; 3]);
+            for (target, sum) in scratch.targets.iter().zip(&mut *sums) {
+                let site = Site { position: target.position, radius: T::zero(), order: 1, continues: false };
+                let mut field = [0.0; up_to(1)];
+                scratch.batch.expand(&self.expansion, &site, Some(&mut field));
+                *sum = [sum[0] + field[1], sum[1] + field[2], sum[2] + field[3], sum[3] + field[0]];
+            }
+        }
+    }
+
+    /// Divides the overfull leaves between the piles and the near list. A pile would otherwise cost its size squared.
+    fn find_piles(&self, Scratch { lists, piles, .. }: &mut Scratch<T>) {
+        let key = |place: usize| (&self.cloud.bodies[place][..3], self.cloud.softenings2.get(place));
+        piles.clear();
+        for leaf in &lists.overfull {
+            let (mut loose, mut start) = (leaf.start, leaf.start);
+            while start < leaf.end {
+                let end = (start + 1..leaf.end).find(|&place| key(place) != key(start)).unwrap_or(leaf.end);
+                if end - start >= PILE {
+                    lists.near.push(std::mem::replace(&mut loose, end)..start);
+                    piles.push((start..end, self.cloud.bodies[start..end].iter().map(|body| body[3].into()).sum()));
+                }
+                start = end;
+            }
+            lists.near.push(loose..leaf.end);
+        }
+    }
+
+    fn add_piles(&self, Scratch { tile, targets, selves, piles, .. }: &mut Scratch<T>, sums: &mut [Sum]) {
+        for (places, mass) in &*piles {
+            tile.len = 0;
+            tile.extend(&self.cloud, places.start..places.start + 1);
+            for (k, target) in targets.iter().enumerate() {
+                let own = if places.contains(&(selves[k] as usize)) { target.mass.into() } else { 0.0 };
+                tile.masses[0] = T::from_f64(mass - own);
+                self.pairs.pull(tile, &targets[k..=k], &mut sums[k..=k]);
+            }
+        }
+    }
+
+    fn add_near(&self, Scratch { lists, tile, targets, selves, .. }: &mut Scratch<T>, sums: &mut [Sum]) {
+        let own = selves.iter().filter(|&&place| place != NOBODY).map(|&place| place as usize);
+        let (first_own, last_own) = own.fold((usize::MAX, 0), |(first, last), at| (first.min(at), last.max(at)));
+        tile.len = 0;
+        for mut run in lists.near.iter().cloned() {
+            while !run.is_empty() {
+                let places = run.start..run.end.min(run.start + TILE - tile.len);
+                if places.start <= last_own && first_own < places.end {
+                    for (target, &own) in targets.iter_mut().zip(&*selves) {
+                        if places.contains(&(own as usize)) {
+                            target.lane = Some((tile.len + own as usize - places.start) as u16);
+                        }
+                    }
+                }
+                run.start = places.end;
+                tile.extend(&self.cloud, places);
+                if tile.len == TILE {
+                    self.pairs.pull(tile, targets, sums);
+                    targets.iter_mut().for_each(|target| target.lane = None);
+                    tile.len = 0;
+                }
+            }
+        }
+        self.pairs.pull(tile, targets, sums);
+    }
+}

@@ -1,0 +1,94 @@
+//! When a source may act through its series.
+//!
+//! At a distance `R` from targets within a radius `a`, a source of radius `b` and spread `s` is accepted when
+//! `a + b < angle R`, and its estimated error `mass / R^2 * ((a + s) / R)^order` is at most what the targets allow
+//! (compare Dehnen 2014). `R` is softened in the error only, so nothing meets itself through a series.
+
+use super::geometry::{Extent, larger};
+use super::terms::{HIGHEST_ORDER, up_to};
+use super::upward::{Source, power};
+use crate::accuracy::{Accuracy, Aim};
+use crate::cpu::tuning::*;
+use crate::input::Law;
+
+/// Rounding cannot carry a node that holds its target inside this angle.
+const SAFE_ANGLE: f64 = 1.0 - 1e-9;
+
+#[derive(Clone, Copy)]
+pub(super) struct Rule {
+    pub order: usize,
+    law: Law,
+    angle2: f64,
+    /// The error that each source may add, relative to the acceleration. `None` under an opening angle.
+    share: Option<f64>,
+    /// The relative error that is expected of a pass.
+    tolerance: f64,
+    /// Up to this many pairs are cheaper than a source's entering a series.
+    pub series_cost: usize,
+    /// Up to this many pairs are cheaper than a source's series at one target.
+    pub point_cost: usize,
+}
+
+impl Rule {
+    pub fn new(aim: &Aim, law: Law) -> Self {
+        let (order, angle, share, tolerance) = match aim.accuracy {
+            Accuracy::Tolerance(tolerance) => {
+                let order = ORDERS.iter().find(|(least, _)| tolerance >= *least).map_or(HIGHEST_ORDER, |row| row.1);
+                (order, WIDEST_ANGLE, Some(SHARE * tolerance * aim.strictness), tolerance)
+            }
+            Accuracy::Angle(angle) => {
+                (ANGLE_ORDER, angle.min(SAFE_ANGLE), None, ANGLE_ERROR * power(angle, ANGLE_ORDER))
+            }
+        };
+        let [series_cost, point_cost] = [SERIES_COST, POINT_COST].map(|cost| (cost * up_to(order) as f64) as usize);
+        Self { order, law, angle2: angle * angle, share, tolerance, series_cost, point_cost }
+    }
+
+    /// The far stricter rule that checks this one.
+    pub fn for_audit(&self) -> Self {
+        let angle2 = self.angle2.min(AUDIT_ANGLE * AUDIT_ANGLE);
+        Self { angle2, share: Some(AUDIT_SHARE * self.tolerance), ..*self }
+    }
+
+    /// The error that `count` targets may take from each source, if the weakest of them has this acceleration.
+    pub fn allowed(&self, weakest: f64, count: usize) -> f64 {
+        self.share.unwrap_or(0.0) * weakest * (USUAL_COUNT / count.max(LEAST_COUNT) as f64).sqrt().sqrt()
+    }
+
+    /// Whether `source` may act through a series on those of `targets` within `radius` of a point.
+    #[inline(always)]
+    pub fn accepts(&self, (targets, allowed): (&Extent, f64), source: &Source, radius: f64, distance2: f64) -> bool {
+        let both = radius + source.radius;
+        if both * both >= self.angle2 * distance2 {
+            return false;
+        }
+        let [mut least2, mut largest2] = pair_softenings2(targets, source);
+        if self.law == Law::Spline {
+            if power(both + largest2.sqrt(), 2) > distance2 {
+                return false;
+            }
+            (least2, largest2) = (0.0, 0.0);
+        }
+        let per_distance2 = 1.0 / (distance2 + least2);
+        // The relative change in a pull from the middle of the softenings to either end.
+        let blur = 0.75 * (largest2 - least2) * per_distance2;
+        if self.share.is_none() {
+            return blur <= self.tolerance;
+        }
+        let truncation = power((radius + source.spread) * per_distance2.sqrt(), self.order);
+        source.mass * per_distance2 * (truncation + BLUR_WEIGHT * blur) <= allowed
+    }
+
+    /// The squared softening of the kernel that is expanded between them.
+    #[inline(always)]
+    pub fn softening2(&self, targets: &Extent, source: &Source) -> f64 {
+        let [least2, largest2] = pair_softenings2(targets, source);
+        if self.law == Law::Spline { 0.0 } else { 0.5 * (least2 + largest2) }
+    }
+}
+
+/// The least and the largest squared softening that a pair between them can have.
+#[inline(always)]
+fn pair_softenings2(targets: &Extent, source: &Source) -> [f64; 2] {
+    [larger(targets.softenings2[0], source.softenings2[0]), larger(targets.softenings2[1], source.softenings2[1])]
+}

@@ -1,0 +1,273 @@
+//! Series in SIMD: the field of a batch of sources, one to a lane, and a local series at targets, one to a lane.
+//!
+//! The loops follow the tables of `terms`, so one copy of them serves every order.
+
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::Level;
+use fearless_simd::prelude::*;
+
+use super::geometry::{Extent, Point, inverse_or_zero, minus, position};
+use super::terms::{PRODUCTS, Series, TERMS, under, up_to};
+use super::upward::Source;
+use crate::cpu::simd::{Scalar, Vector, dispatch, inverse_root, load, splat, store};
+use crate::cpu::tile::{NOWHERE, Sum};
+use crate::cpu::tuning::BATCH_VECTORS;
+
+/// The rows of `Batch::shapes`. A center takes two sets of three, the second for what rounding left out.
+const CENTER: usize = 0;
+const FINE: usize = 3;
+const RADIUS: usize = 6;
+const SOFTENING2: usize = 7;
+
+/// A row for any `u8`, of [`BATCH_VECTORS`] vectors of any width.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Table([[u64; 8 * BATCH_VECTORS]; 256]);
+
+impl Table {
+    #[inline(always)]
+    fn values<T: Pod>(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(self.0.as_flattened_mut())
+    }
+}
+
+/// One row of a table.
+type Row<S, T> = [Vector<S, T>; BATCH_VECTORS];
+
+/// Evaluates the body for each vector of a row.
+macro_rules! each {
+    ($v:ident => $body:expr) => {
+        each!($v => $body; 0 1 2 3)
+    };
+    ($v:ident => $body:expr; $($index:literal)*) => {
+        [$({ let $v: usize = $index; $body }),*]
+    };
+}
+
+#[inline(always)]
+fn read<S: Simd, T: Scalar>(simd: S, table: &[T], row: usize) -> Row<S, T> {
+    let lanes = Vector::<S, T>::LEN;
+    let row = &table[row * BATCH_VECTORS * lanes..][..BATCH_VECTORS * lanes];
+    each!(v => load(simd, row, v * lanes))
+}
+
+#[inline(always)]
+fn write<S: Simd, T: Scalar>(values: Row<S, T>, table: &mut [T], row: usize) {
+    let lanes = Vector::<S, T>::LEN;
+    let row = &mut table[row * BATCH_VECTORS * lanes..][..BATCH_VECTORS * lanes];
+    let _: [(); BATCH_VECTORS] = each!(v => store::<S, T>(values[v], row, v * lanes));
+}
+
+/// How the series of one call are evaluated.
+#[derive(Clone, Copy)]
+pub(super) struct Expansion {
+    level: Level,
+    order: usize,
+    /// The sources in a batch.
+    pub width: usize,
+}
+
+impl Expansion {
+    pub fn new<T: Scalar>(level: Level, order: usize) -> Self {
+        fn lanes<S: Simd, T: Scalar>(_: S) -> usize {
+            Vector::<S, T>::LEN
+        }
+        Self { level, order, width: BATCH_VECTORS * dispatch!(level, simd => lanes::<_, T>(simd)) }
+    }
+}
+
+/// Some sources, and the room to work out their field.
+#[derive(Clone, Copy, Zeroable)]
+pub(super) struct Batch {
+    shapes: Table,
+    moments: Table,
+    /// The moments over powers of the distance, and the kernel's derivatives times them.
+    scaled: Table,
+    derivatives: Table,
+    /// A vector for each term of the local series.
+    partial: Table,
+}
+
+/// Where a batch's field is expanded.
+#[derive(Clone, Copy)]
+pub(super) struct Site<T> {
+    /// From the origin that the batch was filled with.
+    pub position: [T; 3],
+    pub radius: T,
+    /// The highest order that is wanted: 1 gives just the potential and the acceleration.
+    pub order: usize,
+    /// Whether to add to the field of the batch before.
+    pub continues: bool,
+}
+
+impl Batch {
+    /// Takes at most `how.width` sources, each with its moments and its squared softening.
+    #[inline]
+    pub fn fill<'a, T: Scalar>(
+        &mut self,
+        how: &Expansion,
+        origin: Point,
+        sources: impl ExactSizeIterator<Item = (&'a Source, &'a [T], f64)>,
+    ) {
+        let (shapes, table, width) = (self.shapes.values::<T>(), self.moments.values::<T>(), how.width);
+        for lane in sources.len()..width {
+            (0..=SOFTENING2).for_each(|row| shapes[row * width + lane] = T::zero());
+            (shapes[CENTER * width + lane], table[lane]) = (T::from_f64(NOWHERE), T::zero());
+        }
+        for (lane, (source, moments, softening2)) in sources.enumerate() {
+            for (axis, offset) in minus(source.center, origin).into_iter().enumerate() {
+                let center = T::from_f64(offset + source.fine[axis]);
+                shapes[(CENTER + axis) * width + lane] = center;
+                shapes[(FINE + axis) * width + lane] = T::from_f64((offset - center.into()) + source.fine[axis]);
+            }
+            shapes[RADIUS * width + lane] = T::from_f64(source.radius);
+            shapes[SOFTENING2 * width + lane] = T::from_f64(softening2);
+            table[lane] = moments[0];
+            let rows = table[under(2) * width + lane..].chunks_exact_mut(width);
+            rows.zip(&moments[under(2)..]).for_each(|(row, &moment)| row[0] = moment);
+        }
+    }
+
+    /// Expands the field of the batch. With `out`, it then adds that and any field that it continues to a series.
+    #[inline(never)]
+    pub fn expand<T: Scalar>(&mut self, how: &Expansion, site: &Site<T>, out: Option<&mut [f64]>) {
+        dispatch!(how.level, simd => self.expand_in(simd, how.order, site, out));
+    }
+
+    #[inline(always)]
+    fn expand_in<S: Simd, T: Scalar>(&mut self, simd: S, order: usize, site: &Site<T>, out: Option<&mut [f64]>) {
+        let (shapes, lanes, zero) = (&*self.shapes.values::<T>(), Vector::<S, T>::LEN, splat::<S, T>(simd, 0.0));
+        let (mut offset, mut distance2) = ([[zero; BATCH_VECTORS]; 3], read::<S, T>(simd, shapes, SOFTENING2));
+        for (axis, offset) in offset.iter_mut().enumerate() {
+            let (center, fine) = (read::<S, T>(simd, shapes, CENTER + axis), read::<S, T>(simd, shapes, FINE + axis));
+            *offset = each!(v => -(center[v] - site.position[axis] + fine[v]));
+            distance2 = each!(v => offset[v].mul_add(offset[v], distance2[v]));
+        }
+        let inverse = each!(v => inverse_root::<S, T>(simd, distance2[v]));
+        for offset in &mut offset {
+            *offset = each!(v => offset[v] * inverse[v]);
+        }
+        let (derivatives, scaled) = (self.derivatives.values::<T>(), self.scaled.values::<T>());
+        differentiate::<S, T>(simd, order, &offset, derivatives);
+
+        let (moments, radius) = (&*self.moments.values::<T>(), read::<S, T>(simd, shapes, RADIUS));
+        let (mass, ratio) = (read::<S, T>(simd, moments, 0), each!(v => radius[v] * inverse[v]));
+        let mut scale = ratio;
+        for own in 2..order {
+            scale = each!(v => scale[v] * ratio[v]);
+            for at in under(own)..up_to(own) {
+                let moment = read::<S, T>(simd, moments, at);
+                write::<S, T>(each!(v => moment[v] * scale[v]), scaled, at);
+            }
+        }
+
+        let (partial, mut weight) = (self.partial.values::<T>(), inverse);
+        for own in 0..=site.order {
+            // The dipole vanishes about the center of mass.
+            let used = under(2)..up_to((order - own).min(order - 1)).max(under(2));
+            let scaled = &scaled[used.start * BATCH_VECTORS * lanes..used.end * BATCH_VECTORS * lanes];
+            for at in under(own)..up_to(own) {
+                let derivative = read::<S, T>(simd, derivatives, at);
+                let mut sum = each!(v => mass[v] * derivative[v]);
+                for (moment, &from) in scaled.chunks_exact(BATCH_VECTORS * lanes).zip(&PRODUCTS[at][under(2)..]) {
+                    let (moment, derivative) =
+                        (read::<S, T>(simd, moment, 0), read::<S, T>(simd, derivatives, from.into()));
+                    sum = each!(v => moment[v].mul_add(derivative[v], sum[v]));
+                }
+                let mut total = if site.continues { load(simd, partial, at * lanes) } else { zero };
+                let _: [(); BATCH_VECTORS] = each!(v => total = sum[v].mul_add(weight[v], total));
+                store::<S, T>(total, partial, at * lanes);
+            }
+            let length = if own == 0 { T::one() } else { site.radius };
+            weight = each!(v => weight[v] * (inverse[v] * length));
+        }
+        for (at, out) in out.unwrap_or_default().iter_mut().enumerate() {
+            *out += Into::<f64>::into(load::<S, T>(simd, partial, at * lanes).reduce_sum());
+        }
+    }
+
+    /// Sets the sum of each target within `extent` to the value of its local series. It overwrites the batch's field.
+    #[inline(never)]
+    pub fn evaluate<T: Scalar>(
+        &mut self,
+        how: &Expansion,
+        local: (&Series, &Extent),
+        targets: &[[T; 4]],
+        sums: &mut [Sum],
+    ) {
+        dispatch!(how.level, simd => self.evaluate_in(simd, how.order, local, targets, sums));
+    }
+
+    #[inline(always)]
+    fn evaluate_in<S: Simd, T: Scalar>(
+        &mut self,
+        simd: S,
+        order: usize,
+        (local, extent): (&Series, &Extent),
+        targets: &[[T; 4]],
+        sums: &mut [Sum],
+    ) {
+        let (lanes, zero, per_radius) = (Vector::<S, T>::LEN, splat::<S, T>(simd, 0.0), inverse_or_zero(extent.radius));
+        let (powers, series) = (self.partial.values::<T>(), self.scaled.values::<T>());
+        for (term, &value) in series.iter_mut().zip(&local[..up_to(order)]) {
+            *term = T::from_f64(value);
+        }
+        for (targets, sums) in targets.chunks(lanes).zip(sums.chunks_mut(lanes)) {
+            let mut offset = [zero; 3];
+            for (lane, target) in targets.iter().enumerate() {
+                for (offset, along) in offset.iter_mut().zip(minus(position(target), extent.middle)) {
+                    offset[lane] = T::from_f64(along * per_radius);
+                }
+            }
+            store::<S, T>(splat::<S, T>(simd, 1.0), powers, 0);
+            let (mut acceleration, mut depth) = ([zero; 3], zero);
+            for (at, term) in TERMS[..up_to(order)].iter().enumerate().skip(1) {
+                let factor = offset[usize::from(term.axis)] * T::from_f64(term.per_exponent);
+                let power = load(simd, powers, usize::from(term.lower[0]) * lanes) * factor;
+                store::<S, T>(power, powers, at * lanes);
+                depth = power.mul_add(series[at], depth);
+                if at < under(order) {
+                    for (acceleration, &from) in acceleration.iter_mut().zip(&PRODUCTS[at][1..4]) {
+                        *acceleration = power.mul_add(series[usize::from(from)], *acceleration);
+                    }
+                }
+            }
+            for (lane, sum) in sums.iter_mut().enumerate() {
+                let [x, y, z, depth]: Sum = [
+                    acceleration[0][lane].into(),
+                    acceleration[1][lane].into(),
+                    acceleration[2][lane].into(),
+                    depth[lane].into(),
+                ];
+                *sum = [local[1] + x, local[2] + y, local[3] + z, local[0] + extent.radius * depth];
+            }
+        }
+    }
+}
+
+/// The kernel's derivatives at a softened distance of one, by the recurrence of McMurchie and Davidson.
+///
+/// Each round makes the derivatives of a lower power of the kernel from those of the round before. A term needs only
+/// lower ones, so the rounds can share a table if they go from its top down.
+#[inline(always)]
+fn differentiate<S: Simd, T: Scalar>(simd: S, order: usize, offset: &[Row<S, T>; 3], table: &mut [T]) {
+    let mut leading = 1.0;
+    for round in 0..order {
+        leading *= -(2.0 * round as f64 + 1.0);
+    }
+    for highest in 0..=order {
+        for at in (1..up_to(highest)).rev() {
+            let term = &TERMS[at];
+            let (along, once) = (&offset[usize::from(term.axis)], read::<S, T>(simd, table, term.lower[0].into()));
+            let mut value = each!(v => along[v] * once[v]);
+            if term.exponent > 1 {
+                let (twice, times) =
+                    (read::<S, T>(simd, table, term.lower[1].into()), splat::<S, T>(simd, (term.exponent - 1).into()));
+                value = each!(v => twice[v].mul_add(times, value[v]));
+            }
+            write::<S, T>(value, table, at);
+        }
+        write::<S, T>([splat::<S, T>(simd, leading); BATCH_VECTORS], table, 0);
+        leading /= 1.0 - 2.0 * (order - highest) as f64;
+    }
+}

@@ -1,0 +1,187 @@
+//! The passes from the leaves to the root: each node's extent, its center of mass and its moments.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use nearkin_kernels::internal::BufferExt;
+use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_octree::Octree;
+use nearkin_octree::internal::{Link, OctreeExt};
+use rayon::prelude::*;
+
+use super::geometry::{Extent, Point, each_axis, inverse_or_zero, larger, minus, position, square, times};
+use super::terms::{add_moments, powers, under};
+use crate::cpu::tile::HostCloud;
+use crate::cpu::tuning::NODE_CHUNK;
+use crate::scene::Side;
+
+/// A sorted cloud and the links of its tree.
+#[derive(Clone, Copy)]
+pub(super) struct Tree<'a, T> {
+    pub cloud: HostCloud<'a, T>,
+    pub links: &'a [Link],
+    octree: &'a Octree<T, 3>,
+}
+
+/// The values of the deeper levels, during a pass.
+pub(super) struct Below<'a, V> {
+    values: &'a [V],
+    first: usize,
+    width: usize,
+}
+
+impl<V> Below<'_, V> {
+    pub fn of(&self, node: usize) -> &[V] {
+        &self.values[(node - self.first) * self.width..][..self.width]
+    }
+}
+
+/// Fills in the values of one node.
+type Visit<'a, V> = dyn Fn(usize, &Below<V>, &mut [V]) + Sync + 'a;
+
+/// A node of sources, as a walk sees it. An empty one has no places.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Source {
+    /// The center of mass is at `center + fine`, where `fine` is what rounding left out.
+    pub center: Point,
+    pub fine: Point,
+    pub mass: f64,
+    /// From the center: the farthest particle, and the mass-weighted norm of all, of the series' order.
+    pub radius: f64,
+    pub spread: f64,
+    pub softenings2: [f64; 2],
+    pub link: Link,
+}
+
+impl Source {
+    /// From `point` to the center of mass.
+    #[inline(always)]
+    pub fn offset(&self, point: Point) -> Point {
+        each_axis(|axis| (self.center[axis] - point[axis]) + self.fine[axis])
+    }
+
+    /// From the center of mass of `part` to this one.
+    #[inline(always)]
+    fn shift(&self, part: &Self) -> Point {
+        minus(self.offset(part.center), part.fine)
+    }
+
+    #[inline(always)]
+    fn particle<T: Real>(body: &[T; 4]) -> Self {
+        Self { center: position(body), mass: body[3].into(), ..Self::default() }
+    }
+
+    /// The node that one or more parts make up.
+    #[inline]
+    fn around(parts: impl Iterator<Item = Self> + Clone, extent: &Extent, link: Link, order: usize) -> Self {
+        let (mut mass, mut moment) = (0.0, [0.0; 3]);
+        for part in parts.clone() {
+            let offset = part.offset(extent.middle);
+            (mass, moment) = (mass + part.mass, each_axis(|axis| moment[axis] + part.mass * offset[axis]));
+        }
+        let offset = times(moment, inverse_or_zero(mass));
+        let center = each_axis(|axis| extent.middle[axis] + offset[axis]);
+        let fine = minus(offset, minus(center, extent.middle));
+        let node = Self { center, fine, mass, radius: 0.0, spread: 0.0, softenings2: extent.softenings2, link };
+
+        let corner = square(each_axis(|axis| offset[axis].abs() + extent.half[axis])).sqrt();
+        let (per_corner, mut radius, mut norm) = (inverse_or_zero(corner), 0.0, 0.0);
+        for part in parts {
+            let distance2 = square(node.shift(&part));
+            radius = larger(radius, distance2.sqrt() + part.radius);
+            norm += part.mass * power((distance2 + part.spread * part.spread).sqrt() * per_corner, order);
+        }
+        let spread = corner * (norm * inverse_or_zero(mass)).powf(1.0 / order as f64);
+        Self { radius: radius.min(corner), spread, ..node }
+    }
+}
+
+/// `base` to a power under 16, with no loop.
+#[inline(always)]
+pub(super) fn power(base: f64, exponent: usize) -> f64 {
+    let factor = |bit: usize, value: f64| if exponent & bit == 0 { 1.0 } else { value };
+    let (second, fourth) = (base * base, (base * base) * (base * base));
+    (factor(1, base) * factor(2, second)) * (factor(4, fourth) * factor(8, fourth * fourth))
+}
+
+impl<'a, T: Real> Tree<'a, T> {
+    pub fn new(side: &'a Side<T>) -> Result<Self> {
+        Ok(Self { cloud: HostCloud::new(&side.cloud)?, links: side.tree.on_host()?.links, octree: &side.tree })
+    }
+
+    /// The children of a node that are not empty.
+    pub fn children(&self, node: usize) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        self.links[node].children(3).filter(|&child| self.links[child].begin < self.links[child].end)
+    }
+
+    /// The places of a leaf, or `None` for an inner node.
+    pub fn leaf(&self, node: usize) -> Option<Range<usize>> {
+        (self.links[node].first_child == 0).then(|| self.links[node].particles())
+    }
+
+    /// Visits each node that is not empty after its children, to fill in its `width` values.
+    pub fn ascend<V: Send + Sync>(&self, values: &mut [V], width: usize, visit: &Visit<V>) {
+        for level in self.octree.levels().rev() {
+            let (own, deeper) = values[level.start * width..].split_at_mut(level.len() * width);
+            let below = Below { values: deeper, first: level.end, width };
+            let task = |(chunk, values): (usize, &mut [V])| {
+                for (node, values) in (level.start + chunk * NODE_CHUNK..).zip(values.chunks_mut(width)) {
+                    if !self.links[node].particles().is_empty() {
+                        visit(node, &below, values);
+                    }
+                }
+            };
+            if level.len() <= NODE_CHUNK {
+                task((0, own));
+            } else {
+                own.par_chunks_mut(NODE_CHUNK * width).enumerate().for_each(task);
+            }
+        }
+    }
+
+    pub fn find_extents(&self, softening2: f64, out: &mut Buffer<Extent>) -> Result<()> {
+        out.resize_for_overwrite(self.links.len())?;
+        self.ascend(out.as_mut_slice()?, 1, &|node, below, out| {
+            out[0] = match self.leaf(node) {
+                Some(places) => Extent::around(places.map(|place| Extent::of(&self.cloud, place, softening2))),
+                None => Extent::around(self.children(node).map(|child| below.of(child)[0])),
+            };
+        });
+        Ok(())
+    }
+
+    pub fn find_sources(&self, extents: &[Extent], order: usize, out: &mut Buffer<Source>) -> Result<()> {
+        out.resize_filled(self.links.len(), 0)?;
+        self.ascend(out.as_mut_slice()?, 1, &|node, below, out| {
+            let (extent, link) = (&extents[node], self.links[node]);
+            out[0] = match self.leaf(node) {
+                Some(places) => {
+                    Source::around(self.cloud.bodies[places].iter().map(Source::particle), extent, link, order)
+                }
+                None => Source::around(self.children(node).map(|child| below.of(child)[0]), extent, link, order),
+            };
+        });
+        Ok(())
+    }
+
+    /// Gives each node its moments, `under(order)` of them.
+    pub fn find_moments(&self, sources: &[Source], order: usize, out: &mut Buffer<T>) -> Result<()> {
+        let width = under(order);
+        out.resize_for_overwrite(self.links.len().saturating_mul(width))?;
+        self.ascend(out.as_mut_slice()?, width, &|node, below, out| {
+            let (source, mut sum, mut own) = (&sources[node], [0.0; 256], [0.0; 256]);
+            let per_radius = inverse_or_zero(source.radius);
+            for body in self.leaf(node).map_or(&[][..], |places| &self.cloud.bodies[places]) {
+                powers(times(source.offset(position(body)), per_radius), body[3].into(), width, &mut own);
+                sum[..width].iter_mut().zip(&own).for_each(|(sum, own)| *sum += own);
+            }
+            for child in self.children(node) {
+                let (shift, ratio) = (source.shift(&sources[child]), sources[child].radius * per_radius);
+                add_moments(order, below.of(child), times(shift, per_radius), ratio, &mut sum);
+            }
+            out.iter_mut().zip(sum).for_each(|(out, sum)| *out = T::from_f64(sum));
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! The weakest acceleration in each node of targets, which the errors that it may take are measured by.
+
+use super::geometry::{Extent, each_axis, larger, square};
+use super::upward::{Source, Tree};
+use crate::cpu::pool::Pool;
+use crate::cpu::rows::size;
+use crate::cpu::simd::Scalar;
+use crate::cpu::tile::Sum;
+use crate::cpu::tuning::LEAST_NET_PULL;
+
+/// Estimates it for each leaf by a rough walk.
+pub(super) fn estimate<T: Scalar>(
+    (targets, extents): (&Tree<T>, &[Extent]),
+    sources: &[Source],
+    stacks: &Pool<Vec<u32>>,
+    weakest: &mut [f64],
+) {
+    targets.ascend(weakest, 1, &|node, below, out| {
+        out[0] = match targets.leaf(node) {
+            Some(_) => stacks.with(|stack| rough_pull(&extents[node], sources, stack)),
+            None => targets.children(node).map(|child| below.of(child)[0]).fold(f64::MAX, f64::min),
+        };
+    });
+}
+
+/// Lowers the estimates to the accelerations of the last pass, but leaves none under `floor`.
+pub(super) fn refine<T: Scalar>(targets: &Tree<T>, sums: &[Sum], floor: f64, weakest: &mut [f64]) {
+    targets.ascend(weakest, 1, &|node, below, out| {
+        out[0] = match targets.leaf(node) {
+            Some(places) => sums[places].iter().map(size).fold(out[0], f64::min).max(floor),
+            None => targets.children(node).map(|child| below.of(child)[0]).fold(f64::MAX, f64::min),
+        };
+    });
+}
+
+/// The acceleration from monopoles at an opening angle of one, smoothed over the size of the leaf.
+fn rough_pull(leaf: &Extent, sources: &[Source], stack: &mut Vec<u32>) -> f64 {
+    let (mut net, mut pulls) = ([0.0; 3], 0.0);
+    let mut siblings = &sources[..1];
+    stack.clear();
+    loop {
+        for source in siblings {
+            let offset = source.offset(leaf.middle);
+            let (distance2, radius2) = (square(offset) + leaf.radius * leaf.radius, source.radius * source.radius);
+            if source.link.first_child > 0 && radius2 >= distance2 {
+                stack.push(source.link.first_child);
+            } else if distance2 >= f64::MIN_POSITIVE {
+                let per_distance2 = 1.0 / (distance2 + larger(leaf.softenings2[1], source.softenings2[1]));
+                let pull = source.mass * per_distance2;
+                // A leaf that holds the targets pulls them in no one direction, and may be mostly their own mass.
+                if radius2 < distance2 && leaf.gap2(offset) > 0.0 {
+                    let strength = pull * per_distance2.sqrt();
+                    (net, pulls) = (each_axis(|axis| net[axis] + strength * offset[axis]), pulls + pull);
+                }
+            }
+        }
+        let Some(first) = stack.pop() else { break };
+        siblings = &sources[first as usize..][..8];
+    }
+    let estimate = square(net).sqrt().max(LEAST_NET_PULL * pulls);
+    if estimate.is_finite() { estimate } else { 0.0 }
+}
