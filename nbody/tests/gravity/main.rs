@@ -1,1 +1,9 @@
 //! The gravity crate's tests. They are one program, so that the generic code under test is compiled once.
+
+mod accuracy;
+mod common;
+mod errors;
+mod hard_inputs;
+mod laws;
+mod properties;
+mod reuse;

@@ -1,0 +1,164 @@
+//! Bad input gets the same clear error from every device and method, and leaves the solver usable.
+
+use nearkin_nbody::{Bodies, Device, Domain, ErrorKind, Field, Gravity, Query, Result, Softening};
+use nearkin_testkit::{self as testkit, Distribution, Emulator};
+
+use crate::common::{Accuracy, At, Case, Lengths, METHODS, PRECISIONS, Precision, Wanted};
+
+const COUNT: usize = 200;
+
+fn changed(precision: Precision, change: impl FnOnce(&mut Case)) -> Case {
+    let mut case = Case { lengths: Lengths::ForAll(0.0), ..Case::of(Distribution::Cube, precision, COUNT) };
+    change(&mut case);
+    case
+}
+
+fn lengths_with(index: usize, length: f64) -> Lengths {
+    Lengths::ForEach((0..COUNT).map(|i| if i == index { length } else { 0.0 }).collect())
+}
+
+const BAD_ARRAYS: [fn(&mut Case); 16] = [
+    |case| (case.positions[71][1], case.positions[193][0]) = (f64::NAN, f64::INFINITY),
+    |case| (case.positions[5][2], case.masses[5]) = (f64::NEG_INFINITY, 0.0),
+    |case| (case.masses[17], case.masses[180]) = (-0.5, -1.0),
+    |case| case.masses[199] = f64::NAN,
+    |case| (case.masses[0], case.at) = (f64::INFINITY, At::Indices(Vec::new())),
+    |case| case.lengths = Lengths::ForAll(-1.0),
+    |case| case.lengths = Lengths::ForAll(f64::NAN),
+    |case| (case.lengths, case.is_spline) = (Lengths::ForAll(f64::INFINITY), true),
+    |case| case.lengths = lengths_with(33, -0.25),
+    |case| (case.lengths, case.is_spline) = (lengths_with(140, f64::NAN), true),
+    |case| case.masses.truncate(199),
+    |case| case.lengths = Lengths::ForEach(vec![0.5; 201]),
+    |case| case.at = At::Indices(vec![3, 199, 200, u32::MAX]),
+    |case| (case.positions, case.masses, case.at) = (Vec::new(), Vec::new(), At::Indices(vec![0])),
+    |case| case.at = At::Points(vec![[0.0; 3], [0.0, f64::NAN, 0.0]]),
+    |case| case.at = At::Points(vec![[f64::INFINITY; 3]]),
+];
+
+const COINCIDENCES: [fn(&mut Case); 7] = [
+    |case| case.positions[150] = case.positions[20],
+    |case| (case.positions[150], case.wanted) = (case.positions[21], Wanted::Potentials),
+    |case| (case.positions[150], case.wanted) = (case.positions[22], Wanted::Accelerations),
+    |case| (case.positions[150], case.lengths, case.is_spline) = (case.positions[23], lengths_with(0, 0.5), true),
+    |case| (case.positions[150], case.masses[150]) = (case.positions[24], 0.0),
+    |case| (case.positions[150], case.at) = (case.positions[25], At::Indices(vec![7, 8, 150])),
+    |case| case.at = At::Points(vec![[2.0; 3], case.positions[26]]),
+];
+
+/// The message for each change, which must be the same in both precisions.
+fn refusals(changes: &[fn(&mut Case)]) -> String {
+    let [narrow, wide] = PRECISIONS
+        .map(|precision| changes.iter().map(|change| changed(precision, change).refusal()).collect::<Vec<_>>());
+    assert_eq!(narrow, wide);
+    narrow.join("\n")
+}
+
+#[test]
+fn a_bad_array_is_refused_with_the_value_and_the_rule() {
+    insta::assert_snapshot!("arrays", refusals(&BAD_ARRAYS));
+}
+
+#[test]
+fn a_target_on_a_mass_with_no_softening_is_named() {
+    insta::assert_snapshot!("coincidences", refusals(&COINCIDENCES));
+}
+
+#[test]
+fn a_bad_setting_is_refused_with_the_value_and_the_rule() -> Result<()> {
+    let within = |precision, tolerance| changed(precision, |case| case.accuracy = Accuracy::Tolerance(tolerance));
+    let mut cases = vec![within(Precision::F32, 1e-7), within(Precision::F64, 1e-13)];
+    cases.extend([0.0, -1e-3, 1.0, f64::NAN].map(|tolerance| within(Precision::F32, tolerance)));
+    cases.extend(
+        [0.0, 1.0, f64::NAN].map(|angle| changed(Precision::F32, |case| case.accuracy = Accuracy::Angle(angle))),
+    );
+    cases.extend([0.0, -1.0, f64::INFINITY].map(|constant| changed(Precision::F64, |case| case.constant = constant)));
+    insta::assert_snapshot!("settings", cases.iter().map(Case::refusal).collect::<Vec<_>>().join("\n"));
+    Ok(())
+}
+
+#[test]
+fn a_periodic_domain_is_refused() -> Result<()> {
+    let builder = Gravity::<f32>::builder(&Device::cpu());
+    builder.clone().domain(Domain::open()).build()?;
+    let error = builder.domain(Domain::periodic([1.0; 3])?).build().unwrap_err();
+    assert_eq!(error.to_string(), "the domain is periodic along a, and gravity is for open space; use an open domain");
+    Ok(())
+}
+
+#[test]
+fn a_field_beyond_the_range_of_float32_suggests_float64() {
+    let pair = |precision| Case::new(precision, vec![[0.0; 3], [1e-3, 0.0, 0.0]], vec![1e36, 1.0], 0.0);
+    let message = "the field at particle 1 is too large for the precision in use; use float64, or other units";
+    assert_eq!(pair(Precision::F32).refusal(), message);
+    pair(Precision::F64).check();
+}
+
+#[test]
+fn a_solver_works_after_any_error() -> Result<()> {
+    let good = changed(Precision::F32, |_| {});
+    let expected = good.expected();
+    for device in testkit::devices() {
+        for method in METHODS {
+            let mut solver = good.solver(&device, method)?;
+            for change in BAD_ARRAYS.iter().step_by(2).chain(&COINCIDENCES) {
+                let error = solver(&changed(Precision::F32, change)).unwrap_err();
+                expected.assert_matches(&solver(&good)?, &format!("by {method:?} on {device} after: {error}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn buffers_of_another_device_are_refused() -> Result<()> {
+    let cpu = Device::cpu();
+    for (own, other) in testkit::gpus().iter().flat_map(|gpu| [(&cpu, gpu), (gpu, &cpu)]) {
+        let (positions, masses, plain) = ([[1.0_f32; 3]], [1.0], Softening::plummer(1.0));
+        let (vectors, values, indices) = (other.upload(&positions)?, other.upload(&masses)?, other.zeros::<u32>(1)?);
+        let (mut gravity, mut field) = (Gravity::builder(own).build()?, Field::new(own));
+        let bodies = Bodies::new(&positions, &masses, plain);
+        let results = [
+            gravity.run(&bodies, &Query::all(), &mut Field::new(other)),
+            gravity.run(&Bodies::new(&vectors, &masses, plain), &Query::all(), &mut field),
+            gravity.run(&Bodies::new(&positions, &values, plain), &Query::all(), &mut field),
+            gravity.run(&Bodies::new(&positions, &masses, Softening::spline_each(&values)), &Query::all(), &mut field),
+            gravity.run(&bodies, &Query::indices(&indices), &mut field),
+            gravity.run(&bodies, &Query::points(&vectors), &mut field),
+        ];
+        for (call, result) in results.iter().enumerate() {
+            // A buffer on the CPU is host memory, which every device takes as input.
+            if call == 0 || !other.is_cpu() {
+                assert!(result.clone().unwrap_err().to_string().contains("on another device"), "{call} on {own}");
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn every_allocation_may_fail_without_a_leak_or_a_wrong_field() -> Result<()> {
+    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let device = emulator.device();
+    let plain = Case::of(Distribution::Cube, Precision::F32, 100);
+    let (lengths, at) = (Lengths::ForEach(vec![0.01; 100]), At::Indices((10..90).collect()));
+    let elaborate = Case { lengths, at, ..Case::of(Distribution::Shell, Precision::F32, 100) };
+    for (case, method) in [&plain, &elaborate].into_iter().flat_map(|case| METHODS.map(|method| (case, method))) {
+        let (expected, before) = (case.expected(), emulator.counts());
+        case.run(&device, method)?;
+        let allocations = (emulator.counts() - before).allocations;
+        assert!(allocations > 0);
+        for skipped in 0..allocations {
+            let mut solver = case.solver(&device, method)?;
+            emulator.fail_allocation(skipped);
+            // A buffer that cannot have room to spare may settle for less.
+            let outcome = solver(case).or_else(|error| {
+                assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
+                solver(case)
+            })?;
+            expected.assert_matches(&outcome, &format!("by {method:?} after allocation {skipped} failed"));
+        }
+        assert_eq!(device.memory_in_use(), 0);
+    }
+    Ok(())
+}
