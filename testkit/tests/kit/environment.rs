@@ -7,7 +7,7 @@ use nearkin_testkit::{devices, emulator};
 /// What `lists_the_devices` prints with these variables, or its complaint.
 fn listed(variables: &[(&str, &str)]) -> Result<String, String> {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", "lists_the_devices", "--nocapture"]);
+    command.args(["--exact", "environment::lists_the_devices", "--nocapture"]);
     command.env_remove("NEARKIN_REQUIRE").env_remove("NEARKIN_DEVICES").envs(variables.iter().copied());
     let output = command.output().unwrap();
     let text = String::from_utf8_lossy(&output.stderr).trim().to_owned();

@@ -1,0 +1,7 @@
+//! The crate's tests. They are one program, so that what they share is compiled and linked once.
+
+mod buffers;
+mod device;
+mod launch;
+mod nvrtc_cache;
+mod positions;
