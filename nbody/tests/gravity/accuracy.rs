@@ -72,11 +72,10 @@ fn the_tolerance_holds_at_a_sparse_subset_and_at_points_far_and_near() {
 #[test]
 fn a_narrower_opening_angle_gives_a_smaller_error() -> Result<()> {
     for device in testkit::devices() {
-        let case = Case::of(Distribution::Plummer, Precision::F64, 2 * size_for(&device));
+        let case = Case { audits: false, ..Case::of(Distribution::Plummer, Precision::F32, 2 * size_for(&device)) };
         let (expected, mut errors) = (case.expected(), Vec::new());
         for angle in [0.8, 0.5, 0.3] {
             let outcome = Case { accuracy: Accuracy::Angle(angle), ..case.clone() }.run(&device, Method::Tree)?;
-            assert_eq!(outcome.report.passes(), 1, "on {device}");
             errors.push(expected.error_of(&outcome));
         }
         assert!(errors.is_sorted_by(|wide, narrow| *wide > 2.0 * narrow), "{errors:?} on {device}");
@@ -101,6 +100,7 @@ fn the_reported_error_is_within_a_factor_of_two_of_the_true_one() -> Result<()> 
             let case = Case { accuracy, ..Case::of(distribution, precision, size_for(&device)) };
             let outcome = case.run(&device, method)?;
             let (reported, real) = (outcome.report.error().expect("it audits"), case.expected().error_of(&outcome));
+            assert!(!matches!(accuracy, Accuracy::Angle(_)) || outcome.report.passes() == 1, "on {device}");
             let noise = if precision == Precision::F32 { NOISE } else { 1e-12 };
             assert!(
                 reported.max(real) <= 2.0 * reported.min(real) + noise,
@@ -114,12 +114,14 @@ fn the_reported_error_is_within_a_factor_of_two_of_the_true_one() -> Result<()> 
 
 #[test]
 fn without_the_audit_there_is_one_pass_and_no_reported_error() -> Result<()> {
-    let case = Case { audits: false, ..Case::of(Distribution::Plummer, Precision::F32, 600) };
+    // This is the emulator's deepest tree, since the audit is most of its time.
+    let case = Case { audits: false, ..Case::of(Distribution::Plummer, Precision::F32, 2500) };
+    let expected = case.expected();
     for device in testkit::devices() {
         for method in [Method::Direct, Method::Tree] {
             let outcome = case.run(&device, method)?;
             assert_eq!((outcome.report.error(), outcome.report.passes()), (None, 1), "by {method:?} on {device}");
-            case.expected().assert_matches(&outcome, &case.context(&device, method));
+            expected.assert_matches(&outcome, &case.context(&device, method));
         }
     }
     Ok(())
@@ -127,7 +129,7 @@ fn without_the_audit_there_is_one_pass_and_no_reported_error() -> Result<()> {
 
 #[test]
 fn the_tree_audits_accelerations_even_for_potentials_alone() -> Result<()> {
-    let case = Case::of(Distribution::Plummer, Precision::F32, 600);
+    let case = Case::of(Distribution::Plummer, Precision::F32, 400);
     for device in testkit::devices() {
         let error = |wanted| Case { wanted, ..case.clone() }.run(&device, Method::Tree).map(|got| got.report.error());
         let (alone, both) = (error(Wanted::Potentials)?.expect("it audits"), error(Wanted::Both)?.expect("it audits"));

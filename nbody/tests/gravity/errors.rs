@@ -65,7 +65,7 @@ fn a_target_on_a_mass_with_no_softening_is_named() {
 }
 
 #[test]
-fn a_bad_setting_is_refused_with_the_value_and_the_rule() -> Result<()> {
+fn a_bad_setting_is_refused_with_the_value_and_the_rule() {
     let within = |precision, tolerance| changed(precision, |case| case.accuracy = Accuracy::Tolerance(tolerance));
     let mut cases = vec![within(Precision::F32, 1e-7), within(Precision::F64, 1e-13)];
     cases.extend([0.0, -1e-3, 1.0, f64::NAN].map(|tolerance| within(Precision::F32, tolerance)));
@@ -74,7 +74,6 @@ fn a_bad_setting_is_refused_with_the_value_and_the_rule() -> Result<()> {
     );
     cases.extend([0.0, -1.0, f64::INFINITY].map(|constant| changed(Precision::F64, |case| case.constant = constant)));
     insta::assert_snapshot!("settings", cases.iter().map(Case::refusal).collect::<Vec<_>>().join("\n"));
-    Ok(())
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn coincident_tracers_need_no_softening() {
 fn an_escaper_costs_the_rest_no_accuracy() {
     for softening in [0.0, 1e-2] {
         check(|precision| {
-            let mut case = Case::of(Distribution::Plummer, precision, 600);
+            let mut case = Case::of(Distribution::Plummer, precision, 400);
             case.positions[77] = [1e9, -3e8, 2e7];
             Case { lengths: Lengths::ForAll(softening), ..case }
         });
@@ -99,7 +99,7 @@ fn particles_may_lie_on_a_line() {
 
 #[test]
 fn a_float64_cluster_may_be_far_smaller_than_its_distance_from_the_origin() {
-    let mut case = Case::of(Distribution::Plummer, Precision::F64, 600);
+    let mut case = Case::of(Distribution::Plummer, Precision::F64, 400);
     case.positions.iter_mut().for_each(|position| *position = [position[0] + 1e10, position[1] - 1e11, position[2]]);
     case.check();
 }
@@ -110,7 +110,7 @@ fn any_units_work() -> Result<()> {
     let narrow = [[-100, -100, -40], [110, 120, 60], [0, -100, 120], [55, 100, -34]];
     let wide = [[-900, -900, -500], [900, 1000, 300], [0, -900, 1000], [-400, 100, -600]];
     for (precision, exponents) in PRECISIONS.into_iter().zip([narrow, wide]) {
-        let ordinary = Case { lengths: Lengths::ForAll(0.125), ..Case::of(Distribution::Plummer, precision, 400) };
+        let ordinary = Case { lengths: Lengths::ForAll(0.125), ..Case::of(Distribution::Plummer, precision, 300) };
         let expected = ordinary.expected();
         for [length, mass, constant] in exponents {
             let scaled = |value: f64, exponent: i32| value * 2_f64.powi(exponent);

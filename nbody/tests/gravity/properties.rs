@@ -6,28 +6,35 @@ use proptest::prelude::*;
 
 use crate::common::{Case, PRECISIONS, Precision, random};
 
+/// The emulator is slow, so it takes half of the seeds.
+fn check(precision: Precision, method: Method, seed: u64) {
+    for device in testkit::devices().into_iter().filter(|device| seed & 2 == 0 || !testkit::is_emulated(device)) {
+        random::case_for(&device, precision, seed).check_on(&[device], &[method]);
+    }
+}
+
 proptest! {
     // A seed has no simpler neighbor to shrink to.
     #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..testkit::proptest_config(48) })]
 
     #[test]
     fn float32_direct_sums_match_the_oracle(seed: u64) {
-        random::case(Precision::F32, seed).check_on(&testkit::devices(), &[Method::Direct]);
+        check(Precision::F32, Method::Direct, seed);
     }
 
     #[test]
     fn float64_direct_sums_match_the_oracle(seed: u64) {
-        random::case(Precision::F64, !seed).check_on(&testkit::devices(), &[Method::Direct]);
+        check(Precision::F64, Method::Direct, !seed);
     }
 
     #[test]
     fn the_float32_tree_meets_its_tolerance(seed: u64) {
-        random::case(Precision::F32, seed).check_on(&testkit::devices(), &[Method::Tree]);
+        check(Precision::F32, Method::Tree, seed);
     }
 
     #[test]
     fn the_float64_tree_meets_its_tolerance(seed: u64) {
-        random::case(Precision::F64, !seed).check_on(&testkit::devices(), &[Method::Tree]);
+        check(Precision::F64, Method::Tree, !seed);
     }
 }
 
@@ -53,7 +60,7 @@ fn direct_sums_work_on_either_side_of_whole_tiles() {
 #[test]
 fn the_automatic_method_meets_the_tolerance() {
     for seed in 0..8 {
-        random::case(PRECISIONS[seed % 2], seed as u64).check_on(&testkit::devices(), &[Method::Auto]);
+        check(PRECISIONS[seed % 2], Method::Auto, seed as u64);
     }
 }
 

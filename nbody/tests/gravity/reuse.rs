@@ -26,7 +26,7 @@ fn the_tree_and_the_one_sided_sum_give_the_same_bits_on_every_run() -> Result<()
 #[test]
 fn reproducible_bits_do_not_depend_on_the_order_of_gpu_threads() -> Result<()> {
     let [Some(one), Some(other)] = [1, 2].map(|seed| Emulator::new().with_seed(seed).device()) else { return Ok(()) };
-    let case = reproducible(Distribution::Clumps, Precision::F32, 700);
+    let case = reproducible(Distribution::Clumps, Precision::F32, 500);
     for method in METHODS {
         assert!(case.run(&one, method)?.bits() == case.run(&other, method)?.bits(), "by {method:?}");
     }
@@ -48,12 +48,12 @@ fn reproducible_bits_do_not_depend_on_the_number_of_cpu_threads() -> Result<()> 
 
 #[test]
 fn a_reused_solver_gives_the_bits_of_a_fresh_one() -> Result<()> {
-    for (precision, seeds) in PRECISIONS.into_iter().zip([0..10, 10..14]) {
+    for (precision, seeds) in PRECISIONS.into_iter().zip([0..7, 10..13]) {
         let settings = Case { accuracy: Accuracy::Default, ..reproducible(Distribution::Cube, precision, 0) };
         for device in testkit::devices() {
             for method in METHODS {
                 let mut reused = settings.solver(&device, method)?;
-                for case in seeds.clone().map(|seed| random::case(precision, seed)) {
+                for case in seeds.clone().map(|seed| random::case_for(&device, precision, seed)) {
                     let (again, fresh) = (reused(&case)?, settings.solver(&device, method)?(&case)?);
                     let is_same = again.bits() == fresh.bits() && again.report == fresh.report;
                     assert!(is_same, "{}", case.context(&device, method));

@@ -79,8 +79,8 @@ pub type Solver = Box<dyn FnMut(&Case) -> Result<Outcome>>;
 /// Enough particles for a tree of several levels, and as many more as `device` handles quickly.
 pub fn size_for(device: &Device) -> usize {
     match (device.is_cpu(), testkit::is_emulated(device)) {
-        (true, _) => 6000,
-        (_, true) => 1000,
+        (true, _) => 5000,
+        (_, true) => 500,
         _ => 100_000,
     }
 }

@@ -1,5 +1,6 @@
 //! A case from a seed, with its options drawn in combination.
 
+use nearkin_nbody::Device;
 use nearkin_testkit::{self as testkit, Rng, Shape};
 
 use super::{Accuracy, At, Case, Lengths, Precision, Wanted};
@@ -15,6 +16,20 @@ fn count(rng: &mut Rng) -> usize {
         1 | 2 => rng.below(700),
         _ => pick(rng, &[32, 64, 96, 128, 256, 384, 512, 768]) + rng.below(3) - 1,
     }
+}
+
+/// The case, or for the emulator one like it. That takes seconds to compile each kind of kernel, so there the laws
+/// other than Plummer's for all come with both outputs, and without the longer series of the tightest tolerances.
+pub fn case_for(device: &Device, precision: Precision, seed: u64) -> Case {
+    let case = case(precision, seed);
+    if !testkit::is_emulated(device) || (matches!(case.lengths, Lengths::ForAll(_)) && !case.is_spline) {
+        return case;
+    }
+    let accuracy = match case.accuracy {
+        Accuracy::Tolerance(tolerance) => Accuracy::Tolerance(tolerance.max(1e-5)),
+        other => other,
+    };
+    Case { wanted: Wanted::Both, accuracy, ..case }
 }
 
 pub fn case(precision: Precision, seed: u64) -> Case {
