@@ -153,7 +153,7 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == PLUMMER ? NE
     const u32* list = lists.pool + row.start + row.far;
     u32 lane = lane_index(), count = targets.count_of(group);
 
-    Held<T, LAW> held = {group.begin + lane % WIDTH, group.begin + count - 1, (count + WIDTH - 1) / WIDTH};
+    Held<T, LAW> held = {group.begin + lane % WIDTH, group.begin + count - 1, (count + WIDTH - 1) / WIDTH, {}, {}, {}};
 #pragma unroll
     for (u32 k = 0; k < SLICES; k++) {
         held.positions[k] = load_record(targets.cloud.bodies + held.place(k)).position;

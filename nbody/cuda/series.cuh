@@ -10,19 +10,75 @@
 
 namespace nearkin {
 
-// Runs what follows for each term (x, y, z) up to an order. A term comes after those below it on any axis.
-// clang-format off
-#define FOR_EACH_TERM(x, y, z, order)                                \
-    _Pragma("unroll") for (int x = 0; x <= (order); x++)             \
-    _Pragma("unroll") for (int y = 0; y <= (order) - x; y++)         \
-    _Pragma("unroll") for (int z = 0; z <= (order) - x - y; z++)
-// clang-format on
-
 // The number of terms up to an order. Mirrors gpu/tuning.rs.
-__device__ constexpr int terms(int order) { return (order + 1) * (order + 2) * (order + 3) / 6; }
+__host__ __device__ constexpr int terms(int order) { return (order + 1) * (order + 2) * (order + 3) / 6; }
 
 // Terms are stored by order: 1, then x, y, z, then xx, xy, xz, yy, yz, zz, and so on.
-__device__ constexpr int slot(int x, int y, int z) { return terms(x + y + z - 1) + (y + z) * (y + z + 1) / 2 + z; }
+__host__ __device__ constexpr int slot(int x, int y, int z) {
+    return terms(x + y + z - 1) + (y + z) * (y + z + 1) / 2 + z;
+}
+
+// A power of each axis.
+struct Term {
+    int of[3];
+
+    __host__ __device__ constexpr int order() const { return of[0] + of[1] + of[2]; }
+    __host__ __device__ constexpr int slot() const { return nearkin::slot(of[0], of[1], of[2]); }
+    __host__ __device__ constexpr Term plus(Term k) const {
+        return {{of[0] + k.of[0], of[1] + k.of[1], of[2] + k.of[2]}};
+    }
+
+    __host__ __device__ constexpr Term plus(int steps, int axis) const {
+        return plus({{axis == 0 ? steps : 0, axis == 1 ? steps : 0, axis == 2 ? steps : 0}});
+    }
+
+    // The axis with the least power that is not zero, down which recurrences are cheapest.
+    __host__ __device__ constexpr int cheapest_axis() const {
+        int best = of[0] ? 0 : of[1] ? 1 : 2;
+        for (int axis = best + 1; axis < 3; axis++) best = of[axis] && of[axis] < of[best] ? axis : best;
+        return best;
+    }
+
+    __host__ __device__ static constexpr Term in_slot(int at) {
+        int order = 0, yz = 0;
+        while (terms(order) <= at) order++;
+        for (at -= terms(order - 1); at > yz;) at -= ++yz;
+        return {{order - yz, yz - at, at}};
+    }
+};
+
+// One step of an operation on series: the term in slot `to` gets a product of those in slots `from` and `with`.
+struct Step {
+    short to, from, with, axis, power;
+};
+
+// The steps of an operation, listed at compile time.
+template <int MOST>
+struct Steps {
+    Step list[MOST] = {};
+    int count = 0;
+
+    __host__ __device__ constexpr void add(int to, int from, int with, int axis = 0, int power = 0) {
+        list[count++] = {short(to), short(from), short(with), short(axis), short(power)};
+    }
+};
+
+template <auto MAKE>
+struct Listed {
+    static constexpr auto STEPS = MAKE();
+};
+
+// Calls `apply` with each step that MAKE lists, as a constant. This compiles many times faster than unrolled loops.
+template <auto MAKE, int BEGIN = 0, int END = Listed<MAKE>::STEPS.count, class Apply>
+__device__ __forceinline__ void for_each_step(const Apply& apply) {
+    if constexpr (END - BEGIN > 1) {
+        for_each_step<MAKE, BEGIN, (BEGIN + END) / 2>(apply);
+        for_each_step<MAKE, (BEGIN + END) / 2, END>(apply);
+    } else {
+        constexpr Step step = Listed<MAKE>::STEPS.list[BEGIN];
+        apply(step.to, step.from, step.with, step.axis, step.power);
+    }
+}
 
 template <class T>
 struct alignas(16) Quad {
@@ -64,57 +120,73 @@ struct Series {
     __device__ void set_first_order(Vec3<T> v) { c[1] = v.x, c[2] = v.y, c[3] = v.z; }
 };
 
-// step^k / k!
+// v^k / k! along each axis.
 template <class T, int ORDER>
 struct Powers {
-    T of[ORDER + 1];
+    T of[3][ORDER + 1];
 
-    __device__ explicit Powers(T step) {
-        of[0] = 1;
+    __device__ explicit Powers(Vec3<T> v) {
 #pragma unroll
-        for (int k = 1; k <= ORDER; k++) of[k] = of[k - 1] * (step * T(1.0 / k));
+        for (int axis = 0; axis < 3; axis++) {
+            of[axis][0] = 1;
+#pragma unroll
+            for (int k = 1; k <= ORDER; k++) of[axis][k] = of[axis][k - 1] * (v[axis] * T(1.0 / k));
+        }
     }
 };
+
+// Each term but the first, from the one below it.
+template <int ORDER>
+__host__ __device__ constexpr auto raising_steps() {
+    Steps<terms(ORDER)> steps;
+    for (int to = 1; to < terms(ORDER); to++) {
+        Term k = Term::in_slot(to);
+        int axis = k.cheapest_axis();
+        steps.add(to, k.plus(-1, axis).slot(), 0, axis, k.of[axis]);
+    }
+    return steps;
+}
 
 // Adds the moments of one particle; `shift` leads from it to the center.
 template <class T, int ORDER>
 __device__ inline void add_particle(Series<T, ORDER>& moments, T mass, Vec3<T> shift) {
-    Powers<T, ORDER> px(shift.x), py(shift.y), pz(shift.z);
-    FOR_EACH_TERM(x, y, z, ORDER) moments(x, y, z) += mass * px.of[x] * py.of[y] * pz.of[z];
+    Series<T, ORDER> own = {};
+    own.c[0] = mass;
+    for_each_step<raising_steps<ORDER>>(
+        [&](int to, int from, int, int axis, int power) { own.c[to] = own.c[from] * (shift[axis] * T(1.0 / power)); });
+    moments.add(own);
 }
 
-// The term that is `along` on `axis`, and `a` and `b` on the other two.
-__device__ constexpr int slot_on(int axis, int along, int a, int b) {
-    return axis == 0 ? slot(along, a, b) : axis == 1 ? slot(a, along, b) : slot(a, b, along);
+// A move along one axis after another, in place. Moments take from lower terms, and local series from higher ones.
+template <int ORDER, bool IS_LOCAL>
+__host__ __device__ constexpr auto moving_steps() {
+    Steps<terms(ORDER) * ORDER> steps;
+    for (int axis = 0; axis < 3; axis++) {
+        for (int n = 0; n < terms(ORDER); n++) {
+            Term k = Term::in_slot(IS_LOCAL ? n : terms(ORDER) - 1 - n);
+            for (int power = 1; power <= (IS_LOCAL ? ORDER - k.order() : k.of[axis]); power++)
+                steps.add(k.slot(), k.plus(IS_LOCAL ? power : -power, axis).slot(), 0, axis, power);
+        }
+    }
+    return steps;
 }
 
-// Moves moments by (new center - old center), one axis at a time.
+// Moves a series by (new center - old center).
+template <bool IS_LOCAL, class T, int ORDER>
+__device__ inline void move(Series<T, ORDER>& series, Vec3<T> shift) {
+    Powers<T, ORDER> powers(shift);
+    for_each_step<moving_steps<ORDER, IS_LOCAL>>(
+        [&](int to, int from, int, int axis, int power) { series.c[to] += powers.of[axis][power] * series.c[from]; });
+}
+
 template <class T, int ORDER>
 __device__ inline void move_moments(Series<T, ORDER>& moments, Vec3<T> shift) {
-#pragma unroll
-    for (int axis = 0; axis < 3; axis++) {
-        Powers<T, ORDER> p(shift[axis]);
-        FOR_EACH_TERM(a, b, down, ORDER) {
-            int along = ORDER - a - b - down;
-#pragma unroll
-            for (int k = 1; k <= along; k++)
-                moments.c[slot_on(axis, along, a, b)] += p.of[k] * moments.c[slot_on(axis, along - k, a, b)];
-        }
-    }
+    move<false>(moments, shift);
 }
 
-// Moves a local series by (new center - old center), one axis at a time.
 template <class T, int ORDER>
 __device__ inline void move_local(Series<T, ORDER>& local, Vec3<T> shift) {
-#pragma unroll
-    for (int axis = 0; axis < 3; axis++) {
-        Powers<T, ORDER> p(shift[axis]);
-        FOR_EACH_TERM(a, b, along, ORDER) {
-#pragma unroll
-            for (int k = 1; k <= ORDER - a - b - along; k++)
-                local.c[slot_on(axis, along, a, b)] += p.of[k] * local.c[slot_on(axis, along + k, a, b)];
-        }
-    }
+    move<true>(local, shift);
 }
 
 // The field of a local series at an offset from its center. The compiler drops the terms that this does not need.
@@ -124,38 +196,49 @@ __device__ inline Total<T> evaluate(Series<T, ORDER> local, Vec3<T> offset) {
     return {local.first_order(), local.c[0]};
 }
 
+// The recurrence of McMurchie and Davidson (1978), on a table with rows of terms(P). Row 0 ends up holding D.
+template <int P>
+__host__ __device__ constexpr auto derivative_steps() {
+    Steps<terms(P) * (P + 4) / 4> steps;
+    for (int to = 1; to < terms(P); to++) {
+        Term k = Term::in_slot(to);
+        int axis = k.cheapest_axis(), power = k.of[axis];
+        for (int row = 0; row <= P - k.order(); row++) {
+            int next = (row + 1) * terms(P), twice_below = power > 1 ? k.plus(-2, axis).slot() : 0;
+            steps.add(row * terms(P) + to, next + k.plus(-1, axis).slot(), next + twice_below, axis, power);
+        }
+    }
+    return steps;
+}
+
+// L[n] += M[k] D[n + k], for n up to the order OUT.
+template <int P, int OUT>
+__host__ __device__ constexpr auto field_steps() {
+    Steps<terms(P) * (P + 4) * (P + 5) * (P + 6) / 120> steps;
+    for (int from = 0; from < terms(P - 1); from++) {
+        Term k = Term::in_slot(from);
+        for (int to = 0; k.order() != 1 && to < terms(OUT) && to < terms(P - k.order()); to++)
+            steps.add(to, from, k.plus(Term::in_slot(to)).slot());
+    }
+    return steps;
+}
+
 // Adds the field of `moments` at `d` from their center of mass, to a local series of order OUT.
-//
-// The derivatives come from the recurrence of McMurchie and Davidson (1978). It runs on d / distance, so that no power
-// beyond distance^-(P + 1) appears.
+// The derivatives are built on d / distance, so that no power beyond distance^-(P + 1) appears.
 template <int P, class T, int OUT>
 __device__ inline void add_field(Series<T, OUT>& local, const Series<T, P - 1>& moments, Vec3<T> d, T softening2) {
     T inverse = quick_rsqrt(square(d, softening2));
     Vec3<T> unit = d * inverse;
-    T table[P + 1][terms(P)];  // row 0 ends up holding D
-    table[0][0] = inverse;
+    T table[P * terms(P) + 1];
+    table[0] = inverse;
 #pragma unroll
-    for (int n = 0; n < P; n++) table[n + 1][0] = table[n][0] * (-(2 * n + 1) * inverse);
-
-    FOR_EACH_TERM(x, y, z, P) {
-        if (x + y + z == 0) continue;
-        // Stepping down the axis with the least power that is not zero is cheapest.
-        int axis = x && (!y || x <= y) && (!z || x <= z) ? 0 : y && (!z || y <= z) ? 1 : 2;
-        int along = axis == 0 ? x : axis == 1 ? y : z, a = axis == 0 ? y : x, b = axis == 2 ? y : z;
-#pragma unroll
-        for (int n = 0; n <= P - x - y - z; n++) {
-            T value = unit[axis] * table[n + 1][slot_on(axis, along - 1, a, b)];
-            if (along > 1) value += (along - 1) * inverse * table[n + 1][slot_on(axis, along - 2, a, b)];
-            table[n][slot(x, y, z)] = value;
-        }
-    }
-
-    FOR_EACH_TERM(x, y, z, P - 1) {
-        if (x + y + z == 1) continue;
-        FOR_EACH_TERM(i, j, k, P - x - y - z < OUT ? P - x - y - z : OUT) {
-            local(i, j, k) += moments(x, y, z) * table[0][slot(x + i, y + j, z + k)];
-        }
-    }
+    for (int row = 0; row < P; row++) table[(row + 1) * terms(P)] = table[row * terms(P)] * (-(2 * row + 1) * inverse);
+    for_each_step<derivative_steps<P>>([&](int to, int from, int with, int axis, int power) {
+        T value = unit[axis] * table[from];
+        table[to] = power > 1 ? value + (power - 1) * inverse * table[with] : value;
+    });
+    for_each_step<field_steps<P, OUT>>(
+        [&](int to, int from, int with, int, int) { local.c[to] += moments.c[from] * table[with]; });
 }
 
 }  // namespace nearkin

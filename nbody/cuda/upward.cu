@@ -17,7 +17,9 @@ struct Parts {
     __device__ u32 first() const { return begin + threadIdx.x % TEAM; }
     __device__ Body<T> body(u32 i) const { return LEAF ? load_record(tree.cloud.bodies + i) : tree.centers[i]; }
     __device__ Shape<T> shape(u32 i) const { return LEAF ? Shape<T>{} : tree.shapes[i]; }
-    __device__ Extent<T> extent(u32 i) const { return LEAF ? Extent<T>{body(i).position} : tree.extents[i]; }
+    __device__ Extent<T> extent(u32 i) const {
+        return LEAF ? Extent<T>{body(i).position, 0, {0, 0, 0}, 0} : tree.extents[i];
+    }
 
     __device__ Softenings<T> softenings(u32 i) const {
         return LEAF ? Softenings<T>{tree.cloud.softenings2[i], tree.cloud.softenings2[i]} : tree.softenings[i];

@@ -29,7 +29,7 @@ pub(super) fn quads(order: usize) -> usize {
 
 /// The order of the local series.
 pub(super) fn order<T>(accuracy: Accuracy) -> usize {
-    knob("P", if size_of::<T>() == 8 && accuracy.expected_error() < 3e-6 { 7.0 } else { 5.0 }) as usize
+    knob("P", if size_of::<T>() == 8 && accuracy.expected_error() < 3e-6 { 6.0 } else { 5.0 }) as usize
 }
 
 /// A target cell with more particles than this takes no part in the walk. That shortens the chain of cells that wait

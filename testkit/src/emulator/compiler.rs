@@ -45,11 +45,12 @@ const COMMON_FLAGS: &str = "-std=c++17 -I. -pipe -fPIC -fvisibility=hidden -fno-
 const RUNTIME_FLAGS: &str = "-O2 -c runtime/runtime.cpp";
 
 /// checks.hpp has the hooks that these sanitizers call; `-nostdlib` keeps their own libraries out.
+/// NVRTC 13.0 can leave undefined the fields that an initializer omits, so omitting some is an error.
 /// With DWARF 5, `addr2line` names the wrong file.
 const KERNEL_FLAGS: &str = "-O1 -gdwarf-4 -g1 -DNEARKIN_EMULATED -Icuda -nostdinc -ffp-contract=off \
     -fno-math-errno -fno-threadsafe-statics \
     -fsanitize=thread,alignment,bounds,shift-exponent,integer-divide-by-zero,signed-integer-overflow \
-    -Wno-attributes -Werror=frame-larger-than=49152 \
+    -Wno-attributes -Werror=missing-field-initializers -Werror=frame-larger-than=49152 \
     -shared -nostdlib -Wl,-z,defs runtime.o module.cpp -lm -lc -lgcc";
 
 fn unavailable(problem: impl std::fmt::Display) -> Error {
