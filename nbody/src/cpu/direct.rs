@@ -10,6 +10,7 @@ use super::pool::Pool;
 use super::simd::{MOST_LANES, Scalar};
 use super::tile::{HostCloud, Sum, Target, Tile};
 use super::tuning::{BLOCKS, FEWEST_TARGETS, MOST_TARGETS, SERIAL_PAIRS, SMALLEST_BLOCK, TILE};
+use crate::Field;
 use crate::scene::Scene;
 
 /// What one thread needs to sum in `U`.
@@ -46,9 +47,9 @@ impl Block<'_> {
 }
 
 impl<'a, T: Scalar, U: Scalar> DirectSum<'a, T, U> {
-    pub fn new(scene: &Scene<'a, T>, pool: &'a Pool<Scratch<U>>) -> Result<Self> {
+    pub fn new(scene: &Scene<'a, T>, out: &Field<T>, pool: &'a Pool<Scratch<U>>) -> Result<Self> {
         let (sources, targets) = (HostCloud::new(&scene.sources.cloud)?, HostCloud::new(&scene.targets.cloud)?);
-        Ok(Self { pairs: Pairs::new(scene), sources, targets, pool })
+        Ok(Self { pairs: Pairs::new(scene, out), sources, targets, pool })
     }
 
     /// Adds to each `sums[k]` the pull of all sources on the target at `place(k)`.

@@ -61,17 +61,17 @@ impl<T: Scalar> Solver<T> for Cpu<T> {
         self.sums.resize_filled(scene.targets.len(), 0)?;
         let sums = self.sums.as_mut_slice()?;
         match kind {
-            Direct::Symmetric => DirectSum::new(scene, &self.direct)?.symmetric(sums),
-            Direct::OneSided => DirectSum::new(scene, &self.direct)?.one_sided(&|place| place, sums),
-            Direct::Wide => DirectSum::new(scene, &self.wide)?.one_sided(&|place| place, sums),
+            Direct::Symmetric => DirectSum::new(scene, out, &self.direct)?.symmetric(sums),
+            Direct::OneSided => DirectSum::new(scene, out, &self.direct)?.one_sided(&|place| place, sums),
+            Direct::Wide => DirectSum::new(scene, out, &self.wide)?.one_sided(&|place| place, sums),
         }
         rows::write(scene, sums, out)
     }
 
-    fn audit_direct(&mut self, scene: &Scene<T>, count: usize, _: &Field<T>) -> Result<Vec<Sample>> {
+    fn audit_direct(&mut self, scene: &Scene<T>, count: usize, out: &Field<T>) -> Result<Vec<Sample>> {
         let (sums, mut right) = (self.sums.as_slice()?, vec![[0.0; 4]; count]);
         let place = |sample| sampled_place(sample, count, sums.len());
-        DirectSum::new(scene, &self.wide)?.one_sided(&place, &mut right);
+        DirectSum::new(scene, out, &self.wide)?.one_sided(&place, &mut right);
         Ok(right.iter().enumerate().map(|(sample, right)| rows::compare::<T>(&sums[place(sample)], right)).collect())
     }
 

@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 
 use super::simd::{Scalar, Vector, dispatch, inverse_root, load, splat, store};
 use super::tile::{Sum, Target, Tile};
+use crate::Field;
 use crate::input::Law;
 use crate::scene::Scene;
 
@@ -25,11 +26,14 @@ pub(super) struct Pairs {
     pub law: Law,
     /// For [`Law::Plummer`].
     pub softening2: f64,
+    /// If not, the depth in a sum means nothing.
+    pub wants_depth: bool,
 }
 
 impl Pairs {
-    pub fn new<T>(scene: &Scene<T>) -> Self {
-        Self { level: super::simd::level(), law: scene.law, softening2: scene.frame.softening2 }
+    pub fn new<T: Scalar>(scene: &Scene<T>, out: &Field<T>) -> Self {
+        let wants_depth = !out.potentials.is_empty();
+        Self { level: super::simd::level(), law: scene.law, softening2: scene.frame.softening2, wants_depth }
     }
 
     /// Adds the pull of `tile` on each target to its sum.
@@ -55,15 +59,21 @@ impl Pairs {
 
     #[inline(never)]
     fn sweep<T: Scalar, const MUTUAL: bool>(&self, tile: &mut Tile<T>, targets: &[Target<T>], sums: &mut [Sum]) {
-        match self.law {
-            Law::Plummer => dispatch!(self.level, simd => self.each::<_, T, MUTUAL, false>(simd, tile, targets, sums)),
-            _ => dispatch!(self.level, simd => self.each::<_, T, MUTUAL, true>(simd, tile, targets, sums)),
+        let level = self.level;
+        match (self.law, self.wants_depth) {
+            (Law::Plummer, false) => {
+                dispatch!(level, s => self.each::<_, T, MUTUAL, false, false>(s, tile, targets, sums))
+            }
+            (Law::Plummer, true) => {
+                dispatch!(level, s => self.each::<_, T, MUTUAL, false, true>(s, tile, targets, sums))
+            }
+            _ => dispatch!(level, s => self.each::<_, T, MUTUAL, true, true>(s, tile, targets, sums)),
         }
     }
 
-    /// `VARIED` is whether each particle has its own softening.
+    /// `VARIED` is whether each particle has its own softening, and `DEPTH` whether to sum the potential.
     #[inline(always)]
-    fn each<S: Simd, T: Scalar, const MUTUAL: bool, const VARIED: bool>(
+    fn each<S: Simd, T: Scalar, const MUTUAL: bool, const VARIED: bool, const DEPTH: bool>(
         self,
         simd: S,
         tile: &mut Tile<T>,
@@ -72,37 +82,45 @@ impl Pairs {
     ) {
         let lanes = Vector::<S, T>::LEN;
         let (vectors, zero) = (tile.pad(lanes) / lanes, splat::<S, T>(simd, 0.0));
-        for (target, sum) in targets.iter().zip(sums) {
+        for (&target, sum) in targets.iter().zip(sums) {
             let hidden = target.lane.map(|lane| (usize::from(lane), tile.hide(lane.into())));
             let own2 = splat::<S, T>(simd, if VARIED { target.softening2.into() } else { self.softening2 });
-            let mut total = [zero; 4];
+            // In one loop, a pair's chain of dependent steps would be too long for the CPU to overlap with the next.
             for vector in 0..vectors {
                 let at = vector * lanes;
-                let x = load(simd, &tile.positions[0], at) - target.position[0];
-                let y = load(simd, &tile.positions[1], at) - target.position[1];
-                let z = load(simd, &tile.positions[2], at) - target.position[2];
+                let [x, y, z] = offsets(simd, tile, at, &target);
                 let softening2 = if VARIED { own2.max(load(simd, &tile.softenings2, at)) } else { own2 };
                 let (depth, strength) = if VARIED && self.law == Law::Spline {
                     spline::<S, T>(simd, z.mul_add(z, y.mul_add(y, x * x)), softening2)
                 } else {
-                    let depth = inverse_root::<S, T>(simd, z.mul_add(z, y.mul_add(y, x.mul_add(x, softening2))));
-                    (depth, depth * depth * depth)
+                    inverse_root::<S, T>(simd, z.mul_add(z, y.mul_add(y, x.mul_add(x, softening2))))
                 };
-
+                store::<S, T>(strength, &mut tile.strengths, at);
+                if DEPTH {
+                    store::<S, T>(depth, &mut tile.depths, at);
+                }
+            }
+            let mut total = [zero; 4];
+            for vector in 0..vectors {
+                let at = vector * lanes;
+                let [x, y, z] = offsets(simd, tile, at, &target);
+                let (depth, strength) = (load(simd, &tile.depths, at), load(simd, &tile.strengths, at));
                 let mass = load(simd, &tile.masses, at);
                 let pull = mass * strength;
                 total = [
                     pull.mul_add(x, total[0]),
                     pull.mul_add(y, total[1]),
                     pull.mul_add(z, total[2]),
-                    depth.mul_add(mass, total[3]),
+                    if DEPTH { depth.mul_add(mass, total[3]) } else { zero },
                 ];
                 if MUTUAL {
                     let ([xs, ys, zs, depths], pull) = (&mut tile.reactions, strength * target.mass);
                     store::<S, T>(pull.mul_add(x, load(simd, xs, at)), xs, at);
                     store::<S, T>(pull.mul_add(y, load(simd, ys, at)), ys, at);
                     store::<S, T>(pull.mul_add(z, load(simd, zs, at)), zs, at);
-                    store::<S, T>(depth.mul_add(target.mass, load(simd, depths, at)), depths, at);
+                    if DEPTH {
+                        store::<S, T>(depth.mul_add(target.mass, load(simd, depths, at)), depths, at);
+                    }
                 }
             }
             for (sum, total) in sum.iter_mut().zip(&total) {
@@ -115,6 +133,13 @@ impl Pairs {
     }
 }
 
+/// From a target to the vector of sources that starts at lane `at`.
+#[inline(always)]
+fn offsets<S: Simd, T: Scalar>(simd: S, tile: &Tile<T>, at: usize, target: &Target<T>) -> [Vector<S, T>; 3] {
+    let ([xs, ys, zs], [x, y, z]) = (&tile.positions, target.position);
+    [load(simd, xs, at) - x, load(simd, ys, at) - y, load(simd, zs, at) - z]
+}
+
 /// For a unit mass under the cubic spline: the depth of its potential, and its pull over the distance.
 #[inline(always)]
 fn spline<S: Simd, T: Scalar>(
@@ -122,13 +147,12 @@ fn spline<S: Simd, T: Scalar>(
     distance2: Vector<S, T>,
     support2: Vector<S, T>,
 ) -> (Vector<S, T>, Vector<S, T>) {
-    let (inverse, is_within) = (inverse_root::<S, T>(simd, distance2), distance2.simd_lt(support2));
-    let (inverse3, pole) = (inverse * inverse * inverse, splat::<S, T>(simd, OUTER_POLE));
+    let ((inverse, inverse3), is_within) = (inverse_root::<S, T>(simd, distance2), distance2.simd_lt(support2));
     if !is_within.any_true() {
         return (inverse, inverse3);
     }
-    let per_support = inverse_root::<S, T>(simd, support2);
-    let (u, per_volume) = (distance2.sqrt() * per_support, per_support * per_support * per_support);
+    let (per_support, per_volume) = inverse_root::<S, T>(simd, support2);
+    let (u, pole) = (distance2.sqrt() * per_support, splat::<S, T>(simd, OUTER_POLE));
     let is_inner = u.simd_lt(splat::<S, T>(simd, 0.5));
     let depth = is_inner.select(
         polynomial::<S, T>(simd, &INNER_DEPTH, u) * per_support,

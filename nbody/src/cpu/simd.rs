@@ -59,30 +59,42 @@ pub(super) fn splat<S: Simd, T: Scalar>(simd: S, value: f64) -> Vector<S, T> {
     Vector::<S, T>::splat(simd, T::from_f64(value))
 }
 
+/// A vector at any address. Unlike a copy between slices, its loads and stores stay cheap under debug assertions.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Unaligned<V>(V);
+
 /// The vector that starts at `values[at]`.
 #[inline(always)]
-pub(super) fn load<S: Simd, T: Scalar>(simd: S, values: &[T], at: usize) -> Vector<S, T> {
-    Vector::<S, T>::from_slice(simd, &values[at..at + Vector::<S, T>::LEN])
+pub(super) fn load<S: Simd, T: Scalar>(_: S, values: &[T], at: usize) -> Vector<S, T> {
+    const { assert!(size_of::<Vector<S, T>>() == Vector::<S, T>::LEN * size_of::<T>()) };
+    let lanes = &values[at..at + Vector::<S, T>::LEN];
+    // SAFETY: a vector is just its lanes, in order, and a token of no size, which the caller has shown one of.
+    unsafe { (*lanes.as_ptr().cast::<Unaligned<Vector<S, T>>>()).0 }
 }
 
 #[inline(always)]
 pub(super) fn store<S: Simd, T: Scalar>(vector: Vector<S, T>, values: &mut [T], at: usize) {
-    vector.store_slice(&mut values[at..at + Vector::<S, T>::LEN]);
+    const { assert!(size_of::<Vector<S, T>>() == Vector::<S, T>::LEN * size_of::<T>()) };
+    let lanes = &mut values[at..at + Vector::<S, T>::LEN];
+    // SAFETY: a vector is just its lanes, in order.
+    unsafe { *lanes.as_mut_ptr().cast::<Unaligned<Vector<S, T>>>() = Unaligned(vector) }
 }
 
-/// One over the square root, to within two units in the last place. It is not finite at zero.
+/// One over the square root, and the cube of that, to a few units in the last place. They are not finite at zero.
 #[inline(always)]
-pub(super) fn inverse_root<S: Simd, T: Scalar>(simd: S, square: Vector<S, T>) -> Vector<S, T> {
+pub(super) fn inverse_root<S: Simd, T: Scalar>(simd: S, square: Vector<S, T>) -> (Vector<S, T>, Vector<S, T>) {
     let Some(mut root) = rough_inverse_root::<S, T>(simd, square) else {
-        return splat::<S, T>(simd, 1.0) / square.sqrt();
+        let root = splat::<S, T>(simd, 1.0) / square.sqrt();
+        return (root, root * root * root);
     };
-    // Each of Newton's steps doubles the number of right bits.
-    let (half, minus_half_square) = (splat::<S, T>(simd, 0.5), square * T::from_f64(-0.5));
-    root = root.mul_add((minus_half_square * root).mul_add(root, half), root);
+    // Each of Newton's steps doubles the number of right bits. The last is taken for the cube directly.
     if size_of::<T>() == 8 {
-        root = root.mul_add((minus_half_square * root).mul_add(root, half), root);
+        root = root.mul_add((square * T::from_f64(-0.5) * root).mul_add(root, T::from_f64(0.5)), root);
     }
-    root
+    let root2 = root * root;
+    let correction = (square * T::from_f64(-1.5)).mul_add(root2, T::from_f64(2.5));
+    (root * correction.mul_add(T::from_f64(1.0 / 3.0), T::from_f64(2.0 / 3.0)), root * root2 * correction)
 }
 
 /// The CPU's estimate, where it has one and refining that is faster than dividing: 12 bits with AVX2, else 14.
@@ -92,14 +104,14 @@ fn rough_inverse_root<S: Simd, T: Scalar>(simd: S, square: Vector<S, T>) -> Opti
     use std::arch::x86_64::*;
 
     let mut root = square;
-    let (from, to) = (square.as_slice().as_ptr(), root.as_mut_slice().as_mut_ptr());
-    // SAFETY: the token proves that the CPU has its level's instructions, and each arm reads and writes exactly the
-    // lanes that it has matched.
+    let lanes = &raw mut root;
+    // SAFETY: the token proves that the CPU has its level's instructions. Each arm treats the vector as the register
+    // of the same lanes, which is how it is laid out and aligned.
     unsafe {
-        match (simd.level(), size_of::<T>(), Vector::<S, T>::LEN) {
-            (Level::Avx512(_), 4, 16) => _mm512_storeu_ps(to.cast(), _mm512_rsqrt14_ps(_mm512_loadu_ps(from.cast()))),
-            (Level::Avx512(_), 8, 8) => _mm512_storeu_pd(to.cast(), _mm512_rsqrt14_pd(_mm512_loadu_pd(from.cast()))),
-            (Level::Avx2(_), 4, 8) => _mm256_storeu_ps(to.cast(), _mm256_rsqrt_ps(_mm256_loadu_ps(from.cast()))),
+        match (simd.level(), size_of::<T>(), size_of_val(&square), align_of_val(&square)) {
+            (Level::Avx512(_), 4, 64, 64) => *lanes.cast() = _mm512_rsqrt14_ps(*lanes.cast()),
+            (Level::Avx512(_), 8, 64, 64) => *lanes.cast() = _mm512_rsqrt14_pd(*lanes.cast()),
+            (Level::Avx2(_), 4, 32, 32) => *lanes.cast() = _mm256_rsqrt_ps(*lanes.cast()),
             _ => return None,
         }
     }

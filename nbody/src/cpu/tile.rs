@@ -59,6 +59,9 @@ pub(super) struct Tile<T> {
     pub softenings2: [T; TILE],
     /// What the targets of a mutual sum did to each source, as a [`Sum`] with its acceleration reversed.
     pub reactions: [[T; TILE]; 4],
+    /// For a unit mass in each lane and the target at hand: the potential's depth, and the pull over the distance.
+    pub depths: [T; TILE],
+    pub strengths: [T; TILE],
     pub len: usize,
 }
 
@@ -67,7 +70,15 @@ static_assertions::const_assert!(TILE.is_multiple_of(MOST_LANES) && TILE <= u16:
 impl<T: Real> Default for Tile<T> {
     fn default() -> Self {
         let row = [T::zero(); TILE];
-        Self { positions: [row; 3], masses: row, softenings2: row, reactions: [row; 4], len: 0 }
+        Self {
+            positions: [row; 3],
+            masses: row,
+            softenings2: row,
+            reactions: [row; 4],
+            depths: row,
+            strengths: row,
+            len: 0,
+        }
     }
 }
 

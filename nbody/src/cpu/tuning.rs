@@ -41,7 +41,7 @@ pub(super) const SPLIT: f64 = 1.5;
 pub(super) const BAR: f64 = 1.5;
 /// What a source costs in pairs, for each term of the series: to enter a series, and to act on one target.
 pub(super) const SERIES_COST: f64 = 3.0;
-pub(super) const POINT_COST: f64 = 1.0;
+pub(super) const POINT_COST: f64 = 1.5;
 /// What packing a source into a tile costs in pairs.
 pub(super) const PACKING_COST: usize = 3;
 /// From this many, sources that coincide act as one.
@@ -52,3 +52,5 @@ pub(super) const LEAST_NET_PULL: f64 = 0.01;
 pub(super) const AUDIT_ANGLE: f64 = 0.5;
 pub(super) const AUDIT_SHARE: f64 = 0.005;
 pub(super) const AUDIT_GROUP: usize = 8;
+/// The audit works out the rounding of a sample's pulls once a rough bound on it is over this share of the tolerance.
+pub(super) const NOTABLE_ROUNDING: f64 = 0.005;

@@ -2,18 +2,20 @@
 
 use rayon::prelude::*;
 
-use super::geometry::{Extent, position, square};
+use super::geometry::{Extent, larger, minus, square};
 use super::lists::{Group, Lists};
 use super::pulls::{Pass, Scratch};
 use crate::accuracy::{Sample, sampled_place};
+use crate::cpu::pairs::Pairs;
 use crate::cpu::pool::Pool;
 use crate::cpu::rows::{compare, size};
 use crate::cpu::simd::Scalar;
 use crate::cpu::tile::Sum;
-use crate::cpu::tuning::{AUDIT_GROUP, SERIAL_PAIRS};
+use crate::cpu::tuning::{AUDIT_GROUP, NOTABLE_ROUNDING, SERIAL_PAIRS};
+use crate::input::Law;
 
 pub(super) fn audit<T: Scalar>(pass: &Pass<T>, sums: &[Sum], count: usize, pool: &Pool<Scratch<T>>) -> Vec<Sample> {
-    let pass = &Pass { rule: pass.rule.for_audit(), ..*pass };
+    let pass = &Pass { rule: pass.rule.for_audit(), pairs: Pairs { wants_depth: true, ..pass.pairs }, ..*pass };
     let mut samples = vec![Sample { size: 0.0, error: 0.0 }; count];
     let task = |(group, samples): (usize, &mut [Sample])| {
         let place = |k: usize| sampled_place(group * AUDIT_GROUP + k, count, sums.len());
@@ -44,14 +46,31 @@ fn check<T: Scalar>(
     pass.add_rest(scratch, extent, place, right);
     for (k, sample) in samples.iter_mut().enumerate() {
         *sample = compare::<T>(&sums[place(k)], &right[k]);
-        // Both sums round the same moments and pairs, which their difference does not show.
-        let pulls = scalar_pull(pass, &scratch.lists, extent, position(&cloud.bodies[place(k)]));
-        sample.error += 0.5 * T::epsilon().into() * pulls;
+        // Both sums round the same moments and pairs, which their difference does not show. That matters only where
+        // pulls cancel: their lengths add up to about the potential squared over the mass, or more.
+        let (rounding, depth) = (0.5 * T::epsilon().into(), right[k][3]);
+        if rounding * depth * (depth / pass.sources[0].mass) > NOTABLE_ROUNDING * pass.rule.tolerance * sample.size {
+            let target = Extent::of(cloud, place(k), pass.pairs.softening2);
+            sample.error += rounding * scalar_pull(pass, &scratch.lists, &target);
+        }
     }
 }
 
-/// Roughly the sum of the lengths of the pulls at a point, from the sources that act through their series.
-fn scalar_pull<T: Scalar>(pass: &Pass<T>, lists: &Lists, extent: &Extent, point: [f64; 3]) -> f64 {
-    let sources = lists.pointwise.iter().map(|&node| &pass.sources[node as usize]);
-    sources.map(|source| source.mass / (square(source.offset(point)) + pass.rule.softening2(extent, source))).sum()
+/// About the sum of the lengths of the pulls on one target.
+fn scalar_pull<T: Scalar>(pass: &Pass<T>, lists: &Lists, target: &Extent) -> f64 {
+    // The spline counts as the Plummer law whose potential is as deep.
+    let shortening2 = if pass.pairs.law == Law::Spline { 1.0 / (2.8 * 2.8) } else { 1.0 };
+    let pull = |mass: f64, distance2: f64, softening2: f64| {
+        let softened2 = distance2 + shortening2 * larger(softening2, target.softenings2[1]);
+        if distance2 > 0.0 { mass / softened2 * (distance2 / softened2).sqrt() } else { 0.0 }
+    };
+    let nodes = lists.pointwise.iter().map(|&node| {
+        let source = &pass.sources[node as usize];
+        pull(source.mass, square(source.offset(target.middle)), source.softenings2[1])
+    });
+    let particles = lists.near.iter().cloned().flatten().map(|place| {
+        let source = Extent::of(&pass.cloud, place, pass.pairs.softening2);
+        pull(pass.cloud.bodies[place][3].into(), square(minus(source.middle, target.middle)), source.softenings2[1])
+    });
+    nodes.chain(particles).sum()
 }

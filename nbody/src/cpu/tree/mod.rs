@@ -64,7 +64,7 @@ impl<T: Real> Multipoles<T> {
 impl<T: Scalar> Multipoles<T> {
     /// One pass and its audit. `sums` has one for each target: on any pass but the first, that of the pass before.
     pub fn pass(&mut self, scene: &Scene<T>, aim: &Aim, sums: &mut [Sum], out: &mut Field<T>) -> Result<Vec<Sample>> {
-        let (rule, pairs) = (Rule::new(aim, scene.law), Pairs::new(scene));
+        let (rule, pairs) = (Rule::new(aim, scene.law), Pairs::new(scene, out));
         let (sources, targets) = (Tree::new(scene.sources)?, Tree::new(scene.targets)?);
         if aim.is_first {
             self.prepare(scene, &sources, &targets, &rule)?;
@@ -97,9 +97,11 @@ impl<T: Scalar> Multipoles<T> {
             let are_points = targets.cloud.ids[0] == NOBODY;
             self.find_places(if are_points { &[] } else { sources.cloud.ids })?;
         }
-        self.weakest.resize_for_overwrite(targets.links.len())?;
-        let (extents, weakest) = (self.extents.as_slice()?, self.weakest.as_mut_slice()?);
-        weakest::estimate((targets, extents), self.sources.as_slice()?, &self.stacks, weakest);
+        self.weakest.resize_filled(targets.links.len(), 0)?;
+        if rule.bounds_errors() {
+            let (extents, weakest) = (self.extents.as_slice()?, self.weakest.as_mut_slice()?);
+            weakest::estimate((targets, extents), self.sources.as_slice()?, &self.stacks, weakest);
+        }
         Ok(())
     }
 

@@ -22,7 +22,7 @@ pub(super) struct Rule {
     /// The error that each source may add, relative to the acceleration. `None` under an opening angle.
     share: Option<f64>,
     /// The relative error that is expected of a pass.
-    tolerance: f64,
+    pub tolerance: f64,
     /// Up to this many pairs are cheaper than a source's entering a series.
     pub series_cost: usize,
     /// Up to this many pairs are cheaper than a source's series at one target.
@@ -50,6 +50,11 @@ impl Rule {
         Self { angle2, share: Some(AUDIT_SHARE * self.tolerance), ..*self }
     }
 
+    /// Whether it goes by estimated errors, and not just by an angle.
+    pub fn bounds_errors(&self) -> bool {
+        self.share.is_some()
+    }
+
     /// The error that `count` targets may take from each source, if the weakest of them has this acceleration.
     pub fn allowed(&self, weakest: f64, count: usize) -> f64 {
         self.share.unwrap_or(0.0) * weakest * (USUAL_COUNT / count.max(LEAST_COUNT) as f64).sqrt().sqrt()
@@ -59,7 +64,8 @@ impl Rule {
     #[inline(always)]
     pub fn accepts(&self, (targets, allowed): (&Extent, f64), source: &Source, radius: f64, distance2: f64) -> bool {
         let both = radius + source.radius;
-        if both * both >= self.angle2 * distance2 {
+        // The radii mean nothing where their squares underflow.
+        if both * both + f64::MIN_POSITIVE >= self.angle2 * distance2 {
             return false;
         }
         let [mut least2, mut largest2] = pair_softenings2(targets, source);
@@ -72,7 +78,7 @@ impl Rule {
         let per_distance2 = 1.0 / (distance2 + least2);
         // The relative change in a pull from the middle of the softenings to either end.
         let blur = 0.75 * (largest2 - least2) * per_distance2;
-        if self.share.is_none() {
+        if !self.bounds_errors() {
             return blur <= self.tolerance;
         }
         let truncation = power((radius + source.spread) * per_distance2.sqrt(), self.order);

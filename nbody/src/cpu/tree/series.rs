@@ -143,7 +143,7 @@ impl Batch {
             *offset = each!(v => -(center[v] - site.position[axis] + fine[v]));
             distance2 = each!(v => offset[v].mul_add(offset[v], distance2[v]));
         }
-        let inverse = each!(v => inverse_root::<S, T>(simd, distance2[v]));
+        let inverse = each!(v => inverse_root::<S, T>(simd, distance2[v]).0);
         for offset in &mut offset {
             *offset = each!(v => offset[v] * inverse[v]);
         }
@@ -166,10 +166,10 @@ impl Batch {
             // The dipole vanishes about the center of mass.
             let used = under(2)..up_to((order - own).min(order - 1)).max(under(2));
             let scaled = &scaled[used.start * BATCH_VECTORS * lanes..used.end * BATCH_VECTORS * lanes];
-            for at in under(own)..up_to(own) {
+            for (at, products) in (under(own)..up_to(own)).zip(&PRODUCTS[under(own)..]) {
                 let derivative = read::<S, T>(simd, derivatives, at);
                 let mut sum = each!(v => mass[v] * derivative[v]);
-                for (moment, &from) in scaled.chunks_exact(BATCH_VECTORS * lanes).zip(&PRODUCTS[at][under(2)..]) {
+                for (moment, &from) in scaled.chunks_exact(BATCH_VECTORS * lanes).zip(&products[under(2)..]) {
                     let (moment, derivative) =
                         (read::<S, T>(simd, moment, 0), read::<S, T>(simd, derivatives, from.into()));
                     sum = each!(v => moment[v].mul_add(derivative[v], sum[v]));

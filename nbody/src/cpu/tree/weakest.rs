@@ -23,11 +23,11 @@ pub(super) fn estimate<T: Scalar>(
     });
 }
 
-/// Lowers the estimates to the accelerations of the last pass, but leaves none under `floor`.
+/// Lowers the estimates to the accelerations of the last pass, none of which counts as under `floor`.
 pub(super) fn refine<T: Scalar>(targets: &Tree<T>, sums: &[Sum], floor: f64, weakest: &mut [f64]) {
     targets.ascend(weakest, 1, &|node, below, out| {
         out[0] = match targets.leaf(node) {
-            Some(places) => sums[places].iter().map(size).fold(out[0], f64::min).max(floor),
+            Some(places) => sums[places].iter().map(|sum| size(sum).max(floor)).fold(out[0], f64::min),
             None => targets.children(node).map(|child| below.of(child)[0]).fold(f64::MAX, f64::min),
         };
     });
