@@ -7,3 +7,4 @@ mod hard_inputs;
 mod laws;
 mod properties;
 mod reuse;
+mod simd_levels;
