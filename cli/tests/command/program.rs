@@ -1,12 +1,10 @@
 //! The `nearkin` program as a user runs it.
 
-mod common;
-
 use std::fs;
 use std::process::Stdio;
 
-use common::folder::Folder;
-use common::*;
+use crate::common::folder::Folder;
+use crate::common::*;
 use ndarray::{Array1, Array2};
 
 /// Two atoms that are 0.5 apart across a periodic face.

@@ -1,8 +1,6 @@
 //! Each format gives the particles and the cell that the file holds.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use nearkin_cli::particles::{Cell, Numbers, Precision};
 
 #[test]

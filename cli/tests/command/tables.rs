@@ -1,8 +1,6 @@
 //! Tables as people and spreadsheets write them.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 
 const ROWS: [f64; 6] = [0.5, 1.25, -3.0, 4.0, 5.5, 6.0];
 

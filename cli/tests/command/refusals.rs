@@ -1,8 +1,6 @@
 //! Bad files are refused with a message that names the cause.
 
-mod common;
-
-use common::*;
+use crate::common::*;
 use zip::CompressionMethod;
 
 /// The message for each file, under its name.

@@ -1,5 +1,4 @@
 //! Files that the tests write, and short ways to read them.
-#![allow(dead_code, reason = "each test program uses its own part")]
 
 pub mod folder;
 

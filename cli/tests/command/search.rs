@@ -1,9 +1,7 @@
 //! Each option of `nearkin neighbors` gives the pairs that brute force finds.
 
-mod common;
-
-use common::folder::Folder;
-use common::*;
+use crate::common::folder::Folder;
+use crate::common::*;
 use zip::CompressionMethod;
 
 /// A position, filled up with zeros, and a radius.

@@ -1,9 +1,7 @@
 //! What `nearkin neighbors` says to radii, targets and cells that do not fit.
 
-mod common;
-
-use common::folder::Folder;
-use common::*;
+use crate::common::folder::Folder;
+use crate::common::*;
 use zip::CompressionMethod;
 
 /// The transcripts of runs that all exit with `status`.

@@ -1,0 +1,10 @@
+//! The command's tests. They are one program, so that it is linked once.
+
+mod common;
+mod formats;
+mod misuse;
+mod output;
+mod program;
+mod refusals;
+mod search;
+mod tables;
