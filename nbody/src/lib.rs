@@ -21,6 +21,7 @@
 //!
 //! - [`gravity`] is the one-line call on slices.
 //! - [`Query`] asks for the field at some of the particles, or at other points.
+//! - [`Leapfrog`] moves the particles under their own gravity.
 
 mod accuracy;
 mod bodies;
@@ -33,6 +34,7 @@ mod frame;
 mod gpu;
 mod gravity;
 mod input;
+mod leapfrog;
 mod oracle;
 mod query;
 mod scene;
@@ -41,6 +43,7 @@ mod solver;
 pub use bodies::{Bodies, Softening};
 pub use field::{Field, Report};
 pub use gravity::{Gravity, GravityBuilder, Method, gravity};
+pub use leapfrog::{Leapfrog, State, Totals};
 pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Grid, Positions, Program, Real, Result, Values};
 pub use nearkin_sfc::Domain;
 pub use query::Query;

@@ -5,6 +5,7 @@ mod common;
 mod errors;
 mod hard_inputs;
 mod laws;
+mod leapfrog;
 mod properties;
 mod reuse;
 mod simd_levels;
