@@ -5,6 +5,7 @@ use std::str::FromStr;
 use anyhow::{Error, Result, bail, ensure};
 
 use crate::particles::AXES;
+use crate::property::{Placed, Property};
 
 /// Every role but `_`, which skips a column.
 const ROLES: [&str; 10] = ["x", "y", "z", "vx", "vy", "vz", "mass", "softening", "radius", "species"];
@@ -46,14 +47,32 @@ impl Columns {
         self.roles.len()
     }
 
-    /// The column of each coordinate.
-    pub(crate) fn position(&self) -> Vec<usize> {
-        AXES.into_iter().filter_map(|axis| self.roles.iter().position(|&role| role == Some(axis))).collect()
+    fn find(&self, role: &str) -> Option<usize> {
+        self.roles.iter().position(|&other| other == Some(role))
     }
 
-    /// The column of the radius.
-    pub(crate) fn radius(&self) -> Option<usize> {
-        self.roles.iter().position(|&role| role == Some("radius"))
+    /// The column of each coordinate.
+    pub(crate) fn position(&self) -> Vec<usize> {
+        AXES.into_iter().filter_map(|axis| self.find(axis)).collect()
+    }
+
+    /// Those of `properties` that have a column.
+    pub(crate) fn place(&self, properties: &[Property]) -> Vec<Placed> {
+        let place = |&property: &Property| (property, property.roles().iter().map(|role| self.find(role)).collect());
+        properties.iter().map(place).filter(|(_, columns): &Placed| columns.iter().any(Option::is_some)).collect()
+    }
+
+    /// A warning if the velocity is wanted, and has some of the position's axes but not all.
+    pub(crate) fn doubt(&self, properties: &[Property]) -> Option<String> {
+        let (velocity, columns) = self.place(properties).into_iter().find(|placed| placed.0 == Property::Velocity)?;
+        let axes = velocity.roles().iter().zip(columns).take(self.position().len());
+        let missing: Vec<&str> = axes.filter_map(|(&role, column)| column.is_none().then_some(role)).collect();
+        (!missing.is_empty()).then(|| format!("no column is named {}, so that is taken as zero", missing.join(" or ")))
+    }
+
+    /// The columns that a simulation has no use for.
+    pub(crate) fn unused_by_gravity(&self) -> impl Iterator<Item = usize> {
+        (0..self.width()).filter(|&column| matches!(self.roles[column], None | Some("radius" | "species")))
     }
 }
 

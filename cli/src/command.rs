@@ -6,9 +6,16 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
+use crate::gravity::Gravity;
 use crate::neighbors::Neighbors;
+use crate::simulate::Simulate;
 
-/// Finds which particles are near each other, exactly, on an NVIDIA GPU or the CPU
+const EXAMPLES: &str = "Examples:
+  nearkin neighbors argon.xyz --cutoff 8.5 -o pairs.npz
+  nearkin gravity cluster.csv --softening 0.05 -o field.npz
+  nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 1000 -o end.npz";
+
+/// Finds which particles are near each other and sums their gravity, on an NVIDIA GPU or the CPU
 #[derive(Parser)]
 #[command(
     name = "nearkin",
@@ -17,7 +24,7 @@ use crate::neighbors::Neighbors;
     subcommand_value_name = "JOB",
     subcommand_help_heading = "Jobs"
 )]
-#[command(after_help = "Example:\n  nearkin neighbors argon.xyz --cutoff 8.5 -o pairs.npz")]
+#[command(after_help = EXAMPLES)]
 struct Command {
     #[command(subcommand)]
     job: Job,
@@ -27,6 +34,10 @@ struct Command {
 enum Job {
     /// List or count the pairs of particles that are closer than a cutoff, or than their radii
     Neighbors(Neighbors),
+    /// Compute the acceleration and the potential of each particle
+    Gravity(Gravity),
+    /// Move the particles under their own gravity, or continue from a snapshot
+    Simulate(Simulate),
 }
 
 /// Runs the process's command line. Bad input gives the status 1, and bad usage exits with 2.
@@ -46,6 +57,8 @@ pub fn main() -> ExitCode {
 fn run(job: Job) -> Result<()> {
     let (summary, json) = match job {
         Job::Neighbors(job) => (job.run()?, job.options.json),
+        Job::Gravity(job) => (job.run()?, job.options.json),
+        Job::Simulate(job) => (job.run()?, job.options.json),
     };
     let text = if json { summary.json() } else { summary.text() };
     match io::stdout().write_all(text.as_bytes()) {

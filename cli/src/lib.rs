@@ -6,9 +6,14 @@
 mod cell;
 pub mod columns;
 pub mod command;
+mod gravity;
 mod neighbors;
 mod options;
 pub mod particles;
+pub mod property;
 pub mod read;
+mod run;
+mod simulate;
 mod summary;
+mod tipsy;
 pub mod write;

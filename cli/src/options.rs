@@ -22,7 +22,7 @@ pub struct Options {
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     device: DeviceChoice,
 
-    /// The type of the positions and radii [default: the file's own; f64 for text]
+    /// The type of the positions and the other numbers [default: the file's own; f64 for text]
     #[arg(long, value_enum, ignore_case = true)]
     precision: Option<Precision>,
 
@@ -79,6 +79,11 @@ impl Options {
             DeviceChoice::Cuda => Device::cuda(0).context("--device cuda")?,
         })
     }
+}
+
+/// A choice as the command line spells it.
+pub fn name(choice: impl ValueEnum) -> String {
+    choice.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }
 
 /// Prints a doubt about a file.

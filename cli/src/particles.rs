@@ -1,9 +1,14 @@
 //! What every reader returns.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
+
+use crate::property::Property;
+use crate::run::Run;
+use crate::tipsy::Extras;
 
 /// The names of the coordinates.
 pub const AXES: [&str; 3] = ["x", "y", "z"];
@@ -15,12 +20,25 @@ pub struct Particles {
     pub coordinates: Numbers,
     /// The number of coordinates a particle has: 1, 2 or 3.
     pub dimensions: usize,
-    /// The radius of each particle, finite and not negative, if radii were asked for.
-    pub radii: Option<Numbers>,
+    /// Those of the properties asked for that the file has. They keep their rules.
+    pub properties: BTreeMap<Property, Numbers>,
     /// The cell, if there is one. In under three dimensions it is filled up with zeros.
     pub cell: Option<Cell>,
     /// Doubts about the file that the user should hear of.
     pub warnings: Vec<String>,
+    pub(crate) history: History,
+}
+
+/// What a simulation takes from a file besides the particles.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct History {
+    /// The run that wrote an `.npz` snapshot.
+    pub run: Option<Run>,
+    /// The time in a Tipsy header.
+    pub time: Option<f64>,
+    pub tipsy: Option<Extras>,
+    /// The parts of the file that no snapshot will hold, as a message calls them.
+    pub unread: Vec<String>,
 }
 
 /// Numbers in the precision that the file stores. Text and integers become `f64`.
@@ -53,6 +71,13 @@ impl Numbers {
         }
     }
 
+    pub(crate) fn get(&self, at: usize) -> f64 {
+        match self {
+            Self::F32(values) => values[at].into(),
+            Self::F64(values) => values[at],
+        }
+    }
+
     /// The numbers, which have the type `T`.
     pub(crate) fn as_slice<T: 'static>(&self) -> Result<&[T]> {
         let values: &dyn Any = match self {
@@ -78,6 +103,10 @@ impl Numbers {
                 "particle {} has {} = {value:e}, which overflows f32; use --precision f64",
                 at / names.len(),
                 names[at % names.len()]
+            );
+            ensure!(
+                names != Property::Mass.roles() || value == 0.0 || value as f32 != 0.0,
+                "particle {at} has mass = {value:e}, which is zero in f32; use --precision f64"
             );
             Ok(value as f32)
         };
@@ -110,7 +139,14 @@ impl Particles {
 
     /// No particles.
     pub(crate) fn none() -> Self {
-        Self { coordinates: Numbers::F64(Vec::new()), dimensions: 3, radii: None, cell: None, warnings: Vec::new() }
+        Self {
+            coordinates: Numbers::F64(Vec::new()),
+            dimensions: 3,
+            properties: BTreeMap::new(),
+            cell: None,
+            warnings: Vec::new(),
+            history: History::default(),
+        }
     }
 
     /// The number of particles.
@@ -118,20 +154,29 @@ impl Particles {
         self.coordinates.len() / self.dimensions
     }
 
-    /// Gives the coordinates and the radii this type, or names the first number that is too large for it.
+    /// The numbers of a property, which have the type `T`. Empty if there are none.
+    pub(crate) fn property<T: 'static>(&self, property: Property) -> Result<&[T]> {
+        self.properties.get(&property).map_or(Ok(&[]), Numbers::as_slice)
+    }
+
+    /// Gives the particles three coordinates, with zero for those that they lack.
+    pub(crate) fn pad(&mut self) {
+        fn padded<T: Copy + Default>(values: &[T], dimensions: usize) -> Vec<T> {
+            let pad = |row: &[T]| [0, 1, 2].map(|axis| row.get(axis).copied().unwrap_or_default());
+            values.chunks(dimensions).flat_map(pad).collect()
+        }
+        self.coordinates = match &self.coordinates {
+            Numbers::F32(values) => Numbers::F32(padded(values, self.dimensions)),
+            Numbers::F64(values) => Numbers::F64(padded(values, self.dimensions)),
+        };
+        self.dimensions = 3;
+    }
+
+    /// Gives the coordinates and the properties this type, or names the first number that is too large for it.
     pub fn convert(&mut self, precision: Precision) -> Result<()> {
         self.coordinates.convert(precision, &AXES[..self.dimensions])?;
-        self.radii.iter_mut().try_for_each(|radii| radii.convert(precision, &["radius"]))
+        self.properties.iter_mut().try_for_each(|(property, numbers)| numbers.convert(precision, property.roles()))
     }
-}
-
-/// Passes on the radius of a particle, unless it is negative, NaN or infinite.
-pub(crate) fn valid_radius(value: f64, particle: usize) -> Result<f64> {
-    ensure!(
-        value.is_finite() && value >= 0.0,
-        "particle {particle} has radius = {value:?}; a radius must be finite and not negative, so correct or remove it"
-    );
-    Ok(value)
 }
 
 /// Passes on `value`, which is at index `at` among all coordinates, unless it is NaN or infinite.

@@ -1,4 +1,4 @@
-//! Writes arrays as `.npz` or `.csv`, so that the file is either complete or untouched.
+//! Writes arrays as `.npz` or `.csv`, and any output so that the file is either complete or untouched.
 
 use std::fmt::Write as _;
 use std::fs;
@@ -66,28 +66,58 @@ impl Array<'_> {
     }
 }
 
+/// An array of any shape, which only an `.npz` file holds.
+pub(crate) struct Attachment<'a> {
+    pub name: &'a str,
+    pub shape: Vec<usize>,
+    pub values: Values<'a>,
+}
+
 /// A path with an ending that names an output format.
 #[derive(Clone, Debug)]
 pub struct Output {
     path: PathBuf,
     format: Format,
+    /// Whether a file that is already there must stay.
+    keeps_old: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Format {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
     Npz,
     Csv,
+    Tipsy,
 }
 
 impl Output {
     /// Refuses any ending but `.npz` and `.csv`, in any letter case.
     pub fn new(path: PathBuf) -> Result<Self> {
+        let output = Self::for_snapshots(path).ok().filter(|output| output.format != Format::Tipsy);
+        output.context("the output must end in .npz or .csv")
+    }
+
+    /// As [`Output::new`], and also takes Tipsy's endings.
+    pub(crate) fn for_snapshots(path: PathBuf) -> Result<Self> {
         let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("npz") => Format::Npz,
             Some("csv") => Format::Csv,
-            _ => bail!("the output must end in .npz or .csv"),
+            Some("tipsy" | "std") => Format::Tipsy,
+            _ => bail!("the output must end in .npz, .tipsy, .std or .csv"),
         };
-        Ok(Self { path, format })
+        Ok(Self { path, format, keeps_old: false })
+    }
+
+    /// An output of the same format at `path`, which fails to replace a file if `keeps_old`.
+    pub(crate) fn at(&self, path: PathBuf, keeps_old: bool) -> Self {
+        Self { path, format: self.format, keeps_old }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        folder_of(&self.path)
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.format
     }
 
     /// The path as it was given.
@@ -105,35 +135,47 @@ impl Output {
                     "it is the input; choose another name"
                 );
                 ensure!(!old.permissions().readonly(), "it is read-only; remove it, or choose another name");
+                ensure!(!self.keeps_old, "it exists; choose another name, or pass --overwrite to replace it");
             }
             temporary_beside(&self.target()).map(drop)
         };
         check().with_context(|| self.failure())
     }
 
-    /// Writes `arrays`, which have `rows` rows each, to a temporary file in the same folder and renames that.
+    /// Writes `arrays`, which have `rows` rows each.
     pub fn write(&self, rows: usize, arrays: &[Array]) -> Result<()> {
-        self.replace(rows, arrays).with_context(|| self.failure())
+        self.write_with(rows, arrays, &[])
     }
 
-    fn replace(&self, rows: usize, arrays: &[Array]) -> Result<()> {
-        let target = self.target();
-        let mut temporary = temporary_beside(&target)?;
-        if let Ok(old) = fs::metadata(&target) {
-            // Some file systems have no permissions to keep.
-            temporary.as_file().set_permissions(old.permissions()).ok();
-        }
-        for array in arrays {
-            let length = with_slice!(array.values, values => values.len());
-            ensure!(length == rows * array.columns().len(), "the array {} does not have {rows} rows", array.name);
-        }
-        match self.format {
-            Format::Npz => write_npz(BufWriter::new(temporary.as_file_mut()), rows, arrays)?,
-            Format::Csv => write_csv(temporary.as_file_mut(), rows, arrays)?,
-        }
-        temporary.as_file().sync_all()?;
-        temporary.persist(target).map_err(|failure| failure.error)?;
-        Ok(())
+    pub(crate) fn write_with(&self, rows: usize, arrays: &[Array], attachments: &[Attachment]) -> Result<()> {
+        self.fill(|file| {
+            for array in arrays {
+                let length = with_slice!(array.values, values => values.len());
+                ensure!(length == rows * array.columns().len(), "the array {} does not have {rows} rows", array.name);
+            }
+            match self.format {
+                Format::Npz => write_npz(BufWriter::new(file), rows, arrays, attachments),
+                Format::Csv => write_csv(file, rows, arrays),
+                Format::Tipsy => bail!("a Tipsy file holds only snapshots; write .npz or .csv"),
+            }
+        })
+    }
+
+    /// Lets `write` fill a temporary file in the same folder, and renames that.
+    pub(crate) fn fill(&self, write: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
+        let fill = || -> Result<()> {
+            let target = self.target();
+            let mut temporary = temporary_beside(&target)?;
+            if let Ok(old) = fs::metadata(&target) {
+                // Some file systems have no permissions to keep.
+                temporary.as_file().set_permissions(old.permissions()).ok();
+            }
+            write(temporary.as_file_mut())?;
+            temporary.as_file().sync_all()?;
+            let renamed = if self.keeps_old { temporary.persist_noclobber(target) } else { temporary.persist(target) };
+            Ok(renamed.map(drop).map_err(|failure| failure.error)?)
+        };
+        fill().with_context(|| self.failure())
     }
 
     /// The file to replace: for a symbolic link, the one that it points to.
@@ -141,13 +183,17 @@ impl Output {
         fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone())
     }
 
-    fn failure(&self) -> String {
+    pub(crate) fn failure(&self) -> String {
         format!("cannot write {}", self.path.display())
     }
 }
 
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 fn temporary_beside(target: &Path) -> Result<NamedTempFile> {
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = folder_of(target);
     ensure!(folder.is_dir(), "there is no folder {}; create it first", folder.display());
     // Opened here so that it gets the permissions of any new file, and not the private ones of a temporary file.
     tempfile::Builder::new()
@@ -159,7 +205,7 @@ fn temporary_beside(target: &Path) -> Result<NamedTempFile> {
         })
 }
 
-fn write_npz(file: impl Write + Seek, rows: usize, arrays: &[Array]) -> Result<()> {
+fn write_npz(file: impl Write + Seek, rows: usize, arrays: &[Array], attachments: &[Attachment]) -> Result<()> {
     fn add<T: WritableElement>(
         npz: &mut NpzWriter<impl Write + Seek>,
         name: &str,
@@ -174,7 +220,10 @@ fn write_npz(file: impl Write + Seek, rows: usize, arrays: &[Array]) -> Result<(
         let shape = if array.components.is_empty() { vec![rows] } else { vec![rows, array.components.len()] };
         with_slice!(array.values, values => add(&mut npz, array.name, &shape, values))?;
     }
-    npz.finish()?;
+    for Attachment { name, shape, values } in attachments {
+        with_slice!(*values, values => add(&mut npz, name, shape, values))?;
+    }
+    npz.finish()?.flush()?;
     Ok(())
 }
 

@@ -12,8 +12,9 @@ use nearkin_nbr_search::{Method, Rule};
 
 use crate::cell::CellOptions;
 use crate::columns::Columns;
-use crate::options::{Options, warn};
+use crate::options::{Options, name, warn};
 use crate::particles::Particles;
+use crate::property::Property;
 use crate::read::Needs;
 use crate::summary::Summary;
 
@@ -104,11 +105,6 @@ impl From<MethodChoice> for Method {
     }
 }
 
-/// A choice as the command line spells it.
-fn name(choice: impl ValueEnum) -> String {
-    choice.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
-}
-
 /// What gives a pair its radius.
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
@@ -116,13 +112,17 @@ enum Reach {
     Radii(RuleChoice),
 }
 
+fn needs(radii: bool) -> Needs {
+    Needs { properties: if radii { &[Property::Radius] } else { &[] }, ..Needs::default() }
+}
+
 impl Reach {
     fn needs_of_sources(self) -> Needs {
-        Needs { radii: matches!(self, Self::Radii(rule) if rule != RuleChoice::Target) }
+        needs(matches!(self, Self::Radii(rule) if rule != RuleChoice::Target))
     }
 
     fn needs_of_targets(self) -> Needs {
-        Needs { radii: matches!(self, Self::Radii(rule) if rule != RuleChoice::Source) }
+        needs(matches!(self, Self::Radii(rule) if rule != RuleChoice::Source))
     }
 }
 
@@ -161,8 +161,7 @@ impl Neighbors {
 
     fn load(&self) -> Result<Input> {
         let reach = self.reach()?;
-        let needs =
-            if self.targets.is_some() { reach.needs_of_sources() } else { Needs { radii: self.rule.is_some() } };
+        let needs = if self.targets.is_some() { reach.needs_of_sources() } else { needs(self.rule.is_some()) };
         let mut sources = self.options.load(needs)?;
         let targets = self.targets.as_ref().map(|path| self.load_targets(path, reach, &sources)).transpose()?;
         // A file with no particles fits any dimension.

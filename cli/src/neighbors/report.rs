@@ -3,7 +3,8 @@
 use nearkin_nbr_search::{Device, Method, Stats};
 
 use super::search::Found;
-use super::{Input, MethodChoice, Neighbors, Reach, name};
+use super::{Input, MethodChoice, Neighbors, Reach};
+use crate::options::name;
 use crate::particles::Particles;
 use crate::summary::Summary;
 

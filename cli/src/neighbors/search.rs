@@ -9,6 +9,7 @@ use nearkin_nbr_search::{Buffer, Device, Domain, Edges, NeighborList, Query, Rea
 
 use super::{Input, Neighbors, Reach};
 use crate::particles::{Particles, Precision};
+use crate::property::Property;
 use crate::write::{Array, Output, Values};
 
 /// What a search found.
@@ -66,7 +67,7 @@ fn query<'a, T: Real, const D: usize>(job: &Neighbors, input: &'a Input) -> Resu
     };
     if let Some(targets) = &input.targets {
         let points = Targets::points(positions(targets)?);
-        query = query.targets(if input.reach.needs_of_targets().radii {
+        query = query.targets(if input.reach.needs_of_targets().has(Property::Radius) {
             points.with_radii(radii(targets)?)
         } else {
             points
@@ -91,7 +92,7 @@ fn positions<T: Real, const D: usize>(particles: &Particles) -> Result<&[[T; D]]
 
 /// Empty if the rule does not use them.
 fn radii<T: Real>(particles: &Particles) -> Result<&[T]> {
-    particles.radii.as_ref().map_or(Ok(&[]), |radii| radii.as_slice())
+    particles.property(Property::Radius)
 }
 
 /// Adds the command's own way out to a lack of memory.

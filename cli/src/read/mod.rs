@@ -18,6 +18,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::columns::Columns;
 use crate::particles::Particles;
+use crate::property::Property;
+use crate::tipsy::HEADER_BYTES;
 
 /// A kind of particle file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,11 +49,25 @@ const ENDINGS: [(&str, Format); 13] = [
     ("dat", Format::Table),
 ];
 
-/// What a job needs beyond positions. A file must hold all of it, and the rest of the file is not looked at.
+/// What a job needs beyond positions. The rest of a file is not looked at.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
-    /// A radius for each particle.
-    pub radii: bool,
+    /// A file must hold all of these but the velocity.
+    pub properties: &'static [Property],
+    /// Whether to refuse a periodic cell.
+    pub open_space: bool,
+    /// Whether to keep what a snapshot should pass on.
+    pub history: bool,
+}
+
+impl Needs {
+    pub(crate) fn has(&self, property: Property) -> bool {
+        self.properties.contains(&property)
+    }
+
+    fn is_for_gravity(&self) -> bool {
+        self.has(Property::Mass)
+    }
 }
 
 /// Reads the first frame of the file at `path`. Errors start with the path.
@@ -83,28 +99,48 @@ fn read_any(path: &Path, columns: Option<&Columns>, needs: Needs) -> Result<Part
         Format::Xyz => xyz::read(file, needs),
         Format::Gro => gro::read(file),
         Format::Pdb => pdb::read(file),
-        Format::Tipsy => tipsy::read(file),
+        Format::Tipsy => tipsy::read(file, needs),
         Format::Npy => npy::read(BufReader::new(file), columns, needs),
         Format::Npz => npz::read(file, needs),
         Format::Table => table::read(file, columns, needs),
     }?;
-    if particles.count() == 0 {
-        particles.warnings.push("the file holds no particles".into());
-    } else if needs.radii && particles.radii.is_none() {
-        let advice = match format {
-            Format::Xyz => "declare their column in Properties, as in species:S:1:pos:R:3:radius:R:1",
-            Format::Npy => "name their column with --columns, such as x,y,z,radius",
-            Format::Npz => "save them as an array named radius",
-            Format::Table => "name their column radius, in the header or with --columns",
-            Format::Gro | Format::Pdb | Format::Tipsy => "convert it to a table, extended XYZ or NumPy file with radii",
-        };
-        bail!("--rule needs a radius for each particle, but the file gives none; {advice}, or use --cutoff");
+    ensure!(
+        !(needs.open_space && particles.cell.is_some_and(|cell| cell.periodic.contains(&true))),
+        "the file has a periodic cell, and gravity is for open space; pass --periodic none to ignore the cell"
+    );
+    let is_missing = |property| property != Property::Velocity && !particles.properties.contains_key(&property);
+    match needs.properties.iter().find(|&&property| is_missing(property)) {
+        _ if particles.count() == 0 => particles.warnings.push("the file holds no particles".into()),
+        Some(&property) => bail!(lack(property, format)),
+        None => {}
     }
     Ok(particles)
 }
 
+/// The message for a file without a property that the job needs.
+fn lack(property: Property, format: Format) -> String {
+    let name = property.name();
+    let (asker, plural, other_way) = match property {
+        Property::Radius => ("--rule", "radii", ", or use --cutoff"),
+        Property::Softening => {
+            ("gravity", "softenings", ", or give one length for all with --softening, which may be 0")
+        }
+        _ => ("gravity", "masses", ""),
+    };
+    let advice = match format {
+        Format::Xyz => format!("declare their column in Properties, as in species:S:1:pos:R:3:{name}:R:1"),
+        Format::Npy => format!("name their column with --columns, such as x,y,z,{name}"),
+        Format::Npz => format!("save them as an array named {name}"),
+        Format::Table => format!("name their column {name}, in the header or with --columns"),
+        Format::Gro | Format::Pdb | Format::Tipsy => {
+            format!("convert it to a table, extended XYZ or NumPy file with {plural}")
+        }
+    };
+    format!("{asker} needs a {name} for each particle, but the file gives none; {advice}{other_way}")
+}
+
 fn starts_like_tipsy(file: &mut File) -> Result<bool> {
-    let header = read_up_to(file, tipsy::HEADER_BYTES as u64)?;
+    let header = read_up_to(file, HEADER_BYTES as u64)?;
     file.rewind()?;
     Ok(tipsy::Header::parse(&header).is_some())
 }

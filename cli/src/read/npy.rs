@@ -7,9 +7,11 @@ use ndarray_npy::npy::header::Header;
 
 use super::{Needs, read_up_to};
 use crate::columns::Columns;
-use crate::particles::{AXES, Numbers, Particles, valid_radius};
+use crate::particles::{AXES, Numbers, Particles};
+use crate::property::Property;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
+const RESHAPE: &str = "save one with a row for each particle, such as (N, 3)";
 const CONVERT: &str = "save a plain array of float32, float64 or integers";
 
 pub fn read(mut source: impl Read, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
@@ -28,44 +30,84 @@ pub fn read(mut source: impl Read, columns: Option<&Columns>, needs: Needs) -> R
             .with_context(|| format!("the shape is ({rows}, {width}), so the array may need transposing"))?,
         None => Columns::unnamed(width)?,
     };
-    let (data, position) = (shape.read_data(&mut source)?, columns.position());
-    let particles = Particles::new(shape.numbers(&data, &position, &AXES)?, position.len())?;
-    let radii = columns.radius().filter(|_| needs.radii).map(|column| shape.radii(&data, column)).transpose()?;
-    Ok(Particles { radii, ..particles })
+    let data = shape.read_data(&mut source)?;
+    let position: Vec<_> = columns.position().into_iter().map(Some).collect();
+    let mut particles = Particles::new(shape.numbers(&data, &position, &AXES)?, position.len())?;
+    for (property, columns) in columns.place(needs.properties) {
+        particles.properties.insert(property, shape.property(&data, property, &columns)?);
+    }
+    particles.warnings.extend(columns.doubt(needs.properties));
+    if needs.history {
+        particles.history.unread = columns.unused_by_gravity().map(|column| format!("column {}", column + 1)).collect();
+    }
+    Ok(particles)
 }
 
-/// Reads an array that holds only the radii of `count` particles.
-pub fn read_radii(mut source: impl Read, count: usize) -> Result<Numbers> {
-    let shape = Shape::read(&mut source)?;
-    let Shape { rows, width, .. } = shape;
+/// Reads an array that holds only one property of `count` particles. A single mass or softening serves all.
+pub fn read_property(mut source: impl Read, property: Property, count: usize, dimensions: usize) -> Result<Numbers> {
+    let shape = Shape::read_any(&mut source)?;
+    let (Shape { rows, width, .. }, components) = (shape, property.roles().len());
+    let serves_all = shape.is_single && matches!(property, Property::Mass | Property::Softening);
     ensure!(
-        (rows, width) == (count, 1),
-        "it has {rows} rows of {width} values, but there are {count} particles; save one radius for each"
+        serves_all || (rows == count && [components, components.min(dimensions)].contains(&width)),
+        "it has {rows} rows of {width} values, but there are {count} particles; save one {} for each",
+        property.name()
     );
-    shape.radii(&shape.read_data(&mut source)?, 0)
+    let data = shape.read_data(&mut source)?;
+    if serves_all {
+        return Shape { rows: count, ..shape }.property(&data.repeat(count), property, &[Some(0)]);
+    }
+    let columns: Vec<_> = (0..components).map(|column| (column < width).then_some(column)).collect();
+    shape.property(&data, property, &columns)
+}
+
+/// Reads an array of `rows` rows of `width` values, which may be any numbers.
+pub fn read_table(mut source: impl Read, rows: usize, width: usize) -> Result<Numbers> {
+    let shape = Shape::read(&mut source)?;
+    ensure!(
+        (shape.rows, shape.width) == (rows, width),
+        "it has {} rows of {} values, but needs {rows} rows of {width}; correct or remove it",
+        shape.rows,
+        shape.width
+    );
+    shape.all(&mut source)
+}
+
+/// Reads the number in an array without axes, and nothing from any other array.
+pub fn read_single(mut source: impl Read) -> Result<Option<f64>> {
+    let shape = Shape::read_any(&mut source)?;
+    shape.is_single.then(|| Ok(shape.all(&mut source)?.get(0))).transpose()
 }
 
 /// What the header says of the data.
+#[derive(Clone, Copy)]
 struct Shape {
     element: Element,
     rows: usize,
     width: usize,
     is_fortran: bool,
+    /// Whether the array has no axes. It then counts as one row of one value.
+    is_single: bool,
 }
 
 impl Shape {
     fn read(source: &mut impl Read) -> Result<Self> {
+        let shape = Self::read_any(source)?;
+        ensure!(!shape.is_single, "the array's shape is []; {RESHAPE}");
+        Ok(shape)
+    }
+
+    fn read_any(source: &mut impl Read) -> Result<Self> {
         let header = header(source)?;
         let element = header.type_descriptor.as_string().and_then(|name| Element::parse(name));
         let element = element.with_context(|| format!("the array's type is {}; {CONVERT}", header.type_descriptor))?;
         let (rows, width) = match header.shape[..] {
+            [] => (1, 1),
             [rows] => (rows, 1),
             [rows, width] => (rows, width),
-            _ => {
-                bail!("the array's shape is {:?}; save one with a row for each particle, such as (N, 3)", header.shape)
-            }
+            _ => bail!("the array's shape is {:?}; {RESHAPE}", header.shape),
         };
-        Ok(Self { element, rows, width, is_fortran: header.layout.is_fortran() })
+        Ok(Self { element, rows, width, is_fortran: header.layout.is_fortran(), is_single: header.shape.is_empty() })
     }
 
     fn read_data(&self, source: &mut impl Read) -> Result<Vec<u8>> {
@@ -86,12 +128,13 @@ impl Shape {
         Ok(data)
     }
 
-    /// The values in `columns`, one row after another. An error calls the columns by `names`.
-    fn numbers(&self, data: &[u8], columns: &[usize], names: &[&str]) -> Result<Numbers> {
-        let Self { element, rows, width, is_fortran } = *self;
+    /// The values in `columns`, one row after another, with zero for `None`. An error calls the columns by `names`.
+    fn numbers(&self, data: &[u8], columns: &[Option<usize>], names: &[&str]) -> Result<Numbers> {
+        let Self { element, rows, width, is_fortran, .. } = *self;
         let (row_step, column_step) = if is_fortran { (1, rows) } else { (width, 1) };
-        let places = (0..rows).flat_map(|row| columns.iter().map(move |column| row * row_step + column * column_step));
-        let bits = places.map(|at| element.bits(&data[at * element.size..][..element.size]));
+        let places =
+            (0..rows).flat_map(|row| columns.iter().map(move |&column| Some(row * row_step + column? * column_step)));
+        let bits = places.map(|at| at.map_or(0, |at| element.bits(&data[at * element.size..][..element.size])));
         let exact = |(at, bits)| {
             let value = element.integer(bits);
             ensure!(
@@ -109,10 +152,15 @@ impl Shape {
         })
     }
 
-    fn radii(&self, data: &[u8], column: usize) -> Result<Numbers> {
-        let radii = self.numbers(data, &[column], &["radius"])?;
-        radii.check(valid_radius)?;
-        Ok(radii)
+    fn property(&self, data: &[u8], property: Property, columns: &[Option<usize>]) -> Result<Numbers> {
+        let numbers = self.numbers(data, columns, property.roles())?;
+        numbers.check(|value, at| property.check(value, at))?;
+        Ok(numbers)
+    }
+
+    fn all(&self, source: &mut impl Read) -> Result<Numbers> {
+        let columns: Vec<_> = (0..self.width).map(Some).collect();
+        self.numbers(&self.read_data(source)?, &columns, &vec!["a value"; self.width])
     }
 }
 

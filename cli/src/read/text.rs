@@ -1,5 +1,6 @@
 //! What the text formats share: lines, fixed columns and numbers.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
@@ -7,7 +8,8 @@ use std::ops::Range;
 use anyhow::{Context, Error, Result, anyhow};
 use encoding_rs_io::DecodeReaderBytes;
 
-use crate::particles::{AXES, finite, valid_radius};
+use crate::particles::{AXES, Numbers, finite};
+use crate::property::{Placed, Property};
 
 /// A line's place in its file.
 #[derive(Clone, Copy)]
@@ -37,21 +39,43 @@ impl Place {
         Ok(())
     }
 
-    /// Appends the radius of one particle, which `field` spells.
-    pub fn push_radius(self, field: &str, radii: &mut Vec<f64>) -> Result<()> {
-        let value = valid_radius(self.parse("radius", field)?, radii.len());
-        radii.push(value.with_context(|| format!("line {}", self.number))?);
-        Ok(())
-    }
-
     fn parse(self, name: &str, field: &str) -> Result<f64> {
         number(field).ok_or_else(|| {
             let is_grouped = field.replace([',', '.', '\'', '\u{a0}', '\u{202f}'], "").parse::<i64>().is_ok()
                 && !field.ends_with(',');
             let advice = if is_grouped { "write it without grouping thousands" } else { "correct or remove the line" };
-            let example = if AXES.contains(&name) { "-1234.5" } else { "1234.5" };
+            let example = if AXES.contains(&name.trim_start_matches('v')) { "-1234.5" } else { "1234.5" };
             self.malformed(format!("{name} is {}, which is not a number like {example}; {advice}", quoted(field)))
         })
+    }
+}
+
+/// The properties in some columns of a text, gathered row by row.
+pub struct PropertyColumns(Vec<(Placed, Vec<f64>)>);
+
+impl PropertyColumns {
+    pub fn new(placed: impl IntoIterator<Item = Placed>) -> Self {
+        Self(placed.into_iter().map(|placed| (placed, Vec::new())).collect())
+    }
+
+    /// The columns that are read.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().flat_map(|((_, columns), _)| columns).flatten().copied()
+    }
+
+    /// Appends the properties of one particle, from a row that has all columns.
+    pub fn push(&mut self, fields: &[&str], place: Place) -> Result<()> {
+        for ((property, columns), values) in &mut self.0 {
+            for (role, column) in property.roles().iter().zip(columns) {
+                let value = column.map_or(Ok(0.0), |column| place.parse(role, fields[column]))?;
+                values.push(property.check(value, values.len()).with_context(|| format!("line {}", place.number))?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> BTreeMap<Property, Numbers> {
+        self.0.into_iter().map(|((property, _), values)| (property, Numbers::F64(values))).collect()
     }
 }
 

@@ -6,8 +6,21 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Needs;
 use super::ending::LastColumn;
-use super::text::{Line, Lines, number, quoted, too_few_atoms};
+use super::text::{Line, Lines, PropertyColumns, number, quoted, too_few_atoms};
 use crate::particles::{Cell, Numbers, Particles};
+use crate::property::{Placed, Property};
+
+/// The names that `Properties` may give a property, in any letter case.
+const NAMES: [(&str, Property); 8] = [
+    ("radius", Property::Radius),
+    ("mass", Property::Mass),
+    ("masses", Property::Mass),
+    ("softening", Property::Softening),
+    ("vel", Property::Velocity),
+    ("velo", Property::Velocity),
+    ("velocity", Property::Velocity),
+    ("velocities", Property::Velocity),
+];
 
 pub fn read(source: impl Read, needs: Needs) -> Result<Particles> {
     let mut lines = Lines::new(source);
@@ -23,8 +36,8 @@ pub fn read(source: impl Read, needs: Needs) -> Result<Particles> {
     };
     let frame = Frame::parse(&comment.text).map_err(|fault| comment.place.malformed(fault))?;
 
-    let radius = frame.radius.filter(|_| needs.radii);
-    let (mut coordinates, mut radii, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    let mut properties = PropertyColumns::new(frame.placed.iter().filter(|placed| needs.has(placed.0)).cloned());
+    let (mut coordinates, mut warnings) = (Vec::new(), Vec::new());
     let mut last_column = LastColumn::default();
     let mut narrowest = None;
     for found in 0..count {
@@ -51,16 +64,17 @@ pub fn read(source: impl Read, needs: Needs) -> Result<Particles> {
         }
         narrowest = Some(fields.len().min(narrowest.unwrap_or(usize::MAX)));
         line.place.push_position(&fields[frame.x..][..3], &mut coordinates)?;
-        if let Some(column) = radius {
-            line.place.push_radius(fields[column], &mut radii)?;
-        }
+        properties.push(&fields, line.place)?;
         warnings.extend(last_column.check(&fields, line.place)?);
     }
     if let Some(line) = lines.next_filled()?.filter(|line| frame.is_atom(line)) {
         bail!("line {} holds an atom beyond the {count} that the file declares; correct the count", line.place.number);
     }
-    let radii = radius.map(|_| Numbers::F64(radii));
-    Ok(Particles { radii, cell: frame.cell, warnings, ..Particles::new(Numbers::F64(coordinates), 3)? })
+    let mut particles = Particles::new(Numbers::F64(coordinates), 3)?;
+    if needs.history && narrowest > Some(3 + properties.columns().count()) {
+        particles.history.unread.push("other columns, such as the species".into());
+    }
+    Ok(Particles { properties: properties.finish(), cell: frame.cell, warnings, ..particles })
 }
 
 /// What the comment line says.
@@ -68,8 +82,8 @@ struct Frame {
     cell: Option<Cell>,
     /// The column of x. Those of y and z follow it.
     x: usize,
-    /// The column of the radius.
-    radius: Option<usize>,
+    /// The columns of the properties.
+    placed: Vec<Placed>,
     /// The number of columns declared, at least `x + 3`.
     width: usize,
 }
@@ -78,7 +92,7 @@ impl Frame {
     fn parse(comment: &str) -> Result<Self> {
         let pairs = pairs(comment);
         let value = |name: &str| pairs.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|&(_, value)| value);
-        let (x, radius, width) = value("Properties").map_or(Ok((1, None, 4)), properties)?;
+        let (x, placed, width) = value("Properties").map_or(Ok((1, Vec::new(), 4)), properties)?;
         let vectors = value("Lattice").map(lattice).transpose()?;
         let periodic = value("pbc").map_or(Ok([vectors.is_some(); 3]), pbc)?;
         let cell = if periodic.contains(&true) {
@@ -87,7 +101,7 @@ impl Frame {
         } else {
             vectors.filter(|&vectors| vectors != [[0.0; 3]; 3]).map(|vectors| Cell { vectors, periodic })
         };
-        Ok(Self { cell, x, radius, width })
+        Ok(Self { cell, x, placed, width })
     }
 
     fn is_atom(&self, line: &Line) -> bool {
@@ -95,21 +109,24 @@ impl Frame {
     }
 }
 
-/// The columns of x and of the radius, and the number of columns, from triples such as `species:S:1:pos:R:3`.
-fn properties(text: &str) -> Result<(usize, Option<usize>, usize)> {
+/// The columns of x and of the properties, and the number of columns, from triples such as `species:S:1:pos:R:3`.
+fn properties(text: &str) -> Result<(usize, Vec<Placed>, usize)> {
     let fault = |rule| anyhow!("Properties is {}, but it must {rule}, as in species:S:1:pos:R:3", quoted(text));
-    let (mut x, mut radius, mut width) = (None, None, 0_usize);
+    let (mut x, mut placed, mut width) = (None, Vec::<Placed>::new(), 0_usize);
     for triple in text.split(':').collect::<Vec<_>>().chunks(3) {
         let columns = triple.get(2).and_then(|count| count.parse::<u16>().ok());
         let columns = columns.ok_or_else(|| fault("give a name, a type and a count for each property"))?;
         if columns == 3 && ["pos", "positions"].iter().any(|name| name.eq_ignore_ascii_case(triple[0])) {
             x = x.or(Some(width));
-        } else if columns == 1 && triple[0].eq_ignore_ascii_case("radius") {
-            radius = radius.or(Some(width));
+        } else if let Some(&(_, property)) = NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(triple[0]))
+            && property.roles().len() == usize::from(columns)
+            && placed.iter().all(|&(other, _)| other != property)
+        {
+            placed.push((property, (width..).take(columns.into()).map(Some).collect()));
         }
         width += usize::from(columns);
     }
-    Ok((x.ok_or_else(|| fault("list pos with 3 columns"))?, radius, width))
+    Ok((x.ok_or_else(|| fault("list pos with 3 columns"))?, placed, width))
 }
 
 fn lattice(text: &str) -> Result<[[f64; 3]; 3]> {

@@ -2,9 +2,11 @@
 
 mod common;
 mod formats;
+mod gravity;
 mod misuse;
 mod output;
 mod program;
 mod refusals;
 mod search;
+mod simulate;
 mod tables;

@@ -4,20 +4,14 @@ use crate::common::folder::Folder;
 use crate::common::*;
 use zip::CompressionMethod;
 
-/// The transcripts of runs that all exit with `status`.
-fn refusals(folder: &Folder, status: u8, runs: &[&str]) -> String {
-    let refusal = |words: &&str| {
-        let transcript = folder.transcript(&format!("neighbors {words}"));
-        assert!(transcript.ends_with(&format!("[{status}]\n\n")), "{transcript}");
-        transcript
-    };
-    runs.iter().map(refusal).collect()
-}
-
 #[test]
 fn a_missing_radius_says_how_to_give_one() {
     let runs = ["a.xyz", "a.gro", "a.csv", "a.npy", "stored.npz"].map(|file| format!("{file} --rule max"));
-    insta::assert_snapshot!(refusals(&Folder::with(every_format()), 1, &runs.each_ref().map(String::as_str)));
+    insta::assert_snapshot!(Folder::with(every_format()).refusals(
+        "neighbors",
+        1,
+        &runs.each_ref().map(String::as_str)
+    ));
 }
 
 #[test]
@@ -38,7 +32,7 @@ fn a_bad_radius_is_named_and_matters_only_to_a_rule() {
     ];
     let folder = Folder::with(files.clone());
     let runs = files.each_ref().map(|(file, _)| format!("{file} --rule max --precision f32"));
-    insta::assert_snapshot!(refusals(&folder, 1, &runs.each_ref().map(String::as_str)));
+    insta::assert_snapshot!(folder.refusals("neighbors", 1, &runs.each_ref().map(String::as_str)));
     for (file, _) in files {
         assert_eq!(folder.json(&format!("neighbors {file} --cutoff 0"))["pairs"], 0, "{file}");
     }
@@ -63,10 +57,10 @@ fn targets_and_cells_must_fit_the_particles() {
         "a.csv --cutoff 1 --periodic xy",
         "plane.csv --cutoff 1 --box 4,5 --periodic xz",
     ];
-    insta::assert_snapshot!(refusals(&folder, 1, &runs));
+    insta::assert_snapshot!(folder.refusals("neighbors", 1, &runs));
     assert_eq!(folder.text("a.csv"), CSV);
     for (numbers, cause) in [("4,0,6", "singular"), ("4,inf,6", "not finite")] {
-        let transcript = refusals(&folder, 1, &[&format!("a.csv --cutoff 1 --box {numbers}")]);
+        let transcript = folder.refusals("neighbors", 1, &[&format!("a.csv --cutoff 1 --box {numbers}")]);
         assert!(transcript.contains("error: --box: ") && transcript.contains(cause), "{transcript}");
     }
     assert!(
@@ -94,7 +88,7 @@ fn options_that_cannot_hold_are_bad_usage() {
         ("--cutoff 1 --box 1,2,3 --periodic xx", "each periodic axis once"),
         ("--cutoff 1 --box 1,2,3 --periodic all", "each periodic axis once"),
     ] {
-        let transcript = refusals(&folder, 2, &[&format!("a.csv {options}")]);
+        let transcript = folder.refusals("neighbors", 2, &[&format!("a.csv {options}")]);
         assert!(transcript.split_once('\n').unwrap().1.contains(cause), "{transcript}");
     }
 }

@@ -1,6 +1,5 @@
 //! The `nearkin` program as a user runs it.
 
-use std::fs;
 use std::process::Stdio;
 
 use crate::common::folder::Folder;
@@ -12,8 +11,7 @@ const ACROSS: &str = "2\nLattice=\"4 0 0 0 4 0 0 0 4\" pbc=\"F T F\"\nH 1 0.25 1
 
 #[test]
 fn the_sample_has_the_shells_of_its_lattice() {
-    let folder =
-        Folder::with([("argon.xyz", fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../samples/argon.xyz")).unwrap())]);
+    let folder = Folder::with([("argon.xyz", own_file("../samples/argon.xyz"))]);
     for (cutoff, neighbors) in [(0.0, 0), (4.0, 12), (6.0, 18), (7.0, 42), (8.0, 54), (8.5, 78)] {
         for options in ["", "--count-only", "--precision f32"] {
             let found = folder.json(&format!("neighbors argon.xyz --cutoff {cutoff} {options}"));
@@ -155,5 +153,9 @@ fn a_closed_pipe_is_no_failure() {
 #[test]
 fn help() {
     let folder = Folder::with([("a.csv", CSV)]);
-    insta::assert_snapshot!(["--help", "neighbors --help"].map(|words| folder.transcript(words)).concat());
+    insta::assert_snapshot!(
+        ["--help", "neighbors --help", "gravity --help", "simulate --help"]
+            .map(|words| folder.transcript(words))
+            .concat()
+    );
 }

@@ -24,6 +24,8 @@ pub struct Layout<'a> {
     pub warnings: Vec<String>,
     /// The fields that a row needs: those of `columns` but for nameless ones at the end.
     fewest: usize,
+    /// The names in the header, if there is one.
+    names: Vec<String>,
 }
 
 impl<'a> Layout<'a> {
@@ -56,9 +58,10 @@ impl<'a> Layout<'a> {
         if header.is_none() {
             warnings.extend(passed_over(&lines, first_row, &fields, given.is_some()));
         }
+        let names = header.as_ref().map(|header| header.names.clone()).unwrap_or_default();
         let start = header.and_then(|header| lines.get(header.index + 1)).unwrap_or(first_row);
         let (body, first_line) = (&text[start.offset..], start.place.number);
-        Ok(Some(Self { separator, columns, source, body, first_line, warnings, fewest }))
+        Ok(Some(Self { separator, columns, source, body, first_line, warnings, fewest, names }))
     }
 
     fn without_rows(lines: &[TopLine], header: Option<Header>, given: Option<&Columns>) -> Result<Option<Self>> {
@@ -76,7 +79,25 @@ impl<'a> Layout<'a> {
             ))),
         };
         let (separator, source, warnings) = (Separator::Spaces, String::new(), Vec::new());
-        Ok(Some(Self { separator, fewest: columns.width(), columns, source, body: "", first_line: 1, warnings }))
+        Ok(Some(Self {
+            separator,
+            fewest: columns.width(),
+            columns,
+            source,
+            body: "",
+            first_line: 1,
+            warnings,
+            names: Vec::new(),
+        }))
+    }
+
+    /// The columns that a snapshot does not hold, as a message calls them. It gets new potentials.
+    pub fn unused_by_gravity(&self) -> Vec<String> {
+        let call = |column: usize| match self.names.get(column).filter(|name| !name.is_empty()) {
+            Some(name) => (name != "potential").then(|| format!("column {}", quoted(name))),
+            None => (column < self.fewest).then(|| format!("column {}", column + 1)),
+        };
+        self.columns.unused_by_gravity().filter_map(call).collect()
     }
 
     /// Whether a row has a field for each column, and no value beyond them.

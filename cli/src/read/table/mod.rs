@@ -14,7 +14,7 @@ use self::marks::DecimalMarks;
 use self::rows::{filled, is_comment};
 use super::Needs;
 use super::ending::{LastColumn, doubt};
-use super::text::{Place, number, quoted};
+use super::text::{Place, PropertyColumns, number, quoted};
 use crate::columns::Columns;
 use crate::particles::{Numbers, Particles};
 
@@ -25,8 +25,8 @@ pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Resul
     let text = whole_text(source)?;
     let Some(layout) = Layout::find(&text, columns)? else { return Ok(Particles::none()) };
     let position = layout.columns.position();
-    let radius = layout.columns.radius().filter(|_| needs.radii);
-    let (mut coordinates, mut radii, mut warnings) = (Vec::new(), Vec::new(), layout.warnings.clone());
+    let mut properties = PropertyColumns::new(layout.columns.place(needs.properties));
+    let (mut coordinates, mut warnings) = (Vec::new(), layout.warnings.clone());
     let mut marks = DecimalMarks::default();
     let mut last_column = LastColumn::default();
     let mut commented_row = None;
@@ -59,10 +59,8 @@ pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Resul
         }
         place.push_position(&values[..position.len()], &mut coordinates)?;
         marks.see(&values, place)?;
-        if let Some(column) = radius {
-            place.push_radius(fields[column], &mut radii)?;
-            marks.see(&[fields[column]], place)?;
-        }
+        properties.push(fields, place)?;
+        properties.columns().try_for_each(|column| marks.see(&[fields[column]], place))?;
         warnings.extend(last_column.check(fields, place)?);
         Ok(())
     })?;
@@ -71,8 +69,12 @@ pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Resul
     warnings.extend(
         commented_row.map(|line| format!("line {line} looks like a row, but is skipped because it starts with #")),
     );
-    let radii = radius.map(|_| Numbers::F64(radii));
-    Ok(Particles { radii, warnings, ..Particles::new(Numbers::F64(coordinates), position.len())? })
+    warnings.extend(layout.columns.doubt(needs.properties));
+    let mut particles = Particles::new(Numbers::F64(coordinates), position.len())?;
+    if needs.history {
+        particles.history.unread = layout.unused_by_gravity();
+    }
+    Ok(Particles { properties: properties.finish(), warnings, ..particles })
 }
 
 /// The file's text, with LF for every line end.

@@ -1,9 +1,11 @@
 //! Runs the program among files that a test gives.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 use std::process::Command;
 
-use ndarray_npy::NpzReader;
+use ndarray::ArrayD;
+use ndarray_npy::{NpzReader, ReadableElement};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -48,7 +50,35 @@ impl Folder {
         NpzReader::new(File::open(self.0.path().join(name)).unwrap()).unwrap()
     }
 
+    /// The numbers of an array in an `.npz` file, one row after another.
+    pub fn array<T: ReadableElement>(&self, name: &str, array: &str) -> Vec<T> {
+        let values: ArrayD<T> = self.npz(name).by_name(array).unwrap();
+        values.into_iter().collect()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// The names of the files, sorted.
+    pub fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// The transcripts of runs of `job` that all exit with `status`.
+    pub fn refusals(&self, job: &str, status: u8, runs: &[&str]) -> String {
+        let refusal = |words: &&str| {
+            let transcript = self.transcript(&format!("{job} {words}"));
+            assert!(transcript.ends_with(&format!("[{status}]\n\n")), "{transcript}");
+            transcript
+        };
+        runs.iter().map(refusal).collect()
+    }
+
     pub fn count_files(&self) -> usize {
-        fs::read_dir(self.0.path()).unwrap().count()
+        self.names().len()
     }
 }

@@ -120,3 +120,34 @@ pub fn values(particles: &Particles) -> Vec<f64> {
         Numbers::F64(values) => values.clone(),
     }
 }
+
+/// A gas, a dark and a star particle on a line, with a value of its own in each field.
+pub const RECORDS: [&[f32]; 3] = [
+    &[8.0, 0.0, 0.0, 0.0, 0.25, 0.5, 0.75, 11.0, 12.0, 0.5, 13.0, -1.0],
+    &[4.0, 2.0, 0.0, 0.0, -0.25, 0.0, 0.0, 0.25, -2.0],
+    &[0.0, 4.0, 0.0, 0.0, 0.0, 1.0, 0.0, 14.0, 15.0, 0.125, -3.0],
+];
+
+/// A big-endian Tipsy file of one record of each kind.
+pub fn tipsy_of(time: f64, records: [&[f32]; 3]) -> Vec<u8> {
+    let words = [3, 3, 1, 1, 1, 0].into_iter().chain(records.concat().into_iter().map(f32::to_bits));
+    time.to_be_bytes().into_iter().chain(words.flat_map(u32::to_be_bytes)).collect()
+}
+
+/// The masses, positions, velocities and softenings of [`RECORDS`].
+pub const BODIES: &str = "mass,x,y,z,vx,vy,vz,softening
+8,0,0,0,0.25,0.5,0.75,0.5
+4,2,0,0,-0.25,0,0,0.25
+0,4,0,0,0,1,0,0.125
+";
+
+/// An `.npz` file of doubles, from names, shapes and values.
+pub fn archive(arrays: &[(&str, &str, &[f64])]) -> Vec<u8> {
+    let files: Vec<_> = arrays.iter().map(|&(name, shape, values)| (name, doubles(shape, values))).collect();
+    npz_of(&files.iter().map(|(name, file)| (*name, &file[..])).collect::<Vec<_>>(), CompressionMethod::Stored)
+}
+
+/// A file of the repository, by its path from this crate.
+pub fn own_file(path: &str) -> Vec<u8> {
+    fs::read(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}

@@ -1,0 +1,56 @@
+//! The files that a run writes: the last state under the name given, and others numbered by step.
+
+use std::fs;
+use std::num::NonZeroU64;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::Simulate;
+use super::start::Start;
+use crate::write::Output;
+
+pub struct Series {
+    last: Output,
+    every: Option<NonZeroU64>,
+    keeps_old: bool,
+}
+
+impl Series {
+    /// Finds out before the run that none of its files is the input or, without `--overwrite`, is there already.
+    pub fn new(job: &Simulate, output: &Output, start: &Start) -> Result<Self> {
+        let keeps_old = !job.overwrite;
+        let series = Self { last: output.at(output.path().into(), keeps_old), every: job.every, keeps_old };
+        series.last.check(&job.options.file)?;
+        if series.every.is_some() {
+            let steps =
+                series.steps_in_folder()?.into_iter().filter(|&step| step > start.step && step <= start.last_step);
+            steps.filter_map(|step| series.at(step)).try_for_each(|output| output.check(&job.options.file))?;
+        }
+        Ok(series)
+    }
+
+    pub fn last(&self) -> &Output {
+        &self.last
+    }
+
+    /// The snapshot of this step, if it has one.
+    pub fn at(&self, step: u64) -> Option<Output> {
+        self.every.filter(|&every| step % every == 0)?;
+        let path = self.last.path();
+        let mut name = path.file_stem()?.to_owned();
+        name.push(format!("-{step:06}."));
+        name.push(path.extension()?);
+        Some(self.last.at(path.with_file_name(name), self.keeps_old))
+    }
+
+    /// The numbers that the names in the output's folder end in, ascending.
+    fn steps_in_folder(&self) -> Result<Vec<u64>> {
+        let folder = self.last.folder();
+        let step = |path: &Path| path.file_stem()?.to_string_lossy().rsplit_once('-')?.1.parse().ok();
+        let entries = fs::read_dir(folder).with_context(|| format!("cannot list the folder {}", folder.display()))?;
+        let mut steps: Vec<u64> = entries.flatten().filter_map(|entry| step(&entry.path())).collect();
+        steps.sort_unstable();
+        Ok(steps)
+    }
+}
