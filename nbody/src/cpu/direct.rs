@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use nearkin_kernels::{Real, Result};
-use rayon::prelude::*;
 
 use super::pairs::Pairs;
 use super::pool::Pool;
 use super::simd::{MOST_LANES, Scalar};
+use super::tasks::for_chunks;
 use super::tile::{HostCloud, Sum, Target, Tile};
 use super::tuning::{BLOCKS, FEWEST_TARGETS, MOST_TARGETS, SERIAL_PAIRS, SMALLEST_BLOCK, TILE};
 use crate::Field;
@@ -58,12 +58,7 @@ impl<'a, T: Scalar, U: Scalar> DirectSum<'a, T, U> {
         let is_serial = sums.len().saturating_mul(sources.len()) <= SERIAL_PAIRS;
         let share = if is_serial { MOST_TARGETS } else { sums.len().div_ceil(2 * rayon::current_num_threads()) };
         let size = share.clamp(FEWEST_TARGETS, MOST_TARGETS);
-        let task = |(chunk, sums)| self.pull(sources.clone(), &|k| place(chunk * size + k), sums);
-        if is_serial {
-            sums.chunks_mut(size).enumerate().for_each(task);
-        } else {
-            sums.par_chunks_mut(size).enumerate().for_each(task);
-        }
+        for_chunks(sums, size, !is_serial, &|first, sums| self.pull(sources.clone(), &|k| place(first + k), sums));
     }
 
     fn pull(&self, sources: Range<usize>, place: &dyn Fn(usize) -> usize, sums: &mut [Sum]) {

@@ -6,6 +6,7 @@ mod pool;
 mod rows;
 pub(crate) mod simd;
 mod stage;
+mod tasks;
 mod tile;
 mod tree;
 mod tuning;

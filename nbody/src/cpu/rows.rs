@@ -1,9 +1,11 @@
 //! From sums in the frame's units to the rows of a field, and to the samples of an audit.
 
-use nearkin_kernels::internal::{DisjointSlice, Fault};
-use nearkin_kernels::{Buffer, Real, Result};
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use nearkin_kernels::internal::{DisjointSlice, Fault, NO_FAULT};
+use nearkin_kernels::{Buffer, Real, Result};
+
+use super::tasks::for_each;
 use super::tile::Sum;
 use super::tuning::CHUNK;
 use crate::Field;
@@ -36,13 +38,13 @@ pub(super) fn write<T: Real>(scene: &Scene<T>, sums: &[Sum], out: &mut Field<T>)
             if sum.iter().all(|value| value.is_finite()) { (!fits).then_some(OVERFLOW) } else { Some(TOO_CLOSE) };
         code.map(|code| Fault { index: row as u64, code })
     };
-    let write_chunk = |(chunk, sums): (usize, &[Sum])| (chunk * CHUNK..).zip(sums).filter_map(write_row).min();
-    let fault = if sums.len() <= CHUNK {
-        write_chunk((0, sums))
-    } else {
-        sums.par_chunks(CHUNK).enumerate().filter_map(write_chunk).min()
-    };
-    fault.map_or(Ok(()), |fault| Err((scene.describe)(fault)))
+    let slot = AtomicU64::new(NO_FAULT);
+    for_each(sums.len().div_ceil(CHUNK), &|chunk| {
+        if let Some(fault) = (chunk * CHUNK..).zip(&sums[chunk * CHUNK..]).take(CHUNK).filter_map(write_row).min() {
+            slot.fetch_min(fault.index << 8 | u64::from(fault.code), Ordering::Relaxed);
+        }
+    });
+    Fault::from_slot(slot.into_inner()).map_or(Ok(()), |fault| Err((scene.describe)(fault)))
 }
 
 fn wanted<V>(rows: &mut [V]) -> Option<DisjointSlice<'_, V>> {

@@ -1,9 +1,11 @@
 //! From the caller's arrays to clouds.
 
+use std::sync::{Mutex, PoisonError};
+
 use nearkin_kernels::internal::{BufferExt, Fault, ValuesExt, non_finite_fault};
 use nearkin_kernels::{Buffer, Pod, Real, Result, Values};
-use rayon::prelude::*;
 
+use super::tasks::{for_chunks, for_each};
 use super::tuning::CHUNK;
 use crate::fault::{BAD_MASS, BAD_SOFTENING, NO_SUCH_PARTICLE};
 use crate::frame::{Frame, Survey};
@@ -53,12 +55,13 @@ fn survey_chunk<T: Real>(input: &Input<T>, chunk: usize) -> Survey {
 }
 
 pub(super) fn survey<T: Real>(input: &Input<T>) -> Survey {
-    match input.positions.len().max(input.target_count()).div_ceil(CHUNK) {
-        0 | 1 => survey_chunk(input, 0),
-        chunks => {
-            (0..chunks).into_par_iter().map(|chunk| survey_chunk(input, chunk)).reduce(|| Survey::EMPTY, Survey::joined)
-        }
-    }
+    let whole = Mutex::new(Survey::EMPTY);
+    for_each(input.positions.len().max(input.target_count()).div_ceil(CHUNK).max(1), &|chunk| {
+        let part = survey_chunk(input, chunk);
+        let mut whole = whole.lock().unwrap_or_else(PoisonError::into_inner);
+        *whole = whole.joined(part);
+    });
+    whole.into_inner().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) fn list_sources<T: Real>(input: &Input<T>, count: usize, out: &mut Buffer<u32>) -> Result<()> {
@@ -97,12 +100,7 @@ pub(super) fn stage<T: Real>(
 }
 
 fn fill<V: Send>(values: &mut [V], value: impl Fn(usize) -> V + Sync) {
-    let fill_chunk = |(chunk, values): (usize, &mut [V])| {
-        (chunk * CHUNK..).zip(values).for_each(|(place, slot)| *slot = value(place));
-    };
-    if values.len() <= CHUNK {
-        fill_chunk((0, values))
-    } else {
-        values.par_chunks_mut(CHUNK).enumerate().for_each(fill_chunk)
-    }
+    for_chunks(values, CHUNK, true, &|first, values| {
+        (first..).zip(values).for_each(|(place, slot)| *slot = value(place))
+    });
 }

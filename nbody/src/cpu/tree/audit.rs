@@ -1,7 +1,5 @@
 //! Checks a sample of a pass against a far stricter walk, which uses no local series.
 
-use rayon::prelude::*;
-
 use super::geometry::{Extent, larger, minus, square};
 use super::lists::{Group, Lists};
 use super::pulls::{Pass, Scratch};
@@ -10,6 +8,7 @@ use crate::cpu::pairs::Pairs;
 use crate::cpu::pool::Pool;
 use crate::cpu::rows::{compare, size};
 use crate::cpu::simd::Scalar;
+use crate::cpu::tasks::for_chunks;
 use crate::cpu::tile::Sum;
 use crate::cpu::tuning::{AUDIT_GROUP, NOTABLE_ROUNDING, SERIAL_PAIRS};
 use crate::input::Law;
@@ -17,15 +16,10 @@ use crate::input::Law;
 pub(super) fn audit<T: Scalar>(pass: &Pass<T>, sums: &[Sum], count: usize, pool: &Pool<Scratch<T>>) -> Vec<Sample> {
     let pass = &Pass { rule: pass.rule.for_audit(), pairs: Pairs { wants_depth: true, ..pass.pairs }, ..*pass };
     let mut samples = vec![Sample { size: 0.0, error: 0.0 }; count];
-    let task = |(group, samples): (usize, &mut [Sample])| {
-        let place = |k: usize| sampled_place(group * AUDIT_GROUP + k, count, sums.len());
-        pool.with(|scratch| check(pass, scratch, sums, &place, samples));
-    };
-    if count.saturating_mul(pass.cloud.ids.len()) <= SERIAL_PAIRS {
-        samples.chunks_mut(AUDIT_GROUP).enumerate().for_each(task);
-    } else {
-        samples.par_chunks_mut(AUDIT_GROUP).enumerate().for_each(task);
-    }
+    let is_shared = count.saturating_mul(pass.cloud.ids.len()) > SERIAL_PAIRS;
+    for_chunks(&mut samples, AUDIT_GROUP, is_shared, &|first, samples| {
+        pool.with(|scratch| check(pass, scratch, sums, &|k| sampled_place(first + k, count, sums.len()), samples));
+    });
     samples
 }
 

@@ -7,10 +7,10 @@ use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::Octree;
 use nearkin_octree::internal::{Link, OctreeExt};
-use rayon::prelude::*;
 
 use super::geometry::{Extent, Point, each_axis, inverse_or_zero, larger, minus, position, square, times};
 use super::terms::{add_moments, powers, under};
+use crate::cpu::tasks::for_chunks;
 use crate::cpu::tile::HostCloud;
 use crate::cpu::tuning::NODE_CHUNK;
 use crate::scene::Side;
@@ -125,18 +125,13 @@ impl<'a, T: Real> Tree<'a, T> {
         for level in self.octree.levels().rev() {
             let (own, deeper) = values[level.start * width..].split_at_mut(level.len() * width);
             let below = Below { values: deeper, first: level.end, width };
-            let task = |(chunk, values): (usize, &mut [V])| {
-                for (node, values) in (level.start + chunk * NODE_CHUNK..).zip(values.chunks_mut(width)) {
+            for_chunks(own, NODE_CHUNK * width, true, &|first, values| {
+                for (node, values) in (level.start + first / width..).zip(values.chunks_mut(width)) {
                     if !self.links[node].particles().is_empty() {
                         visit(node, &below, values);
                     }
                 }
-            };
-            if level.len() <= NODE_CHUNK {
-                task((0, own));
-            } else {
-                own.par_chunks_mut(NODE_CHUNK * width).enumerate().for_each(task);
-            }
+            });
         }
     }
 
