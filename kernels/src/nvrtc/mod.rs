@@ -94,7 +94,26 @@ impl Nvrtc {
 
     /// The kernel `entry` of `program` for an architecture such as 90, from `cache` if it is there.
     pub fn compile(&self, program: &Program, entry: &str, architecture: u32, cache: &DiskCache) -> Result<Cubin> {
-        let key = digest(&(digest_of(program), entry, OPTIONS, architecture, self.version));
+        self.compile_with(&OPTIONS, program, entry, architecture, cache)
+    }
+
+    /// Fails unless `entry` compiles to machine code. From NVRTC 13 on it optimizes less, since nothing will run the
+    /// code, which makes an unrolled kernel ten times quicker to check.
+    pub fn check(&self, program: &Program, entry: &str, architecture: u32, cache: &DiskCache) -> Result<()> {
+        let options: Vec<_> =
+            OPTIONS.into_iter().chain((self.version.0 >= 13).then_some("--Ofast-compile=mid")).collect();
+        self.compile_with(&options, program, entry, architecture, cache).map(drop)
+    }
+
+    fn compile_with(
+        &self,
+        options: &[&str],
+        program: &Program,
+        entry: &str,
+        architecture: u32,
+        cache: &DiskCache,
+    ) -> Result<Cubin> {
+        let key = digest(&(digest_of(program), entry, options, architecture, self.version));
         let cached = cache.load(key).and_then(|stored| {
             let symbol = CStr::from_bytes_until_nul(&stored).ok()?.to_owned();
             Some(Cubin { image: stored[symbol.count_bytes() + 1..].to_vec(), symbol })
@@ -102,18 +121,18 @@ impl Nvrtc {
         if let Some(cubin) = cached {
             return Ok(cubin);
         }
-        let cubin = self.compile_uncached(program, entry, architecture)?;
+        let cubin = self.compile_uncached(options, program, entry, architecture)?;
         cache.store(key, &[cubin.symbol.as_bytes_with_nul(), &cubin.image].concat());
         Ok(cubin)
     }
 
-    fn compile_uncached(&self, program: &Program, entry: &str, architecture: u32) -> Result<Cubin> {
+    fn compile_uncached(&self, options: &[&str], program: &Program, entry: &str, architecture: u32) -> Result<Cubin> {
         let headers = headers_of(program);
         let target = format!("--gpu-architecture=sm_{architecture}");
         let own = Strings::new(program, [program.text(), program.name(), entry])?;
         let texts = Strings::new(program, headers.iter().map(|header| header.text()))?;
         let names = Strings::new(program, headers.iter().map(|header| header.name()))?;
-        let options = Strings::new(program, OPTIONS.into_iter().chain([target.as_str()]))?;
+        let options = Strings::new(program, options.iter().copied().chain([target.as_str()]))?;
         let [text, name, expression] = [0, 1, 2].map(|k| own.pointers[k]);
 
         let mut handle = null_mut();

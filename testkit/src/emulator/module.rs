@@ -49,7 +49,7 @@ impl Module {
         let build = || {
             if let Ok(nvrtc) = load_nvrtc() {
                 for architecture in ARCHITECTURES {
-                    nvrtc.compile(program, entry, architecture, &DiskCache::from_environment())?;
+                    nvrtc.check(program, entry, architecture, &DiskCache::from_environment())?;
                 }
             }
             Self::load(entry, compiler.compile(program, entry, architecture)?)
