@@ -4,12 +4,14 @@
 
 using namespace nearkin;
 
-// A source acts through its series only if its radius is under half its distance...
-constexpr float ANGLE = 0.5f;
+// A source acts through its series only if its radius is under this share of its distance...
+constexpr float ANGLE = 0.6f;
 // ...and its estimated error under this share of the tolerance, relative to the target's acceleration.
-constexpr float SHARE = 0.01f;
+constexpr float SHARE = 0.02f;
 // Errors from unequal softenings all have one sign, so they are held to this share relative to the source's own pull.
 constexpr float SOFTENING_SHARE = 0.2f;
+// Deep enough that every round tests 32 cells.
+constexpr u32 STACK = 2560;
 
 // Launch: blocks of THREADS, with a warp for each of `count` samples.
 // Writes: each one's error. It includes an estimate of the rounding that this walk shares with the result.
@@ -17,7 +19,7 @@ template <class T, int P, Law LAW>
 __global__ void __launch_bounds__(THREADS)
     audit(Cells<T> sources, Cloud<T> targets, const Total<T>* __restrict__ totals, T softening2, T tolerance, u32 count,
           Sample* samples) {
-    __shared__ u32 stacks[WARPS][CellStack::CAPACITY];
+    __shared__ u32 stacks[WARPS][STACK];
     u32 sample = thread_in_grid() / WARP_SIZE, lane = lane_index();
     if (sample >= count) return;
     u32 place = sampled_place(sample, count, targets.count), id = targets.ids[place];
@@ -25,13 +27,13 @@ __global__ void __launch_bounds__(THREADS)
     T own2 = softening2_at<LAW>(targets, place, softening2), allowed = T(SHARE * tolerance * length(got));
 
     Vec3<double> right = {};
-    T pulls2 = 0;  // the sum of their squares, relative to `allowed`
+    T per_allowed = 1 / allowed, pulls2 = 0;  // the sum of their squares, relative to `allowed`
     auto add = [&](Vec3<T> acceleration) {
         right = right + convert<double>(acceleration);
-        pulls2 += square(acceleration * (1 / allowed));
+        pulls2 += square(acceleration * per_allowed);
     };
 
-    CellStack stack = {stacks[warp_in_block()], 1};
+    CellStack<STACK> stack = {stacks[warp_in_block()], 1};
     if (lane == 0) stack.entries[0] = 0;
     __syncwarp();
     // Each round decides at least one source, and none comes up twice.

@@ -1,17 +1,17 @@
-// Makes the cells of cells.cuh from an octree whose bucket is a warp.
+// Makes the cells of cells.cuh from an octree whose bucket is at most a warp.
 #include "nearkin/cells.cuh"
 
 using namespace nearkin;
 
 // Calls visit(begin, count, first octree child or zero) for each cell under the octree's internal node number `inner`.
-// A half or a quarter of the node, which the curve makes a box, is one leaf if its particles fit a warp.
+// A half or a quarter of the node, which the curve makes a box, is one leaf if its particles fit the bucket.
 template <class Visit>
-__device__ inline void for_each_child(const Link* links, u32 inner, Visit visit) {
+__device__ inline void for_each_child(const Link* links, u32 bucket, u32 inner, Visit visit) {
     const Link* children = links + 1 + 8 * u64(inner);
     for (u32 k = 0, taken; k < 8; k += taken) {
         Link first = load_record(children + k);
         auto count = [&](u32 siblings) { return children[k + siblings - 1].end - first.begin; };
-        taken = k % 4 == 0 && count(4) <= WARP_SIZE ? 4 : k % 2 == 0 && count(2) <= WARP_SIZE ? 2 : 1;
+        taken = k % 4 == 0 && count(4) <= bucket ? 4 : k % 2 == 0 && count(2) <= bucket ? 2 : 1;
         if (count(taken) > 0) visit(first.begin, count(taken), first.first_child);
     }
 }
@@ -21,11 +21,11 @@ __device__ inline u64 tally(u32 cells, u32 groups) { return u64(groups) << 32 | 
 
 // Launch: a thread for each internal node of the octree, and one more.
 // Writes: the tally of each one's children, and then zero.
-__global__ void count_cells(const Link* __restrict__ links, u32 inner_count, u64* tallies) {
+__global__ void count_cells(const Link* __restrict__ links, u32 bucket, u32 inner_count, u64* tallies) {
     u64 inner = thread_in_grid(), sum = 0;
     if (inner > inner_count) return;
     if (inner < inner_count) {
-        for_each_child(links, inner, [&](u32, u32 count, u32 first_child) {
+        for_each_child(links, bucket, inner, [&](u32, u32 count, u32 first_child) {
             sum += tally(1, first_child ? 0 : (count + WARP_SIZE - 1) / WARP_SIZE);
         });
     }
@@ -36,7 +36,7 @@ __global__ void count_cells(const Link* __restrict__ links, u32 inner_count, u64
 // Requires: `before` is the exclusive sum of the tallies.
 // Writes:   cells, parents, inner_cells and groups.
 template <class T>
-__global__ void write_cells(const Link* __restrict__ links, const u64* __restrict__ before, Cells<T> tree) {
+__global__ void write_cells(const Link* __restrict__ links, u32 bucket, const u64* __restrict__ before, Cells<T> tree) {
     u64 inner = thread_in_grid();
     u32 cell = 0, group = 0, parent = NONE;
     auto write = [&](u32 begin, u32 count, u32 first_child) {
@@ -54,5 +54,5 @@ __global__ void write_cells(const Link* __restrict__ links, const u64* __restric
     if (inner == 0) write(0, tree.cloud.count, links[0].first_child);
     if (inner >= tree.inner_count) return;
     cell = 1 + u32(before[inner]), group = before[inner] >> 32, parent = inner;
-    for_each_child(links, inner, write);
+    for_each_child(links, bucket, inner, write);
 }

@@ -1,7 +1,7 @@
 // The tree that the multipole method walks. Mirrors gpu/cells.rs.
 //
-// It is the octree without its empty nodes, and with small sibling leaves joined, so that most leaves fill over half a
-// warp. The root is cell 0, levels follow each other, and siblings are adjacent. Cells with children also have an
+// It is the octree without its empty nodes, and with small sibling leaves joined, so that most leaves fill over half
+// the bucket. The root is cell 0, levels follow each other, and siblings are adjacent. Cells with children also have an
 // inner index, in the same order. A leaf's particles are cut into groups of at most 32, which makes one group unless
 // they all but coincide.
 #pragma once

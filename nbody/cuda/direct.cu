@@ -8,13 +8,8 @@ using namespace nearkin;
 
 // Mirrors gpu/direct.rs.
 constexpr u32 THREADS = 128;
-#ifndef SYM_UNROLL
-#define SYM_UNROLL 4
-#endif
-#ifndef SYM_BLOCKS
-#define SYM_BLOCKS 4
-#endif
-constexpr int SYMMETRIC_UNROLL = SYM_UNROLL;
+// The turns of the symmetric loop to unroll, and its blocks to fit on a multiprocessor.
+constexpr int SYMMETRIC_UNROLL = 8, SYMMETRIC_BLOCKS = 4;
 
 template <class W>
 struct Partials {
@@ -65,7 +60,7 @@ __device__ inline Particle<W> load_or_pad(const Cloud<T>& cloud, u64 place, W fo
 // Launch:   blocks of THREADS; `slices` warps for each tile, which take `strips_per_slice` strips each.
 // Requires: one part of zeros in `out`.
 template <class T, Law LAW, int HELD, bool ACCELERATION, bool POTENTIAL>
-__global__ void __launch_bounds__(THREADS, SYM_BLOCKS)
+__global__ void __launch_bounds__(THREADS, SYMMETRIC_BLOCKS)
     symmetric(Cloud<T> cloud, T softening2, u32 slices, u32 strips_per_slice, Partials<T> out) {
     // Each strip is stored twice in a row, so that a rotation is an offset.
     __shared__ Body<T> bodies_of_warps[THREADS / WARP_SIZE][2 * WARP_SIZE];

@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(THREADS)
         // What lies within the leaf may be the target itself.
         if (!opens && (d2 > reach2 || (shape.children && r2 > 0))) {
             T inverse = quick_rsqrt(r2), pull = center.mass * inverse * inverse;
-            pulls += pull * (sqrt(d2) * inverse), acceleration = acceleration + d * inverse * pull;
+            pulls += pull * (d2 * inverse * inverse), acceleration = acceleration + d * inverse * pull;
         }
         cell = opens ? shape.first_child_or_count : skip;
     }

@@ -4,14 +4,12 @@
 
 using namespace nearkin;
 
-// Mirrors gpu/tuning.rs.
-constexpr u32 TEAM = 8;
-#ifndef FAR_BLOCKS
-#define FAR_BLOCKS 3
-#endif
+// The blocks to fit on a multiprocessor.
+template <class T>
+constexpr u32 RESIDENT_BLOCKS = sizeof(T) == 4 ? 4 : 2;
 
 // Adds the row's far sources, and sums the series over the team. All 32 lanes must call it.
-template <Law LAW, class T, int P>
+template <Law LAW, u32 TEAM, class T, int P>
 __device__ inline void add_far_sources(Series<T, P>& local, const Cells<T>& sources, const Cells<T>& targets, u32 cell,
                                        const u32* __restrict__ list, u32 count, T softening2) {
     Vec3<T> middle = targets.extents[cell].middle;
@@ -32,23 +30,23 @@ __device__ inline void add_far_sources(Series<T, P>& local, const Cells<T>& sour
 
 // Launch: blocks of THREADS, with TEAM threads for each inner cell of `targets`.
 // Writes: each one's series of its own far sources, without its ancestors', one after another.
-template <class T, int P, Law LAW>
-__global__ void __launch_bounds__(THREADS, sizeof(T) == 4 ? FAR_BLOCKS : 2)
+template <class T, int P, Law LAW, u32 TEAM>
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T>)
     far_inner(Cells<T> sources, Cells<T> targets, T softening2, Lists lists, Quad<T>* locals) {
     u64 index = thread_in_grid() / TEAM;
     u32 inner = min(index, u64(targets.inner_count - 1));
     Row row = lists.of_inner[inner];
     Series<T, P> local = {};
-    add_far_sources<LAW>(local, sources, targets, targets.inner_cells[inner], lists.pool + row.start, row.far,
-                         softening2);
+    add_far_sources<LAW, TEAM>(local, sources, targets, targets.inner_cells[inner], lists.pool + row.start, row.far,
+                               softening2);
     if (index == inner && threadIdx.x % TEAM == 0) local.store(locals + index * local.QUADS, 1);
 }
 
 // Launch:   blocks of THREADS, with TEAM threads for each group of the batch.
 // Requires: far_inner has run.
 // Writes:   the far field at each of their particles, which includes that of the ancestors.
-template <class T, int P, Law LAW>
-__global__ void __launch_bounds__(THREADS, sizeof(T) == 4 ? FAR_BLOCKS : 2)
+template <class T, int P, Law LAW, u32 TEAM>
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T>)
     far_groups(Cells<T> sources, Cells<T> targets, T softening2, Lists lists, const Quad<T>* __restrict__ locals,
                Total<T>* totals) {
     u64 index = thread_in_grid() / TEAM;
@@ -59,20 +57,20 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 ? FAR_BLOCKS : 2)
 
     // The lanes take turns with the ancestors, and move each one's series straight here.
     Series<T, P> local = {};
-    u32 ancestor = lists.parent_with_row(targets, group.cell);
+    u32 ancestor = row.above;
 #pragma unroll 1
     for (u32 up = 0; ancestor != NONE && up < MAX_DEPTH; up += TEAM) {
         u32 mine = NONE;
         for (u32 turn = 0; turn < TEAM && ancestor != NONE; turn++) {
             if (turn == member) mine = ancestor;
-            ancestor = lists.parent_with_row(targets, targets.inner_cells[ancestor]);
+            ancestor = __ldg(&lists.of_inner[ancestor].above);
         }
         if (mine == NONE) continue;
         auto above = Series<T, P>::load(locals + u64(mine) * local.QUADS, 1);
         move_local(above, middle - targets.extents[targets.inner_cells[mine]].middle);
         local.add(above);
     }
-    add_far_sources<LAW>(local, sources, targets, group.cell, lists.pool + row.start, row.far, softening2);
+    add_far_sources<LAW, TEAM>(local, sources, targets, group.cell, lists.pool + row.start, row.far, softening2);
 
     u32 end = index == in_batch ? group.begin + targets.count_of(group) : 0;
 #pragma unroll 1

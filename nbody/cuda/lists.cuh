@@ -14,8 +14,11 @@ constexpr u32 AS_QUADRUPOLE = 1u << 31, MAY_HOLD_TARGET = 1u << 30;
 // `far` sources that enter the target's series, and then the `rest`: a group's near list, or the sources that an
 // inner cell leaves to its children.
 struct alignas(16) Row {
+    // Before the walk, every byte is that of PENDING. A cell that takes no part in it gets NO_ROW.
+    static constexpr u32 PENDING = 0xfefefefe, NO_ROW = PENDING - 1;
+
     u32 start, far, rest;
-    u32 is_written;
+    u32 above;  // the parent's inner index, or NONE if the walk started from the root
 };
 
 struct Lists {
@@ -26,13 +29,6 @@ struct Lists {
     u32 capacity;
     u32 top_count;  // a target cell with more particles has no row, and its children start from the root
     u32 first_group, group_count;
-
-    // The nearest ancestor of a cell that has a row, as an inner index, or NONE.
-    template <class T>
-    __device__ u32 parent_with_row(const Cells<T>& targets, u32 cell) const {
-        u32 parent = __ldg(targets.parents + cell);
-        return parent != NONE && targets.cells[targets.inner_cells[parent]].count <= top_count ? parent : NONE;
-    }
 };
 
 }  // namespace nearkin

@@ -7,21 +7,11 @@
 
 using namespace nearkin;
 
-#ifndef NEAR_SLICES
-#define NEAR_SLICES 4
-#endif
-#ifndef NEAR_UNROLL
-#define NEAR_UNROLL 4
-#endif
-#ifndef NEAR_BLOCKS
-#define NEAR_BLOCKS 7
-#endif
-#ifndef NEAR_TILE
-#define NEAR_TILE 256
-#endif
-constexpr u32 SLICES = NEAR_SLICES, WIDTH = WARP_SIZE / SLICES;
+constexpr u32 SLICES = 4, WIDTH = WARP_SIZE / SLICES;
 // The sources in a tile, and those that a slice takes in one turn of the loop.
-constexpr u32 TILE = NEAR_TILE, UNROLL = NEAR_UNROLL;
+constexpr u32 TILE = 256, UNROLL = 4;
+// The blocks to fit on a multiprocessor: in float32 under one softening, and otherwise.
+constexpr u32 RESIDENT_BLOCKS = 7, RESIDENT_WIDE_BLOCKS = 3;
 static_assert(WARP_SIZE % (SLICES * UNROLL) == 0, "a tile is padded to whole warps");
 
 // A cell's mass and second moments S, ready to act on a particle.
@@ -142,7 +132,7 @@ struct Held {
 // Requires: `totals` holds the far field.
 // Writes:   the whole field at each of their particles, to `totals` and to `out`.
 template <class T, Law LAW>
-__global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == PLUMMER ? NEAR_BLOCKS : 3)
+__global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == PLUMMER ? RESIDENT_BLOCKS : RESIDENT_WIDE_BLOCKS)
     near_groups(Cells<T> sources, Cells<T> targets, T softening2, Lists lists, Total<T>* totals, Output<T> out) {
     __shared__ Tile<T, LAW> tiles[WARPS];
     Tile<T, LAW>& tile = tiles[warp_in_block()];

@@ -33,8 +33,9 @@ __device__ inline bool is_in_range(double inverse) { return inverse <= 0x1p100; 
 
 // A warp's depth-first stack of cells. It cannot overflow: as it fills, fewer cells leave it each round, down to one,
 // and opening one at a time adds at most 7 for each level.
+template <u32 CAPACITY>
 struct CellStack {
-    static constexpr u32 CAPACITY = 512, RESERVE = 7 * (MAX_DEPTH + 1);
+    static constexpr u32 RESERVE = 7 * (MAX_DEPTH + 1);
     u32* entries;
     u32 top;
 

@@ -55,7 +55,7 @@ __device__ inline double length(Vec3<T> v) {
     return sqrt(square(convert<double>(v)));
 }
 
-// The caller's result.
+// The caller's result. A value that is not finite is written too, as the leapfrog relies on.
 template <class T>
 struct Output {
     Vec3<T>* accelerations;  // null if not wanted

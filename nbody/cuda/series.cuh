@@ -71,6 +71,12 @@ struct Listed {
 // Calls `apply` with each step that MAKE lists, as a constant. This compiles many times faster than unrolled loops.
 template <auto MAKE, int BEGIN = 0, int END = Listed<MAKE>::STEPS.count, class Apply>
 __device__ __forceinline__ void for_each_step(const Apply& apply) {
+#ifdef NEARKIN_EMULATED  // a host compiler is quicker with a plain loop
+    for (int k = BEGIN; k < END; k++) {
+        const Step& step = Listed<MAKE>::STEPS.list[k];
+        apply(step.to, step.from, step.with, step.axis, step.power);
+    }
+#else
     if constexpr (END - BEGIN > 1) {
         for_each_step<MAKE, BEGIN, (BEGIN + END) / 2>(apply);
         for_each_step<MAKE, (BEGIN + END) / 2, END>(apply);
@@ -78,6 +84,7 @@ __device__ __forceinline__ void for_each_step(const Apply& apply) {
         constexpr Step step = Listed<MAKE>::STEPS.list[BEGIN];
         apply(step.to, step.from, step.with, step.axis, step.power);
     }
+#endif
 }
 
 template <class T>

@@ -8,6 +8,9 @@ using namespace nearkin;
 
 // A row is staged in shared memory up to this length. A longer one is walked again, straight into its place.
 constexpr u32 STAGED = 640;
+// An inner cell has more sources to open, and goes faster with a deeper stack.
+template <bool LEAF>
+constexpr u32 STACK = LEAF ? 448 : 1024;
 // On the stack: this source may not enter the series.
 constexpr u32 BARRED = 1u << 31;
 
@@ -81,14 +84,15 @@ enum Overlap : u32 { NO_SOURCE, SAME_CELL, ANY_THAT_TOUCHES };
 template <class T, int P, Law LAW, bool LEAF>
 __device__ inline Row walk(const Cells<T>& sources, const Cells<T>& targets, u32 cell, Row given, const Rule& rule,
                            T softening2, Overlap overlap, const Lists& lists) {
-    __shared__ u32 staged_rows[WARPS][STAGED], stacks[WARPS][CellStack::CAPACITY];
+    __shared__ u32 staged_rows[WARPS][STAGED], stacks[WARPS][STACK<LEAF>];
     const Target<T, P, LAW, LEAF> target(rule, targets, cell, softening2);
+    u32 above = given.above == Row::NO_ROW ? NONE : targets.parents[cell];
     const u32* inherited = lists.pool + given.start + given.far;
     u32 *staged = staged_rows[warp_in_block()], lane = lane_index(), far, rest;
 
     // Far sources go in from the front, and the rest from the back.
     auto sort_into = [&](u32* row, u32 room) {
-        CellStack stack = {stacks[warp_in_block()], !given.is_written};
+        CellStack<STACK<LEAF>> stack = {stacks[warp_in_block()], above == NONE};
         u32 read = far = rest = 0;
         if (lane == 0) stack.entries[0] = 0;
         __syncwarp();
@@ -137,40 +141,42 @@ __device__ inline Row walk(const Cells<T>& sources, const Cells<T>& targets, u32
     if (lane == 0 && LEAF) start = (*lists.inner_entries + 1) + (atomicAdd(lists.batch_entries, u64(total)) + 1);
     if (lane == 0 && !LEAF) start = atomicAdd(lists.inner_entries, u64(total)) + 1;
     start = shuffle(start, 0);
-    if (start + total > lists.capacity) return {0, 0, 0, 1};
+    if (start + total > lists.capacity) return {0, 0, 0, above};
     u32* row = lists.pool + start;
     if (total > STAGED) {
         sort_into(row, total);
     } else {
         for (u32 k = lane; k < total; k += WARP_SIZE) row[k] = staged[k < far ? k : STAGED - total + k];
     }
-    return {u32(start), far, rest, 1};
+    return {u32(start), far, rest, above};
 }
 
 // Launch:   blocks of THREADS, with a warp for each inner cell of `targets`. Blocks take their cells in order from
 //           `tickets`, which counts from minus one, so a warp may wait for its parent.
-// Requires: zeros in lists.of_inner.
+// Requires: lists.of_inner is pending.
 template <class T, int P, Law LAW>
 __global__ void __launch_bounds__(THREADS)
     walk_inner(Cells<T> sources, Cells<T> targets, Rule rule, T softening2, Lists lists, u32* tickets) {
     u32 inner = (take_ticket(tickets) + 1) * WARPS + warp_in_block();
     if (inner >= targets.inner_count) return;
-    u32 cell = targets.inner_cells[inner], parent = lists.parent_with_row(targets, cell);
-    if (targets.cells[cell].count > lists.top_count) return;
+    u32 cell = targets.inner_cells[inner], parent = targets.parents[cell];
 
-    Row given = {};
-    if (parent != NONE) {
-        const Row* from = lists.of_inner + parent;
-        while (!load_relaxed(&from->is_written)) __nanosleep(100);
-        __threadfence();
-        given = {load_relaxed(&from->start), load_relaxed(&from->far), load_relaxed(&from->rest), 1};
+    Row row = {0, 0, 0, Row::NO_ROW};
+    if (targets.cells[cell].count <= lists.top_count) {
+        if (parent != NONE) {
+            const Row* from = lists.of_inner + parent;
+            while (load_relaxed(&from->above) == Row::PENDING) __nanosleep(100);
+            __threadfence();
+            row = {load_relaxed(&from->start), load_relaxed(&from->far), load_relaxed(&from->rest),
+                   load_relaxed(&from->above)};
+        }
+        row = walk<T, P, LAW, false>(sources, targets, cell, row, rule, softening2, NO_SOURCE, lists);
     }
-    Row row = walk<T, P, LAW, false>(sources, targets, cell, given, rule, softening2, NO_SOURCE, lists);
     Row* to = lists.of_inner + inner;
     if (lane_index() == 0) to->start = row.start, to->far = row.far, to->rest = row.rest;
     __threadfence();
     __syncwarp();
-    if (lane_index() == 0) store_relaxed(&to->is_written, 1);
+    if (lane_index() == 0) store_relaxed(&to->above, row.above);
 }
 
 // Launch:   blocks of THREADS, with a warp for each group of the batch.
@@ -181,8 +187,7 @@ __global__ void __launch_bounds__(THREADS)
     u64 index = thread_in_grid() / WARP_SIZE;
     if (index >= lists.group_count) return;
     u32 cell = targets.groups[lists.first_group + index].cell, parent = targets.parents[cell];
-    // A cell with no row has zeros in its place.
-    Row given = parent == NONE ? Row{} : lists.of_inner[parent];
+    Row given = parent == NONE ? Row{0, 0, 0, Row::NO_ROW} : lists.of_inner[parent];
     Row row = walk<T, P, LAW, true>(sources, targets, cell, given, rule, softening2, overlap, lists);
     if (lane_index() == 0) lists.of_groups[index] = row;
 }

@@ -8,12 +8,17 @@ use nearkin_kernels::{Error, Real, Result};
 const SAMPLES: usize = 2048;
 /// An error is relative to at least this share of the median acceleration.
 const FLOOR: f64 = 1e-3;
-/// A sample passes under this share of the tolerance. The rest allows for the noise of sampling.
-pub(crate) const MARGIN: f64 = 0.8;
+/// The share of the targets whose error the tolerance bounds.
+const QUANTILE: f64 = 0.99;
+/// A sample passes if this share of it does. Were over 1% of the targets beyond the tolerance, 2048 random ones would
+/// pass less than 2 times in 1000.
+const SAMPLED_QUANTILE: f64 = 0.996;
 const MOST_PASSES: usize = 8;
 /// A further pass aims at this share of the tolerance, and is stricter by a factor in this range.
-const NEXT_AIM: f64 = 0.6;
+const NEXT_AIM: f64 = 0.7;
 const TIGHTENING: [f64; 2] = [0.25, 0.6];
+/// The second pass gains most from knowing the accelerations, so its factor is fixed.
+const FIRST_TIGHTENING: f64 = 0.5;
 /// Passes end once two in a row have left over this share of the error.
 const STALLED: f64 = 0.9;
 
@@ -55,16 +60,29 @@ pub(crate) fn sampled_place(sample: usize, count: usize, targets: usize) -> usiz
     start(sample) + scrambled as usize % (start(sample + 1) - start(sample))
 }
 
-/// The 99th percentile of the relative error, rounded up to a sample, and the floor of the accelerations.
-pub(crate) fn judge(samples: &[Sample]) -> (f64, f64) {
-    let nth = |mut values: Vec<f64>, share: f64| {
+/// What some samples show.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Verdict {
+    /// The 99th percentile of their relative errors.
+    pub error: f64,
+    /// A value that the 99th percentile of all targets is unlikely to exceed.
+    pub bound: f64,
+    /// The least acceleration that an error is relative to.
+    pub floor: f64,
+}
+
+/// Judges samples out of this many targets. Percentiles are rounded up to a sample.
+pub(crate) fn judge(samples: &[Sample], targets: usize) -> Verdict {
+    let nth = |values: &mut [f64], share: f64| {
         let rank = ((values.len() - 1) as f64 * share).ceil() as usize;
         *values.select_nth_unstable_by(rank, f64::total_cmp).1
     };
-    let floor = FLOOR * nth(samples.iter().map(|sample| sample.size).collect(), 0.5);
+    let floor = FLOOR * nth(&mut samples.iter().map(|sample| sample.size).collect::<Vec<_>>(), 0.5);
     let relative = |sample: &Sample| if sample.error == 0.0 { 0.0 } else { sample.error / sample.size.max(floor) };
     // A NaN of either sign must count as the worst.
-    (nth(samples.iter().map(|sample| relative(sample).abs()).collect(), 0.99), floor)
+    let mut errors: Vec<f64> = samples.iter().map(|sample| relative(sample).abs()).collect();
+    let error = nth(&mut errors, QUANTILE);
+    Verdict { error, bound: if samples.len() == targets { error } else { nth(&mut errors, SAMPLED_QUANTILE) }, floor }
 }
 
 impl Accuracy {
@@ -105,27 +123,26 @@ impl Accuracy {
     ) -> Result<(Option<f64>, usize)> {
         let samples = if audits { SAMPLES.min(targets) } else { 0 };
         let mut aim = Aim { accuracy: self, strictness: 1.0, is_first: true, floor: 0.0, samples };
-        let (mut passes, mut stalls, mut last_error) = (0, 0, f64::INFINITY);
+        let (mut passes, mut stalls, mut last_bound) = (0, 0, f64::INFINITY);
         loop {
             let samples = pass(&aim)?;
             passes += 1;
             if !audits {
                 return Ok((None, passes));
             }
-            let (error, floor) = judge(&samples);
+            let Verdict { error, bound, floor } = judge(&samples, targets);
             let Self::Tolerance(tolerance) = self else { return Ok((Some(error), passes)) };
-            if error <= tolerance * if samples.len() == targets { 1.0 } else { MARGIN } {
+            if bound <= tolerance {
                 return Ok((Some(error), passes));
             }
-            stalls = if error < STALLED * last_error { 0 } else { stalls + 1 };
+            stalls = if bound < STALLED * last_bound { 0 } else { stalls + 1 };
             if stalls == 2 || passes == MOST_PASSES {
-                return Err(out_of_reach::<T>(tolerance, error));
+                return Err(out_of_reach::<T>(tolerance, bound));
             }
-            // After the first pass, knowing the accelerations does most of the work.
             let [least, most] = TIGHTENING;
-            let wanted = if aim.is_first { most } else { NEXT_AIM * tolerance / error };
+            let wanted = if aim.is_first { FIRST_TIGHTENING } else { NEXT_AIM * tolerance / bound };
             aim = Aim { strictness: aim.strictness * wanted.max(least).min(most), is_first: false, floor, ..aim };
-            last_error = error;
+            last_bound = bound;
         }
     }
 }

@@ -5,7 +5,7 @@ use std::any::Any;
 use nearkin_kernels::internal::{BufferExt, Fault};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
-use crate::accuracy::{Accuracy, MARGIN, judge};
+use crate::accuracy::{Accuracy, Verdict, judge};
 use crate::frame::Frame;
 use crate::input::{Input, Staging};
 use crate::scene::{Members, Scene, Side};
@@ -47,7 +47,7 @@ fn new_of_size(device: &Device, bytes: usize) -> Box<dyn Any> {
     fn erased<T: cpu::simd::Scalar>(device: &Device, on_cpu: impl Solver<T> + 'static) -> Box<dyn Any> {
         let solver: Box<dyn Solver<T>> =
             if device.is_cpu() { Box::new(on_cpu) } else { Box::new(gpu::Gpu::new(device)) };
-        let [sources, targets] = std::array::from_fn(|_| Side::new(device, solver.bucket_size()));
+        let [sources, targets] = std::array::from_fn(|_| Side::new(device));
         let steps = Steps { solver, staging: Staging::new(device), massive: Buffer::new(device), sources, targets };
         Box::new(Box::new(steps) as Box<dyn Engine<T>>)
     }
@@ -82,17 +82,19 @@ impl<T: Real> Engine<T> for Steps<T> {
             return Ok(Report { method, error: None, passes: 1 });
         }
 
-        let (frame, sorts) = (Frame::new(&survey, input.softening, settings.constant), method == Method::Tree);
+        let frame = Frame::new(&survey, input.softening, settings.constant);
+        let buckets =
+            [sources, targets].map(|count| (method == Method::Tree).then(|| solver.bucket_size(sources, count)));
         if has_tracers {
             solver.list_sources(&input, sources, &mut self.massive)?;
         }
         let selection = has_tracers.then(|| (&self.massive).into());
         let members = Members { count: sources, are_points: false, selection, order: None, placed: None };
-        self.sources.fill(solver, (&input, &frame), members, sorts)?;
+        self.sources.fill(solver, (&input, &frame), members, buckets[0])?;
         if !targets_are_sources {
             let members =
                 Members { count: targets, are_points: input.points.is_some(), selection: input.indices, ..members };
-            self.targets.fill(solver, (&input, &frame), members, sorts)?;
+            self.targets.fill(solver, (&input, &frame), members, buckets[1])?;
         }
         let scene = Scene {
             sources: &self.sources,
@@ -139,9 +141,10 @@ fn sum_directly<T: Real>(
     if !audits {
         return Ok((None, 1));
     }
-    let (error, _) = judge(&solver.audit_direct(scene, (targets / TARGETS_PER_SAMPLE).clamp(least, most), out)?);
+    let samples = solver.audit_direct(scene, (targets / TARGETS_PER_SAMPLE).clamp(least, most), out)?;
+    let Verdict { error, bound, .. } = judge(&samples, targets);
     match settings.accuracy {
-        Accuracy::Tolerance(tolerance) if error > MARGIN * tolerance => {
+        Accuracy::Tolerance(tolerance) if bound.is_nan() || bound > tolerance => {
             solver.direct(scene, Direct::Wide, out).map(|()| (None, 2))
         }
         _ => Ok((Some(error), 1)),

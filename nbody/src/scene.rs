@@ -41,6 +41,7 @@ pub(crate) struct Side<T> {
     pub cloud: Cloud<T>,
     /// Only its links and its order are of use: its boxes may be in the caller's units.
     pub tree: Octree<T, 3>,
+    pub bucket_size: u32,
     /// Whether `tree` is current, and the cloud in its order.
     pub is_sorted: bool,
     /// Whether the cloud is of separate points rather than particles.
@@ -48,9 +49,9 @@ pub(crate) struct Side<T> {
 }
 
 impl<T: Real> Side<T> {
-    pub fn new(device: &Device, bucket_size: u32) -> Self {
+    pub fn new(device: &Device) -> Self {
         let cloud = Cloud { bodies: Buffer::new(device), softenings2: Buffer::new(device), ids: Buffer::new(device) };
-        Self { cloud, tree: Octree::for_walks(device, bucket_size), is_sorted: false, are_points: false }
+        Self { cloud, tree: Octree::for_walks(device, 1), bucket_size: 1, is_sorted: false, are_points: false }
     }
 
     pub fn len(&self) -> usize {
@@ -62,21 +63,22 @@ impl<T: Real> Side<T> {
         self.tree.order().filter(|_| self.is_sorted)
     }
 
-    /// Fills the cloud with `members`, which have no order yet, and sorts it under a tree if `sorts`.
+    /// Fills the cloud with `members`, which have no order yet, and sorts it under a tree if a bucket size is given.
     pub fn fill(
         &mut self,
         solver: &dyn Solver<T>,
         (input, frame): (&Input<T>, &Frame),
         members: Members<T>,
-        sorts: bool,
+        bucket: Option<u32>,
     ) -> Result<()> {
-        let Self { cloud, tree, is_sorted, are_points } = self;
+        let Self { cloud, tree, bucket_size, is_sorted, are_points } = self;
         cloud.bodies.resize_for_overwrite(members.count)?;
         cloud.ids.resize_for_overwrite(members.count)?;
         cloud.softenings2.resize_for_overwrite(if input.law == Law::Plummer { 0 } else { members.count })?;
-        (*is_sorted, *are_points) = (sorts, members.are_points);
-        if !sorts {
-            return solver.stage(input, frame, &members, cloud);
+        (*is_sorted, *are_points) = (bucket.is_some(), members.are_points);
+        let Some(bucket) = bucket else { return solver.stage(input, frame, &members, cloud) };
+        if bucket != *bucket_size {
+            (*tree, *bucket_size) = (Octree::for_walks(tree.device(), bucket), bucket);
         }
         if members.selection.is_some() {
             solver.stage(input, frame, &members, cloud)?;

@@ -22,8 +22,8 @@ pub(crate) enum Direct {
 /// In every method, `out` is already sized: each of its buffers has a row for each target, or is empty and not wanted.
 /// A row that is not finite is a fault, which the method returns or, on a GPU that it does not wait for, `out` does.
 pub(crate) trait Solver<T>: Send + Sync {
-    /// The most particles in a leaf of the octrees that this solver wants.
-    fn bucket_size(&self) -> u32;
+    /// The most particles in a leaf of an octree over `members` sources or targets, in a call with this many sources.
+    fn bucket_size(&self, sources: usize, members: usize) -> u32;
 
     /// Measures and checks every array of the input.
     fn survey(&mut self, input: &Input<T>) -> Result<Survey>;

@@ -42,7 +42,7 @@ impl<T: Real> Cpu<T> {
 }
 
 impl<T: Scalar> Solver<T> for Cpu<T> {
-    fn bucket_size(&self) -> u32 {
+    fn bucket_size(&self, _sources: usize, _members: usize) -> u32 {
         tuning::BUCKET
     }
 

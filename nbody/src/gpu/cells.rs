@@ -115,7 +115,14 @@ impl<T: Real> Cells<T> {
         self.tallies.resize_for_overwrite(inner_count + 1)?;
         let grid = Grid::covering(inner_count + 1, THREADS);
         // SAFETY: the links are those of an octree with this many internal nodes.
-        unsafe { self.device.launch(&CELLS, "count_cells", grid, &[links, &(inner_count as u32), &self.tallies])? };
+        unsafe {
+            self.device.launch(
+                &CELLS,
+                "count_cells",
+                grid,
+                &[links, &side.bucket_size, &(inner_count as u32), &self.tallies],
+            )?
+        };
         self.scanner.exclusive_sum(&self.tallies, &mut self.before)?;
         let total = self.before.read_one(inner_count)?;
         // A root with no children is one group.
@@ -124,7 +131,9 @@ impl<T: Real> Cells<T> {
 
         let entry = format!("write_cells<{}>", T::CUDA_NAME);
         // SAFETY: the arrays have the lengths that the scan found.
-        unsafe { self.device.launch(&CELLS, &entry, grid, &[links, &self.before, &self.arg(side)])? };
+        unsafe {
+            self.device.launch(&CELLS, &entry, grid, &[links, &side.bucket_size, &self.before, &self.arg(side)])?
+        };
         self.sum_up(side, order)
     }
 

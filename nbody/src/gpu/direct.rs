@@ -80,8 +80,7 @@ impl DirectSums {
     }
 
     fn symmetric<T: Real>(&mut self, scene: &Scene<T>, wants: Wants) -> Result<Partials> {
-        let (count, held) =
-            (scene.sources.len(), super::tuning::knob("HELD", SYMMETRIC_HELD_BYTES as f64) as usize / size_of::<T>());
+        let (count, held) = (scene.sources.len(), SYMMETRIC_HELD_BYTES / size_of::<T>());
         let tiles = count.div_ceil(WARP_SIZE * held);
         let strips = (tiles / 2 + 1) * held;
         let per_slice = (tiles * strips / (self.multiprocessors() * WARPS_PER_MULTIPROCESSOR)).clamp(1, MOST_STRIPS);

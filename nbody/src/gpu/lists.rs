@@ -8,11 +8,14 @@ use nearkin_kernels::internal::{BufferExt, out_of_memory};
 use nearkin_kernels::{Buffer, Device, Result};
 
 use super::cells::CellsArg;
-use super::tuning::{ENTRIES_PER_TARGET, LEAST_BATCH, entries_per_group, knob, top_count};
+use super::tuning::{ENTRIES_PER_TARGET, LEAST_BATCH, entries_per_row, top_count};
 use crate::accuracy::Accuracy;
 
 /// A row's start is a `u32`.
 const MAX_ENTRIES: usize = u32::MAX as usize;
+
+/// The bytes of a row that is not yet written.
+const PENDING: u8 = 0xfe;
 
 /// Which sources can hold one of a group's own particles. Mirrors `walk.cu`.
 #[derive(Clone, Copy, Debug)]
@@ -60,24 +63,32 @@ impl Lists {
     }
 
     /// Sizes and clears the lists for an attempt at a pass, and gives its number of batches.
-    pub fn plan(&mut self, targets: (&CellsArg, usize), accuracy: Accuracy, is_first: bool) -> Result<usize> {
-        let (inner, groups) = (targets.0.inner_count as usize, targets.0.group_count as usize);
-        (self.targets, self.groups) = (targets.1, groups);
+    pub fn plan(&mut self, targets: &CellsArg, accuracy: Accuracy, is_first: bool) -> Result<usize> {
+        let groups = targets.group_count as usize;
+        // What another system needed, or one that failed, says nothing of this one.
+        if groups.max(self.groups) > 2 * groups.min(self.groups) {
+            self.demands = [None; 2];
+        }
+        (self.targets, self.groups) = (targets.cloud.count as usize, groups);
+        self.resize(targets.inner_count as usize, accuracy, is_first).inspect_err(|_| self.demands = [None; 2])
+    }
+
+    fn resize(&mut self, inner: usize, accuracy: Accuracy, is_first: bool) -> Result<usize> {
+        let groups = self.groups;
         let scaled = |demand: Demand, by: f64| Demand { inner: by * demand.inner, group: by * demand.group };
-        let guess = entries_per_group(accuracy) as f64;
+        let guess = entries_per_row(accuracy);
         let first = self.demands[0].unwrap_or(Demand { inner: guess, group: guess });
         let demand = scaled(if is_first { first } else { self.demands[1].unwrap_or(scaled(first, 2.0)) }, 1.05);
 
         let for_inner = (demand.inner * inner as f64) as usize + 1;
         let for_batch = |groups: usize| (demand.group * groups as f64) as usize + 1;
-        let wanted = (for_inner + for_batch(groups.min(LEAST_BATCH)))
-            .max(knob("POOL", ENTRIES_PER_TARGET as f64) as usize * self.targets);
+        let wanted = (for_inner + for_batch(groups.min(LEAST_BATCH))).max(ENTRIES_PER_TARGET * self.targets);
         if for_inner + for_batch(1) > MAX_ENTRIES {
             return Err(out_of_memory(4 * wanted as u128, &"the lists of a tree, which hold 2^32 entries"));
         }
         self.pool.resize_for_overwrite(wanted.max(self.pool.capacity()).min(MAX_ENTRIES))?;
         let batches = for_batch(groups).div_ceil(self.pool.len() - for_inner).min(groups);
-        self.of_inner.resize_filled(inner, 0)?;
+        self.of_inner.resize_filled(inner, PENDING)?;
         self.of_groups.resize_for_overwrite(groups)?;
         self.of_groups.truncate(groups.div_ceil(batches));
         Ok(self.batches())
@@ -113,14 +124,6 @@ impl Lists {
         let fullest = counters[1..].iter().copied().map(entries).fold(0.0, f64::max);
         let mut demand =
             Demand { inner: inner / self.of_inner.len().max(1) as f64, group: fullest / self.of_groups.len() as f64 };
-        if knob("LOG", 0.0) > 1.0 {
-            eprintln!(
-                "groups {} inner {} {demand:?} batches {} cap {capacity}",
-                self.groups,
-                self.of_inner.len(),
-                counters.len() - 1
-            );
-        }
         // Below an inner row that did not fit, nothing was counted.
         if inner > capacity {
             demand = Demand { inner: 2.0 * demand.inner, group: demand.group.max(2.0 * demand.inner) };

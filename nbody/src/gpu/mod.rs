@@ -49,8 +49,8 @@ impl<T: Real> Gpu<T> {
 }
 
 impl<T: Real> Solver<T> for Gpu<T> {
-    fn bucket_size(&self) -> u32 {
-        WARP_SIZE as u32
+    fn bucket_size(&self, sources: usize, members: usize) -> u32 {
+        tuning::bucket_size(sources, members)
     }
 
     fn survey(&mut self, input: &Input<T>) -> Result<Survey> {

@@ -33,7 +33,7 @@ pub(super) struct CloudArg {
     bodies: u64,
     softenings2: u64,
     ids: u64,
-    count: u64,
+    pub count: u64,
 }
 
 impl CloudArg {

@@ -6,7 +6,7 @@ use nearkin_kernels::{Arg, Buffer, Device, Grid, Program, Real, Result};
 use super::cells::{Cells, CellsArg};
 use super::lists::{Lists, Overlap};
 use super::scene::OutputArg;
-use super::tuning::{self, FAR_TEAM, Rule, THREADS};
+use super::tuning::{self, GROUP_TEAM, INNER_TEAM, Rule, THREADS};
 use super::{HEADERS, WARP_SIZE};
 use crate::Field;
 use crate::accuracy::{Accuracy, Aim, Sample};
@@ -57,7 +57,6 @@ impl<T: Real> Multipoles<T> {
     pub fn pass(&mut self, scene: &Scene<T>, aim: &Aim, out: &mut Field<T>) -> Result<Vec<Sample>> {
         let order = tuning::order::<T>(aim.accuracy);
         if aim.is_first {
-            let _t = tuning::Timer::new(&self.device, "cells"); //TUNE
             self.sources.build(scene.sources, order)?;
             if !scene.targets_are_sources() {
                 self.targets.build(scene.targets, order)?;
@@ -71,7 +70,7 @@ impl<T: Real> Multipoles<T> {
 
         // Each attempt that fails asks for more room than it had, so this ends at the latest when memory does.
         loop {
-            let batches = self.lists.plan((&targets, scene.targets.len()), aim.accuracy, aim.is_first)?;
+            let batches = self.lists.plan(&targets, aim.accuracy, aim.is_first)?;
             let first_sample = COUNTERS + 1 + batches;
             self.status.resize_filled(first_sample + aim.samples * size_of::<Sample>() / 8, 0xff)?;
             self.attempt(scene, aim, [sources, targets], batches, out)?;
@@ -86,7 +85,6 @@ impl<T: Real> Multipoles<T> {
     /// # Safety
     /// As [`Device::launch`].
     unsafe fn launch(&self, program: &Program, entry: String, threads: usize, args: &[&dyn Arg]) -> Result<()> {
-        let _t = tuning::Timer::new(&self.device, &entry); //TUNE
         // SAFETY: the caller's promise.
         unsafe { self.device.launch(program, &entry, Grid::covering(threads, THREADS), args) }
     }
@@ -112,7 +110,7 @@ impl<T: Real> Multipoles<T> {
 
     fn attempt(&self, scene: &Scene<T>, aim: &Aim, trees: [CellsArg; 2], batches: usize, out: &Field<T>) -> Result<()> {
         let ([sources, targets], real, law) = (&trees, T::CUDA_NAME, scene.law.cuda_name());
-        let template = format!("<{real}, {}, {law}>", tuning::order::<T>(aim.accuracy));
+        let series = format!("{real}, {}, {law}", tuning::order::<T>(aim.accuracy));
         let (rule, softening2) = (&Rule::new(aim), &T::from_f64(scene.frame.softening2));
         let word = |index: usize| self.status.address() + 8 * index as u64;
         let out = &OutputArg::new(scene, out, word(FAULT));
@@ -122,29 +120,29 @@ impl<T: Real> Multipoles<T> {
             () => Overlap::AnyThatTouches,
         } as u32);
         let (locals, totals, inner) = (&self.locals, &self.totals, targets.inner_count as usize);
-        let (tolerance, samples) = (T::from_f64(aim.accuracy.expected_error().min(1e-3)), aim.samples as u32);
+        let (tolerance, samples) = (T::from_f64(tuning::audit_tolerance(aim.accuracy)), aim.samples as u32);
 
         // SAFETY: both trees are built; the lists, the status and the outputs are sized for them; each kernel follows
         // those that it requires; and a row that does not fit the pool is left empty.
         unsafe {
             let lists = &self.lists.arg(0, word(COUNTERS));
             let args: &[&dyn Arg] = &[sources, targets, rule, softening2, lists, &word(TICKETS)];
-            self.launch(&WALK, format!("walk_inner{template}"), inner * WARP_SIZE, args)?;
+            self.launch(&WALK, format!("walk_inner<{series}>"), inner * WARP_SIZE, args)?;
             let args: &[&dyn Arg] = &[sources, targets, softening2, lists, locals];
-            self.launch(&FAR, format!("far_inner{template}"), inner * FAR_TEAM, args)?;
+            self.launch(&FAR, format!("far_inner<{series}, {INNER_TEAM}>"), inner * INNER_TEAM, args)?;
             for batch in 0..batches {
                 let lists = &self.lists.arg(batch, word(COUNTERS));
                 let groups = lists.group_count as usize;
                 let args: &[&dyn Arg] = &[sources, targets, rule, softening2, overlap, lists];
-                self.launch(&WALK, format!("walk_groups{template}"), groups * WARP_SIZE, args)?;
+                self.launch(&WALK, format!("walk_groups<{series}>"), groups * WARP_SIZE, args)?;
                 let args: &[&dyn Arg] = &[sources, targets, softening2, lists, locals, totals];
-                self.launch(&FAR, format!("far_groups{template}"), groups * FAR_TEAM, args)?;
+                self.launch(&FAR, format!("far_groups<{series}, {GROUP_TEAM}>"), groups * GROUP_TEAM, args)?;
                 let args: &[&dyn Arg] = &[sources, targets, softening2, lists, totals, out];
                 self.launch(&NEAR, format!("near_groups<{real}, {law}>"), groups * WARP_SIZE, args)?;
             }
             let args: &[&dyn Arg] =
                 &[sources, &targets.cloud, totals, softening2, &tolerance, &samples, &word(COUNTERS + 1 + batches)];
-            self.launch(&AUDIT, format!("audit{template}"), aim.samples * WARP_SIZE, args)
+            self.launch(&AUDIT, format!("audit<{series}>"), aim.samples * WARP_SIZE, args)
         }
     }
 }
