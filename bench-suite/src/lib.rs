@@ -35,3 +35,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/neighbors.md")]
 struct NeighborsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/gravity.md")]
+struct GravityPage;
