@@ -77,6 +77,8 @@ pub trait ValuesExt<'a, V>: Sized {
     fn on_host(&self) -> Option<&'a [V]>;
     /// One value, for a message. On a GPU it waits.
     fn fetch(&self, index: usize) -> Option<V>;
+    /// The same memory as 32-bit words. `V` must be aligned to them.
+    fn words(self) -> Values<'a, u32>;
 }
 
 impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
@@ -92,6 +94,11 @@ impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
 
     fn address(&self) -> u64 {
         self.address
+    }
+
+    fn words(self) -> Values<'a, u32> {
+        const { assert!(align_of::<V>() >= 4, "the values must be made of numbers of 32 bits or more") };
+        Values { device: self.device, address: self.address, len: self.len * (size_of::<V>() / 4), values: PhantomData }
     }
 
     fn fetch(&self, index: usize) -> Option<V> {

@@ -22,6 +22,9 @@
 //!
 //! - [`neighbors`] is the one-line call on a slice.
 //! - [`Query::within_radii`] takes a radius for each particle, and [`Targets`] a subset or separate points.
+//! - [`Query::nearest`] finds the k nearest, and [`Search::kth_distances`] only the distance to the last of them.
+//! - [`Search::sum`] sums your own [`PairFunction`] over the pairs, and [`Search::histogram`] counts them by distance,
+//!   both without a list.
 //! - A list is exported as [`Csr`], [`Edges`] or [`Padded`] rows, on its device.
 //! - To read a list in your own kernel, see [`Device::launch`] and `examples/own_kernel.rs`. To walk the tree yourself,
 //!   see `nearkin-octree`.
@@ -31,11 +34,15 @@ mod columns;
 mod cpu;
 mod export;
 mod fault;
+mod function;
 mod gpu;
+mod histogram;
 mod list;
+mod nearest;
 mod oracle;
 mod pair;
 mod plan;
+mod prepare;
 mod query;
 mod run;
 mod search;
@@ -43,8 +50,10 @@ mod space;
 mod stats;
 
 pub use export::{Csr, Edges, Padded, Padding};
+pub use function::{Pair, PairData, PairFunction, Parity, Sums};
 pub use list::NeighborList;
-pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Grid, Positions, Program, Real, Result, Values};
+pub use nearest::nearest;
+pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Grid, Pod, Positions, Program, Real, Result, Values};
 pub use nearkin_sfc::Domain;
 pub use nearkin_warp_prims::gather;
 pub use query::{Query, Rule, Targets};

@@ -51,9 +51,7 @@ impl<T: Real, const D: usize> Plan<'_, T, D> {
 
     /// Whether the search itself writes shifts. In open space they are all zero.
     pub fn stores_shifts(&self) -> bool {
-        self.space.is_periodic()
-            && !self.form.counts_only
-            && (self.form.shifts || self.form.vectors || self.form.distances)
+        self.space.is_periodic() && !self.form.counts_only && (self.form.shifts || self.form.is_measured_afterward())
     }
 }
 

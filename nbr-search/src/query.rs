@@ -41,6 +41,16 @@ impl<'a, T: Real, const D: usize> Targets<'a, T, D> {
         Self { which, radii: None, systems: None }
     }
 
+    /// How many there are, where the search has this many particles.
+    pub(crate) fn count(&self, particles: usize) -> usize {
+        match &self.which {
+            Which::All => particles,
+            Which::Range(range) => range.len(),
+            Which::Indices(indices) => indices.len(),
+            Which::Points(points) => points.len(),
+        }
+    }
+
     /// Every particle, which is the default.
     pub fn all() -> Self {
         Self::new(Which::All)
@@ -92,6 +102,15 @@ pub(crate) struct Form {
     pub distances: bool,
     pub curve_order: bool,
     pub stats: bool,
+    /// The `k` of a query for the nearest.
+    pub most: Option<usize>,
+}
+
+impl Form {
+    /// Whether vectors and distances are computed from the finished rows. The nearest come with their distances.
+    pub fn is_measured_afterward(&self) -> bool {
+        self.vectors || (self.distances && (self.most.is_none() || self.sorted))
+    }
 }
 
 /// Which pairs to find, and what to keep of them. By default: every particle's full row, as indices alone.
@@ -117,6 +136,21 @@ impl<'a, T: Real, const D: usize> Query<'a, T, D> {
     /// Separate targets under [`Rule::Target`] use only [their own](Targets::with_radii), so `radii` may be empty.
     pub fn within_radii(radii: impl Into<Values<'a, T>>, rule: Rule) -> Self {
         Self { radius: Radius::ForEach(radii.into(), rule), targets: Targets::all(), form: Form::default() }
+    }
+
+    /// The `k` nearest particles of each target, ordered by distance, then index, then shift.
+    ///
+    /// Each periodic image counts on its own. A row is shorter than `k` if its system has no more to give; its
+    /// [count](crate::NeighborList::counts) says so.
+    pub fn nearest(k: usize) -> Self {
+        Self::within(f64::INFINITY).at_most(k)
+    }
+
+    /// Keeps only the `k` nearest of those in range, in the order of [`Query::nearest`].
+    /// It does not go with a half list, or with a rule other than [`Rule::Target`].
+    pub fn at_most(mut self, k: usize) -> Self {
+        self.form.most = Some(k);
+        self
     }
 
     /// Finds the neighbors of these targets only.

@@ -2,17 +2,19 @@
 
 use std::marker::PhantomData;
 
-use nearkin_kernels::internal::{BufferExt, Resident, invalid};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident, invalid};
 use nearkin_kernels::{Buffer, Device, Positions, Real, Result, Values};
 use nearkin_sfc::Domain;
 use nearkin_warp_prims::Scanner;
 
 use crate::cloud::{Cloud, Intake, resident};
-use crate::run::Scratch;
+use crate::prepare::Scratch;
 use crate::space::Space;
 use crate::{NeighborList, Query};
 
-/// How a search finds its pairs. The pairs are the same either way.
+/// How a search finds the pairs of a list by radius. They are the same either way.
+///
+/// The nearest, sums and histograms always use the tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
@@ -196,7 +198,8 @@ impl<T: Real, const D: usize> Search<T, D> {
     /// Finds, for each target, every particle that `query` selects.
     ///
     /// A pair exactly one radius apart is left out; coincident particles are neighbors. Indices refer to the order in
-    /// which you gave the positions. The order within a row is the same on every run, but otherwise unspecified.
+    /// which you gave the positions. The order within a row is the same on every run, but unspecified unless the query
+    /// is for the nearest.
     ///
     /// Overwrites `out`, growing it when needed, so no row is ever cut short. On a GPU this waits once, to learn the
     /// total, and again if the list has to grow, if some rows are very long, or to sort targets of its own.
@@ -208,7 +211,11 @@ impl<T: Real, const D: usize> Search<T, D> {
     /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) gives the size of a list that does not fit, or a lower
     /// bound on it. After an error `out` is empty, and the search stays usable.
     pub fn run(&mut self, query: &Query<T, D>, out: &mut NeighborList<T, D>) -> Result<()> {
-        self.expect_usable().and_then(|()| crate::run::run(self, query, out)).inspect_err(|_| out.clear())
+        let run = if query.form.most.is_some() { crate::nearest::run } else { crate::run::run };
+        self.device
+            .expect_same(out.device(), "the list")
+            .and_then(|()| run(self, query, out))
+            .inspect_err(|_| out.clear())
     }
 
     /// For each place along the curve, the index of the particle there: see [`Query::in_curve_order`].
@@ -234,7 +241,7 @@ impl<T: Real, const D: usize> Search<T, D> {
         if self.is_usable { self.sources.len() } else { 0 }
     }
 
-    fn expect_usable(&self) -> Result<()> {
+    pub(crate) fn expect_usable(&self) -> Result<()> {
         if self.is_usable {
             return Ok(());
         }

@@ -8,13 +8,16 @@ mod cull;
 pub(crate) mod export;
 mod frame;
 mod group;
+pub(crate) mod histogram;
 pub(crate) mod ingest;
 pub(crate) mod job;
 pub(crate) mod list;
+pub(crate) mod nearest;
 mod output;
 mod rows;
 pub(crate) mod search;
 pub(crate) mod sizing;
+pub(crate) mod sums;
 mod sweep;
 mod tiles;
 

@@ -1,0 +1,129 @@
+//! The arrays that a pair function reads.
+
+use nearkin_kernels::internal::{ValuesExt, invalid};
+use nearkin_kernels::{Buffer, Device, Pod, Real, Result, Values};
+
+use super::MAX_TABLES;
+
+/// One array of fields, with `width` words for each particle.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Column<'a> {
+    pub words: Values<'a, u32>,
+    pub width: usize,
+}
+
+impl<'a> Column<'a> {
+    fn new<V: Pod>(values: Values<'a, V>) -> Self {
+        const { assert!(size_of::<V>() > 0, "a field has no size") };
+        Self { words: values.words(), width: size_of::<V>() / 4 }
+    }
+}
+
+/// The borrowed arrays that a [`PairFunction`](crate::PairFunction) reads: its fields, and any tables.
+///
+/// A particle's entries in the [field](PairData::field) arrays, laid end to end, make its `Fields`. So give one array of
+/// that struct, or an array for each member in the struct's order. They are made of numbers of 32 or 64 bits.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct PairData<'a, T> {
+    fields: Vec<Column<'a>>,
+    target_fields: Vec<Column<'a>>,
+    tables: Vec<Values<'a, T>>,
+}
+
+impl<'a, T: Real> PairData<'a, T> {
+    /// No arrays yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The next array with an entry for each particle, numbered as the query numbers them.
+    pub fn field<V: Pod>(mut self, values: impl Into<Values<'a, V>>) -> Self {
+        self.fields.push(Column::new(values.into()));
+        self
+    }
+
+    /// The next array with an entry for each [separate point](crate::Targets::points). With none, their fields are zeros.
+    pub fn target_field<V: Pod>(mut self, values: impl Into<Values<'a, V>>) -> Self {
+        self.target_fields.push(Column::new(values.into()));
+        self
+    }
+
+    /// The next of up to four arrays of any length, for [`Pair::table`](crate::Pair::table). The first is table 0.
+    pub fn table(mut self, values: impl Into<Values<'a, T>>) -> Self {
+        self.tables.push(values.into());
+        self
+    }
+
+    /// Checks the arrays against `Fields` of `bytes`, the particles and the separate `points` if there are any, and
+    /// makes them readable on the device of `staging`.
+    pub(crate) fn resident<'b>(
+        &'b self,
+        bytes: usize,
+        particles: usize,
+        points: Option<usize>,
+        staging: &'b mut Staging<T>,
+    ) -> Result<ResidentData<'b, T>> {
+        check_columns(&self.fields, bytes, particles, "field", "particles")?;
+        match points {
+            _ if self.target_fields.is_empty() => {}
+            Some(points) => check_columns(&self.target_fields, bytes, points, "target field", "separate targets")?,
+            None => return Err(invalid("only separate points take target fields; particles keep theirs as targets")),
+        }
+        if self.tables.len() > MAX_TABLES {
+            return Err(invalid(format!(
+                "there are {} tables, and the limit is {MAX_TABLES}; join some",
+                self.tables.len()
+            )));
+        }
+
+        let Staging { device, columns, tables } = staging;
+        columns.resize_with(columns.len().max(self.fields.len() + self.target_fields.len()), || Buffer::new(device));
+        let all = self.fields.iter().chain(&self.target_fields).zip(columns);
+        let mut fields = all
+            .map(|(column, staging)| Ok(Column { words: column.words.resident(staging, "a field")?, ..*column }))
+            .collect::<Result<Vec<_>>>()?;
+        let target_fields = fields.split_off(self.fields.len());
+        let tables = self.tables.iter().zip(tables).map(|(table, staging)| table.resident(staging, "a table"));
+        Ok(ResidentData { fields, target_fields, tables: tables.collect::<Result<_>>()? })
+    }
+}
+
+fn check_columns(columns: &[Column], bytes: usize, count: usize, what: &str, owners: &str) -> Result<()> {
+    if let Some((number, column)) = (0..).zip(columns).find(|(_, column)| column.words.len() != count * column.width) {
+        let len = column.words.len() / column.width;
+        return Err(invalid(format!(
+            "{what} {number} has {len} values, and there are {count} {owners}; give one for each"
+        )));
+    }
+    let given: usize = columns.iter().map(|column| 4 * column.width).sum();
+    if given != bytes {
+        return Err(invalid(format!(
+            "the {what}s have {given} bytes for each of the {owners}, and the function's `Fields` has {bytes}; give an \
+             array for each of its members, of that member's type"
+        )));
+    }
+    Ok(())
+}
+
+/// [`PairData`] on the device in use, with the right lengths. `target_fields` may be empty, which means zeros.
+#[derive(Debug)]
+pub(crate) struct ResidentData<'a, T> {
+    pub fields: Vec<Column<'a>>,
+    pub target_fields: Vec<Column<'a>>,
+    pub tables: Vec<Values<'a, T>>,
+}
+
+/// Where host arrays are copied for a GPU.
+#[derive(Debug)]
+pub(crate) struct Staging<T> {
+    device: Device,
+    columns: Vec<Buffer<u32>>,
+    tables: [Buffer<T>; MAX_TABLES],
+}
+
+impl<T: Real> Staging<T> {
+    pub fn new(device: &Device) -> Self {
+        Self { device: device.clone(), columns: Vec::new(), tables: std::array::from_fn(|_| Buffer::new(device)) }
+    }
+}

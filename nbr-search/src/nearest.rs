@@ -1,0 +1,130 @@
+//! The k nearest, as a list or as the distance to the last of them, on either device.
+
+use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
+use nearkin_kernels::{Buffer, Device, Real, Result};
+
+use crate::plan::{Outcome, Plan};
+use crate::prepare::{Work, prepare};
+use crate::query::{Form, Radius};
+use crate::run::complete_rows;
+use crate::{NeighborList, Query, Search, cpu, gpu};
+
+/// Rows get room for `k` entries each, unless `k` is over this...
+const USUAL_K: usize = 128;
+/// ...and that makes over this many in all. Then a radius may leave far fewer, which is worth counting first.
+const MANY_SLOTS: usize = 1 << 26;
+
+/// Where the nearest go. Each array has a row for every target.
+#[derive(Debug)]
+pub(crate) enum Answer<'a, T, const D: usize> {
+    /// Row `r` starts at slot `r * k`. The search fills the counts and, unless the list is of counts only, the starts,
+    /// the indices, the shifts if the plan stores them, and the distances if they are present.
+    List(&'a mut NeighborList<T, D>),
+    /// The distance to the `k`-th, or infinity if there are fewer.
+    Kth(&'a mut Buffer<T>),
+}
+
+/// `k` is at least 1, and below 2^32 - 1. The outcome has the pairs and the longest row.
+fn find<T: Real, const D: usize>(
+    plan: &Plan<T, D>,
+    work: &mut Work<T>,
+    k: usize,
+    answer: Answer<T, D>,
+) -> Result<Outcome> {
+    if !plan.sources.given.device().is_cpu() {
+        return gpu::nearest::find(plan, work, k, answer);
+    }
+    cpu::ingest::prepare_radii(plan, &mut work.source_radii)?;
+    cpu::nearest::find(&cpu::job::Job::new(plan, &work.source_radii)?, k, answer)
+}
+
+/// A length that no row exceeds, and that is `k` if any row can have that many.
+fn longest_possible<T: Real, const D: usize>(
+    search: &mut Search<T, D>,
+    query: &Query<T, D>,
+    k: usize,
+) -> Result<usize> {
+    let particles = search.sources.len();
+    let mut longest = if search.space.is_periodic() && particles > 0 { k } else { k.min(particles) };
+    let is_bounded = !matches!(query.radius, Radius::ForAll(f64::INFINITY));
+    if is_bounded && longest > USUAL_K && longest.saturating_mul(query.targets.count(particles)) > MANY_SLOTS {
+        let mut counts = NeighborList::new(&search.device);
+        let form = Form { most: None, counts_only: true, ..query.form };
+        crate::run::run(search, &Query { form, ..query.clone() }, &mut counts)?;
+        longest = longest.min(counts.longest_row());
+    }
+    if longest >= u32::MAX as usize {
+        return Err(invalid(format!("k is {k}, and a row holds under 2^32 - 1 neighbors; use a smaller k or radius")));
+    }
+    Ok(longest)
+}
+
+pub(crate) fn run<T: Real, const D: usize>(
+    search: &mut Search<T, D>,
+    query: &Query<T, D>,
+    list: &mut NeighborList<T, D>,
+) -> Result<()> {
+    let width = longest_possible(search, query, query.form.most.unwrap_or(0))?;
+    let (plan, work) = prepare(search, query, true)?;
+    let rows = plan.targets().len();
+    list.begin(rows, &plan.form, plan.stores_shifts())?;
+    let slots = if list.has_pairs() { rows as u64 * width as u64 } else { 0 };
+    let sized = list.reserve(slots).and_then(|()| list.columns.resize_measures(slots as usize));
+    sized.map_err(|error| list.explain(error, slots))?;
+    let outcome = if width > 0 {
+        find(&plan, work, width, Answer::List(list))?
+    } else {
+        plan.sources.check().and_then(|()| plan.targets().check())?;
+        list.counts.resize_filled(rows, 0)?;
+        list.starts.resize_filled(list.starts.len(), 0)?;
+        Outcome::default()
+    };
+    list.finish(&Outcome { slots, ..outcome }, plan.method)?;
+    complete_rows(&plan, list)
+}
+
+impl<T: Real, const D: usize> Search<T, D> {
+    /// Finds only the distance from each target to its k-th nearest particle, which is how SPH codes choose their
+    /// smoothing lengths. `query` is one for the [nearest](Query::nearest); what it asks to keep is ignored.
+    ///
+    /// The distance is rounded to `T`. It is infinite where fewer than k are in reach, and zero if k is.
+    /// On a GPU this waits once, and again to sort targets of its own.
+    ///
+    /// # Errors
+    ///
+    /// As [`Search::run`], and if the query has no k. After an error `out` is empty.
+    pub fn kth_distances(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<()> {
+        self.find_kth(query, out).inspect_err(|_| out.truncate(0))
+    }
+
+    fn find_kth(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<()> {
+        self.device.expect_same(out.device(), "the buffer of distances")?;
+        let Some(k) = query.form.most else {
+            return Err(invalid("the query is by radius alone, so it has no k-th; use `Query::nearest` or `at_most`"));
+        };
+        let longest = longest_possible(self, query, k)?;
+        let (plan, work) = prepare(self, query, true)?;
+        let rows = plan.targets().len();
+        if k == 0 || longest < k {
+            plan.sources.check().and_then(|()| plan.targets().check())?;
+            return out.write(&vec![if k == 0 { T::zero() } else { T::infinity() }; rows]);
+        }
+        out.resize_for_overwrite(rows)?;
+        find(&plan, work, k, Answer::Kth(out)).map(drop)
+    }
+}
+
+/// The `k` nearest other particles of each of `positions`, in open space, nearest first.
+///
+/// ```
+/// use nearkin_nbr_search::{Device, nearest};
+///
+/// let rows = nearest(&Device::auto(), &[[0.0], [1.0], [3.0], [7.0]], 2)?;
+/// assert_eq!(rows, [[1, 2], [0, 2], [1, 0], [2, 1]]);
+/// # Ok::<(), nearkin_nbr_search::Error>(())
+/// ```
+pub fn nearest<T: Real, const D: usize>(device: &Device, positions: &[[T; D]], k: usize) -> Result<Vec<Vec<u32>>> {
+    let mut list = NeighborList::new(device);
+    Search::builder(device).build(positions)?.run(&Query::nearest(k), &mut list)?;
+    list.to_rows()
+}

@@ -1,0 +1,179 @@
+//! From a query to its plan: the checks, the choice of method, and the targets.
+
+use nearkin_kernels::internal::{Resident, invalid};
+use nearkin_kernels::{Buffer, Device, Real, Result, Values};
+
+use crate::cloud::{Cloud, Intake, resident};
+use crate::pair::is_valid_radius;
+use crate::plan::{Plan, SourceRadii};
+use crate::query::{Radius, Which};
+use crate::{Method, Query, Rule, Search, function, gpu};
+
+/// What a search keeps between queries.
+#[derive(Debug)]
+pub(crate) struct Scratch<T, const D: usize> {
+    // Copies of host arrays, for a GPU.
+    pub positions: Buffer<u8>,
+    pub systems: Buffer<u32>,
+    picks: Buffer<u32>,
+    radii: Buffer<T>,
+    target_radii: Buffer<T>,
+
+    targets: Cloud<T, D>,
+    work: Work<T>,
+}
+
+/// What the queries themselves write to, while a plan borrows the rest.
+#[derive(Debug)]
+pub(crate) struct Work<T> {
+    pub source_radii: SourceRadii<T>,
+    pub data: function::Staging<T>,
+    pub gpu: gpu::Scratch<T>,
+}
+
+impl<T: Real, const D: usize> Scratch<T, D> {
+    pub fn new(device: &Device) -> Self {
+        Self {
+            positions: Buffer::new(device),
+            systems: Buffer::new(device),
+            picks: Buffer::new(device),
+            radii: Buffer::new(device),
+            target_radii: Buffer::new(device),
+            targets: Cloud::new(device, "target"),
+            work: Work {
+                source_radii: SourceRadii::new(device),
+                data: function::Staging::new(device),
+                gpu: gpu::Scratch::new(device),
+            },
+        }
+    }
+}
+
+/// Checks a query and makes all that it needs. With `needs_tree`, the method is the tree whatever the search's own.
+pub(crate) fn prepare<'a, T: Real, const D: usize>(
+    search: &'a mut Search<T, D>,
+    query: &Query<'a, T, D>,
+    needs_tree: bool,
+) -> Result<(Plan<'a, T, D>, &'a mut Work<T>)> {
+    search.expect_usable()?;
+    let target_count = check_query(search, query)?;
+    let Search { device, method, space, sources, scratch, .. } = search;
+
+    if query.form.curve_order {
+        sources.build_tree(space)?;
+    }
+    // Few targets would leave brute force with few warps, so a tree that the particles called for is always used.
+    let uses_tree = |targets: usize| method.uses_tree(device, search.tests_per_target * targets as f64, targets);
+    let uses_tree = needs_tree || uses_tree(sources.len()) || uses_tree(target_count);
+    if uses_tree { sources.build_tree(space) } else { sources.prepare_brute_force(space, true) }?;
+
+    let particles = Intake {
+        order: sources.order().filter(|_| query.form.curve_order),
+        count: target_count,
+        ..Intake::all(Resident::from_rows(&sources.given, D), space.batch.map(|_| Values::from(&sources.systems)), true)
+    };
+    let intake = match &query.targets.which {
+        Which::All => None,
+        Which::Range(range) => Some(Intake { first_pick: range.start, ..particles }),
+        Which::Indices(picks) => {
+            Some(Intake { picks: resident(Some(*picks), &mut scratch.picks, "the array of targets")?, ..particles })
+        }
+        Which::Points(positions) => {
+            let systems = resident(query.targets.systems, &mut scratch.systems, "the array of batch indices")?;
+            Some(Intake::all(Resident::new(*positions, &mut scratch.positions)?, systems, false))
+        }
+    };
+    let has_own_targets = intake.is_some();
+    if let Some(intake) = intake {
+        scratch.targets.ingest(intake, space, uses_tree, None)?;
+        if uses_tree { scratch.targets.build_tree(space) } else { scratch.targets.prepare_brute_force(space, false) }
+            .or_else(|error| sources.check().and(Err(error)))?;
+    }
+
+    let (radius, radii, rule) = match query.radius {
+        // Only a query for the nearest may be unbounded.
+        Radius::ForAll(radius) => (radius.min(f64::MAX), None, Rule::Target),
+        Radius::ForEach(radii, rule) => (0.0, Some(radii).filter(|radii| !radii.is_empty()), rule),
+    };
+    let plan = Plan {
+        sources,
+        own_targets: has_own_targets.then_some(&scratch.targets),
+        space,
+        system_starts: &search.system_starts,
+        radius,
+        radii: resident(radii, &mut scratch.radii, "the array of radii")?,
+        target_radii: resident(query.targets.radii, &mut scratch.target_radii, "the array of targets' radii")?,
+        rule,
+        form: query.form,
+        method: if uses_tree { Method::Tree } else { Method::BruteForce },
+    };
+    Ok((plan, &mut scratch.work))
+}
+
+/// Checks all that the host can know, and gives the number of targets.
+fn check_query<T: Real, const D: usize>(search: &Search<T, D>, query: &Query<T, D>) -> Result<usize> {
+    let (particles, targets) = (search.sources.len(), &query.targets);
+    let (count, are_points) = (targets.count(particles), matches!(targets.which, Which::Points(_)));
+    if let Which::Range(range) = &targets.which
+        && (range.start > range.end || range.end > particles)
+    {
+        return Err(invalid(format!(
+            "the target range {range:?} is not within the particles, which are 0..{particles}"
+        )));
+    }
+    let refuse = |message: &str| Err(invalid(message));
+    if !are_points && (targets.radii.is_some() || targets.systems.is_some()) {
+        return refuse("only separate points take radii or systems of their own; particles keep theirs as targets");
+    }
+    match (are_points && search.space.batch.is_some(), targets.systems) {
+        (true, None) => return refuse("separate targets in a batch need a system each; give them `in_systems`"),
+        (false, Some(_)) => return refuse("the targets have systems, and the search is no batch; use `update_batch`"),
+        _ => {}
+    }
+    if query.form.half && !matches!(targets.which, Which::All) {
+        return refuse("a half list needs all particles as targets; ask for a full list, or leave the targets out");
+    }
+
+    let is_nearest = query.form.most.is_some();
+    if is_nearest && query.form.half {
+        return refuse("the nearest of i need not have i among theirs, so they make no half list; leave out `half`");
+    }
+
+    match query.radius {
+        Radius::ForEach(_, rule) if is_nearest && rule != Rule::Target => {
+            return Err(invalid(format!(
+                "`at_most` needs one radius for each target, and under {rule:?} each pair has its own; use Target"
+            )));
+        }
+        Radius::ForAll(radius) if !is_valid_radius(radius) && !(is_nearest && radius == f64::INFINITY) => {
+            return Err(invalid(format!("the radius is {radius:?}; it must be finite, and not negative")));
+        }
+        Radius::ForAll(_) if targets.radii.is_some() => {
+            return refuse("the targets have radii, and the query has one for all; use `Query::within_radii`");
+        }
+        Radius::ForAll(radius) if count > 0 && particles > 0 && !is_nearest => search.space.check_reach(radius)?,
+        Radius::ForAll(_) => {}
+        Radius::ForEach(radii, rule) => {
+            if query.form.half && matches!(rule, Rule::Target | Rule::Source) {
+                return Err(invalid(format!(
+                    "a half list needs a rule that treats both particles alike, and {rule:?} does not; use Mean, Max \
+                     or Sum, or a full list"
+                )));
+            }
+            if radii.len() != particles && !(are_points && rule == Rule::Target && radii.is_empty()) {
+                return Err(invalid(format!(
+                    "there are {} radii and {particles} particles; give one for each",
+                    radii.len()
+                )));
+            }
+            let given = targets.radii.map(|radii| radii.len());
+            if are_points && given != Some(count) && !(given.is_none() && rule == Rule::Source) {
+                let given = given.unwrap_or(0);
+                return Err(invalid(format!(
+                    "there are {given} radii for {count} separate targets; under the rule {rule:?}, give one for each"
+                )));
+            }
+        }
+    }
+    Ok(count)
+}
