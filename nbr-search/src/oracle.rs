@@ -1,6 +1,7 @@
 //! The obviously right search: every particle in every image that could matter, by the pair formula in float64.
 
 use std::array::from_fn;
+use std::cmp::Ordering;
 
 use nearkin_kernels::Real;
 use nearkin_sfc::Domain;
@@ -64,13 +65,24 @@ pub fn row<T: Real, const D: usize>(
     particles: &[[T; D]],
     radius_of: impl Fn(usize) -> f64,
 ) -> Vec<Neighbor<D>> {
+    images(domain, target, particles, &radius_of, &radius_of)
+}
+
+/// As [`row`], but it may skip images that are over `reach_of(particle)` away along the periodic directions.
+fn images<T: Real, const D: usize>(
+    domain: &Domain<D>,
+    target: [T; D],
+    particles: &[[T; D]],
+    reach_of: impl Fn(usize) -> f64,
+    radius_of: impl Fn(usize) -> f64,
+) -> Vec<Neighbor<D>> {
     let (cell, periodic, normals) = (domain.cell(), domain.periodic_axes(), normals(domain));
     let mut found = Vec::new();
     for (index, particle) in particles.iter().enumerate() {
         let (apart, radius): ([f64; D], f64) = (from_fn(|k| particle[k].into() - target[k].into()), radius_of(index));
         let [first, last] = [-1.0, 1.0].map(|side| {
             from_fn(|k| {
-                let cells = radius * dot(normals[k], normals[k]).sqrt() + 0.01;
+                let cells = reach_of(index) * dot(normals[k], normals[k]).sqrt() + 0.01;
                 if periodic[k] { (side * (side * -dot(apart, normals[k]) + cells).floor()) as i32 } else { 0 }
             })
         });
@@ -107,4 +119,53 @@ pub fn rows<T: Real, const D: usize>(domain: &Domain<D>, particles: &[[T; D]], r
         row
     };
     particles.iter().enumerate().map(of_particle).collect()
+}
+
+fn by_nearness<const D: usize>(a: &Neighbor<D>, b: &Neighbor<D>) -> Ordering {
+    a.distance.total_cmp(&b.distance).then((a.index, a.shift).cmp(&(b.index, b.shift)))
+}
+
+/// The `k` nearest of the [`row`] within `radius`, which may be infinite, by distance, then index, then shift.
+/// The particle `left_out` does not count at zero shift.
+pub fn nearest<T: Real, const D: usize>(
+    domain: &Domain<D>,
+    target: [T; D],
+    particles: &[[T; D]],
+    (k, radius): (usize, f64),
+    left_out: Option<u32>,
+) -> Vec<Neighbor<D>> {
+    let (cell, normals) = (domain.cell(), normals(domain));
+    // No shift changes the part of a vector that is at right angles to all periodic ones.
+    let across = |particle: &[T; D]| {
+        let apart: [f64; D] = from_fn(|k| particle[k].into() - target[k].into());
+        let rest: [f64; D] =
+            from_fn(|k| apart[k] - (0..D).map(|axis| dot(apart, normals[axis]) * cell[axis][k]).sum::<f64>());
+        dot(rest, rest).sqrt()
+    };
+    let least_across = particles.iter().map(across).fold(f64::INFINITY, f64::min);
+
+    // Start within the cell's least height, which is infinite in open space, and widen until nothing nearer can remain.
+    let mut reach = normals.iter().map(|&normal| 0.25 / dot(normal, normal).sqrt()).fold(f64::INFINITY, f64::min);
+    loop {
+        let mut found = images(domain, target, particles, |_| reach, |_| radius);
+        found.retain(|neighbor| left_out.is_none_or(|own| keeps(own, neighbor, false, false)));
+        if k < found.len() {
+            found.select_nth_unstable_by(k, by_nearness);
+            found.truncate(k);
+        }
+        found.sort_by(by_nearness);
+        let needed = if found.len() < k { radius } else { found.last().map_or(0.0, |last| last.distance) };
+        if needed <= least_across.hypot(reach) * (1.0 - 1e-13) {
+            return found;
+        }
+        reach *= 1.5;
+    }
+}
+
+/// How many of `distances` are in each bin, from one edge, included, to the next, left out.
+pub fn histogram(edges: &[f64], distances: impl IntoIterator<Item = f64>) -> Vec<u64> {
+    let mut distances: Vec<f64> = distances.into_iter().collect();
+    distances.sort_by(f64::total_cmp);
+    let below = |edge: f64| distances.partition_point(|&distance| distance < edge) as u64;
+    edges.windows(2).map(|bin| below(bin[1]) - below(bin[0])).collect()
 }
