@@ -51,7 +51,7 @@ impl<'a> Found<'a> {
         Ok(Self { pairs: list.pairs(), counts, starts, indices, shifts })
     }
 
-    fn slots(&self, row: usize) -> Range<usize> {
+    pub fn slots(&self, row: usize) -> Range<usize> {
         self.starts[row] as usize..self.starts[row] as usize + self.counts[row] as usize
     }
 
@@ -69,7 +69,7 @@ impl<'a> Found<'a> {
     }
 
     /// The counts add up to the total, and no two rows share a slot.
-    fn check_layout(&self) -> Result<()> {
+    pub fn check_layout(&self) -> Result<()> {
         let sum: u64 = self.counts.par_iter().map(|&count| u64::from(count)).sum();
         ensure!(sum == self.pairs, "the counts add up to {sum}, and the list claims {} pairs", self.pairs);
         let mut slots: Vec<_> =
@@ -83,7 +83,7 @@ impl<'a> Found<'a> {
 
     /// The rows most likely to be wrong: the shortest, the longest, the last in memory, and those on either side of
     /// slot 2^32.
-    fn extreme_rows(&self) -> impl Iterator<Item = usize> {
+    pub fn extreme_rows(&self) -> impl Iterator<Item = usize> {
         let (all, stored) = ((0..self.counts.len()).into_par_iter(), (0..self.starts.len()).into_par_iter());
         let (count, start) = (|&row: &usize| self.counts[row], |&row: &usize| self.starts[row]);
         let extremes = [
@@ -105,14 +105,20 @@ fn dense_starts<T: Real>(edges: &Edges<T, 3>, counts: &[u32]) -> Result<Vec<u64>
     Ok(counts.iter().scan(0, |next, &count| Some(std::mem::replace(next, *next + u64::from(count)))).collect())
 }
 
+/// The rows to compare with the oracle, the scene's notable ones among them.
+pub fn sampled_rows<T>(scene: &Scene<T>) -> Vec<usize> {
+    let count = scene.points.len();
+    [&sample(count, (TESTS / count).clamp(LEAST_ROWS, MOST_ROWS))[..], &scene.notable].concat()
+}
+
 /// Fails unless `found` is the full list of `scene`.
 pub fn compare<T: Real>(scene: &Scene<T>, found: &Found) -> Result<()> {
     let count = scene.points.len();
     ensure!(found.counts.len() == count, "there are {} rows for {count} particles", found.counts.len());
     found.check_layout()?;
 
-    let mut rows = sample(count, (TESTS / count).clamp(LEAST_ROWS, MOST_ROWS));
-    rows.extend(found.extreme_rows().chain(scene.notable.iter().copied()));
+    let mut rows = sampled_rows(scene);
+    rows.extend(found.extreme_rows());
     let results: Vec<_> = rows.iter().map(|&row| found.row(row)).collect::<Result<_>>()?;
     let oracle = Expected::new(scene);
     rows.into_par_iter().zip(results).with_max_len(1).try_for_each(|(row, pairs)| {

@@ -1,6 +1,6 @@
 //! The oracle's rows for a scene.
 
-use nearkin_nbr_search::internal::oracle;
+use nearkin_nbr_search::internal::oracle::{self, Neighbor};
 use nearkin_nbr_search::{Domain, Real};
 use rayon::prelude::*;
 
@@ -31,17 +31,41 @@ impl<'a, T: Real> Expected<'a, T> {
 
     /// The row of the particle `own`, in ascending order.
     pub fn row(&self, own: usize) -> Vec<Pair> {
+        self.neighbors(own).iter().map(|neighbor| (i64::from(neighbor.index), neighbor.shift)).collect()
+    }
+
+    /// The same, with vectors and distances.
+    pub fn neighbors(&self, own: usize) -> Vec<Neighbor<3>> {
         match &self.scene.reach {
-            &Reach::Radius(radius) => self.row_within(own, |_| radius),
+            &Reach::Radius(radius) => self.within(own, |_| radius),
             Reach::Radii(radii, rule) => {
-                self.row_within(own, |other| oracle::pair_radius(*rule, radii[own].into(), radii[other].into()))
+                self.within(own, |other| oracle::pair_radius(*rule, radii[own].into(), radii[other].into()))
             }
         }
     }
 
-    fn row_within(&self, own: usize, radius_of: impl Fn(usize) -> f64) -> Vec<Pair> {
+    /// The `k` nearest of the particle `own` within `radius`. The smaller that is, the quicker.
+    pub fn nearest(&self, own: usize, k: usize, radius: f64) -> Vec<Neighbor<3>> {
+        let (indices, candidates) = self.sieve(own, |_| radius);
+        let left_out = indices.binary_search(&own).ok().map(|place| place as u32);
+        let row = oracle::nearest(self.domain_of(own), self.scene.points[own], &candidates, (k, radius), left_out);
+        renumbered(row, &indices).collect()
+    }
+
+    fn within(&self, own: usize, radius_of: impl Fn(usize) -> f64) -> Vec<Neighbor<3>> {
+        let (indices, candidates) = self.sieve(own, &radius_of);
+        let row = oracle::row(self.domain_of(own), self.scene.points[own], &candidates, |k| radius_of(indices[k]));
+        renumbered(row, &indices).filter(|neighbor| oracle::keeps(own as u32, neighbor, false, false)).collect()
+    }
+
+    fn domain_of(&self, particle: usize) -> &Domain<3> {
+        &self.scene.space.domains()[self.scene.space.system_of(particle)]
+    }
+
+    /// The particles that may be in range of `own`, in ascending order, and their positions.
+    fn sieve(&self, own: usize, radius_of: impl Fn(usize) -> f64) -> (Vec<usize>, Vec<[T; 3]>) {
         let Scene { points, space, .. } = self.scene;
-        let domain = &space.domains()[space.system_of(own)];
+        let domain = self.domain_of(own);
         let axes = Axes::new(domain);
         let near_along = |axis: usize| {
             let (places, period, radius_of) = (&self.places[axis][..], axes.period, &radius_of);
@@ -58,14 +82,13 @@ impl<'a, T: Real> Expected<'a, T> {
         let [first, second, third] = order.map(near_along);
         let near = (0..points.len()).filter(first).filter(second).filter(third);
         let indices: Vec<usize> = near.filter(|&other| space.system_of(other) == space.system_of(own)).collect();
-        let candidates: Vec<_> = indices.iter().map(|&index| points[index]).collect();
-        oracle::row(domain, points[own], &candidates, |candidate| radius_of(indices[candidate]))
-            .into_iter()
-            .map(|neighbor| oracle::Neighbor { index: indices[neighbor.index as usize] as u32, ..neighbor })
-            .filter(|neighbor| oracle::keeps(own as u32, neighbor, false, false))
-            .map(|neighbor| (i64::from(neighbor.index), neighbor.shift))
-            .collect()
+        let candidates = indices.iter().map(|&index| points[index]).collect();
+        (indices, candidates)
     }
+}
+
+fn renumbered(row: Vec<Neighbor<3>>, indices: &[usize]) -> impl Iterator<Item = Neighbor<3>> {
+    row.into_iter().map(|neighbor| Neighbor { index: indices[neighbor.index as usize] as u32, ..neighbor })
 }
 
 /// How a domain measures places.

@@ -1,9 +1,15 @@
-//! The `search/`, `batch/` and `growth/` rows: from unsorted points to neighbors in the caller's indices.
+//! The `search/`, `batch/` and `growth/` rows, from unsorted points to neighbors in the caller's indices, and the
+//! `visit/`, `knn/` and `histogram/` rows on the same scenes.
 
 mod cell;
 mod check;
 mod expected;
+mod functions;
+mod histogram;
+mod nearest;
 mod scene;
+mod setup;
+mod sums;
 mod workload;
 
 use anyhow::Result;
@@ -30,7 +36,7 @@ pub fn rows() -> Vec<Row> {
         row("search/periodic-32-64k", 16, Form::List, periodic(32.0)),
         large("search/uniform-100-count", Form::Counts, uniform),
         large("search/periodic-100-shifts", Form::Shifts, periodic(100.0)),
-        large("search/uniform-100-f64-outliers", Form::List, scene::outliers),
+        large("search/uniform-100-f64-outliers", Form::List, scene::outliers::<f64>),
         large("search/uniform-100-f64-clumps", Form::List, scene::far_clumps),
         large("search/uniform-100-giants", Form::List, scene::giants),
         large("search/slab-100", Form::List, scene::slab),
@@ -40,6 +46,7 @@ pub fn rows() -> Vec<Row> {
         row("batch/edges-32", 12, Form::Edges, scene::batch),
         row("batch/edges-1k", 17, Form::Edges, scene::batch),
     ];
+    rows.extend([sums::rows(), nearest::rows(), histogram::rows()].into_iter().flatten());
     let growth = |size| row(&format!("growth/uniform-100-2^{size}"), size, Form::List, uniform).on_request();
     rows.extend((10..=26).step_by(2).map(growth));
     rows

@@ -57,6 +57,11 @@ impl<T> Scene<T> {
         let space = Space::Single(Box::new(domain));
         Self { points: points.into(), space, reach: Reach::Radius(radius), notable: Vec::new() }
     }
+
+    /// The same points with no largest radius, for the nearest.
+    pub fn unbounded(self) -> Self {
+        Self { reach: Reach::Radius(f64::INFINITY), ..self }
+    }
 }
 
 /// The radius of a ball that holds `neighbors` points at `density`.
@@ -85,10 +90,25 @@ pub fn plummer(inputs: &mut Inputs, count: usize) -> Result<Scene<f32>> {
     Ok(Scene { reach, ..Scene::new(points, Domain::open(), 0.0) })
 }
 
+/// The open unit cube under [`Rule::Max`], with radii that differ by up to a fifth.
+pub fn varied(inputs: &mut Inputs, count: usize) -> Result<Scene<f32>> {
+    // The larger of two radii is 1.033 times the mean, and its cube 1.11 times.
+    let mean = ball_radius(NEIGHBORS / 1.11, count as f64);
+    let radii = draw(count, 7, |rng| (mean * (0.9 + 0.2 * rng.uniform())) as f32);
+    Ok(Scene { reach: Reach::Radii(radii, Rule::Max), ..uniform(inputs, count, NEIGHBORS)? })
+}
+
+/// A cubic lattice in random order, whose distances tie exactly.
+pub fn lattice(_: &mut Inputs, count: usize) -> Result<Scene<f32>> {
+    let mut points = testkit::Shape::Lattice.generate(count, 0);
+    Rng::new(8).shuffle(&mut points);
+    Ok(Scene::new(points, Domain::open(), ball_radius(NEIGHBORS, count as f64)))
+}
+
 /// The open unit cube, and three more points 1e12 away.
-pub fn outliers(inputs: &mut Inputs, count: usize) -> Result<Scene<f64>> {
-    let cube = uniform::<f64>(inputs, count, NEIGHBORS)?;
-    let far = [[1e12, 0.0, 0.0], [0.0, -1e12, 0.0], [0.0, 0.0, 1e12]];
+pub fn outliers<T: Real>(inputs: &mut Inputs, count: usize) -> Result<Scene<T>> {
+    let cube = uniform::<T>(inputs, count, NEIGHBORS)?;
+    let far = [[1e12, 0.0, 0.0], [0.0, -1e12, 0.0], [0.0, 0.0, 1e12]].map(|point| point.map(T::from_f64));
     Ok(Scene { points: Arc::new([&cube.points[..], &far].concat()), notable: (count..count + 3).collect(), ..cube })
 }
 

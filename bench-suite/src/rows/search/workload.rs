@@ -1,11 +1,11 @@
 //! The timed calls of a search row.
 
 use anyhow::Result;
-use nearkin_nbr_search::{Buffer, Device, Edges, NeighborList, Query, Real, Search};
+use nearkin_nbr_search::{Device, Edges, NeighborList, Real};
 
 use super::check::{self, Found};
-use super::scene::{Reach, Scene, Space};
-use crate::rows::bytes_held_by;
+use super::scene::Scene;
+use super::setup::Setup;
 use crate::{Details, Peer, Settings, Workload};
 
 /// What a row asks for.
@@ -24,14 +24,8 @@ type TimePeers<T> = fn(&Scene<T>, u64, &Settings) -> Result<Vec<Peer>>;
 
 /// An update from unsorted positions, and a query of every particle's full row.
 pub struct Neighbors<T> {
-    scene: Scene<T>,
+    setup: Setup<T>,
     form: Form,
-    positions: Buffer<[T; 3]>,
-    /// Empty unless the scene has them.
-    radii: Buffer<T>,
-    /// Likewise.
-    systems: Buffer<u32>,
-    search: Search<T, 3>,
     list: NeighborList<T, 3>,
     edges: Edges<T, 3>,
     time_peers: Option<TimePeers<T>>,
@@ -39,20 +33,8 @@ pub struct Neighbors<T> {
 
 impl<T: Real> Neighbors<T> {
     pub fn new(device: &Device, scene: Scene<T>, form: Form) -> Result<Self> {
-        let positions = device.upload(&scene.points)?;
-        let (mut radii, mut systems) = (Buffer::new(device), Buffer::new(device));
-        if let Reach::Radii(values, _) = &scene.reach {
-            radii.write(values)?;
-        }
-        let search = match &scene.space {
-            Space::Single(domain) => Search::builder(device).domain(**domain).build(&positions)?,
-            Space::Batch { systems: values, domains } => {
-                systems.write(values)?;
-                Search::builder(device).build_batch(&positions, &systems, domains)?
-            }
-        };
         let (list, edges) = (NeighborList::new(device), Edges::new(device));
-        Ok(Self { scene, form, positions, radii, systems, search, list, edges, time_peers: None })
+        Ok(Self { setup: Setup::new(device, scene)?, form, list, edges, time_peers: None })
     }
 }
 
@@ -61,7 +43,7 @@ impl Neighbors<f32> {
     pub fn with_peers(self) -> Self {
         let time_peers: TimePeers<f32> = |scene, _pairs, _settings| match scene.reach {
             #[cfg(feature = "peers")]
-            Reach::Radius(radius) if _settings.cpu_peers => {
+            super::scene::Reach::Radius(radius) if _settings.cpu_peers => {
                 Ok(vec![crate::peers::kiddo::time(&scene.points, radius, _pairs, _settings.runs)?])
             }
             _ => Ok(Vec::new()),
@@ -72,20 +54,14 @@ impl Neighbors<f32> {
 
 impl<T: Real> Workload for Neighbors<T> {
     fn run(&mut self) -> Result<()> {
-        match &self.scene.space {
-            Space::Single(_) => self.search.update(&self.positions)?,
-            Space::Batch { domains, .. } => self.search.update_batch(&self.positions, &self.systems, domains)?,
-        }
-        let query = match self.scene.reach {
-            Reach::Radius(radius) => Query::within(radius),
-            Reach::Radii(_, rule) => Query::within_radii(&self.radii, rule),
-        };
+        self.setup.update()?;
+        let (search, query) = self.setup.search_and_query();
         let query = match self.form {
             Form::Counts => query.counts_only(),
             Form::List => query,
             Form::Shifts | Form::Edges => query.with_shifts(),
         };
-        self.search.run(&query, &mut self.list)?;
+        search.run(&query, &mut self.list)?;
         if self.form == Form::Edges {
             self.list.to_edges(&mut self.edges)?;
         }
@@ -93,23 +69,15 @@ impl<T: Real> Workload for Neighbors<T> {
     }
 
     fn check(&self) -> Result<()> {
-        check::compare(&self.scene, &Found::new(&self.list, &self.edges, self.form)?)
+        check::compare(&self.setup.scene, &Found::new(&self.list, &self.edges, self.form)?)
     }
 
     fn peers(&self, settings: &Settings) -> Result<Vec<Peer>> {
-        self.time_peers.map_or(Ok(Vec::new()), |time| time(&self.scene, self.list.pairs(), settings))
+        self.time_peers.map_or(Ok(Vec::new()), |time| time(&self.setup.scene, self.list.pairs(), settings))
     }
 
     fn into_details(self: Box<Self>) -> Details {
-        let (device, particles) = (self.positions.device(), self.positions.len());
-        Details {
-            particles,
-            input_bytes: (3 * particles + self.radii.len()) * size_of::<T>() + self.systems.len() * size_of::<u32>(),
-            pairs: Some(self.list.pairs()),
-            search_bytes: Some(bytes_held_by(self.search, device)),
-            list_bytes: Some(bytes_held_by(self.list, device)),
-            ..Details::default()
-        }
+        self.setup.into_details_with(self.list)
     }
 }
 
@@ -124,7 +92,7 @@ mod tests {
     fn failure_with(form: Form, change: fn(&mut [[f32; 3]])) -> String {
         let scene = scene::periodic(&mut Inputs::default(), 256, 32.0).unwrap();
         failure_after(Neighbors::new(&Device::cpu(), scene, form).unwrap(), |row| {
-            corrupt(&mut row.positions, change);
+            corrupt(&mut row.setup.positions, change);
             row.run().unwrap();
         })
     }
