@@ -1,10 +1,11 @@
 //! A view of one value for each particle, wherever they live.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::internal::DeviceExt;
+use crate::internal::{DeviceExt, invalid};
 use crate::{Buffer, Device, Result};
 
 /// A borrowed array, such as radii or indices.
@@ -77,6 +78,8 @@ pub trait ValuesExt<'a, V>: Sized {
     fn on_host(&self) -> Option<&'a [V]>;
     /// One value, for a message. On a GPU it waits.
     fn fetch(&self, index: usize) -> Option<V>;
+    /// Copies a range to the host. On a GPU it waits.
+    fn read(&self, range: Range<usize>) -> Result<Vec<V>>;
     /// The same memory as 32-bit words. `V` must be aligned to them.
     fn words(self) -> Values<'a, u32>;
 }
@@ -108,6 +111,18 @@ impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
         let (mut value, from) = (V::zeroed(), self.address + (index * size_of::<V>()) as u64);
         // SAFETY: the index is within the view.
         unsafe { backend.download(bytemuck::bytes_of_mut(&mut value), from) }.ok().map(|()| value)
+    }
+
+    fn read(&self, range: Range<usize>) -> Result<Vec<V>> {
+        if range.start > range.end || range.end > self.len {
+            return Err(invalid(format!("the range {range:?} is outside an array of {} values", self.len)));
+        }
+        let Some(backend) = self.device.and_then(Device::backend).filter(|_| !range.is_empty()) else {
+            return Ok(self.on_host().map_or_else(Vec::new, |values| values[range].to_vec()));
+        };
+        let (mut values, from) = (vec![V::zeroed(); range.len()], self.address + (range.start * size_of::<V>()) as u64);
+        // SAFETY: the range is within the view.
+        unsafe { backend.download(bytemuck::cast_slice_mut(&mut values), from) }.map(|()| values)
     }
 
     fn on_host(&self) -> Option<&'a [V]> {

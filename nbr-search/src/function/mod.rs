@@ -1,6 +1,8 @@
 //! Pair functions: a user's own physics, summed over the pairs of each target.
 
+mod check;
 mod data;
+mod sample;
 mod source;
 mod sum;
 

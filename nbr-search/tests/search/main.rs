@@ -3,6 +3,7 @@
 mod common;
 mod errors;
 mod exports;
+mod function_check;
 mod hard_inputs;
 mod properties;
 mod reuse;
