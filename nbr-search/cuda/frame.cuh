@@ -24,6 +24,8 @@ namespace nearkin {
 constexpr float ROUNDING = 0x1p-24f;
 // Culling only has to err on the wide side, so it allows for 32 roundings without counting them.
 constexpr float CULL_MARGIN = 0x1p-19f;
+// The same in float64.
+constexpr double FINE_MARGIN = 0x1p-48;
 // A scaled radius past this would overflow when squared.
 constexpr float HUGE_SCALED = 0x1p60f;
 
@@ -35,9 +37,9 @@ struct Reach {
     Reach() = default;
     __device__ explicit Reach(T radius) : inverse(radius < T(HUGE_LENGTH<T>) ? 1 / radius : 0) {}
 
-    __device__ bool spans(Vec3<T> gap) const {
+    __device__ bool spans(Vec3<T> gap, T margin = CULL_MARGIN) const {
         gap = gap * inverse;
-        return !(dot(gap, gap) > T(1 + CULL_MARGIN));  // true for NaN, which is an infinite gap and radius
+        return !(dot(gap, gap) > 1 + margin);  // true for NaN, which is an infinite gap and radius
     }
 };
 

@@ -18,13 +18,18 @@ constexpr u32 ROUNDS_PER_IMAGE = 2;
 // The rounds whose particles are loaded together.
 constexpr u32 LOADS = 2;
 
+// What becomes of the hits. For the nearest they may include pairs at the radius or just beyond, and the radius
+// shrinks.
+enum Purpose { FOR_LIST, FOR_VISIT, FOR_NEAREST };
+
 // What a kernel is compiled for.
-template <class T, bool IS_GENERAL, bool HAS_SOURCE_RADII, bool HAS_SHIFTS, u32 TILE_COUNT>
+template <class T, bool IS_GENERAL, bool HAS_SOURCE_RADII, bool HAS_SHIFTS, u32 TILE_COUNT, Purpose USE = FOR_LIST>
 struct Variant {
     using Real = T;
     static constexpr bool GENERAL = IS_GENERAL;  // periodic, or a batch
     static constexpr bool SOURCE_RADII = HAS_SOURCE_RADII, SHIFTS = HAS_SHIFTS;
     static constexpr u32 TILES = TILE_COUNT;  // at most 32
+    static constexpr bool LIST = USE == FOR_LIST, NEAREST = USE == FOR_NEAREST;
 };
 
 template <class V>
@@ -35,6 +40,7 @@ struct GroupScratch {
     GroupScene<typename V::Real> group;
     ImageScene<typename V::Real> image;
     HitTiles<V::TILES, V::SHIFTS> tiles;
+    u32 tile_images[V::NEAREST && V::GENERAL ? V::TILES : 1];  // numbers in group.images
     WalkStack<64> stack;
 };
 
@@ -47,6 +53,9 @@ class Group {
     u32 hits = 0, hit_tiles = 0;
     // The work done by the last `sweep`.
     u32 candidates = 0, nodes = 0;
+    // The tiles that are filled, and the largest slack of any image so far.
+    u32 stored = 0;
+    T most_slack = 0;
 
     __device__ Group(const Job<T>& job, GroupScratch<V>& scratch, Members members)
         : job(job), scratch(scratch), members(members) {}
@@ -57,9 +66,16 @@ class Group {
         group.frame = Frame<T>(group.box, group.radius), group.system = member.target.system;
         if (V::GENERAL && job.lattices && !find_images(job, member, group.images)) return false;
         test = {group.frame.local(member.position), group.frame.scaled(member.target.radius), job.rule};
-        label = member.target.label;
+        label = member.target.label, shrunk_radius = member.target.radius;
         share(scratch.group, group);
         return true;
+    }
+
+    // From here on, this lane's target needs only what is within `radius`, which is no more than before.
+    __device__ void shrink(double radius) {
+        const Frame<T>& frame = scratch.group.frame;
+        test = {frame.local(members.load(job).position), frame.scaled(radius), job.rule};
+        shrunk_radius = radius;
     }
 
     // Searches one of `parts` equal parts of all images of all particles, calling `empty_tiles()` when those are full.
@@ -90,6 +106,7 @@ class Group {
     __device__ bool sweep_tiles(u32 part, u32 parts, u32 max_rounds, TakeTile take_tile) {
         hits = hit_tiles = candidates = nodes = rounds = stored = 0;
         uint2 places = V::GENERAL ? job.places_of(scratch.group.system) : uint2{0, u32(job.sources.count)};
+        if (!V::LIST && job.has(HALF) && job.has(CURVE_ORDER)) places.x = max(places.x, members.first_place);
         u32 size = places.y - places.x, number = 0;
         u64 from = 0, to = u64(V::GENERAL ? scratch.group.images.count() : 1) * size;
         if (parts > 1 && size > 0) {
@@ -98,6 +115,7 @@ class Group {
         }
         for (u64 start = u64(number) * size; start < to && from < to; start += size, number++) {
             u32 begin = places.x + (max(from, start) - start), end = places.x + min(to - start, u64(size));
+            image_number = number;
             if (!sweep_image(V::GENERAL ? scratch.group.images[number] : Vec3<i32>{0, 0, 0}, begin, end, max_rounds,
                              take_tile))
                 return false;
@@ -152,7 +170,7 @@ class Group {
                             V::GENERAL && job.lattices ? job.lattices + scratch.group.system : nullptr, number);
         share(scratch.image, image);
         band = test.band(scratch.group.frame, image.scaled_radius, image.scaled_slack);
-        rounds += ROUNDS_PER_IMAGE;
+        rounds += ROUNDS_PER_IMAGE, most_slack = fmax(most_slack, image.slack);
 
         // A full list of all particles only has to leave out each target itself, which is cheaper to find by place.
         bool by_place = job.has(ALL_TARGETS) && !job.has(HALF), excludes = exclusion().count > 0 && label != NO_LABEL;
@@ -171,16 +189,23 @@ class Group {
         bool is_near =
             is_node &
             (V::SOURCE_RADII ? reach_at(scratch.group.radius, node) : image.reach).spans(image.box.gap(node_box));
-        if (rounds < ROUNDS_BEFORE_CARE || __popc(members.lanes) == 1) return is_near;
+        if (rounds < ROUNDS_BEFORE_CARE || (!V::NEAREST && __popc(members.lanes) == 1)) return is_near;
 
         Member<T> member = members.load(job);
         Vec3<T> position = V::GENERAL ? image.moved(member.position) : member.position;
         T radius = member.target.radius;
         Reach<T> own_reach(radius + image.slack);
+        // Seen from far away, a whole cluster is within float32's margin of the k-th nearest.
+        Reach<double> fine_reach(shrunk_radius + image.slack + TINY_LENGTH<double>);
         for (u32 left = warp_ballot(is_near); left; left &= left - 1) {
             u32 owner = __ffs(left) - 1, asked = shuffle(node, owner);
-            Vec3<T> gap = load_record(job.tree.boxes + asked).box().gap({position, position});
-            bool is_reached = warp_any((V::SOURCE_RADII ? reach_at(radius, asked) : own_reach).spans(gap));
+            Box<T> box = load_record(job.tree.boxes + asked).box();
+            Box<double> fine_box = {convert<double>(box.lo), convert<double>(box.hi)};
+            Vec3<double> fine = convert<double>(position);
+            bool is_reached = warp_any(
+                V::NEAREST
+                    ? members.is_active() && fine_reach.spans(fine_box.gap({fine, fine}), FINE_MARGIN)
+                    : (V::SOURCE_RADII ? reach_at(radius, asked) : own_reach).spans(box.gap({position, position})));
             if (lane_index() == owner) is_near = is_reached;
         }
         return is_near;
@@ -228,7 +253,13 @@ class Group {
         uint2 candidate = scratch.places_and_tags[first + lane];
         u32 *labels = scratch.tiles.labels + stored * WARP_SIZE, *masks = scratch.tiles.masks + stored * WARP_SIZE;
         labels[lane] = label_of(candidate);
-        auto [mask, unsure_lanes] = test_all(test, scratch.waiting + first, band);
+        TileHits found;
+        if constexpr (V::NEAREST) {
+            found = {test_leniently(test, scratch.waiting + first, band) & ~(~0u >> 1 >> (size - 1)), 0};
+        } else {
+            found = test_all(test, scratch.waiting + first, band);
+        }
+        auto [mask, unsure_lanes] = found;
 
         // The whole warp redoes an unsure target's tile by the pair formula, a candidate in each lane.
         for (u32 left = unsure_lanes & members.lanes; left; left &= left - 1) {
@@ -253,6 +284,8 @@ class Group {
             mask = masks[lane];
         }
         if (V::SHIFTS && lane == 0) scratch.tiles.shifts[stored] = scratch.image.shift;
+        if (V::NEAREST && V::GENERAL && lane == 0) scratch.tile_images[stored] = image_number;
+        if (!V::LIST) __syncwarp(), labels[lane] = candidate.x;
         hits += __popc(mask), hit_tiles |= min(mask, 1u) << stored;
         stored++;
     }
@@ -262,7 +295,8 @@ class Group {
     Members members;
     PairTest<V::SOURCE_RADII> test;
     u32 label;  // of this lane's target
-    u32 rounds, stored;
+    double shrunk_radius;
+    u32 rounds, image_number;
 
     // These belong to the image.
     float band;

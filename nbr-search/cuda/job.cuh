@@ -178,6 +178,12 @@ struct Job {
         return {most(0), most(1), most(2)};
     }
 
+    // Whether wrapping moved any particle or target.
+    __device__ bool has_wraps() const {
+        Vec3<u32> most = most_wraps();
+        return most.x | most.y | most.z;
+    }
+
     // `shift` is that of the image; a particle's wraps cancel in a pair with itself.
     __device__ Exclusion exclusion(u32 label, Vec3<i32> shift) const {
         i32 leading = shift.x ? shift.x : shift.y ? shift.y : shift.z;
@@ -186,13 +192,17 @@ struct Job {
     }
 
     // The pair formula. `shift` comes in as the image's, and leaves as the pair's.
-    __device__ bool is_pair(u32 target_index, double target_radius, u32 system, u32 particle, Vec3<i32>& shift) const {
+    __device__ double distance(u32 target_index, u32 system, u32 particle, Vec3<i32>& shift) const {
         Vec3<T> from = load_record(targets.given + target_index).position,
                 to = load_record(sources.given + particle).position;
-        double limit = system_radii ? combine_radii(rule, target_radius, double(radii[particle])) : target_radius;
-        if (!lattices) return pair_length(pair_vector(from, to)) < limit;
+        if (!lattices) return pair_length(pair_vector(from, to));
         shift = shift + targets.wraps[target_index] - sources.wraps[particle];
-        return pair_length(lattices[system].vector(from, to, shift)) < limit;
+        return pair_length(lattices[system].vector(from, to, shift));
+    }
+
+    __device__ bool is_pair(u32 target_index, double target_radius, u32 system, u32 particle, Vec3<i32>& shift) const {
+        double limit = system_radii ? combine_radii(rule, target_radius, double(radii[particle])) : target_radius;
+        return distance(target_index, system, particle, shift) < limit;
     }
 
     __device__ void store_shift(u64 slot, Vec3<i32> shift) const {

@@ -10,20 +10,28 @@ constexpr u32 ROW_STEP = 8;
 // The hits of a warp's 32 targets among up to TILES tiles of 32 candidates.
 template <u32 TILES, bool SHIFTS>
 struct HitTiles {
-    u32 labels[TILES * WARP_SIZE + 1];     // a reader that is past its last hit may read the one more
+    // For a list these are labels, and otherwise places. A reader that is past its last hit may read the one more.
+    u32 labels[TILES * WARP_SIZE + 1];
     u32 masks[TILES * WARP_SIZE];          // bit 31 - c of masks[tile * 32 + lane] is that lane's hit of candidate c
     Vec3<i32> shifts[SHIFTS ? TILES : 1];  // of each tile's image
 };
+
+// Gives each active lane's row its count, and adds those to the tally. All lanes call it.
+template <class T>
+__device__ inline void tally_rows(const Job<T>& job, bool active, u32 row, u32 count) {
+    u32 kept = active ? count : 0, longest = warp_max(kept);
+    u64 pairs = u64(warp_sum(kept >> 16)) * 0x10000 + warp_sum(kept & 0xffff);
+    if (lane_index() == 0) job.tally->pairs.add(pairs), job.tally->row.offer(longest);
+    if (active) job.counts[row] = kept;
+}
 
 // Gives each active lane's row its count and, in a list, its room. All lanes call it.
 // Returns the lane's first slot, and sets `fits` if the list has room for all of the warp's rows.
 template <class T>
 __device__ inline u64 claim_rows(const Job<T>& job, bool active, u32 row, u64 count, bool& fits) {
     if (active && count >= ~0u) record_fault(&job.tally->fault, ROW_TOO_LONG, row);
-    u32 kept = active && count < ~0u ? count : 0, longest = warp_max(kept);
-    u64 pairs = u64(warp_sum(kept >> 16)) * 0x10000 + warp_sum(kept & 0xffff);
-    if (lane_index() == 0) job.tally->pairs.add(pairs), job.tally->row.offer(longest);
-    if (active) job.counts[row] = kept;
+    u32 kept = active && count < ~0u ? count : 0;
+    tally_rows(job, active, row, kept);
     fits = false;
     if (!job.has(LIST)) return 0;
 
@@ -94,8 +102,7 @@ struct ShiftFinder {
 
     __device__ ShiftFinder(const Job<T>& job, u32 target_index, bool is_needed) : job(job) {
         if (!is_needed) return;
-        Vec3<u32> most = job.most_wraps();
-        has_wraps = most.x | most.y | most.z, own_wrap = job.targets.wraps[target_index];
+        has_wraps = job.has_wraps(), own_wrap = job.targets.wraps[target_index];
     }
 
     __device__ Vec3<i32> operator()(Vec3<i32> of_image, u32 label) const {

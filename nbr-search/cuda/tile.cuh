@@ -76,4 +76,17 @@ __device__ inline TileHits test_all(const Test& test, const float4* tile, float 
     return {mask, warp_ballot(!test.is_sure(least_margin, band))};
 }
 
+// The mask of the candidates that may be within the radius, or exactly at it.
+__device__ inline u32 test_leniently(PairTest<false> test, const float4* tile, float band) {
+    // The second band covers the rounding of this sum.
+    test.target.w -= 2 * band;
+    u32 mask = 0;
+#pragma unroll
+    for (u32 c = 0; c < WARP_SIZE; c++) {
+        float margin;
+        mask = __funnelshift_l(__float_as_uint(test.difference(tile[c], band, margin)), mask, 1);
+    }
+    return band < HUGE_SCALED ? mask : FULL_WARP;
+}
+
 }  // namespace nearkin

@@ -5,7 +5,7 @@
 // Most groups fit their hits in shared memory, claim their rows with one atomic add, and write them: one pass. A group
 // with more candidates counts to the end and then searches again, writing as it goes. A group with far more is
 // deferred, and then split between many warps: search_parts counts, place_parts claims, and search_parts writes.
-#include "nearkin/group.cuh"
+#include "nearkin/schedule.cuh"
 
 using namespace nearkin;
 
@@ -13,55 +13,6 @@ using namespace nearkin;
 constexpr u32 WARPS = 2;
 // As many as Hopper's shared memory holds, which sets the limit on registers.
 constexpr u32 BLOCKS_PER_MULTIPROCESSOR = 10;
-// A group is deferred after this many rounds of 32 particles, so that no warp runs for long alone.
-constexpr u32 MAX_ROUNDS = 1024;
-// Up to this many deferred targets of a group are searched one by one. Mirrors gpu/search.rs.
-constexpr u32 MAX_LONERS = 3;
-// So few targets are deferred at once if their radii are this many times the group's size and its least radius.
-constexpr float GIANT_RATIO = 8;
-// A group is cut where the curve jumps this many radii, if most of its steps are under TIGHT_STEP radii...
-constexpr float JUMP = 256, TIGHT_STEP = 16;
-// ...into at most this many pieces, which are deferred. Mirrors gpu/search.rs.
-constexpr u32 MAX_PIECES = 3;
-
-template <class T>
-__device__ inline void defer(const Job<T>& job, Members members, bool may_separate) {
-    bool are_loners = may_separate && __popc(members.lanes) <= MAX_LONERS;
-    if (!(are_loners ? members.is_active() : lane_index() == 0)) return;
-    job.deferred[job.tally->deferred.add(1)] = {members.first_place, are_loners ? 1u << lane_index() : members.lanes, 0,
-                                                0};
-}
-
-// The few of `lanes`, if any, whose search would dwarf that of the others.
-template <class T>
-__device__ inline u32 find_giants(const Job<T>& job, u32 lanes, Member<T> member) {
-    if (!job.radii && !job.target_radii) return 0;
-    float reach = job.rule == Rule::SOURCE ? 0 : member.target.radius, least = warp_min(reach);
-    u32 giants = warp_ballot(reach > GIANT_RATIO * least) & lanes;
-    if (!giants) return 0;
-    Box<T> box = group_box(member.position);
-    Vec3<T> size = box.hi - box.lo;
-    giants &= warp_ballot(reach > GIANT_RATIO * fmax(fmax(size.x, size.y), size.z));
-    return __popc(giants) <= MAX_LONERS ? giants : 0;
-}
-
-// The lanes that the curve jumps to, as to an outlier. Float32 can settle no pair of a group that spans a jump.
-template <class T>
-__device__ inline u32 find_jumps(Members members, const Member<T>& member) {
-    Vec3<T> apart = absolute(member.position - shuffle_up(member.position, 1));
-    float step = fmax(fmax(apart.x, apart.y), apart.z), radius = warp_max(float(member.target.radius));
-    u32 steps = members.lanes & members.lanes << 1, jumps = warp_ballot(step > JUMP * radius) & steps;
-    return jumps && 2 * __popc(warp_ballot(step < TIGHT_STEP * radius) & steps) >= __popc(steps) ? jumps : 0;
-}
-
-template <class T>
-__device__ inline void defer_pieces(const Job<T>& job, Members members, u32 jumps) {
-    for (u32 piece = 1; members.lanes; piece++, jumps &= jumps - 1) {
-        u32 lanes = members.lanes & (piece < MAX_PIECES ? (jumps & -jumps) - 1 : FULL_WARP);
-        defer(job, {members.first_place, lanes}, false);
-        members.lanes &= ~lanes;
-    }
-}
 
 template <class V, class T = typename V::Real>
 __device__ inline void search_members(const Job<T>& job, GroupScratch<V>& scratch, Members members,
@@ -106,26 +57,9 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE, BLOCKS_PER_MULTIPROCESSOR)
     u32 first_place = (blockIdx.x * WARPS + warp_in_block()) * WARP_SIZE;
     if (job.has_faulty_input() || first_place >= job.targets.count) return;
 
-    // One system at a time.
-    u32 left = warp_ballot(first_place + lane_index() < job.targets.count);
-    do {
-        Members members = {first_place, left};
-        auto member = members.load(job);
-        auto narrow = [&](u32 lanes) {
-            members.lanes &= lanes;
-            member = shuffle(member, members.is_active() ? lane_index() : __ffs(members.lanes) - 1);
-        };
-        if (V::GENERAL && job.targets.systems)
-            narrow(warp_ballot(member.target.system == shuffle(member.target.system, __ffs(left) - 1)));
-        left &= ~members.lanes;
-        if (u32 giants = find_giants(job, members.lanes, member))
-            defer(job, {first_place, giants}, true), narrow(~giants);
-        if (u32 jumps = find_jumps(members, member)) {
-            defer_pieces(job, members, jumps);
-        } else {
-            search_members<V>(job, scratch[warp_in_block()], members, member);
-        }
-    } while (V::GENERAL && left);
+    for_each_ordinary<V>(job, first_place, [&](Members members, const Member<typename V::Real>& member) {
+        search_members<V>(job, scratch[warp_in_block()], members, member);
+    });
 }
 
 // Counts the parts of the deferred groups if the variant has one tile, and otherwise writes them.

@@ -25,7 +25,7 @@ pub(crate) fn run<T: Real, const D: usize>(
         search_until_it_fits(list, |list, limit| cpu::search::search(&job, list, limit))?
     } else {
         search_until_it_fits(list, |list, limit| {
-            gpu::search::search(&plan, &mut work.source_radii, &mut work.gpu.search, list, limit)
+            gpu::search::search(&plan, &mut work.source_radii, &mut work.gpu, list, limit)
         })?
     };
     list.finish(&outcome, plan.method)?;

@@ -5,6 +5,7 @@ use nearkin_kernels::internal::{BufferExt, ValuesExt};
 use nearkin_kernels::{Buffer, Real};
 use nearkin_octree::internal::{OctreeExt, TreeArg};
 
+use crate::NeighborList;
 use crate::cloud::Cloud;
 use crate::plan::Plan;
 
@@ -90,5 +91,12 @@ impl Job {
             dims: D as u32,
             ..Self::zeroed()
         }
+    }
+
+    /// Makes `list`, which was begun for `plan`, the output.
+    pub fn write_to<T: Real, const D: usize>(&mut self, plan: &Plan<T, D>, list: &NeighborList<T, D>) {
+        (self.starts, self.counts) = (list.starts.address(), list.counts.address());
+        (self.indices, self.capacity) = (list.columns.indices.address(), list.capacity());
+        self.shifts = if plan.stores_shifts() { list.columns.shifts.address() } else { 0 };
     }
 }

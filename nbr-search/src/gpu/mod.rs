@@ -5,12 +5,15 @@ pub(crate) mod ingest;
 mod job;
 pub(crate) mod list;
 pub(crate) mod nearest;
+mod schedule;
 pub(crate) mod search;
 pub(crate) mod sums;
 
 use nearkin_kernels::internal::POSITIONS_HEADER;
-use nearkin_kernels::{Device, Header, Real};
+use nearkin_kernels::{Buffer, Device, Header, Real};
 use nearkin_octree::WALK_HEADER;
+
+use crate::function::FUNCTION_HEADER;
 
 const HEADERS: &[Header] = &[
     Header::new("nearkin/job.cuh", include_str!("../../cuda/job.cuh"), &[WALK_HEADER, POSITIONS_HEADER]),
@@ -20,6 +23,11 @@ const HEADERS: &[Header] = &[
     Header::new("nearkin/scene.cuh", include_str!("../../cuda/scene.cuh"), &[]),
     Header::new("nearkin/rows.cuh", include_str!("../../cuda/rows.cuh"), &[]),
     Header::new("nearkin/group.cuh", include_str!("../../cuda/group.cuh"), &[]),
+    Header::new("nearkin/schedule.cuh", include_str!("../../cuda/schedule.cuh"), &[]),
+    Header::new("nearkin/visit.cuh", include_str!("../../cuda/visit.cuh"), &[]),
+    Header::new("nearkin/sums.cuh", include_str!("../../cuda/sums.cuh"), &[FUNCTION_HEADER]),
+    Header::new("nearkin/guess.cuh", include_str!("../../cuda/guess.cuh"), &[]),
+    Header::new("nearkin/heap.cuh", include_str!("../../cuda/heap.cuh"), &[]),
     Header::new("nearkin/list.cuh", include_str!("../../cuda/list.cuh"), &[]),
 ];
 
@@ -30,19 +38,27 @@ const WARP_SIZE: usize = 32;
 /// What the launches keep between queries.
 #[derive(Debug)]
 pub(crate) struct Scratch<T> {
-    pub search: search::Scratch,
+    schedule: schedule::Schedule,
+    part_counts: Buffer<u32>,
     sums: sums::Scratch<T>,
-    histogram: histogram::Scratch,
-    nearest: nearest::Scratch,
+    edges: Buffer<f64>,
+    bins: Buffer<u64>,
+    heaps: Buffer<u64>,
 }
 
 impl<T: Real> Scratch<T> {
     pub fn new(device: &Device) -> Self {
         Self {
-            search: search::Scratch::new(device),
+            schedule: schedule::Schedule::new(device),
+            part_counts: Buffer::new(device),
             sums: sums::Scratch::new(device),
-            histogram: histogram::Scratch::new(device),
-            nearest: nearest::Scratch::new(device),
+            edges: Buffer::new(device),
+            bins: Buffer::new(device),
+            heaps: Buffer::new(device),
         }
     }
+}
+
+pub(crate) fn knob(name: &str, default: usize) -> usize {
+    std::env::var(format!("NK_{name}")).map_or(default, |v| v.parse().unwrap())
 }

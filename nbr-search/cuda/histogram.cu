@@ -1,0 +1,122 @@
+// Counts of pairs by distance, on the walk that makes lists.
+//
+// Oracle: oracle::row, binned; matched exactly. A distance that rounding could move across an edge takes the pair
+// formula.
+#include "nearkin/visit.cuh"
+
+using namespace nearkin;
+
+// Mirrors gpu/histogram.rs.
+constexpr u32 WARPS = 2;
+// A warp keeps this many of the last bins, which take the most pairs, in shared memory.
+constexpr u32 OWN_BINS = 512;
+
+// Mirrors gpu/histogram.rs.
+struct Bins {
+    const double* edges;
+    u64* counts;
+    double first_edge, bins_per_length;  // on average
+    u32 count, unused;
+
+    // The bin that holds a distance, or else the nearest. It starts with the bin that even edges would give.
+    __device__ u32 find(double distance, double& lower, double& upper) const {
+        u32 low = 0, high = count - 1, bin = min(__double2uint_rz((distance - first_edge) * bins_per_length), high);
+        for (;; bin = low + (high - low) / 2) {
+            lower = __ldg(edges + bin), upper = __ldg(edges + bin + 1);
+            if (distance < lower && bin > low) {
+                high = bin - 1;
+            } else if (distance >= upper && bin < high) {
+                low = bin + 1;
+            } else {
+                return bin;
+            }
+        }
+    }
+};
+
+// One warp's counts.
+class Counts {
+  public:
+    __device__ Counts(const Bins& bins, u32* own)
+        : bins(bins), own(own), first_own(bins.count - min(bins.count, OWN_BINS)) {
+        for (u32 k = lane_index(); k < OWN_BINS; k += WARP_SIZE) own[k] = 0;
+    }
+
+    __device__ void add(u32 bin) const {
+        if (bin >= first_own) atomicAdd(own + (bin - first_own), 1u);
+        if (bin < first_own) atomicAdd(bins.counts + bin, 1ull);
+    }
+
+    // All lanes call it before they add this many each.
+    __device__ void make_room(u32 pairs) {
+        if ((held += warp_sum(pairs)) >= 1u << 31) flush();
+    }
+
+    __device__ void flush() {
+        __syncwarp();
+        for (u32 k = lane_index(); k < OWN_BINS; k += WARP_SIZE) {
+            if (own[k]) atomicAdd(bins.counts + first_own + k, u64(own[k]));
+            own[k] = 0;
+        }
+        held = 0;
+    }
+
+  private:
+    const Bins& bins;
+    u32* own;
+    u32 first_own, held = 0;
+};
+
+template <class V, class T = typename V::Real>
+__device__ inline void count_members(const Job<T>& job, const Bins& bins, Counts& counts, Members members,
+                                     const Member<T>& member, u32 part) {
+    __shared__ GroupScratch<V> group_scratch[WARPS];
+    __shared__ Point<T> points[WARPS][V::TILES * WARP_SIZE];
+    GroupScratch<V>& scratch = group_scratch[warp_in_block()];
+    Group<V> group(job, scratch, members);
+    if (!group.prepare(member)) return;
+    Visit<V> visit(job, scratch, points[warp_in_block()], nullptr, member);
+
+    // A distance in T is within 8 roundings of itself and, in a cell, of the group's size; unless its square leaves the
+    // range of T, or wrapping moved it.
+    constexpr double ERROR = sizeof(T) == 4 ? 0x1p-21 : 0x1p-50, LEAST = sizeof(T) == 4 ? 0x1p-60 : 0x1p-500;
+    Vec3<double> size = convert<double>(scratch.group.box.hi) - convert<double>(scratch.group.box.lo);
+    auto empty_tiles = [&] {
+        double floor = (visit.is_periodic() ? ERROR * (size.x + size.y + size.z) : 0) + group.most_slack + LEAST;
+        counts.make_room(group.hits);
+        visit.empty(
+            group, [](u32, u32) {},
+            [&](u32 slot, u32 label, Vec3<T> vector) {
+                double distance = sqrt(dot(vector, vector)), error = ERROR * distance + floor, lower, upper;
+                u32 bin = bins.find(distance, lower, upper);
+                bool is_below_all = distance + error < bins.first_edge;
+                if (!is_below_all && !(distance - error >= lower && distance + error < upper)) {
+                    Vec3<i32> shift = V::SHIFTS ? scratch.tiles.shifts[slot / WARP_SIZE] : Vec3<i32>{0, 0, 0};
+                    distance = job.distance(member.target.index, member.target.system, job.particle_of(label), shift);
+                    bin = bins.find(distance, lower, upper);
+                }
+                if (distance >= lower) counts.add(bin);
+            });
+    };
+    group.sweep(part, job.parts, ~0u, empty_tiles);
+    empty_tiles();
+}
+
+// Launch:   any number of blocks of WARPS warps. Each warp takes one part of a group after another.
+// Requires: the job's radius is the last edge.
+// Writes:   adds to the counts; the tally, whose `seen` numbers the parts.
+template <class V>
+__global__ void __launch_bounds__(WARPS* WARP_SIZE)
+    count_pairs(const __grid_constant__ Job<typename V::Real> job, const __grid_constant__ Bins bins) {
+    __shared__ u32 own_bins[WARPS][OWN_BINS];
+    if (job.has_faulty_input()) return;
+    Counts counts(bins, own_bins[warp_in_block()]);
+    u64 items = (job.targets.count + WARP_SIZE - 1) / WARP_SIZE * job.parts;
+    for (u64 item; (item = shuffle(lane_index() == 0 ? job.tally->seen.add(1) : 0, 0)) < items;) {
+        for_each_system<V>(job, item / job.parts * WARP_SIZE,
+                           [&](Members members, const Member<typename V::Real>& member) {
+                               count_members<V>(job, bins, counts, members, member, item % job.parts);
+                           });
+    }
+    counts.flush();
+}
