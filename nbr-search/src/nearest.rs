@@ -47,7 +47,7 @@ fn longest_possible<T: Real, const D: usize>(
     let particles = search.sources.len();
     let mut longest = if search.space.is_periodic() && particles > 0 { k } else { k.min(particles) };
     let is_bounded = !matches!(query.radius, Radius::ForAll(f64::INFINITY));
-    if is_bounded && longest > USUAL_K && longest.saturating_mul(query.targets.count(particles)) > MANY_SLOTS {
+    if is_bounded && longest > USUAL_K && longest.saturating_mul(query.targets.count(particles).max(1)) > MANY_SLOTS {
         let mut counts = NeighborList::new(&search.device);
         let form = Form { most: None, counts_only: true, ..query.form };
         crate::run::run(search, &Query { form, ..query.clone() }, &mut counts)?;
