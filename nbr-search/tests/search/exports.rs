@@ -15,10 +15,11 @@ const EVERYTHING: Form = Form {
     distances: true,
     curve_order: false,
     stats: false,
+    most: None,
 };
 
 fn check_exports<T: Real, const D: usize>(mut case: Case<T, D>, width: usize) -> Result<()> {
-    case.form = EVERYTHING;
+    case.form = Form { most: case.form.most, sorted: case.form.most.is_none(), ..EVERYTHING };
     let rows = case.expected(&(0..case.positions.len() as u32).collect::<Vec<_>>());
     let pairs = rows.concat();
     let shifts: Vec<_> = pairs.iter().map(|pair| pair.shift).collect();
@@ -69,6 +70,11 @@ proptest! {
     fn exports_hold_the_oracles_pairs(seed: u64, width in 0..40_usize) {
         check_exports(crate::common::random::case::<f32, 3>(seed), width)?;
         check_exports(crate::common::random::case::<f64, 2>(seed), width)?;
+    }
+
+    #[test]
+    fn exports_of_the_nearest_keep_their_order(seed: u64, width in 0..40_usize) {
+        check_exports(crate::common::random::nearest::<f32, 3>(seed), width)?;
     }
 }
 

@@ -1,12 +1,8 @@
 //! Inputs that break other searches, and those that reach each path on which a buffer spills.
 
-use crate::common::{Case, Form, Of, Radius};
+use crate::common::{Case, Form, Of, Radius, scaled};
 use nearkin_nbr_search::{Domain, Method, NeighborList, Real, Result, Rule, Stats};
 use nearkin_testkit as testkit;
-
-fn scaled<T: Real>(points: &[[f64; 3]], factor: f64, offset: f64) -> Vec<[T; 3]> {
-    points.iter().map(|point| point.map(|x| T::from_f64(x * factor + offset))).collect()
-}
 
 /// The work of the tree search on each device.
 fn stats<T: Real>(case: &Case<T, 3>) -> Result<Vec<Stats>> {

@@ -1,21 +1,10 @@
 //! Every device and method against the oracle, with the options drawn in combination.
 
-use crate::common::{Case, random};
-use fearless_simd::Level;
+use crate::common::{Case, random, simd_levels};
 use nearkin_nbr_search::internal::with_simd_level;
 use nearkin_nbr_search::{Device, Domain, Method, Real, Result};
 use nearkin_testkit as testkit;
 use proptest::prelude::*;
-
-/// Each SIMD level that this machine has.
-fn simd_levels() -> Vec<Level> {
-    let best = Level::new();
-    let mut levels = vec![best, Level::baseline()];
-    #[cfg(target_arch = "x86_64")]
-    levels.extend([best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)].into_iter().flatten());
-    levels.dedup_by_key(|level| std::mem::discriminant(level));
-    levels
-}
 
 /// A lattice that fills a periodic box, searched at a distance that it has.
 fn check_lattice<T: Real, const D: usize>(

@@ -1,7 +1,10 @@
 //! One search and one list over many steps.
 
+use crate::common::probe::{Inputs, Probe};
 use crate::common::{Case, assert_matches, random};
-use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Positions, Query, Result, Rule, Search, Targets};
+use nearkin_nbr_search::{
+    Buffer, Device, Domain, Method, NeighborList, PairData, Positions, Query, Result, Rule, Search, Targets,
+};
 use nearkin_testkit::{self as testkit, Emulator};
 
 #[test]
@@ -31,6 +34,53 @@ fn a_reused_search_and_list_keep_nothing_from_the_step_before() -> Result<()> {
                 assert_matches(&list, &expected, case.form, &format!("again in step {seed} on {device}"))?;
             }
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn lists_by_radius_and_of_the_nearest_may_share_a_search_and_a_list() -> Result<()> {
+    for device in testkit::devices() {
+        let (mut search, mut list) = (Search::builder(&device).build(&[[0.0_f32; 3]; 0])?, NeighborList::new(&device));
+        for seed in 0..8 {
+            let (within, nearest) = (random::case::<f32, 3>(seed), random::nearest(seed));
+            match &within.systems {
+                Some(systems) => search.update_batch(&within.positions, systems, &within.domains)?,
+                None => search.update_in(&within.positions, within.domains[0])?,
+            }
+            for case in [&nearest, &within, &nearest] {
+                search.run(&case.query(), &mut list)?;
+                assert_matches(&list, &case.expected_rows()?, case.form, &format!("in step {seed} on {device}"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn settled_nearest_sums_and_histograms_allocate_nothing_and_wait_once() -> Result<()> {
+    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let (device, inputs) = (emulator.device(), Inputs::<f32>::new(200, None, 0));
+    let positions = device.upload(&testkit::uniform::<f32, 3>(200, 2))?;
+    let mut search =
+        Search::builder(&device).domain(Domain::periodic([1.0; 3])?).method(Method::Tree).build(&positions)?;
+    let (mut list, mut kth, mut sums) = (NeighborList::new(&device), Buffer::new(&device), Buffer::new(&device));
+    let tags = device.upload(&inputs.tags)?;
+    let data = PairData::new().field(&tags);
+    for step in 0..2 {
+        search.update(&positions)?;
+        let mut counts = vec![emulator.counts()];
+        search.run(&Query::nearest(8).with_shifts().with_distances(), &mut list)?;
+        counts.push(emulator.counts());
+        search.kth_distances(&Query::nearest(8), &mut kth)?;
+        counts.push(emulator.counts());
+        search.sum(&Query::within(0.2), &Probe::new(0.2), &data, &mut sums)?;
+        counts.push(emulator.counts());
+        search.histogram(&[0.0, 0.1, 0.2], Targets::all())?;
+        counts.push(emulator.counts());
+        let calls: Vec<_> = counts.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        assert!(step == 0 || calls.iter().all(|call| call.allocations == 0), "{calls:#?}");
+        assert!(step == 0 || calls[..3].iter().all(|call| call.waits == 1), "{calls:#?}");
     }
     Ok(())
 }

@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use fearless_simd::Level;
 use nearkin_nbr_search::internal::oracle::{self, Neighbor};
 use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Query, Real, Result, Rule, Search, Targets};
 use nearkin_testkit as testkit;
+use rayon::prelude::*;
 
+pub mod probe;
 pub mod random;
 
 #[derive(Clone, Debug)]
@@ -33,6 +36,8 @@ pub struct Form {
     pub distances: bool,
     pub curve_order: bool,
     pub stats: bool,
+    /// The k of a query for the nearest.
+    pub most: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,6 +58,12 @@ impl<T: Real, const D: usize> Case<T, D> {
         Self { positions, domains: vec![domain], systems: None, radius: Radius::ForAll(radius), targets: Of::All, form }
     }
 
+    /// The `k` nearest of all particles, with shifts and distances.
+    pub fn nearest(positions: Vec<[T; D]>, domain: Domain<D>, k: usize) -> Self {
+        let form = Form { shifts: true, distances: true, most: Some(k), ..Form::default() };
+        Self { form, ..Self::new(positions, domain, f64::INFINITY) }
+    }
+
     pub fn search(&self, device: &Device, method: Method) -> Result<Search<T, D>> {
         let builder = Search::builder(device).method(method);
         match &self.systems {
@@ -61,12 +72,8 @@ impl<T: Real, const D: usize> Case<T, D> {
         }
     }
 
-    pub fn query(&self) -> Query<'_, T, D> {
-        let mut query = match &self.radius {
-            Radius::ForAll(radius) => Query::within(*radius),
-            Radius::ForEach(radii, rule) => Query::within_radii(radii, *rule),
-        };
-        query = query.targets(match &self.targets {
+    pub fn targets(&self) -> Targets<'_, T, D> {
+        match &self.targets {
             Of::All => Targets::all(),
             Of::Range(range) => Targets::range(range.clone()),
             Of::Indices(indices) => Targets::indices(indices),
@@ -77,7 +84,16 @@ impl<T: Real, const D: usize> Case<T, D> {
                 }
                 if self.systems.is_some() { targets.in_systems(systems) } else { targets }
             }
-        });
+        }
+    }
+
+    pub fn query(&self) -> Query<'_, T, D> {
+        let mut query = match (&self.radius, self.form.most) {
+            (Radius::ForAll(f64::INFINITY), Some(k)) => Query::nearest(k),
+            (Radius::ForAll(radius), _) => Query::within(*radius),
+            (Radius::ForEach(radii, rule), _) => Query::within_radii(radii, *rule),
+        };
+        query = self.form.most.into_iter().fold(query.targets(self.targets()), Query::at_most);
         macro_rules! options {
             ($($flag:ident => $method:ident),*) => {$(
                 if self.form.$flag {
@@ -99,30 +115,45 @@ impl<T: Real, const D: usize> Case<T, D> {
             Radius::ForAll(radius) => (Rule::Target, vec![*radius; order.len()]),
             Radius::ForEach(radii, rule) => (*rule, order.iter().map(|&i| radii[i as usize].into()).collect()),
         };
-        let row = |position: [T; D], radius: f64, system: u32| {
+        let Form { half, with_self, sorted, most, .. } = self.form;
+        let row = |position: [T; D], radius: f64, system: u32, own: Option<usize>| {
             let members: Vec<usize> = (0..order.len()).filter(|&label| system_of(label) == system).collect();
             let particles: Vec<[T; D]> = members.iter().map(|&label| positions[label]).collect();
+            let own = own.map(|label| members.binary_search(&label).unwrap() as u32);
+            let domain = &self.domains[system as usize];
             let radius_of = |k: usize| oracle::pair_radius(rule, radius, radii[members[k]]);
-            let mut row = oracle::row(&self.domains[system as usize], position, &particles, radius_of);
+            let mut row = match most {
+                Some(k) => oracle::nearest(domain, position, &particles, (k, radius), own.filter(|_| !with_self)),
+                None => oracle::row(domain, position, &particles, radius_of),
+            };
+            row.retain(|neighbor| own.is_none_or(|own| oracle::keeps(own, neighbor, half, with_self)));
             row.iter_mut().for_each(|neighbor| neighbor.index = members[neighbor.index as usize] as u32);
+            if sorted {
+                row.sort_by_key(|neighbor| (neighbor.index, neighbor.shift));
+            }
             row
         };
-        let of_particle = |label: usize| {
-            let mut row = row(positions[label], radii[label], system_of(label));
-            row.retain(|neighbor| oracle::keeps(label as u32, neighbor, self.form.half, self.form.with_self));
-            row
-        };
+        let of_particle = |label: usize| row(positions[label], radii[label], system_of(label), Some(label));
         match &self.targets {
-            Of::All => (0..order.len()).map(of_particle).collect(),
+            Of::All => (0..order.len()).into_par_iter().map(of_particle).collect(),
             Of::Range(range) => range.clone().map(of_particle).collect(),
             Of::Indices(indices) => indices.iter().map(|&label| of_particle(label as usize)).collect(),
             Of::Points { positions, radii, systems } => (0..positions.len())
                 .map(|k| {
                     let radius = if let Radius::ForAll(radius) = self.radius { radius } else { radii[k].into() };
-                    row(positions[k], radius, if self.systems.is_some() { systems[k] } else { 0 })
+                    row(positions[k], radius, if self.systems.is_some() { systems[k] } else { 0 }, None)
                 })
                 .collect(),
         }
+    }
+
+    /// The right rows, in the labels that the form asks for.
+    pub fn expected_rows(&self) -> Result<Vec<Vec<Neighbor<D>>>> {
+        let order = match self.form.curve_order {
+            true => self.search(&Device::cpu(), Method::Auto)?.order()?.to_vec()?,
+            false => (0..self.positions.len() as u32).collect(),
+        };
+        Ok(self.expected(&order))
     }
 
     /// Checks the tree and brute force on every device, and gives the number of pairs.
@@ -131,11 +162,7 @@ impl<T: Real, const D: usize> Case<T, D> {
     }
 
     pub fn check_on(&self, devices: &[Device], methods: &[Method]) -> Result<u64> {
-        let order = match self.form.curve_order {
-            true => self.search(&Device::cpu(), Method::Auto)?.order()?.to_vec()?,
-            false => (0..self.positions.len() as u32).collect(),
-        };
-        let expected = self.expected(&order);
+        let expected = self.expected_rows()?;
         for device in devices {
             for &method in methods {
                 let mut list = NeighborList::new(device);
@@ -147,7 +174,8 @@ impl<T: Real, const D: usize> Case<T, D> {
     }
 }
 
-/// Compares every array of a list with the right rows. Vectors and distances must match bit for bit.
+/// Compares every array of a list with the right rows. Vectors and distances must match bit for bit, and
+/// the order too if the form promises one.
 pub fn assert_matches<T: Real, const D: usize>(
     list: &NeighborList<T, D>,
     expected: &[Vec<Neighbor<D>>],
@@ -192,7 +220,7 @@ pub fn assert_matches<T: Real, const D: usize>(
                 )
             })
             .collect();
-        if !form.sorted {
+        if !form.sorted && form.most.is_none() {
             found.sort_unstable();
             wanted.sort_unstable();
         }
@@ -217,4 +245,27 @@ pub fn refusal<T: Real, const D: usize>(case: &Case<T, D>) -> String {
     messages.dedup();
     assert_eq!(messages.len(), 1, "{messages:#?}");
     messages.remove(0)
+}
+
+/// Each SIMD level that this machine has.
+pub fn simd_levels() -> Vec<Level> {
+    let best = Level::new();
+    let mut levels = vec![best, Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend([best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)].into_iter().flatten());
+    levels.dedup_by_key(|level| std::mem::discriminant(level));
+    levels
+}
+
+pub fn scaled<T: Real>(points: &[[f64; 3]], factor: f64, offset: f64) -> Vec<[T; 3]> {
+    points.iter().map(|point| point.map(|x| T::from_f64(x * factor + offset))).collect()
+}
+
+/// As many particles as keep a test quick on `device`, the oracle included.
+pub fn many(device: &Device) -> usize {
+    match device {
+        _ if device.is_cpu() => 1500,
+        _ if testkit::is_emulated(device) => 500,
+        _ => 12_000,
+    }
 }

@@ -7,7 +7,7 @@ use nearkin_testkit::{Rng, Shape};
 
 use super::{Case, Form, Of, Radius};
 
-fn pick<V: Copy>(rng: &mut Rng, choices: &[V]) -> V {
+pub fn pick<V: Copy>(rng: &mut Rng, choices: &[V]) -> V {
     choices[rng.below(choices.len())]
 }
 
@@ -86,7 +86,27 @@ pub fn case<T: Real, const D: usize>(seed: u64) -> Case<T, D> {
         distances: chance(rng, 0.2),
         curve_order: chance(rng, 0.25),
         stats: chance(rng, 0.2),
+        most: None,
     };
     let radius = rule.map_or(Radius::ForAll(radius), |rule| Radius::ForEach(radii(rng, count), rule));
     Case { positions, domains, systems: batch, radius, targets, form }
+}
+
+/// A query for the nearest: unbounded, within one radius, or within each target's own.
+pub fn nearest<T: Real, const D: usize>(seed: u64) -> Case<T, D> {
+    let (mut case, rng) = (case(seed), &mut Rng::new(!seed));
+    let is_bounded = chance(rng, 0.4);
+    case.radius = match case.radius {
+        _ if !is_bounded => Radius::ForAll(f64::INFINITY),
+        Radius::ForEach(radii, _) => Radius::ForEach(radii, Rule::Target),
+        for_all => for_all,
+    };
+    let (any, beyond) = (rng.below(100), if is_bounded { usize::MAX } else { case.positions.len() + 1 });
+    let k = pick(rng, &[0, 1, 1, 2, 6, 8, 13, 31, 32, 32, 33, 64, any, any, 128, 129, 300, beyond]);
+    // Long rows take long on the emulator, so there are few of them.
+    if k > 64 && !is_bounded && matches!(case.targets, Of::All) && case.positions.len() > 150 {
+        case.targets = Of::Range(100..140);
+    }
+    case.form = Form { half: false, most: Some(k), distances: chance(rng, 0.6), ..case.form };
+    case
 }
