@@ -63,7 +63,7 @@ pub use stats::Stats;
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::cpu::search::with_simd_level;
+    pub use crate::cpu::share::with_simd_level;
 
     pub mod oracle {
         pub use crate::oracle::*;

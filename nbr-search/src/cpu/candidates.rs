@@ -21,7 +21,9 @@ struct Line([f32; MAX_LANES]);
 pub(super) const FOURTH: usize = 3;
 /// The column of the labels' bits.
 pub(super) const LABELS: usize = 4;
-const COLUMNS: usize = 5;
+/// The column of the places' bits. It is filled only for those who measure their pairs.
+pub(super) const PLACES: usize = 5;
+pub(super) const COLUMNS: usize = 6;
 
 /// What the candidates of one image share.
 #[derive(Clone, Copy, Debug, Default)]
@@ -88,10 +90,15 @@ pub(super) struct Appender<'a> {
 impl Appender<'_> {
     /// Appends the lanes in `keep`. Unless there are `SOURCE_RADII`, it leaves out the fourth column.
     #[inline(always)]
-    pub fn push<S: Simd, const SOURCE_RADII: bool>(&mut self, tile: [S::f32s; COLUMNS], keep: S::mask32s) {
+    pub fn push<S: Simd, const SOURCE_RADII: bool>(
+        &mut self,
+        tile: [S::f32s; COLUMNS],
+        keep: S::mask32s,
+        with_places: bool,
+    ) {
         assert!(self.len + S::f32s::LEN <= self.room);
         for (column, vector) in tile.into_iter().enumerate() {
-            if SOURCE_RADII || column != FOURTH {
+            if (SOURCE_RADII || column != FOURTH) && (with_places || column != PLACES) {
                 let first = column * self.stride + self.len;
                 // SAFETY: each column has `room` slots, which hold this vector's array.
                 unsafe {
@@ -120,7 +127,7 @@ impl Candidates {
         &mut bytemuck::cast_slice_mut(&mut self.lines)[column * self.stride..][..self.stride]
     }
 
-    /// Some slots of each column but the labels.
+    /// Some slots of each column but the labels and places.
     #[inline(always)]
     pub fn values_mut(&mut self, slots: Range<usize>) -> [&mut [f32]; 4] {
         let (xs, rest) = bytemuck::cast_slice_mut(&mut self.lines).split_at_mut(self.stride);

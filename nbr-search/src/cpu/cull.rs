@@ -23,6 +23,8 @@ pub(super) struct View<T> {
     pub center: [T; 3],
     pub scaled_radius: f32,
     pub image: Image,
+    /// Whether candidates keep their places.
+    pub with_places: bool,
 }
 
 /// Four vectors of records with four fields, as one vector for each field.
@@ -123,7 +125,8 @@ pub(super) fn cull_particles<S: Simd, T: Real, const SOURCE_RADII: bool>(
                 (z.abs() - half_z).max(0.0),
             );
             let labels = if curve_order { places.bitcast() } else { tags };
-            kept.push::<S, SOURCE_RADII>([x, y, z, fourth, labels], !gap.simd_gt(limit * limit) & is_in_run);
+            let is_near = !gap.simd_gt(limit * limit) & is_in_run;
+            kept.push::<S, SOURCE_RADII>([x, y, z, fourth, labels, places.bitcast()], is_near, view.with_places);
             first += lanes;
         }
     }
@@ -169,7 +172,7 @@ fn complete<S: Simd, const SOURCE_RADII: bool>(simd: S, slots: Range<usize>, out
 /// The box is that of the rounded positions, so a candidate's gap is at most its rounded distance from any member.
 /// That is within p of the true distance, and the cull radius allows for more than p.
 #[inline(always)]
-pub(super) fn cull_candidates<S: Simd, T: Real, const SOURCE_RADII: bool>(
+pub(super) fn cull_candidates<S: Simd, T: Real, const SOURCE_RADII: bool, const WITH_PLACES: bool>(
     simd: S,
     frame: &Frame<T>,
     team: &[Probe],
@@ -187,7 +190,7 @@ pub(super) fn cull_candidates<S: Simd, T: Real, const SOURCE_RADII: bool>(
             // Many vectors keep nothing. Noting which do, rather than branching on each, skips them cheaply.
             let mut keeping = 0_u64;
             for number in (first..tiles.vectors::<S>().min(first + BATCH)).rev() {
-                let [x, y, z, fourth, _] = tiles.load(simd, number);
+                let [x, y, z, fourth, ..] = tiles.load(simd, number);
                 if SOURCE_RADII {
                     limit = frame.cull_radius((fourth + widest.radius).max(widest.least_radius), slack);
                 }
@@ -202,7 +205,7 @@ pub(super) fn cull_candidates<S: Simd, T: Real, const SOURCE_RADII: bool>(
             }
             while keeping != 0 {
                 let bit = keeping.trailing_zeros() as usize;
-                kept.push::<S, SOURCE_RADII>(tiles.load(simd, first + bit), !masks[bit]);
+                kept.push::<S, SOURCE_RADII>(tiles.load(simd, first + bit), !masks[bit], WITH_PLACES);
                 keeping &= keeping - 1;
             }
         }

@@ -20,7 +20,7 @@ pub(super) const TEAM_SIZE: usize = 16;
 const FEW_IMAGES: u32 = 8;
 
 /// The first and the last image in reach, on each axis.
-type Images = [[i32; 3]; 2];
+pub(super) type Images = [[i32; 3]; 2];
 
 /// Targets of one system.
 #[derive(Debug)]

@@ -155,11 +155,30 @@ impl<'a, T: Real> Job<'a, T> {
         from_fn(|k| image_shift[k] + own[k] - other[k])
     }
 
+    #[inline(always)]
+    pub(super) fn lattice_of(&self, system: usize) -> &Lattice {
+        self.lattices.get(system).unwrap_or(&Lattice::OPEN)
+    }
+
+    /// The label of the particle at a place, and the shift and the pair formula's vector of its pair with a target.
+    #[inline(always)]
+    pub(super) fn pair_at(&self, target: &Target<T>, place: usize, image_shift: [i32; 3]) -> (u32, [i32; 3], [f64; 3]) {
+        let point = &self.sources.by_place[place];
+        let particle = point.tag() as usize;
+        let [from, to] = match self.most_wraps {
+            [0, 0, 0] => [target.position, point.position],
+            _ => [self.targets.given[target.index].position, self.sources.given[particle].position],
+        };
+        let shift = self.shift_of(target, particle, image_shift);
+        let label = if self.form.curve_order { place } else { particle };
+        (label as u32, shift, self.lattice_of(target.system).vector(from, to, shift))
+    }
+
     /// The pair formula.
     pub(super) fn is_pair(&self, target: &Target<T>, label: u32, image_shift: [i32; 3]) -> bool {
         let particle = self.particle_of(label);
         let (from, to) = (self.targets.given[target.index].position, self.sources.given[particle].position);
-        let lattice = self.lattices.get(target.system).unwrap_or(&Lattice::OPEN);
+        let lattice = self.lattice_of(target.system);
         let source_radius = if self.has_source_radii() { self.radii[particle].into() } else { 0.0 };
         let radius =
             if self.has_source_radii() { self.rule.combine(target.radius, source_radius) } else { target.radius };

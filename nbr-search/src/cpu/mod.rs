@@ -1,7 +1,8 @@
 //! The search on all cores, in SIMD that is chosen at run time.
 //!
 //! A group of targets walks the tree once and culls the particles that it meets. Each team within it culls those
-//! candidates again, and each target tests what is left.
+//! candidates again, and each target tests what is left. A list stores the hits. Sums, histograms and the nearest
+//! measure them, one target at a time.
 
 mod candidates;
 mod cull;
@@ -12,10 +13,14 @@ pub(crate) mod histogram;
 pub(crate) mod ingest;
 pub(crate) mod job;
 pub(crate) mod list;
+mod measure;
 pub(crate) mod nearest;
 mod output;
+mod pairs;
+mod precompiled;
 mod rows;
 pub(crate) mod search;
+pub(crate) mod share;
 pub(crate) mod sizing;
 pub(crate) mod sums;
 mod sweep;

@@ -10,11 +10,12 @@ use fearless_simd::{Level, Simd, dispatch};
 use nearkin_kernels::Real;
 use nearkin_kernels::internal::Fault;
 
-use super::candidates::{Candidates, MAX_LANES};
+use super::candidates::{Candidates, LABELS, MAX_LANES};
 use super::cull::cull_candidates;
 use super::group::{GROUP_SIZE, Group, TEAM_SIZE};
 use super::job::{Job, Target};
 use super::output::{Hits, Output};
+use super::share::Worker;
 use super::sweep::{Scratch, Sink, sweep};
 use super::tiles::Tester;
 use crate::fault::{ROW_TOO_LONG, fault};
@@ -72,13 +73,18 @@ impl<'a> Finder<'a> {
         };
         Self { scratch: Scratch::default(), rows }
     }
+}
 
-    pub fn find<T: Real>(&mut self, group: &Group<T>) -> Result<Outcome, Fault> {
-        let (Self { scratch, rows }, targets) = (self, group.targets);
+impl<T: Real> Worker<T> for Finder<'_> {
+    fn search(&mut self, job: &Job<T>, targets: &[Target<T>]) -> Result<Outcome, Fault> {
+        let group = Group::new(job, targets);
+        let (Self { scratch, rows }, group) = (self, group.as_ref().map_err(|fault| *fault)?);
         (rows.counts, rows.candidates, rows.has_spilled, rows.is_second_pass) = ([0; _], [0; _], false, false);
         let nodes = sweep(rows.level, group, scratch, rows);
         let counts = &mut rows.counts[..targets.len()];
         if let Some(member) = counts.iter().position(|&count| count >= u32::MAX.into()) {
+            // Other rows may take as long to overflow, so every thread stops.
+            rows.output.give_up();
             return Err(fault(ROW_TOO_LONG, targets[member].row));
         }
         let Some(nodes) = nodes else { return Ok(Outcome::default()) };
@@ -103,8 +109,12 @@ impl<'a> Finder<'a> {
         Ok(outcome)
     }
 
+    fn has_given_up(&self) -> bool {
+        self.rows.output.has_given_up()
+    }
+
     /// Writes the rows that it still holds.
-    pub fn finish(self) {
+    fn finish(&mut self) {
         self.rows.deliver();
     }
 }
@@ -129,7 +139,7 @@ impl Rows<'_> {
         for (team, probes) in group.probes[..size].chunks(TEAM_SIZE).enumerate() {
             let near = &mut self.tester.candidates;
             self.candidates[team] +=
-                cull_candidates::<S, T, SOURCE_RADII>(simd, &group.frame, probes, candidates, near) as u64;
+                cull_candidates::<S, T, SOURCE_RADII, false>(simd, &group.frame, probes, candidates, near) as u64;
             let (segments, room) = (near.segments.len(), near.len + MAX_LANES);
             for (probe, member) in probes.iter().zip(team * TEAM_SIZE..) {
                 let (target, mut count) = (&group.targets[member], 0);
@@ -138,7 +148,13 @@ impl Rows<'_> {
                 self.ends.clear();
                 for segment in 0..segments {
                     let out = if LIST { &mut out[count..] } else { &mut [] };
-                    count += self.tester.test::<S, T, SOURCE_RADII, LIST>(simd, job, (target, probe), segment, out);
+                    count += self.tester.test::<S, T, SOURCE_RADII, LIST>(
+                        simd,
+                        job,
+                        (target, probe),
+                        segment,
+                        (LABELS, out),
+                    );
                     if LIST && job.shift_dims > 0 {
                         self.ends.push(count);
                     }
@@ -195,6 +211,10 @@ impl Rows<'_> {
 }
 
 impl<T: Real> Sink<T> for Rows<'_> {
+    fn needs_places(&self) -> bool {
+        false
+    }
+
     fn take(&mut self, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool {
         self.has_spilled |= !is_last;
         let lists = self.is_second_pass || (self.output.takes_pairs() && !self.has_spilled);

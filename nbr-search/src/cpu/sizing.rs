@@ -5,7 +5,8 @@ use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Real, Result};
 
 use super::job::Job;
-use super::search::{Share, search_share};
+use super::search::search_share;
+use super::share::Share;
 use crate::NeighborList;
 
 /// A sample is made of runs of this many targets...

@@ -13,7 +13,7 @@ use super::frame::{Corners, Reach, larger, tiny_length};
 use super::group::Group;
 use super::job::Target;
 
-/// The candidates that are held at once. With their five columns they fit a second-level cache.
+/// The candidates that are held at once. With all their columns they fit a second-level cache.
 const CAPACITY: usize = 1 << 14;
 /// Particles wait until there are this many, and are then culled together.
 const PARTICLES_PER_CULL: usize = 1 << 10;
@@ -30,6 +30,9 @@ pub(super) struct Scratch {
 
 /// Takes the candidates of a group, as many at a time as are held.
 pub(super) trait Sink<T> {
+    /// Whether it reads the candidates' places.
+    fn needs_places(&self) -> bool;
+
     /// Returns whether to go on. `is_last` is set when no more candidates follow.
     fn take(&mut self, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool;
 }
@@ -39,7 +42,7 @@ pub(super) fn sweep<T: Real>(
     level: Level,
     group: &Group<T>,
     scratch: &mut Scratch,
-    sink: &mut impl Sink<T>,
+    sink: &mut dyn Sink<T>,
 ) -> Option<u64> {
     let Scratch { candidates, stack, runs } = scratch;
     candidates.clear();
@@ -47,8 +50,8 @@ pub(super) fn sweep<T: Real>(
         level,
         group,
         candidates,
+        view: View { with_places: sink.needs_places(), ..View::default() },
         sink,
-        view: View::default(),
         corners: group.corners,
         offset: [0.0; 3],
         slack: T::zero(),
@@ -60,7 +63,11 @@ pub(super) fn sweep<T: Real>(
         nodes: 0,
         goes_on: true,
     };
-    let (places, [first, last]) = (group.job.places_of(group.targets[0].system), group.images);
+    let (mut places, [first, last]) = (group.job.places_of(group.targets[0].system), group.images);
+    if group.job.form.half && group.job.form.curve_order {
+        // Labels are places, and no target keeps one before its own.
+        places.start = group.targets[0].label as usize;
+    }
     for a in (first[0]..=last[0]).take_while(|_| !places.is_empty()) {
         for b in first[1]..=last[1] {
             for c in first[2]..=last[2] {
@@ -81,11 +88,11 @@ pub(super) fn sweep<T: Real>(
 }
 
 /// The state of one pass over a group's images.
-struct Sweep<'a, T, K> {
+struct Sweep<'a, T> {
     level: Level,
     group: &'a Group<'a, T>,
     candidates: &'a mut Candidates,
-    sink: &'a mut K,
+    sink: &'a mut dyn Sink<T>,
     view: View<T>,
     /// The group's box, less the image's offset.
     corners: Corners<T>,
@@ -103,7 +110,7 @@ struct Sweep<'a, T, K> {
     goes_on: bool,
 }
 
-impl<T: Real, K: Sink<T>> Sweep<'_, T, K> {
+impl<T: Real> Sweep<'_, T> {
     #[inline(always)]
     fn moved(&self, position: [T; 3]) -> [T; 3] {
         let moved = |k: usize| T::from_f64(position[k].into() - self.offset[k]);
@@ -130,7 +137,7 @@ impl<T: Real, K: Sink<T>> Sweep<'_, T, K> {
             frame.band(scaled_radius, scaled_slack)
         };
         let image = Image { shift, scaled_slack, band };
-        self.view = View { frame, center: self.moved(frame.center), scaled_radius, image };
+        self.view = View { frame, center: self.moved(frame.center), scaled_radius, image, ..self.view };
     }
 
     /// Culls the particles that wait.
@@ -160,7 +167,7 @@ impl<T: Real, K: Sink<T>> Sweep<'_, T, K> {
     }
 }
 
-impl<T: Real, K: Sink<T>> Visitor<T> for Sweep<'_, T, K> {
+impl<T: Real> Visitor<T> for Sweep<'_, T> {
     #[inline(always)]
     fn open(&mut self, first: usize, siblings: &[NodeBox<T>]) -> u32 {
         if !self.goes_on {

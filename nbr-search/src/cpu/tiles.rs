@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 use nearkin_kernels::Real;
 
-use super::candidates::{Candidates, FOURTH, LABELS, Segment, Tiles};
+use super::candidates::{COLUMNS, Candidates, FOURTH, LABELS, Segment, Tiles};
 use super::frame::{Frame, HUGE_SCALED, ROUNDING};
 use super::job::{Job, Target};
 use crate::Rule;
@@ -36,7 +36,7 @@ impl Probe {
 
     /// t less `bias`, where the radius is the target's.
     #[inline(always)]
-    fn excess<S: Simd>(&self, [x, y, z, square, _]: [S::f32s; 5], bias: f32) -> S::f32s {
+    fn excess<S: Simd>(&self, [x, y, z, square, ..]: [S::f32s; COLUMNS], bias: f32) -> S::f32s {
         let [ux, uy, uz] = self.position;
         let constant = ux * ux + uy * uy + uz * uz - self.radius * self.radius - bias;
         x.mul_add(-2.0 * ux, y.mul_add(-2.0 * uy, z.mul_add(-2.0 * uz, square + constant)))
@@ -44,12 +44,12 @@ impl Probe {
 
     /// t, and whether its sign is certain.
     #[inline(always)]
-    fn judge<S: Simd>(&self, values: [S::f32s; 5], band: f32, has_source_radii: bool) -> (S::f32s, S::mask32s) {
+    fn judge<S: Simd>(&self, values: [S::f32s; COLUMNS], band: f32, has_source_radii: bool) -> (S::f32s, S::mask32s) {
         if !has_source_radii {
             let t = self.excess::<S>(values, 0.0);
             return (t, t.abs().simd_gt(band));
         }
-        let ([x, y, z, part, _], [ux, uy, uz]) = (values, self.position);
+        let ([x, y, z, part, ..], [ux, uy, uz]) = (values, self.position);
         let (x, y, z, limit) = (x - ux, y - uy, z - uz, (part + self.radius).max(self.least_radius));
         let t = z.mul_add(z, y.mul_add(y, x.mul_sub(x, limit * limit)));
         (t, t.abs().simd_gt(limit.mul_add(limit.mul_add(16.0 * ROUNDING, band + band), band * band)))
@@ -66,7 +66,7 @@ fn is_allowed<S: Simd>(labels: S::f32s, (first, count): (u32, u32)) -> S::mask32
     (labels.to_bits() - first).simd_ge(count)
 }
 
-/// Counts the hits and, for a `LIST`, writes their labels to `out`. Gives nothing if a pair was in doubt.
+/// Counts the hits and, for a `LIST`, writes their entries in `column` to `out`. Gives nothing if a pair was in doubt.
 /// Unless there are `SOURCE_RADII`, `band` is finite.
 #[inline(always)]
 fn test_quickly<S: Simd, const SOURCE_RADII: bool, const LIST: bool>(
@@ -75,7 +75,7 @@ fn test_quickly<S: Simd, const SOURCE_RADII: bool, const LIST: bool>(
     probe: Probe,
     band: f32,
     excluded: Option<(u32, u32)>,
-    out: &mut [u32],
+    (column, out): (usize, &mut [u32]),
 ) -> Option<usize> {
     let (lanes, bias, mut count) = (S::f32s::LEN, BIAS_IN_BANDS * band, 0);
     assert!(!LIST || out.len() >= tiles.vectors::<S>() * lanes);
@@ -97,7 +97,7 @@ fn test_quickly<S: Simd, const SOURCE_RADII: bool, const LIST: bool>(
         }
         if LIST {
             // SAFETY: each vector before this one added at most `lanes` to the count, and `out` has room for them all.
-            values[LABELS].to_bits().compress(hits).store_slice(unsafe { out.get_unchecked_mut(count..count + lanes) });
+            values[column].to_bits().compress(hits).store_slice(unsafe { out.get_unchecked_mut(count..count + lanes) });
         }
         count += hits.to_bitmask().count_ones() as usize;
     }
@@ -107,7 +107,7 @@ fn test_quickly<S: Simd, const SOURCE_RADII: bool, const LIST: bool>(
     is_certain.all_true().then_some(count)
 }
 
-/// As [`test_quickly`], for any band, and with an answer for every pair. It writes labels unless `out` is empty.
+/// As [`test_quickly`], for any band, and with an answer for every pair. It writes entries unless `out` is empty.
 #[cold]
 #[inline(never)]
 fn test_carefully<S: Simd, T: Real>(
@@ -115,7 +115,7 @@ fn test_carefully<S: Simd, T: Real>(
     job: &Job<T>,
     (target, probe): (&Target<T>, &Probe),
     (candidates, Segment { slots, image }): (&Candidates, &Segment),
-    out: &mut [u32],
+    (column, out): (usize, &mut [u32]),
 ) -> usize {
     simd.vectorize(
         #[inline(always)]
@@ -136,8 +136,8 @@ fn test_carefully<S: Simd, T: Real>(
                     doubts &= doubts - 1;
                 }
                 if !out.is_empty() {
-                    let labels = values[LABELS].to_bits().compress(S::mask32s::from_bitmask(simd, hits));
-                    labels.store_slice(&mut out[count..count + lanes]);
+                    let entries = values[column].to_bits().compress(S::mask32s::from_bitmask(simd, hits));
+                    entries.store_slice(&mut out[count..count + lanes]);
                 }
                 count += hits.count_ones() as usize;
             }
@@ -172,8 +172,8 @@ pub(super) struct Tester {
 }
 
 impl Tester {
-    /// Counts a target's neighbors in one segment. For a `LIST` it writes their labels to `out`, which has room for the
-    /// segment's whole vectors; otherwise `out` is empty.
+    /// Counts a target's neighbors in one segment. For a `LIST` it writes their entries in `column` to `out`, which
+    /// has room for the segment's whole vectors; otherwise `out` is empty.
     #[inline(always)]
     pub fn test<S: Simd, T: Real, const SOURCE_RADII: bool, const LIST: bool>(
         &mut self,
@@ -181,7 +181,7 @@ impl Tester {
         job: &Job<T>,
         (target, probe): (&Target<T>, &Probe),
         segment: usize,
-        out: &mut [u32],
+        (column, out): (usize, &mut [u32]),
     ) -> usize {
         let segment @ Segment { slots, image } = &self.candidates.segments[segment].clone();
         let (candidates, excluded) = (&mut self.candidates, exclusion(&job.form, target.label, image.shift));
@@ -189,7 +189,7 @@ impl Tester {
             None
         } else if SOURCE_RADII || excluded.1 > 1 {
             let tiles = candidates.tiles::<S>(slots);
-            test_quickly::<S, SOURCE_RADII, LIST>(simd, tiles, *probe, image.band, Some(excluded), out)
+            test_quickly::<S, SOURCE_RADII, LIST>(simd, tiles, *probe, image.band, Some(excluded), (column, out))
         } else {
             // Moving one candidate out of reach for a while is cheaper than comparing every label.
             let mut hidden = None;
@@ -199,8 +199,14 @@ impl Tester {
             {
                 hidden = Some((own, std::mem::replace(&mut candidates.column_mut(FOURTH)[own], HUGE_SCALED)));
             }
-            let count =
-                test_quickly::<S, false, LIST>(simd, candidates.tiles::<S>(slots), *probe, image.band, None, out);
+            let count = test_quickly::<S, false, LIST>(
+                simd,
+                candidates.tiles::<S>(slots),
+                *probe,
+                image.band,
+                None,
+                (column, out),
+            );
             if let Some((own, square)) = hidden {
                 (candidates.column_mut(FOURTH)[own], self.next_own) = (square, own + 1);
             }
@@ -208,7 +214,7 @@ impl Tester {
         };
         match count {
             Some(count) => count,
-            None => test_carefully(simd, job, (target, probe), (candidates, segment), out),
+            None => test_carefully(simd, job, (target, probe), (candidates, segment), (column, out)),
         }
     }
 }

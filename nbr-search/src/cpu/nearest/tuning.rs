@@ -1,0 +1,35 @@
+//! The numbers that tune the search for the nearest. None of them changes an answer.
+
+/// A guess aims for k particles, this many standard deviations of that count...
+pub(super) const SPARE_DEVIATIONS: f64 = 2.5;
+/// ...and this many more.
+pub(super) const SPARE_PARTICLES: f64 = 2.5;
+/// A density is taken from at least this many particles, and twice k. It is over the size of a leaf, so that a node
+/// which divides so many particles of one system holds no other system.
+pub(super) const LEAST_SAMPLE: usize = 80;
+/// A target walks alone if it is more than this many guesses away from its sample.
+pub(super) const FARTHEST_SAMPLE: f64 = 2.0;
+/// The least and the most that a radius grows by after a short row.
+pub(super) const GROWTH: [f64; 2] = [1.15, 2.0];
+
+/// Targets try this many radii in a group, and then walk alone.
+pub(super) const ROUNDS: usize = 4;
+/// This many targets or fewer are not worth a group.
+pub(super) const MOST_LONERS: usize = 1;
+/// A group whose guesses reach more images than this is split.
+pub(super) const MOST_IMAGES: u32 = 1 << 12;
+
+/// Up to two to the power of this many pairs are ranked by comparing each with all.
+pub(super) const RANK_BITS: u32 = 9;
+
+/// A lone walk holds this many pairs beyond one and a half times k before it drops the worst.
+pub(super) const SPARE_BEST: usize = 2;
+/// A lone walk takes the images within a reach that grows by this factor.
+pub(super) const IMAGE_GROWTH: f64 = 1.5;
+/// A leaf of more particles than this at one position is a pile, of which a lone walk looks at only the first.
+pub(super) const LEAST_PILE: u32 = 64;
+
+/// A row is prefetched this many targets before it is written...
+pub(super) const ROWS_AHEAD: usize = 2;
+/// ...up to this many bytes of each of its arrays.
+pub(super) const PREFETCHED_BYTES: usize = 512;

@@ -1,0 +1,143 @@
+//! Shares the groups between threads.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use fearless_simd::Level;
+use nearkin_kernels::internal::Fault;
+use nearkin_kernels::{Real, Result};
+use rayon::prelude::*;
+
+use super::group::GROUP_SIZE;
+use super::job::{Job, Target};
+use crate::fault::describe;
+use crate::plan::Outcome;
+
+/// The most groups that a thread takes at once. They follow each other, and so find their particles in its cache.
+const GROUPS_PER_TASK: usize = 16;
+/// Tasks are smaller unless each thread gets this many.
+const TASKS_PER_THREAD: usize = 32;
+/// A thread does the groups of a search alone until it has tested this many candidates for them, which takes about as
+/// long as waking others, unless the search has more than...
+const TESTS_ALONE: u64 = 1 << 20;
+/// ...this many groups.
+const GROUPS_ALONE: usize = 8;
+
+/// Which targets to search: the first `size` of every `stride` places. `size` is at most that of a group.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Share {
+    pub size: usize,
+    pub stride: usize,
+}
+
+impl Share {
+    pub const ALL: Self = Self { size: GROUP_SIZE, stride: GROUP_SIZE };
+}
+
+/// What one thread does with its groups.
+pub(super) trait Worker<T> {
+    /// Answers at most a group's worth of targets, all of one system. No target is given twice.
+    fn search(&mut self, job: &Job<T>, targets: &[Target<T>]) -> Result<Outcome, Fault>;
+
+    /// Whether the rest of the search is of no use.
+    fn has_given_up(&self) -> bool {
+        false
+    }
+
+    /// Follows the last group.
+    fn finish(&mut self) {}
+}
+
+fn merge(a: Result<Outcome, Fault>, b: Result<Outcome, Fault>) -> Result<Outcome, Fault> {
+    let join = |a: [u64; 2], b: [u64; 2]| [a[0] + b[0], a[1].max(b[1])];
+    match (a, b) {
+        (Ok(a), Ok(b)) => {
+            let (candidates, nodes) = (join(a.candidates, b.candidates), join(a.nodes, b.nodes));
+            Ok(Outcome {
+                pairs: a.pairs + b.pairs,
+                longest_row: a.longest_row.max(b.longest_row),
+                candidates,
+                nodes,
+                ..a
+            })
+        }
+        (Err(a), Err(b)) => Err(a.min(b)),
+        (Err(fault), _) | (_, Err(fault)) => Err(fault),
+    }
+}
+
+thread_local! {
+    static LEVEL: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
+}
+
+/// Runs `work` with the calling thread's searches at this SIMD level, so that tests can reach each one.
+pub fn with_simd_level<R>(level: Level, work: impl FnOnce() -> R) -> R {
+    let before = LEVEL.replace(Some(level));
+    let result = work();
+    LEVEL.set(before);
+    result
+}
+
+/// Gives each group to a worker, of which each thread makes its own. It joins their outcomes, or gives the first fault.
+pub(super) fn share_groups<'a, T: Real>(
+    job: &'a Job<'a, T>,
+    share: Share,
+    new_worker: &(dyn Fn(Level) -> Box<dyn Worker<T> + 'a> + Sync),
+) -> Result<Outcome> {
+    let (level, count) = (LEVEL.get().unwrap_or_else(Level::new), job.targets.given.len());
+    let new_part = || Part { job, worker: new_worker(level), targets: Vec::new(), outcome: Ok(Outcome::default()) };
+    let places = |group: usize| group * share.stride..count.min(group * share.stride + share.size);
+    let (groups, mut done, mut alone) = (count.div_ceil(share.stride), 0, new_part());
+    while done < groups && groups <= GROUPS_ALONE && (done + 1 == groups || alone.tests() < TESTS_ALONE) {
+        alone.search(places(done));
+        done += 1;
+    }
+
+    let mut outcome = alone.finish();
+    if done < groups {
+        let threads = rayon::current_num_threads().min(groups - done);
+        let (task, next) = ((groups / (threads * TASKS_PER_THREAD)).clamp(1, GROUPS_PER_TASK), AtomicUsize::new(done));
+        let outcomes = (0..threads).into_par_iter().with_max_len(1).map(|_| {
+            let mut part = new_part();
+            loop {
+                let first = next.fetch_add(task, Relaxed);
+                if first >= groups || part.worker.has_given_up() {
+                    return part.finish();
+                }
+                (first..groups.min(first + task)).for_each(|group| part.search(places(group)));
+            }
+        });
+        outcome = merge(outcome, outcomes.reduce(|| Ok(Outcome::default()), merge));
+    }
+    outcome.map_err(|fault| describe("target", fault, None))
+}
+
+/// One thread's part of a search.
+struct Part<'a, T> {
+    job: &'a Job<'a, T>,
+    worker: Box<dyn Worker<T> + 'a>,
+    targets: Vec<Target<T>>,
+    outcome: Result<Outcome, Fault>,
+}
+
+impl<T: Real> Part<'_, T> {
+    fn tests(&self) -> u64 {
+        self.outcome.map_or(0, |outcome| outcome.candidates[0])
+    }
+
+    /// Searches for at most a group's worth of places.
+    fn search(&mut self, places: Range<usize>) {
+        self.targets.clear();
+        self.targets.extend(places.map(|place| self.job.target_at(place)));
+        for targets in self.targets.chunk_by(|a, b| a.system == b.system) {
+            if !self.worker.has_given_up() {
+                self.outcome = merge(self.outcome, self.worker.search(self.job, targets));
+            }
+        }
+    }
+
+    fn finish(mut self) -> Result<Outcome, Fault> {
+        self.worker.finish();
+        self.outcome
+    }
+}
