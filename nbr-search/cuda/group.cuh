@@ -62,8 +62,9 @@ class Group {
 
     // Takes the members, which share one system. Returns false, with a fault, if they reach too many images.
     __device__ bool prepare(const Member<T>& member) {
-        GroupScene<T> group = {group_box(member.position), warp_max(T(member.target.radius))};
-        group.frame = Frame<T>(group.box, group.radius), group.system = member.target.system;
+        Box<T> box = group_box(member.position);
+        T radius = warp_max(T(member.target.radius));
+        GroupScene<T> group = {box, radius, Frame<T>(box, radius), {{0, 0, 0}, {0, 0, 0}}, member.target.system};
         if (V::GENERAL && job.lattices && !find_images(job, member, group.images)) return false;
         test = {group.frame.local(member.position), group.frame.scaled(member.target.radius), job.rule};
         label = member.target.label, shrunk_radius = member.target.radius;
@@ -82,16 +83,26 @@ class Group {
     // What is in the tiles at the end is left there. Returns false if it gave up, after `max_rounds`.
     template <class EmptyTiles>
     __device__ bool sweep(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles) {
-        return sweep_tiles(part, parts, max_rounds, [&](u32 first, u32 size) {
+        return sweep_tiles(part, parts, max_rounds, [&](u32 first, u32 size, bool) {
             if (stored == V::TILES) empty_tiles(), stored = hits = hit_tiles = 0;
             test_tile(first, size);
+        });
+    }
+
+    // As `sweep`, but not for a list, and the tiles are emptied at the end too. So the code for that is there only
+    // once.
+    template <class EmptyTiles>
+    __device__ bool sweep_to_end(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles) {
+        return sweep_tiles(part, parts, max_rounds, [&](u32 first, u32 size, bool is_end) {
+            if (size > 0) test_tile(first, size);
+            if (stored == V::TILES || is_end) empty_tiles(), stored = hits = hit_tiles = 0;
         });
     }
 
     // As `sweep`, for a group of one target. Each lane takes a candidate, and all call `keep(hit, label, shift)`.
     template <class Keep>
     __device__ void sweep_alone(u32 part, u32 parts, Keep keep) {
-        sweep_tiles(part, parts, ~0u, [&](u32 first, u32 size) {
+        sweep_tiles(part, parts, ~0u, [&](u32 first, u32 size, bool) {
             u32 at = first + min(lane_index(), size - 1), found = label_of(scratch.places_and_tags[at]);
             float margin;
             bool hit = test.difference(scratch.waiting[at], band, margin) < 0;
@@ -101,7 +112,8 @@ class Group {
     }
 
   private:
-    // Calls `take_tile(first, size)` for each tile of waiting candidates.
+    // Calls `take_tile(first, size, is_end)` for each tile of waiting candidates. Except for a list, the last call has
+    // `is_end` set, and may have no candidates.
     template <class TakeTile>
     __device__ bool sweep_tiles(u32 part, u32 parts, u32 max_rounds, TakeTile take_tile) {
         hits = hit_tiles = candidates = nodes = rounds = stored = 0;
@@ -116,8 +128,8 @@ class Group {
         for (u64 start = u64(number) * size; start < to && from < to; start += size, number++) {
             u32 begin = places.x + (max(from, start) - start), end = places.x + min(to - start, u64(size));
             image_number = number;
-            if (!sweep_image(V::GENERAL ? scratch.group.images[number] : Vec3<i32>{0, 0, 0}, begin, end, max_rounds,
-                             take_tile))
+            if (!sweep_image(V::GENERAL ? scratch.group.images[number] : Vec3<i32>{0, 0, 0}, begin, end,
+                             start + size >= to, max_rounds, take_tile))
                 return false;
             if (!V::GENERAL) break;
         }
@@ -132,7 +144,8 @@ class Group {
     };
 
     template <class TakeTile>
-    __device__ bool sweep_image(Vec3<i32> image, u32 begin, u32 end, u32 max_rounds, TakeTile& take_tile) {
+    __device__ bool sweep_image(Vec3<i32> image, u32 begin, u32 end, bool is_last, u32 max_rounds,
+                                TakeTile& take_tile) {
         enter_image(image);
         Cull<T> cull = scratch.image.cull;
         Walk<T> walk(job.tree, scratch.stack);
@@ -145,11 +158,12 @@ class Group {
             Loaded loaded[LOADS];
 #pragma unroll
             for (u32 k = 0; k < LOADS; k++) loaded[k] = load(walk.take(), begin);
-            while (waiting >= (has_more ? WARP_SIZE : 1)) {
+            for (bool must_end = !V::LIST && is_last && !has_more; must_end || waiting >= (has_more ? WARP_SIZE : 1);) {
                 u32 size = min(waiting, WARP_SIZE);
                 waiting -= size, candidates += size;
                 __syncwarp();
-                take_tile(waiting, size);
+                take_tile(waiting, size, must_end && waiting == 0);
+                must_end &= waiting > 0;
                 __syncwarp();
             }
             if (!has_more) return true;

@@ -4,16 +4,10 @@
 
 namespace nearkin {
 
-#ifndef EXTRA
-#define EXTRA 4.0f
-#endif
-#ifndef SAMPLE
-#define SAMPLE 64
-#endif
 // A first radius should hold k particles and this many standard deviations more...
-constexpr float SPARE_DEVIATIONS = EXTRA;
+constexpr float SPARE_DEVIATIONS = 3.5f;
 // ...by the density of the nearest node that has at least 2k particles, and at least this many.
-constexpr u32 LEAST_SAMPLE = SAMPLE;
+constexpr u32 LEAST_SAMPLE = 128;
 // A radius that held too few grows by a factor in this range, and after some rounds by ever more.
 constexpr float LEAST_GROWTH = 1.2f, MOST_GROWTH = 2;
 constexpr u32 PATIENT_ROUNDS = 8;
@@ -76,7 +70,7 @@ class Guess {
         for (u32 level = 0; link.first_child && level < job.tree.depth; level++) {
             u32 nearest = 0;
             T least_gap = infinity<T>();
-#pragma unroll 2
+#pragma unroll 4
             for (u32 child = link.first_child; child < link.first_child + (1u << job.dims); child++) {
                 Vec3<T> gap = load_record(job.tree.boxes + child).box().gap({position, position});
                 T sum = gap.x + gap.y + gap.z;

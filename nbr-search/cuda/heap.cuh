@@ -1,7 +1,4 @@
 // The best neighbors so far of each lane's target, in a binary heap with the farthest on top.
-//
-// An entry keeps only 32 bits of its distance. Those never order two distances wrongly, and where they are equal the
-// pair formula decides.
 #pragma once
 #include "nearkin/scene.cuh"
 
@@ -11,75 +8,107 @@ namespace nearkin {
 // Mirrors gpu/nearest.rs.
 constexpr u32 HEAP_STRIDE = WARP_SIZE + 1;
 
+// Small heaps hold whole distances. Larger ones hold only the upper half of each, which never orders two wrongly, and
+// ask the pair formula where those are equal. Mirrors gpu/nearest.rs.
+enum Storage { WHOLE_IN_SHARED, HALF_IN_SHARED, HALF_IN_GLOBAL };
+
 struct Neighbor {
-    u32 key, label;
+    double distance;  // or only its upper half
+    u32 label;
     u32 image;  // its number in the group's range
 };
 
-// In float32 the key is the distance as the list has it.
-template <class T>
-__device__ inline u32 key_of(double distance) {
-    return sizeof(T) == 4 ? __float_as_uint(float(distance)) : __double2hiint(distance);
-}
-
-// Measures the neighbors of one target exactly.
-template <class T, bool GENERAL>
+// Measures the neighbors of one target.
+template <class T, bool GENERAL, bool WHOLE>
 struct Ruler {
     const Job<T>& job;
     const GroupScene<T>& group;
     u32 target_index;
 
-    // Also gives the pair's shift.
-    __device__ double distance(Neighbor neighbor, Vec3<i32>& shift) const {
+    // The pair formula. It also gives the pair's shift.
+    __device__ double measure(Neighbor neighbor, Vec3<i32>& shift) const {
         shift = {0, 0, 0};
         if (GENERAL && job.lattices) shift = job.lattices[group.system].shift_of(group.images[neighbor.image]);
         return job.distance(target_index, group.system, job.particle_of(neighbor.label), shift);
     }
 
+    __device__ double distance(Neighbor neighbor) const {
+        Vec3<i32> shift;
+        return WHOLE ? neighbor.distance : measure(neighbor, shift);
+    }
+
     __device__ bool is_before(Neighbor a, Neighbor b) const {
-        return a.key == b.key ? breaks_tie(*this, a, b) : a.key < b.key;
+        if (!WHOLE) {
+            i32 first = __double2hiint(a.distance), second = __double2hiint(b.distance);
+            return first == second ? breaks_tie(*this, a, b) : first < second;
+        }
+        if (GENERAL && (a.label == b.label) & (a.distance == b.distance)) return breaks_tie(*this, a, b);
+        return (a.distance < b.distance) | ((a.distance == b.distance) & (a.label < b.label));
     }
 
   private:
     __device__ __noinline__ static bool breaks_tie(Ruler ruler, Neighbor a, Neighbor b) {
         Vec3<i32> s, t;
-        double first = ruler.distance(a, s), second = ruler.distance(b, t);
+        double first = ruler.measure(a, s), second = ruler.measure(b, t);
         if (first != second) return first < second;
         if (a.label != b.label) return a.label < b.label;
         return s.x != t.x ? s.x < t.x : s.y != t.y ? s.y < t.y : s.z < t.z;
     }
 };
 
-template <class T, bool GENERAL>
+template <Storage STORAGE>
+struct OffsetIn {
+    using Type = u32;
+};
+template <>
+struct OffsetIn<HALF_IN_GLOBAL> {
+    using Type = u64;
+};
+
+template <class T, bool GENERAL, Storage STORAGE>
 class Heap {
+    static constexpr bool WHOLE = STORAGE == WHOLE_IN_SHARED;
+    // A slot times HEAP_STRIDE, which spares the inner loop its multiplications.
+    using Offset = typename OffsetIn<STORAGE>::Type;
+
   public:
+    using Measure = Ruler<T, GENERAL, WHOLE>;
+
     u32 size = 0;
 
-    // `memory` has HEAP_STRIDE * k entries of 8 bytes, or of 12 if GENERAL.
-    __device__ Heap(uint2* memory, u32 k, Ruler<T, GENERAL> ruler)
-        : pairs(memory), images(reinterpret_cast<u32*>(memory + u64(k) * HEAP_STRIDE)), ruler(ruler) {}
+    // `memory` has HEAP_STRIDE * k entries of 8 bytes, with 4 more for whole distances and 4 more if GENERAL.
+    __device__ Heap(uint2* memory, u32 k, Measure ruler)
+        : wide(memory + lane_index()),
+          labels(reinterpret_cast<u32*>(memory + offset(k)) + lane_index()),
+          images(labels + (WHOLE ? offset(k) : 0)),
+          ruler(ruler) {}
 
-    __device__ Neighbor get(u32 slot, u32 lane = lane_index()) const {
-        uint2 pair = pairs[at(slot, lane)];
-        return {pair.x, pair.y, GENERAL ? images[at(slot, lane)] : 0};
+    __device__ Neighbor farthest() const { return get(0); }
+
+    __device__ Neighbor of_lane(u32 lane, u32 slot) const {
+        Heap other = *this;
+        i32 step = lane - lane_index();
+        other.wide += step, other.labels += step, other.images += step;
+        return other.get(offset(slot));
     }
 
     // Entries are in no order until `arrange`, and none is appended after it.
-    __device__ void append(Neighbor neighbor) { set(size++, neighbor); }
+    __device__ void append(Neighbor neighbor) { set(offset(size++), neighbor); }
 
     __device__ void arrange() {
-        for (u32 slot = is_arranged ? 0 : size / 2; slot-- > 0;) sink(get(slot), slot, size);
+        for (u32 slot = is_arranged ? 0 : size / 2; slot-- > 0;) sink(get(offset(slot)), offset(slot), offset(size));
         is_arranged = true;
     }
 
     // Takes a neighbor in place of the farthest, if it comes before that.
     __device__ void offer(Neighbor neighbor) {
-        if (ruler.is_before(neighbor, get(0))) sink(neighbor, 0, size);
+        if (ruler.is_before(neighbor, get(0))) sink(neighbor, 0, offset(size));
     }
 
     // Leaves the arranged entries in order, nearest first.
     __device__ void sort() {
-        for (u32 last = size; last-- > 1;) {
+        for (Offset last = offset(size); last > HEAP_STRIDE;) {
+            last -= HEAP_STRIDE;
             Neighbor moved = get(last);
             set(last, get(0));
             sink(moved, 0, last);
@@ -87,30 +116,44 @@ class Heap {
     }
 
   private:
-    __device__ static u64 at(u32 slot, u32 lane) { return u64(slot) * HEAP_STRIDE + lane; }
+    __device__ static Offset offset(u32 slot) { return Offset(slot) * HEAP_STRIDE; }
 
-    __device__ void set(u32 slot, Neighbor neighbor) {
-        pairs[at(slot, lane_index())] = {neighbor.key, neighbor.label};
-        if (GENERAL) images[at(slot, lane_index())] = neighbor.image;
+    __device__ Neighbor get(Offset at) const {
+        uint2 words = wide[at];
+        u32 image = GENERAL ? images[at] : 0;
+        if (WHOLE) return {__hiloint2double(words.y, words.x), labels[at], image};
+        return {__hiloint2double(words.y, 0), words.x, image};
     }
 
-    // Puts a neighbor at `hole` or below it, among the first `end` slots.
-    __device__ void sink(Neighbor neighbor, u32 hole, u32 end) {
-        while (hole < end / 2) {
-            u32 child = 2 * hole + 1;
-            bool has_right = child + 1 < end;
-            Neighbor left = get(child), right = get(child + has_right);
-            if (has_right && ruler.is_before(left, right)) left = right, child++;
-            if (!ruler.is_before(neighbor, left)) break;
-            set(hole, left);
-            hole = child;
+    __device__ void set(Offset at, Neighbor neighbor) {
+        wide[at] = {WHOLE ? u32(__double2loint(neighbor.distance)) : neighbor.label,
+                    u32(__double2hiint(neighbor.distance))};
+        if (WHOLE) labels[at] = neighbor.label;
+        if (GENERAL) images[at] = neighbor.image;
+    }
+
+    // Puts a neighbor at `hole` or below it, among the entries before `end`.
+    __device__ void sink(Neighbor neighbor, Offset hole, Offset end) {
+        Offset child = 2 * hole + HEAP_STRIDE;
+#pragma unroll 1
+        for (; child + HEAP_STRIDE < end; child = 2 * hole + HEAP_STRIDE) {
+            Neighbor left = get(child), right = get(child + HEAP_STRIDE);
+            bool is_right = ruler.is_before(left, right);
+            Neighbor farther = {is_right ? right.distance : left.distance, is_right ? right.label : left.label,
+                                is_right ? right.image : left.image};
+            if (!ruler.is_before(neighbor, farther)) break;
+            set(hole, farther);
+            hole = is_right ? child + HEAP_STRIDE : child;
         }
+        // The last entry may be an only child.
+        if (child + HEAP_STRIDE == end && ruler.is_before(neighbor, get(child))) set(hole, get(child)), hole = child;
         set(hole, neighbor);
     }
 
-    uint2* pairs;
-    u32* images;
-    Ruler<T, GENERAL> ruler;
+    // These start at the lane's own first entry.
+    uint2* wide;
+    u32 *labels, *images;
+    Measure ruler;
     bool is_arranged = false;
 };
 

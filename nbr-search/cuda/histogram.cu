@@ -67,6 +67,15 @@ class Counts {
     u32 first_own, held = 0;
 };
 
+// The bin of a pair by the pair formula, or the number of bins if it is below them all.
+template <class T>
+__device__ __noinline__ u32 exact_bin(const Job<T>& job, const Bins& bins, u32 target_index, u32 system, u32 label,
+                                      Vec3<i32> shift) {
+    double distance = job.distance(target_index, system, job.particle_of(label), shift), lower, upper;
+    u32 bin = bins.find(distance, lower, upper);
+    return distance >= lower ? bin : bins.count;
+}
+
 template <class V, class T = typename V::Real>
 __device__ inline void count_members(const Job<T>& job, const Bins& bins, Counts& counts, Members members,
                                      const Member<T>& member, u32 part) {
@@ -77,9 +86,9 @@ __device__ inline void count_members(const Job<T>& job, const Bins& bins, Counts
     if (!group.prepare(member)) return;
     Visit<V> visit(job, scratch, points[warp_in_block()], nullptr, member);
 
-    // A distance in T is within 8 roundings of itself and, in a cell, of the group's size; unless its square leaves the
-    // range of T, or wrapping moved it.
-    constexpr double ERROR = sizeof(T) == 4 ? 0x1p-21 : 0x1p-50, LEAST = sizeof(T) == 4 ? 0x1p-60 : 0x1p-500;
+    // A distance in T is within 16 roundings of itself and, in a cell, of the group's size; unless wrapping moved it,
+    // or its square is zero or leaves the range of T, which may give NaN.
+    constexpr double ERROR = sizeof(T) == 4 ? 0x1p-20 : 0x1p-49, LEAST = sizeof(T) == 4 ? 0x1p-60 : 0x1p-500;
     Vec3<double> size = convert<double>(scratch.group.box.hi) - convert<double>(scratch.group.box.lo);
     auto empty_tiles = [&] {
         double floor = (visit.is_periodic() ? ERROR * (size.x + size.y + size.z) : 0) + group.most_slack + LEAST;
@@ -87,19 +96,18 @@ __device__ inline void count_members(const Job<T>& job, const Bins& bins, Counts
         visit.empty(
             group, [](u32, u32) {},
             [&](u32 slot, u32 label, Vec3<T> vector) {
-                double distance = sqrt(dot(vector, vector)), error = ERROR * distance + floor, lower, upper;
+                T square = dot(vector, vector);
+                double distance = square * quick_rsqrt(square), error = ERROR * distance + floor, lower, upper;
                 u32 bin = bins.find(distance, lower, upper);
                 bool is_below_all = distance + error < bins.first_edge;
                 if (!is_below_all && !(distance - error >= lower && distance + error < upper)) {
                     Vec3<i32> shift = V::SHIFTS ? scratch.tiles.shifts[slot / WARP_SIZE] : Vec3<i32>{0, 0, 0};
-                    distance = job.distance(member.target.index, member.target.system, job.particle_of(label), shift);
-                    bin = bins.find(distance, lower, upper);
+                    bin = exact_bin(job, bins, member.target.index, member.target.system, label, shift);
                 }
-                if (distance >= lower) counts.add(bin);
+                if (!is_below_all && bin < bins.count) counts.add(bin);
             });
     };
-    group.sweep(part, job.parts, ~0u, empty_tiles);
-    empty_tiles();
+    group.sweep_to_end(part, job.parts, ~0u, empty_tiles);
 }
 
 // Launch:   any number of blocks of WARPS warps. Each warp takes one part of a group after another.

@@ -20,10 +20,10 @@ struct Nearest {
     u32 k, unused;
 };
 
-template <class V, class T = typename V::Real>
+template <class V, Storage STORAGE, class T = typename V::Real>
 class Selection {
   public:
-    Heap<T, V::GENERAL> heap;
+    Heap<T, V::GENERAL, STORAGE> heap;
 
     // `reach` is the radius of this sweep, and the member's own the limit.
     __device__ Selection(const Job<T>& job, GroupScratch<V>& scratch, uint2* memory, u32 k, const Member<T>& member,
@@ -37,8 +37,10 @@ class Selection {
           has_wraps(V::GENERAL && job.lattices && job.has_wraps()) {}
 
     // Takes this lane's hits out of the tiles. Filling and offering are apart, so that the lanes do each together.
-    __device__ void take(const Group<V>& group) {
+    __device__ void take(Group<V>& group) {
         __syncwarp();
+        if (u32 lanes = warp_ballot(group.hits > 0); __popc(lanes) <= MAX_LONERS)
+            thin_out(group, lanes & warp_ballot(heap.size == k));
         HitReader<V::TILES, V::SHIFTS> hits(scratch.tiles, group.hit_tiles);
         u32 left = group.hits;
         // Each hit is loaded while the one before it is dealt with.
@@ -47,7 +49,10 @@ class Selection {
         auto measure_next = [&](Neighbor& neighbor) {
             Loaded hit = next;
             if (--left > 0) next = load(hits.next());
-            return measure(hit, neighbor);
+            double distance = measure(member, hit);
+            u32 label = job.has(CURVE_ORDER) ? hit.place : hit.point.tag;
+            neighbor = {distance, label, V::GENERAL ? scratch.tile_images[hit.tile] : 0};
+            return distance <= reach && distance < member.target.radius;
         };
         Neighbor neighbor;
         while (left > 0 && heap.size < k)
@@ -62,8 +67,7 @@ class Selection {
 
     // The distance beyond which no neighbor is of use any more.
     __device__ double bound() const {
-        Vec3<i32> shift;
-        return heap.size == k ? ruler(member.target.index).distance(heap.get(0), shift) : reach;
+        return heap.size == k ? ruler(member.target.index).distance(heap.farthest()) : reach;
     }
 
     // Writes the rows of the `done` lanes, one after another so that each store is of adjacent entries.
@@ -75,14 +79,11 @@ class Selection {
             u64 start = u64(shuffle(member.target.row, owner)) * k;
             auto of_owner = ruler(shuffle(member.target.index, owner));
             for (u32 slot = lane_index(); slot < size; slot += WARP_SIZE) {
-                Neighbor neighbor = heap.get(slot, owner);
-                T distance = __uint_as_float(neighbor.key);
-                Vec3<i32> shift;
-                if ((V::GENERAL && job.shifts) || (sizeof(T) == 8 && nearest.distances))
-                    distance = of_owner.distance(neighbor, shift);
+                Neighbor neighbor = heap.of_lane(owner, slot);
                 __stcs(job.indices + start + slot, neighbor.label);
-                if (nearest.distances) __stcs(nearest.distances + start + slot, distance);
-                if (V::GENERAL && job.shifts) job.store_shift(start + slot, shift);
+                if (nearest.distances) __stcs(nearest.distances + start + slot, T(of_owner.distance(neighbor)));
+                if (Vec3<i32> shift; V::GENERAL && job.shifts)
+                    of_owner.measure(neighbor, shift), job.store_shift(start + slot, shift);
             }
         }
         __syncwarp();
@@ -94,28 +95,39 @@ class Selection {
         Point<T> point;
     };
 
-    __device__ Ruler<T, V::GENERAL> ruler(u32 target_index) const { return {job, scratch.group, target_index}; }
+    __device__ typename decltype(heap)::Measure ruler(u32 target_index) const {
+        return {job, scratch.group, target_index};
+    }
 
     __device__ Loaded load(u32 slot) const {
         u32 place = scratch.tiles.labels[slot];
         return {slot / WARP_SIZE, place, load_record(job.sources.sorted + place)};
     }
 
-    // Returns whether a hit is in reach, by the pair formula. Unless some were wrapped, sorted positions are as given.
-    __device__ bool measure(const Loaded& hit, Neighbor& neighbor) const {
+    // The pair formula. Unless some were wrapped, sorted positions are as given.
+    __device__ double measure(const Member<T>& from, const Loaded& hit) const {
         Vec3<i32> shift = V::GENERAL ? scratch.tiles.shifts[hit.tile] : Vec3<i32>{0, 0, 0};
-        double distance;
-        if (has_wraps) {
-            distance = job.distance(member.target.index, member.target.system, hit.point.tag, shift);
-        } else if (shift.x | shift.y | shift.z) {
-            distance =
-                pair_length(job.lattices[member.target.system].vector(member.position, hit.point.position, shift));
-        } else {
-            distance = pair_length(pair_vector(member.position, hit.point.position));
+        if (has_wraps) return job.distance(from.target.index, from.target.system, hit.point.tag, shift);
+        if (!(shift.x | shift.y | shift.z)) return pair_length(pair_vector(from.position, hit.point.position));
+        return pair_length(job.lattices[from.target.system].vector(from.position, hit.point.position, shift));
+    }
+
+    // The whole warp drops the hits of a few full lanes that are beyond their bounds. Float32 cannot do that for a far
+    // outlier, which would then go through a whole cluster alone.
+    __device__ void thin_out(Group<V>& group, u32 lanes) const {
+        for (double own_bound = lanes >> lane_index() & 1 ? bound() : 0; lanes; lanes &= lanes - 1) {
+            u32 owner = __ffs(lanes) - 1, hits = 0, hit_tiles = 0;
+            Member<T> from = shuffle(member, owner);
+            double limit = shuffle(own_bound, owner);
+#pragma unroll 1
+            for (u32 tile = 0; tile < group.stored; tile++) {
+                u32 near = __brev(warp_ballot(measure(from, load(tile * WARP_SIZE + lane_index())) <= limit));
+                if (lane_index() != owner) continue;
+                u32 mask = scratch.tiles.masks[tile * WARP_SIZE + owner] &= near;
+                hits += __popc(mask), hit_tiles |= min(mask, 1u) << tile;
+            }
+            if (lane_index() == owner) group.hits = hits, group.hit_tiles = hit_tiles;
         }
-        neighbor = {key_of<T>(distance), job.has(CURVE_ORDER) ? hit.place : hit.point.tag,
-                    V::GENERAL ? scratch.tile_images[hit.tile] : 0};
-        return distance <= reach && distance < member.target.radius;
     }
 
     const Job<T>& job;
@@ -126,7 +138,7 @@ class Selection {
     bool has_wraps;
 };
 
-template <class V, class T = typename V::Real>
+template <class V, Storage STORAGE, class T = typename V::Real>
 __device__ inline void find_members(const Job<T>& job, const Nearest<T>& nearest, GroupScratch<V>& scratch,
                                     uint2* memory, Members members, Member<T> member) {
     Guess<T> guess(job, member, nearest.k);
@@ -137,9 +149,8 @@ __device__ inline void find_members(const Job<T>& job, const Nearest<T>& nearest
         narrow(members, reaching, FULL_WARP);
         Group<V> group(job, scratch, members);
         if (!group.prepare(reaching)) return;
-        Selection<V> selection(job, scratch, memory, nearest.k, member, guess.radius);
-        group.sweep(0, 1, ~0u, [&] { selection.take(group), group.shrink(selection.bound()); });
-        selection.take(group);
+        Selection<V, STORAGE> selection(job, scratch, memory, nearest.k, member, guess.radius);
+        group.sweep_to_end(0, 1, ~0u, [&] { selection.take(group), group.shrink(selection.bound()); });
 
         u32 found = selection.heap.size, row = member.target.row;
         bool is_done = members.is_active() && (found == nearest.k || guess.is_last());
@@ -159,19 +170,20 @@ __device__ inline void find_members(const Job<T>& job, const Nearest<T>& nearest
     }
 }
 
-// Launch: any number of blocks of one warp, which take the groups in turn. With IN_SHARED, each has dynamic shared
-//         memory for a heap.
+// Launch: any number of blocks of one warp, which take the groups in turn. Each has room for a heap, in dynamic shared
+//         memory unless the storage is global.
 // Writes: each target's row or k-th distance; the tally.
-template <class V, bool IN_SHARED>
-__global__ void __launch_bounds__(WARP_SIZE, 16)
+template <class V, Storage STORAGE>
+__global__ void __launch_bounds__(WARP_SIZE, V::GENERAL ? 12 : 16)
     find_nearest(const __grid_constant__ Job<typename V::Real> job,
                  const __grid_constant__ Nearest<typename V::Real> nearest) {
     __shared__ GroupScratch<V> scratch;
     if (job.has_faulty_input()) return;
-    uint2* memory = IN_SHARED ? dynamic_shared<uint2>() : nearest.heaps + blockIdx.x * nearest.heap_entries;
+    uint2* memory =
+        STORAGE != HALF_IN_GLOBAL ? dynamic_shared<uint2>() : nearest.heaps + blockIdx.x * nearest.heap_entries;
     for (u64 place = u64(blockIdx.x) * WARP_SIZE; place < job.targets.count; place += threads_in_grid()) {
         for_each_system<V>(job, place, [&](Members members, const Member<typename V::Real>& member) {
-            find_members<V>(job, nearest, scratch, memory, members, member);
+            find_members<V, STORAGE>(job, nearest, scratch, memory, members, member);
         });
     }
 }

@@ -9,6 +9,9 @@ namespace nearkin {
 
 // Mirrors gpu/sums.rs.
 constexpr u32 SUM_WARPS = 2;
+// The blocks to fit on a multiprocessor, which limits registers. A large function is better off with fewer.
+template <class T, class F>
+constexpr u32 SUM_BLOCKS = 2 * sizeof(typename F::Fields) + 2 * F::OUTPUTS * sizeof(T) <= 128 ? 10 : 4;
 
 // Mirrors gpu/sums.rs. Fields are by place.
 template <class T, class F>
@@ -57,16 +60,13 @@ __device__ inline bool sum_members(const Job<T>& job, const typename F::Paramete
 #pragma unroll
         for (int k = 0; k < F::OUTPUTS; k++) totals.of[k] += out[k];
     };
-    auto empty_tiles = [&] { visit.empty(group, stage_fields, add_pair); };
-    if (!group.sweep(part, parts, max_rounds, empty_tiles)) return false;
-    empty_tiles();
-    return true;
+    return group.sweep_to_end(part, parts, max_rounds, [&] { visit.empty(group, stage_fields, add_pair); });
 }
 
 // Launch: blocks of SUM_WARPS warps, a warp for each group, and at least one block.
 // Writes: the sums of every group, which are zeros where it is deferred; the tally.
 template <class V, class F>
-__global__ void __launch_bounds__(SUM_WARPS* WARP_SIZE)
+__global__ void __launch_bounds__(SUM_WARPS* WARP_SIZE, (SUM_BLOCKS<typename V::Real, F>))
     sum_groups(const __grid_constant__ Job<typename V::Real> job,
                const __grid_constant__ typename F::Parameters parameters,
                const __grid_constant__ SumArrays<typename V::Real, F> arrays) {

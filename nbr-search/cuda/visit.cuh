@@ -52,7 +52,7 @@ class Visit {
     template <class StageMore, class Use>
     __device__ void empty(const Group<V>& group, StageMore stage_more, Use use) const {
         __syncwarp();
-#pragma unroll 4
+#pragma unroll(V::GENERAL ? 2 : 4)
         for (u32 tile = 0; tile < group.stored; tile++) {
             u32 slot = tile * WARP_SIZE + lane_index(), place = scratch.tiles.labels[slot];
             Point<T> point = load_record(job.sources.sorted + place);

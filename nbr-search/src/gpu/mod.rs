@@ -58,7 +58,3 @@ impl<T: Real> Scratch<T> {
         }
     }
 }
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(format!("NK_{name}")).map_or(default, |v| v.parse().unwrap())
-}

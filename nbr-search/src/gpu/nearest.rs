@@ -15,7 +15,9 @@ static NEAREST: Program = Program::new("nearest.cu", include_str!("../../cuda/ne
 /// Mirrors `heap.cuh`.
 const HEAP_STRIDE: usize = WARP_SIZE + 1;
 /// The tiles of 32 candidates whose hits a warp keeps in shared memory.
-const TILES: usize = 20;
+const TILES: usize = 14;
+/// Heaps hold whole distances up to this k.
+const MOST_WHOLE: usize = 64;
 /// A warp's heaps are in shared memory up to this size, which leaves room for the rest on every card.
 const SHARED_HEAP_BYTES: usize = 51 << 10;
 /// Larger ones are in global memory, for this many warps on each multiprocessor, as far as these bytes allow.
@@ -42,7 +44,8 @@ pub(crate) fn find<T: Real, const D: usize>(
 ) -> Result<Outcome> {
     let (device, scratch, is_general) = (plan.sources.given.device(), &mut work.gpu, is_general(plan));
     let mut job = scratch.schedule.begin(plan, &mut work.source_radii)?;
-    let heap_entries = (k * HEAP_STRIDE * if is_general { 12 } else { 8 }).div_ceil(8);
+    let is_whole = k <= MOST_WHOLE;
+    let heap_entries = (k * HEAP_STRIDE * (2 + usize::from(is_whole) + usize::from(is_general))).div_ceil(2);
     let mut nearest = Nearest { heap_entries: heap_entries as u64, k: k as u32, ..Nearest::zeroed() };
     match answer {
         Answer::Kth(distances) => nearest.kth = distances.address(),
@@ -53,7 +56,7 @@ pub(crate) fn find<T: Real, const D: usize>(
     }
 
     let (groups, heap_bytes) = (group_count(plan).max(1), 8 * heap_entries);
-    let in_shared = heap_bytes <= super::knob("SH", SHARED_HEAP_BYTES);
+    let in_shared = heap_bytes <= SHARED_HEAP_BYTES;
     let grid = if in_shared {
         Grid::new(groups, WARP_SIZE as u32).with_shared_bytes(heap_bytes as u32)
     } else {
@@ -63,8 +66,12 @@ pub(crate) fn find<T: Real, const D: usize>(
         nearest.heaps = scratch.heaps.address();
         grid
     };
-    let entry =
-        format!("find_nearest<{}, {in_shared}>", variant(plan, is_general, super::knob("TILES", TILES), "FOR_NEAREST"));
+    let storage = match (is_whole, in_shared) {
+        (true, _) => "WHOLE_IN_SHARED",
+        (_, true) => "HALF_IN_SHARED",
+        _ => "HALF_IN_GLOBAL",
+    };
+    let entry = format!("find_nearest<{}, nearkin::{storage}>", variant(plan, is_general, TILES, "FOR_NEAREST"));
     // SAFETY: the plan's arrays are whole, the answer has room for k entries for each target, and each block has a heap.
     unsafe { device.launch(&NEAREST, &entry, grid, &[&job, &nearest])? };
     Ok(scratch.schedule.wait(plan)?.0)

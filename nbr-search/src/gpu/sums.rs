@@ -21,7 +21,7 @@ static FIELDS: Program = Program::new("fields.cu", include_str!("../../cuda/fiel
 const WARPS: usize = 2;
 const MAX_COLUMNS: usize = 16;
 /// A warp stages as many tiles of candidates as fit these bytes of shared memory.
-const STAGED_BYTES: usize = 7 << 10;
+const STAGED_BYTES: usize = 4608;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -141,7 +141,7 @@ pub(crate) fn sum<T: Real, const D: usize, F: PairFunction<T>>(
         Program::from_string("sums.cu", format!("#include \"nearkin/sums.cuh\"\n{}", cuda_source::<T, F>()), HEADERS)
     });
 
-    let tiles = (super::knob("STAGED", STAGED_BYTES) / (WARP_SIZE * (size_of::<Point<T>>() + field_bytes))).max(1);
+    let tiles = (STAGED_BYTES / (WARP_SIZE * (size_of::<Point<T>>() + field_bytes))).max(1);
     let template = format!("<{}, user::Function>", variant(plan, is_general(plan), tiles, "FOR_VISIT"));
     let (parameters, grid) = (parameters_arg(function), warp_grid(group_count(plan), WARPS));
     // SAFETY: the arrays are whole and in curve order, the source checks the sizes of the user's types, and the
