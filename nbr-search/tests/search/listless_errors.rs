@@ -61,7 +61,7 @@ const BAD_POINTS: [[f32; 3]; 2] = [[0.0; 3], [0.0, f32::NAN, 0.0]];
 
 #[test]
 fn refusals_of_the_nearest_name_the_value_and_the_rule() -> Result<()> {
-    insta::assert_snapshot!(refusals(&[
+    let messages = refusals(&[
         &|search| run(search, Query::nearest(3).half()),
         &|search| run(search, Query::within_radii(&[0.25; COUNT], Rule::Max).at_most(3)),
         &|search| run(search, Query::nearest(usize::MAX)),
@@ -75,7 +75,8 @@ fn refusals_of_the_nearest_name_the_value_and_the_rule() -> Result<()> {
         &|search| kth(search, Query::within(0.25)),
         &|search| kth(search, Query::nearest(3).targets(Targets::range(30..41))),
         &|search| kth(search, Query::within_radii(&radii_with(39, f32::NAN), Rule::Target).at_most(3)),
-    ])?);
+    ])?;
+    insta::assert_snapshot!(messages);
     Ok(())
 }
 
@@ -83,7 +84,7 @@ fn refusals_of_the_nearest_name_the_value_and_the_rule() -> Result<()> {
 fn refusals_of_sums_name_the_value_and_the_rule() -> Result<()> {
     let (tags, two) = ([Tag::default(); COUNT], [[0.5; 3]; 2]);
     let (data, within) = (|| PairData::new().field(&tags), || Query::within(0.25));
-    insta::assert_snapshot!(refusals(&[
+    let messages = refusals(&[
         &|search| sum(search, within(), PairData::new().field(&tags[1..])),
         &|search| sum(search, within(), PairData::new().field(&[0_u64; COUNT]).field(&[0_u64; COUNT + 1])),
         &|search| sum(search, within(), PairData::new()),
@@ -99,14 +100,15 @@ fn refusals_of_sums_name_the_value_and_the_rule() -> Result<()> {
         &|search| sum(search, Query::within_radii(&radii_with(33, 1e9), Rule::Target), data()),
         &|search| sum(search, within().targets(Targets::indices(&[3, u32::MAX])), data()),
         &|search| sum(search, within().targets(Targets::points(&BAD_POINTS)), data()),
-    ])?);
+    ])?;
+    insta::assert_snapshot!(messages);
     Ok(())
 }
 
 #[test]
 fn refusals_of_histograms_name_the_value_and_the_rule() -> Result<()> {
     let count = |search: &mut Search<f32, 3>, edges: &[f64]| search.histogram(edges, Targets::all()).map(drop);
-    insta::assert_snapshot!(refusals(&[
+    let messages = refusals(&[
         &|search| count(search, &[]),
         &|search| count(search, &[1.0]),
         &|search| count(search, &[0.0, 0.5, 0.25]),
@@ -116,7 +118,8 @@ fn refusals_of_histograms_name_the_value_and_the_rule() -> Result<()> {
         &|search| count(search, &[0.0, 2000.0]),
         &|search| search.histogram(&[0.0, 0.5], Targets::indices(&[40])).map(drop),
         &|search| search.histogram(&[0.0, 0.5], Targets::points(&BAD_POINTS)).map(drop),
-    ])?);
+    ])?;
+    insta::assert_snapshot!(messages);
     Ok(())
 }
 
