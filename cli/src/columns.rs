@@ -56,6 +56,11 @@ impl Columns {
         AXES.into_iter().filter_map(|axis| self.find(axis)).collect()
     }
 
+    /// The column of the species.
+    pub(crate) fn species(&self) -> Option<usize> {
+        self.find("species")
+    }
+
     /// Those of `properties` that have a column.
     pub(crate) fn place(&self, properties: &[Property]) -> Vec<Placed> {
         let place = |&property: &Property| (property, property.roles().iter().map(|role| self.find(role)).collect());

@@ -7,11 +7,15 @@ use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
 use crate::gravity::Gravity;
+use crate::nearest::Nearest;
 use crate::neighbors::Neighbors;
+use crate::rdf::Rdf;
 use crate::simulate::Simulate;
 
 const EXAMPLES: &str = "Examples:
   nearkin neighbors argon.xyz --cutoff 8.5 -o pairs.npz
+  nearkin nearest argon.xyz -k 12 -o nearest.npz
+  nearkin rdf argon.xyz --cutoff 10 -o rdf.csv
   nearkin gravity cluster.csv --softening 0.05 -o field.npz
   nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 1000 -o end.npz";
 
@@ -34,6 +38,10 @@ struct Command {
 enum Job {
     /// List or count the pairs of particles that are closer than a cutoff, or than their radii
     Neighbors(Neighbors),
+    /// List the k nearest neighbors of each particle, or the distance to the last of them
+    Nearest(Nearest),
+    /// Compute the radial distribution function g(r) over all frames of a periodic trajectory
+    Rdf(Rdf),
     /// Compute the acceleration and the potential of each particle
     Gravity(Gravity),
     /// Move the particles under their own gravity, or continue from a snapshot
@@ -57,6 +65,8 @@ pub fn main() -> ExitCode {
 fn run(job: Job) -> Result<()> {
     let (summary, json) = match job {
         Job::Neighbors(job) => (job.run()?, job.options.json),
+        Job::Nearest(job) => (job.run()?, job.options.json),
+        Job::Rdf(job) => (job.run()?, job.options.json),
         Job::Gravity(job) => (job.run()?, job.options.json),
         Job::Simulate(job) => (job.run()?, job.options.json),
     };

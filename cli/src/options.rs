@@ -10,7 +10,7 @@ use nearkin_nbr_search::Device;
 
 use crate::columns::Columns;
 use crate::particles::{Particles, Precision};
-use crate::read::{Needs, read};
+use crate::read::{Needs, Trajectory, read};
 use crate::write::Output;
 
 #[derive(Args)]
@@ -61,14 +61,22 @@ impl Options {
         needs: Needs,
         precision: Option<Precision>,
     ) -> Result<Particles> {
-        if let Some(output) = &self.output {
-            output.check(path)?;
-        }
+        self.check_output(path)?;
         let mut particles = read(path, columns, needs)?;
         particles.warnings.iter().for_each(|warning| warn(path, warning));
         let precision = precision.unwrap_or(particles.coordinates.precision());
         particles.convert(precision).with_context(|| path.display().to_string())?;
         Ok(particles)
+    }
+
+    /// Checks that the output can be written, and opens the file to read all its frames.
+    pub fn open_trajectory(&self, needs: Needs) -> Result<Trajectory<'_>> {
+        self.check_output(&self.file)?;
+        Trajectory::open(&self.file, self.columns.as_ref(), needs, self.precision)
+    }
+
+    fn check_output(&self, input: &Path) -> Result<()> {
+        self.output.as_ref().map_or(Ok(()), |output| output.check(input))
     }
 
     /// Opens the device. Only `auto` falls back to the CPU.

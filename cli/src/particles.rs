@@ -8,12 +8,13 @@ use clap::ValueEnum;
 
 use crate::property::Property;
 use crate::run::Run;
+use crate::species::Species;
 use crate::tipsy::Extras;
 
 /// The names of the coordinates.
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 
-/// The first frame of a file.
+/// One frame of a file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Particles {
     /// The coordinates of one particle after another, all finite.
@@ -26,6 +27,8 @@ pub struct Particles {
     pub cell: Option<Cell>,
     /// Doubts about the file that the user should hear of.
     pub warnings: Vec<String>,
+    /// The species, if they were asked for and the file has them.
+    pub(crate) species: Option<Species>,
     pub(crate) history: History,
 }
 
@@ -145,6 +148,7 @@ impl Particles {
             properties: BTreeMap::new(),
             cell: None,
             warnings: Vec::new(),
+            species: None,
             history: History::default(),
         }
     }

@@ -5,6 +5,8 @@ use std::fmt::Display;
 use nearkin_nbr_search::Device;
 use serde_json::{Map, Value};
 
+use crate::write::Output;
+
 /// Lines of text, and the same facts as one JSON object.
 #[derive(Default)]
 pub struct Summary {
@@ -41,6 +43,14 @@ impl Summary {
         self.line("time", text).key("seconds", seconds)
     }
 
+    /// Adds the output, if there is one.
+    pub fn written(&mut self, output: Option<&Output>) -> &mut Self {
+        if let Some(output) = output {
+            self.line("written", output.path().display());
+        }
+        self
+    }
+
     pub fn text(&self) -> String {
         let width = self.lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
         self.lines.iter().map(|(label, text)| format!("{label:width$}  {text}\n")).collect()
@@ -49,4 +59,10 @@ impl Summary {
     pub fn json(&self) -> String {
         format!("{}\n", Value::Object(self.object.clone()))
     }
+}
+
+/// A number for people to read: five significant digits, with an exponent only if it is very large or small.
+pub fn rounded(value: f64) -> String {
+    let text = format!("{:?}", format!("{value:.4e}").parse().unwrap_or(value));
+    text.trim_end_matches(".0").into()
 }

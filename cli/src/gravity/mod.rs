@@ -70,7 +70,7 @@ impl Gravity {
                 Array { name: "potential", components: &[], values: potentials[..].into() },
             ];
             output.write(masses.len(), &arrays)?;
-            summary.line("written", output.path().display());
+            summary.written(Some(output));
         }
         Ok(summary)
     }

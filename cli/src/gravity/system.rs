@@ -25,7 +25,8 @@ impl System {
         let given = gravity.softening()?;
         let all = &[Velocity, Mass, Property::Softening];
         let properties = &all[usize::from(!moves)..all.len() - usize::from(given.is_some())];
-        let mut particles = options.load(Needs { properties, open_space: !gravity.ignores_cell(), history: moves })?;
+        let needs = Needs { properties, open_space: !gravity.ignores_cell(), history: moves, ..Needs::default() };
+        let mut particles = options.load(needs)?;
         if particles.dimensions < 3 {
             let missing = AXES[particles.dimensions..].join(" and ");
             warn(&options.file, &format!("the file gives no {missing}, so that is taken as zero"));

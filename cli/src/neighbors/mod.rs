@@ -3,19 +3,17 @@
 mod report;
 mod search;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use clap::{ArgGroup, Args, ValueEnum};
-use nearkin_nbr_search::{Method, Rule};
+use nearkin_nbr_search::Rule;
 
 use crate::cell::CellOptions;
-use crate::columns::Columns;
-use crate::options::{Options, name, warn};
-use crate::particles::Particles;
+use crate::options::{Options, name};
 use crate::property::Property;
 use crate::read::Needs;
+use crate::search::scene::{Scene, TargetOptions};
+use crate::search::{MethodChoice, check_cutoff};
 use crate::summary::Summary;
 
 const EXAMPLES: &str = "Examples:
@@ -36,16 +34,11 @@ pub struct Neighbors {
     #[arg(long, value_enum, ignore_case = true, group = "reach")]
     rule: Option<RuleChoice>,
 
-    /// Find the neighbors of the points in this file, among the particles
-    #[arg(long, value_name = "FILE")]
-    targets: Option<PathBuf>,
-
-    /// As --columns, for the targets
-    #[arg(long, value_name = "ROLES", requires = "targets", conflicts_with = "half")]
-    target_columns: Option<Columns>,
+    #[command(flatten)]
+    targets: TargetOptions,
 
     /// List each pair once, with i <= j
-    #[arg(long, conflicts_with = "targets")]
+    #[arg(long, conflicts_with_all = ["targets", "target_columns"])]
     half: bool,
 
     #[command(flatten)]
@@ -88,23 +81,6 @@ impl From<RuleChoice> for Rule {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum MethodChoice {
-    Auto,
-    Tree,
-    BruteForce,
-}
-
-impl From<MethodChoice> for Method {
-    fn from(choice: MethodChoice) -> Self {
-        match choice {
-            MethodChoice::Auto => Self::Auto,
-            MethodChoice::Tree => Self::Tree,
-            MethodChoice::BruteForce => Self::BruteForce,
-        }
-    }
-}
-
 /// What gives a pair its radius.
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
@@ -126,11 +102,10 @@ impl Reach {
     }
 }
 
-/// Sources and targets have one precision and dimension, and the radii that `reach` uses. The cell is the sources'.
+/// The particles have the radii that `reach` uses.
 struct Input {
     reach: Reach,
-    sources: Particles,
-    targets: Option<Particles>,
+    scene: Scene,
 }
 
 impl Neighbors {
@@ -153,43 +128,12 @@ impl Neighbors {
             }
             return Ok(Reach::Radii(rule));
         }
-        let cutoff = self.cutoff.context("give --cutoff or --rule")?;
-        ensure!(cutoff.is_finite(), "--cutoff is {cutoff}, but the radius must be finite; give a distance such as 2.5");
-        ensure!(cutoff >= 0.0, "--cutoff is {cutoff}, but the radius cannot be negative; give a distance such as 2.5");
-        Ok(Reach::Cutoff(cutoff))
+        Ok(Reach::Cutoff(check_cutoff(self.cutoff.context("give --cutoff or --rule")?)?))
     }
 
     fn load(&self) -> Result<Input> {
         let reach = self.reach()?;
-        let needs = if self.targets.is_some() { reach.needs_of_sources() } else { needs(self.rule.is_some()) };
-        let mut sources = self.options.load(needs)?;
-        let targets = self.targets.as_ref().map(|path| self.load_targets(path, reach, &sources)).transpose()?;
-        // A file with no particles fits any dimension.
-        let filled_targets = targets.as_ref().filter(|targets| targets.count() > 0);
-        if sources.count() == 0 && sources.cell.is_none() {
-            let wanted = filled_targets.map(|targets| targets.dimensions).or(self.cell.dimensions());
-            sources.dimensions = wanted.unwrap_or(sources.dimensions);
-        }
-        self.cell.apply(&mut sources).with_context(|| self.options.file.display().to_string())?;
-        if let Some((path, targets)) = self.targets.as_ref().zip(filled_targets) {
-            ensure!(
-                targets.dimensions == sources.dimensions,
-                "{}: the targets are {}D, but the particles are {}D; give both the same coordinates",
-                path.display(),
-                targets.dimensions,
-                sources.dimensions
-            );
-            if targets.cell.is_some_and(|cell| Some(cell.vectors) != sources.cell.map(|cell| cell.vectors)) {
-                warn(path, "this file's cell is not used: targets lie in the space of the particles");
-            }
-        }
-        Ok(Input { reach, sources, targets })
-    }
-
-    fn load_targets(&self, path: &Path, reach: Reach, sources: &Particles) -> Result<Particles> {
-        let precision = Some(sources.coordinates.precision());
-        let targets = self.options.load_file(path, self.target_columns.as_ref(), reach.needs_of_targets(), precision);
-        // The readers' advice names the option that the particles take.
-        targets.map_err(|error| anyhow!(format!("{error:#}").replace("--columns", "--target-columns")))
+        let needs = if self.targets.are_given() { reach.needs_of_sources() } else { needs(self.rule.is_some()) };
+        Ok(Input { reach, scene: self.targets.load(&self.options, &self.cell, needs, reach.needs_of_targets())? })
     }
 }

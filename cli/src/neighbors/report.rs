@@ -3,18 +3,13 @@
 use nearkin_nbr_search::{Device, Method, Stats};
 
 use super::search::Found;
-use super::{Input, MethodChoice, Neighbors, Reach};
+use super::{Input, Neighbors, Reach};
 use crate::options::name;
-use crate::particles::Particles;
+use crate::search::MethodChoice;
 use crate::summary::Summary;
 
 pub fn summary(job: &Neighbors, device: &Device, input: &Input, found: &Found) -> Summary {
-    let mut summary = Summary::default();
-    add_particles(&mut summary, &input.sources);
-    if let Some(targets) = &input.targets {
-        summary.line("targets", targets.count()).key("targets", targets.count());
-    }
-
+    let mut summary = input.scene.summary();
     let reach = match input.reach {
         Reach::Cutoff(cutoff) => {
             summary.key("cutoff", cutoff);
@@ -25,7 +20,7 @@ pub fn summary(job: &Neighbors, device: &Device, input: &Input, found: &Found) -
             format!("under the rule {}", name(rule))
         }
     };
-    let counting = match (&input.targets, job.half) {
+    let counting = match (&input.scene.targets, job.half) {
         (Some(_), _) => "from a target to a particle",
         (None, true) => "counting each once",
         (None, false) => "counting both directions",
@@ -47,26 +42,8 @@ pub fn summary(job: &Neighbors, device: &Device, input: &Input, found: &Found) -
     if let Some(stats) = &found.stats {
         add_stats(&mut summary, stats);
     }
-    summary.device(device).time(found.seconds);
-    if let Some(output) = &job.options.output {
-        summary.line("written", output.path().display());
-    }
+    summary.device(device).time(found.seconds).written(job.options.output.as_ref());
     summary
-}
-
-fn add_particles(summary: &mut Summary, particles: &Particles) {
-    let (count, dimensions) = (particles.count(), particles.dimensions);
-    let precision = name(particles.coordinates.precision());
-    let periodic = &particles.cell.map_or([false; 3], |cell| cell.periodic)[..dimensions];
-    let axes: Vec<&str> =
-        ["a", "b", "c"].into_iter().zip(periodic).filter_map(|(axis, &is)| is.then_some(axis)).collect();
-    let space = if axes.is_empty() { "open space".into() } else { format!("periodic along {}", axes.join(" ")) };
-    summary
-        .line("particles", format!("{count} ({dimensions}D, {precision}, {space})"))
-        .key("particles", count)
-        .key("dimensions", dimensions)
-        .key("precision", precision)
-        .key("periodic", periodic);
 }
 
 fn add_stats(summary: &mut Summary, stats: &Stats) {

@@ -1,32 +1,24 @@
 //! GROMACS's GRO: a title, a count, a line of fixed columns for each atom, and the box.
 
 use std::io::Read;
+use std::ops::Range;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
+use super::Needs;
 use super::ending::{decimals, doubt, too_short};
 use super::text::{Line, Lines, number, quoted, too_few_atoms};
 use crate::particles::{Cell, Numbers, Particles};
+use crate::species::Species;
 
 /// The columns before x: the residue's number and name, and the atom's name and number.
 const LABELS: usize = 20;
+const ATOM_NAME: Range<usize> = 10..15;
 
-pub fn read(source: impl Read) -> Result<Particles> {
-    let mut lines = Lines::new(source);
-    let title = lines.next_line()?;
-    let Some(second) = lines.next_filled()? else {
-        ensure!(
-            title.is_none_or(|title| title.text.trim().is_empty()),
-            "the file is truncated: it stops after the title; get the whole file"
-        );
-        return Ok(Particles::none());
-    };
-    let count: u64 = second.text.trim().parse().map_err(|_| {
-        second
-            .place
-            .malformed(format!("the number of atoms must follow a title of one line, not {}", quoted(&second.text)))
-    })?;
-
+/// The next frame, or `None` at the end of the file.
+pub fn next_frame(lines: &mut Lines<impl Read>, needs: Needs) -> Result<Option<Particles>> {
+    let Some(count) = atom_count(lines)? else { return Ok(None) };
+    let mut species = needs.species.then(Species::default);
     let mut coordinates = Vec::new();
     let mut width = None;
     for found in 0..count {
@@ -41,6 +33,9 @@ pub fn read(source: impl Read) -> Result<Particles> {
                     quoted(&line.text)
                 )));
             }
+        }
+        if let Some(species) = &mut species {
+            species.push(line.columns(ATOM_NAME).unwrap_or_default());
         }
     }
 
@@ -58,7 +53,26 @@ pub fn read(source: impl Read) -> Result<Particles> {
     let [ax, by, cz, ay, az, bx, bz, cx, cy] = values;
     let cell = Cell { vectors: [[ax, ay, az], [bx, by, bz], [cx, cy, cz]], periodic: [true; 3] };
     let cell = (values != [0.0; 9]).then_some(cell);
-    Ok(Particles { cell, warnings, ..Particles::new(Numbers::F64(coordinates), 3)? })
+    Ok(Some(Particles { cell, species, warnings, ..Particles::new(Numbers::F64(coordinates), 3)? }))
+}
+
+/// Reads a title and the count below it. The title may be blank or a number, and blank lines may stand above it.
+fn atom_count(lines: &mut Lines<impl Read>) -> Result<Option<u64>> {
+    let count = |line: &Line| line.text.trim().parse::<u64>().ok();
+    let Some(top) = lines.next_line()? else { return Ok(None) };
+    let follows_blank = top.text.trim().is_empty();
+    lines.put_back(top);
+    let Some(first) = lines.next_filled()? else { return Ok(None) };
+    let second = lines.next_filled()?;
+    if follows_blank && count(&first).is_some() && second.as_ref().and_then(count).is_none() {
+        second.into_iter().for_each(|line| lines.put_back(line));
+        return Ok(count(&first));
+    }
+    let second = second.context("the file is truncated: it stops after the title; get the whole file")?;
+    count(&second).map(Some).ok_or_else(|| {
+        let fault = format!("the number of atoms must follow a title of one line, not {}", quoted(&second.text));
+        second.place.malformed(fault)
+    })
 }
 
 /// The width of a coordinate. It grows with the precision, and shows in the distance between decimal points.

@@ -1,6 +1,7 @@
 //! Readers, one for each format, and the choice between them.
 
 mod ending;
+mod frames;
 mod gro;
 mod npy;
 mod npz;
@@ -16,6 +17,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub(crate) use self::frames::Trajectory;
+use self::text::Lines;
+pub(crate) use self::text::quoted;
 use crate::columns::Columns;
 use crate::particles::Particles;
 use crate::property::Property;
@@ -58,7 +62,14 @@ pub struct Needs {
     pub open_space: bool,
     /// Whether to keep what a snapshot should pass on.
     pub history: bool,
+    /// Whether a file must name each particle's species.
+    pub species: bool,
+    /// Whether the job goes on to the later frames.
+    pub every_frame: bool,
 }
+
+/// Takes one frame.
+type Visit<'a> = &'a mut dyn FnMut(Particles) -> Result<()>;
 
 impl Needs {
     pub(crate) fn has(&self, property: Property) -> bool {
@@ -78,7 +89,7 @@ pub fn read(path: &Path, columns: Option<&Columns>, needs: Needs) -> Result<Part
     read_any(path, columns, needs).with_context(|| path.display().to_string())
 }
 
-fn read_any(path: &Path, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
+fn open(path: &Path, columns: Option<&Columns>) -> Result<(File, Format)> {
     ensure!(!path.is_dir(), "this is a folder; name a particle file");
     let mut file = File::open(path).context("cannot open the file")?;
     let ending = path.extension().unwrap_or_default();
@@ -95,11 +106,17 @@ fn read_any(path: &Path, columns: Option<&Columns>, needs: Needs) -> Result<Part
         columns.is_none() || matches!(format, Format::Table | Format::Npy),
         "--columns is for tables and .npy files; leave it out, or give the file the ending .txt if it is a table"
     );
+    Ok((file, format))
+}
+
+fn read_any(path: &Path, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
+    let (file, format) = open(path, columns)?;
+    let or_none = |frame: Option<Particles>| frame.unwrap_or_else(Particles::none);
     let mut particles = match format {
-        Format::Xyz => xyz::read(file, needs),
-        Format::Gro => gro::read(file),
-        Format::Pdb => pdb::read(file),
-        Format::Tipsy => tipsy::read(file, needs),
+        Format::Xyz => xyz::next_frame(&mut Lines::new(file), needs).map(or_none),
+        Format::Gro => gro::next_frame(&mut Lines::new(file), needs).map(or_none),
+        Format::Pdb => pdb::Frames::new(file).next_frame(needs).map(or_none),
+        Format::Tipsy => tipsy::next_frame(&mut BufReader::new(file), needs),
         Format::Npy => npy::read(BufReader::new(file), columns, needs),
         Format::Npz => npz::read(file, needs),
         Format::Table => table::read(file, columns, needs),

@@ -1,14 +1,15 @@
 //! NumPy's `.npy`: one array of floats or integers with a row for each particle, in any byte and memory order.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use ndarray_npy::npy::header::Header;
 
-use super::{Needs, read_up_to};
+use super::{Needs, Visit, read_up_to};
 use crate::columns::Columns;
 use crate::particles::{AXES, Numbers, Particles};
 use crate::property::Property;
+use crate::species::Species;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const RESHAPE: &str = "save one with a row for each particle, such as (N, 3)";
@@ -16,31 +17,67 @@ const CONVERT: &str = "save a plain array of float32, float64 or integers";
 
 pub fn read(mut source: impl Read, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
     let shape = Shape::read(&mut source)?;
-    let Shape { rows, width, .. } = shape;
-    let columns = match columns {
+    let columns = roles(shape, columns)?;
+    particles(shape, &shape.read_data(&mut source)?, &columns, needs)
+}
+
+/// Visits the frames along the first of three axes, and those of arrays that were saved one after another.
+pub fn each_frame(source: impl Read, columns: Option<&Columns>, needs: Needs, visit: Visit) -> Result<()> {
+    let mut source = BufReader::new(source);
+    loop {
+        let mut header = header(&mut source)?;
+        let frames = if header.shape.len() == 3 { header.shape.remove(0) } else { 1 };
+        let shape = Shape::new(&header)?.with_axes()?;
+        ensure!(
+            frames <= 1 || !shape.is_fortran,
+            "the array is in Fortran order, which interleaves its frames; save numpy.ascontiguousarray of it"
+        );
+        let columns = roles(shape, columns)?;
+        // Empty frames take no room, so nothing else would bound their number.
+        for _ in 0..if shape.rows == 0 { frames.min(1) } else { frames } {
+            visit(particles(shape, &shape.read_rows(&mut source)?, &columns, needs)?)?;
+        }
+        if source.fill_buf().context("cannot read the file")?.is_empty() {
+            return Ok(());
+        }
+    }
+}
+
+/// The roles that were given or, without any, those of positions.
+fn roles(Shape { rows, width, .. }: Shape, given: Option<&Columns>) -> Result<Columns> {
+    match given {
         Some(columns) => {
-            ensure!(
-                columns.width() == width,
-                "--columns gives {} roles, but the array has {width} columns",
-                columns.width()
-            );
-            columns.clone()
+            let roles = columns.width();
+            ensure!(roles == width, "--columns gives {roles} roles, but the array has {width} columns");
+            Ok(columns.clone())
         }
         None if (1..=3).contains(&rows) && width > 3 => Columns::unnamed(width)
-            .with_context(|| format!("the shape is ({rows}, {width}), so the array may need transposing"))?,
-        None => Columns::unnamed(width)?,
-    };
-    let data = shape.read_data(&mut source)?;
+            .with_context(|| format!("the shape is ({rows}, {width}), so the array may need transposing")),
+        None => Columns::unnamed(width),
+    }
+}
+
+fn particles(shape: Shape, data: &[u8], columns: &Columns, needs: Needs) -> Result<Particles> {
     let position: Vec<_> = columns.position().into_iter().map(Some).collect();
-    let mut particles = Particles::new(shape.numbers(&data, &position, &AXES)?, position.len())?;
+    let mut particles = Particles::new(shape.numbers(data, &position, &AXES)?, position.len())?;
     for (property, columns) in columns.place(needs.properties) {
-        particles.properties.insert(property, shape.property(&data, property, &columns)?);
+        particles.properties.insert(property, shape.property(data, property, &columns)?);
+    }
+    if let Some(column) = columns.species().filter(|_| needs.species) {
+        particles.species = Some(shape.species(data, column)?);
     }
     particles.warnings.extend(columns.doubt(needs.properties));
     if needs.history {
         particles.history.unread = columns.unused_by_gravity().map(|column| format!("column {}", column + 1)).collect();
     }
     Ok(particles)
+}
+
+/// Reads an array that holds a number for each particle's species.
+pub fn read_species(mut source: impl Read) -> Result<Species> {
+    let shape = Shape::read(&mut source)?;
+    ensure!(shape.width == 1, "it has rows of {} values; save one number for each particle", shape.width);
+    shape.species(&shape.read_data(&mut source)?, 0)
 }
 
 /// Reads an array that holds only one property of `count` particles. A single mass or softening serves all.
@@ -92,13 +129,19 @@ struct Shape {
 
 impl Shape {
     fn read(source: &mut impl Read) -> Result<Self> {
-        let shape = Self::read_any(source)?;
-        ensure!(!shape.is_single, "the array's shape is []; {RESHAPE}");
-        Ok(shape)
+        Self::read_any(source)?.with_axes()
+    }
+
+    fn with_axes(self) -> Result<Self> {
+        ensure!(!self.is_single, "the array's shape is []; {RESHAPE}");
+        Ok(self)
     }
 
     fn read_any(source: &mut impl Read) -> Result<Self> {
-        let header = header(source)?;
+        Self::new(&header(source)?)
+    }
+
+    fn new(header: &Header) -> Result<Self> {
         let element = header.type_descriptor.as_string().and_then(|name| Element::parse(name));
         let element = element.with_context(|| format!("the array's type is {}; {CONVERT}", header.type_descriptor))?;
         let (rows, width) = match header.shape[..] {
@@ -110,7 +153,7 @@ impl Shape {
         Ok(Self { element, rows, width, is_fortran: header.layout.is_fortran(), is_single: header.shape.is_empty() })
     }
 
-    fn read_data(&self, source: &mut impl Read) -> Result<Vec<u8>> {
+    fn read_rows(&self, source: &mut impl Read) -> Result<Vec<u8>> {
         let Self { element, rows, width, .. } = *self;
         let needed = (rows as u64).saturating_mul(width as u64).saturating_mul(element.size as u64);
         let data = read_up_to(source, needed)?;
@@ -120,6 +163,12 @@ impl Shape {
              get the whole file",
             data.len() / element.size
         );
+        Ok(data)
+    }
+
+    /// The rows, which nothing but another array may follow.
+    fn read_data(&self, source: &mut impl Read) -> Result<Vec<u8>> {
+        let (Self { rows, width, .. }, data) = (self, self.read_rows(source)?);
         // Saving repeatedly to one open file appends further arrays.
         ensure!(
             MAGIC.starts_with(&read_up_to(source, MAGIC.len() as u64)?),
@@ -156,6 +205,12 @@ impl Shape {
         let numbers = self.numbers(data, columns, property.roles())?;
         numbers.check(|value, at| property.check(value, at))?;
         Ok(numbers)
+    }
+
+    fn species(&self, data: &[u8], column: usize) -> Result<Species> {
+        let (numbers, mut species) = (self.numbers(data, &[Some(column)], &["species"])?, Species::default());
+        (0..numbers.len()).for_each(|at| species.push(&numbers.get(at).to_string()));
+        Ok(species)
     }
 
     fn all(&self, source: &mut impl Read) -> Result<Numbers> {

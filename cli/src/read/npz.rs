@@ -7,7 +7,7 @@ use std::io::{BufReader, Read};
 use anyhow::{Context, Result, bail, ensure};
 use zip::ZipArchive;
 
-use super::{Needs, npy, read_up_to};
+use super::{Needs, Visit, npy, read_up_to};
 use crate::particles::{Numbers, Particles};
 use crate::run::{Run, TIPSY_COUNTS, TIPSY_FIELDS, VERSION_NAME, check_version};
 use crate::tipsy::{EXTRA_FIELDS, Extras};
@@ -16,9 +16,40 @@ struct Archive {
     zip: ZipArchive<BufReader<File>>,
     /// The arrays that nothing has opened.
     unread: BTreeSet<String>,
+    names: Vec<String>,
+    is_snapshot: bool,
 }
 
 impl Archive {
+    fn open(mut file: File) -> Result<Self> {
+        ensure!(b"PK".starts_with(&read_up_to(&mut file, 2)?), "this is not an .npz file; write it with numpy.savez");
+        // An archive's index comes last, so any cut loses it.
+        let zip = ZipArchive::new(BufReader::new(file))
+            .ok()
+            .context("the file is truncated or damaged: the index at its end cannot be read; get the whole file")?;
+        let names: Vec<String> = zip.file_names().flatten().map(|name| name.trim_end_matches(".npy").into()).collect();
+        let mut archive = Self { zip, unread: names.iter().cloned().collect(), names, is_snapshot: false };
+        archive.is_snapshot = archive.number(VERSION_NAME)?.map(check_version).transpose()?.is_some();
+        Ok(archive)
+    }
+
+    /// What `read` makes of the positions.
+    fn positions<R>(&mut self, read: impl FnOnce(&mut dyn Read) -> Result<R>) -> Result<R> {
+        let found = self.array("position", read)?;
+        let names = &self.names;
+        found.with_context(|| {
+            format!("there is no array named position among {names:?}; save it with numpy.savez(file, position=...)")
+        })
+    }
+
+    /// A warning if an array seems to hold a cell.
+    fn doubt(&self, needs: Needs) -> Option<String> {
+        let name = self.names.iter().find(|name| ["cell", "box", "pbc"].contains(&name.as_str()))?;
+        let why =
+            if needs.is_for_gravity() { "gravity is for open space" } else { "only --box gives this file a cell" };
+        Some(format!("the array {name} is not read; {why}"))
+    }
+
     /// What `read` makes of the array `name`, if there is one.
     fn array<R>(&mut self, name: &str, read: impl FnOnce(&mut dyn Read) -> Result<R>) -> Result<Option<R>> {
         let Some(index) = self.zip.index_for_name(&format!("{name}.npy")) else { return Ok(None) };
@@ -45,24 +76,30 @@ impl Archive {
     }
 }
 
-pub fn read(mut file: File, needs: Needs) -> Result<Particles> {
-    ensure!(b"PK".starts_with(&read_up_to(&mut file, 2)?), "this is not an .npz file; write it with numpy.savez");
-    // An archive's index comes last, so any cut loses it.
-    let zip = ZipArchive::new(BufReader::new(file))
-        .ok()
-        .context("the file is truncated or damaged: the index at its end cannot be read; get the whole file")?;
-    let names: Vec<String> = zip.file_names().flatten().map(|name| name.trim_end_matches(".npy").into()).collect();
-    let mut archive = Archive { zip, unread: names.iter().cloned().collect() };
-    let is_snapshot = archive.number(VERSION_NAME)?.map(check_version).transpose()?.is_some();
-    let Some(mut particles) = archive.array("position", |entry| npy::read(entry, None, Needs::default()))? else {
-        bail!("there is no array named position among {names:?}; save it with numpy.savez(file, position=...)");
-    };
+/// Visits the frames of the positions. One array of species serves all of them.
+pub fn each_frame(file: File, needs: Needs, visit: Visit) -> Result<()> {
+    let mut archive = Archive::open(file)?;
+    let species = if needs.species { archive.array("species", |entry| npy::read_species(entry))? } else { None };
+    let warnings: Vec<String> = archive.doubt(needs).into_iter().collect();
+    archive.positions(|entry| {
+        npy::each_frame(entry, None, Needs::default(), &mut |frame| {
+            let count = frame.count();
+            let named = species.as_ref().map_or(count, |species| species.len());
+            ensure!(named == count, "there are {count} particles, but {named} species; save one for each particle");
+            visit(Particles { species: species.clone(), warnings: warnings.clone(), ..frame })
+        })
+    })
+}
+
+pub fn read(file: File, needs: Needs) -> Result<Particles> {
+    let mut archive = Archive::open(file)?;
+    let mut particles = archive.positions(|entry| npy::read(entry, None, Needs::default()))?;
     let (count, dimensions) = (particles.count(), particles.dimensions);
     for &property in needs.properties {
         let numbers = archive.array(property.name(), |entry| npy::read_property(entry, property, count, dimensions))?;
         particles.properties.extend(numbers.map(|numbers| (property, numbers)));
     }
-    if is_snapshot && needs.is_for_gravity() {
+    if archive.is_snapshot && needs.is_for_gravity() {
         particles.history.run = Some(Run::read(|name| archive.number(name))?);
     }
     if needs.history {
@@ -71,10 +108,6 @@ pub fn read(mut file: File, needs: Needs) -> Result<Particles> {
         archive.unread.remove("potential");
         particles.history.unread = archive.unread.iter().map(|name| format!("array {name}")).collect();
     }
-    if let Some(name) = names.iter().find(|name| ["cell", "box", "pbc"].contains(&name.as_str())) {
-        let why =
-            if needs.is_for_gravity() { "gravity is for open space" } else { "only --box gives this file a cell" };
-        particles.warnings.push(format!("the array {name} is not read; {why}"));
-    }
+    particles.warnings.extend(archive.doubt(needs));
     Ok(particles)
 }

@@ -1,69 +1,149 @@
-//! The Protein Data Bank's format: `ATOM` and `HETATM` records of the first model, and the cell of `CRYST1`.
+//! The Protein Data Bank's format: `ATOM` and `HETATM` records of each model, and the cell of `CRYST1`.
 
 use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 
+use super::Needs;
 use super::text::{Line, Lines, number, quoted};
 use crate::particles::{Cell, Numbers, Particles};
+use crate::species::Species;
 
-pub fn read(source: impl Read) -> Result<Particles> {
-    let mut lines = Lines::new(source);
-    let mut coordinates = Vec::new();
-    let mut cryst1 = None;
-    let mut shortest_atom = None;
-    // A model must be closed, and so must an entry of the archive, which alone has an EXPDTA record.
-    let mut needs_end = false;
-    let mut blank = true;
-    let closed = loop {
-        let Some(line) = lines.next_filled()? else { break false };
-        blank = false;
-        let length = line.text.trim_end().len();
-        let record = line.text.trim_start().split(|letter: char| !letter.is_ascii_alphabetic()).next();
-        let is_whole = match record.unwrap_or_default().to_ascii_uppercase().as_str() {
-            "END" | "ENDMDL" => break true,
-            "MODEL" if !coordinates.is_empty() => break true,
-            "CRYST" if !coordinates.is_empty() && cryst1.is_some() => break true,
-            "MODEL" | "EXPDTA" => {
-                needs_end = true;
-                false
-            }
-            "CRYST" => {
-                cryst1 = Some(cell(&line).map_err(|fault| line.place.malformed(fault))?);
-                true
-            }
-            // Serial numbers above 99,999 may start with a letter, which then touches the record's name.
-            name if name == "ATOM" || name.starts_with("HETATM") => {
-                line.place.push_position(&position(&line)?, &mut coordinates)?;
-                let is_whole = shortest_atom.is_none_or(|shortest| length >= shortest);
-                shortest_atom = Some(length.min(shortest_atom.unwrap_or(length)));
-                is_whole
-            }
-            "ANISOU" => length >= 70,
-            "TER" | "CONECT" | "MASTER" | "REMARK" => true,
-            "" if !line.text.trim_start().starts_with('#') => {
-                let fault = format!("{} does not start with a record's name; correct or remove it", quoted(&line.text));
+/// Reads one frame after another. An `END` or `ENDMDL` record ends a frame, and so does the start of the next.
+pub struct Frames<R> {
+    lines: Lines<R>,
+    /// The latest cell, which holds until another `CRYST1`.
+    cell: Option<Cell>,
+    /// What ended the frame before.
+    previous: Option<Close>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Close {
+    EndRecord,
+    NextFrame,
+    EndOfFile,
+}
+
+/// What the records of one frame hold.
+#[derive(Default)]
+struct Records {
+    coordinates: Vec<f64>,
+    species: Option<Species>,
+    has_cell: bool,
+    /// A model must be closed, and so must an entry of the archive, which alone has an EXPDTA record.
+    needs_end: bool,
+    /// Whether there is more than may follow a file's last frame.
+    has_begun: bool,
+    warnings: Vec<String>,
+}
+
+impl<R: Read> Frames<R> {
+    pub fn new(source: R) -> Self {
+        Self { lines: Lines::new(source), cell: None, previous: None }
+    }
+
+    /// The next frame, or `None` at the end of the file.
+    pub fn next_frame(&mut self, needs: Needs) -> Result<Option<Particles>> {
+        let mut records = Records { species: needs.species.then(Species::default), ..Records::default() };
+        let close = self.read_records(&mut records, needs)?;
+        let Records { coordinates, species, needs_end, has_begun, mut warnings, .. } = records;
+        if close == Close::EndOfFile && !has_begun {
+            return Ok(None);
+        }
+        let previous = self.previous.replace(close);
+        if close != Close::EndRecord {
+            ensure!(
+                !coordinates.is_empty() || previous.is_some(),
+                "there is no ATOM, HETATM or END record: the file is truncated, or not PDB"
+            );
+            ensure!(
+                !coordinates.is_empty(),
+                "the file is truncated: it stops before the atoms; get the whole file, or remove its last records"
+            );
+            ensure!(
+                previous != Some(Close::EndRecord) && !(needs_end && close == Close::EndOfFile),
+                "the file is truncated: no ENDMDL or END follows the atoms; get the whole file, or add one"
+            );
+        }
+        if close == Close::EndOfFile {
+            warnings.push("there is no END record; the file is taken as complete".into());
+        }
+        Ok(Some(Particles { cell: self.cell, species, warnings, ..Particles::new(Numbers::F64(coordinates), 3)? }))
+    }
+
+    fn read_records(&mut self, records: &mut Records, needs: Needs) -> Result<Close> {
+        let is_first = self.previous.is_none();
+        let mut shortest_atom = None;
+        while let Some(line) = self.lines.next_filled()? {
+            let length = line.text.trim_end().len();
+            let record = line.text.trim_start().split(|letter: char| !letter.is_ascii_alphabetic()).next();
+            let record = record.unwrap_or_default().to_ascii_uppercase();
+            let has_atoms = !records.coordinates.is_empty();
+            let is_whole = match record.as_str() {
+                "END" | "ENDMDL" if is_first || has_atoms || records.needs_end => return Ok(Close::EndRecord),
+                // The end of a file whose last model is closed already. Another file may be joined to it.
+                "END" | "ENDMDL" => {
+                    records.has_begun = false;
+                    continue;
+                }
+                name if has_atoms && (name == "MODEL" || (name == "CRYST" && records.has_cell)) => {
+                    self.lines.put_back(line);
+                    return Ok(Close::NextFrame);
+                }
+                "MODEL" | "EXPDTA" => {
+                    records.needs_end = true;
+                    false
+                }
+                "CRYST" => {
+                    self.cell = cell(&line).map_err(|fault| line.place.malformed(fault))?;
+                    records.has_cell = true;
+                    records.warnings.extend(symmetry_doubt(&line).filter(|_| needs.every_frame && self.cell.is_some()));
+                    true
+                }
+                // Serial numbers above 99,999 may start with a letter, which then touches the record's name.
+                name if name == "ATOM" || name.starts_with("HETATM") => {
+                    line.place.push_position(&position(&line)?, &mut records.coordinates)?;
+                    if let Some(species) = &mut records.species {
+                        species.push(element_or_name(&line));
+                    }
+                    let is_whole = shortest_atom.is_none_or(|shortest| length >= shortest);
+                    shortest_atom = Some(length.min(shortest_atom.unwrap_or(length)));
+                    is_whole
+                }
+                "ANISOU" => length >= 70,
+                "TER" | "CONECT" | "MASTER" | "REMARK" => true,
+                "" if !line.text.trim_start().starts_with('#') => {
+                    let text = quoted(&line.text);
+                    let fault = format!("{text} does not start with a record's name; correct or remove it");
+                    return Err(line.place.malformed(fault));
+                }
+                _ => false,
+            };
+            if !is_whole && !line.place.ended {
+                let fault = format!("{} is not a whole record; get the whole file", quoted(&line.text));
                 return Err(line.place.malformed(fault));
             }
-            _ => false,
-        };
-        if !is_whole && !line.place.ended {
-            return Err(line
-                .place
-                .malformed(format!("{} is not a whole record; get the whole file", quoted(&line.text))));
+            records.has_begun |= is_first || !["TER", "CONECT", "MASTER", ""].contains(&record.as_str());
         }
-    };
-
-    let mut warnings = Vec::new();
-    if !closed && !blank {
-        ensure!(!coordinates.is_empty(), "there is no ATOM, HETATM or END record: the file is truncated, or not PDB");
-        ensure!(
-            !needs_end,
-            "the file is truncated: no ENDMDL or END follows the atoms; get the whole file, or add one"
-        );
-        warnings.push("there is no END record; the file is taken as complete".into());
+        Ok(Close::EndOfFile)
     }
-    Ok(Particles { cell: cryst1.flatten(), warnings, ..Particles::new(Numbers::F64(coordinates), 3)? })
+}
+
+/// The element in columns 77 and 78 or, where there is none, the atom's name. Old files have a line number there.
+fn element_or_name(line: &Line) -> &str {
+    let element = line.columns(76..78).or_else(|| line.columns(76..77));
+    let element = element.filter(|text| !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphabetic()));
+    element.or_else(|| line.columns(12..16)).unwrap_or_default()
+}
+
+/// A warning if the space group of a `CRYST1` record implies atoms that the file does not list.
+fn symmetry_doubt(line: &Line) -> Option<String> {
+    let group: String = line.text.chars().skip(55).take(11).collect();
+    let symbol = group.replace(' ', "");
+    (symbol.starts_with(char::is_alphabetic) && !symbol.eq_ignore_ascii_case("P1")).then(|| {
+        format!("the space group {} is not applied, so the cell holds only the atoms that are listed", quoted(&group))
+    })
 }
 
 fn position(line: &Line) -> Result<[&str; 3]> {

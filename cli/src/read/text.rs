@@ -99,15 +99,29 @@ impl Line {
 pub struct Lines<R> {
     source: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
     count: usize,
+    put_back: Option<Line>,
 }
 
 impl<R: Read> Lines<R> {
     pub fn new(source: R) -> Self {
-        Self { source: BufReader::new(DecodeReaderBytes::new(source)), count: 0 }
+        Self { source: BufReader::new(DecodeReaderBytes::new(source)), count: 0, put_back: None }
+    }
+
+    /// Whether no line has been read.
+    pub fn is_at_start(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Makes `line` the next one again.
+    pub fn put_back(&mut self, line: Line) {
+        self.put_back = Some(line);
     }
 
     /// The next line, or `None` at the end of the file.
     pub fn next_line(&mut self) -> Result<Option<Line>> {
+        if self.put_back.is_some() {
+            return Ok(self.put_back.take());
+        }
         let mut bytes = Vec::new();
         let end = loop {
             let chunk = self.source.fill_buf().context("cannot read the file")?;
@@ -127,7 +141,9 @@ impl<R: Read> Lines<R> {
         }
         self.count += 1;
         let place = Place { number: self.count, ended: end.is_some() };
-        Ok(Some(Line { text: String::from_utf8_lossy(&bytes).into_owned(), place }))
+        // Files that were joined keep their byte-order marks.
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        Ok(Some(Line { text: String::from_utf8_lossy(bytes).into_owned(), place }))
     }
 
     /// The next line that is not blank.

@@ -1,7 +1,7 @@
 //! Tipsy snapshots in either byte order.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Read, Seek};
 
 use anyhow::{Context, Result, ensure};
 
@@ -33,10 +33,10 @@ impl Header {
     }
 }
 
-pub fn read(file: File, needs: Needs) -> Result<Particles> {
-    let length = file.metadata()?.len();
-    let mut source = BufReader::new(file);
-    let header = read_up_to(&mut source, HEADER_BYTES as u64)?;
+/// The snapshot that starts where `source` stands. It then stands at the next one, or at the end.
+pub fn next_frame(source: &mut BufReader<File>, needs: Needs) -> Result<Particles> {
+    let length = source.get_ref().metadata()?.len().saturating_sub(source.stream_position()?);
+    let header = read_up_to(source, HEADER_BYTES as u64)?;
     ensure!(header.len() == HEADER_BYTES, "the file is truncated: it stops inside the header; get the whole file");
     let Header { word, time, dimensions, counts } = Header::parse(&header).context(
         "this is not a binary Tipsy file: in neither byte order does its header give 1 to 3 dimensions \
@@ -74,8 +74,11 @@ pub fn read(file: File, needs: Needs) -> Result<Particles> {
             }
         }
     }
+    let next = read_up_to(source, HEADER_BYTES as u64)?;
+    source.seek_relative(-(next.len() as i64))?;
+    // A job that goes on finds a cut header in the frame that it belongs to.
     ensure!(
-        length == needed || Header::parse(&read_up_to(&mut source, HEADER_BYTES as u64)?).is_some(),
+        next.is_empty() || Header::parse(&next).is_some() || (needs.every_frame && next.len() < HEADER_BYTES),
         "the file has {length} bytes, but its {count} particles take {needed} and no further snapshot follows them; \
          if it holds doubles, save it in single precision"
     );

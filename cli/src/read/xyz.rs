@@ -9,6 +9,7 @@ use super::ending::LastColumn;
 use super::text::{Line, Lines, PropertyColumns, number, quoted, too_few_atoms};
 use crate::particles::{Cell, Numbers, Particles};
 use crate::property::{Placed, Property};
+use crate::species::Species;
 
 /// The names that `Properties` may give a property, in any letter case.
 const NAMES: [(&str, Property); 8] = [
@@ -22,22 +23,29 @@ const NAMES: [(&str, Property); 8] = [
     ("velocities", Property::Velocity),
 ];
 
-pub fn read(source: impl Read, needs: Needs) -> Result<Particles> {
-    let mut lines = Lines::new(source);
-    let Some(first) = lines.next_filled()? else { return Ok(Particles::none()) };
+/// The names that `Properties` may give the species, the preferred one first.
+const SPECIES_NAMES: [&str; 4] = ["species", "element", "Z", "type"];
+
+/// The next frame, or `None` at the end of the file.
+pub fn next_frame(lines: &mut Lines<impl Read>, needs: Needs) -> Result<Option<Particles>> {
+    let is_first = lines.is_at_start();
+    let Some(first) = lines.next_filled()? else { return Ok(None) };
     let count: u64 = first.text.trim().parse().map_err(|_| {
-        first.place.malformed(format!(
-            "an XYZ file starts with the number of atoms, not {}; if it is a plain table, give it the ending .txt",
-            quoted(&first.text)
-        ))
+        let (whole, advice) = match is_first {
+            true => ("file", "if it is a plain table, give it the ending .txt"),
+            false => ("frame", "correct or remove the line"),
+        };
+        let text = quoted(&first.text);
+        first.place.malformed(format!("an XYZ {whole} starts with the number of atoms, not {text}; {advice}"))
     })?;
     let Some(comment) = lines.next_line()? else {
-        return if count == 0 { Ok(Particles::none()) } else { Err(too_few_atoms(count, 0)) };
+        return if count == 0 { Ok(Some(Particles::none())) } else { Err(too_few_atoms(count, 0)) };
     };
     let frame = Frame::parse(&comment.text).map_err(|fault| comment.place.malformed(fault))?;
 
     let mut properties = PropertyColumns::new(frame.placed.iter().filter(|placed| needs.has(placed.0)).cloned());
     let (mut coordinates, mut warnings) = (Vec::new(), Vec::new());
+    let mut species = frame.species.filter(|_| needs.species).map(|column| (column, Species::default()));
     let mut last_column = LastColumn::default();
     let mut narrowest = None;
     for found in 0..count {
@@ -65,16 +73,25 @@ pub fn read(source: impl Read, needs: Needs) -> Result<Particles> {
         narrowest = Some(fields.len().min(narrowest.unwrap_or(usize::MAX)));
         line.place.push_position(&fields[frame.x..][..3], &mut coordinates)?;
         properties.push(&fields, line.place)?;
+        if let Some((column, species)) = &mut species {
+            species.push(fields[*column]);
+        }
         warnings.extend(last_column.check(&fields, line.place)?);
     }
-    if let Some(line) = lines.next_filled()?.filter(|line| frame.is_atom(line)) {
-        bail!("line {} holds an atom beyond the {count} that the file declares; correct the count", line.place.number);
+    if let Some(line) = lines.next_filled()? {
+        ensure!(
+            !frame.is_atom(&line),
+            "line {} holds an atom beyond the {count} that the file declares; correct the count",
+            line.place.number
+        );
+        lines.put_back(line);
     }
     let mut particles = Particles::new(Numbers::F64(coordinates), 3)?;
     if needs.history && narrowest > Some(3 + properties.columns().count()) {
         particles.history.unread.push("other columns, such as the species".into());
     }
-    Ok(Particles { properties: properties.finish(), cell: frame.cell, warnings, ..particles })
+    let species = species.map(|(_, species)| species);
+    Ok(Some(Particles { properties: properties.finish(), cell: frame.cell, species, warnings, ..particles }))
 }
 
 /// What the comment line says.
@@ -82,6 +99,8 @@ struct Frame {
     cell: Option<Cell>,
     /// The column of x. Those of y and z follow it.
     x: usize,
+    /// The column of the species.
+    species: Option<usize>,
     /// The columns of the properties.
     placed: Vec<Placed>,
     /// The number of columns declared, at least `x + 3`.
@@ -92,7 +111,7 @@ impl Frame {
     fn parse(comment: &str) -> Result<Self> {
         let pairs = pairs(comment);
         let value = |name: &str| pairs.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|&(_, value)| value);
-        let (x, placed, width) = value("Properties").map_or(Ok((1, Vec::new(), 4)), properties)?;
+        let columns = properties(value("Properties").unwrap_or("species:S:1:pos:R:3"))?;
         let vectors = value("Lattice").map(lattice).transpose()?;
         let periodic = value("pbc").map_or(Ok([vectors.is_some(); 3]), pbc)?;
         let cell = if periodic.contains(&true) {
@@ -101,7 +120,7 @@ impl Frame {
         } else {
             vectors.filter(|&vectors| vectors != [[0.0; 3]; 3]).map(|vectors| Cell { vectors, periodic })
         };
-        Ok(Self { cell, x, placed, width })
+        Ok(Self { cell, ..columns })
     }
 
     fn is_atom(&self, line: &Line) -> bool {
@@ -109,15 +128,18 @@ impl Frame {
     }
 }
 
-/// The columns of x and of the properties, and the number of columns, from triples such as `species:S:1:pos:R:3`.
-fn properties(text: &str) -> Result<(usize, Vec<Placed>, usize)> {
+/// A frame without a cell, from triples such as `species:S:1:pos:R:3`.
+fn properties(text: &str) -> Result<Frame> {
     let fault = |rule| anyhow!("Properties is {}, but it must {rule}, as in species:S:1:pos:R:3", quoted(text));
     let (mut x, mut placed, mut width) = (None, Vec::<Placed>::new(), 0_usize);
+    let mut species = [None; SPECIES_NAMES.len()];
     for triple in text.split(':').collect::<Vec<_>>().chunks(3) {
         let columns = triple.get(2).and_then(|count| count.parse::<u16>().ok());
         let columns = columns.ok_or_else(|| fault("give a name, a type and a count for each property"))?;
         if columns == 3 && ["pos", "positions"].iter().any(|name| name.eq_ignore_ascii_case(triple[0])) {
             x = x.or(Some(width));
+        } else if let Some(rank) = SPECIES_NAMES.iter().position(|name| name.eq_ignore_ascii_case(triple[0])) {
+            species[rank] = species[rank].or((columns == 1).then_some(width));
         } else if let Some(&(_, property)) = NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(triple[0]))
             && property.roles().len() == usize::from(columns)
             && placed.iter().all(|&(other, _)| other != property)
@@ -126,7 +148,8 @@ fn properties(text: &str) -> Result<(usize, Vec<Placed>, usize)> {
         }
         width += usize::from(columns);
     }
-    Ok((x.ok_or_else(|| fault("list pos with 3 columns"))?, placed, width))
+    let x = x.ok_or_else(|| fault("list pos with 3 columns"))?;
+    Ok(Frame { cell: None, x, species: species.into_iter().flatten().next(), placed, width })
 }
 
 fn lattice(text: &str) -> Result<[[f64; 3]; 3]> {

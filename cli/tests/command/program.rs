@@ -154,7 +154,7 @@ fn a_closed_pipe_is_no_failure() {
 fn help() {
     let folder = Folder::with([("a.csv", CSV)]);
     insta::assert_snapshot!(
-        ["--help", "neighbors --help", "gravity --help", "simulate --help"]
+        ["--help", "neighbors --help", "nearest --help", "rdf --help", "gravity --help", "simulate --help"]
             .map(|words| folder.transcript(words))
             .concat()
     );

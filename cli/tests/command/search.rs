@@ -1,19 +1,10 @@
 //! Each option of `nearkin neighbors` gives the pairs that brute force finds.
 
 use crate::common::folder::Folder;
+use crate::common::loops::*;
 use crate::common::*;
 use zip::CompressionMethod;
 
-/// A position, filled up with zeros, and a radius.
-type Ball = ([f64; 3], f64);
-/// i, j, the shift and the distance.
-type Pair = (usize, usize, [i32; 3], f64);
-/// The cell vectors, with zeros for an open axis.
-type Space = [[f64; 3]; 3];
-/// The radius of a pair, from those of its target and its source.
-type Combine = fn(f64, f64) -> f64;
-
-const OPEN: Space = [[0.0; 3]; 3];
 const RULES: [(&str, Combine); 5] = [
     ("target", |i, _| i),
     ("source", |_, j| j),
@@ -22,67 +13,16 @@ const RULES: [(&str, Combine); 5] = [
     ("sum", |i, j| i + j),
 ];
 
-/// Coordinates below 4 and radii below 2, in eighths: they are exact in every format, and some pairs are ties.
-fn balls(count: usize, dimensions: usize, mut state: u64) -> Vec<Ball> {
-    let mut eighths = |limit: u64| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        ((state >> 33) % limit) as f64 / 8.0
-    };
-    (0..count).map(|_| ([0, 1, 2].map(|axis| if axis < dimensions { eighths(32) } else { 0.0 }), eighths(16))).collect()
-}
-
-fn table(balls: &[Ball], dimensions: usize) -> String {
-    let row = |(position, radius): &Ball| {
-        position[..dimensions].iter().map(|x| format!("{x},")).collect::<String>() + &format!("{radius}\n")
-    };
-    format!("{}radius\n{}", &"x,y,z,"[..2 * dimensions], balls.iter().map(row).collect::<String>())
-}
-
-fn xyz(balls: &[Ball], keys: &str) -> String {
-    let atoms: String = balls.iter().map(|([x, y, z], radius)| format!("Ar {radius} {x} {y} {z}\n")).collect();
-    format!("{}\nProperties=species:S:1:radius:R:1:pos:R:3 {keys}\n{atoms}", balls.len())
-}
-
-/// The pairs in the order of the output. With no `targets`, the sources are their own.
-fn brute_force(sources: &[Ball], targets: Option<&[Ball]>, space: Space, radius: Combine) -> Vec<Pair> {
-    let [a, b, c] = space.map(|vector| if vector == [0.0; 3] { 0..=0 } else { -5..=5 });
-    let mut shifts = Vec::new();
-    for a in a {
-        for b in b.clone() {
-            shifts.extend(c.clone().map(|c| [a, b, c]));
-        }
-    }
-    let mut pairs = Vec::new();
-    for (i, (from, ri)) in targets.unwrap_or(sources).iter().enumerate() {
-        for (j, (to, rj)) in sources.iter().enumerate() {
-            for &shift in &shifts {
-                let along = |axis: usize| (0..3).map(|row| f64::from(shift[row]) * space[row][axis]).sum::<f64>();
-                let distance = (0..3).map(|axis| (to[axis] - from[axis] + along(axis)).powi(2)).sum::<f64>().sqrt();
-                let is_self = targets.is_none() && i == j && shift == [0; 3];
-                if distance < radius(*ri, *rj) && !is_self {
-                    pairs.push((i, j, shift, distance));
-                }
-            }
-        }
-    }
-    pairs
-}
-
 /// Compares the written pairs and the summary, also of a run that only counts, with `expected`.
 #[track_caller]
 fn assert_pairs(folder: &Folder, words: &str, expected: &[Pair]) {
     assert!(!expected.is_empty(), "{words}: the case shows nothing");
     let summary = folder.json(&format!("neighbors {words} -o pairs.csv"));
     let round = |distance: f64| if summary["precision"] == "f32" { f64::from(distance as f32) } else { distance };
-    let parse = |line: &str| {
-        let fields: Vec<f64> = line.split(',').map(|field| field.parse().unwrap()).collect();
-        let (&distance, rest) = fields.split_last().unwrap();
-        let shift = [2, 3, 4].map(|column| rest.get(column).map_or(0, |&shift| shift as i32));
-        (rest[0] as usize, rest[1] as usize, shift, round(distance))
+    let rounded = |pairs: &[Pair]| -> Vec<Pair> {
+        pairs.iter().map(|&(i, j, shift, distance)| (i, j, shift, round(distance))).collect()
     };
-    let found: Vec<Pair> = folder.text("pairs.csv").lines().skip(1).map(parse).collect();
-    let rounded: Vec<Pair> = expected.iter().map(|&(i, j, shift, distance)| (i, j, shift, round(distance))).collect();
-    assert_eq!(found, rounded, "{words}");
+    assert_eq!(rounded(&parse_pairs(&folder.text("pairs.csv"))), rounded(expected), "{words}");
 
     let rows = summary.get("targets").unwrap_or(&summary["particles"]).as_u64().unwrap() as usize;
     let counts: Vec<usize> = (0..rows).map(|row| expected.iter().filter(|pair| pair.0 == row).count()).collect();

@@ -17,6 +17,7 @@ use super::ending::{LastColumn, doubt};
 use super::text::{Place, PropertyColumns, number, quoted};
 use crate::columns::Columns;
 use crate::particles::{Numbers, Particles};
+use crate::species::Species;
 
 /// Labels of rows that sum up the others. Read as particles, they would go unnoticed.
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
@@ -27,6 +28,7 @@ pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Resul
     let position = layout.columns.position();
     let mut properties = PropertyColumns::new(layout.columns.place(needs.properties));
     let (mut coordinates, mut warnings) = (Vec::new(), layout.warnings.clone());
+    let mut species = layout.columns.species().filter(|_| needs.species).map(|column| (column, Species::default()));
     let mut marks = DecimalMarks::default();
     let mut last_column = LastColumn::default();
     let mut commented_row = None;
@@ -61,6 +63,9 @@ pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Resul
         marks.see(&values, place)?;
         properties.push(fields, place)?;
         properties.columns().try_for_each(|column| marks.see(&[fields[column]], place))?;
+        if let Some((column, species)) = &mut species {
+            species.push(fields[*column]);
+        }
         warnings.extend(last_column.check(fields, place)?);
         Ok(())
     })?;
@@ -74,7 +79,8 @@ pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Resul
     if needs.history {
         particles.history.unread = layout.unused_by_gravity();
     }
-    Ok(Particles { properties: properties.finish(), warnings, ..particles })
+    let species = species.map(|(_, species)| species);
+    Ok(Particles { properties: properties.finish(), species, warnings, ..particles })
 }
 
 /// The file's text, with LF for every line end.

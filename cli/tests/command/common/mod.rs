@@ -1,6 +1,7 @@
 //! Files that the tests write, and short ways to read them.
 
 pub mod folder;
+pub mod loops;
 
 use std::fs;
 use std::io::{Cursor, Write};

@@ -1,0 +1,91 @@
+//! The particles of a search, with their cell and any separate targets.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+
+use crate::cell::CellOptions;
+use crate::columns::Columns;
+use crate::options::{Options, name, warn};
+use crate::particles::Particles;
+use crate::read::Needs;
+use crate::summary::Summary;
+
+#[derive(Args)]
+pub struct TargetOptions {
+    /// Find the neighbors of the points in this file, among the particles
+    #[arg(long, value_name = "FILE")]
+    targets: Option<PathBuf>,
+
+    /// As --columns, for the targets
+    #[arg(long, value_name = "ROLES", requires = "targets")]
+    target_columns: Option<Columns>,
+}
+
+/// Sources and targets have one precision and dimension. The cell is the sources'.
+pub struct Scene {
+    pub sources: Particles,
+    pub targets: Option<Particles>,
+}
+
+impl TargetOptions {
+    pub fn are_given(&self) -> bool {
+        self.targets.is_some()
+    }
+
+    /// Reads the particles, and the targets if there are any, each with what the job needs of them.
+    pub fn load(&self, options: &Options, cell: &CellOptions, of_sources: Needs, of_targets: Needs) -> Result<Scene> {
+        let mut sources = options.load(of_sources)?;
+        let load_targets = |path: &Path| {
+            let precision = Some(sources.coordinates.precision());
+            let targets = options.load_file(path, self.target_columns.as_ref(), of_targets, precision);
+            // The readers' advice names the option that the particles take.
+            targets.map_err(|error| anyhow!(format!("{error:#}").replace("--columns", "--target-columns")))
+        };
+        let targets = self.targets.as_deref().map(load_targets).transpose()?;
+        // A file with no particles fits any dimension.
+        let filled_targets = targets.as_ref().filter(|targets| targets.count() > 0);
+        if sources.count() == 0 && sources.cell.is_none() {
+            let wanted = filled_targets.map(|targets| targets.dimensions).or(cell.dimensions());
+            sources.dimensions = wanted.unwrap_or(sources.dimensions);
+        }
+        cell.apply(&mut sources).with_context(|| options.file.display().to_string())?;
+        if let Some((path, targets)) = self.targets.as_ref().zip(filled_targets) {
+            ensure!(
+                targets.dimensions == sources.dimensions,
+                "{}: the targets are {}D, but the particles are {}D; give both the same coordinates",
+                path.display(),
+                targets.dimensions,
+                sources.dimensions
+            );
+            if targets.cell.is_some_and(|cell| Some(cell.vectors) != sources.cell.map(|cell| cell.vectors)) {
+                warn(path, "this file's cell is not used: targets lie in the space of the particles");
+            }
+        }
+        Ok(Scene { sources, targets })
+    }
+}
+
+impl Scene {
+    /// A summary that starts with what was read.
+    pub fn summary(&self) -> Summary {
+        let (mut summary, particles) = (Summary::default(), &self.sources);
+        let (count, dimensions) = (particles.count(), particles.dimensions);
+        let precision = name(particles.coordinates.precision());
+        let periodic = &particles.cell.map_or([false; 3], |cell| cell.periodic)[..dimensions];
+        let axes: Vec<&str> =
+            ["a", "b", "c"].into_iter().zip(periodic).filter_map(|(axis, &is)| is.then_some(axis)).collect();
+        let space = if axes.is_empty() { "open space".into() } else { format!("periodic along {}", axes.join(" ")) };
+        summary
+            .line("particles", format!("{count} ({dimensions}D, {precision}, {space})"))
+            .key("particles", count)
+            .key("dimensions", dimensions)
+            .key("precision", precision)
+            .key("periodic", periodic);
+        if let Some(targets) = &self.targets {
+            summary.line("targets", targets.count()).key("targets", targets.count());
+        }
+        summary
+    }
+}
