@@ -65,7 +65,7 @@ class Group {
         Box<T> box = group_box(member.position);
         T radius = warp_max(T(member.target.radius));
         GroupScene<T> group = {box, radius, Frame<T>(box, radius), {{0, 0, 0}, {0, 0, 0}}, member.target.system};
-        if (V::GENERAL && job.lattices && !find_images(job, member, group.images)) return false;
+        if (V::GENERAL && job.lattices && !find_images<V::NEAREST>(job, member, group.images)) return false;
         test = {group.frame.local(member.position), group.frame.scaled(member.target.radius), job.rule};
         label = member.target.label, shrunk_radius = member.target.radius;
         share(scratch.group, group);

@@ -12,11 +12,9 @@ constexpr u32 LEAST_SAMPLE = 128;
 constexpr float LEAST_GROWTH = 1.2f, MOST_GROWTH = 2;
 constexpr u32 PATIENT_ROUNDS = 8;
 
-template <class T>
+template <class T, bool GENERAL>
 class Guess {
   public:
-    double radius;
-
     // For a target whose own radius is the most that it may reach.
     __device__ Guess(const Job<T>& job, const Member<T>& member, u32 k)
         : wanted(k + 1 + SPARE_DEVIATIONS * sqrtf(k + 1.0f)), dims(job.dims) {
@@ -35,6 +33,7 @@ class Guess {
                 : most_per_height > 0 ? member.target.radius
                                       : fmin(whole, member.target.radius);
         cell_height = 1 / most_per_height;
+        span = GENERAL && most_per_height > 0 ? open_span(job, *lattice, member.position) : 0;
 
         u32 all = places.y - places.x,
             count = descend(job, member.position, places, max(2 * u64(k), u64(LEAST_SAMPLE)), box);
@@ -44,20 +43,25 @@ class Guess {
         u32 periodic_axes = 0;
         for (int axis = 0; axis < 3 && count == all; axis++)
             if (per_height[axis] > 0) sides[axis] = 1 / per_height[axis], gap[axis] = 0, periodic_axes |= 1 << axis;
-        radius = fmin(holding(wanted / count, sides, periodic_axes) + fmax(fmax(gap.x, gap.y), gap.z), limit);
+        double ball = holding(wanted / count, sides, periodic_axes), way = fmax(fmax(gap.x, gap.y), gap.z);
+        across = fmin(ball + (span > 0 ? fmin(way, ball) : way), limit);
+    }
+
+    __device__ double radius() const {
+        return GENERAL && span > 0 ? fmin(pair_length({span, across, 0}), limit) : across;
     }
 
     // Whether a larger radius would find nothing more.
-    __device__ bool is_last() const { return radius >= limit; }
+    __device__ bool is_last() const { return radius() >= limit; }
 
     // After this round found too few.
     __device__ void grow(u32 found, u32 round) {
         float factor = fminf(fmaxf(powf(wanted / (found + 0.5f), 1.0f / dims), LEAST_GROWTH), MOST_GROWTH);
-        double patient = fmax(radius, TINY_LENGTH<double>) * factor;
+        double patient = fmax(across, TINY_LENGTH<double>) * factor;
         // Leaps stop at the cell, beyond which they would multiply the images.
         double leap =
             round < PATIENT_ROUNDS ? 0 : fmin(ldexp(patient, 1 << min(round - PATIENT_ROUNDS, 8u)), cell_height);
-        radius = fmin(fmax(patient, leap), limit);
+        across = fmin(fmax(patient, leap), limit);
     }
 
   private:
@@ -106,6 +110,9 @@ class Guess {
     float wanted;
     u32 dims;
     double limit, cell_height;
+    // The radius is made of the target's open span and a length at right angles to it. Only that is guessed and grown:
+    // far above a slab, a slightly larger radius would cover vastly more images.
+    double span, across;
 };
 
 }  // namespace nearkin

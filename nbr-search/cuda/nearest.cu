@@ -141,15 +141,15 @@ class Selection {
 template <class V, Storage STORAGE, class T = typename V::Real>
 __device__ inline void find_members(const Job<T>& job, const Nearest<T>& nearest, GroupScratch<V>& scratch,
                                     uint2* memory, Members members, Member<T> member) {
-    Guess<T> guess(job, member, nearest.k);
+    Guess<T, V::GENERAL> guess(job, member, nearest.k);
     // Each round grows the radii that remain, up to their limit or to the fault of too many images.
     for (u32 round = 0; members.lanes; round++) {
         Member<T> reaching = member;
-        reaching.target.radius = guess.radius;
+        reaching.target.radius = guess.radius();
         narrow(members, reaching, FULL_WARP);
         Group<V> group(job, scratch, members);
         if (!group.prepare(reaching)) return;
-        Selection<V, STORAGE> selection(job, scratch, memory, nearest.k, member, guess.radius);
+        Selection<V, STORAGE> selection(job, scratch, memory, nearest.k, member, guess.radius());
         group.sweep_to_end(0, 1, ~0u, [&] { selection.take(group), group.shrink(selection.bound()); });
 
         u32 found = selection.heap.size, row = member.target.row;

@@ -38,12 +38,33 @@ struct alignas(16) GroupScene {
     u32 system;
 };
 
-// The images that a group reaches. Returns false, with a fault, if they are too many. All lanes call it.
+// The least that any pair of a target spans along the Cartesian axes that are at right angles to every periodic vector,
+// as its height above a slab. Mirrors cpu/nearest/lone.rs.
 template <class T>
+__device__ inline double open_span(const Job<T>& job, const Lattice& lattice, Vec3<T> position) {
+    Box<T> root = load_record(job.tree.boxes).box();
+    Vec3<double> point = convert<double>(position);
+    Vec3<double> gap = Box<double>{convert<double>(root.lo), convert<double>(root.hi)}.gap({point, point});
+#pragma unroll
+    for (int k = 0; k < 3; k++)
+        if (lattice.cell[0][k] != 0 || lattice.cell[1][k] != 0 || lattice.cell[2][k] != 0) gap[k] = 0;
+    return pair_length(gap);
+}
+
+// The most that a pair within `radius` spans at right angles to `span`.
+__device__ inline double reach_across(double radius, double span) {
+    if (span == 0) return radius;
+    return fmax(sqrt(fmax(radius * (1 + FINE_MARGIN) - span, 0.0)) * sqrt(radius + span), 0.0) * (1 + FINE_MARGIN);
+}
+
+// The images that a group reaches. Returns false, with a fault, if they are too many. All lanes call it.
+// A radius that holds the NEAREST may be spent almost wholly on the way to the particles, and then reaches few images.
+template <bool NEAREST, class T>
 __device__ inline bool find_images(const Job<T>& job, const Member<T>& member, ImageRange& images) {
     const Lattice& lattice = job.lattices[member.target.system];
-    ImageRange own =
-        lattice.images_near(member.position, job.reach_of(member.target) + TINY_LENGTH<double>, job.most_wraps());
+    double reach = job.reach_of(member.target);
+    if constexpr (NEAREST) reach = reach_across(reach, open_span(job, lattice, member.position));
+    ImageRange own = lattice.images_near(member.position, reach + TINY_LENGTH<double>, job.most_wraps());
 #pragma unroll
     for (int k = 0; k < 3; k++) images.first[k] = warp_min(own.first[k]), images.last[k] = warp_max(own.last[k]);
     if (lattice.can_count(images)) return true;
