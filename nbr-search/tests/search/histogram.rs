@@ -7,7 +7,7 @@ use nearkin_nbr_search::{Device, Domain, Method, Real, Result};
 use nearkin_testkit::{self as testkit, Rng, devices};
 use proptest::prelude::*;
 
-use crate::common::{Case, Form, Of, Radius, many, random, scaled, simd_levels};
+use crate::common::{Case, Form, Of, Radius, body_centered, many, random, scaled, simd_levels};
 
 /// The distances that a histogram of `case` counts below `radius`.
 fn distances<T: Real, const D: usize>(case: &Case<T, D>, radius: f64) -> Result<Vec<f64>> {
@@ -157,9 +157,8 @@ fn there_may_be_many_thousands_of_bins() -> Result<()> {
 /// So many images, or so many particles, that a group is split between warps.
 #[test]
 fn very_long_rows_are_counted_once() -> Result<()> {
-    let edges = even_edges(0.0, 20.3, 7);
-    let counts = check(vec![[0.0_f64; 3], [0.5; 3]], Domain::periodic([1.0; 3])?, &edges)?;
-    assert_eq!(counts.iter().sum::<u64>(), 70_048);
+    let case = Case { targets: Of::Range(0..2), ..body_centered(4)? };
+    assert_eq!(check_on(&case, &even_edges(0.0, 20.3, 7), &devices())?.iter().sum::<u64>(), 2 * 70_048);
     let case =
         Case { targets: Of::Range(0..3), ..Case::<f32, 3>::new(testkit::uniform(40_000, 4), Domain::open(), 0.0) };
     assert_eq!(check_on(&case, &even_edges(0.0, 2.0, 7), &devices())?.iter().sum::<u64>(), 3 * 39_999);

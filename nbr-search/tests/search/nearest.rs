@@ -6,7 +6,7 @@ use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Real, Result, Rul
 use nearkin_testkit::{self as testkit, Rng, Shape, devices};
 use proptest::prelude::*;
 
-use crate::common::{Case, Form, Of, Radius, assert_matches, many, random, scaled, simd_levels};
+use crate::common::{Case, Form, Of, Radius, assert_matches, devices_for, many, random, scaled, simd_levels};
 
 /// Checks the list and the distances to the k-th, and gives the right rows.
 fn check_on<T: Real, const D: usize>(case: &Case<T, D>, devices: &[Device]) -> Result<Vec<Vec<Neighbor<D>>>> {
@@ -34,6 +34,12 @@ fn check<T: Real, const D: usize>(case: &Case<T, D>) -> Result<Vec<Vec<Neighbor<
     check_on(case, &devices())
 }
 
+/// Other tests run the smallest heaps and the largest in float64, and all in float32.
+fn check_random_float64<const D: usize>(seed: u64) -> Result<()> {
+    let case = random::nearest::<f64, D>(seed);
+    check_on(&case, &devices_for(case.form.most > Some(64))).map(drop)
+}
+
 fn indices<const D: usize>(rows: &[Vec<Neighbor<D>>]) -> Vec<Vec<u32>> {
     rows.iter().map(|row| row.iter().map(|neighbor| neighbor.index).collect()).collect()
 }
@@ -52,7 +58,7 @@ proptest! {
 
     #[test]
     fn float64_nearest_match_the_oracle_in_three_dimensions(seed: u64) {
-        check(&random::nearest::<f64, 3>(seed))?;
+        check_random_float64::<3>(seed)?;
     }
 }
 
@@ -62,13 +68,13 @@ proptest! {
     #[test]
     fn nearest_match_the_oracle_in_two_dimensions(seed: u64) {
         check(&random::nearest::<f32, 2>(seed))?;
-        check(&random::nearest::<f64, 2>(!seed))?;
+        check_random_float64::<2>(!seed)?;
     }
 
     #[test]
     fn nearest_match_the_oracle_in_one_dimension(seed: u64) {
         check(&random::nearest::<f32, 1>(seed))?;
-        check(&random::nearest::<f64, 1>(!seed))?;
+        check_random_float64::<1>(!seed)?;
     }
 
     #[test]

@@ -6,7 +6,15 @@ use nearkin_nbr_search::{Device, Domain, Pair, PairData, PairFunction, Query, Re
 use nearkin_testkit::{self as testkit, Rng, devices};
 use proptest::prelude::*;
 
-use crate::common::{Case, Of, Radius, many, random, scaled, simd_levels};
+use crate::common::{Case, Of, Radius, body_centered, devices_for, many, random, scaled, simd_levels};
+
+/// The radii of the sources are run in float64 with a cell, and in float32 with and without.
+fn check_random_float64<const D: usize>(seed: u64) -> Result<u64> {
+    let case = random::case::<f64, D>(seed);
+    let has_source_radii = matches!(case.radius, Radius::ForEach(_, rule) if rule != Rule::Target);
+    let is_open = case.systems.is_none() && !case.domains[0].periodic_axes().contains(&true);
+    case.check_sums(&devices_for(has_source_radii && is_open), seed)
+}
 
 proptest! {
     #![proptest_config(testkit::proptest_config(64))]
@@ -18,7 +26,7 @@ proptest! {
 
     #[test]
     fn float64_sums_match_the_oracle_in_three_dimensions(seed: u64) {
-        random::case::<f64, 3>(seed).check_sums(&devices(), seed)?;
+        check_random_float64::<3>(seed)?;
     }
 }
 
@@ -28,7 +36,7 @@ proptest! {
     #[test]
     fn sums_match_the_oracle_in_fewer_dimensions(seed: u64) {
         random::case::<f32, 2>(seed).check_sums(&devices(), seed)?;
-        random::case::<f64, 1>(!seed).check_sums(&devices(), seed)?;
+        check_random_float64::<1>(!seed)?;
     }
 
     #[test]
@@ -109,10 +117,11 @@ fn a_pile_of_identical_points_sums_over_all_of_itself() -> Result<()> {
 /// So many images that the group is split between warps.
 #[test]
 fn a_sum_may_have_more_than_65535_terms() -> Result<()> {
-    let mut case = Case::new(vec![[0.0_f64; 3], [0.5; 3]], Domain::periodic([1.0; 3])?, 20.3);
-    assert_eq!(case.check_sums(&devices(), 10)?, 140_096);
+    let two_targets = Case { targets: Of::Range(0..2), ..body_centered(4)? };
+    assert_eq!(two_targets.check_sums(&devices(), 10)?, 2 * 70_048);
+    let mut case = body_centered(2)?;
     case.form.half = true;
-    assert_eq!(case.check_sums(&devices(), 11)?, 70_048);
+    assert_eq!(case.check_sums(&devices(), 11)?, 16 * 70_048 / 2);
     Ok(())
 }
 

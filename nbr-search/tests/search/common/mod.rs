@@ -269,3 +269,16 @@ pub fn many(device: &Device) -> usize {
         _ => 12_000,
     }
 }
+
+/// The devices for a random case. The emulator takes seconds to compile each variant of a kernel, so it is left out
+/// where a case `is_spare`: a mix of options that it runs in the other precision, and otherwise in this one.
+pub fn devices_for(is_spare: bool) -> Vec<Device> {
+    testkit::devices().into_iter().filter(|device| !(is_spare && testkit::is_emulated(device))).collect()
+}
+
+/// A body-centered cubic lattice of `side` unit cells along each axis. A particle has 70,048 others within 20.3.
+pub fn body_centered(side: usize) -> Result<Case<f64, 3>> {
+    let corners = testkit::lattice::<f64, 3>(side, 1.0);
+    let positions = corners.into_iter().flat_map(|corner| [corner, corner.map(|x| x + 0.5)]).collect();
+    Ok(Case::new(positions, Domain::periodic([side as f64; 3])?, 20.3))
+}
