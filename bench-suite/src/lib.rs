@@ -37,5 +37,9 @@ struct Readme;
 struct NeighborsPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/pair-functions.md")]
+struct PairFunctionsPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/gravity.md")]
 struct GravityPage;
