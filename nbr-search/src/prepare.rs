@@ -145,7 +145,7 @@ fn check_query<T: Real, const D: usize>(search: &Search<T, D>, query: &Query<T, 
                 "`at_most` needs one radius for each target, and under {rule:?} each pair has its own; use Target"
             )));
         }
-        Radius::ForAll(radius) if !is_valid_radius(radius) && !(is_nearest && radius == f64::INFINITY) => {
+        Radius::ForAll(radius) if !(is_valid_radius(radius) || (is_nearest && radius == f64::INFINITY)) => {
             return Err(invalid(format!("the radius is {radius:?}; it must be finite, and not negative")));
         }
         Radius::ForAll(_) if targets.radii.is_some() => {
