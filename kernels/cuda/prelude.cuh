@@ -60,6 +60,10 @@ inline void start_copy(Record* to_shared, const Record* from) {
 }
 inline void finish_copies() {}
 
+inline void atomic_add_four(float* to, const float (&values)[4]) {
+    for (int k = 0; k < 4; k++) atomicAdd(to + k, values[k]);
+}
+
 #else
 
 // The block's shared memory whose size the launch gave, aligned to 16 bytes.
@@ -137,6 +141,19 @@ __device__ inline void start_copy(Record* to_shared, const Record* from) {
 __device__ inline void finish_copies() {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
+}
+
+// Adds atomically to each of four floats in global memory, which are aligned to 16 bytes. It flushes subnormals.
+__device__ inline void atomic_add_four(float* to, const float (&values)[4]) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(__cvta_generic_to_global(to)), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+                 : "memory");
+#else
+#pragma unroll
+    for (int k = 0; k < 4; k++) atomicAdd(to + k, values[k]);
 #endif
 }
 

@@ -64,6 +64,9 @@ pub use stats::Stats;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cpu::share::with_simd_level;
+    pub use crate::function::{
+        Column, FUNCTION_HEADER, ResidentData, Staging, TablesArg, check_sizes, cuda_source, pair, parameters_arg,
+    };
 
     pub mod oracle {
         pub use crate::oracle::*;

@@ -23,14 +23,7 @@ impl Space {
     }
 
     pub fn set<T: Real, const D: usize>(&mut self, domains: &[Domain<D>], is_batch: bool) -> Result<()> {
-        let mut entries = domains.iter().flat_map(|domain| lattice_of(domain).cell.as_flattened());
-        // A wrapped position is a sum of up to three cell vectors, and must be a finite `T`.
-        if let Some(entry) = entries.find(|entry| entry.abs() > T::max_value().into() / 8.0) {
-            let name = std::any::type_name::<T>();
-            return Err(invalid(format!(
-                "a periodic cell vector has the entry {entry:e}, which is too long for {name} positions to be wrapped; mark that axis as open"
-            )));
-        }
+        domains.iter().try_for_each(|domain| lattice_of(domain).check_range::<T>())?;
         self.batch = is_batch.then_some(domains.len());
         let is_periodic = domains.iter().any(|domain| lattice_of(domain).is_periodic());
         let lattices = domains[..if is_periodic { domains.len() } else { 0 }].iter().map(lattice_of);

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::Real;
+use nearkin_kernels::internal::BufferExt;
+use nearkin_kernels::{Buffer, Real};
 
 /// A node's place in the tree. The root is node 0, levels follow each other, and siblings are adjacent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -87,7 +88,8 @@ impl<T: Real> Point<T> {
 }
 
 impl<T: Real> NodeBox<T> {
-    pub(crate) fn new([lo, hi]: [[T; 3]; 2], link: &Link) -> Self {
+    /// The record of a node with these corners and links.
+    pub fn new([lo, hi]: [[T; 3]; 2], link: &Link) -> Self {
         let (first, count) =
             if link.first_child > 0 { (link.first_child, INTERNAL) } else { (link.begin, link.end - link.begin) };
         Self { lo: Point::new(lo, first), hi: Point::new(hi, count) }
@@ -106,6 +108,14 @@ pub struct TreeArg {
     pub(crate) particle_count: u32,
     pub(crate) dims: u32,
     pub(crate) depth: u32,
+}
+
+impl TreeArg {
+    /// A tree in three dimensions that was laid out elsewhere. `depth` is its deepest level.
+    pub fn of_nodes<T: Real>(boxes: &Buffer<NodeBox<T>>, links: &Buffer<Link>, particles: usize, depth: usize) -> Self {
+        let (node_count, particle_count, depth) = (boxes.len() as u32, particles as u32, depth as u32);
+        Self { boxes: boxes.address(), links: links.address(), node_count, particle_count, dims: 3, depth }
+    }
 }
 
 static_assertions::assert_eq_size!(TreeArg, [u64; 4]);

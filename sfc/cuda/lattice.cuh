@@ -99,13 +99,39 @@ struct Lattice {
     // Moves a finite position into the reduced cell. Returns false, and changes nothing, if it is too far away.
     template <class T>
     __device__ bool wrap(Vec3<T>& position, Vec3<i32>& image, Vec3<i32>& shift) const {
+        return wrap_into({0, 0, 0}, position, image, shift);
+    }
+
+    // The same, into the reduced cell that has `center` in its middle.
+    template <class T>
+    __device__ bool wrap_around(Vec3<double> center, Vec3<T>& position, Vec3<i32>& shift) const {
+        Vec3<i32> image;
+        return wrap_into(fractions(center) - Vec3<double>{0.5, 0.5, 0.5}, position, image, shift);
+    }
+
+    __device__ Vec3<double> fractions(Vec3<double> position) const {
+        return {dot(dual[0], position), dot(dual[1], position), dot(dual[2], position)};
+    }
+
+    template <class T>
+    __device__ double rounding(Vec3<T> wrapped, Vec3<i32> shift) const {
+        Vec3<double> moved = {0, 0, 0};
+#pragma unroll
+        for (int k = 0; k < 3; k++) moved = moved + absolute(cell[k]) * fabs(double(shift[k]));
+        double stored = dot(wrapped_axes, absolute(convert<double>(wrapped)));
+        return storage_error<T>() * stored + ROUNDING * (moved.x + moved.y + moved.z);
+    }
+
+    // `corner` has the cell's lowest fractional coordinates.
+    template <class T>
+    __device__ bool wrap_into(Vec3<double> corner, Vec3<T>& position, Vec3<i32>& image, Vec3<i32>& shift) const {
         Vec3<double> given = convert<double>(position), cells = {0, 0, 0};
 #pragma unroll
         for (int k = 0; k < 3; k++)
             cells = cells + absolute(reduced_in_cell[k]) * dot(absolute(dual[k]), absolute(given));
         if (!(cells.x <= MAX_CELLS_AWAY && cells.y <= MAX_CELLS_AWAY && cells.z <= MAX_CELLS_AWAY)) return false;
 #pragma unroll
-        for (int k = 0; k < 3; k++) image[k] = __double2int_rd(dot(dual[k], given));
+        for (int k = 0; k < 3; k++) image[k] = __double2int_rd(dot(dual[k], given) - corner[k]);
         shift = shift_of(image);
         position = convert<T>(given - offset(shift));
         return true;

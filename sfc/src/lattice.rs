@@ -7,7 +7,8 @@
 use std::array::from_fn;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::Real;
+use nearkin_kernels::internal::invalid;
+use nearkin_kernels::{Real, Result};
 
 pub(crate) const AXIS_NAMES: [char; 3] = ['a', 'b', 'c'];
 
@@ -175,6 +176,19 @@ impl Lattice {
         self.wrapped_axes != [0.0; 3]
     }
 
+    /// Refuses a cell in which a wrapped position, a sum of up to three cell vectors, might not be a finite `T`.
+    pub fn check_range<T: Real>(&self) -> Result<()> {
+        let Some(entry) = self.cell.as_flattened().iter().find(|entry| entry.abs() > T::max_value().into() / 8.0)
+        else {
+            return Ok(());
+        };
+        let name = std::any::type_name::<T>();
+        Err(invalid(format!(
+            "a periodic cell vector has the entry {entry:e}, which is too long for {name} positions to be wrapped; \
+             mark that axis as open"
+        )))
+    }
+
     /// `shift * cell`.
     #[inline(always)]
     pub fn offset(&self, shift: [i32; 3]) -> [f64; 3] {
@@ -197,15 +211,36 @@ impl Lattice {
     /// Moves a finite position into the reduced cell, unless it is over [`MAX_CELLS_AWAY`].
     #[inline(always)]
     pub fn wrap<T: Real>(&self, position: [T; 3]) -> Option<Wrapped<T>> {
+        self.wrap_into(position, [0.0; 3])
+    }
+
+    /// As [`Lattice::wrap`], into the reduced cell that has `center` in its middle.
+    #[inline(always)]
+    pub fn wrap_around<T: Real>(&self, position: [T; 3], center: [f64; 3]) -> Option<Wrapped<T>> {
+        self.wrap_into(position, self.dual.map(|dual| dot(dual, center) - 0.5))
+    }
+
+    /// `corner` has the cell's lowest fractional coordinates.
+    #[inline(always)]
+    fn wrap_into<T: Real>(&self, position: [T; 3], corner: [f64; 3]) -> Option<Wrapped<T>> {
         let given = position.map(Into::into);
         let cells_away = self.dual.map(|dual| dot(abs(dual), abs(given)));
         if !combine(cells_away, &self.reduced_in_cell.map(abs)).iter().all(|&cells| cells <= MAX_CELLS_AWAY) {
             return None;
         }
-        let image = self.dual.map(|dual| dot(dual, given).floor() as i32);
+        let image = from_fn(|k| (dot(self.dual[k], given) - corner[k]).floor() as i32);
         let shift = self.shift_of(image);
         let offset = self.offset(shift);
         Some(Wrapped { position: from_fn(|k| T::from_f64(given[k] - offset[k])), image, shift })
+    }
+
+    /// Twice a bound on the rounding in a position that was `wrapped` by `shift`, and in that shift's part of the pair
+    /// formula.
+    #[inline(always)]
+    pub fn rounding<T: Real>(&self, wrapped: [T; 3], shift: [i32; 3]) -> f64 {
+        let moved = combine(abs(shift.map(f64::from)), &self.cell.map(abs));
+        let stored = dot(self.wrapped_axes, abs(wrapped.map(Into::into)));
+        storage_error::<T>() * stored + ROUNDING * (moved[0] + moved[1] + moved[2])
     }
 
     /// The first and the last image, on each axis, in which a wrapped particle can be within `radius` of the wrapped

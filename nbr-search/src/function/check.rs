@@ -1,11 +1,11 @@
 //! The check that a pair function's Rust and CUDA agree, and that its parity is as declared.
 
-use nearkin_kernels::internal::{BufferExt, invalid};
+use nearkin_kernels::internal::invalid;
 use nearkin_kernels::{Device, Grid, Program, Real, Result};
 
 use super::sample::{Input, sample};
 use super::source::{FUNCTION_HEADER, check_sizes, cuda_source, parameters_arg};
-use super::{MAX_TABLES, Pair, PairData, PairFunction, Parity};
+use super::{Pair, PairData, PairFunction, Parity, TablesArg};
 use crate::{Error, ErrorKind, Query, Search};
 
 const THREADS: u32 = 128;
@@ -166,11 +166,7 @@ impl<T: Real, F: PairFunction<T>> Check<'_, T, F> {
         let entry = format!("evaluate_pairs<{}, user::Function>", T::CUDA_NAME);
 
         let tables = self.tables.iter().map(|table| device.upload(table)).collect::<Result<Vec<_>>>()?;
-        // Mirrors `Tables` in `function.cuh`: the addresses, and then the lengths.
-        let mut tables_arg = [[0_u64; MAX_TABLES]; 2];
-        for (number, table) in tables.iter().enumerate() {
-            (tables_arg[0][number], tables_arg[1][number]) = (table.address(), table.len() as u64);
-        }
+        let tables_arg = TablesArg::new(&tables.iter().map(Into::into).collect::<Vec<_>>());
         let indices: Vec<[u32; 2]> = inputs.iter().map(|input| input.indices).collect();
         let geometry: Vec<T> =
             inputs.iter().flat_map(|input| input.vector.into_iter().chain([input.distance2])).collect();

@@ -7,13 +7,16 @@ use super::MAX_TABLES;
 
 /// One array of fields, with `width` words for each particle.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Column<'a> {
+pub struct Column<'a> {
+    /// The entries, end to end.
     pub words: Values<'a, u32>,
+    /// The words of one entry.
     pub width: usize,
 }
 
 impl<'a> Column<'a> {
-    fn new<V: Pod>(values: Values<'a, V>) -> Self {
+    /// The column of these entries.
+    pub fn new<V: Pod>(values: Values<'a, V>) -> Self {
         const { assert!(size_of::<V>() > 0, "a field has no size") };
         Self { words: values.words(), width: size_of::<V>() / 4 }
     }
@@ -108,22 +111,36 @@ fn check_columns(columns: &[Column], bytes: usize, count: usize, what: &str, own
 
 /// [`PairData`] on the device in use, with the right lengths. `target_fields` may be empty, which means zeros.
 #[derive(Debug)]
-pub(crate) struct ResidentData<'a, T> {
+pub struct ResidentData<'a, T> {
+    /// The particles' arrays.
     pub fields: Vec<Column<'a>>,
+    /// Those of separate points.
     pub target_fields: Vec<Column<'a>>,
+    /// The tables, in order.
     pub tables: Vec<Values<'a, T>>,
 }
 
 /// Where host arrays are copied for a GPU.
 #[derive(Debug)]
-pub(crate) struct Staging<T> {
+pub struct Staging<T> {
     device: Device,
     columns: Vec<Buffer<u32>>,
     tables: [Buffer<T>; MAX_TABLES],
 }
 
 impl<T: Real> Staging<T> {
+    /// It allocates on first use.
     pub fn new(device: &Device) -> Self {
         Self { device: device.clone(), columns: Vec::new(), tables: std::array::from_fn(|_| Buffer::new(device)) }
+    }
+
+    /// `data` on this device, checked against `Fields` of `bytes` for each of `particles`, with no separate points.
+    pub fn stage<'a>(
+        &'a mut self,
+        data: &'a PairData<T>,
+        bytes: usize,
+        particles: usize,
+    ) -> Result<ResidentData<'a, T>> {
+        data.resident(bytes, particles, None, self)
     }
 }

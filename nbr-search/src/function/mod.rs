@@ -8,9 +8,8 @@ mod sum;
 
 use nearkin_kernels::{Pod, Real};
 
-pub use self::data::PairData;
-pub(crate) use self::data::{Column, ResidentData, Staging};
-pub(crate) use self::source::{FUNCTION_HEADER, cuda_source, parameters_arg};
+pub use self::data::{Column, PairData, ResidentData, Staging};
+pub use self::source::{FUNCTION_HEADER, TablesArg, check_sizes, cuda_source, parameters_arg};
 
 /// The most tables that a call takes. Mirrors `function.cuh`.
 pub(crate) const MAX_TABLES: usize = 4;
@@ -130,4 +129,15 @@ impl<T: Real, F> Pair<'_, T, F> {
     pub fn table(&self, table: usize, index: usize) -> T {
         self.tables.get(table).and_then(|table| table.get(index)).copied().unwrap_or(T::nan())
     }
+}
+
+/// A pair that is not excluded. `atoms` is `[i, j]`, and `fields` has theirs.
+#[inline(always)]
+pub fn pair<'a, T, F>(
+    [i, j]: [u32; 2],
+    (vector, distance2): ([T; 3], T),
+    [target, source]: [&'a F; 2],
+    tables: &'a [&'a [T]],
+) -> Pair<'a, T, F> {
+    Pair { i, j, vector, distance2, target, source, is_excluded: false, tables }
 }

@@ -1,17 +1,19 @@
 //! A pair function as CUDA source, for a kernel to be compiled around.
 
-use nearkin_kernels::{Arg, Header, Real};
+use bytemuck::{Pod, Zeroable};
+use nearkin_kernels::internal::ValuesExt;
+use nearkin_kernels::{Arg, Header, Real, Values};
 use nearkin_octree::WALK_HEADER;
 
-use super::PairFunction;
+use super::{MAX_TABLES, PairFunction};
 
 /// `nearkin/function.cuh`, which a program needs for [`cuda_source`].
-pub(crate) const FUNCTION_HEADER: Header =
+pub const FUNCTION_HEADER: Header =
     Header::new("nearkin/function.cuh", include_str!("../../cuda/function.cuh"), &[WALK_HEADER]);
 
 /// Stops the build of a function that is past a limit. Parameters share the 4 KiB of a kernel's arguments, and a
 /// warp keeps a tile of fields in shared memory.
-pub(super) const fn check_sizes<T: Real, F: PairFunction<T>>() {
+pub const fn check_sizes<T: Real, F: PairFunction<T>>() {
     let outputs = size_of::<F::Sums>() / size_of::<T>();
     assert!(size_of::<F>() <= 2048, "a pair function's parameters may have 2048 bytes; put more in a table");
     assert!(size_of::<F::Fields>() <= 256, "a pair function's `Fields` may have 256 bytes");
@@ -21,7 +23,7 @@ pub(super) const fn check_sizes<T: Real, F: PairFunction<T>>() {
 
 /// Text that defines `user::Function`, as `function.cuh` describes it. In compiler messages the user's lines keep their
 /// numbers, under the name of the Rust type.
-pub(crate) fn cuda_source<T: Real, F: PairFunction<T>>() -> String {
+pub fn cuda_source<T: Real, F: PairFunction<T>>() -> String {
     let (name, real, text) = (std::any::type_name::<F>(), T::CUDA_NAME, F::CUDA);
     let (parameters, fields, outputs) = (size_of::<F>(), size_of::<F::Fields>(), size_of::<F::Sums>() / size_of::<T>());
     // An empty struct has one byte in C++.
@@ -53,6 +55,22 @@ struct Function {{
 }
 
 /// The kernel argument for `user::Parameters`.
-pub(crate) fn parameters_arg<T: Real, F: PairFunction<T>>(function: &F) -> &dyn Arg {
+pub fn parameters_arg<T: Real, F: PairFunction<T>>(function: &F) -> &dyn Arg {
     if size_of::<F>() == 0 { &0_u8 } else { function }
+}
+
+/// `Tables` of `function.cuh`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct TablesArg {
+    entries: [u64; MAX_TABLES],
+    lengths: [u64; MAX_TABLES],
+}
+
+impl TablesArg {
+    /// Points to these tables, which are on the kernel's device.
+    pub fn new<T: Real>(tables: &[Values<T>]) -> Self {
+        let entries = std::array::from_fn(|number| tables.get(number).map_or(0, ValuesExt::address));
+        Self { entries, lengths: std::array::from_fn(|number| tables.get(number).map_or(0, Values::len) as u64) }
+    }
 }

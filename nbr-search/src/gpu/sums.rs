@@ -12,7 +12,7 @@ use super::job::Job;
 use super::schedule::{group_count, is_general, parts_for, variant, warp_grid};
 use super::{HEADERS, THREADS, WARP_SIZE};
 use crate::PairFunction;
-use crate::function::{Column, MAX_TABLES, ResidentData, cuda_source, parameters_arg};
+use crate::function::{Column, ResidentData, TablesArg, cuda_source, parameters_arg};
 use crate::plan::{Plan, SourceRadii};
 
 static FIELDS: Program = Program::new("fields.cu", include_str!("../../cuda/fields.cu"), HEADERS);
@@ -48,8 +48,7 @@ struct SumArrays {
     target_fields: u64,
     lost: u64,
     sums: u64,
-    tables: [u64; MAX_TABLES],
-    table_lengths: [u64; MAX_TABLES],
+    tables: TablesArg,
 }
 
 #[derive(Debug)]
@@ -89,16 +88,13 @@ impl<T: Real> Scratch<T> {
             // SAFETY: the particles have a tree, and the output was just sized.
             unsafe { self.lost.device().launch(&FIELDS, &entry, grid, &[job, &self.lost])? };
         }
-        let mut arrays = SumArrays {
+        Ok(SumArrays {
             source_fields: self.source_fields.address(),
             target_fields: if plan.own_targets.is_some() { &self.target_fields } else { &self.source_fields }.address(),
             lost: self.lost.address(),
-            ..SumArrays::zeroed()
-        };
-        for (number, table) in data.tables.iter().enumerate() {
-            (arrays.tables[number], arrays.table_lengths[number]) = (table.address(), table.len() as u64);
-        }
-        Ok(arrays)
+            sums: 0,
+            tables: TablesArg::new(&data.tables),
+        })
     }
 }
 
