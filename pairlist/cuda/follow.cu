@@ -1,0 +1,135 @@
+// Takes the caller's positions into the list: wrapped at a build, and as their nearest images at each step after it.
+#include "nearkin/block.cuh"
+#include "nearkin/pair_scene.cuh"
+#include "nearkin/positions.cuh"
+
+using namespace nearkin;
+
+// Mirrors strain.rs.
+struct Strain {
+    Vec3<double> rows[3];
+
+    template <class T>
+    __device__ Vec3<double> apply(Vec3<T> from) const {
+        return convert<double>(from) + (rows[0] * double(from.x) + rows[1] * double(from.y) + rows[2] * double(from.z));
+    }
+};
+
+struct Strains {
+    Strain since_build, since_prune;
+};
+
+// Raises a number of the status to the block's largest `value`. Neither is negative, so their bits order them.
+__device__ inline void raise(double* highest, double value, BlockScratch<double>& scratch) {
+    value = block_reduce(value, Max{}, scratch);
+    if (threadIdx.x == 0 && value > 0) atomicMax(reinterpret_cast<u64*>(highest), u64(__double_as_longlong(value)));
+}
+
+// Reads an atom, and finds its image around `center`. Returns false if it is at fault.
+template <class T>
+__device__ inline bool place(const Scene<T>& scene, const StridedPositions<T>& positions, u32 atom, Vec3<double> center,
+                             Vec3<T>& given, Vec3<T>& wrapped, Vec3<i32>& shift) {
+    u64* fault = &scene.status->position_fault;
+    wrapped = given = {positions.at(atom, 0), positions.at(atom, 1), positions.at(atom, 2)};
+    if (!(check_finite(given.x, atom, fault) & check_finite(given.y, atom, fault) & check_finite(given.z, atom, fault)))
+        return false;
+    if (scene.lattice.wrap_around(center, wrapped, shift)) return true;
+    record_fault(fault, TOO_FAR, atom);
+    return false;
+}
+
+// Launch: any grid of whole warps.
+// Writes: each position wrapped around the origin, or zeros if it is at fault; the status's rounding and spread.
+template <class T>
+__global__ void wrap(const __grid_constant__ Scene<T> scene, StridedPositions<T> positions, Point<T>* out) {
+    __shared__ BlockScratch<double> scratch;
+    double rounding = 0, spread = 0;
+    for (u64 atom = thread_in_grid(); atom < scene.count; atom += threads_in_grid()) {
+        Vec3<T> given, wrapped;
+        Vec3<i32> shift;
+        if (!place(scene, positions, atom, {0, 0, 0}, given, wrapped, shift)) wrapped = {0, 0, 0}, shift = {0, 0, 0};
+        out[atom] = {wrapped, 0};
+        Vec3<double> fractions = absolute(scene.lattice.fractions(convert<double>(wrapped)));
+        spread = fmax(fmax(spread, fractions.x), fmax(fractions.y, fractions.z));
+        rounding = fmax(rounding, scene.lattice.rounding(wrapped, shift));
+    }
+    raise(&scene.status->rounding, rounding, scratch);
+    raise(&scene.status->spread, spread, scratch);
+}
+
+// Launch: any grid of whole warps.
+// Writes: `given`, `wraps` and `points` of every slot; the status's rounding, and the moves if there is an `at_prune`.
+template <class T>
+__global__ void follow(const __grid_constant__ Scene<T> scene, StridedPositions<T> positions,
+                       const __grid_constant__ Strains strains, u32 slots) {
+    __shared__ BlockScratch<double> scratch;
+    double rounding = 0, since_build = 0, since_prune = 0;
+    for (u64 slot = thread_in_grid(); slot < slots; slot += threads_in_grid()) {
+        Point<T> start = load_record(scene.at_build + slot);
+        Vec3<double> center = strains.since_build.apply(start.position);
+        Vec3<T> given, wrapped;
+        Vec3<i32> shift;
+        if (!place(scene, positions, start.tag, center, given, wrapped, shift))
+            given = wrapped = start.position, shift = {0, 0, 0};
+        scene.given[slot] = {given, start.tag};
+        scene.points[slot] = {wrapped, start.tag};
+        scene.wraps[slot] = {shift, 0};
+        rounding = fmax(rounding, scene.lattice.rounding(wrapped, shift));
+        if (!scene.at_prune) continue;
+        Vec3<double> now = convert<double>(wrapped);
+        Vec3<double> expected = strains.since_prune.apply(load_record(scene.at_prune + slot).position);
+        since_build = fmax(since_build, length2(now - center));
+        since_prune = fmax(since_prune, length2(now - expected));
+    }
+    raise(&scene.status->rounding, rounding, scratch);
+    if (!scene.at_prune) return;
+    raise(&scene.status->moved[0], since_build, scratch);
+    raise(&scene.status->moved[1], since_prune, scratch);
+}
+
+// The shift to the nearest image of the atom in slot `to` from that in slot `from`. Among equals it is the first tried.
+template <class T>
+__device__ inline Vec3<i32> nearest_shift(const Scene<T>& scene, u32 from, u32 to) {
+    const Lattice& lattice = scene.lattice;
+    Vec3<double> plain =
+        pair_vector(load_record(scene.points + from).position, load_record(scene.points + to).position);
+    Vec3<double> fractions = lattice.fractions(plain), inverse = lattice.inverse_height;
+    Vec3<i32> rounded = {-__double2int_rn(fractions.x), -__double2int_rn(fractions.y), -__double2int_rn(fractions.z)};
+    Vec3<i32> best = lattice.shift_of(rounded);
+    double least = length2(plain + lattice.offset(best));
+
+    // No other image is within half of the cell's least height.
+    double thinnest = fmax(fmax(inverse.x, inverse.y), inverse.z);
+    if (least * thinnest * thinnest < 0.25) return best;
+    ImageRange around = {rounded - Vec3<i32>{1, 1, 1}, rounded + Vec3<i32>{1, 1, 1}};
+    for (u32 number = 0; number < 27; number++) {
+        Vec3<i32> shift = lattice.shift_of(around[number]);
+        double distance2 = length2(plain + lattice.offset(shift));
+        if (distance2 < least) least = distance2, best = shift;
+    }
+    return best;
+}
+
+// Launch: a thread for each row of exclusions.
+// Writes: `partners`. The two entries of one exclusion have opposite shifts.
+template <class T>
+__global__ void find_partners(const __grid_constant__ Scene<T> scene) {
+    if (thread_in_grid() >= scene.exclusion_rows) return;
+    u32 atom = thread_in_grid(), slot = scene.slots[atom];
+    uint2 row = scene.exclusions_of(atom);
+    for (u32 k = row.x; k < row.y; k++) {
+        u32 other = scene.slots[scene.excluded_atoms[k]];
+        Vec3<i32> shift = nearest_shift(scene, min(slot, other), max(slot, other));
+        scene.partners[k] = {other, shift * (slot < other ? 1 : -1)};
+    }
+}
+
+// Launch: a thread for each slot.
+// Writes: `width` words of each slot's record, from `first_word` on: its atom's entry of the column.
+__global__ void arrange(const u32* order, u32 slots, const u32* column, u32 width, u32* records, u32 record_words,
+                        u32 first_word) {
+    if (thread_in_grid() >= slots) return;
+    const u32* from = column + u64(order[thread_in_grid()]) * width;
+    u32* to = records + thread_in_grid() * record_words + first_word;
+    for (u32 word = 0; word < width; word++) to[word] = __ldg(from + word);
+}

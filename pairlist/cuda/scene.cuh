@@ -1,0 +1,129 @@
+// The records of a list, and what every kernel knows about it. Mirrors layout.rs, which explains slots and tiles.
+#pragma once
+#include "nearkin/walk.cuh"
+
+namespace nearkin {
+
+constexpr u32 QUAD = 4, CLUSTER = 8, SUPER_CLUSTER = 64;
+constexpr u32 CLUSTERS = SUPER_CLUSTER / CLUSTER, QUADS = SUPER_CLUSTER / QUAD;  // in a super-cluster
+constexpr u32 MAX_ITEMS = 128;
+
+// Mirrors fault.rs.
+constexpr u8 TOO_FAR = 2, FORCE_NOT_FINITE = 3;
+
+struct alignas(16) Entry {
+    u64 first_item;
+    u32 first_mask, super_cluster;
+    Vec3<i32> shift;
+    u16 items, masked_items;
+};
+
+struct alignas(8) Item {
+    u32 quad;
+    u8 built, outer, inner, unused;
+};
+
+struct PairMask {
+    u8 live_clusters[CLUSTER * QUAD];
+};
+
+struct alignas(16) Partner {
+    u32 slot;
+    Vec3<i32> shift;
+};
+
+struct alignas(16) Wrap {
+    Vec3<i32> shift;
+    i32 unused;
+};
+
+struct Status {
+    u64 position_fault, force_fault;
+    double rounding, spread, moved[2];
+    u64 entries, items, masks;
+};
+
+// Mirrors reach.rs.
+template <class T>
+struct Reach {
+    T sure, maybe;
+
+    __device__ Reach(double radius, double slack) {
+        constexpr bool IS_FLOAT = sizeof(T) == 4;
+        constexpr double RELATIVE = IS_FLOAT ? 0x1p-20 : 0x1p-46, FLOOR = IS_FLOAT ? 1e-30 : 1e-290;
+        constexpr double CEILING = IS_FLOAT ? 0x1p126 : 0x1p1022;
+        double near = fmax(radius * (1 - RELATIVE) - slack, 0.0), far = radius * (1 + RELATIVE) + slack;
+        sure = T(near * near < FLOOR ? 0 : fmin(near * near, CEILING));
+        maybe = T(fmax(far * far, FLOOR));
+    }
+};
+
+// The fusing is spelled out, so that two computations of one pair agree.
+template <class T>
+__device__ inline T length2(Vec3<T> v) {
+    return fma(v.z, v.z, fma(v.y, v.y, v.x * v.x));
+}
+
+__device__ inline bool operator==(Vec3<i32> a, Vec3<i32> b) { return a.x == b.x && a.y == b.y && a.z == b.z; }
+__device__ inline bool is_zero(Vec3<i32> shift) { return (shift.x | shift.y | shift.z) == 0; }
+
+// Mirrors gpu/scene.rs. state.rs explains the arrays.
+template <class T>
+struct Scene {
+    Lattice lattice;
+    double cutoff, inner, outer, shift_rounding;
+    u32 *order, *slots;
+    Point<T>*given, *points, *at_build, *at_prune;
+    Wrap* wraps;
+    const u32 *exclusion_starts, *excluded_atoms;
+    Partner* partners;
+    Entry* entries;
+    Item* items;
+    PairMask* masks;
+    Status* status;
+    u32 count, exclusion_rows;
+
+    __device__ Reach<T> reach(double radius) const { return {radius, 3 * status->rounding + shift_rounding}; }
+
+    // What is taken off atom i of a pair with this shift.
+    __device__ Vec3<T> offset(Vec3<i32> shift) const {
+        return is_zero(shift) ? Vec3<T>{0, 0, 0} : convert<T>(lattice.offset(shift));
+    }
+
+    // The shift of a pair of slots, as the given positions need it.
+    __device__ Vec3<i32> given_shift(u32 i, u32 j, Vec3<i32> shift) const {
+        return shift - load_record(wraps + j).shift + load_record(wraps + i).shift;
+    }
+
+    // Whether a pair of slots is within the cutoff, by the pair formula.
+    __device__ bool is_pair(u32 i, u32 j, Vec3<i32> shift) const {
+        Vec3<T> from = load_record(given + i).position, to = load_record(given + j).position;
+        return pair_length(lattice.vector(from, to, given_shift(i, j, shift))) < cutoff;
+    }
+
+    // The atom's entries of `excluded_atoms` and `partners` are from .x up to .y.
+    __device__ uint2 exclusions_of(u32 atom) const {
+        return atom < exclusion_rows ? uint2{exclusion_starts[atom], exclusion_starts[atom + 1]} : uint2{0, 0};
+    }
+
+    // Calls `visit(partner, other, vector)` for each exclusion of the atom in `slot` that is within the cutoff.
+    template <class Visit>
+    __device__ void for_each_excluded(u32 slot, u32 atom, Visit visit) const {
+        uint2 row = exclusions_of(atom);
+        if (row.x == row.y) return;
+        Reach<T> bounds = reach(cutoff);
+        Vec3<T> own = load_record(points + slot).position;
+        for (u32 k = row.x; k < row.y; k++) {
+            Partner partner = load_record(partners + k);
+            Point<T> other = load_record(points + partner.slot);
+            Vec3<T> vector = other.position - (own - offset(partner.shift));
+            T distance2 = length2(vector);
+            if (distance2 < bounds.sure || (distance2 <= bounds.maybe && is_pair(slot, partner.slot, partner.shift)))
+                visit(partner, other.tag, vector);
+        }
+    }
+};
+
+static_assert(sizeof(Entry) == 32 && sizeof(Item) == 8 && sizeof(Status) == 72, "layout.rs");
+
+}  // namespace nearkin

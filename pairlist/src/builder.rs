@@ -1,0 +1,80 @@
+//! The settings of a list.
+
+use std::marker::PhantomData;
+
+use nearkin_kernels::{Device, Positions, Real, Result};
+use nearkin_sfc::Domain;
+
+use crate::exclusions::Exclusions;
+use crate::reach::Radii;
+use crate::state::State;
+use crate::steps::Steps;
+use crate::{PairList, Schedule};
+
+/// The settings of a [`PairList`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct PairListBuilder<T> {
+    device: Device,
+    radii: Radii,
+    domain: Domain<3>,
+    schedule: Schedule,
+    exclusions: Vec<[u32; 2]>,
+    real: PhantomData<T>,
+}
+
+impl<T: Real> PairList<T> {
+    /// Starts the settings for a list of the pairs that are strictly closer than `cutoff`, on `device`.
+    pub fn builder(device: &Device, cutoff: f64) -> PairListBuilder<T> {
+        PairListBuilder {
+            device: device.clone(),
+            radii: Radii::around(cutoff),
+            domain: Domain::open(),
+            schedule: Schedule::default(),
+            exclusions: Vec::new(),
+            real: PhantomData,
+        }
+    }
+}
+
+impl<T: Real> PairListBuilder<T> {
+    /// The radius of the tiles that are computed, and that of the tiles that are kept between builds.
+    /// By default they are 1.05 and 1.2 times the cutoff.
+    pub fn radii(self, inner: f64, outer: f64) -> Self {
+        Self { radii: Radii { inner, outer, ..self.radii }, ..self }
+    }
+
+    /// The space that the atoms are in; open by default.
+    pub fn domain(self, domain: Domain<3>) -> Self {
+        Self { domain, ..self }
+    }
+
+    /// When the list is rebuilt and pruned; by default [whenever it must be](Schedule::automatic).
+    pub fn schedule(self, schedule: Schedule) -> Self {
+        Self { schedule, ..self }
+    }
+
+    /// Pairs of atoms that do not interact as others do, in either order. Repeats, and an atom with itself, are ignored.
+    ///
+    /// Only the nearest periodic image of a pair is excluded, so a small cell gives the forces of its supercell.
+    pub fn exclusions(self, pairs: &[[u32; 2]]) -> Self {
+        Self { exclusions: pairs.to_vec(), ..self }
+    }
+
+    /// A freshly pruned list of `positions`. It waits.
+    ///
+    /// # Errors
+    ///
+    /// If the radii are not finite or not in the order `0 <= cutoff <= inner <= outer`, or a number in the schedule is 0.
+    /// Otherwise as [`PairList::update`].
+    pub fn build<'a>(&self, positions: impl Into<Positions<'a, T, 3>>) -> Result<PairList<T>> {
+        let positions = positions.into();
+        self.radii.check()?;
+        self.schedule.check()?;
+        let exclusions = Exclusions::new(&self.device, &self.exclusions, positions.len())?;
+        let steps = Steps::new(State::new(&self.device, self.radii, exclusions)?, self.schedule.0);
+        let mut list = PairList::unbuilt(steps, self.domain);
+        list.update(positions)?;
+        Ok(list)
+    }
+}
