@@ -1,1 +1,0 @@
-//! The slow, obviously right versions.
