@@ -22,14 +22,14 @@ pub struct Times {
     pub runs: usize,
 }
 
-/// One run on the host's clock, from an idle device to an idle device.
+/// One run on the host's clock, from an idle device to an idle device, divided by its [steps](Workload::steps).
 pub fn time_once(workload: &mut dyn Workload, device: &Device) -> Result<Duration> {
     workload.restore()?;
     device.synchronize()?;
     let start = Instant::now();
     workload.run()?;
     device.synchronize()?;
-    Ok(start.elapsed())
+    Ok(start.elapsed() / workload.steps())
 }
 
 /// Warms `run` up and repeats it: `runs` times, or else as often as fits the budget. It returns its own time.

@@ -24,7 +24,7 @@ pub use clock::time_once;
 pub use inputs::Inputs;
 pub use measure::{Settings, measure};
 pub use report::{Record, table_head, to_json};
-pub use row::{Details, FieldError, Peer, Row, Workload};
+pub use row::{Details, FieldError, Peer, Row, Tiles, Upkeep, Workload};
 pub use rows::rows;
 
 // The manual's examples run as doctests here, because a published crate cannot include files outside its folder.

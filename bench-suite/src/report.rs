@@ -7,7 +7,7 @@ use nearkin_kernels::internal::human_bytes;
 use serde_json::{Value, json};
 
 use crate::clock::Times;
-use crate::{Details, FieldError, Peer};
+use crate::{Details, FieldError, Peer, Tiles, Upkeep};
 
 /// What was measured of one row. It displays as a line of the table.
 #[derive(Clone, Debug)]
@@ -44,6 +44,8 @@ impl Record {
 
     fn to_json(&self) -> Value {
         let (ms, error) = (self.times.median, self.details.field_error);
+        let Details { tiles, upkeep, .. } = self.details;
+        let share = upkeep.map(|upkeep| upkeep.share_in_range).or(tiles.map(|tiles| tiles.share_in_range));
         let peer = |peer: &Peer| json!({ "name": peer.name, "ms": peer.ms, "ratio": peer.ms / ms });
         let mut row = json!({
             "name": self.name,
@@ -67,6 +69,14 @@ impl Record {
             "measured_error": error.map(|error| error.measured),
             "audited_error": error.and_then(|error| error.audited),
             "passes": error.map(|error| error.passes),
+            "built_tiles": tiles.map(|tiles| tiles.built),
+            "outer_tiles": tiles.map(|tiles| tiles.outer),
+            "inner_tiles": tiles.map(|tiles| tiles.inner),
+            "share_in_range": share,
+            "builds": upkeep.map(|upkeep| upkeep.builds),
+            "prunes": upkeep.map(|upkeep| upkeep.prunes),
+            "audits": upkeep.map(|upkeep| upkeep.audits),
+            "missed_pairs": upkeep.map(|upkeep| upkeep.missed_pairs),
             "peers": self.peers.iter().map(peer).collect::<Vec<_>>(),
         });
         if let Value::Object(fields) = &mut row {
@@ -120,6 +130,16 @@ impl fmt::Display for Record {
         if let Some(FieldError { method, measured, audited, passes }) = self.details.field_error {
             let audited = audited.map_or("-".to_owned(), |error| format!("{error:.2e}"));
             write!(f, "\n  {method}: 99th-percentile error {measured:.2e}, audited {audited}, passes {passes}")?;
+        }
+        if let Some(Upkeep { builds, prunes, audits, missed_pairs, share_in_range }) = self.details.upkeep {
+            write!(f, "\n  {builds} builds, {prunes} prunes, {:.1}% in range", 100.0 * share_in_range)?;
+            write!(f, ", {missed_pairs} pairs missed in {audits} audits")?;
+        } else if let Some(Tiles { built, outer, inner, share_in_range }) = self.details.tiles {
+            write!(
+                f,
+                "\n  tiles: {built} built, {outer} outer, {inner} inner, {:.1}% in range",
+                100.0 * share_in_range
+            )?;
         }
         for peer in &self.peers {
             write!(f, "\n  {:<35} {:>10.4}  {:.2} times ours", peer.name, peer.ms, peer.ms / ms)?;

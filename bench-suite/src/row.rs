@@ -15,6 +15,11 @@ pub trait Workload: Send + Sync {
     /// Makes the timed calls. The caller waits for the device.
     fn run(&mut self) -> Result<()>;
 
+    /// The steps in a run. The row's time is that of the mean step.
+    fn steps(&self) -> u32 {
+        1
+    }
+
     /// Fails unless the last run's result is right.
     fn check(&self) -> Result<()>;
 
@@ -46,6 +51,38 @@ pub struct Details {
     pub solver_bytes: Option<usize>,
     /// How accurate a gravitational field is.
     pub field_error: Option<FieldError>,
+    /// The size of a cluster pair list.
+    pub tiles: Option<Tiles>,
+    /// What it took to keep a cluster pair list current.
+    pub upkeep: Option<Upkeep>,
+}
+
+/// The tiles of a cluster pair list.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiles {
+    /// Those that the build found.
+    pub built: u64,
+    /// Those that the fresh prune kept.
+    pub outer: u64,
+    /// Those that are computed.
+    pub inner: u64,
+    /// The share of the tested pairs that are in range.
+    pub share_in_range: f64,
+}
+
+/// What a cluster pair list did in one run of many steps.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Upkeep {
+    /// The builds.
+    pub builds: u64,
+    /// The rolling prunes.
+    pub prunes: u64,
+    /// The steps that were audited.
+    pub audits: u32,
+    /// The pairs missed, summed over those steps.
+    pub missed_pairs: u64,
+    /// The share of the tested pairs that were in range, averaged over those steps.
+    pub share_in_range: f64,
 }
 
 /// The 99th percentile of the relative error in acceleration, and how it was reached.
@@ -75,8 +112,8 @@ type Prepare = dyn Fn(&Device, &mut Inputs, usize) -> Result<Box<dyn Workload>>;
 /// A named workload with its size.
 pub struct Row {
     name: String,
-    gpu_size: u32,
-    cpu_size: u32,
+    gpu_count: usize,
+    cpu_count: usize,
     by_default: bool,
     prepare: Box<Prepare>,
 }
@@ -90,12 +127,17 @@ impl Row {
     ) -> Self {
         let prepare: Box<Prepare> =
             Box::new(move |device, inputs, count| Ok(Box::new(prepare(device, inputs, count)?)));
-        Self { name: name.into(), gpu_size: size, cpu_size: size, by_default: true, prepare }
+        Self { name: name.into(), gpu_count: 1 << size, cpu_count: 1 << size, by_default: true, prepare }
     }
 
     /// The same row with another size on the CPU.
     pub(crate) fn on_cpu(self, cpu_size: u32) -> Self {
-        Self { cpu_size, ..self }
+        Self { cpu_count: 1 << cpu_size, ..self }
+    }
+
+    /// The same row with counts that need not be powers of two.
+    pub(crate) fn with_counts(self, gpu_count: usize, cpu_count: usize) -> Self {
+        Self { gpu_count, cpu_count, ..self }
     }
 
     /// The same row, left out of the default report.
@@ -120,7 +162,7 @@ impl Row {
 
     /// Puts the workload on `device`, with `2^size` particles if that is given.
     pub fn prepare(&self, device: &Device, inputs: &mut Inputs, size: Option<u32>) -> Result<Box<dyn Workload>> {
-        let own_size = if device.is_cpu() { self.cpu_size } else { self.gpu_size };
-        (self.prepare)(device, inputs, 1 << size.unwrap_or(own_size))
+        let own_count = if device.is_cpu() { self.cpu_count } else { self.gpu_count };
+        (self.prepare)(device, inputs, size.map_or(own_count, |size| 1 << size))
     }
 }

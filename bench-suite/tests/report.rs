@@ -15,8 +15,16 @@ fn every_row_passes_its_check_on_every_device() -> Result<()> {
     let mut inputs = Inputs::default();
     for device in nearkin_testkit::devices() {
         let (cpu_peers, atomic) = (device.is_cpu(), !device.is_cpu());
-        let settings = Settings { size: Some(8), runs: Some(1), cpu_peers, atomic, ..Settings::default() };
         for row in rows() {
+            // An atom of water has hundreds of neighbors however small the box, and a step row has hundreds of steps.
+            let name = row.name(None);
+            let is_pair_list = name.starts_with("pairlist/");
+            let is_variant = name.contains("step") || name.ends_with("-24k") || !row.matches(&[]);
+            if is_pair_list && is_variant && nearkin_testkit::is_emulated(&device) {
+                continue;
+            }
+            let size = Some(if is_pair_list { 5 } else { 8 });
+            let settings = Settings { size, runs: Some(1), cpu_peers, atomic, ..Settings::default() };
             let record = measure(&row, &device, &mut inputs, &settings)?;
             assert_eq!(record.failure, None, "{} on {device}", record.name);
         }

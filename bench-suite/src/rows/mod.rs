@@ -2,6 +2,7 @@
 
 mod gravity;
 mod octree;
+mod pairlist;
 mod search;
 mod sfc;
 mod sort;
@@ -13,7 +14,10 @@ use crate::Row;
 
 /// Every row, in the order of the report.
 pub fn rows() -> Vec<Row> {
-    [sfc::rows(), sort::rows(), octree::rows(), search::rows(), gravity::rows()].into_iter().flatten().collect()
+    [sfc::rows(), sort::rows(), octree::rows(), search::rows(), gravity::rows(), pairlist::rows()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// The memory that dropping `object` frees.

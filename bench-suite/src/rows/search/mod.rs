@@ -3,13 +3,13 @@
 
 mod cell;
 mod check;
-mod expected;
-mod functions;
+pub(super) mod expected;
+pub(super) mod functions;
 mod histogram;
 mod nearest;
-mod scene;
+pub(super) mod scene;
 mod setup;
-mod sums;
+pub(super) mod sums;
 mod workload;
 
 use anyhow::Result;

@@ -53,9 +53,15 @@ pub enum Reach<T> {
 }
 
 impl<T> Scene<T> {
-    fn new(points: impl Into<Points<T>>, domain: Domain<3>, radius: f64) -> Self {
+    pub fn new(points: impl Into<Points<T>>, domain: Domain<3>, radius: f64) -> Self {
         let space = Space::Single(Box::new(domain));
         Self { points: points.into(), space, reach: Reach::Radius(radius), notable: Vec::new() }
+    }
+
+    /// The radius of a scene that has one for all.
+    pub fn radius(&self) -> f64 {
+        let Reach::Radius(radius) = self.reach else { unreachable!("this scene has a radius for each particle") };
+        radius
     }
 
     /// The same points with no largest radius, for the nearest.

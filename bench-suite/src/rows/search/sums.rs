@@ -32,9 +32,14 @@ fn density_row<T: Real>(name: &str, scene: fn(&mut Inputs, usize, f64) -> Result
 }
 
 fn density<T: Real>(device: &Device, scene: Scene<T>) -> Result<Visit<T, Density<T>>> {
-    let Reach::Radius(radius) = scene.reach else { unreachable!("the density has one radius for all") };
+    let (function, masses) = density_of(&scene);
+    Visit::new(device, scene, function, masses)
+}
+
+/// The function of a density row, and its masses.
+pub fn density_of<T: Real>(scene: &Scene<T>) -> (Density<T>, Vec<T>) {
     let masses = draw(scene.points.len(), 9, |rng| T::from_f64(0.5 + rng.uniform()));
-    Visit::new(device, scene, Density { inverse_radius2: T::from_f64(radius.powi(-2)) }, masses)
+    (Density { inverse_radius2: T::from_f64(scene.radius().powi(-2)) }, masses)
 }
 
 fn force(device: &Device, scene: Scene<f32>) -> Result<Visit<f32, Force>> {
@@ -69,29 +74,38 @@ impl<T: Real, F: Reference<T>> Workload for Visit<T, F> {
     }
 
     fn check(&self) -> Result<()> {
-        let (scene, fields, sums) = (&self.setup.scene, self.fields.to_vec()?, self.sums.to_vec()?);
-        ensure!(sums.len() == fields.len(), "there are {} sums for {} particles", sums.len(), fields.len());
-        let oracle = Expected::new(scene);
-        sampled_rows(scene).into_par_iter().with_max_len(1).try_for_each(|row| {
-            let term = |pair: &Neighbor<3>| self.function.reference(&fields[row], &fields[pair.index as usize], pair);
-            let terms: Vec<Vec<f64>> = oracle.neighbors(row).iter().map(term).collect();
-            for (output, &sum) in sums[row].as_ref().iter().enumerate() {
-                let terms = terms.iter().map(|outputs| outputs[output]);
-                let (sum, expected, size): (f64, f64, f64) =
-                    (sum.into(), terms.clone().sum(), terms.map(f64::abs).sum());
-                ensure!(
-                    (sum - expected).abs() <= ROUNDINGS * T::epsilon().into() * size,
-                    "output {output} of row {row} is {sum} where the oracle has {expected}"
-                );
-            }
-            Ok(())
-        })
+        check(&self.setup.scene, &self.function, &self.fields, &self.sums)
     }
 
     fn into_details(self: Box<Self>) -> Details {
         let details = self.setup.into_details();
         Details { input_bytes: details.input_bytes + self.fields.len() * size_of::<F::Fields>(), ..details }
     }
+}
+
+/// Fails unless a sample of `sums` are those of `function` over the pairs of `scene`.
+pub fn check<T: Real, F: Reference<T>>(
+    scene: &Scene<T>,
+    function: &F,
+    fields: &Buffer<F::Fields>,
+    sums: &Buffer<F::Sums>,
+) -> Result<()> {
+    let (fields, sums) = (fields.to_vec()?, sums.to_vec()?);
+    ensure!(sums.len() == fields.len(), "there are {} sums for {} particles", sums.len(), fields.len());
+    let oracle = Expected::new(scene);
+    sampled_rows(scene).into_par_iter().with_max_len(1).try_for_each(|row| {
+        let term = |pair: &Neighbor<3>| function.reference(&fields[row], &fields[pair.index as usize], pair);
+        let terms: Vec<Vec<f64>> = oracle.neighbors(row).iter().map(term).collect();
+        for (output, &sum) in sums[row].as_ref().iter().enumerate() {
+            let terms = terms.iter().map(|outputs| outputs[output]);
+            let (sum, expected, size): (f64, f64, f64) = (sum.into(), terms.clone().sum(), terms.map(f64::abs).sum());
+            ensure!(
+                (sum - expected).abs() <= ROUNDINGS * T::epsilon().into() * size,
+                "output {output} of row {row} is {sum} where the oracle has {expected}"
+            );
+        }
+        Ok(())
+    })
 }
 
 #[cfg(test)]
