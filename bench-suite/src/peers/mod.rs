@@ -9,3 +9,4 @@ pub mod lindel;
 #[cfg(feature = "peers")]
 pub mod particular;
 pub mod rayon_sort;
+pub mod scalar_forces;

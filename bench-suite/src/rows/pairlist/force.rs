@@ -6,25 +6,36 @@ use anyhow::Result;
 use nearkin_pairlist::{Buffer, Device, Energies, Real, Schedule};
 
 use super::physics::Field;
+use super::scalar;
 use super::system::System;
 use super::water::Water;
-use crate::{Details, Workload};
+use crate::{Details, Peer, Settings, Workload};
+
+type TimePeers<T> = fn(&System<T>, &[[T; 3]], Option<usize>) -> Result<Vec<Peer>>;
 
 pub struct Force<T> {
     system: System<T>,
     forces: Buffer<[T; 3]>,
     /// `None` if the row asks only for forces.
     energies: Option<Energies>,
+    time_peers: Option<TimePeers<T>>,
 }
 
 impl<T: Real> Force<T> {
     pub fn new(device: &Device, water: Arc<Water>, field: Field) -> Result<Self> {
         let system = System::new(device, water, field, Schedule::default())?;
-        Ok(Self { system, forces: Buffer::new(device), energies: None })
+        Ok(Self { system, forces: Buffer::new(device), energies: None, time_peers: None })
     }
 
     pub fn with_energies(self) -> Self {
         Self { energies: Some(Energies::default()), ..self }
+    }
+}
+
+impl Force<f32> {
+    /// Also times scalar loops on the CPU. The field is a reaction field.
+    pub fn with_peers(self) -> Self {
+        Self { time_peers: Some(scalar::time), ..self }
     }
 }
 
@@ -43,6 +54,11 @@ impl<T: Real> Workload for Force<T> {
         let reference = self.system.reference(&self.system.start)?;
         reference.check_forces(&self.forces.to_vec()?)?;
         self.energies.iter().try_for_each(|energies| reference.check_energies(energies))
+    }
+
+    fn peers(&self, settings: &Settings) -> Result<Vec<Peer>> {
+        let Some(time) = self.time_peers.filter(|_| settings.cpu_peers) else { return Ok(Vec::new()) };
+        time(&self.system, &self.forces.to_vec()?, settings.runs)
     }
 
     fn into_details(self: Box<Self>) -> Details {

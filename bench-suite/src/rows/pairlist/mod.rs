@@ -9,6 +9,7 @@ mod motion;
 mod physics;
 mod reference;
 mod rolling;
+mod scalar;
 mod step;
 mod system;
 mod update;
@@ -48,7 +49,7 @@ pub fn rows() -> Vec<Row> {
         bulk("build", Build::new),
         bulk("rolling", |device, water| Rolling::new(device, water, PARTS)),
         bulk("rolling-once", |device, water| Rolling::new(device, water, 1)),
-        bulk("force", plain),
+        bulk("force", move |device, water| plain(device, water).map(Force::with_peers)),
         bulk("step", fixed),
         bulk("step-default", automatic),
         density::row(),
