@@ -14,7 +14,7 @@ pub struct Build(System<f32>);
 
 impl Build {
     pub fn new(device: &Device, water: Arc<Water>) -> Result<Self> {
-        System::new(device, water, Field::ReactionField, Schedule::default()).map(Self)
+        System::new(device, water, Field::Mixed, Schedule::default()).map(Self)
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Export {
 
 impl Export {
     pub fn new(device: &Device, water: Arc<Water>) -> Result<Self> {
-        let system = System::new(device, water, Field::ReactionField, Schedule::default())?;
+        let system = System::new(device, water, Field::Mixed, Schedule::default())?;
         Ok(Self { system, pairs: Pairs::new(device) })
     }
 }

@@ -73,7 +73,7 @@ mod tests {
     use crate::rows::{corrupt, failure_after};
 
     fn row() -> Force<f32> {
-        tiny(|device, water| Force::new(device, water, Field::ReactionField))
+        tiny(|device, water| Force::new(device, water, Field::Mixed))
     }
 
     #[test]

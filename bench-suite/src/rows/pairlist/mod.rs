@@ -42,7 +42,7 @@ const PARTS: usize = 3;
 
 pub fn rows() -> Vec<Row> {
     let force = |field| move |device: &Device, water| Force::<f32>::new(device, water, field);
-    let plain = force(Field::ReactionField);
+    let plain = force(Field::Mixed);
     let fixed = |device: &Device, water| Steps::new(device, water, Schedule::fixed(20, PRUNE_EVERY, PARTS));
     let automatic = |device: &Device, water| Steps::new(device, water, Schedule::automatic());
     let mut rows = vec![
@@ -64,7 +64,7 @@ pub fn rows() -> Vec<Row> {
     let others = [
         bulk("force-energies", move |device, water| plain(device, water).map(Force::with_energies)),
         bulk("force-ewald", force(Field::Ewald)),
-        bulk("force-f64", |device, water| Force::<f64>::new(device, water, Field::ReactionField)),
+        bulk("force-f64", |device, water| Force::<f64>::new(device, water, Field::Mixed)),
         bulk("force-table", force(Field::Table)),
         bulk("export", Export::new),
         bulk("update", Update::new),

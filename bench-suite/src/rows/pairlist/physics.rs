@@ -24,7 +24,7 @@ pub const EWALD_BETA: f64 = 3.123_41;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Field {
     /// Lennard-Jones by a mixing rule, and a reaction field.
-    ReactionField,
+    Mixed,
     /// The same, with Lennard-Jones from a table of types.
     Table,
     /// Lennard-Jones by a mixing rule, and the real-space part of an Ewald sum.
@@ -38,11 +38,11 @@ impl Field {
         let [charges, sigmas, epsilons] = [CHARGES, [SIGMA, 0.0], [EPSILON, 0.0]].map(by_atom);
         let lennard_jones = match self {
             Self::Table => LennardJones::by_type(&types, &[[SIGMA, EPSILON], [0.0; 2], [0.0; 2], [0.0; 2]]),
-            Self::ReactionField | Self::Ewald => LennardJones::mixed(Mixing::LorentzBerthelot, &sigmas, &epsilons),
+            Self::Mixed | Self::Ewald => LennardJones::mixed(Mixing::LorentzBerthelot, &sigmas, &epsilons),
         };
         let coulomb = match self {
             Self::Ewald => Coulomb::ewald(&charges, COULOMB, EWALD_BETA),
-            Self::ReactionField | Self::Table => Coulomb::reaction_field(&charges, COULOMB, f64::INFINITY),
+            Self::Mixed | Self::Table => Coulomb::reaction_field(&charges, COULOMB, f64::INFINITY),
         };
         Ok(list.set_force_field(&ForceField::new().lennard_jones(lennard_jones).coulomb(coulomb))?)
     }

@@ -22,7 +22,7 @@ pub struct Rolling {
 impl Rolling {
     pub fn new(device: &Device, water: Arc<Water>, parts: usize) -> Result<Self> {
         let moved = device.upload(Motion::new(&water).advance(PARTS * PRUNE_EVERY))?;
-        Ok(Self { system: System::new(device, water, Field::ReactionField, Schedule::manual())?, moved, parts })
+        Ok(Self { system: System::new(device, water, Field::Mixed, Schedule::manual())?, moved, parts })
     }
 
     fn prune(&self, list: &mut PairList<f32>) -> Result<()> {

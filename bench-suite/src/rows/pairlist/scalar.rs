@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn the_scalar_loops_give_our_forces_and_no_others() -> Result<()> {
-        let system = tiny(|device, water| System::new(device, water, Field::ReactionField, Schedule::default()));
+        let system = tiny(|device, water| System::new(device, water, Field::Mixed, Schedule::default()));
         let mut forces = Buffer::new(system.start.device());
         system.list.lock().forces(&mut forces)?;
         let mut forces = forces.to_vec()?;

@@ -34,7 +34,7 @@ impl Steps {
         let mut motion = Motion::new(&water);
         let frames = (0..steps).map(|_| device.upload(motion.advance(1))).collect::<Result<_, _>>()?;
         Ok(Self {
-            system: System::new(device, water, Field::ReactionField, schedule)?,
+            system: System::new(device, water, Field::Mixed, schedule)?,
             frames,
             forces: Buffer::new(device),
             may_miss_pairs: schedule != Schedule::automatic(),

@@ -20,7 +20,7 @@ pub struct Update {
 impl Update {
     pub fn new(device: &Device, water: Arc<Water>) -> Result<Self> {
         let moved = device.upload(Motion::new(&water).advance(1))?;
-        Ok(Self { system: System::new(device, water, Field::ReactionField, Schedule::automatic())?, moved })
+        Ok(Self { system: System::new(device, water, Field::Mixed, Schedule::automatic())?, moved })
     }
 }
 
