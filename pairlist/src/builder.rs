@@ -56,7 +56,8 @@ impl<T: Real> PairListBuilder<T> {
 
     /// Pairs of atoms that do not interact as others do, in either order. Repeats, and an atom with itself, are ignored.
     ///
-    /// Only the nearest periodic image of a pair is excluded, so a small cell gives the forces of its supercell.
+    /// Only one periodic image of a pair is excluded, the nearest at the last build, so a small cell gives the forces of
+    /// its supercell.
     pub fn exclusions(self, pairs: &[[u32; 2]]) -> Self {
         Self { exclusions: pairs.to_vec(), ..self }
     }

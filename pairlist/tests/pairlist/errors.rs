@@ -1,0 +1,306 @@
+//! Bad input gets the same clear error from every device, and leaves the list usable.
+
+use bytemuck::{Pod, Zeroable};
+use nearkin_pairlist::internal::oracle;
+use nearkin_pairlist::{Buffer, Coulomb, Device, Domain, ErrorKind, ForceField, LennardJones, Mixing, Pair, PairData};
+use nearkin_pairlist::{PairFunction, PairList, Pairs, Result, Schedule};
+use nearkin_testkit::{self as testkit, Emulator};
+
+use crate::common::liquid::{Parameters, assert_close, computed, variants};
+use crate::common::probe::{Mirrored, Probe};
+use crate::common::{Case, Found, agreed};
+
+const COUNT: usize = 125;
+
+fn good() -> Case<f32> {
+    let case = Case::new(testkit::lattice(5, 0.25), Domain::periodic([1.25; 3]).unwrap(), 0.4);
+    Case { exclusions: vec![[0, 1], [99, 5]], ..case }
+}
+
+fn changed(change: impl FnOnce(&mut Case<f32>)) -> Case<f32> {
+    let mut case = good();
+    change(&mut case);
+    case
+}
+
+/// A list of [`good`] with a force field.
+fn ready(device: &Device, schedule: Schedule) -> Result<PairList<f32>> {
+    let mut list = good().list(device, schedule)?;
+    list.set_force_field(&Parameters::new(COUNT, 1).field(variants::<f32>()[0]))?;
+    Ok(list)
+}
+
+/// Checks that the list has the pairs and forces of [`ready`].
+fn assert_usable(list: &mut PairList<f32>) -> Result<()> {
+    let (case, context) = (good(), format!("after an error on {}", list.device()));
+    let (parameters, variant) = (Parameters::new(COUNT, 1), variants::<f32>()[0]);
+    Found::exported(list)?.assert_is(&case.expected(), &context);
+    assert_close::<f32>(
+        &computed(list, variant)?,
+        &oracle::forces(&case.system(), &parameters.field(variant)),
+        &context,
+    );
+    Ok(())
+}
+
+#[track_caller]
+fn refusal<V>(result: Result<V>) -> String {
+    let Err(error) = result else { panic!("it was not refused") };
+    assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
+    error.to_string()
+}
+
+#[test]
+fn a_refused_build_names_the_value_and_the_rule() {
+    let cases = [
+        changed(|case| case.cutoff = -1.0),
+        changed(|case| case.cutoff = f64::NAN),
+        changed(|case| case.outer = f64::INFINITY),
+        changed(|case| case.inner = 0.375),
+        changed(|case| (case.inner, case.outer) = (0.75, 0.5)),
+        changed(|case| case.outer = 2000.0),
+        changed(|case| case.exclusions.push([3, 125])),
+        changed(|case| case.exclusions.insert(0, [u32::MAX, 0])),
+        changed(|case| case.positions.clear()),
+        changed(|case| (case.positions[71][1], case.positions[93][0]) = (f32::NAN, f32::INFINITY)),
+        changed(|case| (case.positions[5][2], case.domain) = (f32::NEG_INFINITY, Domain::open())),
+        changed(|case| case.positions[8][0] = 1e30),
+        changed(|case| case.domain = Domain::periodic([1.0, 1.0, 1e39]).unwrap()),
+    ];
+    let schedules = [Schedule::fixed(0, 1, 1), Schedule::fixed(1, 0, 1), Schedule::fixed(1, 1, 0)];
+    insta::assert_snapshot!(agreed(|device| {
+        let of_cases = cases.iter().map(|case| refusal(case.list(device, Schedule::automatic())));
+        Ok(of_cases
+            .chain(schedules.map(|schedule| refusal(good().list(device, schedule))))
+            .collect::<Vec<_>>()
+            .join("\n"))
+    }));
+}
+
+#[test]
+fn a_refused_force_field_names_the_value_and_leaves_the_one_before() {
+    let with =
+        |index: usize, value: f64| -> Vec<f64> { (0..COUNT).map(|k| if k == index { value } else { 0.25 }).collect() };
+    let (fine, negative, nan, huge) = (with(0, 0.25), with(7, -0.5), with(124, f64::NAN), with(30, 1e39));
+    let (zeros, with_a_two): (_, Vec<u32>) = ([0; COUNT], (0..COUNT).map(|k| 2 * u32::from(k == 42)).collect());
+    let mixed =
+        |sigmas, epsilons| ForceField::new().lennard_jones(LennardJones::mixed(Mixing::Geometric, sigmas, epsilons));
+    let by_type = |types, table| ForceField::new().lennard_jones(LennardJones::by_type(types, table));
+    let coulomb = |term| ForceField::new().coulomb(term);
+    let fields = [
+        mixed(&fine[1..], &fine),
+        mixed(&fine, &[]),
+        mixed(&negative, &fine),
+        mixed(&fine, &nan),
+        mixed(&fine, &huge),
+        by_type(&zeros[1..], &[[0.25, 1.0]]),
+        by_type(&with_a_two, &[[0.25, 1.0]; 4]),
+        by_type(&zeros, &[]),
+        by_type(&zeros, &[[0.25, 1.0]; 3]),
+        by_type(&zeros, &[[0.25, 1.0], [0.25, 2.0], [0.25, 3.0], [0.25, 1.0]]),
+        by_type(&zeros, &[[f64::INFINITY, 1.0]]),
+        by_type(&zeros, &[[0.25, -1.0]]),
+        coulomb(Coulomb::ewald(&fine[1..], 1.0, 1.0)),
+        coulomb(Coulomb::ewald(&nan, 1.0, 1.0)),
+        coulomb(Coulomb::ewald(&fine, -1.0, 1.0)),
+        coulomb(Coulomb::ewald(&fine, 1.0, -3.0)),
+        coulomb(Coulomb::reaction_field(&fine, 1.0, 0.0)),
+        coulomb(Coulomb::reaction_field(&fine, 1.0, f64::NAN)),
+    ];
+    insta::assert_snapshot!(agreed(|device| {
+        let mut list = ready(device, Schedule::automatic())?;
+        let mut messages = fields.map(|field| refusal(list.set_force_field(&field))).to_vec();
+        assert_usable(&mut list)?;
+        let mut tiny = changed(|case| case.cutoff = 1e-12).list(device, Schedule::automatic())?;
+        messages.push(refusal(tiny.set_force_field(&mixed(&fine, &fine))));
+        Ok(messages.join("\n"))
+    }));
+}
+
+#[test]
+fn a_refused_call_says_what_to_do_and_empties_its_output() {
+    insta::assert_snapshot!(agreed(|device| {
+        let (case, mut forces, mut sums) = (good(), device.zeros(2)?, device.zeros(2)?);
+        let mut messages = vec![refusal(case.list(device, Schedule::automatic())?.forces(&mut forces))];
+        let mut list = ready(device, Schedule::automatic())?;
+        messages.extend([refusal(list.prune_rolling(3, 3)), refusal(list.prune_rolling(0, 0))]);
+        for data in [PairData::new(), PairData::new().field(&[[0_u32; 3]; COUNT - 1])] {
+            messages.push(refusal(list.sum(&Probe { modulus: 1 }, &data, &mut sums)));
+        }
+        assert!(forces.is_empty() && sums.is_empty());
+        list.update(&case.positions)?;
+        messages.push(refusal(list.prune_fresh()));
+        assert_usable(&mut list)?;
+
+        list.update(&case.positions[..100])?;
+        messages.extend([refusal(list.forces(&mut forces)), refusal(list.update(&case.positions[..99]))]);
+        let mut after_failure = vec![
+            refusal(list.check()),
+            refusal(list.stats()),
+            refusal(list.audit()),
+            refusal(list.prune_fresh()),
+            refusal(list.prune_rolling(0, 1)),
+            refusal(list.export(&mut Pairs::new(device))),
+            refusal(list.set_force_field(&ForceField::new())),
+            refusal(list.forces(&mut forces)),
+            refusal(list.forces_and_energies(&mut forces)),
+            refusal(list.sum(&Mirrored, &PairData::new(), &mut forces)),
+        ];
+        after_failure.dedup();
+        list.update(&case.positions)?;
+        assert_usable(&mut list)?;
+        Ok([messages, after_failure].concat().join("\n"))
+    }));
+}
+
+#[test]
+fn a_bad_position_after_a_step_is_named_under_every_schedule() {
+    let cases = [
+        changed(|case| (case.positions[71][1], case.positions[93][0]) = (f32::NAN, f32::INFINITY)),
+        changed(|case| case.positions[124][2] = f32::NEG_INFINITY),
+        changed(|case| case.positions[0][0] = -1e30),
+    ];
+    let schedules = [Schedule::automatic(), Schedule::fixed(1, 1, 1), Schedule::fixed(9, 1, 2), Schedule::manual()];
+    insta::assert_snapshot!(agreed(|device| {
+        let mut messages = Vec::new();
+        for (case, schedule) in cases.iter().flat_map(|case| schedules.map(|schedule| (case, schedule))) {
+            let (mut list, mut out) = (ready(device, schedule)?, Buffer::new(device));
+            let update = list.update(&case.positions);
+            // An update that does not wait leaves the fault to whatever is read next.
+            if update.is_ok() {
+                assert!(!device.is_cpu() && schedules[2..].contains(&schedule), "under {schedule:?}");
+                messages.push(refusal(list.forces(&mut out).and_then(|()| out.to_vec())));
+                messages.push(refusal(list.sum(&Mirrored, &PairData::new(), &mut out).and_then(|()| out.to_vec())));
+            }
+            messages.push(refusal(update.and_then(|()| list.check())));
+            assert!(refusal(list.stats()).contains("update it again"));
+            list.update(&good().positions)?;
+            assert_usable(&mut list)?;
+        }
+        messages.dedup();
+        Ok(messages.join("\n"))
+    }));
+}
+
+#[test]
+fn a_bad_position_is_not_forgotten_by_the_steps_up_to_the_next_build() -> Result<()> {
+    let bad = changed(|case| case.positions[71][1] = f32::NAN);
+    for device in testkit::devices() {
+        let mut list = ready(&device, Schedule::fixed(3, 1, 1))?;
+        let message = refusal([bad.clone(), good(), good()].iter().try_for_each(|case| list.update(&case.positions)));
+        assert!(message.contains("atom 71"), "{message} on {device}");
+        list.update(&good().positions)?;
+        assert_usable(&mut list)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_force_that_is_not_finite_names_its_atom() {
+    // The first pair coincides, and the second is so near that its force overflows.
+    let cases = [
+        changed(|case| case.positions[40] = case.positions[3]),
+        changed(|case| case.positions[90] = [1e-6, case.positions[10][1], case.positions[10][2]]),
+    ];
+    let parameters = Parameters { sigmas: vec![0.2; COUNT], epsilons: vec![1.0; COUNT], ..Parameters::new(COUNT, 1) };
+    insta::assert_snapshot!(agreed(|device| {
+        let mut messages = Vec::new();
+        for (case, variant) in
+            cases.iter().flat_map(|case| variants::<f32>().into_iter().map(move |variant| (case, variant)))
+        {
+            let mut list = case.list(device, Schedule::automatic())?;
+            list.set_force_field(&parameters.field(variant))?;
+            messages.push(refusal(computed(&mut list, variant)));
+            // A call that does not wait leaves the fault with the list too.
+            if !variant.with_energies && !device.is_cpu() {
+                messages.push(refusal(list.check()));
+            }
+            Found::exported(&mut list)?.assert_is(&case.expected(), &format!("on {device}"));
+            list.update(&good().positions)?;
+            list.set_force_field(&Parameters::new(COUNT, 1).field(variants::<f32>()[0]))?;
+            assert_usable(&mut list)?;
+        }
+        messages.dedup();
+        Ok(messages.join("\n"))
+    }));
+}
+
+#[test]
+fn energies_that_overflow_are_refused() -> Result<()> {
+    // One atom has no force, but it has a self energy.
+    let (case, variant) = (Case::new(vec![[0.0_f64; 3]], Domain::open(), 1.0), variants::<f64>()[0]);
+    let parameters = Parameters { charges: vec![1e200], beta: 1.0, has_excluded_terms: true, ..Parameters::new(1, 1) };
+    for device in testkit::devices() {
+        let mut list = case.list(&device, Schedule::automatic())?;
+        list.set_force_field(&parameters.field(variant))?;
+        let message = refusal(computed(&mut list, variant));
+        assert!(
+            message.contains("the energies overflow") && message.contains("coulomb_self: -inf"),
+            "{message} on {device}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn buffers_of_another_device_are_refused() -> Result<()> {
+    let Some(other) = Emulator::new().device() else { return Ok(()) };
+    for device in testkit::devices() {
+        let mut list = ready(&device, Schedule::automatic())?;
+        assert!(refusal(list.forces(&mut Buffer::new(&other))).contains("the buffer of forces"));
+        assert!(
+            refusal(list.sum(&Mirrored, &PairData::new(), &mut Buffer::new(&other))).contains("the buffer of sums")
+        );
+        assert!(refusal(list.export(&mut Pairs::new(&other))).contains("the buffer of pairs"));
+        assert!(refusal(list.update(&other.upload(&good().positions)?)).contains("positions"));
+        list.update(&good().positions)?;
+        assert_usable(&mut list)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_list_that_does_not_fit_is_refused_with_its_size() -> Result<()> {
+    let Some(device) = Emulator::new().with_memory(256 << 10).device() else { return Ok(()) };
+    let mut list = ready(&device, Schedule::automatic())?;
+    let error = list.update_in(&good().positions, Domain::periodic([0.08; 3])?).unwrap_err();
+    assert!(error.kind() == ErrorKind::OutOfMemory && error.to_string().contains("iB"), "{error}");
+    list.update_in(&good().positions, good().domain)?;
+    assert_usable(&mut list)
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Mistaken;
+
+// SAFETY: the source does not compile.
+unsafe impl PairFunction<f32> for Mistaken {
+    type Fields = ();
+    type Sums = [f32; 1];
+
+    const CUDA: &str = "struct Parameters {};
+        struct Fields {};
+        __device__ void evaluate(const Parameters&, const Pair<Fields>& pair, float* out) {
+            out[0] = pair.distanse2;
+        }";
+
+    fn evaluate(&self, pair: &Pair<f32, ()>) -> [f32; 1] {
+        [pair.distance2]
+    }
+}
+
+#[test]
+fn a_mistake_in_the_cuda_comes_back_with_the_users_line() -> Result<()> {
+    for device in testkit::gpus() {
+        let (mut list, mut out) = (ready(&device, Schedule::automatic())?, device.zeros(2)?);
+        let error = list.sum(&Mistaken, &PairData::new(), &mut out).unwrap_err();
+        let message = error.to_string();
+        assert!(error.kind() == ErrorKind::Compile && out.is_empty(), "{message}");
+        // NVRTC and the emulator's compiler each have their way to write a place.
+        let is_placed = |line: &str| line.contains("Mistaken::CUDA(4)") || line.contains("Mistaken::CUDA:4:");
+        assert!(message.lines().any(|line| is_placed(line) && line.contains("distanse2")), "{message}");
+        assert_usable(&mut list)?;
+        good().check_mirrored(&mut list)?;
+    }
+    Ok(())
+}
