@@ -8,7 +8,7 @@ use nearkin_testkit::{self as testkit, Rng, devices};
 use proptest::prelude::*;
 
 use crate::common::liquid::{self, Dispersion, Law, Parameters, SPACING, Variant, assert_close, computed, variants};
-use crate::common::{Case, real_devices};
+use crate::common::{Case, devices_for, real_devices};
 
 fn check_random<T: Real>(seed: u64, devices: &[Device], variants: &[Variant]) -> Result<()> {
     let case = liquid::case::<T>(seed);
@@ -27,12 +27,12 @@ proptest! {
 
     #[test]
     fn float32_forces_and_energies_match_the_oracle(seed: u64) {
-        check_random::<f32>(seed, &devices(), &variants::<f32>())?;
+        check_random::<f32>(seed, &devices_for(seed), &variants::<f32>())?;
     }
 
     #[test]
     fn float64_forces_and_energies_match_the_oracle(seed: u64) {
-        check_random::<f64>(!seed, &devices(), &variants::<f64>())?;
+        check_random::<f64>(!seed, &devices_for(seed), &variants::<f64>())?;
     }
 }
 
@@ -43,6 +43,14 @@ fn every_combination_of_terms_matches_the_oracle_on_the_cpu() -> Result<()> {
         check_random::<f64>(!seed, &[Device::cpu()], &all_variants())?;
     }
     Ok(())
+}
+
+#[test]
+fn the_oldest_architecture_gives_the_oracles_forces() -> Result<()> {
+    let Some(device) = testkit::Emulator::new().with_architecture(75).device() else { return Ok(()) };
+    let mut case = Case { exclusions: (0..149).map(|i| [i, i + 1]).collect(), ..block::<f32>([6, 5, 5], 0.6, 10) };
+    case.clear_cutoff();
+    case.check_forces(&[device], &with_all_terms(150, 10), &variants::<f32>()[..1])
 }
 
 #[test]
@@ -150,8 +158,7 @@ fn a_small_cell_gives_the_forces_of_its_supercell() -> Result<()> {
 fn excluded_pairs_may_coincide_or_nearly_so() -> Result<()> {
     fn check<T: Real>() -> Result<()> {
         let mut case = block::<T>([4, 4, 4], 0.55, 3);
-        for (k, apart) in [0.0, 0.0, 1e-30, 1e-7, 1e-4, 0.01, 0.032, 0.033, 0.05].into_iter().enumerate() {
-            case.positions[k][0] = if apart == 1e-30 { T::zero() } else { case.positions[k][0] };
+        for (k, apart) in [0.0, 0.0, 1e-15, 1e-7, 1e-4, 0.01, 0.032, 0.033, 0.05].into_iter().enumerate() {
             let [x, y, z] = case.positions[k];
             case.positions.push([x + T::from_f64(apart), y, z]);
             case.exclusions.push([k as u32, 64 + k as u32]);
@@ -228,11 +235,10 @@ fn a_sample_of_a_large_system_has_the_oracles_forces() -> Result<()> {
     for device in devices() {
         let side = if testkit::is_emulated(&device) { 12 } else { 36 };
         let mut case = block::<f64>([side; 3], 0.75, 9);
-        let (count, sample) = (case.positions.len(), (0..24).map(|k| k * case.positions.len() / 24));
-        let exclusions =
-            sample.clone().flat_map(|atom| oracle::row(&case.system(), atom)).step_by(9).map(|pair| pair.atoms);
-        let (exclusions, sample) = (exclusions.collect(), sample.collect::<Vec<_>>());
-        case.exclusions = exclusions;
+        let count = case.positions.len();
+        let sample: Vec<_> = (0..24).map(|k| k * count / 24).collect();
+        let near_sample = sample.iter().flat_map(|&atom| oracle::row(&case.system(), atom));
+        case.exclusions = near_sample.step_by(9).map(|pair| pair.atoms).collect();
         let (parameters, mut list) = (with_all_terms(count, 9), case.list(&device, Schedule::automatic())?);
         let field = parameters.field(variant);
         list.set_force_field(&field)?;

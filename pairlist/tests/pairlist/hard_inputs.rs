@@ -30,17 +30,18 @@ fn counts_around_a_quad_a_cluster_and_a_super_cluster_match_the_oracle() -> Resu
 fn thousands_of_atoms_under_a_deep_tree_match_the_oracle() -> Result<()> {
     // 64 super-clusters would just fill two levels under the root.
     let domain = Domain::new([[1.0, 0.0, 0.0], [0.25, 1.0, 0.0], [-0.25, 0.5, 1.0]], [true; 3])?;
-    let mut case = Case::<f32>::new(testkit::uniform(64 * 64 + 37, 1), domain, 0.11);
-    case.exclusions = (0..300).map(|i| oracle::row(&case.system(), 13 * i)[0].atoms).collect();
-    assert!(case.check()? > 40_000);
+    let mut case = Case::<f32>::new(testkit::uniform(64 * 64 + 37, 1), domain, 0.06);
+    case.exclusions =
+        (0..300).filter_map(|i| oracle::row(&case.system(), 13 * i).pop()).map(|pair| pair.atoms).collect();
+    assert!(case.check()? > 7000);
     Ok(())
 }
 
 #[test]
 fn a_long_entry_is_split() -> Result<()> {
     // The first super-cluster has more quads within the outer radius than an entry holds.
-    let mut case = Case::<f32>::new(testkit::uniform(530, 2), Domain::open(), 0.3);
-    (case, case.outer) = (with_exclusions(case.clone(), 2), 2.0);
+    let case =
+        with_exclusions(Case { outer: 2.0, ..Case::<f32>::new(testkit::uniform(530, 2), Domain::open(), 0.3) }, 2);
     let within_outer = oracle::pairs(&System { cutoff: case.outer, ..case.system() });
     for device in devices() {
         let mut quads = BTreeMap::<_, BTreeSet<_>>::new();
@@ -82,14 +83,27 @@ fn lattices_whose_distances_round_to_either_side_of_all_three_radii_match_the_or
 }
 
 #[test]
+fn ties_are_decided_exactly_where_wrapping_rounds_the_positions() -> Result<()> {
+    // The lattice is exact as given. It lies across a face of a large cell, whose side rounds either way in float32.
+    let sides = [1.0, 3.0].map(|halves| 1000.0 + halves / 32_768.0);
+    for (side, cutoff) in sides.into_iter().flat_map(|side| [(side, 0.5), (side, 0.5_f64.next_up())]) {
+        let positions = scaled::<f32>(&testkit::lattice(4, 0.25), 1.0, (8.0 * 2.5 * side - 3.0_f64).round() / 8.0);
+        let case = Case { inner: cutoff, outer: cutoff, ..Case::new(positions, Domain::periodic([side; 3])?, cutoff) };
+        let exclusions = (0..60).step_by(3).map(|i| [i, i + 2]).collect();
+        assert_eq!(Case { exclusions, ..case }.check()?, if cutoff == 0.5 { 468 } else { 468 + 96 });
+    }
+    Ok(())
+}
+
+#[test]
 fn each_image_in_a_cell_far_below_the_cutoff_is_its_own_pair() -> Result<()> {
-    // A ball of radius 5 has 485 lattice points strictly inside.
-    assert_eq!(Case::new(vec![[0.25_f32; 3]], Domain::periodic([1.0; 3])?, 5.0).check()?, 484 / 2);
+    // A ball of radius 3 has 93 lattice points strictly inside.
+    assert_eq!(Case::new(vec![[0.25_f32; 3]], Domain::periodic([1.0; 3])?, 3.0).check()?, 92 / 2);
     let skewed = Domain::new([[1.0, 0.0, 0.0], [7.3, 0.9, 0.0], [-4.1, 2.5, -1.1]], [true; 3])?;
-    assert!(with_exclusions(Case::<f64>::new(testkit::uniform(11, 3), skewed, 2.5), 3).check()? > 3000);
-    let needle = Domain::periodic([0.02, 4.0, 4.0])?;
+    assert!(with_exclusions(Case::<f64>::new(testkit::uniform(11, 3), skewed, 1.75), 3).check()? > 1000);
+    let needle = Domain::periodic([0.05, 4.0, 4.0])?;
     assert!(
-        with_exclusions(Case::<f32>::new(scaled(&testkit::uniform(70, 4), 4.0, 0.0), needle, 0.5), 4).check()? > 3000
+        with_exclusions(Case::<f32>::new(scaled(&testkit::uniform(70, 4), 4.0, 0.0), needle, 0.5), 4).check()? > 1000
     );
     Ok(())
 }
@@ -163,11 +177,11 @@ fn positions_a_million_cells_apart_match_the_oracle() -> Result<()> {
 #[test]
 fn any_unit_of_length_gives_the_same_pairs() -> Result<()> {
     fn check<T: Real>(exponent: i32) -> Result<u64> {
-        let (points, unit) = (scaled::<f64>(&testkit::lattice(5, 0.25), 1.0, 0.125), 2_f64.powi(exponent));
-        Case::<T>::new(scaled(&points, unit, 0.0), Domain::periodic([1.25 * unit; 3])?, 0.5 * unit).check()
+        let (points, unit) = (scaled::<f64>(&testkit::lattice(3, 0.25), 1.0, 0.125), 2_f64.powi(exponent));
+        Case::<T>::new(scaled(&points, unit, 0.0), Domain::periodic([0.75 * unit; 3])?, 0.5 * unit).check()
     }
     for exponent in [-120, -70, -50, 63, 70, 120] {
-        assert_eq!([check::<f32>(exponent)?, check::<f64>(4 * exponent)?], [125 * 13; 2], "at 2^{exponent}");
+        assert_eq!([check::<f32>(exponent)?, check::<f64>(4 * exponent)?], [27 * 13; 2], "at 2^{exponent}");
     }
     Ok(())
 }

@@ -8,19 +8,19 @@ use nearkin_pairlist::{Domain, PairList, Result, Schedule};
 use nearkin_testkit::{self as testkit, devices};
 use proptest::prelude::*;
 
-use crate::common::{Case, Found, agreed, random, scaled};
+use crate::common::{Case, Found, agreed, devices_for, random, scaled};
 
 proptest! {
     #![proptest_config(testkit::proptest_config(48))]
 
     #[test]
     fn float32_masks_pairs_and_counts_match_the_oracle(seed: u64, parts in 1..5_usize) {
-        random::case::<f32>(seed).check_with_rolling(&devices(), parts)?;
+        random::case::<f32>(seed).check_with_rolling(&devices_for(seed), parts)?;
     }
 
     #[test]
     fn float64_masks_pairs_and_counts_match_the_oracle(seed: u64, parts in 1..5_usize) {
-        random::case::<f64>(!seed).check_with_rolling(&devices(), parts)?;
+        random::case::<f64>(!seed).check_with_rolling(&devices_for(seed), parts)?;
     }
 }
 

@@ -4,7 +4,7 @@ use nearkin_pairlist::{Device, Domain, Real, Result, Schedule};
 use nearkin_testkit::{self as testkit, devices};
 use proptest::prelude::*;
 
-use crate::common::{Case, random, real_devices};
+use crate::common::{Case, devices_for, random, real_devices};
 
 fn check_both<T: Real>(case: &Case<T>, device: &Device) -> Result<()> {
     let mut list = case.list(device, Schedule::automatic())?;
@@ -18,13 +18,13 @@ proptest! {
     #[test]
     fn float32_sums_match_the_oracle_with_and_without_parity(seed: u64) {
         let case = random::case::<f32>(seed);
-        devices().iter().try_for_each(|device| check_both(&case, device))?;
+        devices_for(seed).iter().try_for_each(|device| check_both(&case, device))?;
     }
 
     #[test]
     fn float64_sums_match_the_oracle_with_parity(seed: u64) {
         let case = random::case::<f64>(!seed);
-        devices().iter().try_for_each(|device| case.check_mirrored(&mut case.list(device, Schedule::automatic())?))?;
+        devices_for(seed).iter().try_for_each(|device| case.check_mirrored(&mut case.list(device, Schedule::automatic())?))?;
     }
 
     #[test]

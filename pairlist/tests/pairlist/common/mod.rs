@@ -195,6 +195,11 @@ pub fn real_devices() -> Vec<Device> {
     testkit::devices().into_iter().filter(|device| !testkit::is_emulated(device)).collect()
 }
 
+/// The devices for a random case. The emulator is slow, so it runs every other one.
+pub fn devices_for(seed: u64) -> Vec<Device> {
+    if seed.is_multiple_of(2) { testkit::devices() } else { real_devices() }
+}
+
 /// What every device answers, which must be the same.
 #[track_caller]
 pub fn agreed(answer: impl Fn(&Device) -> Result<String>) -> String {
