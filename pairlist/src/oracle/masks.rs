@@ -77,7 +77,7 @@ pub fn check_built(contents: &Contents, count: usize, within_outer: &[AtomPair])
 }
 
 /// Each tile before and after a prune, which changes nothing but its two bits.
-fn matched<'a>([before, after]: [&'a Contents; 2]) -> Result<impl Iterator<Item = (&'a Tile, &'a Tile)>, String> {
+fn matched([before, after]: [&Contents; 2]) -> Result<impl Iterator<Item = (&Tile, &Tile)>, String> {
     let rest = |tile: &Tile| Tile { is_outer: false, is_inner: false, ..*tile };
     require!(before.order == after.order, "a prune has moved atoms between slots");
     require!(before.tiles.iter().map(rest).eq(after.tiles.iter().map(rest)), "a prune has changed the built tiles");

@@ -37,11 +37,11 @@ impl Gas {
         for (atom, (fractions, velocity)) in self.fractions.iter_mut().zip(&self.velocities).enumerate() {
             *fractions = from_fn(|k| fractions[k] + velocity[k] * if atom < fast { 10.0 } else { 1.0 });
         }
-        if self.step % 97 == 0 {
+        if self.step.is_multiple_of(97) {
             let atom = self.rng.below(self.fractions.len());
             self.fractions[atom] = from_fn(|_| 5.0 * self.rng.uniform());
         }
-        if self.step % 31 == 0 {
+        if self.step.is_multiple_of(31) {
             self.fractions.as_flattened_mut().iter_mut().for_each(|x| *x -= x.floor());
         }
     }
