@@ -49,6 +49,7 @@ mod nvrtc;
 mod positions;
 mod program;
 mod real;
+mod simd;
 mod values;
 
 pub use buffer::Buffer;
@@ -77,5 +78,6 @@ pub mod internal {
     };
     pub use crate::program::{digest, digest_of, headers_of};
     pub use crate::real::CudaScalar;
+    pub use crate::simd::{simd_level, with_simd_level};
     pub use crate::values::ValuesExt;
 }

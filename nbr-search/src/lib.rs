@@ -63,7 +63,8 @@ pub use stats::Stats;
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::cpu::share::with_simd_level;
+    pub use nearkin_kernels::internal::with_simd_level;
+
     pub use crate::function::{
         Column, FUNCTION_HEADER, ResidentData, Staging, TablesArg, check_sizes, cuda_source, pair, parameters_arg,
     };

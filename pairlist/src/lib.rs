@@ -66,6 +66,8 @@ pub use stats::Stats;
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use nearkin_kernels::internal::with_simd_level;
+
     pub use crate::inspect::{Contents, Tile, contents};
 
     pub mod oracle {

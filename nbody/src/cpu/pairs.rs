@@ -4,6 +4,7 @@
 
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
+use nearkin_kernels::internal::simd_level;
 
 use super::simd::{Scalar, Vector, dispatch, inverse_root, load, splat, store};
 use super::tile::{Sum, Target, Tile};
@@ -33,7 +34,7 @@ pub(super) struct Pairs {
 impl Pairs {
     pub fn new<T: Scalar>(scene: &Scene<T>, out: &Field<T>) -> Self {
         let wants_depth = !out.potentials.is_empty();
-        Self { level: super::simd::level(), law: scene.law, softening2: scene.frame.softening2, wants_depth }
+        Self { level: simd_level(), law: scene.law, softening2: scene.frame.softening2, wants_depth }
     }
 
     /// Adds the pull of `tile` on each target to its sum.

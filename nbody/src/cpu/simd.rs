@@ -1,6 +1,4 @@
-//! The SIMD level, the vectors of each scalar type, and the reciprocal square root.
-
-use std::cell::Cell;
+//! The dispatch on the SIMD level, the vectors of each scalar type, and the reciprocal square root.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, SimdFloatElement};
@@ -17,23 +15,6 @@ impl Scalar for f64 {}
 
 /// The widest vector of `T` at the level `S`.
 pub(super) type Vector<S, T> = <T as SimdFloatElement>::Native<S>;
-
-thread_local! {
-    static LEVEL: Cell<Option<Level>> = const { Cell::new(None) };
-}
-
-/// Runs `work` with the calling thread's gravity at this SIMD level, so that tests can reach each one.
-pub fn with_simd_level<R>(level: Level, work: impl FnOnce() -> R) -> R {
-    let before = LEVEL.replace(Some(level));
-    let result = work();
-    LEVEL.set(before);
-    result
-}
-
-/// The level for a call from this thread.
-pub(super) fn level() -> Level {
-    LEVEL.get().unwrap_or_else(Level::new)
-}
 
 /// As `fearless_simd::dispatch!`, with one copy of the code fewer: SSE4.2 adds nothing that these loops need.
 macro_rules! dispatch {

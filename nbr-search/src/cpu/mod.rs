@@ -20,7 +20,7 @@ mod pairs;
 mod precompiled;
 mod rows;
 pub(crate) mod search;
-pub(crate) mod share;
+mod share;
 pub(crate) mod sizing;
 pub(crate) mod sums;
 mod sweep;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fearless_simd::Level;
-use nearkin_kernels::internal::Fault;
+use nearkin_kernels::internal::{Fault, simd_level};
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
 
@@ -66,25 +66,13 @@ fn merge(a: Result<Outcome, Fault>, b: Result<Outcome, Fault>) -> Result<Outcome
     }
 }
 
-thread_local! {
-    static LEVEL: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
-}
-
-/// Runs `work` with the calling thread's searches at this SIMD level, so that tests can reach each one.
-pub fn with_simd_level<R>(level: Level, work: impl FnOnce() -> R) -> R {
-    let before = LEVEL.replace(Some(level));
-    let result = work();
-    LEVEL.set(before);
-    result
-}
-
 /// Gives each group to a worker, of which each thread makes its own. It joins their outcomes, or gives the first fault.
 pub(super) fn share_groups<'a, T: Real>(
     job: &'a Job<'a, T>,
     share: Share,
     new_worker: &(dyn Fn(Level) -> Box<dyn Worker<T> + 'a> + Sync),
 ) -> Result<Outcome> {
-    let (level, count) = (LEVEL.get().unwrap_or_else(Level::new), job.targets.given.len());
+    let (level, count) = (simd_level(), job.targets.given.len());
     let new_part = || Part { job, worker: new_worker(level), targets: Vec::new(), outcome: Ok(Outcome::default()) };
     let places = |group: usize| group * share.stride..count.min(group * share.stride + share.size);
     let (groups, mut done, mut alone) = (count.div_ceil(share.stride), 0, new_part());
