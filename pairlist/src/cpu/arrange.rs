@@ -1,0 +1,36 @@
+//! Copies per-atom values to their slots.
+
+use nearkin_kernels::internal::{BufferExt, DisjointSlice, ValuesExt};
+use nearkin_kernels::{Buffer, Result};
+use nearkin_nbr_search::internal::Column;
+
+use super::tasks::for_slots;
+
+pub(super) fn arrange(order: &[u32], columns: &[Column], records: &mut Buffer<u32>) -> Result<()> {
+    let words: usize = columns.iter().map(|column| column.width).sum();
+    records.resize_for_overwrite(order.len().saturating_mul(words))?;
+    if words == 0 {
+        return Ok(());
+    }
+    let records = DisjointSlice::new(records.as_mut_slice()?);
+    for_slots(order.len(), &|slots| {
+        // SAFETY: the tasks' ranges do not overlap.
+        let records = unsafe { records.part(slots.start * words..slots.end * words) };
+        let mut first_word = 0;
+        for &Column { words: column, width } in columns {
+            let column = column.on_host().unwrap_or(&[]);
+            for (record, &atom) in records.chunks_exact_mut(words).zip(&order[slots.clone()]) {
+                let (from, to) = (&column[atom as usize * width..][..width], &mut record[first_word..][..width]);
+                // A width that the compiler knows makes the copy a move.
+                match width {
+                    1 => to[..1].copy_from_slice(from),
+                    2 => to[..2].copy_from_slice(from),
+                    4 => to[..4].copy_from_slice(from),
+                    _ => to.copy_from_slice(from),
+                }
+            }
+            first_word += width;
+        }
+    });
+    Ok(())
+}

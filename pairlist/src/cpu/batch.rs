@@ -1,0 +1,152 @@
+//! Turns an entry's items into a list of tiles for each cluster.
+//!
+//! The loops go cluster by cluster, so that a cluster's atoms stay in registers and no branch depends on a mask.
+
+use fearless_simd::prelude::*;
+use nearkin_kernels::Real;
+
+use super::scene::{Quad, Scene, minus};
+use super::simd::{Lanes, Row, Scalar, length2};
+use crate::layout::{CLUSTER, Entry, Item, MAX_ITEMS, PairMask, QUAD, SUPER_CLUSTER};
+
+/// In a super-cluster.
+pub(super) const CLUSTERS: usize = SUPER_CLUSTER / CLUSTER;
+pub(super) const QUADS: usize = SUPER_CLUSTER / QUAD;
+
+const EACH_BYTE: u64 = u64::MAX / 0xff;
+
+/// The numbers of a byte's set bits, a byte each, from the lowest.
+static SET_BITS: [u64; 256] = {
+    let (mut table, mut byte) = ([0; 256], 1_usize);
+    while byte < 256 {
+        table[byte] = table[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
+        byte += 1;
+    }
+    table
+};
+
+/// Bit `bit` of each of eight bytes.
+#[inline(always)]
+fn bit_of_each(bytes: [u8; 8], bit: usize) -> u8 {
+    ((u64::from_le_bytes(bytes) >> bit & EACH_BYTE).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+}
+
+/// A bit for each live pair in one row of a tile.
+#[inline(always)]
+pub(super) fn live_in_row(mask: &PairMask, cluster: usize, row: usize) -> u64 {
+    let [a, b, c, d] = mask.as_chunks::<QUAD>().0[row % CLUSTER];
+    bit_of_each([a, b, c, d, 0, 0, 0, 0], cluster).into()
+}
+
+/// The same for the whole tile.
+#[inline(always)]
+pub(super) fn live_in_tile(mask: &PairMask, cluster: usize) -> u32 {
+    let eights = mask.as_chunks::<8>().0;
+    let bits = |k: usize| bit_of_each(eights[k], cluster);
+    u32::from_le_bytes([bits(0), bits(1), bits(2), bits(3)])
+}
+
+/// The items of an entry that have tiles to go over. They keep their order, and each has a *place* here.
+pub(super) struct Batch {
+    pub len: usize,
+    /// The first this many have a mask.
+    pub masked: usize,
+    /// The item in each place, counted within the entry.
+    pub items: [u8; MAX_ITEMS],
+    tiles: [u8; MAX_ITEMS + 8],
+}
+
+/// The places of one cluster's tiles, ascending.
+pub(super) struct Places([u8; MAX_ITEMS + 8]);
+
+impl Places {
+    pub const EMPTY: Self = Self([0; MAX_ITEMS + 8]);
+}
+
+impl Batch {
+    pub const EMPTY: Self = Self { len: 0, masked: 0, items: [0; MAX_ITEMS], tiles: [0; MAX_ITEMS + 8] };
+
+    #[inline(always)]
+    pub fn fill(&mut self, entry: &Entry, items: &[Item], tiles_of: impl Fn(&Item) -> u8) {
+        let (mut len, mut masked) = (0, 0);
+        for (number, item) in items.iter().enumerate() {
+            let tiles = tiles_of(item);
+            (self.items[len % MAX_ITEMS], self.tiles[len % MAX_ITEMS]) = (number as u8, tiles);
+            len += usize::from(tiles != 0);
+            masked = if number < entry.masked_items.into() { len } else { masked };
+        }
+        self.tiles[len..len + 8].fill(0);
+        (self.len, self.masked) = (len, masked);
+    }
+
+    #[inline(always)]
+    pub fn item(&self, place: u8) -> usize {
+        self.items[usize::from(place) % MAX_ITEMS].into()
+    }
+
+    /// Lists the tiles of one cluster in `out`.
+    #[inline(always)]
+    pub fn places<'a>(&self, cluster: usize, Places(out): &'a mut Places) -> &'a [u8] {
+        let (mut len, mut first) = (0, 0);
+        for &tiles in &self.tiles.as_chunks::<8>().0[..self.len.div_ceil(8)] {
+            let bits = bit_of_each(tiles, cluster);
+            out[len..len + 8].copy_from_slice(&(SET_BITS[usize::from(bits)] + first).to_le_bytes());
+            (len, first) = (len + bits.count_ones() as usize, first + 8 * EACH_BYTE);
+        }
+        &out[..len]
+    }
+}
+
+/// A value for each atom of a super-cluster, repeated along its row.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Rows<T>(pub [Row<T>; SUPER_CLUSTER]);
+
+impl<T: Real> Rows<T> {
+    #[inline(always)]
+    pub fn zeros() -> Self {
+        Self([[T::zero(); QUAD]; SUPER_CLUSTER])
+    }
+}
+
+/// The shifted atoms of one cluster, as vectors.
+pub(super) struct Cluster<T: Scalar, L: Lanes<T>> {
+    lanes: L,
+    /// Only the first `Self::VECTORS` are used.
+    vectors: [[L::Vector; 3]; CLUSTER],
+}
+
+impl<T: Scalar, L: Lanes<T>> Cluster<T, L> {
+    pub const VECTORS: usize = CLUSTER / L::ROWS;
+
+    #[inline(always)]
+    pub fn new(lanes: L, scene: &Scene<T>, first_slot: usize, offset: [T; 3]) -> Self {
+        let mut rows = [[[T::zero(); QUAD]; CLUSTER]; 3];
+        for (row, point) in scene.points[first_slot..first_slot + CLUSTER].iter().enumerate() {
+            let [x, y, z] = minus(point.position, offset);
+            (rows[0][row], rows[1][row], rows[2][row]) = ([x; QUAD], [y; QUAD], [z; QUAD]);
+        }
+        let ([xs, ys, zs], mut vectors) = (&rows, [[lanes.splat(0.0); 3]; CLUSTER]);
+        for (k, vector) in vectors[..Self::VECTORS].iter_mut().enumerate() {
+            *vector = [lanes.load(xs, k * L::ROWS), lanes.load(ys, k * L::ROWS), lanes.load(zs, k * L::ROWS)];
+        }
+        Self { lanes, vectors }
+    }
+
+    /// The squared distances in one vector of the tile with `quad`.
+    #[inline(always)]
+    pub fn distances2(&self, vector: usize, [xs, ys, zs]: &Quad<T>) -> L::Vector {
+        let (lanes, [x, y, z]) = (self.lanes, self.vectors[vector]);
+        length2([lanes.repeat(xs) - x, lanes.repeat(ys) - y, lanes.repeat(zs) - z])
+    }
+
+    /// The least of each lane over the whole tile.
+    #[inline(always)]
+    pub fn least_distances2(&self, quad: &Quad<T>) -> L::Vector {
+        let mut least = self.distances2(0, quad);
+        for vector in 1..Self::VECTORS {
+            least = least.min(self.distances2(vector, quad));
+        }
+        least
+    }
+}
