@@ -4,7 +4,7 @@ mod direct;
 mod pairs;
 mod pool;
 mod rows;
-mod simd;
+pub(crate) mod simd;
 mod stage;
 mod tasks;
 mod tile;
