@@ -68,13 +68,14 @@ fn a_refused_build_names_the_value_and_the_rule() {
         changed(|case| case.domain = Domain::periodic([1.0, 1.0, 1e39]).unwrap()),
     ];
     let schedules = [Schedule::fixed(0, 1, 1), Schedule::fixed(1, 0, 1), Schedule::fixed(1, 1, 0)];
-    insta::assert_snapshot!(agreed(|device| {
+    let messages = agreed(|device| {
         let of_cases = cases.iter().map(|case| refusal(case.list(device, Schedule::automatic())));
         Ok(of_cases
             .chain(schedules.map(|schedule| refusal(good().list(device, schedule))))
             .collect::<Vec<_>>()
             .join("\n"))
-    }));
+    });
+    insta::assert_snapshot!(messages);
 }
 
 #[test]
@@ -107,19 +108,20 @@ fn a_refused_force_field_names_the_value_and_leaves_the_one_before() {
         coulomb(Coulomb::reaction_field(&fine, 1.0, 0.0)),
         coulomb(Coulomb::reaction_field(&fine, 1.0, f64::NAN)),
     ];
-    insta::assert_snapshot!(agreed(|device| {
+    let messages = agreed(|device| {
         let mut list = ready(device, Schedule::automatic())?;
         let mut messages = fields.map(|field| refusal(list.set_force_field(&field))).to_vec();
         assert_usable(&mut list)?;
         let mut tiny = changed(|case| case.cutoff = 1e-12).list(device, Schedule::automatic())?;
         messages.push(refusal(tiny.set_force_field(&mixed(&fine, &fine))));
         Ok(messages.join("\n"))
-    }));
+    });
+    insta::assert_snapshot!(messages);
 }
 
 #[test]
 fn a_refused_call_says_what_to_do_and_empties_its_output() {
-    insta::assert_snapshot!(agreed(|device| {
+    let messages = agreed(|device| {
         let (case, mut forces, mut sums) = (good(), device.zeros(2)?, device.zeros(2)?);
         let mut messages = vec![refusal(case.list(device, Schedule::automatic())?.forces(&mut forces))];
         let mut list = ready(device, Schedule::automatic())?;
@@ -150,7 +152,8 @@ fn a_refused_call_says_what_to_do_and_empties_its_output() {
         list.update(&case.positions)?;
         assert_usable(&mut list)?;
         Ok([messages, after_failure].concat().join("\n"))
-    }));
+    });
+    insta::assert_snapshot!(messages);
 }
 
 #[test]
@@ -161,7 +164,7 @@ fn a_bad_position_after_a_step_is_named_under_every_schedule() {
         changed(|case| case.positions[0][0] = -1e30),
     ];
     let schedules = [Schedule::automatic(), Schedule::fixed(1, 1, 1), Schedule::fixed(9, 1, 2), Schedule::manual()];
-    insta::assert_snapshot!(agreed(|device| {
+    let messages = agreed(|device| {
         let mut messages = Vec::new();
         for (case, schedule) in cases.iter().flat_map(|case| schedules.map(|schedule| (case, schedule))) {
             let (mut list, mut out) = (ready(device, schedule)?, Buffer::new(device));
@@ -179,7 +182,8 @@ fn a_bad_position_after_a_step_is_named_under_every_schedule() {
         }
         messages.dedup();
         Ok(messages.join("\n"))
-    }));
+    });
+    insta::assert_snapshot!(messages);
 }
 
 #[test]
@@ -203,7 +207,7 @@ fn a_force_that_is_not_finite_names_its_atom() {
         changed(|case| case.positions[90] = [1e-6, case.positions[10][1], case.positions[10][2]]),
     ];
     let parameters = Parameters { sigmas: vec![0.2; COUNT], epsilons: vec![1.0; COUNT], ..Parameters::new(COUNT, 1) };
-    insta::assert_snapshot!(agreed(|device| {
+    let messages = agreed(|device| {
         let mut messages = Vec::new();
         for (case, variant) in
             cases.iter().flat_map(|case| variants::<f32>().into_iter().map(move |variant| (case, variant)))
@@ -222,7 +226,8 @@ fn a_force_that_is_not_finite_names_its_atom() {
         }
         messages.dedup();
         Ok(messages.join("\n"))
-    }));
+    });
+    insta::assert_snapshot!(messages);
 }
 
 #[test]

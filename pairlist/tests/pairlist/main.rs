@@ -7,4 +7,5 @@ mod hard_inputs;
 mod masks;
 mod motion;
 mod reuse;
+mod simd;
 mod sums;

@@ -135,7 +135,7 @@ fn small_case() -> Case<f32> {
 #[test]
 fn a_small_list_is_the_same_on_every_device_before_and_after_each_prune() {
     let case = small_case();
-    insta::assert_snapshot!(agreed(|device| {
+    let text = agreed(|device| {
         let mut list = case.list(device, Schedule::manual())?;
         list.rebuild(&case.positions)?;
         let mut pictures = vec!["# inner, o outer only, - built only\n".to_owned(), picture("Built", &mut list)?];
@@ -147,14 +147,15 @@ fn a_small_list_is_the_same_on_every_device_before_and_after_each_prune() {
         (0..2).try_for_each(|part| list.prune_rolling(part, 2))?;
         pictures.push(picture("After the rolling prune of both parts", &mut list)?);
         Ok(pictures.join("\n"))
-    }));
+    });
+    insta::assert_snapshot!(text);
 }
 
 #[test]
 fn slots_and_dead_pairs_are_the_same_on_every_device() {
     let positions = (0..10).map(|k| [(k * 7 % 10) as f32 / 8.0, 0.0, 0.0]).collect();
     let case = Case { exclusions: vec![[0, 3], [1, 6], [7, 4]], ..Case::new(positions, Domain::open(), 2.0) };
-    insta::assert_snapshot!(agreed(|device| {
+    let text = agreed(|device| {
         let contents = contents(&mut case.list(device, Schedule::manual())?)?;
         let mut text =
             format!("slots: {:?}\nA group for each atom i has a mark for each atom j: x if live.\n", contents.order);
@@ -164,5 +165,6 @@ fn slots_and_dead_pairs_are_the_same_on_every_device() {
                 .unwrap();
         }
         Ok(text)
-    }));
+    });
+    insta::assert_snapshot!(text);
 }
