@@ -100,13 +100,14 @@ impl<'a, T: Real> Reference<'a, T> {
 
     /// Fails unless the pairs' energies and the virial are right. Molecules have not moved, so one cube stands for all.
     pub fn check_energies(&self, found: &Energies) -> Result<()> {
-        let (water, oracle) = (self.water, Expected::new(&self.scene));
-        let cube = water.atoms[..water.atoms.len() / water.copies].as_flattened();
+        let (water, copies) = self.water.cube();
+        let cube = Reference::<T>::new(&water, self.field, water.positions());
+        let oracle = Expected::new(&cube.scene);
         // Each total, in the order of `named`, with the sum of its terms' sizes.
-        let totals_of = |&atom: &u32| {
+        let totals_of = |atom: usize| {
             let mut totals = [[0.0; 2]; 12];
-            for pair in oracle.neighbors(atom as usize).iter().filter(|pair| pair.distance < CUTOFF) {
-                let term = self.term(atom as usize, pair);
+            for pair in oracle.neighbors(atom).iter().filter(|pair| pair.distance < CUTOFF) {
+                let term = cube.term(atom, pair);
                 let coulomb = if term.is_excluded { [0.0, term.coulomb] } else { [term.coulomb, 0.0] };
                 let virial = (0..9).map(|k| term.push * pair.vector[k / 3] * pair.vector[k % 3] / pair.distance);
                 for ([sum, size], value) in
@@ -117,7 +118,7 @@ impl<'a, T: Real> Reference<'a, T> {
             }
             totals
         };
-        let by_atom: Vec<_> = cube.par_iter().map(totals_of).collect();
+        let by_atom: Vec<_> = (0..water.sites.len()).into_par_iter().map(totals_of).collect();
         let energies = [
             ("the Lennard-Jones energy", found.lennard_jones),
             ("the Coulomb energy", found.coulomb_pairs),
@@ -128,7 +129,7 @@ impl<'a, T: Real> Reference<'a, T> {
         for (index, (name, found)) in named.enumerate() {
             // Each pair is met from both sides.
             let [expected, size] =
-                [0, 1].map(|k| 0.5 * water.copies as f64 * by_atom.iter().map(|totals| totals[index][k]).sum::<f64>());
+                [0, 1].map(|k| 0.5 * copies as f64 * by_atom.iter().map(|totals| totals[index][k]).sum::<f64>());
             ensure!(
                 (found - expected).abs() <= TOTAL_ERROR * size,
                 "{name} is {found} where the reference has {expected}"

@@ -26,8 +26,8 @@ pub struct Water {
     /// The atoms of each molecule.
     pub atoms: Vec<[u32; 3]>,
     pub domain: Domain<3>,
-    /// The molecules are this many equal runs, each with the same surroundings.
-    pub copies: usize,
+    /// The copies of one cube along each axis. A droplet counts as one.
+    shape: [usize; 3],
 }
 
 /// A periodic box with about `atoms` atoms.
@@ -39,7 +39,7 @@ pub fn bulk(inputs: &mut Inputs, atoms: usize) -> Arc<Water> {
         let copies: usize = shape.iter().product();
         let cube = Cube::new((atoms / 3 + copies / 2) / copies);
         let domain = Domain::periodic(shape.map(|cubes| cubes as f64 * cube.side)).expect("a box has a volume");
-        Water::shuffled(cube.repeat(shape), domain, copies)
+        Water::shuffled(cube.repeat(shape), domain, shape)
     })
 }
 
@@ -55,19 +55,27 @@ pub fn droplet(inputs: &mut Inputs, atoms: usize) -> Arc<Water> {
         };
         molecules.select_nth_unstable_by(count, |a, b| from_middle(a).total_cmp(&from_middle(b)));
         molecules.truncate(count);
-        Water::shuffled(molecules, Domain::open(), 1)
+        Water::shuffled(molecules, Domain::open(), [1; 3])
     })
 }
 
 impl Water {
-    fn shuffled(molecules: Vec<Molecule>, domain: Domain<3>, copies: usize) -> Self {
+    fn shuffled(molecules: Vec<Molecule>, domain: Domain<3>, shape: [usize; 3]) -> Self {
         let mut sites: Vec<u32> = (0..3 * molecules.len() as u32).collect();
         Rng::new(12).shuffle(&mut sites);
         let mut atoms = vec![[0; 3]; molecules.len()];
         for (atom, &site) in sites.iter().enumerate() {
             atoms.as_flattened_mut()[site as usize] = atom as u32;
         }
-        Self { molecules, sites, atoms, domain, copies }
+        Self { molecules, sites, atoms, domain, shape }
+    }
+
+    /// The periodic cube that this box repeats, and the number of its copies.
+    pub fn cube(&self) -> (Self, usize) {
+        let copies: usize = self.shape.iter().product();
+        let cell = from_fn(|axis| self.domain.cell()[axis].map(|x| x / self.shape[axis] as f64));
+        let domain = Domain::new(cell, self.domain.periodic_axes()).expect("a cube has a volume");
+        (Self::shuffled(self.molecules[..self.molecules.len() / copies].to_vec(), domain, [1; 3]), copies)
     }
 
     pub fn positions<T: Real>(&self) -> Vec<[T; 3]> {
@@ -156,7 +164,9 @@ mod tests {
     #[test]
     fn the_large_box_has_the_size_of_the_peers_input() {
         let water = bulk(&mut Inputs::default(), GPU_ATOMS);
-        assert_eq!((water.sites.len(), water.copies), (1_052_520, 392));
+        assert_eq!((water.sites.len(), water.shape), (1_052_520, [7, 7, 8]));
+        let (cube, copies) = water.cube();
+        assert_eq!((cube.molecules.len(), cube.domain.cell()[2], copies), (895, [0.0, 0.0, 3.0], 392));
         assert_eq!(water.domain.cell(), [[21.0, 0.0, 0.0], [0.0, 21.0, 0.0], [0.0, 0.0, 24.0]]);
     }
 
