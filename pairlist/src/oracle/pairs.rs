@@ -53,17 +53,22 @@ pub(super) fn key([i, j]: [u32; 2], shift: [i32; 3]) -> PairKey {
 ///
 /// Of images that are equally near, the one with the least key is excluded. A list may choose another.
 pub fn row<T: Real>(system: &System<T>, i: usize) -> Vec<AtomPair> {
+    row_from(system, i, 0)
+}
+
+/// The part of a [`row`] whose j is `first` or later.
+fn row_from<T: Real>(system: &System<T>, i: usize, first: usize) -> Vec<AtomPair> {
     let (own, i) = (system.positions[i], i as u32);
-    let mut row: Vec<AtomPair> = search::row(&system.domain, own, system.positions, |_| system.cutoff)
+    let mut row: Vec<AtomPair> = search::row(&system.domain, own, &system.positions[first..], |_| system.cutoff)
         .into_iter()
-        .filter(|other| other.index != i || other.shift != [0; 3])
         .map(|search::Neighbor { index, shift, vector, distance }| AtomPair {
-            atoms: [i, index],
+            atoms: [i, first as u32 + index],
             shift,
             vector,
             distance,
             is_excluded: false,
         })
+        .filter(|pair| pair.atoms != [i, i] || pair.shift != [0; 3])
         .collect();
 
     let partners: HashSet<u32> = system.exclusions.iter().filter(|pair| pair.contains(&i)).flatten().copied().collect();
@@ -77,6 +82,6 @@ pub fn row<T: Real>(system: &System<T>, i: usize) -> Vec<AtomPair> {
 
 /// Every pair once, from the side of its key, and sorted by that.
 pub fn pairs<T: Real>(system: &System<T>) -> Vec<AtomPair> {
-    let half = |i| row(system, i).into_iter().filter(|pair| pair.key() == (pair.atoms, pair.shift));
+    let half = |i| row_from(system, i, i).into_iter().filter(|pair| pair.key() == (pair.atoms, pair.shift));
     (0..system.positions.len()).into_par_iter().flat_map_iter(half).collect()
 }

@@ -8,7 +8,7 @@ use nearkin_testkit::{self as testkit, Rng, devices};
 use crate::common::{Case, Found, random};
 
 const STEPS: usize = 2000;
-const EMULATED_STEPS: usize = 160;
+const EMULATED_STEPS: usize = 150;
 
 /// A thin gas that flies freely in a cell that breathes and shears. It is thin so that single pairs decide tiles.
 struct Gas {

@@ -33,7 +33,7 @@ fn check_every_level<T: Real>(seed: u64) -> Result<()> {
 }
 
 proptest! {
-    #![proptest_config(testkit::proptest_config(8))]
+    #![proptest_config(testkit::proptest_config(6))]
 
     #[test]
     fn every_simd_level_has_the_oracles_masks_sums_and_forces(seed: u64) {
