@@ -3,6 +3,7 @@
 //! The loops go cluster by cluster, so that a cluster's atoms stay in registers and no branch depends on a mask.
 
 use fearless_simd::prelude::*;
+use fearless_simd::u8x32;
 use nearkin_kernels::Real;
 
 use super::scene::{Quad, Scene, minus};
@@ -31,19 +32,11 @@ fn bit_of_each(bytes: [u8; 8], bit: usize) -> u8 {
     ((u64::from_le_bytes(bytes) >> bit & EACH_BYTE).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
 }
 
-/// A bit for each live pair in one row of a tile.
+/// A bit for each live pair of a tile.
 #[inline(always)]
-pub(super) fn live_in_row(mask: &PairMask, cluster: usize, row: usize) -> u64 {
-    let [a, b, c, d] = mask.as_chunks::<QUAD>().0[row % CLUSTER];
-    bit_of_each([a, b, c, d, 0, 0, 0, 0], cluster).into()
-}
-
-/// The same for the whole tile.
-#[inline(always)]
-pub(super) fn live_in_tile(mask: &PairMask, cluster: usize) -> u32 {
-    let eights = mask.as_chunks::<8>().0;
-    let bits = |k: usize| bit_of_each(eights[k], cluster);
-    u32::from_le_bytes([bits(0), bits(1), bits(2), bits(3)])
+pub(super) fn live_in_tile<S: Simd>(simd: S, mask: &PairMask, cluster: usize) -> u32 {
+    let bit = u8x32::splat(simd, 1 << cluster);
+    (u8x32::load_array_ref(simd, mask) & bit).simd_eq(bit).to_bitmask() as u32
 }
 
 /// The items of an entry that have tiles to go over. They keep their order, and each has a *place* here.
@@ -57,10 +50,29 @@ pub(super) struct Batch {
 }
 
 /// The places of one cluster's tiles, ascending.
-pub(super) struct Places([u8; MAX_ITEMS + 8]);
+pub(super) struct Places {
+    len: usize,
+    places: [u8; MAX_ITEMS + 8],
+}
 
 impl Places {
-    pub const EMPTY: Self = Self([0; MAX_ITEMS + 8]);
+    pub const EMPTY: Self = Self { len: 0, places: [0; MAX_ITEMS + 8] };
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// A few past the end can be read too, and are still below `MAX_ITEMS`.
+    #[inline(always)]
+    pub fn get(&self, number: usize) -> usize {
+        usize::from(self.places[number]) % MAX_ITEMS
+    }
+
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.places[..self.len].iter().map(|&place| usize::from(place) % MAX_ITEMS)
+    }
 }
 
 impl Batch {
@@ -80,20 +92,21 @@ impl Batch {
     }
 
     #[inline(always)]
-    pub fn item(&self, place: u8) -> usize {
-        self.items[usize::from(place) % MAX_ITEMS].into()
+    pub fn item(&self, place: usize) -> usize {
+        self.items[place].into()
     }
 
     /// Lists the tiles of one cluster in `out`.
     #[inline(always)]
-    pub fn places<'a>(&self, cluster: usize, Places(out): &'a mut Places) -> &'a [u8] {
+    pub fn places<'a>(&self, cluster: usize, out: &'a mut Places) -> &'a Places {
         let (mut len, mut first) = (0, 0);
         for &tiles in &self.tiles.as_chunks::<8>().0[..self.len.div_ceil(8)] {
             let bits = bit_of_each(tiles, cluster);
-            out[len..len + 8].copy_from_slice(&(SET_BITS[usize::from(bits)] + first).to_le_bytes());
+            out.places[len..len + 8].copy_from_slice(&(SET_BITS[usize::from(bits)] + first).to_le_bytes());
             (len, first) = (len + bits.count_ones() as usize, first + 8 * EACH_BYTE);
         }
-        &out[..len]
+        out.len = len;
+        out
     }
 }
 

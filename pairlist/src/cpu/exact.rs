@@ -72,7 +72,7 @@ impl<T: Scalar> Kernel<T> for Finder<'_, T> {
             for cluster in 0..CLUSTERS {
                 let first_slot = entry.super_cluster as usize * SUPER_CLUSTER + cluster * CLUSTER;
                 let (own, mut len) = (Cluster::new(lanes, scene, first_slot, scene.offset(shift)), 0);
-                for &place in batch.places(cluster, &mut places) {
+                for place in batch.places(cluster, &mut places).iter() {
                     let (item, mut sure, mut maybe) = (batch.item(place), 0, 0);
                     let quad = items[item].quad;
                     for vector in 0..Cluster::<T, L>::VECTORS {
@@ -80,7 +80,7 @@ impl<T: Scalar> Kernel<T> for Finder<'_, T> {
                         sure |= (distances2.simd_lt(sure2).to_bitmask() as u32) << (vector * L::Vector::LEN);
                         maybe |= (distances2.simd_le(maybe2).to_bitmask() as u32) << (vector * L::Vector::LEN);
                     }
-                    let live = masks.get(item).map_or(u32::MAX, |mask| live_in_tile(mask, cluster));
+                    let live = masks.get(item).map_or(u32::MAX, |mask| live_in_tile(lanes.simd(), mask, cluster));
                     let (mut pairs, doubts) = (live & sure, live & maybe & !sure);
                     if doubts != 0 {
                         pairs |= settle(scene, first_slot, shift, Hit { quad, pairs: doubts });

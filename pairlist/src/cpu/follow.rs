@@ -3,15 +3,15 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::internal::{BufferExt, DisjointSlice, Fault, Resident, non_finite_fault, simd_level};
+use nearkin_kernels::internal::{BufferExt, DisjointSlice, Fault, Resident, simd_level};
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::internal::Point;
 use nearkin_sfc::internal::Lattice;
 
+use super::placer::Placer;
 use super::scene::{Quad, minus};
 use super::simd::{Kernel, Lanes, Scalar};
 use super::tasks::{Shared, for_slots};
-use crate::fault::TOO_FAR;
 use crate::layout::{QUAD, SUPER_CLUSTER, Status};
 use crate::state::State;
 use crate::strain::Strain;
@@ -45,22 +45,6 @@ pub(super) fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
-/// An atom's image around `center` and its shift, unless the atom is at fault.
-#[inline(always)]
-fn place<T: Real>(
-    lattice: &Lattice,
-    (atom, given): (usize, [T; 3]),
-    center: [f64; 3],
-    found: &mut Status,
-) -> Option<([T; 3], [i32; 3])> {
-    let fault = match (non_finite_fault(given, atom), lattice.wrap_around(given, center)) {
-        (None, Some(wrapped)) => return Some((wrapped.position, wrapped.shift)),
-        (fault, _) => fault.unwrap_or(Fault { index: atom as u64, code: TOO_FAR }),
-    };
-    record_fault(&mut found.position_fault, fault);
-    None
-}
-
 pub(super) fn wrap<T: Scalar>(state: &mut State<T>, positions: Resident<T>, out: &mut Buffer<Point<T>>) -> Result<()> {
     let (level, lattice, out) = (simd_level(), &state.lattice, DisjointSlice::new(out.as_mut_slice()?));
     let status = Shared::new(&mut state.status.as_mut_slice()?[0]);
@@ -85,17 +69,16 @@ impl<T: Scalar> Kernel<T> for Wrap<'_, T> {
 
     #[inline(always)]
     fn run<L: Lanes<T>>(self, _: L) -> Status {
-        let (lattice, mut found) = (self.lattice, Status::fresh());
+        let (mut placer, mut spread, mut shift) = (Placer::new(self.lattice), 0.0, [0; 3]);
         for (atom, out) in (self.first..).zip(self.out) {
-            let placed = place(lattice, (atom, self.positions.get(atom)), [0.0; 3], &mut found);
-            let (wrapped, shift) = placed.unwrap_or_default();
+            let wrapped;
+            (wrapped, shift) = placer.place((atom, self.positions.get(atom)), [0.0; 3], shift).unwrap_or_default();
             *out = Point::new(wrapped, 0);
-            for dual in lattice.dual {
-                raise(&mut found.spread, dot(dual, widen(wrapped)).abs());
+            for dual in &self.lattice.dual {
+                raise(&mut spread, dot(*dual, widen(wrapped)).abs());
             }
-            raise(&mut found.rounding, lattice.rounding(wrapped, shift));
         }
-        found
+        Status { spread, ..placer.finish() }
     }
 }
 
@@ -147,7 +130,8 @@ impl<T: Scalar> Kernel<T> for Follow<'_, T> {
 
     #[inline(always)]
     fn run<L: Lanes<T>>(self, _: L) -> Status {
-        let (Self(all, slots), mut found) = (self, Status::fresh());
+        let Self(all, slots) = self;
+        let (mut placer, mut moved) = (Placer::new(all.lattice), [0.0; 2]);
         for first in slots.step_by(SUPER_CLUSTER) {
             let slots = first..first + SUPER_CLUSTER;
             // SAFETY: this task alone has these slots.
@@ -162,7 +146,8 @@ impl<T: Scalar> Kernel<T> for Follow<'_, T> {
             }
             for (k, start) in starts.iter().enumerate() {
                 let center = all.strains[0].apply(widen(start.position));
-                let placed = place(all.lattice, (start.tag() as usize, given[k].position), center, &mut found);
+                let [a, b, c, _] = shifts[k];
+                let placed = placer.place((start.tag() as usize, given[k].position), center, [a, b, c]);
                 if placed.is_none() {
                     given[k] = *start;
                 }
@@ -170,14 +155,13 @@ impl<T: Scalar> Kernel<T> for Follow<'_, T> {
                 (points[k], shifts[k]) = (Point::new(wrapped, start.tag()), [shift[0], shift[1], shift[2], 0]);
                 let [xs, ys, zs] = &mut quads[k / QUAD];
                 [xs[k % QUAD], ys[k % QUAD], zs[k % QUAD]] = wrapped;
-                raise(&mut found.rounding, all.lattice.rounding(wrapped, shift));
                 let Some(at_prune) = all.at_prune.get(first + k) else { continue };
                 let since_build = minus(widen(wrapped), center);
                 let since_prune = minus(widen(wrapped), all.strains[1].apply(widen(at_prune.position)));
-                raise(&mut found.moved[0], dot(since_build, since_build));
-                raise(&mut found.moved[1], dot(since_prune, since_prune));
+                raise(&mut moved[0], dot(since_build, since_build));
+                raise(&mut moved[1], dot(since_prune, since_prune));
             }
         }
-        found
+        Status { moved, ..placer.finish() }
     }
 }

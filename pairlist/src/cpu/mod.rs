@@ -9,6 +9,7 @@ mod follow;
 mod forces;
 mod function;
 mod partners;
+mod placer;
 mod prune;
 mod scene;
 mod search;

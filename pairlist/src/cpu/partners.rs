@@ -14,13 +14,9 @@ use super::tasks::for_slots;
 use crate::layout::Partner;
 use crate::state::State;
 
-/// The shift to the nearest image of the end of `plain`. Among equals it is the first tried.
-fn nearest_shift(lattice: &Lattice, plain: [f64; 3]) -> [i32; 3] {
-    let [a, b, c] = lattice.inverse_height;
-    let thinnest = a.max(b).max(c);
-    if dot(plain, plain) * thinnest * thinnest < 0.125 {
-        return [0; 3];
-    }
+/// The shift to the nearest image of the end of `plain`. Among equals it is the first tried. `thinnest` is
+/// one over the cell's least height.
+fn nearest_shift(lattice: &Lattice, thinnest: f64, plain: [f64; 3]) -> [i32; 3] {
     let try_image = |image: [i32; 3]| {
         let shift = lattice.shift_of(image);
         let [x, y, z] = lattice.vector([0.0; 3], plain, shift);
@@ -52,13 +48,14 @@ pub(super) fn find_partners<T: Real>(state: &mut State<T>, starts: &mut Buffer<u
     starts.resize_for_overwrite(atoms.count + 1)?;
     let starts = starts.as_mut_slice()?;
     let counts = DisjointSlice::new(starts);
-    // SAFETY: the tasks' ranges do not overlap.
     for_slots(atoms.count, &|range| {
+        // SAFETY: the tasks' ranges do not overlap.
         range.for_each(|slot| unsafe { counts.set(slot + 1, others_of(slot).len() as u32) })
     });
     starts[0] = 0;
     (0..atoms.count).for_each(|slot| starts[slot + 1] += starts[slot]);
 
+    let thinnest = lattice.inverse_height.into_iter().fold(0.0, f64::max);
     let partners = DisjointSlice::new(exclusions.partners.as_mut_slice()?);
     for_slots(atoms.count, &|range| {
         // SAFETY: the rows of different slots do not overlap.
@@ -70,7 +67,10 @@ pub(super) fn find_partners<T: Real>(state: &mut State<T>, starts: &mut Buffer<u
         for (partner, slot) in partners.iter_mut().zip(owners) {
             let other = partner.slot as usize;
             let plain = minus(widen(points[slot.max(other)].position), widen(points[slot.min(other)].position));
-            let shift = nearest_shift(lattice, plain).map(|cells| if slot < other { cells } else { -cells });
+            // Most exclusions are bonds, which no rounding could take to another image.
+            let is_bond = dot(plain, plain) * thinnest * thinnest < 0.125;
+            let shift = if is_bond { [0; 3] } else { nearest_shift(lattice, thinnest, plain) };
+            let shift = if slot < other { shift } else { [-shift[0], -shift[1], -shift[2]] };
             *partner = Partner { shift, ..*partner };
         }
     });

@@ -60,8 +60,7 @@ impl<T: Scalar> Kernel<T> for Pruner<'_, T> {
             for cluster in 0..CLUSTERS {
                 let first_slot = entry.super_cluster as usize * SUPER_CLUSTER + cluster * CLUSTER;
                 let own = Cluster::new(lanes, scene, first_slot, offset);
-                for &place in batch.places(cluster, &mut places) {
-                    let place = usize::from(place) % MAX_ITEMS;
+                for place in batch.places(cluster, &mut places).iter() {
                     let least = own.least_distances2(&quads[place]);
                     let (is_inner, is_outer) = (least.simd_le(inner2).any_true(), least.simd_le(outer2).any_true());
                     within[place] |= (u16::from(is_inner) | u16::from(is_outer) << 8) << cluster;

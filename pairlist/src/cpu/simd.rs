@@ -29,6 +29,9 @@ pub(crate) trait Scalar: Real + SimdFloatElement {
     /// A lane for each cluster of a super-cluster.
     type Eight<S: Simd>: SimdFloat<S, Element = Self>;
 
+    /// The number that has these as its lowest bits.
+    fn with_bits(bits: u32) -> Self;
+
     fn dispatch<K: Kernel<Self>>(level: Level, kernel: K) -> K::Output;
 }
 
@@ -36,6 +39,11 @@ macro_rules! scalar {
     ($real:ty, $eight:ident) => {
         impl Scalar for $real {
             type Eight<S: Simd> = $eight<S>;
+
+            #[inline(always)]
+            fn with_bits(bits: u32) -> Self {
+                <$real>::from_bits(bits.into())
+            }
 
             fn dispatch<K: Kernel<Self>>(level: Level, kernel: K) -> K::Output {
                 // SSE4.2 adds nothing that these loops need, so it gets no copy of them.

@@ -1,7 +1,7 @@
 //! The force and the energies of a vector of pairs. `model.rs` gives the formulas.
 //!
-//! They are written in `w = 2 / r`, which is cheaper to refine than `1 / r`. To make up for that, every sigma is halved,
-//! and the cluster's atom brings an eighth of its charge and a quarter of its epsilon.
+//! They are written in `w = 2 / r`, which is cheaper to refine than `1 / r`. To make up for that, every sigma is
+//! halved, and the cluster's atom brings an eighth of its charge and a quarter of its epsilon.
 
 use std::f64::consts::FRAC_2_SQRT_PI;
 

@@ -3,6 +3,7 @@
 mod ewald;
 mod field;
 mod law;
+mod masked;
 mod pass;
 mod sweep;
 

@@ -5,12 +5,15 @@ use fearless_simd::prelude::*;
 use super::field::{QuadParameters, Terms};
 use super::law::{Interaction, Law, Own};
 use super::{COULOMB, EXCLUDED, LENNARD_JONES, VIRIAL, VIRIAL_AXES};
-use crate::cpu::batch::{Batch, live_in_row};
+use crate::cpu::batch::{Batch, Places};
 use crate::cpu::scene::{Quad, Scene};
-use crate::cpu::simd::{Lanes, Mask, Scalar, length2};
+use crate::cpu::simd::{Lanes, Mask, Scalar};
 use crate::cpu::tuning::TILES_PER_TOTAL;
-use crate::layout::{CLUSTER, Entry, Item, MAX_ITEMS, PairMask, QUAD, SUPER_CLUSTER};
+use crate::layout::{CLUSTER, Entry, Item, MAX_ITEMS, QUAD, SUPER_CLUSTER};
 use crate::model::{Dispersion, Electrostatics};
+
+/// A pass measures this many tiles ahead of the one whose forces it adds.
+pub(super) const AHEAD: usize = 2;
 
 /// The float64 totals of each lane of the widest vector.
 pub(super) type LaneTotals = [[f64; 16]; EXCLUDED];
@@ -32,27 +35,27 @@ pub(super) struct Stage<'a, T: Scalar, L: Lanes<T>> {
     pub law: &'a Law<'a, T, L>,
     pub entry: &'a Entry,
     pub items: &'a [Item],
-    pub masks: &'a [PairMask],
     pub batch: &'a Batch,
 }
 
 pub(super) struct Pass<'a, T: Scalar, L: Lanes<T>> {
     pub stage: &'a Stage<'a, T, L>,
     pub cluster: usize,
-    pub places: &'a [u8],
+    pub places: &'a Places,
+    /// For each tile, NaN in the lanes that are not live and zero in the others.
+    pub dead: &'a [L::Vector; MAX_ITEMS + AHEAD],
     /// The atom of the cluster in each row.
     pub members: &'a [u8],
     pub position: [L::Vector; 3],
     pub own: Own<L::Vector>,
 }
 
-/// A vector of pairs, measured.
+/// A vector of pairs. The squared distance of one that is not live is NaN, and so within no cutoff.
 #[derive(Clone, Copy)]
-struct Measured<T: Scalar, L: Lanes<T>> {
-    vector: [L::Vector; 3],
-    distance2: L::Vector,
-    two_over_r: L::Vector,
-    counts: Mask<T, L>,
+struct Measured<V> {
+    place: usize,
+    vector: [V; 3],
+    distance2: V,
 }
 
 impl<T: Scalar, L: Lanes<T>> Pass<'_, T, L> {
@@ -79,7 +82,8 @@ impl<T: Scalar, L: Lanes<T>> Pass<'_, T, L> {
         if const { size_of::<T>() == 4 && L::ROWS > 1 } && !terms.with_totals {
             own_loops!(
                 None with ReactionField, Arithmetic with ReactionField, Geometric with ReactionField,
-                None with Ewald, Arithmetic with Ewald, Geometric with Ewald,
+                Table with ReactionField,
+                None with Ewald, Arithmetic with Ewald, Geometric with Ewald, Table with Ewald,
                 Arithmetic with None, Geometric with None
             );
         }
@@ -96,45 +100,45 @@ impl<T: Scalar, L: Lanes<T>> Pass<'_, T, L> {
         let (lanes, law, cutoff) = (self.stage.lanes, *self.stage.law, self.stage.scene.radii.cutoff);
         let (zero, cutoff2) = (lanes.splat(0.0), lanes.splat(cutoff * cutoff));
         let (mut forces, mut recent) = ([zero; 3], [zero; EXCLUDED]);
-        for (number, &place) in self.places.iter().enumerate() {
-            let other = &mut others[usize::from(place) % MAX_ITEMS];
-            let pairs = self.measure(place, &other.position, cutoff2);
-            let terms_here = law.between(terms, (&self.own, &other.parameters), (pairs.distance2, pairs.two_over_r));
-            let force_over_r = pairs.counts.select(terms_here.force_over_r, zero);
+        // A tile is one long chain of dependent steps, longer than the processor looks ahead. So each turn measures one
+        // tile, inverts the distances of the one before, and adds the forces of the one before that.
+        let (mut pairs, mut next) = (self.measure(0, others), self.measure(1, others));
+        let mut two_over_r = lanes.two_over_root(pairs.distance2);
+        let len = self.places.len().min(MAX_ITEMS);
+        for number in 0..len {
+            let Measured { place, distance2, .. } = pairs;
+            let other = &mut others[place];
+            let counts = if size_of::<T>() == 4 { distance2.simd_lt(cutoff2) } else { self.exactly(place, distance2) };
+            let found = law.between(terms, (&self.own, &other.parameters), (distance2, two_over_r));
+            let force_over_r = counts.select(found.force_over_r, zero);
             let ([x, y, z], [on_x, on_y, on_z], back) = (pairs.vector, other.reactions, -force_over_r);
             other.reactions =
                 [x.mul_add(force_over_r, on_x), y.mul_add(force_over_r, on_y), z.mul_add(force_over_r, on_z)];
             forces = [x.mul_add(back, forces[0]), y.mul_add(back, forces[1]), z.mul_add(back, forces[2])];
             if terms.with_totals {
-                self.add_totals(&pairs, Interaction { force_over_r, ..terms_here }, &mut recent);
-                if (self.places.len() - number - 1).is_multiple_of(TILES_PER_TOTAL) {
+                self.add_totals((pairs.vector, counts), Interaction { force_over_r, ..found }, &mut recent);
+                if (len - number - 1).is_multiple_of(TILES_PER_TOTAL) {
                     widen_totals(lanes, &mut recent, totals);
                 }
             }
+            two_over_r = lanes.two_over_root(next.distance2);
+            (pairs, next) = (next, self.measure(number + AHEAD, others));
         }
         forces
     }
 
+    /// Past the last tile it measures some other quad.
     #[inline(always)]
-    fn measure(&self, place: u8, [xs, ys, zs]: &Quad<T>, cutoff2: L::Vector) -> Measured<T, L> {
-        let (&Stage { lanes, batch, masks, .. }, [x, y, z]) = (self.stage, self.position);
-        let vector = [lanes.repeat(xs) - x, lanes.repeat(ys) - y, lanes.repeat(zs) - z];
-        let distance2 = length2(vector);
-        let mut counts = if size_of::<T>() == 4 { distance2.simd_lt(cutoff2) } else { self.exactly(place, distance2) };
-        // Masked items come first, so this branch changes its way once in a pass.
-        if usize::from(place) < batch.masked {
-            let (mask, mut live) = (&masks[batch.item(place)], 0);
-            for (row, &member) in self.members[..L::ROWS].iter().enumerate() {
-                live |= live_in_row(mask, self.cluster, member.into()) << (row * QUAD);
-            }
-            counts &= Mask::<T, L>::from_bitmask(lanes.simd(), live);
-        }
-        Measured { vector, distance2, two_over_r: lanes.two_over_root(distance2), counts }
+    fn measure(&self, number: usize, others: &[Other<T, L::Vector>; MAX_ITEMS]) -> Measured<L::Vector> {
+        let (lanes, place, dead) = (self.stage.lanes, self.places.get(number), self.dead[number]);
+        let ([xs, ys, zs], [own_x, own_y, own_z]) = (&others[place].position, self.position);
+        let [x, y, z] = [lanes.repeat(xs) - own_x, lanes.repeat(ys) - own_y, lanes.repeat(zs) - own_z];
+        Measured { place, vector: [x, y, z], distance2: z.mul_add(z, y.mul_add(y, x.mul_add(x, dead))) }
     }
 
     /// The pairs within the cutoff by the pair formula.
     #[inline(always)]
-    fn exactly(&self, place: u8, distance2: L::Vector) -> Mask<T, L> {
+    fn exactly(&self, place: usize, distance2: L::Vector) -> Mask<T, L> {
         let reach = self.stage.scene.cutoff;
         let sure = distance2.simd_lt(reach.sure);
         match (distance2.simd_le(reach.maybe) ^ sure).to_bitmask() {
@@ -144,7 +148,7 @@ impl<T: Scalar, L: Lanes<T>> Pass<'_, T, L> {
     }
 
     #[cold]
-    fn settle(&self, place: u8, doubts: u64) -> u64 {
+    fn settle(&self, place: usize, doubts: u64) -> u64 {
         let Stage { scene, entry, items, batch, .. } = *self.stage;
         let first_i = entry.super_cluster as usize * SUPER_CLUSTER + self.cluster * CLUSTER;
         let first_j = items[batch.item(place)].quad as usize * QUAD;
@@ -155,12 +159,17 @@ impl<T: Scalar, L: Lanes<T>> Pass<'_, T, L> {
     }
 
     #[inline(always)]
-    fn add_totals(&self, pairs: &Measured<T, L>, terms: Interaction<L::Vector>, recent: &mut [L::Vector; EXCLUDED]) {
+    fn add_totals(
+        &self,
+        (vector, counts): ([L::Vector; 3], Mask<T, L>),
+        terms: Interaction<L::Vector>,
+        recent: &mut [L::Vector; EXCLUDED],
+    ) {
         let zero = self.stage.lanes.splat(0.0);
-        recent[LENNARD_JONES] += pairs.counts.select(terms.lennard_jones, zero);
-        recent[COULOMB] += pairs.counts.select(terms.coulomb, zero);
+        recent[LENNARD_JONES] += counts.select(terms.lennard_jones, zero);
+        recent[COULOMB] += counts.select(terms.coulomb, zero);
         for (sum, &[a, b]) in recent[VIRIAL..].iter_mut().zip(&VIRIAL_AXES) {
-            *sum = (pairs.vector[a] * terms.force_over_r).mul_add(pairs.vector[b], *sum);
+            *sum = (vector[a] * terms.force_over_r).mul_add(vector[b], *sum);
         }
     }
 }

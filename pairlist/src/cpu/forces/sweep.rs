@@ -8,6 +8,7 @@ use nearkin_kernels::Result;
 use super::EXCLUDED;
 use super::field::{CHARGE, EPSILON, Field, SIGMA, TYPE, Terms, type_of};
 use super::law::{CHARGE_SHARE, EPSILON_SHARE, Law, Own};
+use super::masked::MaskedTiles;
 use super::pass::{LaneTotals, Other, Pass, Stage};
 use crate::cpu::batch::{Batch, CLUSTERS, Places, QUADS, Rows};
 use crate::cpu::scene::{List, Quad, Scene};
@@ -84,7 +85,8 @@ impl<T: Scalar> Members<T> {
     fn run<L: Lanes<T>>(
         &mut self,
         (stage, terms): (&Stage<T, L>, Terms),
-        (cluster, places): (usize, &[u8]),
+        (cluster, places): (usize, &Places),
+        masked: &mut MaskedTiles<T, L>,
         others: &mut [Other<T, L::Vector>; MAX_ITEMS],
         totals: &mut LaneTotals,
     ) {
@@ -100,7 +102,8 @@ impl<T: Scalar> Members<T> {
             };
             let disperses = vector * L::ROWS < self.dispersing[cluster];
             let terms = Terms { dispersion: if disperses { terms.dispersion } else { Dispersion::None }, ..terms };
-            let pass = Pass { stage, cluster, places, members: &self.order[row..], position, own };
+            let members = &self.order[row..][..L::ROWS];
+            let pass = Pass { stage, cluster, places, dead: masked.dead_lanes(members), members, position, own };
             let forces = pass.run(terms, others, totals);
             for (Rows(rows), &force) in self.forces.iter_mut().zip(&forces) {
                 lanes.store(lanes.load(rows, row) + force, rows, row);
@@ -137,7 +140,7 @@ impl<T: Scalar> Kernel<T> for Sweep<'_, T> {
     fn run<L: Lanes<T>>(self, lanes: L) -> Self::Output {
         let (Self { scene, field, list, blocks }, zero) = (self, lanes.splat(0.0));
         let (law, mut members, mut totals) = (Law::new(lanes, field), Members::new(), LaneTotals::default());
-        let (mut batch, mut places) = (Batch::EMPTY, Places::EMPTY);
+        let (mut batch, mut places, mut masked) = (Batch::EMPTY, Places::EMPTY, MaskedTiles::new(lanes));
         let blank = Other { reactions: [zero; 3], position: Default::default(), parameters: Default::default() };
         let mut others = [blank; MAX_ITEMS];
         for entries in list.entries.chunk_by(|a, b| a.super_cluster == b.super_cluster) {
@@ -148,14 +151,17 @@ impl<T: Scalar> Kernel<T> for Sweep<'_, T> {
                 batch.fill(entry, items, |item| item.inner);
                 for (other, &item) in others.iter_mut().zip(&batch.items[..batch.len]) {
                     let quad = items[usize::from(item)].quad as usize;
-                    *other = Other { reactions: [zero; 3], position: scene.quads[quad], parameters: field.quads[quad] };
+                    other.position = scene.quads[quad];
+                    other.parameters = field.quads[quad];
+                    other.reactions = [zero; 3];
                 }
 
-                let stage = Stage { lanes, scene, law: &law, entry, items, masks, batch: &batch };
+                let stage = Stage { lanes, scene, law: &law, entry, items, batch: &batch };
                 for cluster in 0..CLUSTERS {
                     let places = batch.places(cluster, &mut places);
-                    if !places.is_empty() {
-                        members.run((&stage, field.terms), (cluster, places), &mut others, &mut totals);
+                    if places.len() > 0 {
+                        masked.read(masks, &batch, (cluster, places));
+                        members.run((&stage, field.terms), (cluster, places), &mut masked, &mut others, &mut totals);
                     }
                 }
 
