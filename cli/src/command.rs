@@ -9,6 +9,7 @@ use clap::{Parser, Subcommand};
 use crate::gravity::Gravity;
 use crate::nearest::Nearest;
 use crate::neighbors::Neighbors;
+use crate::pairlist::Pairlist;
 use crate::rdf::Rdf;
 use crate::simulate::Simulate;
 
@@ -16,10 +17,11 @@ const EXAMPLES: &str = "Examples:
   nearkin neighbors argon.xyz --cutoff 8.5 -o pairs.npz
   nearkin nearest argon.xyz -k 12 -o nearest.npz
   nearkin rdf argon.xyz --cutoff 10 -o rdf.csv
+  nearkin pairlist argon.xyz --cutoff 8.5 --lj 3.405,0.0103 -o forces.npz
   nearkin gravity cluster.csv --softening 0.05 -o field.npz
   nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 1000 -o end.npz";
 
-/// Finds which particles are near each other and sums their gravity, on an NVIDIA GPU or the CPU
+/// Finds which particles are near each other and sums their forces, on an NVIDIA GPU or the CPU
 #[derive(Parser)]
 #[command(
     name = "nearkin",
@@ -42,6 +44,8 @@ enum Job {
     Nearest(Nearest),
     /// Compute the radial distribution function g(r) over all frames of a periodic trajectory
     Rdf(Rdf),
+    /// Build and prune a cluster pair list, and compute Lennard-Jones forces over it
+    Pairlist(Pairlist),
     /// Compute the acceleration and the potential of each particle
     Gravity(Gravity),
     /// Move the particles under their own gravity, or continue from a snapshot
@@ -67,6 +71,7 @@ fn run(job: Job) -> Result<()> {
         Job::Neighbors(job) => (job.run()?, job.options.json),
         Job::Nearest(job) => (job.run()?, job.options.json),
         Job::Rdf(job) => (job.run()?, job.options.json),
+        Job::Pairlist(job) => (job.run()?, job.options.json),
         Job::Gravity(job) => (job.run()?, job.options.json),
         Job::Simulate(job) => (job.run()?, job.options.json),
     };

@@ -6,10 +6,12 @@
 mod cell;
 pub mod columns;
 pub mod command;
+pub mod device;
 mod gravity;
 mod nearest;
 mod neighbors;
 mod options;
+mod pairlist;
 pub mod particles;
 mod progress;
 pub mod property;

@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use nearkin_nbr_search::Device;
 
 use crate::columns::Columns;
+use crate::device::DeviceChoice;
 use crate::particles::{Particles, Precision};
 use crate::read::{Needs, Trajectory, read};
 use crate::write::Output;
@@ -37,13 +38,6 @@ pub struct Options {
     /// Write the result to this .npz or .csv file
     #[arg(short, long, value_name = "OUT", value_parser = PathBufValueParser::new().try_map(Output::new))]
     pub output: Option<Output>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum DeviceChoice {
-    Auto,
-    Cpu,
-    Cuda,
 }
 
 impl Options {
@@ -79,13 +73,8 @@ impl Options {
         self.output.as_ref().map_or(Ok(()), |output| output.check(input))
     }
 
-    /// Opens the device. Only `auto` falls back to the CPU.
     pub fn device(&self) -> Result<Device> {
-        Ok(match self.device {
-            DeviceChoice::Auto => Device::auto(),
-            DeviceChoice::Cpu => Device::cpu(),
-            DeviceChoice::Cuda => Device::cuda(0).context("--device cuda")?,
-        })
+        self.device.open()
     }
 }
 

@@ -68,6 +68,11 @@ impl TargetOptions {
 }
 
 impl Scene {
+    /// Reads the positions and the cell, for a job that takes no targets.
+    pub fn load(options: &Options, cell: &CellOptions) -> Result<Self> {
+        TargetOptions { targets: None, target_columns: None }.load(options, cell, Needs::default(), Needs::default())
+    }
+
     /// A summary that starts with what was read.
     pub fn summary(&self) -> Summary {
         let (mut summary, particles) = (Summary::default(), &self.sources);

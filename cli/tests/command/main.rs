@@ -6,6 +6,7 @@ mod gravity;
 mod misuse;
 mod nearest;
 mod output;
+mod pairlist;
 mod program;
 mod rdf;
 mod refusals;

@@ -154,8 +154,8 @@ fn a_closed_pipe_is_no_failure() {
 fn help() {
     let folder = Folder::with([("a.csv", CSV)]);
     insta::assert_snapshot!(
-        ["--help", "neighbors --help", "nearest --help", "rdf --help", "gravity --help", "simulate --help"]
-            .map(|words| folder.transcript(words))
+        ["", "neighbors ", "nearest ", "rdf ", "pairlist ", "gravity ", "simulate "]
+            .map(|job| folder.transcript(&format!("{job}--help")))
             .concat()
     );
 }
