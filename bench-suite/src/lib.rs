@@ -43,3 +43,7 @@ struct PairFunctionsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/gravity.md")]
 struct GravityPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/pair-lists.md")]
+struct PairListsPage;
