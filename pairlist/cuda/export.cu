@@ -48,9 +48,8 @@ struct Lister {
 template <class T>
 __global__ void __launch_bounds__(WARP_SIZE)
     list_live(const __grid_constant__ Scene<T> scene, const __grid_constant__ Rows rows) {
-    Entry entry = load_record(scene.entries + blockIdx.x);
-    Lister<T> lister = {scene, rows, entry.shift, rows.starts ? rows.starts[blockIdx.x] : 0};
-    Sweep<Lister<T>>::run(scene, entry, nullptr, nullptr, lister);
+    Lister<T> lister = {scene, rows, scene.entries[blockIdx.x].shift, rows.starts ? rows.starts[blockIdx.x] : 0};
+    Sweep<Lister<T>>(scene, nullptr, nullptr, lister).run(blockIdx.x);
     if (!rows.starts && lane_index() == 0) rows.counts[blockIdx.x] = lister.next;
 }
 
@@ -59,7 +58,7 @@ template <class T>
 __global__ void list_excluded(const __grid_constant__ Scene<T> scene, const __grid_constant__ Rows rows, u64 entries) {
     if (thread_in_grid() >= scene.exclusion_rows) return;
     u32 atom = thread_in_grid(), slot = scene.slots[atom], count = 0;
-    scene.for_each_excluded(slot, atom, [&](const Partner& partner, u32 other, Vec3<T>) {
+    scene.for_each_excluded(slot, [&](const Partner& partner, u32 other, Vec3<T>) {
         if (other < atom) return;
         if (rows.starts)
             rows.write(rows.starts[entries + atom] + count, atom, other,

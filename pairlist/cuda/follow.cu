@@ -5,6 +5,9 @@
 
 using namespace nearkin;
 
+// The kernels that raise the status have this many blocks on each multiprocessor. Mirrors gpu/atoms.rs.
+constexpr u32 THREADS = 256, BLOCKS = 4;
+
 // Mirrors strain.rs.
 struct Strain {
     Vec3<double> rows[3];
@@ -38,10 +41,11 @@ __device__ inline bool place(const Scene<T>& scene, const StridedPositions<T>& p
     return false;
 }
 
-// Launch: any grid of whole warps.
+// Launch: any number of blocks of THREADS.
 // Writes: each position wrapped around the origin, or zeros if it is at fault; the status's rounding and spread.
 template <class T>
-__global__ void wrap(const __grid_constant__ Scene<T> scene, StridedPositions<T> positions, Point<T>* out) {
+__global__ void __launch_bounds__(THREADS, BLOCKS)
+    wrap(const __grid_constant__ Scene<T> scene, StridedPositions<T> positions, Point<T>* out) {
     __shared__ BlockScratch<double> scratch;
     double rounding = 0, spread = 0;
     for (u64 atom = thread_in_grid(); atom < scene.count; atom += threads_in_grid()) {
@@ -57,11 +61,12 @@ __global__ void wrap(const __grid_constant__ Scene<T> scene, StridedPositions<T>
     raise(&scene.status->spread, spread, scratch);
 }
 
-// Launch: any grid of whole warps.
+// Launch: any number of blocks of THREADS.
 // Writes: `given`, `wraps` and `points` of every slot; the status's rounding, and the moves if there is an `at_prune`.
 template <class T>
-__global__ void follow(const __grid_constant__ Scene<T> scene, StridedPositions<T> positions,
-                       const __grid_constant__ Strains strains, u32 slots) {
+__global__ void __launch_bounds__(THREADS, BLOCKS)
+    follow(const __grid_constant__ Scene<T> scene, StridedPositions<T> positions,
+           const __grid_constant__ Strains strains, u32 slots) {
     __shared__ BlockScratch<double> scratch;
     double rounding = 0, since_build = 0, since_prune = 0;
     for (u64 slot = thread_in_grid(); slot < slots; slot += threads_in_grid()) {
@@ -110,17 +115,27 @@ __device__ inline Vec3<i32> nearest_shift(const Scene<T>& scene, u32 from, u32 t
     return best;
 }
 
-// Launch: a thread for each row of exclusions.
-// Writes: `partners`. The two entries of one exclusion have opposite shifts.
+// Launch:   a thread for each slot, in whole warps.
+// Requires: `used` is zero.
+// Writes:   `partner_rows`, and `partners` with each block's rows together. The two entries of one exclusion have
+//           opposite shifts.
 template <class T>
-__global__ void find_partners(const __grid_constant__ Scene<T> scene) {
-    if (thread_in_grid() >= scene.exclusion_rows) return;
-    u32 atom = thread_in_grid(), slot = scene.slots[atom];
-    uint2 row = scene.exclusions_of(atom);
-    for (u32 k = row.x; k < row.y; k++) {
-        u32 other = scene.slots[scene.excluded_atoms[k]];
+__global__ void find_partners(const __grid_constant__ Scene<T> scene, u32 slots, u32* used) {
+    __shared__ BlockScratch<u32> scratch;
+    __shared__ u32 first_of_block;
+    u32 slot = thread_in_grid(), atom = slot < scene.count ? scene.order[slot] : ~0u, from = 0, count = 0, total;
+    if (atom < scene.exclusion_rows)
+        from = scene.exclusion_starts[atom], count = scene.exclusion_starts[atom + 1] - from;
+    u32 first = block_exclusive_sum(count, scratch, &total);
+    if (threadIdx.x == 0) first_of_block = atomicAdd(used, total);
+    __syncthreads();
+    first += first_of_block;
+    if (slot < slots) scene.partner_rows[slot] = {first, first + count};
+
+    for (u32 k = 0; k < count; k++) {
+        u32 other = scene.slots[scene.excluded_atoms[from + k]];
         Vec3<i32> shift = nearest_shift(scene, min(slot, other), max(slot, other));
-        scene.partners[k] = {other, shift * (slot < other ? 1 : -1)};
+        scene.partners[first + k] = {other, shift * (slot < other ? 1 : -1)};
     }
 }
 

@@ -5,11 +5,6 @@
 
 using namespace nearkin;
 
-// The blocks to fit on a multiprocessor, which limits registers.
-template <class T, bool WITH_TOTALS>
-constexpr u32 FORCE_BLOCKS = sizeof(T) == 8 ? 8
-                             : WITH_TOTALS  ? 16
-                                            : 24;
 // Blocks add their totals to one of this many copies. Mirrors gpu/sweep.rs.
 constexpr u32 TOTAL_COPIES = 32;
 
@@ -112,15 +107,16 @@ struct Forces {
             T times_r = lennard_jones(a, pair.of_j, inverse2, energies[LENNARD_JONES]);
             force = ELECTROSTATICS == Electrostatics::None ? times_r * inverse2 : fma(times_r, inverse2, force);
         }
-        force = counts ? force : 0;
+        // This late, the compiler predicates the sums instead of branching.
+        if (!counts) return;
 #pragma unroll
         for (int k = 0; k < 3; k++) {
             own[k] = fma(-force, pair.vector[k], own[k]);
             other[k] = fma(force, pair.vector[k], other[k]);
         }
         if (!WITH_TOTALS) return;
-        recent[LENNARD_JONES] += counts ? energies[LENNARD_JONES] : 0;
-        recent[COULOMB] += counts ? energies[COULOMB] : 0;
+        recent[LENNARD_JONES] += energies[LENNARD_JONES];
+        recent[COULOMB] += energies[COULOMB];
         add_virial(recent + VIRIAL, pair.vector, force);
     }
 
@@ -130,23 +126,26 @@ struct Forces {
     }
 };
 
-// Launch: a block of one warp for each entry.
-// Writes: adds the forces of the live pairs to `sums`, and WITH_TOTALS their energies and virial to `totals`.
-template <class T, Dispersion DISPERSION, Electrostatics ELECTROSTATICS, bool WITH_TOTALS>
-__global__ void __launch_bounds__(WARP_SIZE, (FORCE_BLOCKS<T, WITH_TOTALS>))
+// Launch:   blocks of one warp, BLOCKS of which fit on a multiprocessor.
+// Requires: `begin_forces` has run.
+// Writes:   adds the forces of the live pairs to `sums`, and WITH_TOTALS their energies and virial to `totals`.
+template <class T, Dispersion DISPERSION, Electrostatics ELECTROSTATICS, bool WITH_TOTALS, u32 BLOCKS>
+__global__ void __launch_bounds__(WARP_SIZE, BLOCKS)
     sweep_forces(const __grid_constant__ Scene<T> scene, Constants constants, const Parameters<T>* parameters,
-                 const TableEntry<T>* table, T* sums, double* totals) {
+                 double* totals, SumRow<T, 3>* sums, u32* tickets, u32 entries, const TableEntry<T>* table) {
     using Visitor = Forces<T, DISPERSION, ELECTROSTATICS, WITH_TOTALS>;
     Visitor visitor = {
         table, constants.types, T(constants.shift), T(-2 * constants.k), T(constants.c), T(constants.beta), {}, {}};
-    Sweep<Visitor>::run(scene, load_record(scene.entries + blockIdx.x), parameters, sums, visitor);
+    Sweep<Visitor>(scene, parameters, sums, visitor).run_all(entries, tickets);
     if (WITH_TOTALS) add_totals(visitor.totals, totals);
 }
 
-// The force over r and the energy of an excluded pair of unit charges. Only one of k and beta is not zero.
+// The force over r and the energy of an excluded pair of unit charges.
+template <Electrostatics ELECTROSTATICS>
 __device__ inline double excluded_term(const Constants& constants, double distance2, double& energy) {
+    if (ELECTROSTATICS != Electrostatics::Ewald)
+        return energy = constants.k * distance2 - constants.c, -2 * constants.k;
     double beta = constants.beta, z = beta * beta * distance2;
-    if (beta == 0) return energy = constants.k * distance2 - constants.c, -2 * constants.k;
     if (z >= 0.01) {
         energy = -beta * erf(sqrt(z)) / sqrt(z);
         return (energy + TWO_OVER_ROOT_PI * beta * exp(-z)) / distance2;
@@ -161,35 +160,26 @@ __device__ inline double excluded_term(const Constants& constants, double distan
     return slope * beta * beta;
 }
 
-// Launch:   a thread for each slot, in whole warps.
-// Requires: the sweep has run.
-// Writes:   each atom's force, with its excluded pairs', and their part of `totals` unless that is null; zeros in
-//           `sums`; a force that is not finite, or an earlier bad position, in `fault`.
-template <class T>
-__global__ void finish_forces(const __grid_constant__ Scene<T> scene, const __grid_constant__ Constants constants,
-                              const Parameters<T>* parameters, T* sums, Vec3<T>* out, u64* fault, double* totals) {
+// Launch: a block for each super-cluster, with a thread for each slot.
+// Writes: the forces of each slot's excluded pairs in `sums`, and WITH_TOTALS their part of `totals`; zero in
+// `tickets`.
+template <class T, Electrostatics ELECTROSTATICS, bool WITH_TOTALS>
+__global__ void __launch_bounds__(SUPER_CLUSTER, WITH_TOTALS ? 8 : 24)
+    begin_forces(const __grid_constant__ Scene<T> scene, const __grid_constant__ Constants constants,
+                 const Parameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* tickets) {
     u32 slot = thread_in_grid();
-    T swept[3];
-    take_sums(sums, slot, swept);
+    Vec3<T> force = {0, 0, 0};
     double own_totals[TOTALS] = {};
-    if (slot < scene.count) {
-        Vec3<T> force = {swept[0], swept[1], swept[2]};
-        u32 atom = scene.order[slot];
-        auto add_excluded = [&](const Partner& partner, u32, Vec3<T> vector) {
-            double charges = double(parameters[slot].charge) * parameters[partner.slot].charge, energy;
-            double force_over_r = charges * excluded_term(constants, length2(vector), energy);
-            force = force - vector * T(force_over_r);
-            if (!totals) return;
-            own_totals[EXCLUDED] += 0.5 * charges * energy;
-            add_virial(own_totals + VIRIAL, convert<double>(vector), 0.5 * force_over_r);
-        };
-        if (constants.has_excluded_terms) scene.for_each_excluded(slot, atom, add_excluded);
-        out[atom] = force;
-        if (!(isfinite(force.x) && isfinite(force.y) && isfinite(force.z))) {
-            record_fault(fault, FORCE_NOT_FINITE, atom);
-            record_fault(&scene.status->force_fault, FORCE_NOT_FINITE, atom);
-        }
-    }
-    if (slot == 0) atomicMin(fault, scene.status->position_fault);
-    if (totals) add_totals(own_totals, totals);
+    auto add_excluded = [&](const Partner& partner, u32, Vec3<T> vector) {
+        double charges = double(parameters[slot].charge) * parameters[partner.slot].charge, energy;
+        double force_over_r = charges * excluded_term<ELECTROSTATICS>(constants, length2(vector), energy);
+        force = force - vector * T(force_over_r);
+        own_totals[EXCLUDED] += 0.5 * charges * energy;
+        add_virial(own_totals + VIRIAL, convert<double>(vector), 0.5 * force_over_r);
+    };
+    if (ELECTROSTATICS != Electrostatics::None && constants.has_excluded_terms)
+        scene.for_each_excluded(slot, add_excluded);
+    sums[slot] = {{force.x, force.y, force.z, 0}};
+    if (slot == 0) *tickets = 0;
+    if (WITH_TOTALS) add_totals(own_totals, totals);
 }

@@ -7,11 +7,8 @@
 
 namespace nearkin {
 
-// The blocks to fit on a multiprocessor, which limits registers.
-template <class T, class F>
-constexpr u32 FUNCTION_BLOCKS = sizeof(T) == 4 && F::OUTPUTS == 1 && sizeof(typename F::Fields) <= 8 ? 32
-                                : F::OUTPUTS * sizeof(T) <= 16 && sizeof(typename F::Fields) <= 32   ? 16
-                                                                                                     : 8;
+// Parameters up to this size stay in registers.
+constexpr u32 HELD_PARAMETER_BYTES = 16;
 
 // With HAS_PARITY, bit k of ODD says whether output k changes its sign when the atoms swap.
 template <class T, class F, bool HAS_PARITY, u64 ODD>
@@ -43,42 +40,52 @@ struct UserSums {
     __device__ void end_item() const {}
 };
 
-// Launch: a block of one warp for each entry.
-// Writes: adds the outputs of the live pairs to `sums`.
-template <class T, class F, bool HAS_PARITY, u64 ODD>
-__global__ void __launch_bounds__(WARP_SIZE, (FUNCTION_BLOCKS<T, F>))
+// Launch:   blocks of one warp, BLOCKS of which fit on a multiprocessor.
+// Requires: `begin_function` has run.
+// Writes:   adds the outputs of the live pairs to `sums`.
+template <class T, class F, bool HAS_PARITY, u64 ODD, u32 BLOCKS>
+__global__ void __launch_bounds__(WARP_SIZE, BLOCKS)
     sweep_function(const __grid_constant__ Scene<T> scene, const __grid_constant__ typename F::Parameters parameters,
-                   const __grid_constant__ Tables<T> tables, const typename F::Fields* fields, T* sums) {
+                   const __grid_constant__ Tables<T> tables, const typename F::Fields* fields,
+                   SumRow<T, F::OUTPUTS>* sums, u32* tickets, u32 entries) {
     using Visitor = UserSums<T, F, HAS_PARITY, ODD>;
-    Visitor visitor = {parameters, tables};
-    Sweep<Visitor>::run(scene, load_record(scene.entries + blockIdx.x), fields, sums, visitor);
+    auto sweep = [&](const typename F::Parameters& held) {
+        Visitor visitor = {held, tables};
+        Sweep<Visitor>(scene, fields, sums, visitor).run_all(entries, tickets);
+    };
+    if constexpr (sizeof(parameters) <= HELD_PARAMETER_BYTES) {
+        // A copy from shared memory stays in registers, where the argument would be loaded again in each tile.
+        __shared__ __align__(16) u8 bytes[HELD_PARAMETER_BYTES];
+        typename F::Parameters held = parameters;
+        if (lane_index() == 0) memcpy(bytes, &held, sizeof(held));
+        __syncwarp();
+        memcpy(&held, bytes, sizeof(held));
+        sweep(held);
+    } else {
+        sweep(parameters);
+    }
 }
 
-// Launch:   a thread for each slot.
-// Requires: the sweep has run.
-// Writes:   each atom's row, with its excluded pairs' outputs; zeros in `sums`; an earlier bad position in `fault`.
+// Launch: a thread for each slot.
+// Writes: the outputs of each slot's excluded pairs in `sums`; zero in `tickets`.
 template <class T, class F>
-__global__ void finish_function(const __grid_constant__ Scene<T> scene,
-                                const __grid_constant__ typename F::Parameters parameters,
-                                const __grid_constant__ Tables<T> tables, const typename F::Fields* fields, T* sums,
-                                T* out, u64* fault) {
-    u32 slot = thread_in_grid();
-    T totals[F::OUTPUTS];
-    take_sums(sums, slot, totals);
-    if (slot == 0) atomicMin(fault, scene.status->position_fault);
-    if (slot >= scene.count) return;
-
+__global__ void begin_function(const __grid_constant__ Scene<T> scene,
+                               const __grid_constant__ typename F::Parameters parameters,
+                               const __grid_constant__ Tables<T> tables, const typename F::Fields* fields,
+                               SumRow<T, F::OUTPUTS>* sums, u32* tickets, u32 slots) {
     using Fields = typename F::Fields;
-    u32 atom = scene.order[slot];
-    scene.for_each_excluded(slot, atom, [&](const Partner& partner, u32 other, Vec3<T> vector) {
+    u32 slot = thread_in_grid();
+    if (slot >= slots) return;
+    SumRow<T, F::OUTPUTS> row = {};
+    scene.for_each_excluded(slot, [&](const Partner& partner, u32 other, Vec3<T> vector) {
         Fields of_i = F::HAS_FIELDS ? fields[slot] : Fields{}, of_j = F::HAS_FIELDS ? fields[partner.slot] : Fields{};
         T outputs[F::OUTPUTS] = {};
-        F::call(parameters, {atom, other, vector, length2(vector), of_i, of_j, true, tables}, outputs);
+        F::call(parameters, {scene.order[slot], other, vector, length2(vector), of_i, of_j, true, tables}, outputs);
 #pragma unroll
-        for (int k = 0; k < F::OUTPUTS; k++) totals[k] += outputs[k];
+        for (int k = 0; k < F::OUTPUTS; k++) row.of[k] += outputs[k];
     });
-#pragma unroll
-    for (int k = 0; k < F::OUTPUTS; k++) out[u64(atom) * F::OUTPUTS + k] = totals[k];
+    sums[slot] = row;
+    if (slot == 0) *tickets = 0;
 }
 
 }  // namespace nearkin

@@ -77,6 +77,7 @@ struct Scene {
     Wrap* wraps;
     const u32 *exclusion_starts, *excluded_atoms;
     Partner* partners;
+    uint2* partner_rows;
     Entry* entries;
     Item* items;
     PairMask* masks;
@@ -101,15 +102,13 @@ struct Scene {
         return pair_length(lattice.vector(from, to, given_shift(i, j, shift))) < cutoff;
     }
 
-    // The atom's entries of `excluded_atoms` and `partners` are from .x up to .y.
-    __device__ uint2 exclusions_of(u32 atom) const {
-        return atom < exclusion_rows ? uint2{exclusion_starts[atom], exclusion_starts[atom + 1]} : uint2{0, 0};
-    }
+    // The slot's entries of `partners` are from .x up to .y.
+    __device__ uint2 partners_of(u32 slot) const { return exclusion_rows ? partner_rows[slot] : uint2{0, 0}; }
 
     // Calls `visit(partner, other, vector)` for each exclusion of the atom in `slot` that is within the cutoff.
     template <class Visit>
-    __device__ void for_each_excluded(u32 slot, u32 atom, Visit visit) const {
-        uint2 row = exclusions_of(atom);
+    __device__ void for_each_excluded(u32 slot, Visit visit) const {
+        uint2 row = partners_of(slot);
         if (row.x == row.y) return;
         Reach<T> bounds = reach(cutoff);
         Vec3<T> own = load_record(points + slot).position;

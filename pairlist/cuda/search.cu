@@ -90,7 +90,7 @@ class EntryWriter {
 
         for (u32 first_member = 0; first_member < SUPER_CLUSTER; first_member += WARP_SIZE) {
             u32 slot = super_cluster * SUPER_CLUSTER + first_member + lane_index();
-            uint2 row = slot < scene.count ? scene.exclusions_of(scene.order[slot]) : uint2{0, 0};
+            uint2 row = scene.partners_of(slot);
             for (u32 k = row.x; warp_any(k < row.y); k++) {
                 Partner partner = k < row.y ? load_record(scene.partners + k) : Partner{~0u, shift};
                 bool may_be_here = partner.slot / QUAD - lowest <= highest - lowest && partner.shift == shift &&

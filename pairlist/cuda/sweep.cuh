@@ -1,7 +1,7 @@
 // One warp runs over the inner tiles of one entry: the loop that forces, users' functions and the export share.
 //
-// A lane has one pair of every tile. Its sums for the eight clusters stay in registers. Quads come in batches of eight,
-// an atom a lane, and what their atoms get is added up across the lanes once for each batch.
+// A lane has one pair of every tile. Its atoms of the eight clusters, and their sums, stay in registers. Quads come in
+// batches, and what their atoms get is added up across the lanes once for each batch.
 //
 // A visitor V has:
 //     Real, Fields, HAS_FIELDS    `fields` has a record for each slot, unless HAS_FIELDS is false
@@ -10,13 +10,9 @@
 //     add(counts, meeting, own, other)    adds to both atoms' sums if `counts`; all lanes call it together
 //     end_item()                  follows the tiles of each quad
 #pragma once
-#include "nearkin/pair_scene.cuh"
+#include "nearkin/pair_sums.cuh"
 
 namespace nearkin {
-
-// An atom's sums take this many reals, so that three are added in one instruction. Mirrors gpu/sweep.rs.
-template <int OUTPUTS>
-constexpr int SUM_STRIDE = OUTPUTS == 3 ? 4 : OUTPUTS;
 
 template <class T, class Fields>
 struct Meeting {
@@ -26,113 +22,110 @@ struct Meeting {
     const Fields &of_i, &of_j;
 };
 
-// Reads an atom's sums, and leaves zeros for the next sweep.
-template <int OUTPUTS, class T>
-__device__ inline void take_sums(T* sums, u32 slot, T (&out)[OUTPUTS]) {
-    constexpr int STRIDE = SUM_STRIDE<OUTPUTS>;
-    struct alignas(STRIDE % 4 == 0 ? 16 : sizeof(T)) Row {
-        T of[STRIDE];
-    };
-    Row row = reinterpret_cast<Row*>(sums)[slot];
-    reinterpret_cast<Row*>(sums)[slot] = {};
-#pragma unroll
-    for (int k = 0; k < OUTPUTS; k++) out[k] = row.of[k];
-}
-
+// The block must be one warp.
 template <class V>
 class Sweep {
     using T = typename V::Real;
     using Fields = typename V::Fields;
-    static constexpr int OUTPUTS = V::OUTPUTS, ROOM = OUTPUTS ? OUTPUTS : 1;
-    static constexpr u32 BATCH = WARP_SIZE / QUAD;
-    // Sums cross the lanes through shared memory where they fit, which takes a fifth of the instructions of shuffles.
-    static constexpr bool HAS_PLANES = OUTPUTS > 0 && OUTPUTS * sizeof(T) <= 32;
+    using Row = SumRow<T, V::OUTPUTS>;
+    // Small fields of the lane's own atoms stay in registers too.
+    static constexpr bool HOLDS_FIELDS = V::HAS_FIELDS && sizeof(Fields) <= 8;
 
-    struct alignas(16) Four {
-        T of[4];
+    // The lane's atom of one cluster.
+    struct Own {
+        Vec3<T> position;
+        Fields fields;
+        Row sums;
+    };
+
+    // An item that has inner tiles.
+    struct alignas(8) Listed {
+        u32 quad;
+        u16 tiles, place;  // its inner mask, and its place in the entry
     };
 
     // The first SUPER_CLUSTER atoms are the entry's own, shifted, and the rest those of the batch.
     struct Scratch {
         Point<T> points[SUPER_CLUSTER + WARP_SIZE];
-        Four planes[HAS_PLANES ? OUTPUTS : 1][HAS_PLANES ? BATCH * WARP_SIZE / 4 : 1];
         // As bytes, in case the user's type has a constructor.
         alignas(16) u8 fields[(V::HAS_FIELDS ? SUPER_CLUSTER + WARP_SIZE : 1) * sizeof(Fields)];
-        // The items that have inner tiles: the quad, and the tiles below the item's place in the entry.
-        uint2 items[MAX_ITEMS];
+        alignas(8) PairMask masks[BATCH];
+        Listed items[MAX_ITEMS];
+        Reducer<T, V::OUTPUTS> reducer;
     };
 
   public:
-    // Launch: blocks of one warp. It adds to `sums`, which has a row for each slot.
-    __device__ static void run(const Scene<T>& scene, const Entry& entry, const Fields* fields, T* sums, V& visitor) {
-        __shared__ Scratch scratch;
-        Sweep(scene, entry, fields, sums, visitor, scratch).sweep();
+    // It adds to `sums`, which has a row for each slot.
+    __device__ Sweep(const Scene<T>& scene, const Fields* fields, Row* sums, V& visitor)
+        : scene(scene), fields(fields), sums(sums), visitor(visitor), scratch(shared_scratch()) {
+        __builtin_assume(threadIdx.x < WARP_SIZE);
+        Reach<T> reach = scene.reach(scene.cutoff);
+        sure = V::IS_EXACT ? reach.sure : T(scene.cutoff * scene.cutoff), maybe = reach.maybe;
+    }
+
+    // Runs entries as `tickets`, which starts at zero, hands them out. A block for each entry would leave a fifth of
+    // the warps' places empty.
+    __device__ void run_all(u32 entries, u32* tickets) {
+        auto next = [&] { return warp_or(lane_index() == 0 ? atomicAdd(tickets, 1u) : 0); };
+        for (u32 number = next(); number < entries; number = next()) run(number);
+    }
+
+    __device__ void run(u32 number) {
+        entry = load_record(scene.entries + number);
+        Vec3<T> offset = scene.offset(entry.shift);
+        __syncwarp();
+        stage(lane_index(), first_slot() + lane_index(), offset);
+        stage(WARP_SIZE + lane_index(), first_slot() + WARP_SIZE + lane_index(), offset);
+        u32 masked_items = list_items();
+        __syncwarp();
+        if (item_count == 0) return;
+
+        Own own[CLUSTERS];
+#pragma unroll
+        for (u32 c = 0; c < CLUSTERS; c++) own[c] = own_atom(c);
+        u32 first = 0, in_doubt = 0;  // a bit for each batch
+        for (; first < masked_items; first += BATCH) in_doubt |= run_batch<true>(first, own) << first / BATCH;
+        for (; first < item_count; first += BATCH) in_doubt |= run_batch<false>(first, own) << first / BATCH;
+
+        __syncwarp();
+#pragma unroll
+        for (u32 c = 0; c < CLUSTERS; c++) scratch.reducer.add_to_cluster(sums + first_slot(), c, own[c].sums);
+        scratch.reducer.finish_clusters(sums + first_slot());
+        for (in_doubt = V::IS_EXACT ? warp_or(in_doubt) : 0; in_doubt; in_doubt &= in_doubt - 1)
+            settle_doubts((__ffs(in_doubt) - 1) * BATCH);
     }
 
   private:
-    __device__ Sweep(const Scene<T>& scene, const Entry& entry, const Fields* fields, T* sums, V& visitor,
-                     Scratch& scratch)
-        : scene(scene), entry(entry), fields(fields), sums(sums), visitor(visitor), scratch(scratch) {
-        if (V::IS_EXACT) {
-            Reach<T> reach = scene.reach(scene.cutoff);
-            sure = reach.sure, maybe = reach.maybe;
-        } else {
-            sure = maybe = T(scene.cutoff * scene.cutoff);
-        }
-    }
-
-    // The lane's atoms in a tile. A wide load from shared memory takes half the time where lanes that differ only in
-    // bit 0, or only in bit 1, share their address, so each of those two bits picks only one of the atoms.
-    __device__ static u32 i_of_lane() { return (lane_index() >> 1 & 1) | (lane_index() >> 3) << 1; }
-    __device__ static u32 j_of_lane() { return (lane_index() & 1) | (lane_index() >> 1 & 2); }
-    static constexpr u32 LANE_BITS_OF_I = 0b11010, LANE_BITS_OF_J = 0b00101;
-
-    __device__ void sweep() {
-        u32 masked_items;
-        item_count = list_items(masked_items);
-        if (item_count == 0) return;
-        Vec3<T> offset = scene.offset(entry.shift);
-        stage(lane_index(), first_slot() + lane_index(), offset);
-        stage(WARP_SIZE + lane_index(), first_slot() + WARP_SIZE + lane_index(), offset);
-        __syncwarp();
-
-        Vec3<T> own[CLUSTERS];
-        T own_sums[CLUSTERS][ROOM] = {};
-#pragma unroll
-        for (u32 c = 0; c < CLUSTERS; c++) own[c] = scratch.points[c * CLUSTER + i_of_lane()].position;
-        u32 first = 0, in_doubt = 0;  // a bit for each batch
-        for (; first < masked_items; first += BATCH) in_doubt |= run_batch<true>(first, own, own_sums) << first / BATCH;
-        for (; first < item_count; first += BATCH) in_doubt |= run_batch<false>(first, own, own_sums) << first / BATCH;
-        add_own_sums(own_sums);
-
-        if (V::IS_EXACT) {
-            for (in_doubt = warp_or(in_doubt); in_doubt; in_doubt &= in_doubt - 1)
-                settle_doubts((__ffs(in_doubt) - 1) * BATCH);
-        }
+    __device__ static Scratch& shared_scratch() {
+        __shared__ Scratch scratch;
+        return scratch;
     }
 
     __device__ u32 first_slot() const { return entry.super_cluster * SUPER_CLUSTER; }
 
-    // Keeps the order, so the masked items still come first. Returns how many there are in all.
-    __device__ u32 list_items(u32& masked_items) {
-        Item items[MAX_ITEMS / WARP_SIZE];
+    // Keeps the order, so the masked items still come first. Returns how many of those there are.
+    __device__ u32 list_items() {
+        constexpr u32 ROUNDS = MAX_ITEMS / WARP_SIZE;
+        Item items[ROUNDS];
 #pragma unroll
-        for (u32 r = 0; r < MAX_ITEMS / WARP_SIZE; r++) {
+        for (u32 r = 0; r < ROUNDS; r++) {
             u32 place = r * WARP_SIZE + lane_index();
             items[r] = place < entry.items ? scene.items[entry.first_item + place] : Item{};
         }
-        u32 count = 0, masked = 0;
+        u32 masked = item_count = 0;
 #pragma unroll
-        for (u32 r = 0; r < MAX_ITEMS / WARP_SIZE; r++) {
-            u32 place = r * WARP_SIZE + lane_index(), listed = warp_ballot(items[r].inner != 0);
-            if (items[r].inner)
-                scratch.items[count + __popc(listed & lanes_below())] = {items[r].quad, place << 8 | items[r].inner};
-            count += __popc(listed);
+        for (u32 r = 0; r < ROUNDS; r++) {
+            u16 place = r * WARP_SIZE + lane_index();
+            u32 has_tiles = warp_ballot(items[r].inner != 0), rank = item_count + __popc(has_tiles & lanes_below());
+            if (items[r].inner) scratch.items[rank] = {items[r].quad, items[r].inner, place};
+            item_count += __popc(has_tiles);
             masked += items[r].inner && place < entry.masked_items;
         }
-        masked_items = warp_sum(masked);
-        return count;
+        return warp_sum(masked);
     }
+
+    // Past the last item it repeats that one.
+    __device__ Listed listed(u32 item) const { return scratch.items[min(item, item_count - 1)]; }
 
     __device__ Fields& fields_at(u32 place) const {
         return reinterpret_cast<Fields*>(scratch.fields)[V::HAS_FIELDS ? place : 0];
@@ -144,33 +137,43 @@ class Sweep {
         scratch.points[place] = {point.position - offset, point.tag};
     }
 
-    // Stages the atoms of the items from `first` on. Returns their tiles, a byte each, and gives the lane's slot.
-    __device__ u64 stage_batch(u32 first, u32& slot) {
-        u32 item = lane_index() / QUAD, tiles = 0;
+    // Stages the items from `first` on, if IS_MASKED with their live pairs, and gives the slot of the lane's atom.
+    // Returns their tiles, a byte each. Coming from a vote, those are known to be the same in all lanes, so branches on
+    // them need no reconvergence.
+    template <bool IS_MASKED>
+    __device__ uint2 stage_batch(u32 first, u32& slot) {
+        u32 item = lane_index() / QUAD, quarter = lane_index() % QUAD;
         __syncwarp();
-        if (first + item < item_count) {
-            uint2 listed = scratch.items[first + item];
-            slot = listed.x * QUAD + lane_index() % QUAD;
-            tiles = (listed.y & 0xff) << item % 4 * 8;
-            stage(SUPER_CLUSTER + lane_index(), slot, {0, 0, 0});
-        }
+        Listed own = listed(first + item);
+        uint2 live = {~0u, ~0u};
+        if (IS_MASKED && own.place < entry.masked_items)
+            live = __ldg(reinterpret_cast<const uint2*>(scene.masks + entry.first_mask + own.place) + quarter);
+        slot = own.quad * QUAD + quarter;
+        stage(SUPER_CLUSTER + lane_index(), slot, {0, 0, 0});
+        if (IS_MASKED) reinterpret_cast<uint2*>(scratch.masks)[lane_index()] = live;
+        u32 bits = first + item < item_count ? u32(own.tiles) << item % 4 * 8 : 0;
         __syncwarp();
-        return warp_or(item < 4 ? tiles : 0) | u64(warp_or(item < 4 ? 0 : tiles)) << 32;
+        return {warp_or(item < 4 ? bits : 0), warp_or(item < 4 ? 0 : bits)};
     }
 
-    // The clusters in which the lane's pair with a listed item is live.
-    __device__ u32 live_clusters(u32 listed) const {
-        u32 place = scratch.items[listed].y >> 8;
-        if (place >= entry.masked_items) return ~0u;
-        return __ldg(scene.masks[u64(entry.first_mask) + place].live_clusters + i_of_lane() * QUAD + j_of_lane());
+    // The clusters in which the lane's pair with an item of the batch is live.
+    __device__ u32 live_clusters(u32 item) const {
+        return scratch.masks[item].live_clusters[i_of_lane() * QUAD + j_of_lane()];
     }
 
-    __device__ Meeting<T, Fields> meet(u32 cluster, Vec3<T> own, u32 listed, const Point<T>& other,
+    __device__ Own own_atom(u32 cluster) const {
+        u32 member = cluster * CLUSTER + i_of_lane();
+        return {scratch.points[member].position, HOLDS_FIELDS ? fields_at(member) : Fields{}, {}};
+    }
+
+    __device__ u32 slot_j(u32 item) const { return listed(item).quad * QUAD + j_of_lane(); }
+
+    __device__ Meeting<T, Fields> meet(u32 cluster, const Own& own, u32 item, const Point<T>& other,
                                        const Fields& of_other) const {
-        u32 member = cluster * CLUSTER + i_of_lane(), slot_j = scratch.items[listed].x * QUAD + j_of_lane();
-        Vec3<T> vector = other.position - own;
-        return {first_slot() + member, slot_j,  scratch.points[member].tag, other.tag, vector, length2(vector),
-                fields_at(member),     of_other};
+        u32 member = cluster * CLUSTER + i_of_lane(), atom_i = scratch.points[member].tag;
+        Vec3<T> vector = other.position - own.position;
+        const Fields& of_own = HOLDS_FIELDS ? own.fields : fields_at(member);
+        return {first_slot() + member, slot_j(item), atom_i, other.tag, vector, length2(vector), of_own, of_other};
     }
 
     // Squared distances are not negative, so their bits order them. One below `sure` wraps around to a huge number.
@@ -181,127 +184,63 @@ class Sweep {
 
     // Adds the pairs that are surely in range. Returns 1 if the lane may have met one in doubt.
     template <bool IS_MASKED>
-    __device__ u32 run_batch(u32 first, const Vec3<T> (&own)[CLUSTERS], T (&own_sums)[CLUSTERS][ROOM]) {
-        u32 slot = 0, item = 0;
+    __device__ u32 run_batch(u32 first, Own (&own)[CLUSTERS]) {
+        u32 slot, item = 0;
         auto closest_call = ~decltype(bits_past_sure(sure))(0);
+        uint2 tiles = stage_batch<IS_MASKED>(first, slot);
+        // Stepping these takes fewer instructions than indexing by `item`.
+        const Point<T>* next_other = scratch.points + SUPER_CLUSTER + j_of_lane();
+        const Fields* next_fields = &fields_at(SUPER_CLUSTER + j_of_lane());
+        T* next_place = scratch.reducer.first_place();
 #pragma unroll 1
-        for (u64 tiles = stage_batch(first, slot); tiles; tiles >>= 8, item++) {
-            u32 live = IS_MASKED ? live_clusters(first + item) : ~0u, place = SUPER_CLUSTER + item * QUAD + j_of_lane();
-            const Point<T> other = scratch.points[place];
-            const Fields of_other = V::HAS_FIELDS ? fields_at(place) : Fields{};
-            T other_sums[ROOM] = {};
+        do {
+            const Point<T> other = *next_other;
+            const Fields of_other = V::HAS_FIELDS ? *next_fields : Fields{};
+            Row other_sums = {};
+            u32 live = IS_MASKED ? live_clusters(item) : ~0u;
 #pragma unroll
             for (u32 c = 0; c < CLUSTERS; c++) {
-                if (!(u32(tiles) >> c & 1)) continue;
+                if (!(tiles.x & 1 << c)) continue;
                 Meeting<T, Fields> meeting = meet(c, own[c], first + item, other, of_other);
                 if (V::IS_EXACT) closest_call = min(closest_call, bits_past_sure(meeting.distance2));
-                visitor.add((live >> c & 1) & (meeting.distance2 < sure), meeting, own_sums[c], other_sums);
+                visitor.add(bool(live & 1 << c) & (meeting.distance2 < sure), meeting, own[c].sums.of, other_sums.of);
             }
             visitor.end_item();
-            if (HAS_PLANES)
-                put(item * WARP_SIZE + j_of_lane() * CLUSTER + i_of_lane(), other_sums);
-            else
-                add_across<LANE_BITS_OF_I>(scratch.items[first + item].x * QUAD + j_of_lane(), other_sums);
-        }
-        if (HAS_PLANES) {
-            __syncwarp();
-            if (lane_index() / QUAD < item) add_from_planes<2>(slot, 2 * lane_index());
-        }
+            scratch.reducer.add_to_quad(next_place, sums + slot_j(first + item), other_sums);
+            item++, next_other += QUAD, next_fields += V::HAS_FIELDS * QUAD, next_place += scratch.reducer.QUAD_STEP;
+            tiles = {__funnelshift_r(tiles.x, tiles.y, 8), tiles.y >> 8};
+        } while (tiles.x);
+        scratch.reducer.finish_quads(first + lane_index() / QUAD < item_count, sums + slot);
         return V::IS_EXACT && closest_call <= bits_past_sure(maybe);
-    }
-
-    __device__ void add_own_sums(T (&own_sums)[CLUSTERS][ROOM]) {
-        __syncwarp();
-#pragma unroll
-        for (u32 c = 0; c < CLUSTERS; c++) {
-            u32 member = c * CLUSTER + i_of_lane();
-            if (HAS_PLANES)
-                put(member * QUAD + j_of_lane(), own_sums[c]);
-            else
-                add_across<LANE_BITS_OF_J>(first_slot() + member, own_sums[c]);
-        }
-        if (!HAS_PLANES) return;
-        __syncwarp();
-        add_from_planes<1>(first_slot() + lane_index(), lane_index());
-        add_from_planes<1>(first_slot() + WARP_SIZE + lane_index(), WARP_SIZE + lane_index());
     }
 
     // Runs over a batch again, for the pairs that only the pair formula can decide.
     __device__ void settle_doubts(u32 first) {
         u32 slot;
+        uint2 staged = stage_batch<true>(first, slot);
 #pragma unroll 1
-        for (u64 tiles = stage_batch(first, slot); tiles; tiles &= tiles - 1) {
+        for (u64 tiles = u64(staged.y) << 32 | staged.x; tiles; tiles &= tiles - 1) {
             u32 bit = __ffsll(tiles) - 1, item = bit / CLUSTERS, c = bit % CLUSTERS;
             u32 place = SUPER_CLUSTER + item * QUAD + j_of_lane();
-            Vec3<T> own = scratch.points[c * CLUSTER + i_of_lane()].position;
+            Own own = own_atom(c);
             Meeting<T, Fields> meeting = meet(c, own, first + item, scratch.points[place], fields_at(place));
-            bool counts = meeting.distance2 >= sure && meeting.distance2 <= maybe &&
-                          (live_clusters(first + item) >> c & 1) &&
+            bool counts = meeting.distance2 >= sure && meeting.distance2 <= maybe && (live_clusters(item) >> c & 1) &&
                           scene.is_pair(meeting.slot_i, meeting.slot_j, entry.shift);
             if (!warp_any(counts)) continue;
-            T own_sums[ROOM] = {}, other_sums[ROOM] = {};
-            visitor.add(counts, meeting, own_sums, other_sums);
+            Row other_sums = {};
+            visitor.add(counts, meeting, own.sums.of, other_sums.of);
             visitor.end_item();
-            if (counts) add_to(meeting.slot_i, own_sums), add_to(meeting.slot_j, other_sums);
-        }
-    }
-
-    __device__ void put(u32 place, const T (&values)[ROOM]) {
-#pragma unroll
-        for (int k = 0; k < OUTPUTS; k++) reinterpret_cast<T*>(scratch.planes[k])[place] = values[k];
-    }
-
-    // Adds FOURS fours of each plane, from `first` on, to a slot. The lanes start at different ones, in different
-    // banks.
-    template <u32 FOURS>
-    __device__ void add_from_planes(u32 slot, u32 first) {
-        T values[ROOM] = {};
-#pragma unroll
-        for (int k = 0; k < OUTPUTS; k++) {
-#pragma unroll
-            for (u32 step = 0; step < FOURS; step++) {
-                Four four = scratch.planes[k][first + (step + lane_index() / 4) % FOURS];
-                T sum = (four.of[0] + four.of[1]) + (four.of[2] + four.of[3]);
-                values[k] = step ? values[k] + sum : sum;
-            }
-        }
-        add_to(slot, values);
-    }
-
-    // Adds the values of the lanes that differ only in these bits to their slot.
-    template <u32 LANE_BITS>
-    __device__ void add_across(u32 slot, T (&values)[ROOM]) {
-#pragma unroll
-        for (int k = 0; k < OUTPUTS; k++) {
-#pragma unroll
-            for (u32 bit = 1; bit < WARP_SIZE; bit *= 2) {
-                if (bit & LANE_BITS) values[k] += shuffle_xor(values[k], bit);
-            }
-        }
-        if (!(lane_index() & LANE_BITS)) add_to(slot, values);
-    }
-
-    __device__ void add_to(u32 slot, const T (&values)[ROOM]) {
-        constexpr int STRIDE = SUM_STRIDE<OUTPUTS>;
-        T* row = sums + u64(slot) * STRIDE;
-        if constexpr (sizeof(T) == 4 && STRIDE % 4 == 0) {
-#pragma unroll
-            for (int k = 0; k < STRIDE; k += 4)
-                atomic_add_four(row + k,
-                                {values[k], values[k + 1], values[k + 2], k + 3 < OUTPUTS ? values[k + 3] : 0});
-        } else {
-#pragma unroll
-            for (int k = 0; k < OUTPUTS; k++) atomicAdd(row + k, values[k]);
+            if (counts) sums[meeting.slot_i].add_atomically(own.sums), sums[meeting.slot_j].add_atomically(other_sums);
         }
     }
 
     const Scene<T>& scene;
-    const Entry& entry;
     const Fields* fields;
-    T* sums;
+    Row* sums;
     V& visitor;
     Scratch& scratch;
     T sure, maybe;
+    Entry entry;
     u32 item_count;
 };
 

@@ -13,6 +13,8 @@ pub(crate) struct Exclusions {
     pub others: Buffer<u32>,
     /// The same entries, as the last build placed them.
     pub partners: Buffer<Partner>,
+    /// A GPU keeps the rows of `partners` nearly in slot order. This has the start and the end of each slot's.
+    pub partner_rows: Buffer<[u32; 2]>,
     /// The given pair with the highest atom, and its number.
     highest: Option<(usize, [u32; 2])>,
 }
@@ -22,7 +24,7 @@ impl Exclusions {
     pub fn new(device: &Device, pairs: &[[u32; 2]], atoms: usize) -> Result<Self> {
         let highest = pairs.iter().copied().enumerate().rev().max_by_key(|(_, [i, j])| *i.max(j));
         let (starts, others, partners) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        let mut exclusions = Self { starts, others, partners, highest };
+        let mut exclusions = Self { starts, others, partners, partner_rows: Buffer::new(device), highest };
         exclusions.check(atoms)?;
         if pairs.len() > i32::MAX as usize {
             return Err(invalid(format!("there are {} exclusions, and the limit is 2^31 - 1", pairs.len())));

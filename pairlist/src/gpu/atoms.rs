@@ -14,7 +14,7 @@ use crate::strain::Strain;
 static FOLLOW: Program = Program::new("follow.cu", include_str!("../../cuda/follow.cu"), HEADERS);
 static CLUSTER: Program = Program::new("cluster.cu", include_str!("../../cuda/cluster.cu"), HEADERS);
 
-/// Each block ends with a few atomics on the status, so there are no more than fit at once.
+/// Each block ends with a few atomics on the status, so there are no more than fit at once. Mirrors `follow.cu`.
 const BLOCKS_PER_MULTIPROCESSOR: usize = 4;
 
 pub(super) fn wrap<T: Real>(state: &State<T>, positions: Resident<T>, wrapped: &mut Buffer<Point<T>>) -> Result<()> {
@@ -47,10 +47,16 @@ pub(super) fn follow<T: Real>(state: &State<T>, positions: Resident<T>, strains:
     unsafe { state.device.launch(&FOLLOW, &format!("follow<{}>", T::CUDA_NAME), grid, args) }
 }
 
-pub(super) fn find_partners<T: Real>(state: &State<T>) -> Result<()> {
-    let (entry, grid) = (format!("find_partners<{}>", T::CUDA_NAME), Grid::covering(state.exclusions.rows(), THREADS));
-    // SAFETY: every excluded atom was checked to exist, and has a slot with a point.
-    unsafe { state.device.launch(&FOLLOW, &entry, grid, &[&Scene::of(state)]) }
+pub(super) fn find_partners<T: Real>(state: &mut State<T>, used: &mut Buffer<u64>) -> Result<()> {
+    if state.exclusions.rows() == 0 {
+        return Ok(());
+    }
+    let slots = state.atoms.padded();
+    state.exclusions.partner_rows.resize_for_overwrite(slots)?;
+    used.resize_filled(1, 0)?;
+    let (entry, grid) = (format!("find_partners<{}>", T::CUDA_NAME), Grid::covering(slots, THREADS));
+    // SAFETY: every excluded atom was checked to exist and has a slot with a point, and the outputs are sized.
+    unsafe { state.device.launch(&FOLLOW, &entry, grid, &[&Scene::of(state), &(slots as u32), used]) }
 }
 
 pub(super) fn arrange<T: Real>(state: &State<T>, columns: &[Column], records: &mut Buffer<u32>) -> Result<()> {

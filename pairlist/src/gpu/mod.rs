@@ -24,6 +24,7 @@ use crate::strain::Strain;
 
 const HEADERS: &[Header] = &[
     Header::new("nearkin/pair_scene.cuh", include_str!("../../cuda/scene.cuh"), &[WALK_HEADER]),
+    Header::new("nearkin/pair_sums.cuh", include_str!("../../cuda/sums.cuh"), &[]),
     Header::new("nearkin/sweep.cuh", include_str!("../../cuda/sweep.cuh"), &[]),
     Header::new("nearkin/pair_function.cuh", include_str!("../../cuda/function.cuh"), &[FUNCTION_HEADER]),
     BLOCK_HEADER,
@@ -37,13 +38,13 @@ const THREADS: u32 = 256;
 pub(crate) struct Gpu<T> {
     sweeper: sweep::Sweeper<T>,
     exporter: export::Exporter,
-    tile_counts: Buffer<u64>,
+    counters: Buffer<u64>,
 }
 
 impl<T: Real> Gpu<T> {
     pub fn new(device: &Device) -> Self {
         let (sweeper, exporter) = (sweep::Sweeper::new(device), export::Exporter::new(device));
-        Self { sweeper, exporter, tile_counts: Buffer::new(device) }
+        Self { sweeper, exporter, counters: Buffer::new(device) }
     }
 
     /// Writes each atom's row of `out`. `inputs` has the arranged fields, and the tables.
@@ -72,7 +73,7 @@ impl<T: Real> Backend<T> for Gpu<T> {
     }
 
     fn find_partners(&mut self, state: &mut State<T>) -> Result<()> {
-        atoms::find_partners(state)
+        atoms::find_partners(state, &mut self.counters)
     }
 
     fn search(&mut self, state: &mut State<T>, images: [i32; 3]) -> Result<()> {
@@ -84,7 +85,7 @@ impl<T: Real> Backend<T> for Gpu<T> {
     }
 
     fn count_tiles(&mut self, state: &State<T>) -> Result<[u64; 3]> {
-        search::count_tiles(state, &mut self.tile_counts)
+        search::count_tiles(state, &mut self.counters)
     }
 
     fn find_pairs(&mut self, state: &State<T>, out: Option<&mut Pairs>) -> Result<PairCounts> {

@@ -1,52 +1,78 @@
-//! Launches for `force.cu`, and for `function.cuh` around a user's function.
+//! Launches for `force.cu`, for `function.cuh` around a user's function, and for `collect.cu` after either.
 
 use std::any::TypeId;
 use std::collections::HashMap;
 
-use nearkin_kernels::internal::BufferExt;
-use nearkin_kernels::{Arg, Buffer, Device, Grid, Program, Real, Result, Values};
+use nearkin_kernels::internal::{BufferExt, DeviceExt};
+use nearkin_kernels::{Arg, Buffer, Device, Grid, Pod, Program, Real, Result, Values};
 use nearkin_nbr_search::internal::{TablesArg, cuda_source, parameters_arg};
 use nearkin_nbr_search::{PairFunction, Parity};
 
 use super::scene::Scene;
-use super::{HEADERS, WARP_SIZE};
+use super::{HEADERS, THREADS, WARP_SIZE};
 use crate::fault::describe;
 use crate::layout::SUPER_CLUSTER;
 use crate::model::{Model, Totals};
 use crate::state::State;
 
 static FORCE: Program = Program::new("force.cu", include_str!("../../cuda/force.cu"), HEADERS);
+static COLLECT: Program = Program::new("collect.cu", include_str!("../../cuda/collect.cu"), HEADERS);
 
 /// Mirrors `force.cu`.
 const TOTAL_COPIES: usize = 32;
 
+/// The blocks of a sweep of forces on each multiprocessor. Their number limits its registers.
+fn force_blocks<T>(with_totals: bool) -> usize {
+    match (size_of::<T>(), with_totals) {
+        (4, false) => 20,
+        (4, true) => 16,
+        (_, false) => 12,
+        (_, true) => 8,
+    }
+}
+
+/// The same for a user's function, by the bytes of its sums and its fields.
+fn function_blocks<T: Real, F: PairFunction<T>>() -> usize {
+    match (size_of::<F::Sums>(), size_of::<F::Fields>()) {
+        (4, ..=8) => 24,
+        (..=16, ..=32) => 16,
+        _ => 8,
+    }
+}
+
+fn sweep_grid<T: Real>(state: &State<T>, blocks: usize) -> Grid {
+    state.device.strided_grid(state.tiles.entries.len() * WARP_SIZE as usize, WARP_SIZE, blocks)
+}
+
 #[derive(Debug)]
 pub(super) struct Sweeper<T> {
-    /// The sums by slot. A finishing kernel leaves zeros in them, so only a failed call makes the next one clear them.
+    /// A `SumRow` of `sums.cuh` for each slot.
     sums: Buffer<T>,
-    are_sums_zero: bool,
+    tickets: Buffer<u32>,
     totals: Buffer<[f64; 9]>,
     /// The program of each function so far.
     programs: HashMap<TypeId, Program>,
 }
 
-/// A block for each entry, and a thread for each slot.
-fn grids<T: Real>(state: &State<T>) -> (Grid, Grid) {
-    (Grid::new(state.tiles.entries.len(), WARP_SIZE), Grid::new(state.atoms.super_clusters(), SUPER_CLUSTER as u32))
-}
-
 impl<T: Real> Sweeper<T> {
     pub fn new(device: &Device) -> Self {
-        Self { sums: Buffer::new(device), are_sums_zero: false, totals: Buffer::new(device), programs: HashMap::new() }
+        let (sums, tickets, totals) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
+        Self { sums, tickets, totals, programs: HashMap::new() }
     }
 
-    fn begin(&mut self, state: &State<T>, outputs: usize) -> Result<()> {
-        // Mirrors `SUM_STRIDE` in `sweep.cuh`.
-        let len = state.atoms.padded() * if outputs == 3 { 4 } else { outputs };
-        if !std::mem::take(&mut self.are_sums_zero) || len > self.sums.len() {
-            self.sums.resize_filled(len, 0)?;
-        }
-        Ok(())
+    fn make_room(&mut self, state: &State<T>, outputs: usize) -> Result<()> {
+        self.tickets.resize_for_overwrite(1)?;
+        self.sums.resize_for_overwrite(state.atoms.padded() * if outputs == 3 { 4 } else { outputs })
+    }
+
+    /// # Safety
+    /// A sweep has left rows of the size of `R` in the sums, and `out` has one for each atom.
+    unsafe fn collect<R: Pod>(&self, state: &State<T>, is_force: bool, out: &mut Buffer<R>) -> Result<()> {
+        let entry = format!("collect<{}, {}, {is_force}>", T::CUDA_NAME, size_of::<R>() / size_of::<T>());
+        let (fault, atoms) = (out.arm_fault_slot(describe)?, &state.atoms);
+        let args: &[&dyn Arg] = &[&atoms.slots, &(atoms.count as u32), &self.sums, out, &state.status, &fault];
+        // SAFETY: the caller's promise.
+        unsafe { state.device.launch(&COLLECT, &entry, Grid::covering(atoms.count, THREADS), args) }
     }
 
     pub fn forces(
@@ -56,22 +82,29 @@ impl<T: Real> Sweeper<T> {
         out: &mut Buffer<[T; 3]>,
         totals: Option<&mut Totals>,
     ) -> Result<()> {
-        self.begin(state, 3)?;
+        self.make_room(state, 3)?;
         self.totals.resize_filled(if totals.is_some() { TOTAL_COPIES } else { 0 }, 0)?;
-        let (fault, copies) = (out.arm_fault_slot(describe)?, self.totals.address_or_null());
-        let (scene, (by_entry, by_slot), real) = (Scene::of(state), grids(state), T::CUDA_NAME);
-        let (dispersion, electrostatics, with_totals) = (model.dispersion, model.electrostatics, totals.is_some());
-        let sweep = format!(
-            "sweep_forces<{real}, Dispersion::{dispersion:?}, Electrostatics::{electrostatics:?}, {with_totals}>"
-        );
-        let sweep_args: &[&dyn Arg] = &[&scene, &model.constants, &model.by_slot, &model.table, &self.sums, &copies];
-        let finish_args: &[&dyn Arg] = &[&scene, &model.constants, &model.by_slot, &self.sums, out, &fault, &copies];
+        let blocks = force_blocks::<T>(totals.is_some());
+        let (real, terms) = (T::CUDA_NAME, format!("Electrostatics::{:?}, {}", model.electrostatics, totals.is_some()));
+        let sweep = format!("sweep_forces<{real}, Dispersion::{:?}, {terms}, {blocks}>", model.dispersion);
+        let (scene, entries) = (Scene::of(state), state.tiles.entries.len() as u32);
+        let args: &[&dyn Arg] = &[
+            &scene,
+            &model.constants,
+            &model.by_slot,
+            &self.totals,
+            &self.sums,
+            &self.tickets,
+            &entries,
+            &model.table,
+        ];
+        let by_slot = Grid::new(state.atoms.super_clusters(), SUPER_CLUSTER as u32);
         // SAFETY: the list is built, the model is arranged with its types in the table, and the outputs are sized.
         unsafe {
-            state.device.launch(&FORCE, &sweep, by_entry, sweep_args)?;
-            state.device.launch(&FORCE, &format!("finish_forces<{real}>"), by_slot, finish_args)?;
+            state.device.launch(&FORCE, &format!("begin_forces<{real}, {terms}>"), by_slot, &args[..6])?;
+            state.device.launch(&FORCE, &sweep, sweep_grid(state, blocks), args)?;
+            self.collect(state, true, out)?;
         }
-        self.are_sums_zero = true;
         if let Some(totals) = totals {
             let copies = self.totals.to_vec()?;
             *totals = bytemuck::cast::<[f64; 9], _>(std::array::from_fn(|k| copies.iter().map(|copy| copy[k]).sum()));
@@ -86,24 +119,28 @@ impl<T: Real> Sweeper<T> {
         (fields, tables): (&Buffer<u32>, &[Values<T>]),
         out: &mut Buffer<F::Sums>,
     ) -> Result<()> {
-        self.begin(state, size_of::<F::Sums>() / size_of::<T>())?;
-        let fault = out.arm_fault_slot(describe)?;
+        self.make_room(state, size_of::<F::Sums>() / size_of::<T>())?;
         let program = self.programs.entry(TypeId::of::<F>()).or_insert_with(|| {
             let text = format!("#include \"nearkin/pair_function.cuh\"\n{}", cuda_source::<T, F>());
             Program::from_string("function.cu", text, HEADERS)
         });
+        let blocks = function_blocks::<T, F>();
         let odd: u64 = F::PARITY.iter().enumerate().map(|(k, parity)| u64::from(*parity == Parity::Odd) << k).sum();
         let (types, has_parity) = (format!("{}, user::Function", T::CUDA_NAME), !F::PARITY.is_empty());
-        let (scene, (by_entry, by_slot), tables) = (Scene::of(state), grids(state), TablesArg::new(tables));
-        let args: &[&dyn Arg] = &[&scene, parameters_arg(function), &tables, fields, &self.sums, out, &fault];
-        let sweep = format!("nearkin::sweep_function<{types}, {has_parity}, {odd}ull>");
-        // SAFETY: the list is built, the fields are arranged, the outputs are sized, the source checks the sizes of the
-        // user's types, and the function's implementer vouches for the rest.
-        unsafe {
-            state.device.launch(program, &sweep, by_entry, &args[..5])?;
-            state.device.launch(program, &format!("nearkin::finish_function<{types}>"), by_slot, args)?;
+        let begin = format!("nearkin::begin_function<{types}>");
+        let sweep = format!("nearkin::sweep_function<{types}, {has_parity}, {odd}ull, {blocks}>");
+        let (scene, tables, slots) = (Scene::of(state), TablesArg::new(tables), state.atoms.padded());
+        for (entry, grid, count) in [
+            (begin, Grid::covering(slots, THREADS), slots),
+            (sweep, sweep_grid(state, blocks), state.tiles.entries.len()),
+        ] {
+            let args: &[&dyn Arg] =
+                &[&scene, parameters_arg(function), &tables, fields, &self.sums, &self.tickets, &(count as u32)];
+            // SAFETY: the list is built, the fields are arranged, the sums are sized, the source checks the sizes of
+            // the user's types, and the function's implementer vouches for the rest.
+            unsafe { state.device.launch(program, &entry, grid, args)? };
         }
-        self.are_sums_zero = true;
-        Ok(())
+        // SAFETY: those two wrote every row, and the caller sized `out`.
+        unsafe { self.collect(state, false, out) }
     }
 }
