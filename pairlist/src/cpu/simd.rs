@@ -226,3 +226,14 @@ lanes! {
 pub(super) fn length2<S: Simd, V: SimdFloat<S>>([x, y, z]: [V; 3]) -> V {
     z.mul_add(z, y.mul_add(y, x * x))
 }
+
+/// Starts to bring an element into the second-level cache. Any index will do.
+#[inline(always)]
+pub(super) fn prefetch<V>(values: &[V], index: usize) {
+    let _address = values.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults, and every x86-64 CPU has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+}

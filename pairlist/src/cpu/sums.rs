@@ -6,6 +6,7 @@
 use nearkin_kernels::{Real, Result};
 
 use super::scene::List;
+use super::simd::prefetch;
 use super::tasks::{self, reserve};
 
 const NO_BLOCK: u32 = u32::MAX;
@@ -41,6 +42,14 @@ impl<T: Real> Blocks<T> {
         self.owners.push(super_cluster as u32);
         self.values.resize(self.values.len() + self.block_len, T::zero());
         Ok(())
+    }
+
+    /// Hints that this value of a super-cluster's block, if it has one, is needed soon.
+    #[inline(always)]
+    pub fn prefetch(&self, super_cluster: usize, value: usize) {
+        if self.numbers[super_cluster] != NO_BLOCK {
+            prefetch(&self.values, self.numbers[super_cluster] as usize * self.block_len + value);
+        }
     }
 
     /// A super-cluster's sums, which start as zeros.

@@ -19,7 +19,7 @@ use self::sweep::Sweep;
 use super::batch::QUADS;
 use super::follow::widen;
 use super::scene::{List, Scene};
-use super::simd::Scalar;
+use super::simd::{Scalar, prefetch};
 use super::sums::Sums;
 use super::tasks::{Shared, for_slots};
 use crate::fault::FORCE_NOT_FINITE;
@@ -81,6 +81,11 @@ unsafe fn finish<T: Scalar>(
 ) -> Outcome {
     let (mut outcome, mut swept) = (Outcome::default(), [[[T::zero(); QUAD]; 3]; QUADS]);
     for first in slots.clone().step_by(SUPER_CLUSTER) {
+        // Partners are mostly in their atom's own super-cluster, which nothing else here reads in order.
+        for slot in (first + SUPER_CLUSTER..first + 2 * SUPER_CLUSTER).step_by(QUAD) {
+            prefetch(scene.points, slot);
+            prefetch(field.quads, slot / QUAD);
+        }
         sums.add_up(first / SUPER_CLUSTER, cast_slice_mut(&mut swept));
         let (slots, mut forces) = (first..slots.end.min(first + SUPER_CLUSTER), [[T::zero(); 3]; SUPER_CLUSTER]);
         for (slot, force) in slots.clone().zip(&mut forces) {

@@ -12,7 +12,7 @@ use super::masked::MaskedTiles;
 use super::pass::{LaneTotals, Other, Pass, Stage};
 use crate::cpu::batch::{Batch, CLUSTERS, Places, QUADS, Rows};
 use crate::cpu::scene::{List, Quad, Scene};
-use crate::cpu::simd::{Kernel, Lanes, Scalar};
+use crate::cpu::simd::{Kernel, Lanes, Scalar, prefetch};
 use crate::cpu::sums::Blocks;
 use crate::layout::{CLUSTER, MAX_ITEMS, QUAD, SUPER_CLUSTER};
 use crate::model::{Dispersion, Electrostatics};
@@ -143,10 +143,13 @@ impl<T: Scalar> Kernel<T> for Sweep<'_, T> {
         let (mut batch, mut places, mut masked) = (Batch::EMPTY, Places::EMPTY, MaskedTiles::new(lanes));
         let blank = Other { reactions: [zero; 3], position: Default::default(), parameters: Default::default() };
         let mut others = [blank; MAX_ITEMS];
+        let mut later = list.entries.iter().skip(1);
         for entries in list.entries.chunk_by(|a, b| a.super_cluster == b.super_cluster) {
             let super_cluster = entries[0].super_cluster as usize;
             members.stage(scene, field, super_cluster);
             for entry in entries {
+                let mut upcoming =
+                    later.next().map_or(&[][..], |entry| list.items_of(entry)).chunks(MAX_ITEMS / CLUSTERS);
                 let (items, masks) = (list.items_of(entry), list.masks_of(entry));
                 batch.fill(entry, items, |item| item.inner);
                 for (other, &item) in others.iter_mut().zip(&batch.items[..batch.len]) {
@@ -158,6 +161,12 @@ impl<T: Scalar> Kernel<T> for Sweep<'_, T> {
 
                 let stage = Stage { lanes, scene, law: &law, entry, items, batch: &batch };
                 for cluster in 0..CLUSTERS {
+                    // The passes wait for no memory, so the next entry's atoms can arrive meanwhile.
+                    for quad in upcoming.next().unwrap_or_default().iter().map(|item| item.quad as usize) {
+                        prefetch(scene.quads, quad);
+                        prefetch(field.quads, quad);
+                        blocks.prefetch(quad / QUADS, quad % QUADS * 3 * QUAD);
+                    }
                     let places = batch.places(cluster, &mut places);
                     if places.len() > 0 {
                         masked.read(masks, &batch, (cluster, places));
