@@ -1,5 +1,7 @@
 //! The few calls that reach a driver. CUDA implements them, and so does the tests' emulator.
 
+use std::ffi::c_void;
+
 use crate::{Grid, Program, Result};
 
 /// What launch code may want to know about a GPU.
@@ -18,6 +20,15 @@ pub struct GpuInfo {
 /// A loaded kernel. It is valid as long as the backend that compiled it.
 #[derive(Clone, Copy, Debug)]
 pub struct KernelHandle(pub usize);
+
+/// Which of two queues waits for the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handover {
+    /// Our later work waits for what is queued on the other stream now.
+    ToUs,
+    /// The other stream's later work waits for what we have queued.
+    ToThem,
+}
 
 /// One in-order queue of work on one GPU. Addresses are device pointers.
 pub trait Backend: Send + Sync {
@@ -65,6 +76,12 @@ pub trait Backend: Send + Sync {
     /// # Safety
     /// As for [`Device::launch`](crate::Device::launch), and `kernel` came from this backend.
     unsafe fn launch(&self, kernel: KernelHandle, grid: Grid, args: &[&[u8]]) -> Result<()>;
+
+    /// Orders this queue and a `CUstream`, without making the host wait.
+    ///
+    /// # Safety
+    /// `stream` is null for the default stream, or a live one of this GPU.
+    unsafe fn hand_over(&self, stream: *mut c_void, direction: Handover) -> Result<()>;
 
     /// Waits for everything queued.
     fn synchronize(&self) -> Result<()>;

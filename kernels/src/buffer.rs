@@ -19,6 +19,8 @@ pub struct Buffer<T> {
     address: u64,
     len: usize,
     allocated: usize,
+    /// Whether something else owns the memory.
+    is_lent: bool,
     fault_slot: Option<Box<Buffer<u64>>>,
     /// Set while the contents come from a kernel that may have recorded a fault.
     describe_fault: Option<Describe>,
@@ -36,6 +38,7 @@ impl<T: Pod> Buffer<T> {
             address: host::ALIGN as u64,
             len: 0,
             allocated: 0,
+            is_lent: false,
             fault_slot: None,
             describe_fault: None,
             values: PhantomData,
@@ -123,6 +126,13 @@ impl<T: Pod> Buffer<T> {
         self.len * size_of::<T>()
     }
 
+    fn expect_range(&self, range: &std::ops::Range<usize>) -> Result<()> {
+        if range.start <= range.end && range.end <= self.len {
+            return Ok(());
+        }
+        Err(invalid(format!("the range {range:?} is outside a buffer of {} values", self.len)))
+    }
+
     fn expect_host(&self) -> Result<()> {
         if self.device.is_cpu() {
             return Ok(());
@@ -134,16 +144,22 @@ impl<T: Pod> Buffer<T> {
 
 impl<T> Buffer<T> {
     fn release(&mut self) {
-        if self.allocated > 0 {
+        if self.allocated > 0 && !self.is_lent {
             // SAFETY: this buffer owns the allocation, and forgets it below.
             unsafe { self.device.free(self.address, self.allocated) };
         }
-        (self.address, self.len, self.allocated) = (host::ALIGN as u64, 0, 0);
+        (self.address, self.len, self.allocated, self.is_lent) = (host::ALIGN as u64, 0, 0, false);
     }
 }
 
 /// What sibling crates need from a [`Buffer`].
 pub trait BufferExt<T> {
+    /// A buffer over memory that something else owns. If it has to grow, it moves to memory of its own.
+    ///
+    /// # Safety
+    /// The `len` values from `first` are aligned and writable on `device`. Nothing else uses them while the buffer lives,
+    /// or until the work queued with it has run.
+    unsafe fn lent(device: &Device, first: *mut T, len: usize) -> Buffer<T>;
     /// Sets the length and leaves the contents unspecified. If that fails, the buffer is empty.
     fn resize_for_overwrite(&mut self, len: usize) -> Result<()>;
     /// Sets the length, and every byte to `byte`.
@@ -156,6 +172,8 @@ pub trait BufferExt<T> {
     fn copy_from(&mut self, source: &Buffer<T>) -> Result<()>;
     /// Copies a range to the host, and waits.
     fn read(&self, range: std::ops::Range<usize>) -> Result<Vec<T>>;
+    /// Copies as many values as `to` holds, from `start` on, to the host, and waits.
+    fn read_into(&self, start: usize, to: &mut [T]) -> Result<()>;
     /// Copies one value to the host, and waits.
     fn read_one(&self, index: usize) -> Result<T>;
     /// The address of the first value, as a field of a kernel's argument.
@@ -170,6 +188,15 @@ pub trait BufferExt<T> {
 }
 
 impl<T: Pod> BufferExt<T> for Buffer<T> {
+    unsafe fn lent(device: &Device, first: *mut T, len: usize) -> Buffer<T> {
+        let mut buffer = Self::new(device);
+        if len > 0 {
+            (buffer.address, buffer.len, buffer.is_lent) = (first as u64, len, true);
+            buffer.allocated = buffer.byte_len();
+        }
+        buffer
+    }
+
     fn resize_for_overwrite(&mut self, len: usize) -> Result<()> {
         self.describe_fault = None;
         let needed = len as u128 * size_of::<T>() as u128;
@@ -222,22 +249,25 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
     }
 
     fn read(&self, range: std::ops::Range<usize>) -> Result<Vec<T>> {
-        if range.start > range.end || range.end > self.len {
-            return Err(invalid(format!("the range {range:?} is outside a buffer of {} values", self.len)));
-        }
+        self.expect_range(&range)?;
         let bytes = range.len() * size_of::<T>();
         let mut values: Vec<T> = host::fits(bytes)
             .then(|| bytemuck::try_zeroed_vec(range.len()).ok())
             .flatten()
             .ok_or_else(|| out_of_memory(bytes as u128, &"the CPU"))?;
-        let from = self.address + (range.start * size_of::<T>()) as u64;
+        self.read_into(range.start, &mut values).map(|()| values)
+    }
+
+    fn read_into(&self, start: usize, to: &mut [T]) -> Result<()> {
+        let range = start..start.saturating_add(to.len());
+        self.expect_range(&range)?;
+        let from = self.address + (start * size_of::<T>()) as u64;
         match self.device.backend() {
-            Some(_) if bytes == 0 => {}
+            Some(_) if size_of_val(to) == 0 => Ok(()),
             // SAFETY: the range was checked above.
-            Some(backend) => unsafe { backend.download(bytemuck::cast_slice_mut(&mut values), from)? },
-            None => values.copy_from_slice(&self.as_slice()?[range]),
+            Some(backend) => unsafe { backend.download(bytemuck::cast_slice_mut(to), from) },
+            None => self.as_slice().map(|values| to.copy_from_slice(&values[range])),
         }
-        Ok(values)
     }
 
     fn read_one(&self, index: usize) -> Result<T> {

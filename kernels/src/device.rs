@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use bytemuck::Pod;
 
-use crate::backend::{Backend, GpuInfo, KernelHandle};
+use crate::backend::{Backend, GpuInfo, Handover, KernelHandle};
 use crate::error::invalid;
 use crate::internal::BufferExt;
 use crate::program::digest_of;
@@ -45,7 +46,7 @@ impl Device {
     /// [`ErrorKind::Unavailable`] says what is missing (the driver, the card, a card new enough, or NVRTC)
     /// and how to get it.
     pub fn cuda(index: usize) -> Result<Self> {
-        cuda::open(index, None).map(<Self as DeviceExt>::from_backend)
+        cuda::open(index, None, &[]).map(<Self as DeviceExt>::from_backend)
     }
 
     /// As [`Device::cuda`], with all work queued on the caller's `CUstream`. Null is the default stream.
@@ -54,7 +55,7 @@ impl Device {
     ///
     /// `stream` belongs to the primary context of that GPU, and outlives the device and everything made on it.
     pub unsafe fn cuda_on_stream(index: usize, stream: *mut c_void) -> Result<Self> {
-        cuda::open(index, Some(stream)).map(<Self as DeviceExt>::from_backend)
+        cuda::open(index, Some(stream), &[]).map(<Self as DeviceExt>::from_backend)
     }
 
     /// The first GPU if it works, and otherwise the CPU. [`Device::why_cpu`] then gives the reason.
@@ -174,6 +175,14 @@ impl Device {
 pub trait DeviceExt {
     /// A GPU device on any backend.
     fn from_backend(backend: Arc<dyn Backend>) -> Device;
+    /// As [`Device::cuda`], with NVRTC also looked for in the `packages` folders of a running Python.
+    fn cuda_for_python(index: usize, packages: &[PathBuf]) -> Result<Device>;
+    /// Runs `work` so that what it queues on this device is ordered as if it were on another `CUstream`: after what is
+    /// there now, and before what comes later. The CPU ignores `stream`.
+    ///
+    /// # Safety
+    /// `stream` is null for the default stream, or a live one of this GPU.
+    unsafe fn in_order_of<R>(&self, stream: *mut c_void, work: impl FnOnce() -> Result<R>) -> Result<R>;
     /// Facts about the GPU; `None` on the CPU.
     fn gpu_info(&self) -> Option<&GpuInfo>;
     /// Blocks of `threads` for a grid-stride loop over `items`: at most `blocks_per_multiprocessor` on each.
@@ -189,6 +198,20 @@ pub trait DeviceExt {
 impl DeviceExt for Device {
     fn from_backend(backend: Arc<dyn Backend>) -> Device {
         Self(Arc::new(Shared { backend: Some(backend), ..Shared::default() }))
+    }
+
+    fn cuda_for_python(index: usize, packages: &[PathBuf]) -> Result<Device> {
+        cuda::open(index, None, packages).map(Self::from_backend)
+    }
+
+    unsafe fn in_order_of<R>(&self, stream: *mut c_void, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let Some(backend) = self.backend() else { return work() };
+        // SAFETY: the caller's promise.
+        let hand_over = |direction| unsafe { backend.hand_over(stream, direction) };
+        hand_over(Handover::ToUs)?;
+        // Work that failed may have queued some, too.
+        let (result, handed_back) = (work(), hand_over(Handover::ToThem));
+        result.and_then(|value| handed_back.map(|()| value))
     }
 
     fn gpu_info(&self) -> Option<&GpuInfo> {

@@ -12,7 +12,8 @@ pub(crate) const ALIGN: usize = 16;
 /// the process when it came to use them.
 const CHECKED_BYTES: usize = 1 << 28;
 
-pub(crate) fn fits(bytes: usize) -> bool {
+/// Whether the host could hold this many more bytes.
+pub fn fits(bytes: usize) -> bool {
     bytes < CHECKED_BYTES || bytes <= available_memory()
 }
 
@@ -24,7 +25,23 @@ pub(crate) fn allocate(bytes: usize) -> Result<u64> {
     }
     // SAFETY: callers never ask for zero bytes.
     let pointer = unsafe { alloc::alloc_zeroed(layout) };
-    if pointer.is_null() { Err(refuse()) } else { Ok(pointer as u64) }
+    if pointer.is_null() {
+        return Err(refuse());
+    }
+    #[cfg(target_os = "linux")]
+    advise_huge_pages(pointer, bytes);
+    Ok(pointer as u64)
+}
+
+/// Faulting a large buffer in, one small page at a time, takes longer than a search takes to fill it.
+#[cfg(target_os = "linux")]
+fn advise_huge_pages(pointer: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let (start, end) = (pointer.addr().next_multiple_of(HUGE_PAGE), (pointer.addr() + bytes) / HUGE_PAGE * HUGE_PAGE);
+    if start < end {
+        // SAFETY: the range is inside the allocation, and this advice changes no contents. A refusal only costs time.
+        unsafe { libc::madvise(pointer.with_addr(start).cast(), end - start, libc::MADV_HUGEPAGE) };
+    }
 }
 
 /// # Safety

@@ -1,6 +1,7 @@
 //! One CUDA stream with a memory pool of its own.
 
 use std::ffi::c_void;
+use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -8,7 +9,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUmemPool_attri
 use cudarc::driver::{CudaContext, DriverError};
 
 use super::probe;
-use crate::backend::{Backend, GpuInfo, KernelHandle};
+use crate::backend::{Backend, GpuInfo, Handover, KernelHandle};
 use crate::cache::DiskCache;
 use crate::error::out_of_memory;
 use crate::nvrtc::Nvrtc;
@@ -21,6 +22,8 @@ struct Stream {
     /// Null where the driver has no pools, as on some virtual GPUs.
     pool: sys::CUmemoryPool,
     modules: Mutex<Vec<sys::CUmodule>>,
+    /// Null until the first handover.
+    event: Mutex<sys::CUevent>,
     nvrtc: Nvrtc,
     cache: DiskCache,
     architecture: u32,
@@ -29,7 +32,7 @@ struct Stream {
 
 // SAFETY: the driver's handles may be used from any thread that has the context current, which each call ensures.
 unsafe impl Send for Stream {}
-// SAFETY: the driver's calls are thread-safe, and `modules` is behind a mutex.
+// SAFETY: the driver's calls are thread-safe, and `modules` and `event` are behind mutexes.
 unsafe impl Sync for Stream {}
 
 fn driver_error(error: DriverError) -> Error {
@@ -42,9 +45,35 @@ fn check(status: CUresult) -> Result<()> {
     status.result().map_err(driver_error)
 }
 
-/// Opens GPU `index` on the caller's stream, or on a new one.
-pub(crate) fn open(index: usize, callers_stream: Option<*mut c_void>) -> Result<Arc<dyn Backend>> {
+/// Puts back the context that was current, if there was one. Other libraries take it for the thread's choice of GPU.
+#[must_use]
+struct Restore(sys::CUcontext);
+
+impl Restore {
+    fn current() -> Result<Self> {
+        let mut context = null_mut();
+        // SAFETY: the driver is started, and the output is valid.
+        check(unsafe { sys::cuCtxGetCurrent(&mut context) }).map(|()| Self(context))
+    }
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: the context was current on this thread earlier in the same call.
+            unsafe { sys::cuCtxSetCurrent(self.0) };
+        }
+    }
+}
+
+/// Opens GPU `index` on the caller's stream, or on a new one. NVRTC is also looked for in Python's `packages`.
+pub(crate) fn open(
+    index: usize,
+    callers_stream: Option<*mut c_void>,
+    packages: &[PathBuf],
+) -> Result<Arc<dyn Backend>> {
     let driver_major = probe::start_driver(index)?;
+    let _restore = Restore::current()?;
     let context = CudaContext::new(index).map_err(driver_error)?;
     let attribute = |which: Attribute| context.attribute(which).map(|value| value as u32).map_err(driver_error);
     let name = format!("cuda:{index} ({})", context.name().map_err(driver_error)?);
@@ -59,16 +88,17 @@ pub(crate) fn open(index: usize, callers_stream: Option<*mut c_void>) -> Result<
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             max_shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         },
-        nvrtc: Nvrtc::load(driver_major)?,
+        nvrtc: Nvrtc::load_with(driver_major, packages)?,
         cache: DiskCache::from_environment(),
         stream: callers_stream.unwrap_or(null_mut()).cast(),
         owns_stream: false,
         pool: null_mut(),
         modules: Mutex::default(),
+        event: Mutex::new(null_mut()),
         architecture,
         context,
     };
-    this.bind()?;
+    let _bound = this.bind()?;
     if callers_stream.is_none() {
         // SAFETY: the context is current and the output is valid.
         check(unsafe { sys::cuStreamCreate(&mut this.stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32) })?;
@@ -82,8 +112,15 @@ pub(crate) fn open(index: usize, callers_stream: Option<*mut c_void>) -> Result<
 }
 
 impl Stream {
-    fn bind(&self) -> Result<()> {
-        self.context.bind_to_thread().map_err(driver_error)
+    /// Makes our context current for as long as the result lives.
+    fn bind(&self) -> Result<Restore> {
+        let mut restore = Restore::current()?;
+        if restore.0 == self.context.cu_ctx() {
+            restore.0 = null_mut();
+        } else {
+            self.context.bind_to_thread().map_err(driver_error)?;
+        }
+        Ok(restore)
     }
 
     /// The pool keeps whatever is freed, so that growing a buffer rarely reaches the operating system.
@@ -130,7 +167,7 @@ impl Backend for Stream {
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
-        self.bind()?;
+        let _bound = self.bind()?;
         let is_full = |error: &Error| error.kind() == ErrorKind::OutOfMemory;
         match self.try_allocate(bytes) {
             Err(error) if is_full(&error) => self.trim().and_then(|()| self.try_allocate(bytes)),
@@ -141,7 +178,7 @@ impl Backend for Stream {
 
     unsafe fn free(&self, address: u64) {
         // A failure here means that the context is lost, which the next call that can return an error reports.
-        let _ = self.bind();
+        let _bound = self.bind();
         // SAFETY: the caller's promise. Without a pool, freeing waits for queued work by itself.
         let _ = unsafe {
             if self.pool.is_null() { sys::cuMemFree_v2(address) } else { sys::cuMemFreeAsync(address, self.stream) }
@@ -149,7 +186,7 @@ impl Backend for Stream {
     }
 
     unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind()?;
         // SAFETY: the caller's promise. The driver has staged pageable memory by the time it returns.
         check(unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.stream) })?;
         // Page-locked memory is read later instead, when the borrow would be over.
@@ -161,27 +198,27 @@ impl Backend for Stream {
     }
 
     unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind()?;
         // SAFETY: the caller's promise, and `to` stays borrowed until the wait is over.
         check(unsafe { sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.stream) })?;
         self.synchronize()
     }
 
     unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind()?;
         // SAFETY: the caller's promise.
         check(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream) })
     }
 
     unsafe fn fill(&self, to: u64, value: u8, bytes: usize) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind()?;
         // SAFETY: the caller's promise.
         check(unsafe { sys::cuMemsetD8Async(to, value, bytes, self.stream) })
     }
 
     fn compile(&self, program: &Program, entry: &str) -> Result<KernelHandle> {
         let cubin = self.nvrtc.compile(program, entry, self.architecture, &self.cache)?;
-        self.bind()?;
+        let _bound = self.bind()?;
         let (mut module, mut function, mut static_bytes) = (null_mut(), null_mut(), 0);
         // SAFETY: the image is a whole CUBIN for this card, and the module stays loaded until `self` is dropped.
         unsafe {
@@ -197,7 +234,7 @@ impl Backend for Stream {
     }
 
     unsafe fn launch(&self, kernel: KernelHandle, grid: Grid, args: &[&[u8]]) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind()?;
         let mut pointers: Vec<*mut c_void> = args.iter().map(|arg| arg.as_ptr().cast_mut().cast()).collect();
         let (function, args) = (kernel.0 as sys::CUfunction, pointers.as_mut_ptr());
         let (blocks, threads, shared) = (grid.blocks() as u32, grid.threads(), grid.shared_bytes());
@@ -207,14 +244,31 @@ impl Backend for Stream {
         })
     }
 
+    unsafe fn hand_over(&self, stream: *mut c_void, direction: Handover) -> Result<()> {
+        let _bound = self.bind()?;
+        let (first, then) = match direction {
+            Handover::ToUs => (stream.cast(), self.stream),
+            Handover::ToThem => (self.stream, stream.cast()),
+        };
+        let mut event = self.event.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the caller's promise. A wait is for the event's latest record, so the event can be reused at once.
+        unsafe {
+            if event.is_null() {
+                check(sys::cuEventCreate(&mut *event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+            }
+            check(sys::cuEventRecord(*event, first))?;
+            check(sys::cuStreamWaitEvent(then, *event, 0))
+        }
+    }
+
     fn synchronize(&self) -> Result<()> {
-        self.bind()?;
+        let _bound = self.bind()?;
         // SAFETY: the stream is alive.
         check(unsafe { sys::cuStreamSynchronize(self.stream) })
     }
 
     fn available_memory(&self) -> Result<usize> {
-        self.bind()?;
+        let _bound = self.bind()?;
         let (free, _total) = cudarc::driver::result::mem_get_info().map_err(driver_error)?;
         let reserved = self.pool_bytes(PoolAttribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
         Ok(free + reserved.saturating_sub(self.pool_bytes(PoolAttribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?))
@@ -229,11 +283,16 @@ impl Backend for Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        let _bound = self.bind();
         let _ = self.synchronize();
+        let event = *self.event.get_mut().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: every buffer holds the device, so none is left; queued work is done; each handle is ours.
         unsafe {
             for module in self.modules.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
                 sys::cuModuleUnload(module);
+            }
+            if !event.is_null() {
+                sys::cuEventDestroy_v2(event);
             }
             if !self.pool.is_null() {
                 sys::cuMemPoolDestroy(self.pool);

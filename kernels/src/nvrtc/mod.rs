@@ -3,7 +3,7 @@
 mod locate;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
 use libloading::Library;
@@ -44,8 +44,13 @@ pub struct Cubin {
 impl Nvrtc {
     /// Finds an NVRTC whose code a driver of major version `driver_major` can load.
     pub fn load(driver_major: i32) -> Result<Self> {
+        Self::load_with(driver_major, &[])
+    }
+
+    /// As [`Nvrtc::load`], and first among the `packages` folders of a running Python.
+    pub fn load_with(driver_major: i32, packages: &[PathBuf]) -> Result<Self> {
         let mut too_new = None;
-        for nvrtc in locate::candidates().iter().filter_map(|path| Self::open(path)) {
+        for nvrtc in locate::candidates(packages).iter().filter_map(|path| Self::open(path)) {
             match nvrtc.version.0 {
                 ..12 => {}
                 major if major > driver_major => too_new = Some(major),

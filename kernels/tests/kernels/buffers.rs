@@ -142,3 +142,20 @@ fn the_first_fault_is_reported_until_the_buffer_is_written_again() -> Result<()>
     }
     Ok(())
 }
+
+#[test]
+fn lent_memory_is_written_in_place_and_never_freed() -> Result<()> {
+    for device in devices() {
+        let mut owner = device.upload(&[1_u32, 2, 3, 4])?;
+        // SAFETY: the owner outlives the loan, and is left alone meanwhile.
+        let mut lent = unsafe { Buffer::lent(&device, owner.as_mut_ptr().wrapping_add(1), 2) };
+        lent.write(&[7, 8])?;
+        lent.write(&[9, 9, 9])?;
+        let mut last = [0; 2];
+        lent.read_into(1, &mut last)?;
+        assert!(last == [9, 9] && lent.read_into(2, &mut last).is_err(), "on {device}");
+        drop(lent);
+        assert_eq!(owner.to_vec()?, [1, 7, 8, 4], "on {device}");
+    }
+    Ok(())
+}

@@ -1,11 +1,12 @@
 //! The emulator as a [`Backend`]. Every call has finished when it returns.
 
 use std::collections::HashMap;
+use std::ffi::c_void;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
 
-use nearkin_kernels::internal::{Backend, GpuInfo, KernelHandle, invalid, out_of_memory};
+use nearkin_kernels::internal::{Backend, GpuInfo, Handover, KernelHandle, invalid, out_of_memory};
 use nearkin_kernels::{Grid, Program, Result};
 
 use super::compiler::Compiler;
@@ -112,6 +113,10 @@ impl Backend for Machine {
         }
         // SAFETY: the sizes were checked above, and the caller vouches for the rest.
         unsafe { launch::run(module, &self.memory, grid, args, seed, self.settings.time_limit) }
+    }
+
+    unsafe fn hand_over(&self, _stream: *mut c_void, _direction: Handover) -> Result<()> {
+        Ok(())
     }
 
     fn synchronize(&self) -> Result<()> {
