@@ -4,7 +4,7 @@
 
 using namespace nearkin;
 
-// Launch:   a warp for each PAIRS_PER_WARP pairs.
+// Launch:   a warp for each `list.pairs_per_warp` pairs.
 // Requires: `job` is the one that made the list, which has shifts unless space is open.
 // Writes:   whichever of the vectors and the distances the list has: the pair formula's, rounded to T.
 template <class T>
@@ -29,34 +29,40 @@ __global__ void measure_pairs(const __grid_constant__ Job<T> job, List list) {
 
 // The index of a slot of padded rows that holds no pair.
 constexpr u32 PADDING = ~0u;
+// The last word of its distance.
+constexpr u32 FLOAT_INFINITY = 0x7f800000, DOUBLE_INFINITY = 0x7ff00000;
 
-// Copies the pair in `slot` to entry `at` of each array that `out` has. With no pair, it writes padding.
-__device__ inline void copy_pair(const List& list, bool has_pair, u64 slot, const Columns& out, u64 at) {
-    auto copy = [&](const u32* from, u32* to, u32 words) {
-        for (u32 k = 0; to && k < words; k++) to[at * words + k] = has_pair ? from[slot * words + k] : 0;
+// Copies the pair in `slot` to entry `at` of `j` and of each array of `out`, where they are not null.
+// With no pair, it writes padding.
+__device__ inline void copy_pair(const List& list, bool has_pair, u64 slot, const Columns& out, i64* j, u64 at) {
+    auto copy = [&](const u32* from, u32* to, u32 words, u32 last_filler) {
+        for (u32 k = 0; to && k < words; k++)
+            to[at * words + k] = has_pair ? from[slot * words + k] : k + 1 == words ? last_filler : 0;
     };
     if (out.indices) out.indices[at] = has_pair ? list.columns.indices[slot] : PADDING;
-    copy(reinterpret_cast<const u32*>(list.columns.shifts), reinterpret_cast<u32*>(out.shifts), list.dims);
-    copy(list.columns.vectors, out.vectors, list.dims * list.real_words);
-    copy(list.columns.distances, out.distances, list.real_words);
+    if (j) j[at] = has_pair ? i64(list.columns.indices[slot]) : -1;
+    copy(reinterpret_cast<const u32*>(list.columns.shifts), reinterpret_cast<u32*>(out.shifts), list.dims, 0);
+    copy(list.columns.vectors, out.vectors, list.dims * list.real_words, 0);
+    copy(list.columns.distances, out.distances, list.real_words,
+         list.real_words == 1 ? FLOAT_INFINITY : DOUBLE_INFINITY);
 }
 
-// Launch: a warp for each PAIRS_PER_WARP pairs.
+// Launch: a warp for each `list.pairs_per_warp` pairs.
 // Writes: the rows end to end, and each pair's row and index as `i` and `j` unless those are null.
 __global__ void export_dense(List list, Columns out, i64* i, i64* j) {
     for_each_pair(list, [&](u32 row, u64 slot, u64 number) {
-        if (i) i[number] = row, j[number] = list.columns.indices[slot];
-        copy_pair(list, true, slot, out, number);
+        if (i) i[number] = row;
+        copy_pair(list, true, slot, out, j, number);
     });
 }
 
 // Launch: any grid.
 // Writes: all `slots` of rows that are `width` wide, in blocks of `interleaved` rows whose k-th entries are adjacent.
-__global__ void export_padded(List list, Columns out, u64 slots, u64 width, u32 interleaved) {
+__global__ void export_padded(List list, Columns out, i64* j, u64 slots, u64 width, u32 interleaved) {
     for (u64 at = thread_in_grid(); at < slots; at += threads_in_grid()) {
         u64 line = at / interleaved, block = line / width, k = line - block * width;
         u64 row = block * interleaved + (at - line * interleaved);
         bool has_pair = row < list.rows && k < list.counts[row];
-        copy_pair(list, has_pair, has_pair ? list.starts[row] + k : 0, out, at);
+        copy_pair(list, has_pair, has_pair ? list.starts[row] + k : 0, out, j, at);
     }
 }

@@ -18,17 +18,15 @@ struct List {
     const u32* counts;
     const u64* offsets;  // the running sum of `counts`, where a kernel needs it
     u64 pairs;
-    u32 rows, dims, real_words, unused;
+    u32 rows, dims, real_words;
+    u32 pairs_per_warp;  // a multiple of WARP_SIZE
 };
 
-// Mirrors gpu/list.rs.
-constexpr u32 PAIRS_PER_WARP = 512;
-
 // Calls visit(row, slot, number) for each pair, where `number` is its place when the rows are laid end to end.
-// Each warp takes PAIRS_PER_WARP pairs, so that rows of any length keep the device busy. All lanes call it.
+// Each warp takes `pairs_per_warp` pairs, so that rows of any length keep the device busy. All lanes call it.
 template <class Visit>
 __device__ inline void for_each_pair(const List& list, Visit visit) {
-    u64 first = thread_in_grid() / WARP_SIZE * PAIRS_PER_WARP, end = min(first + PAIRS_PER_WARP, list.pairs);
+    u64 first = thread_in_grid() / WARP_SIZE * list.pairs_per_warp, end = min(first + list.pairs_per_warp, list.pairs);
     if (first >= list.pairs) return;
 
     // The last row that starts at or before a pair, by a search that narrows the range 32 times a step.

@@ -92,7 +92,7 @@ pub struct Padding {
 }
 
 impl Padding {
-    /// The index in a slot that holds no pair. As an `i32` it is -1. The other arrays hold zeros there.
+    /// The index in a slot that holds no pair. As an `i32` it is -1. Its distance is infinite, and the rest zero.
     pub const INDEX: u32 = u32::MAX;
 
     /// Entry k of row r is at `r * width + k`.
@@ -152,9 +152,9 @@ impl<T: Real, const D: usize> Padded<T, D> {
         self.columns.resize(list.columns.present, true, slots)?;
         self.counts.copy_from(list.counts())?;
         match list.device().is_cpu() {
-            true => cpu::export::padded(list, padding, &mut self.columns),
+            true => cpu::export::padded(list, padding, &mut self.columns, None),
             // SAFETY: each output was sized for this padding.
-            false => unsafe { gpu::list::export_padded(list, padding, &mut self.columns) },
+            false => unsafe { gpu::list::export_padded(list, (padding, slots), &mut self.columns, None) },
         }
     }
 }

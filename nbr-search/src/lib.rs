@@ -29,6 +29,7 @@
 //! - To read a list in your own kernel, see [`Device::launch`] and `examples/own_kernel.rs`. To walk the tree yourself,
 //!   see `nearkin-octree`.
 
+mod arrays;
 mod cloud;
 mod columns;
 mod cpu;
@@ -65,6 +66,7 @@ pub use stats::Stats;
 pub mod internal {
     pub use nearkin_kernels::internal::with_simd_level;
 
+    pub use crate::arrays::PairArrays;
     pub use crate::function::{
         Column, FUNCTION_HEADER, ResidentData, Staging, TablesArg, check_sizes, cuda_source, pair, parameters_arg,
     };

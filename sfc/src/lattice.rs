@@ -80,7 +80,7 @@ fn unit(v: [f64; 3]) -> [f64; 3] {
 }
 
 fn abs(v: [f64; 3]) -> [f64; 3] {
-    v.map(f64::abs)
+    [v[0].abs(), v[1].abs(), v[2].abs()]
 }
 
 /// The rows of `matrix` weighted by `weights`, summed in order.

@@ -5,28 +5,47 @@ use nearkin_kernels::internal::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
 use rayon::prelude::*;
 
-use super::GRAIN;
-use super::list::rows;
+use super::{GRAIN, prefetch};
 use crate::columns::Columns;
 use crate::{NeighborList, Padding};
 
-/// Fills `to` with `entry(row, slot)` for each pair, the rows end to end.
-fn fill_dense<T: Real, V: Pod + Send, const D: usize>(
-    list: &NeighborList<T, D>,
-    offsets: &[u64],
-    to: &mut Buffer<V>,
-    entry: impl Fn(usize, usize) -> V + Sync,
-) -> Result<()> {
+/// Rows lie anywhere in the list, so the one that is this many ahead is fetched meanwhile.
+const ROWS_AHEAD: usize = 4;
+const LINE_BYTES: usize = 64;
+const MOST_LINES_AHEAD: usize = 8;
+
+/// The entries of `from` that belong to a row, or none beyond the last.
+#[inline(always)]
+fn entries<'a, F>(from: &'a [F], (starts, counts): (&[u64], &[u32]), row: usize) -> &'a [F] {
+    let of = |row: usize| starts.get(row).map_or(&[][..], |&start| &from[start as usize..][..counts[row] as usize]);
+    let ahead = of(row + ROWS_AHEAD).as_ptr_range();
+    (ahead.start.addr()..ahead.end.addr()).step_by(LINE_BYTES).take(MOST_LINES_AHEAD).for_each(prefetch);
+    of(row)
+}
+
+/// Calls `fill` with each row's number and its part of `to`, where the rows are end to end.
+fn fill_dense<V: Pod + Send>(offsets: &[u64], to: &mut Buffer<V>, fill: impl Fn(usize, &mut [V]) + Sync) -> Result<()> {
     if to.is_empty() {
         return Ok(());
     }
+    let (rows, tasks) = (offsets.len() - 1, (to.len() / (8 * GRAIN)).max(1));
     let to = DisjointSlice::new(to.as_mut_slice()?);
-    rows(&list.starts, &list.counts, list.columns.indices.len(), 8 * GRAIN)?.enumerate().for_each(|(row, slots)| {
+    (0..rows).into_par_iter().with_min_len(rows / tasks).for_each(|row| {
         // SAFETY: the offsets ascend, so each row has a part of its own.
-        let part = unsafe { to.part(offsets[row] as usize..offsets[row + 1] as usize) };
-        part.iter_mut().zip(slots).for_each(|(value, slot)| *value = entry(row, slot));
+        fill(row, unsafe { to.part(offsets[row] as usize..offsets[row + 1] as usize) });
     });
     Ok(())
+}
+
+fn copy_dense<T: Real, F: Pod + Sync, V: Pod + Send + From<F>, const D: usize>(
+    (list, offsets): (&NeighborList<T, D>, &[u64]),
+    from: &Buffer<F>,
+    to: &mut Buffer<V>,
+) -> Result<()> {
+    let (from, rows) = (from.as_slice()?, (list.starts.as_slice()?, list.counts.as_slice()?));
+    fill_dense(offsets, to, |row, part| {
+        part.iter_mut().zip(entries(from, rows, row)).for_each(|(to, &from)| *to = from.into());
+    })
 }
 
 pub(crate) fn dense<T: Real, const D: usize>(
@@ -35,36 +54,39 @@ pub(crate) fn dense<T: Real, const D: usize>(
     out: &mut Columns<T, D>,
     edges: Option<[&mut Buffer<i64>; 2]>,
 ) -> Result<()> {
-    let (indices, shifts) = (list.columns.indices.as_slice()?, list.columns.shifts.as_slice()?);
-    let (vectors, distances) = (list.columns.vectors.as_slice()?, list.columns.distances.as_slice()?);
+    let (from, rows) = (&list.columns, (list, offsets));
     if let Some([i, j]) = edges {
-        fill_dense(list, offsets, i, |row, _| row as i64)?;
-        fill_dense(list, offsets, j, |_, slot| indices[slot].into())?;
+        fill_dense(offsets, i, |row, part| part.fill(row as i64))?;
+        copy_dense(rows, &from.indices, j)?;
     }
-    fill_dense(list, offsets, &mut out.indices, |_, slot| indices[slot])?;
-    fill_dense(list, offsets, &mut out.shifts, |_, slot| shifts[slot])?;
-    fill_dense(list, offsets, &mut out.vectors, |_, slot| vectors[slot])?;
-    fill_dense(list, offsets, &mut out.distances, |_, slot| distances[slot])
+    copy_dense(rows, &from.indices, &mut out.indices)?;
+    copy_dense(rows, &from.shifts, &mut out.shifts)?;
+    copy_dense(rows, &from.vectors, &mut out.vectors)?;
+    copy_dense(rows, &from.distances, &mut out.distances)
 }
 
-fn fill_padded<T: Real, V: Pod + Send + Sync, const D: usize>(
+fn fill_padded<T: Real, F: Pod + Sync, V: Pod + Send + Sync + From<F>, const D: usize>(
     list: &NeighborList<T, D>,
     padding: Padding,
-    from: &Buffer<V>,
+    from: &Buffer<F>,
     to: &mut Buffer<V>,
     filler: V,
 ) -> Result<()> {
     if to.is_empty() {
         return Ok(());
     }
-    let (starts, counts, from) = (list.starts.as_slice()?, list.counts.as_slice()?, from.as_slice()?);
+    let (from, rows) = (from.as_slice()?, (list.starts.as_slice()?, list.counts.as_slice()?));
     let block_len = padding.width * padding.interleaved;
     let blocks = to.as_mut_slice()?.par_chunks_mut(block_len).enumerate().with_min_len((8 * GRAIN).div_ceil(block_len));
     blocks.for_each(|(block, values)| {
         values.fill(filler);
-        for (lane, row) in (block * padding.interleaved..starts.len()).take(padding.interleaved).enumerate() {
-            let entries = &from[starts[row] as usize..][..counts[row] as usize];
-            values[lane..].iter_mut().step_by(padding.interleaved).zip(entries).for_each(|(to, from)| *to = *from);
+        for lane in 0..padding.interleaved {
+            let entries = entries(from, rows, block * padding.interleaved + lane);
+            values[lane..]
+                .iter_mut()
+                .step_by(padding.interleaved)
+                .zip(entries)
+                .for_each(|(to, &from)| *to = from.into());
         }
     });
     Ok(())
@@ -74,9 +96,14 @@ pub(crate) fn padded<T: Real, const D: usize>(
     list: &NeighborList<T, D>,
     padding: Padding,
     out: &mut Columns<T, D>,
+    j: Option<&mut Buffer<i64>>,
 ) -> Result<()> {
-    fill_padded(list, padding, &list.columns.indices, &mut out.indices, Padding::INDEX)?;
-    fill_padded(list, padding, &list.columns.shifts, &mut out.shifts, [0; D])?;
-    fill_padded(list, padding, &list.columns.vectors, &mut out.vectors, [T::zero(); D])?;
-    fill_padded(list, padding, &list.columns.distances, &mut out.distances, T::zero())
+    let from = &list.columns;
+    if let Some(j) = j {
+        fill_padded(list, padding, &from.indices, j, -1)?;
+    }
+    fill_padded(list, padding, &from.indices, &mut out.indices, Padding::INDEX)?;
+    fill_padded(list, padding, &from.shifts, &mut out.shifts, [0; D])?;
+    fill_padded(list, padding, &from.vectors, &mut out.vectors, [T::zero(); D])?;
+    fill_padded(list, padding, &from.distances, &mut out.distances, T::infinity())
 }

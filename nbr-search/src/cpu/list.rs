@@ -16,7 +16,7 @@ use crate::plan::Plan;
 const PAIRS_PER_TASK: usize = 1 << 13;
 
 /// The slots of each row. No two overlap. A task gets about `grain` or more of the list's `pairs`.
-pub(super) fn rows<'a>(
+fn rows<'a>(
     starts: &'a Buffer<u64>,
     counts: &'a Buffer<u32>,
     pairs: usize,

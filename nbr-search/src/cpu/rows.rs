@@ -202,8 +202,13 @@ impl Rows<'_> {
         let (labels, shifts) = self.hits.add_shifts::<D>(count);
         let mut start = 0;
         for (&end, segment) in self.ends.iter().zip(&self.tester.candidates.segments) {
-            for (&label, shift) in labels[start..end].iter().zip(&mut shifts[start..end]) {
-                shift.copy_from_slice(&job.shift_of(target, job.particle_of(label), segment.image.shift)[..D]);
+            let (labels, shifts, image) = (&labels[start..end], &mut shifts[start..end], segment.image.shift);
+            if job.most_wraps == [0; 3] {
+                shifts.fill(std::array::from_fn(|axis| image[axis]));
+            } else {
+                for (&label, shift) in labels.iter().zip(shifts) {
+                    shift.copy_from_slice(&job.shift_of(target, job.particle_of(label), image)[..D]);
+                }
             }
             start = end;
         }

@@ -13,8 +13,9 @@ use crate::{NeighborList, Padding};
 static EXPORT: Program = Program::new("export.cu", include_str!("../../cuda/export.cu"), HEADERS);
 static SORT_ROWS: Program = Program::new("sort_rows.cu", include_str!("../../cuda/sort_rows.cu"), HEADERS);
 
-/// Mirrors `list.cuh`.
-const PAIRS_PER_WARP: usize = 512;
+/// A warp takes more pairs, up to the second number, once a list gives work to the first number of warps.
+const BUSY_WARPS: u64 = 4096;
+const MOST_PAIRS_PER_WARP: u64 = 512;
 /// Mirrors `sort_rows.cu`.
 const SHORT_ROW: usize = 256;
 const SHORT_ROW_THREADS: u32 = 128;
@@ -32,7 +33,7 @@ struct ListArg {
     rows: u32,
     dims: u32,
     real_words: u32,
-    unused: u32,
+    pairs_per_warp: u32,
 }
 
 static_assertions::assert_eq_size!(ListArg, [u64; 10]);
@@ -52,12 +53,16 @@ fn list_arg<T: Real, const D: usize>(list: &NeighborList<T, D>, offsets: Option<
         rows: list.rows() as u32,
         dims: D as u32,
         real_words: size_of::<T>() as u32 / 4,
-        unused: 0,
+        pairs_per_warp: pairs_per_warp(list.pairs()) as u32,
     }
 }
 
+fn pairs_per_warp(pairs: u64) -> usize {
+    ((pairs / BUSY_WARPS).clamp(1, MOST_PAIRS_PER_WARP) as usize).next_multiple_of(WARP_SIZE)
+}
+
 fn pair_grid(pairs: u64) -> Grid {
-    Grid::covering((pairs as usize).div_ceil(PAIRS_PER_WARP) * WARP_SIZE, THREADS)
+    Grid::covering((pairs as usize).div_ceil(pairs_per_warp(pairs)) * WARP_SIZE, THREADS)
 }
 
 pub(crate) fn sort_rows<T: Real, const D: usize>(list: &mut NeighborList<T, D>) -> Result<()> {
@@ -87,7 +92,7 @@ pub(crate) fn measure_pairs<T: Real, const D: usize>(plan: &Plan<T, D>, list: &m
 }
 
 /// # Safety
-/// `offsets` is the running sum of the list's counts. `edges` and each array of `out` that is not empty have an entry
+/// `offsets` is the running sum of the list's counts. Each array of `edges` and `out` that is not empty has an entry
 /// for each pair, and the list has those arrays too.
 pub(crate) unsafe fn export_dense<T: Real, const D: usize>(
     list: &NeighborList<T, D>,
@@ -95,7 +100,7 @@ pub(crate) unsafe fn export_dense<T: Real, const D: usize>(
     out: &mut Columns<T, D>,
     edges: Option<[&mut Buffer<i64>; 2]>,
 ) -> Result<()> {
-    let [i, j] = edges.map_or([0; 2], |edges| edges.map(|ends| ends.address()));
+    let [i, j] = edges.map_or([0; 2], |edges| edges.map(|ends| ends.address_or_null()));
     // SAFETY: the caller's promise.
     unsafe {
         list.device().launch(
@@ -108,21 +113,22 @@ pub(crate) unsafe fn export_dense<T: Real, const D: usize>(
 }
 
 /// # Safety
-/// Each array of `out` that is not empty is sized for this padding, and the list has that array too.
+/// `j` and each array of `out` that is not empty have the `slots` of this padding, and the list has that array too.
 pub(crate) unsafe fn export_padded<T: Real, const D: usize>(
     list: &NeighborList<T, D>,
-    padding: Padding,
+    (padding, slots): (Padding, usize),
     out: &mut Columns<T, D>,
+    j: Option<&mut Buffer<i64>>,
 ) -> Result<()> {
-    let (slots, width, interleaved) = (out.indices.len() as u64, padding.width as u64, padding.interleaved as u32);
-    let grid = list.device().strided_grid(out.indices.len(), THREADS, 1024);
+    let (grid, j) = (list.device().strided_grid(slots, THREADS, 1024), j.map_or(0, |j| j.address_or_null()));
+    let (slots, width, interleaved) = (slots as u64, padding.width as u64, padding.interleaved as u32);
     // SAFETY: the caller's promise.
     unsafe {
         list.device().launch(
             &EXPORT,
             "export_padded",
             grid,
-            &[&list_arg(list, None), &columns_arg(out), &slots, &width, &interleaved],
+            &[&list_arg(list, None), &columns_arg(out), &j, &slots, &width, &interleaved],
         )
     }
 }

@@ -1,7 +1,8 @@
 //! Each export holds the list's pairs, in its own layout.
 
 use crate::common::{Case, Form};
-use nearkin_nbr_search::{Csr, Domain, Edges, Method, NeighborList, Padded, Padding, Query, Real, Result};
+use nearkin_nbr_search::internal::PairArrays;
+use nearkin_nbr_search::{Buffer, Csr, Domain, Edges, Method, NeighborList, Padded, Padding, Query, Real, Result};
 use nearkin_testkit as testkit;
 use proptest::prelude::*;
 
@@ -53,12 +54,23 @@ fn check_exports<T: Real, const D: usize>(mut case: Case<T, D>, width: usize) ->
             for (row, k) in (0..rows.len().next_multiple_of(block)).flat_map(|row| (0..width).map(move |k| (row, k))) {
                 let (at, pair) =
                     ((row / block * width + k) * block + row % block, rows.get(row).and_then(|row| row.get(k)));
-                let wanted = pair.map_or((Padding::INDEX, [0; D], T::zero()), |pair| {
+                let wanted = pair.map_or((Padding::INDEX, [0; D], T::infinity()), |pair| {
                     (pair.index, pair.shift, T::from_f64(pair.distance))
                 });
                 assert_eq!((indices[at], shifts[at], distances[at]), wanted, "row {row} on {device}");
             }
         }
+
+        let arrays = |len| {
+            let (i, j, shifts) = (Buffer::new(&device), device.zeros(len)?, Buffer::new(&device));
+            Result::Ok(PairArrays { i, j, shifts, vectors: Buffer::new(&device), distances: device.zeros(len)? })
+        };
+        let dense = arrays(pairs.len())?.fill(&mut list, None)?;
+        assert_eq!((dense.j.to_vec()?, &dense.distances.to_vec()?), (edges.j().to_vec()?, &distances), "on {device}");
+        let table = arrays(rows.len() * width)?.fill(&mut list, Some(width))?;
+        let j = rows.iter().flat_map(|row| (0..width).map(|k| row.get(k).map_or(-1, |pair| i64::from(pair.index))));
+        assert!(table.j.to_vec()?.into_iter().eq(j), "on {device}");
+        assert!(arrays(pairs.len() + 1)?.fill(&mut list, None).is_err());
     }
     Ok(())
 }

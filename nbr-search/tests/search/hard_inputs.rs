@@ -1,6 +1,6 @@
 //! Inputs that break other searches, and those that reach each path on which a buffer spills.
 
-use crate::common::{Case, Form, Of, Radius, scaled};
+use crate::common::{Case, Form, Of, Radius, body_centered, scaled};
 use nearkin_nbr_search::{Domain, Method, NeighborList, Real, Result, Rule, Stats};
 use nearkin_testkit as testkit;
 
@@ -184,10 +184,10 @@ fn a_pile_of_identical_points_is_all_neighbors() -> Result<()> {
 /// So many images that the group is split between warps, and a CPU thread's candidates spill.
 #[test]
 fn a_row_may_have_more_than_65535_neighbors() -> Result<()> {
-    let mut case = Case::new(vec![[0.0_f64; 3], [0.5; 3]], Domain::periodic([1.0; 3])?, 20.3);
-    assert_eq!(case.check()?, 140_096);
+    assert_eq!(Case { targets: Of::Range(0..2), ..body_centered(4)? }.check()?, 2 * 70_048);
+    let mut case = body_centered(2)?;
     case.form = Form { half: true, counts_only: true, stats: true, ..Form::default() };
-    assert_eq!(case.check_on(&testkit::devices(), &[Method::BruteForce])?, 70_048);
+    assert_eq!(case.check_on(&testkit::devices(), &[Method::BruteForce])?, 16 * 70_048 / 2);
     Ok(())
 }
 
