@@ -1,0 +1,39 @@
+"""Exact neighbor lists, nearest neighbors, pair lists and gravity, on an NVIDIA GPU or the CPU.
+
+Arrays may be NumPy's, PyTorch's or CuPy's. Results are of the same kind as the positions, and on the same device.
+
+>>> import nearkin
+>>> i, j, S = nearkin.neighbor_list([[0.5, 0, 0], [9.5, 0, 0]], 2.0, cell=[10, 10, 10])
+>>> i.tolist(), j.tolist(), S.tolist()
+([0, 1], [1, 0], [[-1, 0, 0], [1, 0, 0]])
+"""
+
+from . import ase as ase
+from ._core import __version__ as __version__
+from ._devices import release_memory
+from ._force_field import Ewald, LennardJones, ReactionField
+from ._gravity import GravityReport, Plummer, Spline, gravity
+from ._neighbors import histogram, nearest, neighbor_list
+from ._order import curve_order
+from ._pair_list import Energies, FixedSchedule, PairList, PairListStats
+from ._search import Search
+
+__all__ = [
+    "Energies",
+    "Ewald",
+    "FixedSchedule",
+    "GravityReport",
+    "LennardJones",
+    "PairList",
+    "PairListStats",
+    "Plummer",
+    "ReactionField",
+    "Search",
+    "Spline",
+    "curve_order",
+    "gravity",
+    "histogram",
+    "nearest",
+    "neighbor_list",
+    "release_memory",
+]

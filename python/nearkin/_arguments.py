@@ -1,0 +1,190 @@
+"""Checks and converts arguments. Each error names its argument."""
+
+import operator
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ._places import HOST, Array, ArrayLike, Place, locate
+
+LARGEST_INDEX = 2**31 - 1
+
+
+def _numeric(value: ArrayLike, name: str, *, whole: bool = False) -> tuple[Place, Array]:
+    place, array = locate(value, name)
+    if place.kind(array) not in ("iu" if whole else "iuf") and 0 not in array.shape:
+        found = array.dtype if array.ndim else type(value).__name__
+        raise TypeError(f"{name} must hold {'integers' if whole else 'real numbers'}, not {found}")
+    return place, array
+
+
+def _moved(array: Array, source: Place, place: Place, value: ArrayLike, name: str) -> Array:
+    """Lists follow the positions to their device. Arrays change only their library, and only on the CPU."""
+    if source is place or (source.gpu is not None and source.description == place.description):
+        return array
+    is_on_host = source.gpu is None and place.gpu is None
+    if place is not HOST or source.gpu is None:
+        if is_on_host or isinstance(value, list | tuple | range):
+            return place.from_numpy(source.to_numpy(array))
+    raise ValueError(f"{name} is {source.description}, and positions is {place.description}; move one to the other")
+
+
+def _expect_length(array: Array, name: str, count: int | None) -> None:
+    if array.ndim != 1 or count not in (None, array.shape[0]):
+        raise ValueError(f"{name} has the shape {tuple(array.shape)}; it must be ({'M' if count is None else count},)")
+
+
+class Points:
+    """Positions in float32 or float64, as the compiled half can read them."""
+
+    __slots__ = ("array", "count", "dimensions", "dtype", "given", "place")
+
+    def __init__(
+        self, value: ArrayLike, name: str, gpu: int | None, like: "Points | None" = None, dimensions: int | None = None
+    ) -> None:
+        """The work is to be done on `gpu`. Points `like` others take their place, type and dimensions."""
+        source, given = _numeric(value, name)
+        dimensions = like.dimensions if like else dimensions
+        if given.ndim == 1 and given.shape[0] == 0:
+            given = given.reshape(0, dimensions or 3)
+        shape = given.shape
+        if len(shape) != 2 or shape[1] not in ((dimensions,) if dimensions else (1, 2, 3)):
+            wanted = f"(N, {dimensions})" if dimensions else "(N, 3), (N, 2) or (N, 1)"
+            raise ValueError(f"{name} has the shape {tuple(shape)}; it must be {wanted}, with a row for each point")
+        if shape[0] > LARGEST_INDEX:
+            raise ValueError(f"{name} has {shape[0]} rows, and the limit is 2^31 - 1")
+        is_narrow = given.dtype.itemsize <= 4 and source.kind(given) == "f"
+        self.place: Place = like.place if like else source
+        self.dtype: str = like.dtype if like else "float32" if is_narrow else "float64"
+        self.count: int = shape[0]
+        self.dimensions: int = shape[1]
+        self.given: Array = given
+        # What a GPU copies from the host must be contiguous.
+        may_stride = source is self.place and (gpu is None or source.gpu is not None)
+        self.array = _moved(source.cast(given, self.dtype, may_stride=may_stride), source, self.place, value, name)
+
+
+def number(value: Any, name: str) -> float:
+    """One real number, of any library."""
+    if type(value) is float:
+        return value
+    _, array = _numeric(value, name)
+    if array.ndim:
+        raise ValueError(f"{name} has the shape {tuple(array.shape)}; it must be one number")
+    return float(array.item())
+
+
+def count(value: Any, name: str) -> int:
+    """A whole number that is not negative."""
+    try:
+        whole = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+    if not 0 <= whole < 2**63:
+        raise ValueError(f"{name} is {whole}; it must be from 0 to below 2^63")
+    return whole
+
+
+def choice(value: Any, name: str, choices: Collection[str]) -> str:
+    """One of some words, in any letter case."""
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, choices))}")
+    return value.lower()
+
+
+def letters(quantities: Any, known: str) -> str:
+    if not isinstance(quantities, str):
+        raise TypeError(f"quantities must be a string of the letters {known!r}, not {type(quantities).__name__}")
+    if not quantities or quantities.strip(known):
+        raise ValueError(f"quantities is {quantities!r}; it must be one or more of the letters {known!r}")
+    return quantities
+
+
+def pick(quantities: str, results: dict[str, Any]) -> Any:
+    """The results in the order of their letters, or the one result alone."""
+    return results[quantities] if len(quantities) == 1 else tuple([results[letter] for letter in quantities])
+
+
+def is_number(value: ArrayLike, name: str) -> bool:
+    return type(value) is float or _numeric(value, name)[1].ndim == 0
+
+
+def reals(value: ArrayLike, name: str, points: Points) -> Array:
+    """A number for each of `points`, in their type and place. One number stands for all."""
+    source, array = _numeric(value, name)
+    if array.ndim == 0:
+        return points.place.from_numpy(HOST.cast(np.full(points.count, number(array, name)), points.dtype))
+    _expect_length(array, name, points.count)
+    return _moved(source.cast(array, points.dtype), source, points.place, value, name)
+
+
+def _narrowed(place: Place, array: Array, name: str) -> Array:
+    """As int32. A GPU is not waited for: there, an index out of range is kept so for the compiled half to find."""
+    if place.gpu is not None:
+        return place.cast(place.clip(place.cast(array, "int64"), -1, LARGEST_INDEX), "int32")
+    values = place.to_numpy(array)
+    if values.size and not 0 <= values.min() <= values.max() <= LARGEST_INDEX:
+        at = np.argwhere((values < 0) | (values > LARGEST_INDEX))[0]
+        raise ValueError(f"{name}{at.tolist()} is {values[tuple(at)]}; it must be from 0 to below 2^31")
+    return place.cast(array, "int32")
+
+
+def indices(value: ArrayLike, name: str, place: Place, length: int | None = None) -> Array:
+    """Indices from 0, as int32."""
+    source, array = _numeric(value, name, whole=True)
+    _expect_length(array, name, length)
+    return _moved(_narrowed(source, array, name), source, place, value, name)
+
+
+def host_reals(value: ArrayLike, name: str) -> Array:
+    """A NumPy copy in float64, from any device."""
+    place, array = _numeric(value, name)
+    return np.array(array if place is HOST else place.to_numpy(place.cast(array, "float64")), np.float64, order="C")
+
+
+def host_indices(value: ArrayLike, name: str) -> Array:
+    """A NumPy array of int32, from any device."""
+    place, array = _numeric(value, name, whole=True)
+    return _narrowed(HOST, place.to_numpy(array), name)
+
+
+def needs_gradient(value: ArrayLike) -> bool:
+    return getattr(value, "requires_grad", False) and locate(value, "a tensor")[0].needs_gradient(value)
+
+
+def refuse_gradients(what: str, **arguments: ArrayLike) -> None:
+    """A result without its gradient would silently spoil that of any sum that it enters."""
+    for name, value in arguments.items():
+        if needs_gradient(value):
+            raise ValueError(f"{name} requires a gradient, and {what} has none; pass {name}.detach()")
+
+
+# How the crates' messages speak of each argument. The first match counts.
+_SUBJECTS = {
+    "positions": r"^(particle|atom) \d+ |^the force on atom",
+    "targets": r"^target \d+ (has a coordinate|is more|coincides)",
+    "target_radii": r"^the radius of target|radii for \d+ separate|^the targets have radii",
+    "target_batch": r"^the batch index of target",
+    "target_indices": r"^entry \d+ of the target indices",
+    "batch": r"^the batch index of particle",
+    "radii": r"^the (inner|outer) radius",
+    "cutoff": r"^the (largest )?radius|^the cutoff",
+    "cell": r"^a periodic cell vector",
+    "edges": r"bin edge",
+    "masses": r"^the mass of",
+    "softening": r"^the softening",
+    "tolerance": r"^the tolerance",
+    "opening_angle": r"^the opening angle",
+    "G": r"^the gravitational constant",
+    "exclusions": r"^exclusion \d+",
+}
+
+
+def named(error: ValueError, **renamed: str) -> ValueError:
+    """An error of the compiled half, with the name of the argument at fault in front."""
+    message = str(error)
+    message = message.replace(f" is {2**32 - 1};", " is negative;").replace(f" is {LARGEST_INDEX};", " is too large;")
+    name = next((name for name, pattern in _SUBJECTS.items() if re.search(pattern, message)), None)
+    return ValueError(f"{renamed.get(name, name)}: {message}" if name else message)

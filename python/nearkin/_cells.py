@@ -1,0 +1,83 @@
+"""Cells and periodic axes, in the forms that users give them."""
+
+from typing import Any
+
+import numpy as np
+
+from ._arguments import host_reals, needs_gradient
+from ._places import HOST, Array, ArrayLike, locate
+
+
+class Cells:
+    """A copy of the `cell` and `pbc` arguments. `tensor` is one of the cell that keeps its gradient, if it has one."""
+
+    __slots__ = ("pbc", "tensor", "vectors")
+
+    def __init__(self, cell: ArrayLike | None, pbc: ArrayLike | None, earlier: "Cells | None" = None) -> None:
+        """What is None is taken from the `earlier` cells."""
+        self.vectors: Array | None = earlier and earlier.vectors
+        self.tensor: Array | None = earlier and earlier.tensor
+        self.pbc: Array | None = earlier and earlier.pbc
+        if cell is not None:
+            self.vectors, self.tensor = host_reals(cell, "cell"), cell.clone() if needs_gradient(cell) else None
+        if pbc is not None:
+            place, flags = locate(pbc, "pbc")
+            flags = place.to_numpy(flags)
+            if flags.dtype.kind != "b" and (flags.dtype.kind not in "iuf" or not np.isin(flags, (0, 1)).all()):
+                raise TypeError(f"pbc must hold True or False, not {pbc!r}")
+            self.pbc = flags.astype(np.uint8)
+
+    def is_open(self) -> bool:
+        """Whether there is no cell."""
+        if self.vectors is None and self.pbc is not None and self.pbc.any():
+            raise ValueError("pbc marks an axis as periodic, and there is no cell; give one")
+        return self.vectors is None
+
+    def of_one(self, dimensions: int) -> tuple[object, object] | None:
+        """The capsules for a single system."""
+        if self.is_open():
+            return None
+        vectors: Any = self.vectors
+        square = (dimensions, dimensions)
+        if vectors.shape in ((), (dimensions,)):
+            vectors = np.diag(np.broadcast_to(vectors, dimensions))
+        elif vectors.shape not in (square, (1, *square)):
+            raise ValueError(
+                f"cell has the shape {vectors.shape}; it must be {square} with one vector a row, or the lengths of "
+                "a box. A cell for each system needs `batch`"
+            )
+        if self.pbc is not None and self.pbc.shape not in ((), (dimensions,), (1, dimensions)):
+            raise ValueError(f"pbc has the shape {self.pbc.shape}; give one flag, or one for each of {dimensions} axes")
+        flags = np.empty((1, dimensions), np.uint8)
+        flags[:] = 1 if self.pbc is None else self.pbc
+        return HOST.capsule(vectors), HOST.capsule(flags)
+
+    def of_batch(self, dimensions: int, batch: Array) -> tuple[object, object]:
+        """The capsules for a batch. Without a cell, its largest index is waited for."""
+        if self.is_open():
+            systems = max(int(batch.max()), 0) + 1 if len(batch) else 0
+            if systems > max(len(batch), 2**20):
+                raise ValueError(f"batch has an index of {systems - 1} or more; number the systems from 0")
+            vectors, flags = np.zeros((systems, dimensions, dimensions)), np.zeros((systems, dimensions), np.uint8)
+            return HOST.capsule(vectors), HOST.capsule(flags)
+        cells: Any = self.vectors
+        if cells.shape[1:] != (dimensions, dimensions):
+            raise ValueError(
+                f"cell has the shape {cells.shape}; with `batch` it must be (systems, {dimensions}, {dimensions})"
+            )
+        flags = np.empty((len(cells), dimensions), np.uint8)
+        flags[:] = 1 if self.pbc is None else _flags_of_batch(self.pbc, len(cells), dimensions)
+        return HOST.capsule(cells), HOST.capsule(flags)
+
+
+def _flags_of_batch(pbc: Array, systems: int, dimensions: int) -> Array:
+    """A row of flags is never read as the axes of every system, or it would change meaning in a batch of three."""
+    if pbc.shape == (systems,):
+        return pbc[:, None]
+    if pbc.shape in ((), (systems, dimensions)):
+        return pbc
+    if pbc.shape == (dimensions,) and pbc.min() == pbc.max():
+        return pbc
+    raise ValueError(
+        f"pbc has the shape {pbc.shape}; for these cells it must be ({systems}, {dimensions}), ({systems},) or one flag"
+    )

@@ -1,0 +1,112 @@
+"""Accelerations and potentials."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from . import _arguments as arguments
+from . import _core
+from ._devices import borrow, choose_gpu
+from ._particles import Targets
+from ._places import ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Plummer:
+    """The softening whose potential is `-G m / sqrt(r^2 + length^2)`. A length of zero gives Newton's law.
+
+    `length` is one for all, or one for each particle. Then a pair uses the larger.
+    """
+
+    length: ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Spline:
+    """The cubic spline softening, which is exactly Newton's law from `length` on. That is as for `Plummer`.
+
+    Its potential at zero distance is that of `Plummer(length / 2.8)`.
+    """
+
+    length: ArrayLike
+
+
+@dataclass(frozen=True)
+class GravityReport:
+    """How a call of `gravity` went."""
+
+    method: str
+    """The method that ran: "direct" or "tree"."""
+    error: float | None
+    """The 99th percentile of the relative error in acceleration over a sample, or None if none was checked."""
+    passes: int
+    """How many times the field was computed: more than once if a sample missed the tolerance."""
+
+
+def gravity(
+    positions: ArrayLike,
+    masses: ArrayLike,
+    softening: Plummer | Spline | float = Plummer(0.01),  # noqa: B008
+    tolerance: float = 1e-3,
+    *,
+    G: float = 1.0,
+    quantities: str = "ap",
+    targets: ArrayLike | None = None,
+    target_indices: ArrayLike | None = None,
+    method: str = "auto",
+    opening_angle: float | None = None,
+    audit: bool = True,
+    reproducible: bool = False,
+    device: object = None,
+) -> Any:
+    """The acceleration and the potential of each particle or target, in open space.
+
+    Args:
+        positions: Of shape (N, 3).
+        masses: One for each particle, or one for all. A mass may be zero.
+        softening: A law with its length, in the units of the positions. A plain number is Plummer's length.
+        tolerance: The bound on the 99th percentile of the relative error in acceleration, checked on a sample.
+        G: The gravitational constant in your units.
+        quantities: What to return: the accelerations `a`, the potentials `p`, and a `GravityReport` `r`.
+        targets: Separate points at which to compute the field.
+        target_indices: The particles at which to compute it.
+        method: "direct", "tree", or "auto" for the faster one.
+        opening_angle: Replaces the tolerance by a classic opening angle, below 1.
+        audit: Whether to check a sample, and to repeat until it meets the tolerance.
+        reproducible: Makes a direct sum give the same bits on every run, as the tree always does.
+        device: "cuda" or such as "cuda:1" sends the work on host arrays to a GPU.
+
+    >>> acceleration, potential = nearkin.gravity([[0, 0, 0], [2, 0, 0]], [8, 4], nearkin.Plummer(0))
+    >>> acceleration.tolist(), potential.tolist()
+    ([[1.0, 0.0, 0.0], [-2.0, 0.0, 0.0]], [-2.0, -4.0])
+    """
+    length = softening.length if isinstance(softening, Plummer | Spline) else arguments.number(softening, "softening")
+    arguments.refuse_gradients("gravity", positions=positions, masses=masses, softening=length, targets=targets, G=G)
+    quantities, gpu = arguments.letters(quantities, "apr"), choose_gpu(device, positions)
+    points = arguments.Points(positions, "positions", gpu, dimensions=3)
+    place, gpu = points.place, gpu if points.place.gpu is None else points.place.gpu
+    masses, chosen = arguments.reals(masses, "masses", points), Targets(points, gpu, targets, target_indices)
+    lengths = None if arguments.is_number(length, "softening") else arguments.reals(length, "softening", points)
+    bodies = (
+        place.capsule(points.array),
+        place.capsule(masses),
+        isinstance(softening, Spline),
+        arguments.number(length, "softening") if lengths is None else 0.0,
+        None if lengths is None else place.capsule(lengths),
+    )
+    settings = (
+        arguments.number(tolerance, "tolerance"),
+        None if opening_angle is None else arguments.number(opening_angle, "opening_angle"),
+        arguments.choice(method, "method", ("auto", "direct", "tree")),
+        arguments.number(G, "G"),
+        bool(audit),
+        bool(reproducible),
+    )
+    layouts = {"a": ((chosen.count, 3), points.dtype), "p": ((chosen.count,), points.dtype)}
+    a, p = place.results([layout if letter in quantities else None for letter, layout in layouts.items()])
+    try:
+        loan = borrow(_core.Gravity, gpu, (points.dtype == "float64", settings))
+        report = loan.worker.run(place.stream(), bodies, place.capsules(*chosen.arrays()[:2]), place.capsules(a, p))
+    except ValueError as error:
+        raise arguments.named(error) from None
+    loan.keep()
+    return arguments.pick(quantities, {"a": a, "p": p, "r": GravityReport(*report) if "r" in quantities else None})

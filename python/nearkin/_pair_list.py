@@ -1,0 +1,204 @@
+"""A cluster pair list for molecular dynamics."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _arguments as arguments
+from . import _core
+from ._cells import Cells
+from ._devices import choose_gpu, runner
+from ._force_field import Ewald, LennardJones, ReactionField, dispersion, electrostatics
+from ._places import HOST, Array, ArrayLike
+
+
+@dataclass(frozen=True)
+class FixedSchedule:
+    """A build at every `build_every`-th update. In between, every `prune_every`-th prunes the next of `parts` parts.
+
+    It misses pairs if atoms outrun it, which `PairList.audit` counts.
+    """
+
+    build_every: int
+    prune_every: int
+    parts: int
+
+
+@dataclass(frozen=True, eq=False)
+class Energies:
+    """The energies and the virial, summed in float64."""
+
+    lennard_jones: float
+    coulomb_pairs: float
+    """The Coulomb energy of the pairs that are not excluded."""
+    coulomb_excluded: float
+    coulomb_self: float
+    virial: Array
+    """The sum over all pairs of the outer product of `r[i] - r[j]` and the force on i, as a NumPy array."""
+
+    @property
+    def total(self) -> float:
+        """The sum of the four energies."""
+        return self.lennard_jones + self.coulomb_pairs + self.coulomb_excluded + self.coulomb_self
+
+
+@dataclass(frozen=True)
+class PairListStats:
+    """The history and the size of a `PairList`. A tile has 32 pairs, and each pair is counted once."""
+
+    builds: int
+    prunes: int
+    built_tiles: int
+    """The tiles that the last build found by their boxes."""
+    outer_tiles: int
+    """Those that its prune kept."""
+    inner_tiles: int
+    """Those that are computed now."""
+    pairs: int
+    """The pairs within the cutoff, exactly."""
+    excluded_pairs: int
+    share_in_range: float
+    """The share of the tested pairs that are in range and not excluded."""
+
+
+def _settings(cutoff: float, radii: Any, schedule: FixedSchedule | None, exclusions: ArrayLike | None) -> Any:
+    if radii is not None:
+        radii = arguments.host_reals(radii, "radii")
+        if radii.shape != (2,):
+            raise ValueError(f"radii has the shape {radii.shape}; give the inner and the outer radius")
+    if not isinstance(schedule, FixedSchedule | None):
+        raise TypeError(f"schedule must be a FixedSchedule or None, not {type(schedule).__name__}")
+    if exclusions is not None:
+        exclusions = arguments.host_indices(exclusions, "exclusions")
+        if exclusions.size and exclusions.shape[1:] != (2,):
+            raise ValueError(f"exclusions has the shape {exclusions.shape}; it must be (M, 2), with a pair a row")
+    return (
+        arguments.number(cutoff, "cutoff"),
+        None if radii is None else tuple(radii.tolist()),
+        schedule and tuple(arguments.count(value, "schedule") for value in astuple(schedule)),
+        *HOST.capsules(exclusions),
+    )
+
+
+class PairList:
+    """The pairs of atoms within a cutoff, kept from step to step, with Lennard-Jones and Coulomb forces over them.
+
+    By default it prunes or rebuilds itself when it must, and never misses a pair. It copies its arguments, and each
+    call returns new arrays. Threads may share a list, and take turns on it.
+
+    Args:
+        positions: Of shape (N, 3). Their type is that of the forces, and stays the list's.
+        cutoff: Pairs interact when they are strictly closer.
+        cell: One vector a row, or the lengths of a box.
+        pbc: Which cell vectors are periodic; by default all.
+        lennard_jones: As in `set_force_field`.
+        coulomb: As in `set_force_field`.
+        exclusions: Pairs of atoms that do not interact as others do, of shape (M, 2).
+        radii: That of the tiles that are computed and that of those kept; by default 1.05 and 1.2 times the cutoff.
+        schedule: Rebuilds and prunes at fixed intervals instead.
+        device: "cuda" or such as "cuda:1" sends the work on host arrays to a GPU.
+
+    >>> argon = nearkin.LennardJones(sigma=1.0, epsilon=1.0)
+    >>> pairs = nearkin.PairList([[0.5, 0, 0], [8.0, 0, 0]], 2.5, cell=[10, 10, 10], lennard_jones=argon)
+    >>> pairs.update([[0.5, 0, 0], [9.5, 0, 0]])
+    >>> pairs.forces()[:, 0].round(9).tolist()
+    [24.0, -24.0]
+    """
+
+    def __init__(
+        self,
+        positions: ArrayLike,
+        cutoff: float,
+        cell: ArrayLike | None = None,
+        pbc: ArrayLike | None = None,
+        *,
+        lennard_jones: LennardJones | None = None,
+        coulomb: ReactionField | Ewald | None = None,
+        exclusions: ArrayLike | None = None,
+        radii: tuple[float, float] | None = None,
+        schedule: FixedSchedule | None = None,
+        device: object = None,
+    ) -> None:
+        arguments.refuse_gradients("a pair list", positions=positions, cell=cell)
+        gpu = choose_gpu(device, positions)
+        points = arguments.Points(positions, "positions", gpu, dimensions=3)
+        place, settings = points.place, _settings(cutoff, radii, schedule, exclusions)
+        self._lock, self._gpu = threading.Lock(), gpu if place.gpu is None else place.gpu
+        self._points, self._cells = points, Cells(cell, pbc)
+        capsules, is_float64 = (place.capsule(points.array), self._cells.of_one(3)), points.dtype == "float64"
+        with self._turn():
+            self._list = _core.PairList(runner(self._gpu), place.stream(), is_float64, *capsules, settings)
+        if lennard_jones is not None or coulomb is not None:
+            self.set_force_field(lennard_jones, coulomb)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except ValueError as error:
+                raise arguments.named(error) from None
+
+    def update(self, positions: ArrayLike, cell: ArrayLike | None = None, pbc: ArrayLike | None = None) -> None:
+        """Takes new positions. What is left out keeps the value that it had when last given.
+
+        Positions need not be wrapped, and wrapping them does not count as a move.
+        """
+        arguments.refuse_gradients("a pair list", positions=positions, cell=cell)
+        points = arguments.Points(positions, "positions", self._gpu, like=self._points)
+        with self._turn():
+            cells, place = Cells(cell, pbc, self._cells), points.place
+            self._list.update(place.stream(), place.capsule(points.array), cells.of_one(3))
+            self._points, self._cells = points, cells
+
+    def set_force_field(
+        self, lennard_jones: LennardJones | None = None, coulomb: ReactionField | Ewald | None = None
+    ) -> None:
+        """Replaces both terms. Set them again if the number of atoms changes."""
+        with self._turn():
+            atoms = self._points.count
+            self._list.set_force_field(
+                None if lennard_jones is None else dispersion(lennard_jones, atoms),
+                None if coulomb is None else electrostatics(coulomb, atoms),
+            )
+
+    def _forces(self, with_energies: bool) -> tuple[Array, Any]:
+        with self._turn():
+            points, place = self._points, self._points.place
+            (forces,) = place.results([((points.count, 3), points.dtype)])
+            return forces, self._list.forces(place.stream(), place.capsule(forces), with_energies)
+
+    def forces(self) -> Array:
+        """The force on each atom. One that is not finite is an error that names the atom."""
+        return self._forces(False)[0]
+
+    def forces_and_energies(self) -> tuple[Array, Energies]:
+        """As `forces`, with the energies and the virial."""
+        forces, ((lennard_jones, pairs, excluded, own), virial) = self._forces(True)
+        return forces, Energies(lennard_jones, pairs, excluded, own, np.array(virial))
+
+    def pairs(self, *, with_excluded: bool = False) -> tuple[Array, Array, Array]:
+        """The exact pairs within the cutoff as i, j and S, once each as in a half list, in no special order.
+
+        The excluded pairs come last, if they are asked for.
+        """
+        with self._turn():
+            place, (count, excluded) = self._points.place, self._list.find_pairs()
+            atoms, shifts = place.results([((count, 2), "int32"), ((count, 3), "int32")])
+            self._list.take_pairs(place.stream(), place.capsule(atoms), place.capsule(shifts))
+        kept = count if with_excluded else count - excluded
+        return place.cast(atoms[:kept, 0], "int64"), place.cast(atoms[:kept, 1], "int64"), shifts[:kept]
+
+    def stats(self) -> PairListStats:
+        """Counts the tiles and the pairs, which costs about as much as the forces."""
+        with self._turn():
+            return PairListStats(*self._list.stats())
+
+    def audit(self) -> int:
+        """Counts the pairs within the cutoff that the list lacks now, which costs a few builds."""
+        with self._turn():
+            return self._list.audit()

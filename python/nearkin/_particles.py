@@ -1,0 +1,79 @@
+"""The particles and the targets of a search, checked."""
+
+from typing import Any
+
+from ._arguments import Points, indices, needs_gradient, reals
+from ._cells import Cells
+from ._places import Array, ArrayLike
+
+
+class Particles:
+    """`gpu` is where the work is done, and `arguments` are those of a compiled search that can take them."""
+
+    __slots__ = ("arguments", "batch", "cells", "gpu", "points")
+
+    def __init__(self, positions: ArrayLike, cells: Cells, batch: ArrayLike | None, gpu: int | None) -> None:
+        self.points = points = Points(positions, "positions", gpu)
+        self.cells = cells
+        self.batch: Array | None = None if batch is None else indices(batch, "batch", points.place, points.count)
+        self.gpu = gpu if points.place.gpu is None else points.place.gpu
+        self.arguments = (points.dtype == "float64", points.dimensions)
+
+    def capsules(self) -> tuple[object, tuple[object, object] | None, object]:
+        points, place = self.points, self.points.place
+        if self.batch is None:
+            return place.capsule(points.array), self.cells.of_one(points.dimensions), None
+        cells = self.cells.of_batch(points.dimensions, self.batch)
+        return place.capsule(points.array), cells, place.capsule(self.batch)
+
+    def needs_gradient(self) -> bool:
+        return self.points.place.needs_gradient(self.points.given) or needs_gradient(self.cells.tensor)
+
+
+class Targets:
+    """Separate points with their radii and batch indices, or indices of particles."""
+
+    __slots__ = ("batch", "count", "indices", "points", "radii")
+
+    def __init__(
+        self,
+        sources: Points,
+        gpu: int | None,
+        targets: ArrayLike | None,
+        target_indices: ArrayLike | None,
+        target_radii: ArrayLike | None = None,
+        target_batch: ArrayLike | None = None,
+    ) -> None:
+        self.points: Points | None = None
+        self.indices: Array | None = None
+        self.radii: Array | None = None
+        self.batch: Array | None = None
+        self.count = sources.count
+        if targets is not None and target_indices is not None:
+            raise ValueError("targets and target_indices are both given; give separate points or particles, not both")
+        if targets is not None:
+            self.points = points = Points(targets, "targets", gpu, like=sources)
+            self.count = points.count
+            if target_radii is not None:
+                self.radii = reals(target_radii, "target_radii", points)
+            if target_batch is not None:
+                self.batch = indices(target_batch, "target_batch", sources.place, points.count)
+        elif target_radii is not None or target_batch is not None:
+            raise ValueError("target_radii and target_batch belong to separate points; give `targets` too")
+        elif target_indices is not None:
+            self.indices = indices(target_indices, "target_indices", sources.place)
+            self.count = len(self.indices)
+
+    def arrays(self) -> tuple[Array | None, ...]:
+        return self.points and self.points.array, self.indices, self.radii, self.batch
+
+
+def targets_among(particles: Particles, *arguments: Any) -> Targets | None:
+    """The targets of these four arguments, or None for all particles."""
+    points, picks, radii, batch = arguments
+    if points is None and picks is None and radii is None and batch is None:
+        return None
+    targets = Targets(particles.points, particles.gpu, points, picks, radii, batch)
+    if points is not None and (batch is None) != (particles.batch is None):
+        raise ValueError("target_batch gives the system of each of `targets`; give it if and only if there is a batch")
+    return targets

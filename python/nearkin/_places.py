@@ -1,0 +1,214 @@
+"""Where an array lives: its library and its device. PyTorch and CuPy are used only once the caller has loaded them."""
+
+import math
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+
+Array: TypeAlias = Any
+"""A NumPy array, a PyTorch tensor or a CuPy array."""
+
+ArrayLike: TypeAlias = Any
+"""An `Array`, or anything that NumPy makes one of."""
+
+Layout: TypeAlias = tuple[tuple[int, ...], str]
+"""A shape, and the name of a type."""
+
+_BYTES = {"float32": 4, "float64": 8, "int32": 4, "int64": 8}
+_EXPORTS_READ_ONLY = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+
+
+class Place(ABC):
+    """One library's arrays on one device. There is a single object for each."""
+
+    description: str
+    gpu: int | None = None
+
+    @abstractmethod
+    def kind(self, array: Array) -> str:
+        """NumPy's letter for the kind of the array's numbers."""
+
+    @abstractmethod
+    def cast(self, array: Array, dtype: str, *, may_stride: bool = False) -> Array:
+        """The values in a type and a layout that the compiled half can read. It copies only if it must."""
+
+    @abstractmethod
+    def capsule(self, array: Array) -> object:
+        """A DLPack capsule, made without a wait."""
+
+    @abstractmethod
+    def from_numpy(self, array: Array) -> Array: ...
+
+    @abstractmethod
+    def to_numpy(self, array: Array) -> Array: ...
+
+    @abstractmethod
+    def _empty(self, shape: tuple[int, ...], dtype: str) -> Array: ...
+
+    def stream(self) -> int | None:
+        """The calling thread's current stream, on a GPU."""
+        return None
+
+    def needs_gradient(self, array: Array) -> bool:
+        return False
+
+    def clip(self, array: Array, least: int, most: int) -> Array:
+        return array.clip(least, most)
+
+    def capsules(self, *arrays: Array | None) -> tuple[object, ...]:
+        return tuple([None if array is None else self.capsule(array) for array in arrays])
+
+    def results(self, layouts: Sequence[Layout | None]) -> list[Array]:
+        """New arrays for the compiled half to fill, with None where there is no layout."""
+        if self.gpu is None:
+            size = sum([math.prod(layout[0]) * _BYTES[layout[1]] for layout in layouts if layout])
+            if not _core.fits_on_host(size):
+                raise MemoryError(f"out of memory: the results take {size} bytes, which do not fit on the CPU")
+        return [layout and self._empty(*layout) for layout in layouts]
+
+
+class NumPyPlace(Place):
+    description = "a NumPy array on the CPU"
+
+    def kind(self, array: Array) -> str:
+        return str(array.dtype.kind)
+
+    def cast(self, array: Array, dtype: str, *, may_stride: bool = False) -> Array:
+        flags = array.flags
+        is_usable = flags.c_contiguous or (
+            may_stride and all(s >= 0 and s % array.itemsize == 0 for s in array.strides)
+        )
+        if is_usable and array.dtype == dtype and flags.aligned and (flags.writeable or _EXPORTS_READ_ONLY):
+            return array
+        with np.errstate(over="ignore"):  # the compiled half names a value that has become infinite
+            return array.astype(dtype, order="C")
+
+    def capsule(self, array: Array) -> object:
+        return array.__dlpack__() if array.flags.writeable else array.__dlpack__(max_version=(1, 0))
+
+    def from_numpy(self, array: Array) -> Array:
+        return array
+
+    def to_numpy(self, array: Array) -> Array:
+        return array
+
+    def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
+        return np.empty(shape, dtype)
+
+
+class TorchPlace(Place):
+    def __init__(self, gpu: int | None) -> None:
+        self.torch = torch = sys.modules["torch"]
+        self.device = torch.device("cpu" if gpu is None else f"cuda:{gpu}")
+        self.gpu, self.description = gpu, f"a PyTorch tensor on {self.device}"
+        self.dtypes = {name: getattr(torch, name) for name in _BYTES}
+
+    def kind(self, array: Array) -> str:
+        dtype = array.dtype
+        return "f" if dtype.is_floating_point else "c" if dtype.is_complex else "b" if dtype == self.torch.bool else "i"
+
+    def cast(self, array: Array, dtype: str, *, may_stride: bool = False) -> Array:
+        if array.requires_grad or array.is_neg():
+            array = array.detach().resolve_neg()
+        if array.dtype != self.dtypes[dtype]:
+            array = array.to(self.dtypes[dtype])
+        return array if may_stride else array.contiguous()
+
+    def capsule(self, array: Array) -> object:
+        return self.torch.utils.dlpack.to_dlpack(array)
+
+    def from_numpy(self, array: Array) -> Array:
+        return self.torch.tensor(array, device=self.device)
+
+    def to_numpy(self, array: Array) -> Array:
+        return array.numpy(force=True)
+
+    def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
+        try:
+            return self.torch.empty(shape, dtype=self.dtypes[dtype], device=self.device)
+        except self.torch.cuda.OutOfMemoryError as error:
+            raise MemoryError(str(error)) from None
+
+    def stream(self) -> int | None:
+        # Triton asks in the same way. `torch.cuda.current_stream` takes a twentieth of a small search.
+        return None if self.gpu is None else self.torch._C._cuda_getCurrentRawStream(self.gpu)
+
+    def needs_gradient(self, array: Array) -> bool:
+        return bool(array.requires_grad and self.torch.is_grad_enabled())
+
+
+class CuPyPlace(Place):
+    """CuPy works on the thread's current GPU, so each method that makes an array chooses ours."""
+
+    gpu: int
+
+    def __init__(self, gpu: int) -> None:
+        self.cupy = sys.modules["cupy"]
+        self.gpu, self.description = gpu, f"a CuPy array on cuda:{gpu}"
+
+    def _current(self) -> Any:
+        return self.cupy.cuda.Device(self.gpu)
+
+    def kind(self, array: Array) -> str:
+        return str(array.dtype.kind)
+
+    def cast(self, array: Array, dtype: str, *, may_stride: bool = False) -> Array:
+        if array.dtype == dtype and (array.flags.c_contiguous or (may_stride and min(array.strides) >= 0)):
+            return array
+        with self._current():
+            return array.astype(dtype, order="C")
+
+    def capsule(self, array: Array) -> object:
+        with self._current():
+            return array.__dlpack__(stream=-1)
+
+    def from_numpy(self, array: Array) -> Array:
+        with self._current():
+            return self.cupy.asarray(array)
+
+    def to_numpy(self, array: Array) -> Array:
+        with self._current():
+            return array.get()
+
+    def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
+        with self._current():
+            return self.cupy.empty(shape, dtype)
+
+    def stream(self) -> int | None:
+        return int(self.cupy.cuda.get_current_stream(self.gpu).ptr)
+
+    def clip(self, array: Array, least: int, most: int) -> Array:
+        with self._current():
+            return array.clip(least, most)
+
+
+HOST = NumPyPlace()
+_torch_place, _cupy_place = cache(TorchPlace), cache(CuPyPlace)
+
+
+def locate(value: ArrayLike, name: str) -> tuple[Place, Array]:
+    """The place of an argument, and the argument as an array of that place."""
+    if type(value) is np.ndarray:
+        return HOST, value
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and isinstance(value, torch.Tensor):
+        is_cuda = value.is_cuda and not torch.version.hip
+        if not (is_cuda or value.is_cpu):
+            raise ValueError(f"{name} is on {value.device}; move it to the CPU or an NVIDIA GPU")
+        if value.layout != torch.strided:
+            raise TypeError(f"{name} has the layout {value.layout}; make it dense")
+        return _torch_place(value.get_device() if is_cuda else None), value
+    if cupy and isinstance(value, cupy.ndarray):
+        return _cupy_place(value.device.id), value
+    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill or remove them")
+    try:
+        return HOST, np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{name} is not an array of numbers: {error}") from None

@@ -1,0 +1,117 @@
+"""Runs queries on a compiled search, for the one-line calls and for `Search` alike."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _arguments as arguments
+from . import _core, _gradients
+from ._particles import Particles, Targets
+from ._places import HOST, Array, ArrayLike, TorchPlace
+
+_RULES = ("target", "source", "mean", "max", "sum")
+
+
+class Query(NamedTuple):
+    """`width` is that of padded rows, or None for edges."""
+
+    quantities: str
+    radius: float
+    radii: Array | None
+    rule: str
+    most: int | None
+    width: int | None
+    targets: Targets | None
+    half: bool
+    with_self: bool
+    is_sorted: bool
+
+
+def _reach(particles: Particles, targets: Targets | None, cutoff: ArrayLike, rule: str) -> tuple[float, Array | None]:
+    """One radius for all, or else one for each particle."""
+    if targets and targets.radii is not None and rule == "target":
+        if cutoff is not None:
+            raise ValueError("cutoff has no effect where target_radii alone decide; pass None for it")
+        return 0.0, targets.radii[:0]
+    if arguments.is_number(cutoff, "cutoff"):
+        return arguments.number(cutoff, "cutoff"), None
+    return 0.0, arguments.reals(cutoff, "cutoff", particles.points)
+
+
+def within(
+    particles: Particles,
+    targets: Targets | None,
+    cutoff: ArrayLike,
+    rule: str | None,
+    at_most: int | None,
+    quantities: str,
+    form: tuple[bool, bool, bool],
+) -> Query:
+    """`form` says whether the list is half, keeps the self pairs and is sorted."""
+    word = "" if rule is None else arguments.choice(rule, "rule", _RULES)
+    radius, radii = _reach(particles, targets, cutoff, word)
+    if radii is not None and rule is None:
+        raise ValueError(f"cutoff has a radius for each particle; say by `rule` how two combine: {', '.join(_RULES)}")
+    if radii is None and rule is not None:
+        raise ValueError("rule combines the radii of two particles, and cutoff is one number; give an array")
+    most = None if at_most is None else arguments.count(at_most, "at_most")
+    return Query(arguments.letters(quantities, "ijSDd"), radius, radii, word, most, None, targets, *form)
+
+
+def nearest(
+    particles: Particles, targets: Targets | None, k: int, cutoff: ArrayLike | None, with_self: bool, quantities: str
+) -> Query:
+    is_unbounded = cutoff is None and not (targets and targets.radii is not None)
+    radius, radii = _reach(particles, targets, math.inf if is_unbounded else cutoff, "target")
+    k, quantities = arguments.count(k, "k"), arguments.letters(quantities, "jSDd")
+    return Query(quantities, radius, radii, "target", k, k, targets, False, with_self, False)
+
+
+def _is_differentiable(particles: Particles, query: Query) -> bool:
+    if not (isinstance(particles.points.place, TorchPlace) and query.quantities.strip("ijS")):
+        return False
+    points = query.targets and query.targets.points
+    return particles.needs_gradient() or bool(points and arguments.needs_gradient(points.given))
+
+
+def run(search: _core.Search, particles: Particles, query: Query, *, is_new: bool) -> Any:
+    """The query's quantities. The search takes the particles first if they are new to it."""
+    points, place, width = particles.points, particles.points.place, query.width
+    is_differentiable = _is_differentiable(particles, query)
+    wanted = ("ijS" if width is None else "jS") if is_differentiable else query.quantities
+    reach = (query.radius, None if query.radii is None else (place.capsule(query.radii), query.rule), query.most)
+    targets = None if query.targets is None else place.capsules(*query.targets.arrays())
+    form = (bool(query.half), bool(query.with_self), bool(query.is_sorted), "S" in wanted, "D" in wanted, "d" in wanted)
+    news, stream = particles.capsules() if is_new else None, place.stream()
+    try:
+        rows, pairs = search.run(stream, news, reach, targets, form)
+    except ValueError as error:
+        raise arguments.named(error) from None
+
+    each = (pairs,) if width is None else (rows, width)
+    vector = (*each, points.dimensions)
+    layouts = [(each, "int64"), (each, "int64"), (vector, "int32"), (vector, points.dtype), (each, points.dtype)]
+    arrays = place.results(
+        [layout if letter in wanted else None for letter, layout in zip("ijSDd", layouts, strict=True)]
+    )
+    search.export(stream, width, place.capsules(*arrays))
+    results = dict(zip("ijSDd", arrays, strict=True))
+    if is_differentiable:
+        _gradients.measure(particles, query.targets, results, query.quantities)
+    return arguments.pick(query.quantities, results)
+
+
+def histogram(
+    search: _core.Search, particles: Particles, targets: Targets | None, edges: ArrayLike, *, is_new: bool
+) -> Array:
+    place, edges = particles.points.place, arguments.host_reals(edges, "edges")
+    if edges.ndim != 1:
+        raise ValueError(f"edges has the shape {edges.shape}; give the edges of the bins, such as linspace(0, 5, 101)")
+    news = particles.capsules() if is_new else None
+    capsules = None if targets is None else place.capsules(*targets.arrays())
+    try:
+        counts = search.histogram(place.stream(), news, HOST.capsule(edges), capsules)
+    except ValueError as error:
+        raise arguments.named(error, cutoff="edges") from None
+    return place.from_numpy(np.array(counts, np.int64))

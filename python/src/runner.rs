@@ -1,0 +1,74 @@
+//! A device, and how a call from Python runs on it.
+
+use std::ffi::c_void;
+use std::path::PathBuf;
+
+use nearkin_kernels::internal::DeviceExt;
+use nearkin_kernels::{Device, Error, ErrorKind, Result};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::threads;
+
+/// The CPU finishes a call on fewer particles than this before other threads would have woken.
+const FEW_PARTICLES: usize = 512;
+
+/// The address of the `CUstream` that the caller's arrays are ordered on, if they are on a GPU.
+pub type Stream = Option<usize>;
+
+pub fn exception(error: Error) -> PyErr {
+    match error.kind() {
+        ErrorKind::InvalidInput => PyValueError::new_err(error.to_string()),
+        ErrorKind::OutOfMemory => PyMemoryError::new_err(error.to_string()),
+        _ => PyRuntimeError::new_err(error.to_string()),
+    }
+}
+
+/// The CPU, or a stream of our own on one GPU. Objects on it therefore outlive any stream of the caller's.
+#[pyclass(frozen, module = "nearkin._core")]
+#[derive(Clone)]
+pub struct Runner {
+    pub device: Device,
+    pub gpu: Option<usize>,
+}
+
+#[pymethods]
+impl Runner {
+    #[new]
+    fn new(py: Python, gpu: Option<usize>, packages: Vec<PathBuf>) -> PyResult<Self> {
+        let open = || gpu.map_or_else(|| Ok(Device::cpu()), |index| Device::cuda_for_python(index, &packages));
+        Ok(Self { device: py.detach(open).map_err(exception)?, gpu })
+    }
+
+    fn memory_in_use(&self) -> usize {
+        self.device.memory_in_use()
+    }
+
+    fn trim_memory(&self, py: Python) -> PyResult<()> {
+        py.detach(|| self.device.trim_memory()).map_err(exception)
+    }
+}
+
+impl Runner {
+    /// Does `work` on about this many `particles`, without the GIL and in the order of `stream`.
+    pub fn run<R: Send>(
+        &self,
+        py: Python,
+        stream: Stream,
+        particles: usize,
+        work: impl FnOnce() -> Result<R> + Send,
+    ) -> PyResult<R> {
+        let result = if self.device.is_cpu() && particles >= FEW_PARTICLES {
+            threads::pool(py).and_then(|pool| py.detach(|| pool.install(work)))
+        } else {
+            threads::work_alone().and_then(|()| py.detach(|| self.in_order_of(stream, work)))
+        };
+        result.map_err(exception)
+    }
+
+    fn in_order_of<R>(&self, stream: Stream, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let Some(stream) = stream else { return work() };
+        // SAFETY: the Python half passes the calling thread's current stream on this GPU, which it keeps meanwhile.
+        unsafe { self.device.in_order_of(stream as *mut c_void, work) }
+    }
+}

@@ -1,0 +1,135 @@
+"""Bad input raises an exception that names the argument."""
+
+import numpy as np
+import pytest
+
+import nearkin
+from nearkin import FixedSchedule, LennardJones, PairList, Plummer, curve_order, gravity, histogram, nearest
+from nearkin import neighbor_list as pairs
+
+X, NAN = np.eye(3), np.array([[0, 0, 0], [1, np.nan, 1], [2, 2, 2]])
+ONES, BAD, CELLS = np.ones(3), np.array([1, np.inf, 1]), np.stack([np.eye(3)] * 2)
+
+VALUES = [
+    ("positions has the shape .3,.", pairs, (ONES, 1.0), {}),
+    ("positions has the shape .2, 4.", nearest, (np.ones((2, 4)), 1), {}),
+    ("positions has the shape .3, 2.", gravity, (X[:, :2], ONES), {}),
+    ("positions: particle 1 .* NaN", pairs, (NAN, 1.0), {}),
+    ("positions: particle 1 .* NaN", nearest, (NAN, 1), {}),
+    ("positions: particle 1 .* NaN", histogram, (NAN, [0, 1]), {}),
+    ("positions: particle 1 .* NaN", gravity, (NAN, ONES), {}),
+    ("positions: particle 1 .* NaN", curve_order, (NAN,), {}),
+    ("positions: atom 1 .* NaN", PairList, (NAN, 1.0), {}),
+    ("positions: particle 0 is more than 2.29", pairs, (X * 1e300, 0.5, 1.0), {}),
+    ("positions: particle 0 coincides", gravity, (0 * X, ONES, Plummer(0)), {}),
+    ("cutoff: the radius is -1", pairs, (X, -1), {}),
+    ("cutoff: the radius is NaN", nearest, (X, 1), {"cutoff": np.nan}),
+    ("cutoff: the radius of particle 1 is inf", pairs, (X, BAD), {"rule": "max"}),
+    ("cutoff: .* periodic images", pairs, (X, 1e9, 1.0), {}),
+    ("cutoff: the cutoff is inf", PairList, (X, np.inf), {}),
+    ("cutoff has the shape .2,.", pairs, (X, ONES[:2]), {"rule": "max"}),
+    ("cutoff has a radius for each .* `rule`", pairs, (X, ONES), {}),
+    ("rule is 'min'", pairs, (X, ONES), {"rule": "min"}),
+    ("rule combines", pairs, (X, 1.0), {"rule": "sum"}),
+    ("cell has the shape .6,.", pairs, (X, 1.0, np.ones(6)), {}),
+    ("cell has the shape .2, 3, 3.*batch", pairs, (X, 1.0, CELLS), {}),
+    ("cell has the shape .3, 3.*batch", pairs, (X, 1.0, X), {"batch": [0, 0, 0]}),
+    ("cell: cell vector b .* not finite", pairs, (X, 1.0, BAD), {}),
+    ("cell: the cell is singular", PairList, (X, 1.0, np.ones((3, 3))), {}),
+    ("cell: .*1e38", pairs, (X.astype(np.float32), 1.0, 1e38), {}),
+    (r"cell\[1\]: the cell is singular", pairs, (X, 1.0, np.stack([X, 0 * X])), {"batch": [0, 0, 1]}),
+    ("pbc marks an axis", pairs, (X, 1.0, None, True), {}),
+    ("pbc has the shape .2,.", pairs, (X, 1.0, X, [True, False]), {}),
+    ("pbc has the shape .3,.", pairs, (X, 1.0, CELLS, [True, True, False], [0, 0, 1]), {}),
+    ("batch has the shape .2,.", pairs, (X, 1.0), {"batch": np.array([0, 0])}),
+    ("batch: .* particle 2 is 2", pairs, (X, 1.0, CELLS), {"batch": np.array([0, 1, 2])}),
+    ("batch.* is (-1|negative)", pairs, (X, 1.0), {"batch": np.array([0, -1, 0])}),
+    ("batch.* is (4294967296|too large)", pairs, (X, 1.0, CELLS), {"batch": np.array([0, 2**32, 0])}),
+    ("batch has an index of 2000000000", pairs, (X, 1.0), {"batch": np.array([0, 2 * 10**9, 0])}),
+    ("quantities is 'ijs'", pairs, (X, 1.0), {"quantities": "ijs"}),
+    ("quantities is 'dij'", nearest, (X, 1), {"quantities": "dij"}),
+    ("quantities is ''", gravity, (X, ONES), {"quantities": ""}),
+    ("k is -1", nearest, (X, -1), {}),
+    ("targets has the shape .3, 2.", nearest, (X, 1), {"targets": X[:, :2]}),
+    ("targets: target 1 .* NaN", pairs, (X, 1.0), {"targets": NAN}),
+    ("targets: target 1 .* NaN", gravity, (X, ONES), {"targets": NAN}),
+    ("targets and target_indices", pairs, (X, 1.0), {"targets": X, "target_indices": [0]}),
+    ("target_indices: entry 1 .* is 3", nearest, (X, 1), {"target_indices": np.array([0, 3])}),
+    ("target_radii: .* target 1 is inf", pairs, (X, ONES), {"rule": "sum", "targets": X, "target_radii": BAD}),
+    ("target_radii: there are 0", pairs, (X, ONES), {"rule": "sum", "targets": X}),
+    ("target_batch gives", pairs, (X, 1.0), {"batch": [0, 0, 0], "targets": X}),
+    ("target_batch: .* is 5", pairs, (X, 1.0, CELLS), {"batch": [0] * 3, "targets": X, "target_batch": [0, 5, 0]}),
+    ("edges: bin edge 1", histogram, (X, [1, 1]), {}),
+    ("edges has the shape", histogram, (X, 10), {}),
+    ("masses: the mass of particle 1 is inf", gravity, (X, BAD), {}),
+    ("masses has the shape .3, 1.", gravity, (X, ONES[:, None]), {}),
+    ("softening: the softening is -1", gravity, (X, ONES, Plummer(-1)), {}),
+    ("softening: the softening of particle 1", gravity, (X, ONES, Plummer(BAD.tolist())), {}),
+    ("tolerance: ", gravity, (X, ONES), {"tolerance": 0}),
+    ("opening_angle: ", gravity, (X, ONES), {"opening_angle": 2}),
+    ("G: ", gravity, (X, ONES), {"G": np.nan}),
+    ("method is 'fmm'", gravity, (X, ONES), {"method": "fmm"}),
+    ("radii: the outer radius", PairList, (X, 1.0), {"radii": (1.5, 1.25)}),
+    ("exclusions: exclusion 0 is .0, 3.", PairList, (X, 1.0), {"exclusions": [[0, 3]]}),
+    ("exclusions has the shape", PairList, (X, 1.0), {"exclusions": [0, 1]}),
+    ("the schedule's `parts` is 0", PairList, (X, 1.0), {"schedule": FixedSchedule(1, 1, 0)}),
+    ("the sigma of atom 1 is inf", PairList, (X, 1.0), {"lennard_jones": LennardJones(BAD, 1)}),
+    ("epsilon has the shape", PairList, (X, 1.0), {"lennard_jones": LennardJones(1, X)}),
+]
+
+TYPES = [
+    ("positions must hold real numbers", pairs, (X.astype(complex), 1.0), {}),
+    ("positions must hold real numbers", pairs, (X.astype(bool), 1.0), {}),
+    ("positions must hold real numbers, not NoneType", pairs, (None, 1.0), {}),
+    ("cutoff must hold real numbers, not str", pairs, (X, "1"), {}),
+    ("cutoff must hold real numbers, not dict", pairs, (X, {}), {}),
+    ("pbc must hold True or False", pairs, (X, 1.0, X, "TTF"), {}),
+    ("batch must hold integers", pairs, (X, 1.0), {"batch": ONES}),
+    ("target_indices must hold integers", pairs, (X, 1.0), {"target_indices": ONES > 0}),
+    ("k must be an integer", nearest, (X, 2.0), {}),
+    ("quantities must be a string", pairs, (X, 1.0), {"quantities": ["i"]}),
+    ("softening must hold real numbers", gravity, (X, ONES, None), {}),
+    ("coulomb must be", PairList, (X, 1.0), {"coulomb": LennardJones(1, 1)}),
+]
+
+
+def test_a_bad_value_is_named(kind):
+    for message, function, arguments, keywords in VALUES:
+        with pytest.raises(ValueError, match=f"^{message}"):
+            kind.call(function, *arguments, **keywords)
+
+
+def test_a_bad_type_is_named(kind):
+    for message, function, arguments, keywords in TYPES:
+        with pytest.raises(TypeError, match=f"^{message}"):
+            kind.call(function, *arguments, **keywords)
+
+
+@pytest.mark.parametrize("positions", [[[0, 0], [1]], np.ma.masked_invalid(NAN)])
+def test_ragged_or_masked_positions_are_refused(positions):
+    with pytest.raises(ValueError, match="^positions"):
+        pairs(positions, 1.0)
+
+
+def test_a_device_is_named_and_never_replaced_by_the_cpu():
+    with pytest.raises(ValueError, match="^device is 'gpu'"):
+        pairs(X, 1.0, device="gpu")
+    with pytest.raises(RuntimeError, match="driver|GPU 99"):
+        pairs(X, 1.0, device="cuda:99")
+
+
+def test_mixed_devices_are_named(on_gpu):
+    x = on_gpu.put(X)
+    with pytest.raises(ValueError, match="^masses is a NumPy array on the CPU, and positions is .* on cuda:0"):
+        gravity(x, ONES)
+    with pytest.raises(ValueError, match="^targets is .* on cuda:0, and positions is a NumPy array"):
+        nearest(X, 1, targets=x)
+    with pytest.raises(ValueError, match="^device is 'cpu', and positions is"):
+        pairs(x, 1.0, device="cpu")
+
+
+def test_a_result_that_cannot_fit_is_a_memory_error(kind):
+    for k, cell in [(2**45, None), (2**62, None), (2**32 - 2, 1.0)]:
+        with pytest.raises(MemoryError):
+            kind.call(nearkin.nearest, np.random.default_rng(0).random((500, 3)), k, cell)
+    assert kind.call(nearkin.nearest, X, 2, quantities="j").shape == (3, 2)

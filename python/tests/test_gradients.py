@@ -1,0 +1,97 @@
+"""With PyTorch, vectors and distances can be differentiated twice."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from systems import random_cell
+
+import nearkin
+
+
+def leaves(tensors, *arrays):
+    return [tensors.put(array).requires_grad_() for array in arrays]
+
+
+def check(tensors, function, *arrays):
+    """The derivatives match finite differences, and the values those without a gradient."""
+    inputs, autograd = leaves(tensors, *arrays), tensors.torch.autograd
+    for ours, plain in zip(function(*inputs), function(*map(tensors.put, arrays)), strict=True):
+        assert ours.requires_grad and not plain.requires_grad and ours.numel() > 0
+        assert_allclose(tensors.get(ours), tensors.get(plain), rtol=1e-15)
+    # A GPU sums a gradient in any order, and each of its calls is slow next to so small a system.
+    options = {"nondet_tol": 1e-12, "fast_mode": tensors.is_on_gpu}
+    assert autograd.gradcheck(function, inputs, **options) and autograd.gradgradcheck(function, inputs, **options)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_in_the_positions_and_the_cell(tensors, seed):
+    positions, cell, pbc = random_cell(seed, 4)
+    check(tensors, lambda x, h: nearkin.neighbor_list(x, 5.0, h, pbc, quantities="dD", sorted=True), positions, cell)
+
+
+def test_in_the_cell_alone_or_in_a_boxs_lengths(tensors):
+    positions = tensors.put(random_cell(0, 4)[0])
+    for cell in [np.array(4.0), np.array([4.0, 5.0, 6.0])]:
+        check(tensors, lambda h: nearkin.neighbor_list(positions, 3.5, h, quantities="dD", sorted=True), cell)
+
+
+def test_in_a_batch(tensors):
+    (positions, first, _), (_, second, _) = random_cell(2, 5), random_cell(4)
+
+    def function(x, cells):
+        return nearkin.neighbor_list(x, 3.5, cells, batch=[1, 0, 1, 1, 0], quantities="dD", sorted=True)
+
+    check(tensors, function, positions, np.stack([first, second]))
+
+
+def test_with_targets(tensors):
+    (positions, cell, _), (targets, _, _) = random_cell(2, 4), random_cell(3, 2)
+    options = {"cell": cell, "quantities": "dD", "sorted": True}
+    check(tensors, lambda x, t: nearkin.neighbor_list(x, 3.5, targets=t, **options), positions, targets)
+    check(tensors, lambda x: nearkin.neighbor_list(x, 3.5, target_indices=[3, 1], **options), positions)
+    search = nearkin.Search(tensors.put(positions), cell)
+    check(tensors, lambda t: search.nearest(3, targets=t, quantities="dD"), targets)
+
+
+def test_of_the_nearest(tensors):
+    positions, cell, _ = random_cell(0, 4)
+    check(tensors, lambda x, h: nearkin.nearest(x, 3, h, quantities="dD"), positions, cell)
+    (x,) = leaves(tensors, [[0.0], [2.0]])
+    distances = nearkin.nearest(x, 2, quantities="d")
+    assert distances.tolist() == [[2, np.inf]] * 2
+    (-distances).exp().sum().backward()
+    assert_allclose(tensors.get(x.grad), [[2 / np.e**2], [-2 / np.e**2]])
+
+
+def test_a_distance_of_zero_has_derivatives_of_zero(tensors):
+    (x,), grad = leaves(tensors, [[1.0, 2.0], [1.0, 2.0]]), tensors.torch.autograd.grad
+    (first,) = grad(nearkin.neighbor_list(x, 1.0, with_self=True, quantities="d").sum(), x, create_graph=True)
+    assert not first.any() and not grad((first * x).sum(), x)[0].any()
+
+
+def test_float32_far_from_the_origin_loses_no_digits(tensors):
+    positions, cell, _ = random_cell(0)
+    positions = (positions + 1e4 * np.arange(40)[:, None]).astype(np.float32)
+    found = nearkin.neighbor_list(*leaves(tensors, positions), 2.0, cell, quantities="D", sorted=True)
+    assert_array_equal(tensors.get(found), nearkin.neighbor_list(positions, 2.0, cell, quantities="D", sorted=True))
+
+
+def test_a_search_differentiates_the_positions_that_it_was_given(tensors):
+    (x,) = leaves(tensors, [[0.0], [1.0]])
+    search = nearkin.Search(x)
+    with tensors.torch.no_grad():
+        x *= 5
+        assert not search.nearest(1, quantities="d").requires_grad
+    distances = search.neighbor_list(2.0, half=True, quantities="d")
+    distances.sum().backward()
+    assert distances.tolist() == [1] and x.grad.tolist() == [[-1], [1]]
+
+
+def test_forces_refuse_to_drop_a_gradient(tensors):
+    x, masses = leaves(tensors, np.eye(3), np.ones(3))
+    with pytest.raises(ValueError, match="^masses requires a gradient"):
+        nearkin.gravity(x.detach(), masses)
+    with pytest.raises(ValueError, match="^positions requires a gradient"):
+        nearkin.PairList(x, 1.0)
+    with tensors.torch.no_grad():
+        assert nearkin.gravity(x, masses, quantities="a").shape == (3, 3)

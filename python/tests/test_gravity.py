@@ -1,0 +1,63 @@
+"""Gravity against a direct sum in NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from nearkin import Plummer, Spline, gravity
+
+
+def cluster(count, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(count, 3)), rng.random(count)
+
+
+def direct(positions, masses, length, targets=None):
+    vectors = positions[None] - (positions if targets is None else targets)[:, None]
+    squares = (vectors**2).sum(axis=2) + np.square(length)
+    if targets is None:
+        np.fill_diagonal(squares, np.inf)
+    return (masses[:, None] * vectors / squares[..., None] ** 1.5).sum(axis=1), -(masses / squares**0.5).sum(axis=1)
+
+
+def assert_field(found, expected):
+    for ours, theirs in zip(found, expected, strict=True):
+        assert_allclose(ours, theirs, rtol=1e-11, atol=1e-12)
+
+
+def test_a_direct_sum_has_each_law(kind):
+    (positions, masses), lengths = cluster(50), np.linspace(0, 1, 50)
+    assert_field(kind.call(gravity, positions, masses), direct(positions, masses, 0.01))
+    assert_field(kind.call(gravity, positions, 2, 0.5, G=3), direct(positions, np.full(50, 6), 0.5))
+    each = Plummer(kind.put(lengths))
+    assert_field(
+        kind.call(gravity, positions, masses, each), direct(positions, masses, np.maximum.outer(lengths, lengths))
+    )
+    for spline in [Spline(0.01), Spline([0.01] * 50)]:
+        assert_field(kind.call(gravity, positions, masses, spline), direct(positions, masses, 0))
+    assert_allclose(kind.call(gravity, np.zeros((2, 3)), 1, Spline(2.8), quantities="p"), -1)
+
+
+def test_targets_and_quantities_choose_the_results(kind):
+    (positions, masses), (targets, _) = cluster(50), cluster(7, 1)
+    found = kind.call(gravity, positions, masses, targets=targets, quantities="pa")
+    assert_field(found[::-1], direct(positions, masses, 0.01, targets))
+    found = kind.call(gravity, positions, masses, target_indices=np.array([4, 4, 1]), quantities="a")
+    assert_field([found], [direct(positions, masses, 0.01)[0][[4, 4, 1]]])
+    assert [array.shape for array in kind.call(gravity, np.empty((0, 3)), np.empty(0))] == [(0, 3), (0,)]
+
+
+@pytest.mark.parametrize("options", [{"tolerance": 1e-2}, {"tolerance": 1e-4}, {"opening_angle": 0.4}])
+def test_the_tree_reports_an_error_that_it_keeps_to(kind, options):
+    positions, masses = (array.astype(np.float32) for array in cluster(1500))
+    found, report = gravity(
+        kind.put(positions), kind.put(masses), method="tree", quantities="ar", **options, **kind.options
+    )
+    found, expected = kind.get(found), direct(positions.astype(float), masses, 0.01)[0]
+    error = np.quantile(np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1), 0.99)
+    assert found.dtype == np.float32 and report.method == "tree" and report.passes >= 1
+    assert max(error, report.error) <= options.get("tolerance", 1e-3)
+
+
+def test_without_an_audit_no_error_is_reported():
+    assert gravity(*cluster(100), method="tree", audit=False, quantities="r").error is None

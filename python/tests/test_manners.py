@@ -1,0 +1,130 @@
+"""Imports, docs, threads and forks."""
+
+import doctest
+import multiprocessing
+import os
+import pkgutil
+import re
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import nearkin
+
+ROOT = Path(__file__).parents[2]
+
+
+def cloud(count):
+    return np.random.default_rng(count).random((count, 3))
+
+
+def checksums(count):
+    """Every kind of call. A small count stays on the calling thread, and a large one goes to the pool."""
+    positions, cutoff = cloud(count), 2 / count ** (1 / 3)
+    return [
+        int(nearkin.neighbor_list(positions, cutoff, 1.0, quantities="j").sum()),
+        int(nearkin.nearest(positions, 5, quantities="j").sum()),
+        int(nearkin.curve_order(positions)[0]),
+        float(nearkin.gravity(positions, 1, method="tree", quantities="p").sum()),
+        nearkin.PairList(positions, cutoff).stats().pairs,
+    ]
+
+
+def test_importing_loads_no_optional_library():
+    code = "import sys, nearkin; nearkin.nearest([[0]], 1); print(sorted({'ase', 'torch', 'cupy'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_the_docstrings_examples_run():
+    attempted = 0
+    for module in [nearkin, *(sys.modules[f"nearkin.{info.name}"] for info in pkgutil.iter_modules(nearkin.__path__))]:
+        results = doctest.testmod(module, extraglobs={"nearkin": nearkin})
+        assert results.failed == 0
+        attempted += results.attempted
+    assert attempted > 20 and all(getattr(nearkin, name).__doc__ for name in nearkin.__all__)
+
+
+@pytest.mark.parametrize("page", ["README.md", "python/README.md", "docs/python.md"])
+def test_the_manuals_examples_run(page):
+    if not (ROOT / page).exists():
+        pytest.skip("the manual is not beside the tests")
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        if "import torch" not in example or "torch" in sys.modules:
+            exec(example, {})
+
+
+def test_another_thread_runs_during_a_call():
+    """Python is told not to switch threads by itself, so only a call that releases the GIL can be seen."""
+    positions, state, seen, interval = cloud(30_000), ["before"], set(), sys.getswitchinterval()
+    done = threading.Event()
+
+    def watch():
+        while not done.wait(1e-4):
+            seen.add(state[0])
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    sys.setswitchinterval(100)
+    try:
+        for _ in range(20):
+            state[0] = "during"
+            nearkin.nearest(positions, 8)
+            state[0] = "after"
+            if "during" in seen:
+                break
+    finally:
+        sys.setswitchinterval(interval)
+        done.set()
+        watcher.join()
+    assert "during" in seen
+
+
+def test_threads_may_call_at_once_and_share_objects(kind):
+    clouds = [cloud(count) for count in (50, 700, 90, 1500)]
+    search, pairs = (
+        nearkin.Search(kind.put(clouds[1]), **kind.options),
+        nearkin.PairList(kind.put(clouds[1]), 0.1, **kind.options),
+    )
+
+    def work(task):
+        positions, cutoff = clouds[task % 4], 0.05 + task / 200
+        options = {"quantities": "j", "sorted": True}
+        assert_array_equal(
+            kind.call(nearkin.neighbor_list, positions, cutoff, **options),
+            nearkin.neighbor_list(positions, cutoff, **options),
+        )
+        assert_array_equal(
+            kind.get(search.neighbor_list(cutoff, **options)), nearkin.neighbor_list(clouds[1], cutoff, **options)
+        )
+        assert 2 * len(pairs.pairs()[0]) == len(nearkin.neighbor_list(clouds[1], 0.1, **options))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(16)))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_workers_work_after_the_parent_has():
+    counts = [60, 3000, 2000, 70]
+    expected = list(map(checksums, counts))
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map_async(checksums, counts).get(timeout=60) == expected
+    assert list(map(checksums, counts)) == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*(fork|worker)")
+def test_a_data_loaders_workers_may_use_the_parents_search(tensors):
+    search = nearkin.Search(tensors.torch.tensor(cloud(3000)))
+    expected = [search.nearest(k, quantities="j") for k in (1, 2, 3)]
+    options = {"batch_size": None, "num_workers": 2, "timeout": 60, "multiprocessing_context": "fork"}
+    loader = tensors.torch.utils.data.DataLoader([1, 2, 3], collate_fn=lambda k: search.nearest(k)[1], **options)
+    tensors.get(nearkin.curve_order(tensors.put(cloud(10))))
+    assert all(ours.equal(theirs) for ours, theirs in zip(loader, expected, strict=True))
