@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use nearkin_kernels::internal::BufferExt;
-use nearkin_nbr_search::{Buffer, Device, Edges, NeighborList, Real};
+use nearkin_nbr_search::{Buffer, Device, Edges, NeighborList, Padded, Padding, Real};
 use rayon::prelude::*;
 
 use super::check::{Found, sampled_rows};
@@ -20,6 +20,10 @@ pub fn rows() -> Vec<Row> {
     let batch = Row::new("knn/batch-1k", 17, |device, inputs, count| {
         Nearest::new(device, scene::batch(inputs, count)?, 32, Form::Shifts)
     });
+    let padded = Row::new("export/knn-32-padded", 22, move |device, inputs, count| {
+        let nearest = Nearest::new(device, uniform(inputs, count)?.unbounded(), 32, Form::List)?;
+        Ok(Nearest { padded: Some(Padded::new(device)), ..nearest })
+    });
     let on_request = [
         with_peers("knn/uniform-1", 1, uniform),
         with_peers("knn/uniform-8", 8, uniform),
@@ -30,6 +34,7 @@ pub fn rows() -> Vec<Row> {
         with_peers("knn/uniform-32-outliers", 32, scene::outliers),
         kth.on_cpu(20),
         batch,
+        padded.on_cpu(20),
     ];
     let by_default = [with_peers("knn/uniform-32", 32, uniform), with_peers("knn/plummer-32", 32, scene::plummer)];
     by_default.into_iter().chain(on_request.map(Row::on_request)).collect()
@@ -78,13 +83,15 @@ struct Nearest<T> {
     list: NeighborList<T, 3>,
     /// Always empty.
     edges: Edges<T, 3>,
+    /// Where the rows are exported to, if they are.
+    padded: Option<Padded<T, 3>>,
     time_peers: Option<TimePeers<T>>,
 }
 
 impl<T: Real> Nearest<T> {
     fn new(device: &Device, scene: Scene<T>, k: usize, form: Form) -> Result<Self> {
         let (list, edges) = (NeighborList::new(device), Edges::new(device));
-        Ok(Self { setup: Setup::new(device, scene)?, k, form, list, edges, time_peers: None })
+        Ok(Self { setup: Setup::new(device, scene)?, k, form, list, edges, padded: None, time_peers: None })
     }
 
     fn distances(&self) -> Result<&Buffer<T>> {
@@ -97,7 +104,8 @@ impl<T: Real> Workload for Nearest<T> {
         self.setup.update()?;
         let (search, query) = self.setup.search_and_query();
         let query = query.at_most(self.k).with_distances();
-        Ok(search.run(&if self.form == Form::Shifts { query.with_shifts() } else { query }, &mut self.list)?)
+        search.run(&if self.form == Form::Shifts { query.with_shifts() } else { query }, &mut self.list)?;
+        Ok(self.padded.iter_mut().try_for_each(|padded| self.list.to_padded(Padding::row_major(self.k), padded))?)
     }
 
     fn check(&self) -> Result<()> {
@@ -108,6 +116,10 @@ impl<T: Real> Workload for Nearest<T> {
 
         let read = |row: usize| {
             let slots = found.slots(row);
+            if let Some(padded) = &self.padded {
+                let exported = padded.indices().read(row * self.k..row * self.k + slots.len())?;
+                ensure!(exported == list.indices().read(slots.clone())?, "row {row} differs in its export");
+            }
             let shifts = list.shifts().map(|shifts| shifts.read(slots.clone())).transpose()?;
             let pairs = list.indices().read(slots.clone())?.into_iter().zip(self.distances()?.read(slots)?).enumerate();
             let entry = |(at, (index, distance))| (index, distance, shifts.as_ref().map(|shifts| shifts[at]));

@@ -1,0 +1,83 @@
+"""nearkin beside vesin, matscipy, SciPy and pytreegrav, in float64. Each peer gets the best of its settings."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pytreegrav
+import vesin
+from matscipy.neighbours import neighbour_list
+from measure import Row, fastest, fingerprint, plummer, timed, uniform
+from scipy.spatial import cKDTree
+
+import nearkin
+
+NEIGHBORS = 32
+NEAREST = 16
+SOFTENING = 0.01
+# Up to this many particles, a peer is also tried on one thread.
+FEW = 10_000
+# pytreegrav is timed at its default opening angle. We are at our default, and at about the error of that angle.
+TOLERANCES = (1e-3, 1e-2)
+PYTREEGRAV_ERROR = 5e-2
+
+
+def lists(count: int) -> Iterator[Row]:
+    """A full periodic list with shifts."""
+    (points, radius), cell, pbc = uniform(count, NEIGHBORS), np.eye(3), np.ones(3, bool)
+    ms, pairs = timed(lambda: nearkin.neighbor_list(points, radius, cell, pbc))
+    expected = fingerprint(*pairs)
+    threads = (0, 1) if count <= FEW else (0,)
+    calculators = [vesin.NeighborList(cutoff=radius, full_list=True, n_threads=number) for number in threads]
+    peer_ms, pairs = fastest(partial(each.compute, points, cell, pbc, "ijS", copy=False) for each in calculators)
+    yield Row(f"list-{count}", ms, "vesin", peer_ms, fingerprint(*pairs) == expected)
+    peer_ms, (i, j, shifts) = timed(lambda: neighbour_list("ijS", positions=points, cutoff=radius, cell=cell, pbc=pbc))
+    yield Row(f"list-{count}", ms, "matscipy", peer_ms, fingerprint(i.astype(np.int64), j, shifts) == expected)
+
+
+def half_lists(count: int) -> Iterator[Row]:
+    """Each pair once, in open space. SciPy includes the boundary, so it gets the next smaller radius."""
+    points, radius = uniform(count, NEIGHBORS)
+    ms, pairs = timed(lambda: nearkin.neighbor_list(points, radius, half=True, quantities="ij"))
+    within = np.nextafter(radius, 0)
+    peer_ms, found = timed(lambda: cKDTree(points, balanced_tree=False).query_pairs(within, output_type="ndarray"))
+    yield Row(f"half-list-{count}", ms, "SciPy", peer_ms, fingerprint(*found.T) == fingerprint(*pairs))
+
+
+def nearest(count: int) -> Iterator[Row]:
+    points, _ = uniform(count, 0)
+    ms, (distances, indices) = timed(lambda: nearkin.nearest(points, NEAREST, with_self=True))
+
+    def query(workers: int) -> Any:
+        return cKDTree(points, balanced_tree=False).query(points, NEAREST, workers=workers)
+
+    peer_ms, found = fastest(partial(query, workers) for workers in ((-1, 1) if count <= FEW else (-1,)))
+    is_same = np.array_equal(indices, found[1]) and np.allclose(distances, found[0], rtol=1e-14, atol=0)
+    yield Row(f"nearest-{count}", ms, "SciPy", peer_ms, is_same)
+
+
+def gravity(count: int) -> Iterator[Row]:
+    """Accelerations under the spline, which is pytreegrav's law. Both are checked against its direct sum."""
+    points, masses, lengths = plummer(count), np.full(count, 1 / count), np.full(count, SOFTENING)
+    sample = slice(0, count, max(count // 1000, 1))
+    exact = pytreegrav.AccelTarget(points[sample], points, masses, lengths[sample], lengths, method="bruteforce")
+
+    def error(found: Any) -> float:
+        return float(np.quantile(np.linalg.norm(found[sample] - exact, axis=1) / np.linalg.norm(exact, axis=1), 0.99))
+
+    modes = (True, False) if count <= FEW else (True,)
+    for mode in modes:  # Numba compiles each method on its first use
+        pytreegrav.Accel(points[:FEW], masses[:FEW], lengths[:FEW], parallel=mode)
+    peer_ms, theirs = fastest(partial(pytreegrav.Accel, points, masses, lengths, parallel=mode) for mode in modes)
+    for tolerance in TOLERANCES:
+        ms, ours = timed(partial(nearkin.gravity, points, masses, nearkin.Spline(SOFTENING), tolerance, quantities="a"))
+        peer = f"pytreegrav, with an error of {error(theirs):.1e} to our {error(ours):.1e}"
+        is_right = error(ours) <= tolerance and error(theirs) <= PYTREEGRAV_ERROR
+        yield Row(f"gravity-{count}-{tolerance:g}", ms, peer, peer_ms, is_right)
+
+
+def rows(sizes: list[int]) -> Iterator[Row]:
+    for workload in (lists, half_lists, nearest, gravity):
+        for count in sizes:
+            yield from workload(count)
