@@ -11,6 +11,8 @@ from ._particles import Particles, Targets
 from ._places import HOST, Array, ArrayLike, TorchPlace
 
 _RULES = ("target", "source", "mean", "max", "sum")
+# No device holds this many, and the libraries' own sizes would soon overflow.
+_TOO_MANY_ENTRIES = 2**44
 
 
 class Query(NamedTuple):
@@ -89,6 +91,8 @@ def run(search: _core.Search, particles: Particles, query: Query, *, is_new: boo
     except ValueError as error:
         raise arguments.named(error) from None
 
+    if width and rows * width >= _TOO_MANY_ENTRIES:
+        raise MemoryError(f"out of memory: k is {width}, so the results take over {4 * rows * width} bytes")
     each = (pairs,) if width is None else (rows, width)
     vector = (*each, points.dimensions)
     layouts = [(each, "int64"), (each, "int64"), (vector, "int32"), (vector, points.dtype), (each, points.dtype)]
