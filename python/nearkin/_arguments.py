@@ -141,7 +141,7 @@ def indices(value: ArrayLike, name: str, place: Place, length: int | None = None
 def host_reals(value: ArrayLike, name: str) -> Array:
     """A NumPy copy in float64, from any device."""
     place, array = _numeric(value, name)
-    return np.array(array if place is HOST else place.to_numpy(place.cast(array, "float64")), np.float64, order="C")
+    return np.array(place.to_numpy(array), np.float64, order="C")
 
 
 def host_indices(value: ArrayLike, name: str) -> Array:

@@ -107,6 +107,7 @@ class TorchPlace(Place):
         self.torch = torch = sys.modules["torch"]
         self.device = torch.device("cpu" if gpu is None else f"cuda:{gpu}")
         self.gpu, self.description = gpu, f"a PyTorch tensor on {self.device}"
+        self.to_dlpack = torch.utils.dlpack.to_dlpack
         self.dtypes = {name: getattr(torch, name) for name in _BYTES}
 
     def kind(self, array: Array) -> str:
@@ -121,17 +122,18 @@ class TorchPlace(Place):
         return array if may_stride else array.contiguous()
 
     def capsule(self, array: Array) -> object:
-        return self.torch.utils.dlpack.to_dlpack(array)
+        return self.to_dlpack(array)
 
     def from_numpy(self, array: Array) -> Array:
         return self.torch.tensor(array, device=self.device)
 
     def to_numpy(self, array: Array) -> Array:
-        return array.numpy(force=True)
+        is_foreign = array.dtype.is_floating_point and array.dtype.itemsize < 4
+        return (array.float() if is_foreign else array).numpy(force=True)
 
     def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         try:
-            return self.torch.empty(shape, dtype=self.dtypes[dtype], device=self.device)
+            return self.torch.empty(*shape, dtype=self.dtypes[dtype], device=self.device)
         except self.torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from None
 

@@ -95,12 +95,17 @@ def run(search: _core.Search, particles: Particles, query: Query, *, is_new: boo
         raise MemoryError(f"out of memory: k is {width}, so the results take over {4 * rows * width} bytes")
     each = (pairs,) if width is None else (rows, width)
     vector = (*each, points.dimensions)
-    layouts = [(each, "int64"), (each, "int64"), (vector, "int32"), (vector, points.dtype), (each, points.dtype)]
-    arrays = place.results(
-        [layout if letter in wanted else None for letter, layout in zip("ijSDd", layouts, strict=True)]
+    i, j, shifts, vectors, distances = arrays = place.results(
+        (
+            (each, "int64") if "i" in wanted else None,
+            (each, "int64") if "j" in wanted else None,
+            (vector, "int32") if "S" in wanted else None,
+            (vector, points.dtype) if "D" in wanted else None,
+            (each, points.dtype) if "d" in wanted else None,
+        )
     )
     search.export(stream, width, place.capsules(*arrays))
-    results = dict(zip("ijSDd", arrays, strict=True))
+    results = {"i": i, "j": j, "S": shifts, "D": vectors, "d": distances}
     if is_differentiable:
         _gradients.measure(particles, query.targets, results, query.quantities)
     return arguments.pick(query.quantities, results)
