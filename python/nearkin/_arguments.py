@@ -13,7 +13,7 @@ LARGEST_INDEX = 2**31 - 1
 
 
 def _numeric(value: ArrayLike, name: str, *, whole: bool = False) -> tuple[Place, Array]:
-    place, array = locate(value, name)
+    place, array = locate(float(value) if type(value) is int and not whole else value, name)
     if place.kind(array) not in ("iu" if whole else "iuf") and 0 not in array.shape:
         found = array.dtype if array.ndim else type(value).__name__
         raise TypeError(f"{name} must hold {'integers' if whole else 'real numbers'}, not {found}")
@@ -22,13 +22,13 @@ def _numeric(value: ArrayLike, name: str, *, whole: bool = False) -> tuple[Place
 
 def _moved(array: Array, source: Place, place: Place, value: ArrayLike, name: str) -> Array:
     """Lists follow the positions to their device. Arrays change only their library, and only on the CPU."""
-    if source is place or (source.gpu is not None and source.description == place.description):
+    if source.description == place.description:
         return array
-    is_on_host = source.gpu is None and place.gpu is None
-    if place is not HOST or source.gpu is None:
-        if is_on_host or isinstance(value, list | tuple | range):
-            return place.from_numpy(source.to_numpy(array))
-    raise ValueError(f"{name} is {source.description}, and positions is {place.description}; move one to the other")
+    if source.gpu is None and (place.gpu is None or isinstance(value, list | tuple | range)):
+        return place.from_numpy(source.to_numpy(array))
+    raise ValueError(
+        f"{name} is {source.description}, and the particles' positions are {place.description}; move one to the other"
+    )
 
 
 def _expect_length(array: Array, name: str, count: int | None) -> None:
@@ -123,7 +123,8 @@ def reals(value: ArrayLike, name: str, points: Points) -> Array:
 def _narrowed(place: Place, array: Array, name: str) -> Array:
     """As int32. A GPU is not waited for: there, an index out of range is kept so for the compiled half to find."""
     if place.gpu is not None:
-        return place.cast(place.clip(place.cast(array, "int64"), -1, LARGEST_INDEX), "int32")
+        with place.current():
+            return place.cast(place.cast(array, "int64").clip(-1, LARGEST_INDEX), "int32")
     values = place.to_numpy(array)
     if values.size and not 0 <= values.min() <= values.max() <= LARGEST_INDEX:
         at = np.argwhere((values < 0) | (values > LARGEST_INDEX))[0]
@@ -150,14 +151,14 @@ def host_indices(value: ArrayLike, name: str) -> Array:
     return _narrowed(HOST, place.to_numpy(array), name)
 
 
-def needs_gradient(value: ArrayLike) -> bool:
-    return getattr(value, "requires_grad", False) and locate(value, "a tensor")[0].needs_gradient(value)
+def needs_gradient(value: ArrayLike, name: str) -> bool:
+    return hasattr(value, "requires_grad") and locate(value, name)[0].needs_gradient(value)
 
 
 def refuse_gradients(what: str, **arguments: ArrayLike) -> None:
     """A result without its gradient would silently spoil that of any sum that it enters."""
     for name, value in arguments.items():
-        if needs_gradient(value):
+        if needs_gradient(value, name):
             raise ValueError(f"{name} requires a gradient, and {what} has none; pass {name}.detach()")
 
 
@@ -165,12 +166,12 @@ def refuse_gradients(what: str, **arguments: ArrayLike) -> None:
 _SUBJECTS = {
     "positions": r"^(particle|atom) \d+ |^the force on atom",
     "targets": r"^target \d+ (has a coordinate|is more|coincides)",
-    "target_radii": r"^the radius of target|radii for \d+ separate|^the targets have radii",
+    "target_radii": r"^the radius of target",
     "target_batch": r"^the batch index of target",
     "target_indices": r"^entry \d+ of the target indices",
     "batch": r"^the batch index of particle",
-    "radii": r"^the (inner|outer) radius",
-    "cutoff": r"^the (largest )?radius|^the cutoff",
+    "radii": r"^the (inner|outer) radius is",
+    "cutoff": r"^the (largest |outer )?radius|^the cutoff",
     "cell": r"^a periodic cell vector",
     "edges": r"bin edge",
     "masses": r"^the mass of",

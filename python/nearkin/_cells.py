@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._arguments import host_reals, needs_gradient
-from ._places import HOST, Array, ArrayLike, locate
+from ._places import HOST, Array, ArrayLike, Place, locate
 
 
 class Cells:
@@ -19,7 +19,7 @@ class Cells:
         self.tensor: Array | None = earlier and earlier.tensor
         self.pbc: Array | None = earlier and earlier.pbc
         if cell is not None:
-            self.vectors, self.tensor = host_reals(cell, "cell"), cell.clone() if needs_gradient(cell) else None
+            self.vectors, self.tensor = host_reals(cell, "cell"), cell.clone() if needs_gradient(cell, "cell") else None
         if pbc is not None:
             place, flags = locate(pbc, "pbc")
             flags = place.to_numpy(flags)
@@ -52,10 +52,11 @@ class Cells:
         flags[:] = 1 if self.pbc is None else self.pbc
         return HOST.capsule(vectors), HOST.capsule(flags)
 
-    def of_batch(self, dimensions: int, batch: Array) -> tuple[object, object]:
+    def of_batch(self, dimensions: int, place: Place, batch: Array) -> tuple[object, object]:
         """The capsules for a batch. Without a cell, its largest index is waited for."""
         if self.is_open():
-            systems = max(int(batch.max()), 0) + 1 if len(batch) else 0
+            with place.current():
+                systems = max(int(batch.max()), 0) + 1 if len(batch) else 0
             if systems > max(len(batch), 2**20):
                 raise ValueError(f"batch has an index of {systems - 1} or more; number the systems from 0")
             vectors, flags = np.zeros((systems, dimensions, dimensions)), np.zeros((systems, dimensions), np.uint8)

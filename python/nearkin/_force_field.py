@@ -62,7 +62,7 @@ def dispersion(term: LennardJones, atoms: int) -> tuple[bool, object, object, bo
     """The term as the compiled half takes it."""
     if not isinstance(term, LennardJones):
         raise TypeError(f"lennard_jones must be a LennardJones, not {type(term).__name__}")
-    refuse_gradients("a pair list", sigma=term.sigma, epsilon=term.epsilon)
+    refuse_gradients("a pair list", **vars(term))
     sigma, epsilon = host_reals(term.sigma, "sigma"), host_reals(term.epsilon, "epsilon")
     is_geometric = choice(term.mixing, "mixing", ("lorentz-berthelot", "geometric")) == "geometric"
     if term.types is None:
@@ -80,7 +80,7 @@ def electrostatics(term: ReactionField | Ewald, atoms: int) -> tuple[object, flo
     """The term as the compiled half takes it."""
     if not isinstance(term, ReactionField | Ewald):
         raise TypeError(f"coulomb must be a ReactionField or an Ewald, not {type(term).__name__}")
-    refuse_gradients("a pair list", charges=term.charges)
+    refuse_gradients("a pair list", **vars(term))
     charges = _for_each(host_reals(term.charges, "charges"), "charges", atoms)
     parameter = number(term.beta, "beta") if isinstance(term, Ewald) else number(term.permittivity, "permittivity")
     return charges, number(term.constant, "constant"), isinstance(term, Ewald), parameter, bool(term.excluded_terms)

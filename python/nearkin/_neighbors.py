@@ -49,7 +49,7 @@ def neighbor_list(
         quantities: Which arrays to return: `i` and `j` (int64), the shift `S` (int32), the vector `D` and the
             distance `d`. With PyTorch, `D` and `d` are differentiable in the positions, the targets and the cell.
         rule: How the radii of i and j make their pair's: "target", "source", "mean", "max" or "sum".
-        at_most: Keeps only this many of each i's neighbors, nearest first.
+        at_most: Keeps only this many of each i's neighbors: the nearest, in that order unless `sorted`.
         sorted: Sorts each i's neighbors by j and then S, which makes the list the same on every device.
         with_self: Keeps the pair of each particle with itself.
         targets: Separate points whose neighbors to find. Then i numbers those.

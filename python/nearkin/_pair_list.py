@@ -1,6 +1,5 @@
 """A cluster pair list for molecular dynamics."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
@@ -13,6 +12,7 @@ from . import _core
 from ._cells import Cells
 from ._devices import choose_gpu, runner
 from ._force_field import Ewald, LennardJones, ReactionField, dispersion, electrostatics
+from ._kept import Kept
 from ._places import HOST, Array, ArrayLike
 
 
@@ -84,7 +84,7 @@ def _settings(cutoff: float, radii: Any, schedule: FixedSchedule | None, exclusi
     )
 
 
-class PairList:
+class PairList(Kept):
     """The pairs of atoms within a cutoff, kept from step to step, with Lennard-Jones and Coulomb forces over them.
 
     By default it prunes or rebuilds itself when it must, and never misses a pair. It copies its arguments, and each
@@ -127,7 +127,8 @@ class PairList:
         gpu = choose_gpu(device, positions)
         points = arguments.Points(positions, "positions", gpu, dimensions=3)
         place, settings = points.place, _settings(cutoff, radii, schedule, exclusions)
-        self._lock, self._gpu = threading.Lock(), gpu if place.gpu is None else place.gpu
+        super().__init__()
+        self._gpu = gpu if place.gpu is None else place.gpu
         self._points, self._cells = points, Cells(cell, pbc)
         capsules, is_float64 = (place.capsule(points.array), self._cells.of_one(3)), points.dtype == "float64"
         with self._turn():
@@ -137,7 +138,7 @@ class PairList:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        with self._lock:
+        with super()._turn():
             try:
                 yield
             except ValueError as error:
@@ -149,11 +150,11 @@ class PairList:
         Positions need not be wrapped, and wrapping them does not count as a move.
         """
         arguments.refuse_gradients("a pair list", positions=positions, cell=cell)
-        points = arguments.Points(positions, "positions", self._gpu, like=self._points)
         with self._turn():
-            cells, place = Cells(cell, pbc, self._cells), points.place
-            self._list.update(place.stream(), place.capsule(points.array), cells.of_one(3))
-            self._points, self._cells = points, cells
+            self._cells = Cells(cell, pbc, self._cells)
+            points = arguments.Points(positions, "positions", self._gpu, like=self._points)
+            self._list.update(points.place.stream(), points.place.capsule(points.array), self._cells.of_one(3))
+            self._points = points
 
     def set_force_field(
         self, lennard_jones: LennardJones | None = None, coulomb: ReactionField | Ewald | None = None
@@ -196,7 +197,8 @@ class PairList:
     def stats(self) -> PairListStats:
         """Counts the tiles and the pairs, which costs about as much as the forces."""
         with self._turn():
-            return PairListStats(*self._list.stats())
+            (builds, prunes, built, outer, inner, pairs, excluded), share = self._list.stats()
+        return PairListStats(builds, prunes, built, outer, inner, pairs, excluded, share)
 
     def audit(self) -> int:
         """Counts the pairs within the cutoff that the list lacks now, which costs a few builds."""

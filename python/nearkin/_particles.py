@@ -23,11 +23,11 @@ class Particles:
         points, place = self.points, self.points.place
         if self.batch is None:
             return place.capsule(points.array), self.cells.of_one(points.dimensions), None
-        cells = self.cells.of_batch(points.dimensions, self.batch)
+        cells = self.cells.of_batch(points.dimensions, place, self.batch)
         return place.capsule(points.array), cells, place.capsule(self.batch)
 
     def needs_gradient(self) -> bool:
-        return self.points.place.needs_gradient(self.points.given) or needs_gradient(self.cells.tensor)
+        return self.points.place.needs_gradient(self.points.given) or needs_gradient(self.cells.tensor, "cell")
 
 
 class Targets:

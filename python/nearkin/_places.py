@@ -4,6 +4,7 @@ import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -58,8 +59,9 @@ class Place(ABC):
     def needs_gradient(self, array: Array) -> bool:
         return False
 
-    def clip(self, array: Array, least: int, most: int) -> Array:
-        return array.clip(least, most)
+    def current(self) -> Any:
+        """A context in which the methods of our arrays may be called."""
+        return nullcontext()
 
     def capsules(self, *arrays: Array | None) -> tuple[object, ...]:
         return tuple([None if array is None else self.capsule(array) for array in arrays])
@@ -142,7 +144,9 @@ class TorchPlace(Place):
         return None if self.gpu is None else self.torch._C._cuda_getCurrentRawStream(self.gpu)
 
     def needs_gradient(self, array: Array) -> bool:
-        return bool(array.requires_grad and self.torch.is_grad_enabled())
+        if array.requires_grad and self.torch.is_grad_enabled():
+            return True
+        return self.torch.autograd.forward_ad.unpack_dual(array).tangent is not None
 
 
 class CuPyPlace(Place):
@@ -154,7 +158,7 @@ class CuPyPlace(Place):
         self.cupy = sys.modules["cupy"]
         self.gpu, self.description = gpu, f"a CuPy array on cuda:{gpu}"
 
-    def _current(self) -> Any:
+    def current(self) -> Any:
         return self.cupy.cuda.Device(self.gpu)
 
     def kind(self, array: Array) -> str:
@@ -163,35 +167,49 @@ class CuPyPlace(Place):
     def cast(self, array: Array, dtype: str, *, may_stride: bool = False) -> Array:
         if array.dtype == dtype and (array.flags.c_contiguous or (may_stride and min(array.strides) >= 0)):
             return array
-        with self._current():
+        with self.current():
             return array.astype(dtype, order="C")
 
     def capsule(self, array: Array) -> object:
-        with self._current():
+        with self.current():
             return array.__dlpack__(stream=-1)
 
     def from_numpy(self, array: Array) -> Array:
-        with self._current():
+        with self.current():
             return self.cupy.asarray(array)
 
     def to_numpy(self, array: Array) -> Array:
-        with self._current():
+        with self.current():
             return array.get()
 
     def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
-        with self._current():
+        with self.current():
             return self.cupy.empty(shape, dtype)
 
     def stream(self) -> int | None:
         return int(self.cupy.cuda.get_current_stream(self.gpu).ptr)
 
-    def clip(self, array: Array, least: int, most: int) -> Array:
-        with self._current():
-            return array.clip(least, most)
-
 
 HOST = NumPyPlace()
 _torch_place, _cupy_place = cache(TorchPlace), cache(CuPyPlace)
+
+
+def _place_of_tensor(torch: Any, tensor: Array, name: str) -> Place:
+    is_cuda = tensor.is_cuda and not torch.version.hip
+    if not (is_cuda or tensor.is_cpu):
+        raise ValueError(f"{name} is on {tensor.device}; move it to the CPU or an NVIDIA GPU")
+    if tensor.layout != torch.strided:
+        raise TypeError(f"{name} has the layout {tensor.layout}; make it dense")
+    try:
+        is_real = (tensor.data_ptr() or not tensor.numel()) and not torch.jit.is_tracing()
+    except RuntimeError:
+        is_real = False
+    if not is_real:
+        raise ValueError(
+            f"{name} is being traced or transformed, as by torch.jit.trace or torch.func, which cannot follow a "
+            "search; find i, j and S outside, and pass those in"
+        )
+    return _torch_place(tensor.get_device() if is_cuda else None)
 
 
 def locate(value: ArrayLike, name: str) -> tuple[Place, Array]:
@@ -200,12 +218,7 @@ def locate(value: ArrayLike, name: str) -> tuple[Place, Array]:
         return HOST, value
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if torch and isinstance(value, torch.Tensor):
-        is_cuda = value.is_cuda and not torch.version.hip
-        if not (is_cuda or value.is_cpu):
-            raise ValueError(f"{name} is on {value.device}; move it to the CPU or an NVIDIA GPU")
-        if value.layout != torch.strided:
-            raise TypeError(f"{name} has the layout {value.layout}; make it dense")
-        return _torch_place(value.get_device() if is_cuda else None), value
+        return _place_of_tensor(torch, value, name), value
     if cupy and isinstance(value, cupy.ndarray):
         return _cupy_place(value.device.id), value
     if isinstance(value, np.ndarray) and np.ma.is_masked(value):

@@ -32,12 +32,15 @@ class Query(NamedTuple):
 
 def _reach(particles: Particles, targets: Targets | None, cutoff: ArrayLike, rule: str) -> tuple[float, Array | None]:
     """One radius for all, or else one for each particle."""
-    if targets and targets.radii is not None and rule == "target":
+    own = None if targets is None else targets.radii
+    if own is not None and rule == "target":
         if cutoff is not None:
             raise ValueError("cutoff has no effect where target_radii alone decide; pass None for it")
-        return 0.0, targets.radii[:0]
-    if arguments.is_number(cutoff, "cutoff"):
+        return 0.0, own[:0]
+    if own is None and arguments.is_number(cutoff, "cutoff"):
         return arguments.number(cutoff, "cutoff"), None
+    if own is None and targets and targets.points and rule != "source":
+        raise ValueError("target_radii is missing: cutoff has the radii of the particles, and targets need their own")
     return 0.0, arguments.reals(cutoff, "cutoff", particles.points)
 
 
@@ -54,7 +57,9 @@ def within(
     word = "" if rule is None else arguments.choice(rule, "rule", _RULES)
     radius, radii = _reach(particles, targets, cutoff, word)
     if radii is not None and rule is None:
-        raise ValueError(f"cutoff has a radius for each particle; say by `rule` how two combine: {', '.join(_RULES)}")
+        raise ValueError(
+            f"cutoff stands for a radius for each particle; say by `rule` how two combine: {', '.join(_RULES)}"
+        )
     if radii is None and rule is not None:
         raise ValueError("rule combines the radii of two particles, and cutoff is one number; give an array")
     most = None if at_most is None else arguments.count(at_most, "at_most")
@@ -74,7 +79,7 @@ def _is_differentiable(particles: Particles, query: Query) -> bool:
     if not (isinstance(particles.points.place, TorchPlace) and query.quantities.strip("ijS")):
         return False
     points = query.targets and query.targets.points
-    return particles.needs_gradient() or bool(points and arguments.needs_gradient(points.given))
+    return particles.needs_gradient() or bool(points and arguments.needs_gradient(points.given, "targets"))
 
 
 def run(search: _core.Search, particles: Particles, query: Query, *, is_new: bool) -> Any:

@@ -1,17 +1,17 @@
 """A search that is kept between steps."""
 
-import threading
-from typing import Any
+from typing import Any, cast
 
 from . import _core, _queries
 from ._arguments import named
 from ._cells import Cells
 from ._devices import choose_gpu, runner
+from ._kept import Kept
 from ._particles import Particles, targets_among
 from ._places import Array, ArrayLike, TorchPlace
 
 
-class Search:
+class Search(Kept):
     """Particles that are ready for queries. It keeps its tree between queries and its scratch between updates.
 
     The arguments are those of `neighbor_list`. It copies them, so yours may change at once. Each query returns new
@@ -34,9 +34,20 @@ class Search:
         *,
         device: object = None,
     ) -> None:
-        self._lock, self._device = threading.Lock(), device
-        particles = Particles(positions, Cells(cell, pbc), batch, choose_gpu(device, positions))
+        super().__init__()
+        self._device, self._cells = device, Cells(cell, pbc)
+        self._batch: Array | None = None
+        particles = self._checked(positions, batch)
         self._take(particles, _core.Search(runner(particles.gpu), *particles.arguments))
+
+    def _checked(self, positions: ArrayLike, batch: ArrayLike | None) -> Particles:
+        gpu = choose_gpu(self._device, positions)
+        particles = Particles(positions, self._cells, self._batch if batch is None else batch, gpu)
+        if batch is not None:
+            place, indices = particles.points.place, cast(Array, particles.batch)
+            with place.current():
+                self._batch = particles.batch = indices.clone() if isinstance(place, TorchPlace) else indices.copy()
+        return particles
 
     def _take(self, particles: Particles, search: _core.Search) -> None:
         points, capsules = particles.points, particles.capsules()
@@ -44,11 +55,8 @@ class Search:
             search.update(points.place.stream(), capsules)
         except ValueError as error:
             raise named(error) from None
-        # Later calls read these: a gradient needs the positions, and an update the batch.
-        is_torch = isinstance(points.place, TorchPlace)
-        points.array, points.given = None, points.given.clone() if is_torch else None
-        if particles.batch is not None:
-            particles.batch = particles.batch.clone() if is_torch else particles.batch.copy()
+        # Only a gradient reads the positions again.
+        points.array, points.given = None, points.given.clone() if isinstance(points.place, TorchPlace) else None
         self._particles, self._search = particles, search
 
     def update(
@@ -62,10 +70,9 @@ class Search:
 
         On a GPU, a coordinate that is not finite may be reported only by the next query.
         """
-        with self._lock:
-            earlier, gpu = self._particles, choose_gpu(self._device, positions)
-            batch = earlier.batch if batch is None else batch
-            particles = Particles(positions, Cells(cell, pbc, earlier.cells), batch, gpu)
+        with self._turn():
+            self._cells = Cells(cell, pbc, self._cells)
+            earlier, particles = self._particles, self._checked(positions, batch)
             fits = (particles.gpu, particles.arguments) == (earlier.gpu, earlier.arguments)
             self._take(particles, self._search if fits else _core.Search(runner(particles.gpu), *particles.arguments))
 
@@ -85,7 +92,7 @@ class Search:
         target_batch: ArrayLike | None = None,
     ) -> Any:
         """As `nearkin.neighbor_list`."""
-        with self._lock:
+        with self._turn():
             chosen = targets_among(self._particles, targets, target_indices, target_radii, target_batch)
             form = (half, with_self, sorted)
             query = _queries.within(self._particles, chosen, cutoff, rule, at_most, quantities, form)
@@ -104,7 +111,7 @@ class Search:
         target_batch: ArrayLike | None = None,
     ) -> Any:
         """As `nearkin.nearest`."""
-        with self._lock:
+        with self._turn():
             chosen = targets_among(self._particles, targets, target_indices, target_radii, target_batch)
             query = _queries.nearest(self._particles, chosen, k, cutoff, with_self, quantities)
             return _queries.run(self._search, self._particles, query, is_new=False)
@@ -118,6 +125,6 @@ class Search:
         target_batch: ArrayLike | None = None,
     ) -> Array:
         """As `nearkin.histogram`."""
-        with self._lock:
+        with self._turn():
             chosen = targets_among(self._particles, targets, target_indices, None, target_batch)
             return _queries.histogram(self._search, self._particles, chosen, edges, is_new=False)

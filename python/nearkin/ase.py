@@ -1,7 +1,7 @@
 """A drop-in for `ase.neighborlist.neighbor_list`."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sized
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,23 +23,24 @@ def _table(cutoffs: Mapping[Any, Any], elements: Array) -> Array:
     """The cutoff of each two of the `elements`. A later entry replaces an earlier one, as in ASE."""
     table = np.zeros((len(elements), len(elements)))
     for pair, value in cutoffs.items():
-        if len(pair) != 2 if isinstance(pair, tuple | frozenset) else True:
+        if not isinstance(pair, Sized) or len(pair) != 2:
             raise ValueError(f"cutoff has the key {pair!r}; each must be a pair of elements, such as ('H', 'O')")
         radius = _arguments.number(value, f"cutoff[{pair!r}]")
         if not 0 <= radius < np.inf:
             raise ValueError(f"cutoff[{pair!r}] is {radius}; it must be finite, and not negative")
-        first, second = (elements == _atomic_number(element) for element in pair)
+        first, second = (elements == _atomic_number(element) for element in cast(Any, pair))
         table[np.outer(first, second) | np.outer(second, first)] = radius
     return table
 
 
 def neighbor_list(
     quantities: str,
-    atoms: Any,
-    cutoff: Any,
+    atoms: Any = None,
+    cutoff: Any = None,
     self_interaction: bool = False,
     max_nbins: float = 1e6,
     *,
+    a: Any = None,
     device: object = None,
 ) -> Any:
     """The pairs that ASE finds in an `ase.Atoms`, sorted by i as there.
@@ -51,6 +52,7 @@ def neighbor_list(
             a dictionary by pair of elements, such as `{("H", "O"): 1.2, (8, 8): 3.0}`. A missing pair has no neighbors.
         self_interaction: Keeps the pair of each atom with itself.
         max_nbins: ASE's limit on its bins. There are none here, so it has no effect.
+        a: ASE's name for `atoms`.
         device: "cuda" or such as "cuda:1" sends the work to a GPU.
 
     >>> from ase.build import molecule
@@ -58,9 +60,10 @@ def neighbor_list(
     >>> i.tolist(), j.tolist()
     ([0, 0, 1, 2], [1, 2, 0, 0])
     """
+    atoms = a if atoms is None else atoms
     if not hasattr(atoms, "get_cell"):
         raise TypeError(f"atoms must be an ase.Atoms, not {type(atoms).__name__}")
-    quantities = _arguments.letters(quantities, "ijSDd")
+    quantities = _arguments.letters("".join(quantities), "ijSDd")
 
     def search(radii: Any, rule: str | None, letters: str) -> dict[str, Array]:
         arguments = (atoms.positions, radii, atoms.get_cell(complete=True).array, atoms.pbc, None, False, letters)

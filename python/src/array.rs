@@ -94,8 +94,8 @@ impl Array {
         if self.numbers() == 0 {
             return Ok(std::ptr::dangling_mut());
         }
-        let fits = self.dtype.matches(V::DTYPE) && self.address.is_multiple_of(align_of::<V>());
-        fits.then_some(self.address as *mut V).ok_or_else(|| invalid("an array has the wrong type or alignment"))
+        let fits = self.dtype.matches(V::DTYPE) && self.address != 0 && self.address.is_multiple_of(align_of::<V>());
+        fits.then_some(self.address as *mut V).ok_or_else(|| invalid("an array has no memory, or the wrong type"))
     }
 
     /// The first item and the number of them, if they are adjacent.

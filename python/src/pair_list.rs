@@ -182,12 +182,12 @@ impl PairList {
     }
 
     /// Gives the fields of `Stats` in order, and the share in range.
-    fn stats(&mut self, py: Python) -> PyResult<(u64, u64, u64, u64, u64, u64, u64, f64)> {
+    fn stats(&mut self, py: Python) -> PyResult<([u64; 7], f64)> {
         let Self { runner, atoms, list, .. } = self;
         let stats = runner.run(py, None, *atoms, || either!(list, list => list.stats()))?;
         let pairlist::Stats { builds, prunes, built_tiles, outer_tiles, inner_tiles, pairs, excluded_pairs, .. } =
             stats;
-        Ok((builds, prunes, built_tiles, outer_tiles, inner_tiles, pairs, excluded_pairs, stats.share_in_range()))
+        Ok(([builds, prunes, built_tiles, outer_tiles, inner_tiles, pairs, excluded_pairs], stats.share_in_range()))
     }
 
     fn audit(&mut self, py: Python) -> PyResult<u64> {

@@ -58,12 +58,10 @@ impl Runner {
         particles: usize,
         work: impl FnOnce() -> Result<R> + Send,
     ) -> PyResult<R> {
-        let result = if self.device.is_cpu() && particles >= FEW_PARTICLES {
-            threads::pool(py).and_then(|pool| py.detach(|| pool.install(work)))
-        } else {
-            threads::work_alone().and_then(|()| py.detach(|| self.in_order_of(stream, work)))
-        };
-        result.map_err(exception)
+        let is_small = !self.device.is_cpu() || particles < FEW_PARTICLES;
+        let pool = if is_small && threads::work_alone() { None } else { Some(threads::pool(py).map_err(exception)?) };
+        let work = || if let Some(pool) = pool { pool.install(work) } else { work() };
+        py.detach(|| self.in_order_of(stream, work)).map_err(exception)
     }
 
     fn in_order_of<R>(&self, stream: Stream, work: impl FnOnce() -> Result<R>) -> Result<R> {

@@ -1,5 +1,6 @@
 //! The threads that work runs on. Rayon's global pool is never used, because a fork would leave it without workers.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use nearkin_kernels::{Error, ErrorKind, Result};
@@ -21,10 +22,13 @@ pub fn pool(_: Python) -> Result<&'static ThreadPool> {
     Ok(known.insert((process, Box::leak(Box::new(pool)))).1)
 }
 
-/// Makes the calling thread a pool of one, for good, so that parallel loops on it wake no other thread.
-pub fn work_alone() -> Result<()> {
-    if rayon::current_thread_index().is_none() {
-        std::mem::forget(ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().map_err(no_threads)?);
-    }
-    Ok(())
+/// Makes the calling thread a pool of one, so that parallel loops on it wake no other thread. Returns whether it is.
+///
+/// Rayon never frees such a pool, so a program that keeps starting threads gets only so many.
+pub fn work_alone() -> bool {
+    const MOST_THREADS: usize = 1024;
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    rayon::current_thread_index().is_some()
+        || (THREADS.fetch_add(1, Relaxed) < MOST_THREADS
+            && ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().map(std::mem::forget).is_ok())
 }

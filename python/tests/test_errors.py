@@ -28,7 +28,7 @@ VALUES = [
     ("cutoff: .* periodic images", pairs, (X, 1e9, 1.0), {}),
     ("cutoff: the cutoff is inf", PairList, (X, np.inf), {}),
     ("cutoff has the shape .2,.", pairs, (X, ONES[:2]), {"rule": "max"}),
-    ("cutoff has a radius for each .* `rule`", pairs, (X, ONES), {}),
+    ("cutoff stands for a radius for each .* `rule`", pairs, (X, ONES), {}),
     ("rule is 'min'", pairs, (X, ONES), {"rule": "min"}),
     ("rule combines", pairs, (X, 1.0), {"rule": "sum"}),
     ("cell has the shape .6,.", pairs, (X, 1.0, np.ones(6)), {}),
@@ -56,7 +56,10 @@ VALUES = [
     ("targets and target_indices", pairs, (X, 1.0), {"targets": X, "target_indices": [0]}),
     ("target_indices: entry 1 .* is 3", nearest, (X, 1), {"target_indices": np.array([0, 3])}),
     ("target_radii: .* target 1 is inf", pairs, (X, ONES), {"rule": "sum", "targets": X, "target_radii": BAD}),
-    ("target_radii: there are 0", pairs, (X, ONES), {"rule": "sum", "targets": X}),
+    ("target_radii is missing", pairs, (X, ONES), {"rule": "sum", "targets": X}),
+    ("target_radii is missing", nearest, (X, 1), {"cutoff": ONES, "targets": X}),
+    ("cutoff stands for", pairs, (X, 1.0), {"targets": X, "target_radii": ONES}),
+    ("cutoff: .* periodic images", PairList, (X, 1e4, 1.0), {}),
     ("target_batch gives", pairs, (X, 1.0), {"batch": [0, 0, 0], "targets": X}),
     ("target_batch: .* is 5", pairs, (X, 1.0, CELLS), {"batch": [0] * 3, "targets": X, "target_batch": [0, 5, 0]}),
     ("edges: bin edge 1", histogram, (X, [1, 1]), {}),
@@ -120,9 +123,9 @@ def test_a_device_is_named_and_never_replaced_by_the_cpu():
 
 def test_mixed_devices_are_named(on_gpu):
     x = on_gpu.put(X)
-    with pytest.raises(ValueError, match="^masses is a NumPy array on the CPU, and positions is .* on cuda:0"):
+    with pytest.raises(ValueError, match="^masses is a NumPy array on the CPU, and .* positions are .* on cuda:0"):
         gravity(x, ONES)
-    with pytest.raises(ValueError, match="^targets is .* on cuda:0, and positions is a NumPy array"):
+    with pytest.raises(ValueError, match="^targets is .* on cuda:0, and .* positions are a NumPy array"):
         nearest(X, 1, targets=x)
     with pytest.raises(ValueError, match="^device is 'cpu', and positions is"):
         pairs(x, 1.0, device="cpu")
@@ -133,3 +136,15 @@ def test_a_result_that_cannot_fit_is_a_memory_error(kind):
         with pytest.raises(MemoryError):
             kind.call(nearkin.nearest, np.random.default_rng(0).random((500, 3)), k, cell)
     assert kind.call(nearkin.nearest, X, 2, quantities="j").shape == (3, 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*(trace|Converting a tensor)")
+def test_a_tensor_that_is_traced_or_transformed_is_refused(tensors):
+    torch, x = tensors.torch, tensors.put(X)
+
+    def total(positions):
+        return nearest(positions, 1, quantities="d").sum()
+
+    for call in [torch.func.grad(total), torch.func.functionalize(total), lambda x: torch.jit.trace(total, x)]:
+        with pytest.raises(ValueError, match="^positions is being traced"):
+            call(x)

@@ -20,7 +20,8 @@ def check(tensors, function, *arrays):
         assert_allclose(tensors.get(ours), tensors.get(plain), rtol=1e-15)
     # A GPU sums a gradient in any order, and each of its calls is slow next to so small a system.
     options = {"nondet_tol": 1e-12, "fast_mode": tensors.is_on_gpu}
-    assert autograd.gradcheck(function, inputs, **options) and autograd.gradgradcheck(function, inputs, **options)
+    assert autograd.gradcheck(function, inputs, check_forward_ad=True, **options)
+    assert autograd.gradgradcheck(function, inputs, **options)
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -29,6 +29,7 @@ def test_a_direct_sum_has_each_law(kind):
     (positions, masses), lengths = cluster(50), np.linspace(0, 1, 50)
     assert_field(kind.call(gravity, positions, masses), direct(positions, masses, 0.01))
     assert_field(kind.call(gravity, positions, 2, 0.5, G=3), direct(positions, np.full(50, 6), 0.5))
+    assert_allclose(kind.call(gravity, np.eye(3)[:2] / 2**0.5, 2 * 10**30, 0, quantities="p"), -2e30)
     each = Plummer(kind.put(lengths))
     assert_field(
         kind.call(gravity, positions, masses, each), direct(positions, masses, np.maximum.outer(lengths, lengths))

@@ -128,3 +128,37 @@ def test_a_data_loaders_workers_may_use_the_parents_search(tensors):
     loader = tensors.torch.utils.data.DataLoader([1, 2, 3], collate_fn=lambda k: search.nearest(k)[1], **options)
     tensors.get(nearkin.curve_order(tensors.put(cloud(10))))
     assert all(ours.equal(theirs) for ours, theirs in zip(loader, expected, strict=True))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_an_object_that_was_in_use_at_a_fork_says_so_in_the_child():
+    search, is_inside, may_end = nearkin.Search([[0.0]]), threading.Event(), threading.Event()
+
+    class Slow:
+        def __index__(self):
+            is_inside.set()
+            return int(may_end.wait())
+
+    def child():
+        with pytest.raises(RuntimeError, match="when the process forked"):
+            search.nearest(1)
+
+    user = threading.Thread(target=search.nearest, args=[Slow()])
+    user.start()
+    is_inside.wait()
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(30)
+    may_end.set()
+    user.join()
+    assert process.exitcode == 0
+
+
+def test_a_thread_for_each_call_works_however_many_there_are():
+    found = []
+    for _ in range(1100):
+        thread = threading.Thread(target=lambda: found.append(nearkin.nearest([[0], [2]], 1)[0].sum()))
+        thread.start()
+        thread.join()
+    assert found == [4] * 1100

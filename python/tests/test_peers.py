@@ -47,10 +47,10 @@ def test_the_drop_in_takes_atoms_without_a_cell_or_without_atoms():
     assert_as_ase(Atoms("H", cell=[2, 0, 0], pbc=[True, True, False]), 2.5)
     for cutoff in [1.0, [], {("H", "H"): 1.0}]:
         assert nearkin.ase.neighbor_list("S", Atoms(), cutoff).shape == (0, 3)
-    assert nearkin.ase.neighbor_list("d", random_atoms(0), {}).shape == (0,)
+    assert nearkin.ase.neighbor_list(["d"], a=random_atoms(0), cutoff={}).shape == (0,)
 
 
-@pytest.mark.parametrize("cutoff", [{("H", "Hx"): 1.0}, {"HO": 1.0}, {("H", "O"): np.nan}, {(1, 2, 3): 1.0}, [1.0]])
+@pytest.mark.parametrize("cutoff", [{("H", "Hx"): 1.0}, {"H": 1.0}, {("H", "O"): np.nan}, {(1, 2, 3): 1.0}, [1.0]])
 def test_the_drop_in_names_a_bad_cutoff(cutoff):
     with pytest.raises(ValueError, match="^cutoff"):
         nearkin.ase.neighbor_list("i", random_atoms(0), cutoff)

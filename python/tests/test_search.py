@@ -1,5 +1,7 @@
 """A search that is kept between steps."""
 
+import copy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -47,11 +49,16 @@ def test_it_copies_its_arguments_and_an_update_keeps_those_left_out(kind):
 def test_it_works_again_after_an_error(kind):
     search = nearkin.Search(kind.put([[0.0], [1.0]]), **kind.options)
     with pytest.raises(ValueError, match="^positions: particle 1 .* NaN"):
-        search.update(kind.put([[0.0], [np.nan]]))
+        search.update(kind.put([[0.0], [np.nan]]), cell=3)
         search.nearest(1)
     with pytest.raises(ValueError):
         search.nearest(1)
     search.update(kind.put([[0.0], [2.0]]))
     with pytest.raises(ValueError, match="^cutoff"):
         search.neighbor_list(-1.0)
-    assert search.nearest(1, quantities="d").tolist() == [[2], [2]]
+    assert search.nearest(1, quantities="d").tolist() == [[1], [1]]
+
+
+def test_it_cannot_be_copied():
+    with pytest.raises(TypeError, match="a Search cannot be copied"):
+        copy.copy(nearkin.Search([[0.0]]))

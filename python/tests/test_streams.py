@@ -30,8 +30,13 @@ def behind_a_slow_kernel(kind, work):
             spin((1,), (1,), (np.int64(cycles),)) if kind.name == "cupy" else kind.torch.cuda._sleep(cycles)
             positions[:] = source
             is_pending = not (stream.done if kind.name == "cupy" else stream.query())
-            results = tuple(result + 0 for result in work(positions))
+            found = work(positions)
+            results = tuple(result + 0 for result in found)
             positions[:] = np.nan
+            # The next round may get the same memory, which must not hold the answer already.
+            for result in found:
+                result[:] = 0
+            del found, result
         assert is_pending
         return kind.get(results)
 

@@ -45,23 +45,25 @@ fn check(status: CUresult) -> Result<()> {
     status.result().map_err(driver_error)
 }
 
-/// Puts back the context that was current, if there was one. Other libraries take it for the thread's choice of GPU.
+/// Puts back the context that was current. Other libraries take it for the thread's choice of GPU.
 #[must_use]
-struct Restore(sys::CUcontext);
+struct Restore(Option<sys::CUcontext>);
 
 impl Restore {
-    fn current() -> Result<Self> {
+    /// For a call on GPU `index`. They take no context for GPU 0, so that one's may stay where there was none.
+    fn current(index: usize) -> Result<Self> {
         let mut context = null_mut();
         // SAFETY: the driver is started, and the output is valid.
-        check(unsafe { sys::cuCtxGetCurrent(&mut context) }).map(|()| Self(context))
+        check(unsafe { sys::cuCtxGetCurrent(&mut context) })?;
+        Ok(Self((index > 0 || !context.is_null()).then_some(context)))
     }
 }
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        if !self.0.is_null() {
-            // SAFETY: the context was current on this thread earlier in the same call.
-            unsafe { sys::cuCtxSetCurrent(self.0) };
+        if let Some(context) = self.0 {
+            // SAFETY: it is null, or was current on this thread earlier in the same call.
+            unsafe { sys::cuCtxSetCurrent(context) };
         }
     }
 }
@@ -73,7 +75,7 @@ pub(crate) fn open(
     packages: &[PathBuf],
 ) -> Result<Arc<dyn Backend>> {
     let driver_major = probe::start_driver(index)?;
-    let _restore = Restore::current()?;
+    let _restore = Restore::current(index)?;
     let context = CudaContext::new(index).map_err(driver_error)?;
     let attribute = |which: Attribute| context.attribute(which).map(|value| value as u32).map_err(driver_error);
     let name = format!("cuda:{index} ({})", context.name().map_err(driver_error)?);
@@ -114,9 +116,9 @@ pub(crate) fn open(
 impl Stream {
     /// Makes our context current for as long as the result lives.
     fn bind(&self) -> Result<Restore> {
-        let mut restore = Restore::current()?;
-        if restore.0 == self.context.cu_ctx() {
-            restore.0 = null_mut();
+        let mut restore = Restore::current(self.context.ordinal())?;
+        if restore.0 == Some(self.context.cu_ctx()) {
+            restore.0 = None;
         } else {
             self.context.bind_to_thread().map_err(driver_error)?;
         }
