@@ -13,6 +13,7 @@ Call = Callable[[], Any]
 
 WARM_UP_RUNS = 2
 LEAST_RUNS = 5
+MOST_RUNS = 2001
 BUDGET_SECONDS = 0.2
 # A call that takes longer than this is timed once, warm or not.
 SLOW_SECONDS = 2.0
@@ -37,7 +38,8 @@ HEAD = f"{'row':34} {'nearkin ms':>10} {'peer ms':>11} {'ratio':>7}  check  peer
 def timed(call: Call, wait: Call = lambda: None, slow: float = SLOW_SECONDS) -> tuple[float, Any]:
     """The median milliseconds of warm runs from an idle device to an idle device, and the last result."""
     times: list[float] = []
-    while len(times) < WARM_UP_RUNS + LEAST_RUNS or sum(times[WARM_UP_RUNS:]) < BUDGET_SECONDS:
+    spent = 0.0
+    for run in range(-WARM_UP_RUNS, MOST_RUNS):
         result = None
         wait()
         start = time.perf_counter()
@@ -46,6 +48,9 @@ def timed(call: Call, wait: Call = lambda: None, slow: float = SLOW_SECONDS) -> 
         times.append(time.perf_counter() - start)
         if times[-1] > slow:
             return 1e3 * times[-1], result
+        spent += times[-1] if run >= 0 else 0
+        if run + 1 >= LEAST_RUNS and spent >= BUDGET_SECONDS:
+            break
     return 1e3 * statistics.median(times[WARM_UP_RUNS:]), result
 
 

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use nearkin_nbr_search::Device;
 
 use crate::columns::Columns;
 use crate::device::DeviceChoice;
@@ -21,7 +20,7 @@ pub struct Options {
 
     /// Where to compute; auto takes the first GPU if it works, and otherwise the CPU
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
-    device: DeviceChoice,
+    pub device: DeviceChoice,
 
     /// The type of the positions and the other numbers [default: the file's own; f64 for text]
     #[arg(long, value_enum, ignore_case = true)]
@@ -71,10 +70,6 @@ impl Options {
 
     fn check_output(&self, input: &Path) -> Result<()> {
         self.output.as_ref().map_or(Ok(()), |output| output.check(input))
-    }
-
-    pub fn device(&self) -> Result<Device> {
-        self.device.open()
     }
 }
 

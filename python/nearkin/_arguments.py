@@ -12,7 +12,8 @@ from ._places import HOST, Array, ArrayLike, Place, locate
 LARGEST_INDEX = 2**31 - 1
 
 
-def _numeric(value: ArrayLike, name: str, *, whole: bool = False) -> tuple[Place, Array]:
+def numeric(value: ArrayLike, name: str, *, whole: bool = False) -> tuple[Place, Array]:
+    """An argument as an array of real numbers, or of `whole` ones, with its place."""
     place, array = locate(float(value) if type(value) is int and not whole else value, name)
     if place.kind(array) not in ("iu" if whole else "iuf") and 0 not in array.shape:
         found = array.dtype if array.ndim else type(value).__name__
@@ -45,7 +46,7 @@ class Points:
         self, value: ArrayLike, name: str, gpu: int | None, like: "Points | None" = None, dimensions: int | None = None
     ) -> None:
         """The work is to be done on `gpu`. Points `like` others take their place, type and dimensions."""
-        source, given = _numeric(value, name)
+        source, given = numeric(value, name)
         dimensions = like.dimensions if like else dimensions
         if given.ndim == 1 and given.shape[0] == 0:
             given = given.reshape(0, dimensions or 3)
@@ -70,7 +71,7 @@ def number(value: Any, name: str) -> float:
     """One real number, of any library."""
     if type(value) is float:
         return value
-    _, array = _numeric(value, name)
+    _, array = numeric(value, name)
     if array.ndim:
         raise ValueError(f"{name} has the shape {tuple(array.shape)}; it must be one number")
     return float(array.item())
@@ -108,12 +109,12 @@ def pick(quantities: str, results: dict[str, Any]) -> Any:
 
 
 def is_number(value: ArrayLike, name: str) -> bool:
-    return type(value) is float or _numeric(value, name)[1].ndim == 0
+    return type(value) is float or numeric(value, name)[1].ndim == 0
 
 
 def reals(value: ArrayLike, name: str, points: Points) -> Array:
     """A number for each of `points`, in their type and place. One number stands for all."""
-    source, array = _numeric(value, name)
+    source, array = numeric(value, name)
     if array.ndim == 0:
         return points.place.from_numpy(HOST.cast(np.full(points.count, number(array, name)), points.dtype))
     _expect_length(array, name, points.count)
@@ -134,20 +135,20 @@ def _narrowed(place: Place, array: Array, name: str) -> Array:
 
 def indices(value: ArrayLike, name: str, place: Place, length: int | None = None) -> Array:
     """Indices from 0, as int32."""
-    source, array = _numeric(value, name, whole=True)
+    source, array = numeric(value, name, whole=True)
     _expect_length(array, name, length)
     return _moved(_narrowed(source, array, name), source, place, value, name)
 
 
 def host_reals(value: ArrayLike, name: str) -> Array:
     """A NumPy copy in float64, from any device."""
-    place, array = _numeric(value, name)
+    place, array = numeric(value, name)
     return np.array(place.to_numpy(array), np.float64, order="C")
 
 
 def host_indices(value: ArrayLike, name: str) -> Array:
     """A NumPy array of int32, from any device."""
-    place, array = _numeric(value, name, whole=True)
+    place, array = numeric(value, name, whole=True)
     return _narrowed(HOST, place.to_numpy(array), name)
 
 

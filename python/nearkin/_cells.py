@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arguments import host_reals, needs_gradient
+from ._arguments import numeric
 from ._places import HOST, Array, ArrayLike, Place, locate
 
 
@@ -19,7 +19,9 @@ class Cells:
         self.tensor: Array | None = earlier and earlier.tensor
         self.pbc: Array | None = earlier and earlier.pbc
         if cell is not None:
-            self.vectors, self.tensor = host_reals(cell, "cell"), cell.clone() if needs_gradient(cell, "cell") else None
+            place, cell = numeric(cell, "cell")
+            self.vectors = np.array(place.to_numpy(cell), np.float64, order="C")
+            self.tensor = cell.clone() if place.needs_gradient(cell) else None
         if pbc is not None:
             place, flags = locate(pbc, "pbc")
             flags = place.to_numpy(flags)

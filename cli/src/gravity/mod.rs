@@ -46,7 +46,7 @@ impl Gravity {
     where
         for<'a> &'a [T]: Into<Values<'a>>,
     {
-        let device = self.options.device()?;
+        let device = self.options.device.open()?;
         let (mut solver, mut field) = (system.settings.solver::<T>(&device)?, Field::new(&device));
         let start = Instant::now();
         let report = solver.run(&system.bodies()?, &Query::all(), &mut field);

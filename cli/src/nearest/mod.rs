@@ -56,7 +56,7 @@ impl Nearest {
     pub fn run(&self) -> Result<Summary> {
         self.cutoff.map(check_cutoff).transpose()?;
         let scene = self.targets.load(&self.options, &self.cell, Needs::default(), Needs::default())?;
-        let device = self.options.device()?;
+        let device = self.options.device.open()?;
         let found = search::search(self, &device, &scene)?;
         let mut summary = scene.summary();
         self.report(&mut summary, &found);

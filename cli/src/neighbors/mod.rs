@@ -111,7 +111,7 @@ struct Input {
 impl Neighbors {
     pub fn run(&self) -> Result<Summary> {
         let input = self.load()?;
-        let device = self.options.device()?;
+        let device = self.options.device.open()?;
         let found = search::search(self, &device, &input)?;
         Ok(report::summary(self, &device, &input, &found))
     }

@@ -64,7 +64,7 @@ impl Pairlist {
         self.lj.map_or(Ok(()), Potential::check)?;
         let scene = Scene::load(&self.options, &self.cell)?;
         let mut summary = scene.summary();
-        let device = self.options.device()?;
+        let device = self.options.device.open()?;
         let found = build::build(self, &device, scene.sources, radii)?;
         report::add(&mut summary, radii, &found);
         summary.device(&device).time(found.seconds).written(self.options.output.as_ref());

@@ -59,7 +59,7 @@ impl Rdf {
         let mut totals = Totals::new(self.bins.edges(self.cutoff)?);
         let mut selection = self.species.clone().map(Selection::new);
         let trajectory = self.options.open_trajectory(Needs { species: selection.is_some(), ..Needs::default() })?;
-        let device = self.options.device()?;
+        let device = self.options.device.open()?;
 
         let start = Instant::now();
         let mut progress = Progress::new(STEPS);

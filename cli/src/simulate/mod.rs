@@ -88,7 +88,7 @@ impl Simulate {
     where
         for<'a> &'a [T]: Into<Values<'a>>,
     {
-        let device = self.options.device()?;
+        let device = self.options.device.open()?;
         let timer = Instant::now();
         let mut leapfrog = integrator(system, system.settings.solver::<T>(&device)?)?;
         leapfrog.set_clock(start.time, start.step)?;
