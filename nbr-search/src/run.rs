@@ -1,10 +1,16 @@
 //! One query by radius, from its plan to its finished list, on either device.
 
-use nearkin_kernels::internal::BufferExt;
+use std::array::from_fn;
+use std::f64::consts::PI;
+
+use nearkin_kernels::internal::{BufferExt, invalid};
 use nearkin_kernels::{Real, Result};
+use nearkin_sfc::Domain;
+use nearkin_sfc::internal::{length, pad};
 
 use crate::plan::{Outcome, Plan};
 use crate::prepare::prepare;
+use crate::query::Radius;
 use crate::{NeighborList, Query, Search, cpu, gpu};
 
 /// A list is searched for at least this many pairs before anyone asks how much memory there is.
@@ -15,6 +21,7 @@ pub(crate) fn run<T: Real, const D: usize>(
     query: &Query<T, D>,
     list: &mut NeighborList<T, D>,
 ) -> Result<()> {
+    refuse_overflowing_rows(search, query)?;
     let (plan, work) = prepare(search, query, false)?;
     list.begin(plan.targets().len(), &plan.form, plan.stores_shifts())?;
     let mut is_size_guessed = false;
@@ -33,6 +40,41 @@ pub(crate) fn run<T: Real, const D: usize>(
         cpu::sizing::trim(list);
     }
     complete_rows(&plan, list)
+}
+
+/// Counting a row until it overflows takes minutes. In a cell that is periodic on every axis, the volumes tell at once.
+fn refuse_overflowing_rows<T: Real, const D: usize>(search: &Search<T, D>, query: &Query<T, D>) -> Result<()> {
+    let particles = search.particle_count();
+    let Radius::ForAll(radius) = query.radius else { return Ok(()) };
+    if search.space.batch.is_some() || query.targets.count(particles) == 0 || !radius.is_finite() {
+        return Ok(());
+    }
+    // The first row of a half list has all but its own particle's images.
+    let least = particles.saturating_sub(1) as f64 * least_images(&search.domain, radius);
+    if least < f64::from(u32::MAX) {
+        return Ok(());
+    }
+    search.space.check_reach(radius)?;
+    Err(invalid(format!(
+        "the radius {radius:?} gives a target over {least:.1e} neighbors, and a row holds under 2^32 - 1; use a \
+         smaller radius"
+    )))
+}
+
+/// A lower bound on the images of any particle within `radius` of any point, which is zero if an axis is open.
+fn least_images<const D: usize>(domain: &Domain<D>, radius: f64) -> f64 {
+    if domain.periodic_axes().contains(&false) {
+        return 0.0;
+    }
+    // In units of the radius, and filled up with unit vectors.
+    let [a, b, c] = from_fn(|k| match domain.cell().get(k) {
+        Some(vector) => pad(vector.map(|x| x / radius)),
+        None => from_fn(|axis| f64::from(axis == k)),
+    });
+    let volume: f64 = (0..3).map(|k| a[k] * (b[(k + 1) % 3] * c[(k + 2) % 3] - b[(k + 2) % 3] * c[(k + 1) % 3])).sum();
+    // Cells centered on those images cover a ball that is smaller by a cell's reach from its center.
+    let covered = 1.0 - 0.5 * [a, b, c].into_iter().take(D).map(length).sum::<f64>();
+    if covered > 0.0 { [2.0, PI, 4.0 / 3.0 * PI][D - 1] * covered.powi(D as i32) / volume.abs() } else { 0.0 }
 }
 
 /// Repeats a search that gave up too early or outgrew its list. That takes three attempts at most.

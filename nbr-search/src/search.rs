@@ -50,7 +50,7 @@ impl Method {
 pub struct Search<T, const D: usize> {
     pub(crate) device: Device,
     pub(crate) method: Method,
-    domain: Domain<D>,
+    pub(crate) domain: Domain<D>,
     pub(crate) space: Space,
     pub(crate) sources: Cloud<T, D>,
     /// In a batch, the first place of each system, and then the number of particles.

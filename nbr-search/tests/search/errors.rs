@@ -135,6 +135,23 @@ fn a_list_far_beyond_memory_is_refused_before_it_is_counted() -> Result<()> {
 }
 
 #[test]
+fn rows_that_must_overflow_are_refused_before_they_are_counted() -> Result<()> {
+    fn message<const D: usize>(device: &Device, radius: f64) -> Result<String> {
+        let builder = Search::builder(device).domain(Domain::periodic([2.0; D])?);
+        let mut search = builder.build(&testkit::uniform::<f32, D>(2001, 1))?;
+        Ok(search.run(&Query::within(radius).counts_only(), &mut NeighborList::new(device)).unwrap_err().to_string())
+    }
+    for device in testkit::devices() {
+        // 2,000 others, with as many images each as cells fit in the ball less a rim of half a cell for each axis.
+        assert!(message::<3>(&device, 203.0)?.contains("over 8.4e9 neighbors"));
+        assert!(message::<2>(&device, 2002.0)?.contains("over 6.3e9 neighbors"));
+        assert!(message::<1>(&device, 4e6)?.contains("over 8.0e9 neighbors"));
+        assert!(message::<3>(&device, 4000.0)?.contains("2^24 periodic images"));
+    }
+    Ok(())
+}
+
+#[test]
 fn every_allocation_may_fail_without_a_leak_or_a_wrong_list() -> Result<()> {
     let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
     let mut case = changed(|case| (case.radius, case.targets) = (radii_with(0, 0.5, Rule::Max), Of::Range(0..40)));
