@@ -153,13 +153,13 @@ def host_indices(value: ArrayLike, name: str) -> Array:
 
 
 def needs_gradient(value: ArrayLike, name: str) -> bool:
-    return hasattr(value, "requires_grad") and locate(value, name)[0].needs_gradient(value)
+    return value is not None and locate(value, name)[0].needs_gradient(value)
 
 
 def refuse_gradients(what: str, **arguments: ArrayLike) -> None:
     """A result without its gradient would silently spoil that of any sum that it enters."""
     for name, value in arguments.items():
-        if needs_gradient(value, name):
+        if hasattr(value, "requires_grad") and needs_gradient(value, name):
             raise ValueError(f"{name} requires a gradient, and {what} has none; pass {name}.detach()")
 
 

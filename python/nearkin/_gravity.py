@@ -101,8 +101,12 @@ def gravity(
         bool(audit),
         bool(reproducible),
     )
-    layouts = {"a": ((chosen.count, 3), points.dtype), "p": ((chosen.count,), points.dtype)}
-    a, p = place.results([layout if letter in quantities else None for letter, layout in layouts.items()])
+    a, p = place.results(
+        (
+            ((chosen.count, 3), points.dtype) if "a" in quantities else None,
+            ((chosen.count,), points.dtype) if "p" in quantities else None,
+        )
+    )
     try:
         loan = borrow(_core.Gravity, gpu, (points.dtype == "float64", settings))
         report = loan.worker.run(place.stream(), bodies, place.capsules(*chosen.arrays()[:2]), place.capsules(a, p))

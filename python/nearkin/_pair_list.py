@@ -182,7 +182,7 @@ class PairList(Kept):
         forces, ((lennard_jones, pairs, excluded, own), virial) = self._forces(True)
         return forces, Energies(lennard_jones, pairs, excluded, own, np.array(virial))
 
-    def pairs(self, *, with_excluded: bool = False) -> tuple[Array, Array, Array]:
+    def export(self, *, with_excluded: bool = False) -> tuple[Array, Array, Array]:
         """The exact pairs within the cutoff as i, j and S, once each as in a half list, in no special order.
 
         The excluded pairs come last, if they are asked for.

@@ -104,7 +104,7 @@ def test_threads_may_call_at_once_and_share_objects(kind):
         assert_array_equal(
             kind.get(search.neighbor_list(cutoff, **options)), nearkin.neighbor_list(clouds[1], cutoff, **options)
         )
-        assert 2 * len(pairs.pairs()[0]) == len(nearkin.neighbor_list(clouds[1], 0.1, **options))
+        assert 2 * len(pairs.export()[0]) == len(nearkin.neighbor_list(clouds[1], 0.1, **options))
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(16)))

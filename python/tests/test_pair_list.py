@@ -81,7 +81,7 @@ def test_excluded_pairs_have_their_own_coulomb_terms():
     assert_allclose(energies.coulomb_excluded, 3 * (CHARGES[[0, 4]] * CHARGES[[1, 5]] * (erfc(1.25 * d) - 1) / d).sum())
     assert_allclose(energies.coulomb_self, -3 * 1.25 / np.sqrt(np.pi) * (CHARGES**2).sum())
     assert energies.lennard_jones == 0 != energies.coulomb_pairs
-    assert len(pairs.pairs(with_excluded=True)[0]) == len(pairs.pairs()[0]) + 2 == pairs.stats().pairs
+    assert len(pairs.export(with_excluded=True)[0]) == len(pairs.export()[0]) + 2 == pairs.stats().pairs
 
 
 def test_it_follows_the_atoms_and_leaves_held_forces_alone(kind):
@@ -95,7 +95,7 @@ def test_it_follows_the_atoms_and_leaves_held_forces_alone(kind):
     for forces, frame in zip(map(kind.get, held), frames, strict=True):
         assert forces.dtype == np.float32
         assert_allclose(forces, reference(frame, energy_of)[0], atol=1e-3)
-    assert_same_pairs(kind.get(pairs.pairs(with_excluded=True)), half_pairs(frames[-1]))
+    assert_same_pairs(kind.get(pairs.export(with_excluded=True)), half_pairs(frames[-1]))
     assert pairs.audit() == 0
 
 

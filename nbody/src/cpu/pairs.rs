@@ -68,7 +68,8 @@ impl Pairs {
             (Law::Plummer, true) => {
                 dispatch!(level, s => self.each::<_, T, MUTUAL, false, true>(s, tile, targets, sums))
             }
-            _ => dispatch!(level, s => self.each::<_, T, MUTUAL, true, true>(s, tile, targets, sums)),
+            (_, false) => dispatch!(level, s => self.each::<_, T, MUTUAL, true, false>(s, tile, targets, sums)),
+            (_, true) => dispatch!(level, s => self.each::<_, T, MUTUAL, true, true>(s, tile, targets, sums)),
         }
     }
 
