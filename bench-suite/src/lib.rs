@@ -28,22 +28,26 @@ pub use row::{Details, FieldError, Peer, Row, Tiles, Upkeep, Workload};
 pub use rows::rows;
 
 // The manual's examples run as doctests here, because a published crate cannot include files outside its folder.
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct Readme;
+macro_rules! pages {
+    ($($name:ident = $path:literal),* $(,)?) => {
+        $(#[cfg(doctest)] #[doc = include_str!(concat!("../../", $path))] struct $name;)*
+    };
+}
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/neighbors.md")]
-struct NeighborsPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/pair-functions.md")]
-struct PairFunctionsPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/gravity.md")]
-struct GravityPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/pair-lists.md")]
-struct PairListsPage;
+pages!(
+    Readme = "README.md",
+    Neighbors = "docs/neighbors.md",
+    PairFunctions = "docs/pair-functions.md",
+    Gravity = "docs/gravity.md",
+    Simulation = "docs/simulation.md",
+    PairLists = "docs/pair-lists.md",
+    KernelsReadme = "kernels/README.md",
+    WarpPrimsReadme = "warp-prims/README.md",
+    SfcReadme = "sfc/README.md",
+    OctreeReadme = "octree/README.md",
+    NbrSearchReadme = "nbr-search/README.md",
+    NbodyReadme = "nbody/README.md",
+    PairlistReadme = "pairlist/README.md",
+);
+#[cfg(feature = "cuda")]
+pages!(OwnCuda = "docs/own-cuda.md");

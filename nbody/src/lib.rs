@@ -44,7 +44,9 @@ pub use bodies::{Bodies, Softening};
 pub use field::{Field, Report};
 pub use gravity::{Gravity, GravityBuilder, Method, gravity};
 pub use leapfrog::{Leapfrog, State, Totals};
-pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Grid, Positions, Program, Real, Result, Values};
+pub use nearkin_kernels::{
+    Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Positions, Program, Real, Result, Values,
+};
 pub use nearkin_sfc::Domain;
 pub use query::Query;
 

@@ -54,7 +54,9 @@ pub use export::{Csr, Edges, Padded, Padding};
 pub use function::{Pair, PairData, PairFunction, Parity, Sums};
 pub use list::NeighborList;
 pub use nearest::nearest;
-pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Grid, Pod, Positions, Program, Real, Result, Values};
+pub use nearkin_kernels::{
+    Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Pod, Positions, Program, Real, Result, Values,
+};
 pub use nearkin_sfc::Domain;
 pub use nearkin_warp_prims::gather;
 pub use query::{Query, Rule, Targets};

@@ -57,7 +57,9 @@ pub use export::{Pairs, pairs};
 pub use force_field::{Coulomb, ForceField, LennardJones, Mixing};
 pub use forces::Energies;
 pub use list::PairList;
-pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Grid, Pod, Positions, Program, Real, Result, Values};
+pub use nearkin_kernels::{
+    Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Pod, Positions, Program, Real, Result, Values,
+};
 pub use nearkin_nbr_search::{Pair, PairData, PairFunction, Parity, Sums};
 pub use nearkin_sfc::Domain;
 pub use schedule::Schedule;

@@ -208,7 +208,7 @@ impl Lattice {
         combine(image.map(f64::from), &self.reduced_in_cell).map(|x| x as i32)
     }
 
-    /// Moves a finite position into the reduced cell, unless it is over [`MAX_CELLS_AWAY`].
+    /// Moves a finite position into the reduced cell, unless it is over `MAX_CELLS_AWAY`.
     #[inline(always)]
     pub fn wrap<T: Real>(&self, position: [T; 3]) -> Option<Wrapped<T>> {
         self.wrap_into(position, [0.0; 3])
@@ -261,7 +261,7 @@ impl Lattice {
         range
     }
 
-    /// The number of images in a range, unless that is over [`MAX_IMAGES`] or a shift would be too long.
+    /// The number of images in a range, unless that is over `MAX_IMAGES` or a shift would be too long.
     #[inline(always)]
     pub fn count_images(&self, [first, last]: [[i32; 3]; 2]) -> Option<u32> {
         let (first, last) = (first.map(f64::from), last.map(f64::from));

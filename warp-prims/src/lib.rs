@@ -35,7 +35,7 @@ mod permute;
 mod scan;
 mod sort;
 
-pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Grid, Header, Pod, Program, Result};
+pub use nearkin_kernels::{Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Pod, Program, Result};
 pub use permute::{gather, invert_permutation, scatter};
 pub use scan::{Reduction, Scalar, Scanner};
 pub use sort::{SortKey, Sorter, sort};
