@@ -8,6 +8,7 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use clap::Args;
 
 use crate::particles::{AXES, Cell, Particles};
+use crate::read::shown;
 
 #[derive(Args)]
 pub struct CellOptions {
@@ -28,7 +29,7 @@ impl CellOptions {
 
     /// What gave the cell, as a message calls it.
     pub fn source(&self, file: &Path) -> String {
-        if self.numbers.is_some() { "--box".into() } else { file.display().to_string() }
+        if self.numbers.is_some() { "--box".into() } else { shown(file) }
     }
 
     /// Gives the particles the cell and the periodic axes that were asked for.

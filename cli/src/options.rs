@@ -3,19 +3,21 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use same_file::Handle;
 
 use crate::columns::Columns;
 use crate::device::DeviceChoice;
 use crate::particles::{Particles, Precision};
-use crate::read::{Needs, Trajectory, read};
+use crate::read::{Choices, Ending, Frame, Needs, Trajectory, is_stdin, read, shown};
 use crate::write::Output;
 
 #[derive(Args)]
 pub struct Options {
-    /// The particles: .xyz, .gro, .pdb, .tipsy, .npy, .npz, or a table (.csv, .tsv, .txt, .dat)
+    /// The particles: .xyz, .gro, .pdb, .lammpstrj, .tipsy, .npy, .npz or a table (.csv, .txt), with or without .gz;
+    /// - is standard input
     pub file: PathBuf,
 
     /// Where to compute; auto takes the first GPU if it works, and otherwise the CPU
@@ -26,7 +28,15 @@ pub struct Options {
     #[arg(long, value_enum, ignore_case = true)]
     precision: Option<Precision>,
 
-    /// A role for each column of a table or .npy file, such as _,mass,x,y,z
+    /// Read FILE as if it had this ending, such as xyz, lammpstrj or csv.gz
+    #[arg(long, value_name = "ENDING")]
+    format: Option<Ending>,
+
+    /// Read only this frame: from 0, negative from the end, or last [default: 0; all for rdf]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    frame: Option<Frame>,
+
+    /// A role for each column of a table, LAMMPS dump or .npy file, such as _,mass,x,y,z
     #[arg(long, value_name = "ROLES")]
     columns: Option<Columns>,
 
@@ -40,9 +50,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// Reads the particles, as [`Options::load_file`] does, with the columns and in the precision that were asked for.
+    /// Reads the particles, as [`Options::load_file`] does, in the way and in the precision that were asked for.
     pub fn load(&self, needs: Needs) -> Result<Particles> {
-        self.load_file(&self.file, self.columns.as_ref(), needs, self.precision)
+        self.load_file(&self.file, &self.choices(), needs, self.precision)
     }
 
     /// Checks that the output can be written, then reads a file and prints any warnings about it.
@@ -50,26 +60,38 @@ impl Options {
     pub fn load_file(
         &self,
         path: &Path,
-        columns: Option<&Columns>,
+        choices: &Choices,
         needs: Needs,
         precision: Option<Precision>,
     ) -> Result<Particles> {
         self.check_output(path)?;
-        let mut particles = read(path, columns, needs)?;
+        let mut particles = read(path, choices, needs)?;
         particles.warnings.iter().for_each(|warning| warn(path, warning));
         let precision = precision.unwrap_or(particles.coordinates.precision());
-        particles.convert(precision).with_context(|| path.display().to_string())?;
+        particles.convert(precision).with_context(|| shown(path))?;
         Ok(particles)
     }
 
     /// Checks that the output can be written, and opens the file to read all its frames.
     pub fn open_trajectory(&self, needs: Needs) -> Result<Trajectory<'_>> {
         self.check_output(&self.file)?;
-        Trajectory::open(&self.file, self.columns.as_ref(), needs, self.precision)
+        Trajectory::open(&self.file, self.choices(), needs, self.precision)
+    }
+
+    fn choices(&self) -> Choices {
+        Choices { format: self.format, columns: self.columns.clone(), frame: self.frame }
     }
 
     fn check_output(&self, input: &Path) -> Result<()> {
-        self.output.as_ref().map_or(Ok(()), |output| output.check(input))
+        let Some(output) = &self.output else { return Ok(()) };
+        output.check(input)?;
+        let is_redirected = || Ok::<_, io::Error>(Handle::stdin()? == Handle::from_path(output.path())?);
+        ensure!(
+            !(is_stdin(input) && is_redirected().unwrap_or(false)),
+            "{}: it is the input; choose another name",
+            output.failure()
+        );
+        Ok(())
     }
 }
 
@@ -80,5 +102,5 @@ pub fn name(choice: impl ValueEnum) -> String {
 
 /// Prints a doubt about a file.
 pub fn warn(path: &Path, warning: &str) {
-    writeln!(io::stderr(), "warning: {}: {warning}", path.display()).ok();
+    writeln!(io::stderr(), "warning: {}: {warning}", shown(path)).ok();
 }

@@ -37,7 +37,7 @@ pub struct Particles {
 pub(crate) struct History {
     /// The run that wrote an `.npz` snapshot.
     pub run: Option<Run>,
-    /// The time in a Tipsy header.
+    /// The time in a Tipsy header or a LAMMPS dump.
     pub time: Option<f64>,
     pub tipsy: Option<Extras>,
     /// The parts of the file that no snapshot will hold, as a message calls them.

@@ -21,6 +21,11 @@ impl Species {
         self.of_particles.push(code);
     }
 
+    /// The species of the particles at `indices`, which name each once.
+    pub fn reordered(self, indices: impl Iterator<Item = usize>) -> Self {
+        Self { of_particles: indices.map(|index| self.of_particles[index]).collect(), codes: self.codes }
+    }
+
     /// The number of particles.
     pub fn len(&self) -> usize {
         self.of_particles.len()

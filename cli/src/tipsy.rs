@@ -1,4 +1,4 @@
-//! The layout of a Tipsy snapshot: a header, then gas, dark and star records of 32-bit floats.
+//! The layout of a Tipsy snapshot: a header, then gas, dark and star records of floats. We write them with 32 bits.
 
 use std::io::{BufWriter, Write};
 
@@ -14,9 +14,6 @@ pub enum Slot {
     /// A column of [`Extras::fields`].
     Extra(usize),
 }
-
-/// The floats before the slots.
-pub const COMMON_FLOATS: usize = 7;
 
 pub const EXTRA_FIELDS: usize = 5;
 const DENSITY: Slot = Slot::Extra(0);

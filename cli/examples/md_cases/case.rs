@@ -56,7 +56,7 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn read(folder: &'a Folder, name: &'a str) -> Result<Self> {
-        let particles = read(&folder.path.join(format!("{name}.gro")), None, Needs::default())?;
+        let particles = read(&folder.path.join(format!("{name}.gro")), &Default::default(), Needs::default())?;
         let (Numbers::F64(coordinates), Some(cell)) = (&particles.coordinates, particles.cell) else {
             bail!("{name}.gro has no box");
         };

@@ -1,99 +1,78 @@
-//! All frames of a file, one at a time.
+//! The frames of a file, one at a time.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
+use std::iter::{from_fn, once};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
+use super::format::Format;
+use super::pick::in_frame;
+use super::source::{Source, shown};
 use super::text::Lines;
-use super::{Format, Needs, Visit, gro, npy, npz, open, pdb, table, tipsy, xyz};
+use super::{Choices, Needs, check, gro, lammps, npy, npz, pdb, read_one, table, tipsy, xyz};
 use crate::columns::Columns;
 use crate::particles::{Particles, Precision};
 
 /// An open file whose frames have not been read.
 pub struct Trajectory<'a> {
     path: &'a Path,
-    file: File,
-    format: Format,
-    columns: Option<&'a Columns>,
+    source: Source,
+    choices: Choices,
     needs: Needs,
     precision: Option<Precision>,
 }
 
 impl<'a> Trajectory<'a> {
     /// Chooses the format as [`read`](super::read) does. The precision is by default that of each frame.
-    pub fn open(
-        path: &'a Path,
-        columns: Option<&'a Columns>,
-        needs: Needs,
-        precision: Option<Precision>,
-    ) -> Result<Self> {
-        let (file, format) = open(path, columns).with_context(|| path.display().to_string())?;
-        Ok(Self { path, file, format, columns, needs: Needs { every_frame: true, ..needs }, precision })
+    pub fn open(path: &'a Path, choices: Choices, needs: Needs, precision: Option<Precision>) -> Result<Self> {
+        let source = Source::open(path, &choices).with_context(|| shown(path))?;
+        Ok(Self { path, source, choices, needs: Needs { full_cell: true, ..needs }, precision })
     }
 
-    /// Calls `visit` with each frame and the fraction of the file that has been read, which a pipe cannot tell.
+    /// Calls `visit` with each frame, or only with the one that was chosen, and with the fraction of the file that has
+    /// been read, if that is known.
     ///
-    /// Errors, also those of `visit`, start with the path and, after the first frame, the frame's number from 1.
+    /// Errors, also those of `visit`, start with the path and, after the first frame, the frame's number.
     pub fn each_frame(self, mut visit: impl FnMut(Particles, Option<f64>) -> Result<()>) -> Result<()> {
-        let Self { path, file, format, columns, needs, precision } = self;
-        let mut done = 0_u64;
-        let mut read = || {
-            // Both handles share one position.
-            let (mut gauge, length) = (file.try_clone()?, file.metadata()?.len());
-            read_frames(file.try_clone()?, format, columns, needs, &mut |mut frame| {
-                if needs.species && frame.species.is_none() && frame.count() > 0 {
-                    bail!("--species needs a species for each particle, but the file gives none; {}", advice(format));
-                }
-                frame.convert(precision.unwrap_or(frame.coordinates.precision()))?;
-                let position = gauge.stream_position().ok().filter(|_| length > 0);
-                visit(frame, position.map(|bytes| bytes as f64 / length as f64))?;
-                done += 1;
-                Ok(())
-            })
+        let Self { path, mut source, choices, needs, precision } = self;
+        let (format, mut gauge, mut done) = (source.format, source.gauge()?, 0);
+        let mut visit = |mut frame: Particles| {
+            check(&frame, format, needs)?;
+            frame.convert(precision.unwrap_or(frame.coordinates.precision()))?;
+            visit(frame, gauge())?;
+            done += 1;
+            Ok(())
         };
-        read().with_context(|| match done {
-            0 => path.display().to_string(),
-            _ => format!("{}: frame {}", path.display(), done + 1),
-        })
+        let outcome = match format {
+            _ if choices.frame.is_some() => read_one(path, source, &choices, needs).and_then(visit),
+            Format::Npz => source.into_seekable().and_then(|bytes| npz::each_frame(bytes, needs, visit)),
+            _ => stream(&mut source, choices.columns.as_ref(), needs, true).try_for_each(|frame| visit(frame?)),
+        };
+        outcome.map_err(|error| in_frame(error, done)).with_context(|| shown(path))
     }
 }
 
-fn read_frames(file: File, format: Format, columns: Option<&Columns>, needs: Needs, visit: Visit) -> Result<()> {
-    fn drain(mut next: impl FnMut() -> Result<Option<Particles>>, visit: Visit) -> Result<()> {
-        std::iter::from_fn(|| next().transpose()).try_for_each(|frame| visit(frame?))
+/// The frames of a file that is read from front to back. An array with three axes counts only if it `may_stack` them.
+pub(super) fn stream<'a>(
+    source: &'a mut Source,
+    columns: Option<&'a Columns>,
+    needs: Needs,
+    may_stack: bool,
+) -> Box<dyn Iterator<Item = Result<Particles>> + 'a> {
+    fn each<'a, S: 'a>(
+        mut state: S,
+        mut next: impl FnMut(&mut S) -> Result<Option<Particles>> + 'a,
+    ) -> Box<dyn Iterator<Item = Result<Particles>> + 'a> {
+        Box::new(from_fn(move || next(&mut state).transpose()))
     }
-    match format {
-        Format::Xyz => {
-            let mut lines = Lines::new(file);
-            drain(|| xyz::next_frame(&mut lines, needs), visit)
-        }
-        Format::Gro => {
-            let mut lines = Lines::new(file);
-            drain(|| gro::next_frame(&mut lines, needs), visit)
-        }
-        Format::Pdb => {
-            let mut frames = pdb::Frames::new(file);
-            drain(|| frames.next_frame(needs), visit)
-        }
-        Format::Tipsy => {
-            let mut source = BufReader::new(file);
-            drain(|| (!source.fill_buf()?.is_empty()).then(|| tipsy::next_frame(&mut source, needs)).transpose(), visit)
-        }
-        Format::Npy => npy::each_frame(file, columns, needs, visit),
-        Format::Npz => npz::each_frame(file, needs, visit),
-        Format::Table => visit(table::read(file, columns, needs)?),
-    }
-}
-
-/// How to give a file species.
-fn advice(format: Format) -> &'static str {
-    match format {
-        Format::Xyz => "declare their column in Properties, as in species:S:1:pos:R:3",
-        Format::Npy => "name their column with --columns, such as x,y,z,species",
-        Format::Npz => "save a number for each in an array named species",
-        Format::Table => "name their column species, in the header or with --columns",
-        Format::Gro | Format::Pdb | Format::Tipsy => "convert it to a table or an XYZ file with species",
+    match source.format {
+        Format::Xyz => each(Lines::new(source), move |lines| xyz::next_frame(lines, needs)),
+        Format::Gro => each(Lines::new(source), move |lines| gro::next_frame(lines, needs)),
+        Format::Pdb => each(pdb::Frames::new(source), move |frames| frames.next_frame(needs)),
+        Format::Lammps => each(Lines::new(source), move |lines| lammps::next_frame(lines, columns, needs)),
+        Format::Tipsy => each(tipsy::Frames::new(source), move |frames| frames.next_frame(needs)),
+        Format::Npy => each(npy::Frames::new(source, may_stack), move |frames| frames.next_frame(columns, needs)),
+        Format::Table => Box::new(once(table::read(source, columns, needs))),
+        Format::Npz => unreachable!("an archive starts at its index, which comes last"),
     }
 }

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
 
-use super::Needs;
 use super::ending::{decimals, doubt, too_short};
 use super::text::{Line, Lines, number, quoted, too_few_atoms};
+use super::{Needs, check_count};
 use crate::particles::{Cell, Numbers, Particles};
 use crate::species::Species;
 
@@ -17,7 +17,7 @@ const ATOM_NAME: Range<usize> = 10..15;
 
 /// The next frame, or `None` at the end of the file.
 pub fn next_frame(lines: &mut Lines<impl Read>, needs: Needs) -> Result<Option<Particles>> {
-    let Some(count) = atom_count(lines)? else { return Ok(None) };
+    let Some(count) = atom_count(lines)?.map(check_count).transpose()? else { return Ok(None) };
     let mut species = needs.species.then(Species::default);
     let mut coordinates = Vec::new();
     let mut width = None;

@@ -1,57 +1,47 @@
-//! Readers, one for each format, and the choice between them.
+//! Readers, one for each format, and what a job asks of them.
 
 mod ending;
+mod format;
 mod frames;
 mod gro;
+mod lammps;
 mod npy;
 mod npz;
 mod pdb;
+mod pick;
+mod source;
 mod table;
 mod text;
 mod tipsy;
 mod xyz;
 
-use std::fs::File;
-use std::io::{BufReader, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use self::format::Ending;
+use self::format::Format;
 pub(crate) use self::frames::Trajectory;
-use self::text::Lines;
+use self::frames::stream;
+pub use self::pick::Frame;
+use self::pick::in_frame;
+use self::source::Source;
+pub(crate) use self::source::{is_stdin, shown};
 pub(crate) use self::text::quoted;
 use crate::columns::Columns;
 use crate::particles::Particles;
 use crate::property::Property;
-use crate::tipsy::HEADER_BYTES;
 
-/// A kind of particle file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Format {
-    Xyz,
-    Gro,
-    Pdb,
-    Tipsy,
-    Npy,
-    Npz,
-    Table,
+/// What the user says about a file.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    /// Takes the place of the file's own ending.
+    pub format: Option<Ending>,
+    /// Takes the place of the file's own names for its columns.
+    pub columns: Option<Columns>,
+    /// The one frame to read.
+    pub frame: Option<Frame>,
 }
-
-const ENDINGS: [(&str, Format); 13] = [
-    ("xyz", Format::Xyz),
-    ("extxyz", Format::Xyz),
-    ("gro", Format::Gro),
-    ("pdb", Format::Pdb),
-    ("ent", Format::Pdb),
-    ("tipsy", Format::Tipsy),
-    ("std", Format::Tipsy),
-    ("npy", Format::Npy),
-    ("npz", Format::Npz),
-    ("csv", Format::Table),
-    ("tsv", Format::Table),
-    ("txt", Format::Table),
-    ("dat", Format::Table),
-];
 
 /// What a job needs beyond positions. The rest of a file is not looked at.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,12 +54,9 @@ pub struct Needs {
     pub history: bool,
     /// Whether a file must name each particle's species.
     pub species: bool,
-    /// Whether the job goes on to the later frames.
-    pub every_frame: bool,
+    /// Whether the job takes the particles for all that the cell holds.
+    pub full_cell: bool,
 }
-
-/// Takes one frame.
-type Visit<'a> = &'a mut dyn FnMut(Particles) -> Result<()>;
 
 impl Needs {
     pub(crate) fn has(&self, property: Property) -> bool {
@@ -81,57 +68,60 @@ impl Needs {
     }
 }
 
-/// Reads the first frame of the file at `path`. Errors start with the path.
-///
-/// The ending decides the format. A file with an unknown one is a table if `columns` is given, and otherwise must
-/// have a Tipsy header, because simulations name their snapshots by step.
-pub fn read(path: &Path, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
-    read_any(path, columns, needs).with_context(|| path.display().to_string())
-}
-
-fn open(path: &Path, columns: Option<&Columns>) -> Result<(File, Format)> {
-    ensure!(!path.is_dir(), "this is a folder; name a particle file");
-    let mut file = File::open(path).context("cannot open the file")?;
-    let ending = path.extension().unwrap_or_default();
-    let format = match ENDINGS.into_iter().find(|(known, _)| ending.eq_ignore_ascii_case(known)) {
-        Some((_, format)) => format,
-        None if columns.is_some() => Format::Table,
-        None if starts_like_tipsy(&mut file)? => Format::Tipsy,
-        None => bail!(
-            "the file's ending names no known format; use one of .{}, or pass --columns to read it as a table",
-            ENDINGS.map(|(ending, _)| ending).join(" .")
-        ),
+/// Reads one frame, by default the first, of the file at `path` or, if that is `-`, of standard input.
+/// Errors start with the path.
+pub fn read(path: &Path, choices: &Choices, needs: Needs) -> Result<Particles> {
+    let read = || {
+        let source = Source::open(path, choices)?;
+        let format = source.format;
+        let mut particles = read_one(path, source, choices, needs)?;
+        check(&particles, format, needs)?;
+        particles.warnings.extend((particles.count() == 0).then(|| "the file holds no particles".into()));
+        anyhow::Ok(particles)
     };
-    ensure!(
-        columns.is_none() || matches!(format, Format::Table | Format::Npy),
-        "--columns is for tables and .npy files; leave it out, or give the file the ending .txt if it is a table"
-    );
-    Ok((file, format))
+    read().with_context(|| shown(path))
 }
 
-fn read_any(path: &Path, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
-    let (file, format) = open(path, columns)?;
-    let or_none = |frame: Option<Particles>| frame.unwrap_or_else(Particles::none);
-    let mut particles = match format {
-        Format::Xyz => xyz::next_frame(&mut Lines::new(file), needs).map(or_none),
-        Format::Gro => gro::next_frame(&mut Lines::new(file), needs).map(or_none),
-        Format::Pdb => pdb::Frames::new(file).next_frame(needs).map(or_none),
-        Format::Tipsy => tipsy::next_frame(&mut BufReader::new(file), needs),
-        Format::Npy => npy::read(BufReader::new(file), columns, needs),
-        Format::Npz => npz::read(file, needs),
-        Format::Table => table::read(file, columns, needs),
-    }?;
+fn read_one(path: &Path, mut source: Source, choices: &Choices, needs: Needs) -> Result<Particles> {
+    if source.format == Format::Npz {
+        return npz::read(source.into_seekable()?, choices.frame, needs);
+    }
+    let (columns, mut frame) = (choices.columns.as_ref(), choices.frame.unwrap_or(Frame::FIRST));
+    // Counting first takes a second pass, but holds one frame instead of many.
+    if frame.held() > 1 && source.can_repeat() {
+        let count_one = |count, frame: Result<_>| frame.map(|_| count + 1).map_err(|error| in_frame(error, count));
+        frame = frame.among(stream(&mut source, columns, Needs::default(), true).try_fold(0, count_one)?)?;
+        source = Source::open(path, choices)?;
+    }
+    let (found, count) = frame.pick(stream(&mut source, columns, needs, choices.frame.is_some()))?;
+    source.finish()?;
+    found.or(choices.frame.is_none().then(Particles::none)).ok_or_else(|| frame.absent(count))
+}
+
+/// Refuses a count that no job takes, before any memory is spent on it.
+fn check_count(count: u64) -> Result<u64> {
+    const MOST: u64 = (1 << 31) - 1;
     ensure!(
-        !(needs.open_space && particles.cell.is_some_and(|cell| cell.periodic.contains(&true))),
+        count <= MOST,
+        "the file declares {count} particles, and the limit is {MOST}; \
+         if it is damaged or truncated, get it again, and otherwise split it"
+    );
+    Ok(count)
+}
+
+/// Refuses a frame that does not give the job what it needs.
+fn check(frame: &Particles, format: Format, needs: Needs) -> Result<()> {
+    ensure!(
+        !(needs.open_space && frame.cell.is_some_and(|cell| cell.periodic.contains(&true))),
         "the file has a periodic cell, and gravity is for open space; pass --periodic none to ignore the cell"
     );
-    let is_missing = |property| property != Property::Velocity && !particles.properties.contains_key(&property);
+    let is_missing = |property| property != Property::Velocity && !frame.properties.contains_key(&property);
     match needs.properties.iter().find(|&&property| is_missing(property)) {
-        _ if particles.count() == 0 => particles.warnings.push("the file holds no particles".into()),
+        _ if frame.count() == 0 => Ok(()),
         Some(&property) => bail!(lack(property, format)),
-        None => {}
+        None if needs.species && frame.species.is_none() => bail!(lack_of_species(format)),
+        None => Ok(()),
     }
-    Ok(particles)
 }
 
 /// The message for a file without a property that the job needs.
@@ -149,6 +139,8 @@ fn lack(property: Property, format: Format) -> String {
         Format::Npy => format!("name their column with --columns, such as x,y,z,{name}"),
         Format::Npz => format!("save them as an array named {name}"),
         Format::Table => format!("name their column {name}, in the header or with --columns"),
+        Format::Lammps if property == Property::Softening => "name their column with --columns".into(),
+        Format::Lammps => format!("add {name} to the dump's attributes, or name their column with --columns"),
         Format::Gro | Format::Pdb | Format::Tipsy => {
             format!("convert it to a table, extended XYZ or NumPy file with {plural}")
         }
@@ -156,15 +148,14 @@ fn lack(property: Property, format: Format) -> String {
     format!("{asker} needs a {name} for each particle, but the file gives none; {advice}{other_way}")
 }
 
-fn starts_like_tipsy(file: &mut File) -> Result<bool> {
-    let header = read_up_to(file, HEADER_BYTES as u64)?;
-    file.rewind()?;
-    Ok(tipsy::Header::parse(&header).is_some())
-}
-
-/// The next `limit` bytes, or all that are left. Memory grows with the bytes found, so a false `limit` costs nothing.
-fn read_up_to(source: &mut impl Read, limit: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    source.take(limit).read_to_end(&mut bytes).context("cannot read the file")?;
-    Ok(bytes)
+fn lack_of_species(format: Format) -> String {
+    let advice = match format {
+        Format::Xyz => "declare their column in Properties, as in species:S:1:pos:R:3",
+        Format::Lammps => "add type or element to the dump's attributes",
+        Format::Npy => "name their column with --columns, such as x,y,z,species",
+        Format::Npz => "save a number for each in an array named species",
+        Format::Table => "name their column species, in the header or with --columns",
+        Format::Gro | Format::Pdb | Format::Tipsy => "convert it to a table or an XYZ file with species",
+    };
+    format!("--species needs a species for each particle, but the file gives none; {advice}")
 }

@@ -1,19 +1,20 @@
 //! NumPy's `.npz`: a zip archive, compressed or not, with an array named `position` and one for each property.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::{BufReader, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use zip::ZipArchive;
 
-use super::{Needs, Visit, npy, read_up_to};
+use super::source::{Seekable, read_up_to};
+use super::{Frame, Needs, npy};
 use crate::particles::{Numbers, Particles};
 use crate::run::{Run, TIPSY_COUNTS, TIPSY_FIELDS, VERSION_NAME, check_version};
+use crate::species::Species;
 use crate::tipsy::{EXTRA_FIELDS, Extras};
 
 struct Archive {
-    zip: ZipArchive<BufReader<File>>,
+    zip: ZipArchive<BufReader<Box<dyn Seekable>>>,
     /// The arrays that nothing has opened.
     unread: BTreeSet<String>,
     names: Vec<String>,
@@ -21,7 +22,7 @@ struct Archive {
 }
 
 impl Archive {
-    fn open(mut file: File) -> Result<Self> {
+    fn open(mut file: Box<dyn Seekable>) -> Result<Self> {
         ensure!(b"PK".starts_with(&read_up_to(&mut file, 2)?), "this is not an .npz file; write it with numpy.savez");
         // An archive's index comes last, so any cut loses it.
         let zip = ZipArchive::new(BufReader::new(file))
@@ -58,6 +59,10 @@ impl Archive {
         read(&mut entry).map(Some).with_context(|| format!("array {name}"))
     }
 
+    fn species(&mut self, needs: Needs) -> Result<Option<Species>> {
+        if needs.species { self.array("species", |entry| npy::read_species(entry)) } else { Ok(None) }
+    }
+
     fn number(&mut self, name: &str) -> Result<Option<f64>> {
         Ok(self.array(name, |entry| npy::read_single(entry))?.flatten())
     }
@@ -77,33 +82,43 @@ impl Archive {
 }
 
 /// Visits the frames of the positions. One array of species serves all of them.
-pub fn each_frame(file: File, needs: Needs, visit: Visit) -> Result<()> {
-    let mut archive = Archive::open(file)?;
-    let species = if needs.species { archive.array("species", |entry| npy::read_species(entry))? } else { None };
+pub fn each_frame(
+    bytes: Box<dyn Seekable>,
+    needs: Needs,
+    mut visit: impl FnMut(Particles) -> Result<()>,
+) -> Result<()> {
+    let mut archive = Archive::open(bytes)?;
+    let species = archive.species(needs)?;
     let warnings: Vec<String> = archive.doubt(needs).into_iter().collect();
     archive.positions(|entry| {
-        npy::each_frame(entry, None, Needs::default(), &mut |frame| {
-            let count = frame.count();
-            let named = species.as_ref().map_or(count, |species| species.len());
-            ensure!(named == count, "there are {count} particles, but {named} species; save one for each particle");
-            visit(Particles { species: species.clone(), warnings: warnings.clone(), ..frame })
-        })
+        let mut frames = npy::Frames::new(entry, true);
+        while let Some(frame) = frames.next_frame(None, Needs::default())? {
+            visit(Particles { warnings: warnings.clone(), ..with_species(frame, species.clone())? })?;
+        }
+        Ok(())
     })
 }
 
-pub fn read(file: File, needs: Needs) -> Result<Particles> {
-    let mut archive = Archive::open(file)?;
-    let mut particles = archive.positions(|entry| npy::read(entry, None, Needs::default()))?;
-    let (count, dimensions) = (particles.count(), particles.dimensions);
+fn with_species(frame: Particles, species: Option<Species>) -> Result<Particles> {
+    let count = frame.count();
+    let named = species.as_ref().map_or(count, Species::len);
+    ensure!(named == count, "there are {count} particles, but {named} species; save one for each particle");
+    Ok(Particles { species, ..frame })
+}
+
+pub fn read(bytes: Box<dyn Seekable>, frame: Option<Frame>, needs: Needs) -> Result<Particles> {
+    let mut archive = Archive::open(bytes)?;
+    let (particles, slice) = archive.positions(|entry| npy::read_positions(entry, frame))?;
+    let mut particles = with_species(particles, archive.species(needs)?)?;
     for &property in needs.properties {
-        let numbers = archive.array(property.name(), |entry| npy::read_property(entry, property, count, dimensions))?;
+        let numbers = archive.array(property.name(), |entry| npy::read_property(entry, property, &particles, slice))?;
         particles.properties.extend(numbers.map(|numbers| (property, numbers)));
     }
     if archive.is_snapshot && needs.is_for_gravity() {
         particles.history.run = Some(Run::read(|name| archive.number(name))?);
     }
     if needs.history {
-        particles.history.tipsy = archive.tipsy_extras(count)?;
+        particles.history.tipsy = archive.tipsy_extras(particles.count())?;
         // A snapshot gets new potentials.
         archive.unread.remove("potential");
         particles.history.unread = archive.unread.iter().map(|name| format!("array {name}")).collect();

@@ -98,7 +98,7 @@ impl<R: Read> Frames<R> {
                 "CRYST" => {
                     self.cell = cell(&line).map_err(|fault| line.place.malformed(fault))?;
                     records.has_cell = true;
-                    records.warnings.extend(symmetry_doubt(&line).filter(|_| needs.every_frame && self.cell.is_some()));
+                    records.warnings.extend(symmetry_doubt(&line).filter(|_| needs.full_cell && self.cell.is_some()));
                     true
                 }
                 // Serial numbers above 99,999 may start with a letter, which then touches the record's name.

@@ -5,11 +5,15 @@ use std::fmt::Display;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 
 use crate::particles::{AXES, Numbers, finite};
 use crate::property::{Placed, Property};
+
+/// The verdict on a file whose first line holds a zero byte.
+pub const NOT_TEXT: &str = "the file is not text; if it is gzip, add .gz to its name or to --format, and otherwise \
+                            unpack it or save it as text in UTF-8";
 
 /// A line's place in its file.
 #[derive(Clone, Copy)]
@@ -39,7 +43,8 @@ impl Place {
         Ok(())
     }
 
-    fn parse(self, name: &str, field: &str) -> Result<f64> {
+    /// The number in `field`, which an error calls `name`.
+    pub fn parse(self, name: &str, field: &str) -> Result<f64> {
         number(field).ok_or_else(|| {
             let is_grouped = field.replace([',', '.', '\'', '\u{a0}', '\u{202f}'], "").parse::<i64>().is_ok()
                 && !field.ends_with(',');
@@ -119,6 +124,8 @@ impl<R: Read> Lines<R> {
 
     /// The next line, or `None` at the end of the file.
     pub fn next_line(&mut self) -> Result<Option<Line>> {
+        /// Far beyond any real line. A small gzip file can hold one that would fill the memory.
+        const LONGEST: usize = 1 << 26;
         if self.put_back.is_some() {
             return Ok(self.put_back.take());
         }
@@ -128,17 +135,19 @@ impl<R: Read> Lines<R> {
             let length = chunk.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(chunk.len());
             let end = chunk.get(length).copied();
             bytes.extend_from_slice(&chunk[..length]);
+            ensure!(bytes.len() <= LONGEST, "line {} is longer than {LONGEST} bytes, so {NOT_TEXT}", self.count + 1);
             self.source.consume(length + usize::from(end.is_some()));
             if end.is_some() || length == 0 {
                 break end;
             }
         };
-        if end == Some(b'\r') && self.source.fill_buf()?.starts_with(b"\n") {
+        if end == Some(b'\r') && self.source.fill_buf().context("cannot read the file")?.starts_with(b"\n") {
             self.source.consume(1);
         }
         if end.is_none() && bytes.is_empty() {
             return Ok(None);
         }
+        ensure!(self.count > 0 || !bytes.contains(&0), "{NOT_TEXT}");
         self.count += 1;
         let place = Place { number: self.count, ended: end.is_some() };
         // Files that were joined keep their byte-order marks.

@@ -4,9 +4,9 @@ use std::io::Read;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::Needs;
 use super::ending::LastColumn;
 use super::text::{Line, Lines, PropertyColumns, number, quoted, too_few_atoms};
+use super::{Needs, check_count};
 use crate::particles::{Cell, Numbers, Particles};
 use crate::property::{Placed, Property};
 use crate::species::Species;
@@ -32,12 +32,13 @@ pub fn next_frame(lines: &mut Lines<impl Read>, needs: Needs) -> Result<Option<P
     let Some(first) = lines.next_filled()? else { return Ok(None) };
     let count: u64 = first.text.trim().parse().map_err(|_| {
         let (whole, advice) = match is_first {
-            true => ("file", "if it is a plain table, give it the ending .txt"),
+            true => ("file", "if it is a plain table, pass --format txt"),
             false => ("frame", "correct or remove the line"),
         };
         let text = quoted(&first.text);
         first.place.malformed(format!("an XYZ {whole} starts with the number of atoms, not {text}; {advice}"))
     })?;
+    check_count(count)?;
     let Some(comment) = lines.next_line()? else {
         return if count == 0 { Ok(Some(Particles::none())) } else { Err(too_few_atoms(count, 0)) };
     };

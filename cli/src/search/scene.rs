@@ -9,14 +9,22 @@ use crate::cell::CellOptions;
 use crate::columns::Columns;
 use crate::options::{Options, name, warn};
 use crate::particles::Particles;
-use crate::read::Needs;
+use crate::read::{Choices, Ending, Frame, Needs, is_stdin, shown};
 use crate::summary::Summary;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct TargetOptions {
     /// Find the neighbors of the points in this file, among the particles
     #[arg(long, value_name = "FILE")]
     targets: Option<PathBuf>,
+
+    /// As --format, for the targets
+    #[arg(long, value_name = "ENDING", requires = "targets")]
+    target_format: Option<Ending>,
+
+    /// As --frame, for the targets [default: 0]
+    #[arg(long, value_name = "N", requires = "targets", allow_negative_numbers = true)]
+    target_frame: Option<Frame>,
 
     /// As --columns, for the targets
     #[arg(long, value_name = "ROLES", requires = "targets")]
@@ -36,12 +44,20 @@ impl TargetOptions {
 
     /// Reads the particles, and the targets if there are any, each with what the job needs of them.
     pub fn load(&self, options: &Options, cell: &CellOptions, of_sources: Needs, of_targets: Needs) -> Result<Scene> {
+        ensure!(
+            !(is_stdin(&options.file) && self.targets.as_deref().is_some_and(is_stdin)),
+            "FILE and --targets are both -, but standard input can be read only once; name a file for one of them"
+        );
         let mut sources = options.load(of_sources)?;
         let load_targets = |path: &Path| {
             let precision = Some(sources.coordinates.precision());
-            let targets = options.load_file(path, self.target_columns.as_ref(), of_targets, precision);
-            // The readers' advice names the option that the particles take.
-            targets.map_err(|error| anyhow!(format!("{error:#}").replace("--columns", "--target-columns")))
+            let columns = self.target_columns.clone();
+            let choices = Choices { format: self.target_format, columns, frame: self.target_frame };
+            // The readers' advice names the options that the particles take.
+            let rename = |text: String, name| text.replace(&format!("--{name}"), &format!("--target-{name}"));
+            options
+                .load_file(path, &choices, of_targets, precision)
+                .map_err(|error| anyhow!(["format", "frame", "columns"].into_iter().fold(format!("{error:#}"), rename)))
         };
         let targets = self.targets.as_deref().map(load_targets).transpose()?;
         // A file with no particles fits any dimension.
@@ -50,12 +66,12 @@ impl TargetOptions {
             let wanted = filled_targets.map(|targets| targets.dimensions).or(cell.dimensions());
             sources.dimensions = wanted.unwrap_or(sources.dimensions);
         }
-        cell.apply(&mut sources).with_context(|| options.file.display().to_string())?;
+        cell.apply(&mut sources).with_context(|| shown(&options.file))?;
         if let Some((path, targets)) = self.targets.as_ref().zip(filled_targets) {
             ensure!(
                 targets.dimensions == sources.dimensions,
                 "{}: the targets are {}D, but the particles are {}D; give both the same coordinates",
-                path.display(),
+                shown(path),
                 targets.dimensions,
                 sources.dimensions
             );
@@ -70,7 +86,7 @@ impl TargetOptions {
 impl Scene {
     /// Reads the positions and the cell, for a job that takes no targets.
     pub fn load(options: &Options, cell: &CellOptions) -> Result<Self> {
-        TargetOptions { targets: None, target_columns: None }.load(options, cell, Needs::default(), Needs::default())
+        TargetOptions::default().load(options, cell, Needs::default(), Needs::default())
     }
 
     /// A summary that starts with what was read.

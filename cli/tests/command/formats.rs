@@ -16,7 +16,7 @@ fn every_format_gives_the_same_points_in_its_own_precision() {
 
 #[test]
 fn text_reads_the_same_however_it_was_saved() {
-    for (name, text) in [("a.xyz", XYZ), ("a.gro", GRO), ("a.pdb", PDB), ("a.csv", CSV)] {
+    for (name, text) in [("a.xyz", XYZ), ("a.gro", GRO), ("a.pdb", PDB), ("a.dump", LAMMPS), ("a.csv", CSV)] {
         let clean = read(name, text);
         let last_line = text.trim_end().rfind('\n').unwrap();
         let variants: [Vec<u8>; 9] = [
@@ -39,10 +39,25 @@ fn text_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn decimal_commas_and_fortran_exponents_are_numbers() {
-    for (name, text) in [("a.xyz", XYZ), ("a.gro", GRO), ("a.pdb", PDB)] {
+    for (name, text) in [("a.xyz", XYZ), ("a.gro", GRO), ("a.pdb", PDB), ("a.dump", LAMMPS)] {
         assert_eq!(read(name, text.replace('.', ",")), read(name, text), "{name}");
     }
     assert_eq!(values(&read("a.xyz", "1\n\nH 1.0D+00 -2.5d-1 \u{2212}3E1\n")), [1.0, -0.25, -30.0]);
+    let head = &LAMMPS[..LAMMPS.find("ITEM: BOX").unwrap()].replace('3', "1");
+    for (name, text) in [
+        ("a.xyz", "1\nLattice=\"4.0D+00 0 0 0 4.0D+00 0 0 0 4.0D+00\"\nH 5.0D-01 1.0D+00 2.5D+01\n".into()),
+        ("a.gro", "\n1\n    1AR      AR    1 5.0D-01 1.0D+00 2.5D+01\n 4.0D+00 4.0D+00 4.0D+00\n".into()),
+        ("a.pdb", format!("CRYST1 4.0D+00 4.0D+00 4.0D+00 9D1 9D1 9D1\n{:30} 5.0D-01 1.0D+00 2.5D+01\nEND\n", "ATOM")),
+        (
+            "a.dump",
+            format!("{head}ITEM: BOX BOUNDS\n{}ITEM: ATOMS x y z\n5.0D-01 1.0D+00 2.5D+01\n", "0 4D0\n".repeat(3)),
+        ),
+        ("a.txt", " 5.0D-01 1.0D+00 2.5D+01\n".into()),
+    ] {
+        let particles = read(name, text);
+        assert_eq!(values(&particles), [0.5, 1.0, 25.0], "{name}");
+        assert_eq!(particles.cell.map(|cell| cell.vectors[2][2]), (name != "a.txt").then_some(4.0), "{name}");
+    }
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 mod common;
 mod formats;
+mod frames;
 mod gravity;
+mod lammps;
 mod misuse;
 mod nearest;
 mod output;
@@ -12,5 +14,7 @@ mod rdf;
 mod refusals;
 mod search;
 mod simulate;
+mod sources;
 mod tables;
+mod tipsy;
 mod trajectories;

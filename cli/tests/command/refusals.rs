@@ -3,12 +3,6 @@
 use crate::common::*;
 use zip::CompressionMethod;
 
-/// The message for each file, under its name.
-fn messages<C: AsRef<[u8]>>(files: impl IntoIterator<Item = (&'static str, C)>) -> String {
-    let message = |(name, content)| format!("{name}\n  {}\n", try_read(name, content, None).expect_err(name));
-    files.into_iter().map(message).collect()
-}
-
 #[test]
 fn xyz() {
     insta::assert_snapshot!(messages([
@@ -18,6 +12,7 @@ fn xyz() {
         ("no-count.xyz", "0.5 1.5 2.5\n".into()),
         ("no-comment.xyz", "2\nH 0 0 0\nH 1 1 1\n".into()),
         ("huge-count.xyz", XYZ.replacen('3', "18446744073709551615", 1)),
+        ("high-count.xyz", XYZ.replacen('3', "2000000000", 1)),
         ("low-count.xyz", XYZ.replacen('3', "2", 1)),
         ("short-frame.xyz", XYZ.replacen('3', "4", 1) + XYZ),
         ("lost-column.xyz", "2\n\nH 0 0 0 7\nH 1 1 1".into()),
@@ -38,6 +33,7 @@ fn gro() {
         ("shifted.gro", GRO.replace("    2AR", "   2AR")),
         ("no-title.gro", GRO.replace("argon\n", "")),
         ("huge-count.gro", GRO.replace("    3\n", "99999999999999\n")),
+        ("high-count.gro", GRO.replace("    3\n", "2000000000\n")),
         ("low-count.gro", GRO.replace("    3\n", "2\n")),
         ("no-box.gro", GRO.replace("   4.00000   5.00000   6.12500\n", "")),
         ("short-box.gro", GRO.replace("   6.12500", "")),
@@ -97,10 +93,12 @@ fn binary_files() {
     insta::assert_snapshot!(messages([
         ("nan.tipsy", tipsy(u32::to_be_bytes, [1; 3], with_nan)),
         ("huge-count.tipsy", tipsy(u32::to_le_bytes, [1, 4_000_000_000, 1], POINTS)),
+        ("high-count.tipsy", tipsy(u32::to_le_bytes, [1, 2_000_000_000, 1], POINTS)),
         ("low-count.tipsy", tipsy(u32::to_le_bytes, [1, 1, 0], POINTS)),
         ("text.tipsy", CSV.into()),
         ("nan.npy", doubles("(3, 3)", &with_nan)),
         ("huge-shape.npy", doubles("(1000000000000000, 3)", &POINTS)),
+        ("high-shape.npy", doubles("(2000000000, 3)", &POINTS)),
         ("low-shape.npy", doubles("(2, 3)", &POINTS)),
         ("transposed.npy", doubles("(1, 9)", &POINTS)),
         ("no-columns.npy", doubles("(5, 0)", &[])),

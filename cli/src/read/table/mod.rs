@@ -14,7 +14,7 @@ use self::marks::DecimalMarks;
 use self::rows::{filled, is_comment};
 use super::Needs;
 use super::ending::{LastColumn, doubt};
-use super::text::{Place, PropertyColumns, number, quoted};
+use super::text::{NOT_TEXT, Place, PropertyColumns, number, quoted};
 use crate::columns::Columns;
 use crate::particles::{Numbers, Particles};
 use crate::species::Species;
@@ -88,10 +88,7 @@ fn whole_text(source: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     DecodeReaderBytes::new(source).read_to_end(&mut bytes).context("cannot read the file")?;
     let text = String::from_utf8_lossy(&bytes);
-    ensure!(
-        !text.lines().next().is_some_and(|line| line.contains('\0')),
-        "the file is not text; unpack it if it is compressed, or save the table as CSV in UTF-8"
-    );
+    ensure!(!text.lines().next().is_some_and(|line| line.contains('\0')), "{NOT_TEXT}");
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
 }
 

@@ -7,6 +7,7 @@ use std::fs;
 use std::io::{Cursor, Write};
 
 use nearkin_cli::particles::{Numbers, Particles};
+use nearkin_cli::read::{Choices, Needs};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
@@ -37,11 +38,31 @@ ENDMDL
 END
 ";
 
+pub const LAMMPS: &str = "ITEM: TIMESTEP
+100
+ITEM: NUMBER OF ATOMS
+3
+ITEM: BOX BOUNDS pp pp fs
+-1.0 3.0
+0.0 4.0
+-2.0 6.0
+ITEM: ATOMS id type x y z
+2 1 1.5000 2.0000 0.7500
+3 2 3.0000 0.2500 1.6250
+1 1 0.5000 1.2500 -0.1250
+";
+
 pub const CSV: &str = "id,x,y,z
 1,0.5000,1.2500,-0.1250
 2,1.5000,2.0000,0.7500
 3,3.0000,0.2500,1.6250
 ";
+
+pub fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(content.as_ref()).unwrap();
+    packer.finish().unwrap()
+}
 
 /// A `.npy` file with any header and data.
 pub fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -86,6 +107,7 @@ pub fn every_format() -> Vec<(&'static str, Vec<u8>)> {
         ("a.xyz", XYZ.into()),
         ("a.gro", GRO.into()),
         ("a.pdb", PDB.into()),
+        ("a.lammpstrj", LAMMPS.into()),
         ("a.csv", CSV.into()),
         ("a.txt", CSV.replace(',', "  ").into()),
         ("big.tipsy", tipsy(u32::to_be_bytes, [1; 3], POINTS)),
@@ -98,12 +120,27 @@ pub fn every_format() -> Vec<(&'static str, Vec<u8>)> {
 
 /// Writes a file and reads it. An error comes without the file's path.
 pub fn try_read(name: &str, content: impl AsRef<[u8]>, columns: Option<&str>) -> Result<Particles, String> {
+    let columns = columns.map(|list| list.parse().unwrap());
+    try_read_with(name, content, &Choices { columns, ..Choices::default() }, Needs::default())
+}
+
+pub fn try_read_with(
+    name: &str,
+    content: impl AsRef<[u8]>,
+    choices: &Choices,
+    needs: Needs,
+) -> Result<Particles, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     fs::write(&path, content).unwrap();
-    let columns = columns.map(|list| list.parse().unwrap());
-    nearkin_cli::read::read(&path, columns.as_ref(), Default::default())
+    nearkin_cli::read::read(&path, choices, needs)
         .map_err(|error| format!("{error:#}").replace(&format!("{}: ", path.display()), ""))
+}
+
+/// The message that refuses each file, under its name.
+pub fn messages<C: AsRef<[u8]>>(files: impl IntoIterator<Item = (&'static str, C)>) -> String {
+    let message = |(name, content)| format!("{name}\n  {}\n", try_read(name, content, None).expect_err(name));
+    files.into_iter().map(message).collect()
 }
 
 #[track_caller]

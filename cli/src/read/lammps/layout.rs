@@ -1,0 +1,83 @@
+//! What the names after `ITEM: ATOMS` say of the columns.
+
+use anyhow::{Result, ensure};
+
+use super::bounds::Bounds;
+use crate::columns::{Columns, role};
+use crate::particles::AXES;
+use crate::read::text::quoted;
+
+/// What may follow an axis in the name of a coordinate, the preferred one first.
+const UNSCALED: [&str; 2] = ["", "u"];
+const SCALED: [&str; 2] = ["s", "su"];
+
+/// The names of the species, the preferred one first.
+const SPECIES: [&str; 3] = ["element", "typelabel", "type"];
+
+pub struct Layout<'a> {
+    pub names: &'a [&'a str],
+    pub columns: Columns,
+    pub id: Option<usize>,
+    /// For each coordinate, whether it is a fraction of its cell vector.
+    pub is_scaled: Vec<bool>,
+    /// Whether the column of the radius holds twice that.
+    pub has_diameter: bool,
+}
+
+impl<'a> Layout<'a> {
+    /// `given` chooses the columns, and their names still tell which coordinates are scaled.
+    pub fn new(names: &'a [&'a str], given: Option<&Columns>, bounds: &Bounds) -> Result<Self> {
+        let columns = given.cloned().map_or_else(|| roles(names), Ok)?;
+        ensure!(
+            columns.width() == names.len(),
+            "--columns gives {} roles, but ITEM: ATOMS names {} columns; give a role for each, with _ for those to skip",
+            columns.width(),
+            names.len()
+        );
+        let position: Vec<&str> = columns.position().into_iter().map(|column| names[column]).collect();
+        let scaled_axis = |name: &str| {
+            AXES.iter().position(|axis| name.strip_prefix(axis).is_some_and(|suffix| SCALED.contains(&suffix)))
+        };
+        for (axis, name) in position.iter().enumerate() {
+            ensure!(
+                scaled_axis(name).is_none_or(|own| own == axis),
+                "--columns makes {name} the coordinate {}, but a scaled one belongs to its own axis; keep that",
+                AXES[axis]
+            );
+        }
+        let is_scaled: Vec<bool> = position.iter().map(|name| scaled_axis(name).is_some()).collect();
+        let listed = position.join(" ");
+        ensure!(
+            bounds.is_orthogonal() || is_scaled.iter().all(|&is| is == is_scaled[0]),
+            "{listed} are scaled only in part, which a tilted box does not allow; dump x y z or xs ys zs"
+        );
+        ensure!(
+            bounds.splits_after(position.len()),
+            "the only coordinates are {listed}, but the box is tilted toward another axis; dump x y z"
+        );
+        let has_diameter = given.is_none() && !names.contains(&"radius") && names.contains(&"diameter");
+        Ok(Self { names, columns, id: names.iter().position(|&name| name == "id"), is_scaled, has_diameter })
+    }
+}
+
+fn roles(names: &[&str]) -> Result<Columns> {
+    let find = |name: &str| names.iter().position(|&other| other == name);
+    let axes = |suffixes: &[&str]| AXES.map(|axis| suffixes.iter().find_map(|suffix| find(&format!("{axis}{suffix}"))));
+    let any = axes(&[UNSCALED, SCALED].concat());
+    let has_all = |kind: &[Option<usize>; 3]| kind.map(|column| column.is_some()) == any.map(|column| column.is_some());
+    let position = [axes(&UNSCALED), axes(&SCALED)].into_iter().find(has_all).unwrap_or(any);
+    ensure!(
+        matches!(position, [Some(_), Some(_), _] | [Some(_), None, None]),
+        "the columns {} hold no position; dump x y z, xs ys zs, xu yu zu or xsu ysu zsu",
+        quoted(&names.join(" "))
+    );
+    let others = ["vx", "vy", "vz", "mass"]
+        .map(|name| (name, find(name)))
+        .into_iter()
+        .chain([("radius", find("radius").or(find("diameter"))), ("species", SPECIES.into_iter().find_map(find))]);
+    let mut roles = vec![None; names.len()];
+    for (name, column) in AXES.into_iter().zip(position).chain(others) {
+        column.into_iter().for_each(|column| roles[column] = role(name));
+    }
+    Columns::new(roles)
+}

@@ -1,0 +1,149 @@
+//! From the bytes of an array to its numbers.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+use ndarray_npy::npy::header::Header;
+
+use super::header::{CONVERT, Element, MAGIC, header};
+use crate::particles::Numbers;
+use crate::property::Property;
+use crate::read::check_count;
+use crate::read::source::{read_up_to, skip};
+use crate::species::Species;
+
+const RESHAPE: &str = "save one with a row for each particle, such as (N, 3)";
+
+/// What the header says of the data.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    element: Element,
+    /// One, unless the array is a stack of frames. The rest describes each of them.
+    pub frames: u64,
+    pub rows: usize,
+    pub width: usize,
+    is_fortran: bool,
+    /// Whether the array has no axes. It then counts as one row of one value.
+    pub is_single: bool,
+}
+
+impl Shape {
+    pub fn read(source: &mut impl Read) -> Result<Self> {
+        Self::new(&header(source)?, false)?.with_axes()
+    }
+
+    pub fn with_axes(self) -> Result<Self> {
+        ensure!(!self.is_single, "the array's shape is []; {RESHAPE}");
+        Ok(self)
+    }
+
+    /// If the array `is_stack`, its first axis counts frames.
+    pub fn new(header: &Header, is_stack: bool) -> Result<Self> {
+        let element = header.type_descriptor.as_string().and_then(|name| Element::parse(name));
+        let element = element.with_context(|| format!("the array's type is {}; {CONVERT}", header.type_descriptor))?;
+        let (frames, axes) = match &header.shape[..] {
+            [frames, axes @ ..] if is_stack => (*frames as u64, axes),
+            axes => (1, axes),
+        };
+        let (rows, width) = match *axes {
+            [] => (1, 1),
+            [rows] => (rows, 1),
+            [rows, width] => (rows, width),
+            [_, _, _] => bail!("the array's shape is {axes:?}; {RESHAPE}, or choose one of its frames with --frame"),
+            _ => bail!("the array's shape is {:?}; {RESHAPE}", header.shape),
+        };
+        check_count(rows as u64)?;
+        let is_fortran = header.layout.is_fortran();
+        ensure!(
+            frames <= 1 || !is_fortran,
+            "the array is in Fortran order, which interleaves its frames; save numpy.ascontiguousarray of it"
+        );
+        Ok(Self { element, frames, rows, width, is_fortran, is_single: axes.is_empty() })
+    }
+
+    /// The bytes in one frame.
+    fn size(&self) -> u64 {
+        (self.rows as u64).saturating_mul(self.width as u64).saturating_mul(self.element.size as u64)
+    }
+
+    /// The data of the next frame.
+    pub fn read_rows(&self, source: &mut impl Read) -> Result<Vec<u8>> {
+        let (Self { element, rows, width, .. }, data) = (self, read_up_to(source, self.size())?);
+        ensure!(
+            data.len() as u64 == self.size(),
+            "the file is truncated: its header declares {rows} rows of {width} values, but only {} values follow; \
+             get the whole file",
+            data.len() / element.size
+        );
+        Ok(data)
+    }
+
+    /// Reads the whole array, and returns the data of the frame `index`.
+    pub fn read_data(&self, source: &mut impl Read, index: u64) -> Result<Vec<u8>> {
+        let skip_frames = |mut source: &mut dyn Read, count: u64| {
+            let bytes = count.saturating_mul(self.size());
+            ensure!(
+                skip(&mut source, bytes)? == bytes,
+                "the file is truncated: it holds fewer than the {} frames that it declares; get the whole file",
+                self.frames
+            );
+            Ok(())
+        };
+        skip_frames(source, index)?;
+        let data = self.read_rows(source)?;
+        skip_frames(source, self.frames - index - 1)?;
+        self.check_end(&read_up_to(source, MAGIC.len() as u64)?)?;
+        Ok(data)
+    }
+
+    /// Refuses what follows the data, unless it is another array. Saving repeatedly to one open file appends them.
+    pub fn check_end(&self, next: &[u8]) -> Result<()> {
+        let Self { rows, width, .. } = self;
+        ensure!(
+            next.iter().zip(MAGIC).all(|(a, b)| a == b),
+            "the file holds more data than the {rows} rows of {width} values that its header declares; save it again"
+        );
+        Ok(())
+    }
+
+    /// The values in `columns`, one row after another, with zero for `None`. An error calls the columns by `names`.
+    pub fn numbers(&self, data: &[u8], columns: &[Option<usize>], names: &[&str]) -> Result<Numbers> {
+        let Self { element, rows, width, is_fortran, .. } = *self;
+        let (row_step, column_step) = if is_fortran { (1, rows) } else { (width, 1) };
+        let places =
+            (0..rows).flat_map(|row| columns.iter().map(move |&column| Some(row * row_step + column? * column_step)));
+        let bits = places.map(|at| at.map_or(0, |at| element.bits(&data[at * element.size..][..element.size])));
+        let exact = |(at, bits)| {
+            let value = element.integer(bits);
+            ensure!(
+                value as f64 as i128 == value,
+                "particle {} has {} = {value}, which f64 cannot hold exactly; subtract an offset first",
+                at / columns.len(),
+                names[at % columns.len()]
+            );
+            Ok(value as f64)
+        };
+        Ok(match (element.kind, element.size) {
+            ('f', 4) => Numbers::F32(bits.map(|bits| f32::from_bits(bits as u32)).collect()),
+            ('f', _) => Numbers::F64(bits.map(f64::from_bits).collect()),
+            _ => Numbers::F64(bits.enumerate().map(exact).collect::<Result<_>>()?),
+        })
+    }
+
+    pub fn property(&self, data: &[u8], property: Property, columns: &[Option<usize>]) -> Result<Numbers> {
+        let numbers = self.numbers(data, columns, property.roles())?;
+        numbers.check(|value, at| property.check(value, at))?;
+        Ok(numbers)
+    }
+
+    pub fn species(&self, data: &[u8], column: usize) -> Result<Species> {
+        let (numbers, mut species) = (self.numbers(data, &[Some(column)], &["species"])?, Species::default());
+        (0..numbers.len()).for_each(|at| species.push(&numbers.get(at).to_string()));
+        Ok(species)
+    }
+
+    pub fn all(&self, source: &mut impl Read) -> Result<Numbers> {
+        let columns: Vec<_> = (0..self.width).map(Some).collect();
+        self.numbers(&self.read_data(source, 0)?, &columns, &vec!["a value"; self.width])
+    }
+}
