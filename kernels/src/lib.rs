@@ -44,6 +44,7 @@ mod device;
 mod error;
 mod fault;
 mod host;
+mod inventory;
 mod launch;
 mod nvrtc;
 mod positions;
@@ -67,12 +68,13 @@ pub use values::Values;
 pub mod internal {
     pub use crate::backend::{Backend, GpuInfo, Handover, KernelHandle};
     pub use crate::buffer::BufferExt;
-    pub use crate::cache::DiskCache;
+    pub use crate::cache::{CacheState, DiskCache};
     pub use crate::device::DeviceExt;
     pub use crate::error::{human_bytes, invalid, out_of_memory};
     pub use crate::fault::{Describe, Fault, NO_FAULT};
     pub use crate::host::{DisjointSlice, fits as fits_on_host};
-    pub use crate::nvrtc::{Cubin, Nvrtc};
+    pub use crate::inventory::{Card, Inventory};
+    pub use crate::nvrtc::{Compilations, Cubin, Nvrtc};
     pub use crate::positions::{
         POSITIONS_HEADER, Resident, StridedPositions, describe_non_finite, describe_non_finite_of, non_finite_fault,
     };

@@ -15,43 +15,63 @@ pub(super) fn unavailable(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unavailable, message)
 }
 
-/// Starts the driver, checks that it has a card with this index, and gives its major CUDA version.
-pub(super) fn start_driver(index: usize) -> Result<i32> {
-    type Get = unsafe extern "C" fn(*mut c_int) -> c_int;
-    let missing = |_| {
-        unavailable(format!(
-            "no NVIDIA driver was found ({DRIVER_LIBRARY} did not load); install version 525 or newer from \
-             nvidia.com/drivers or your system's packages, or use the CPU"
-        ))
-    };
-    let (mut version, mut cards) = (0, 0);
-    // SAFETY: the driver's initializers have no preconditions, and the symbols have the types that cuda.h declares.
-    let status = unsafe {
-        // A started driver must not be unloaded.
-        let driver = std::mem::ManuallyDrop::new(Library::new(DRIVER_LIBRARY).map_err(missing)?);
-        driver.get::<Get>("cuDriverGetVersion").map_err(missing)?(&mut version);
-        let status = driver.get::<unsafe extern "C" fn(u32) -> c_int>("cuInit").map_err(missing)?(0);
-        driver.get::<Get>("cuDeviceGetCount").map_err(missing)?(&mut cards);
-        status
-    };
-    check_driver(version, status, cards as usize, index)?;
-    Ok(version / 1000)
+/// What a driver that loaded says of itself.
+pub(super) struct Driver {
+    /// 12,040 for CUDA 12.4.
+    version: i32,
+    /// The result of starting it.
+    status: c_int,
+    pub cards: usize,
 }
 
-fn check_driver(version: i32, status: c_int, cards: usize, index: usize) -> Result<()> {
-    let problem = if status == NO_DEVICE || (status == 0 && cards == 0) {
-        "the NVIDIA driver sees no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use the CPU".to_owned()
-    } else if status != 0 {
-        format!("the NVIDIA driver did not start (CUDA error {status}); check `nvidia-smi`, or use the CPU")
-    } else if version < OLDEST_DRIVER {
-        let (major, minor) = (version / 1000, version % 1000 / 10);
-        format!("the NVIDIA driver supports CUDA {major}.{minor}, and 12.0 is needed; install version 525 or newer")
-    } else if index >= cards {
-        format!("there is no GPU {index}: the driver sees {cards}, numbered from 0")
-    } else {
-        return Ok(());
-    };
-    Err(unavailable(problem))
+impl Driver {
+    pub fn start() -> Result<Self> {
+        type Get = unsafe extern "C" fn(*mut c_int) -> c_int;
+        let missing = |_| {
+            unavailable(format!(
+                "no NVIDIA driver was found ({DRIVER_LIBRARY} did not load); install version 525 or newer from \
+                 nvidia.com/drivers or your system's packages, or use the CPU"
+            ))
+        };
+        let (mut version, mut cards) = (0, 0);
+        // SAFETY: the driver's initializers have no preconditions, and the symbols have the types that cuda.h declares.
+        let status = unsafe {
+            // A started driver must not be unloaded.
+            let driver = std::mem::ManuallyDrop::new(Library::new(DRIVER_LIBRARY).map_err(missing)?);
+            driver.get::<Get>("cuDriverGetVersion").map_err(missing)?(&mut version);
+            let status = driver.get::<unsafe extern "C" fn(u32) -> c_int>("cuInit").map_err(missing)?(0);
+            driver.get::<Get>("cuDeviceGetCount").map_err(missing)?(&mut cards);
+            status
+        };
+        Ok(Self { version, status, cards: cards as usize })
+    }
+
+    /// The newest CUDA that it supports.
+    pub fn cuda_version(&self) -> (i32, i32) {
+        (self.version / 1000, self.version % 1000 / 10)
+    }
+
+    /// Fails unless it works and has a card with this index.
+    pub fn check(&self, index: usize) -> Result<()> {
+        let Self { version, status, cards } = *self;
+        let problem = if status == NO_DEVICE || (status == 0 && cards == 0) {
+            "the NVIDIA driver sees no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use the CPU".to_owned()
+        } else if status != 0 {
+            format!("the NVIDIA driver did not start (CUDA error {status}); check `nvidia-smi`, or use the CPU")
+        } else if version < OLDEST_DRIVER {
+            let (major, minor) = self.cuda_version();
+            format!("the NVIDIA driver supports CUDA {major}.{minor}, and 12.0 is needed; install version 525 or newer")
+        } else if index >= cards {
+            format!("there is no GPU {index}: the driver sees {cards}, numbered from 0")
+        } else {
+            return Ok(());
+        };
+        Err(unavailable(problem))
+    }
+}
+
+pub(super) fn card_name(index: usize, product: &str) -> String {
+    format!("cuda:{index} ({product})")
 }
 
 pub(super) fn check_card(name: &str, architecture: u32) -> Result<()> {
@@ -71,6 +91,7 @@ mod tests {
 
     #[test]
     fn each_missing_part_is_named() {
+        let check_driver = |version, status, cards, index| Driver { version, status, cards }.check(index);
         let message = |result: Result<()>| result.unwrap_err().to_string();
         assert!(message(check_driver(13_000, NO_DEVICE, 0, 0)).contains("sees no GPU"));
         assert!(message(check_driver(13_000, 803, 0, 0)).contains("CUDA error 803"));

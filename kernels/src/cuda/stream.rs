@@ -35,7 +35,7 @@ unsafe impl Send for Stream {}
 // SAFETY: the driver's calls are thread-safe, and `modules` and `event` are behind mutexes.
 unsafe impl Sync for Stream {}
 
-fn driver_error(error: DriverError) -> Error {
+pub(super) fn driver_error(error: DriverError) -> Error {
     let words = error.error_string().map(|text| text.to_string_lossy().into_owned()).unwrap_or_default();
     let kind = if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY { ErrorKind::OutOfMemory } else { ErrorKind::Driver };
     Error::new(kind, format!("the CUDA driver failed: {words} ({:?})", error.0))
@@ -74,11 +74,12 @@ pub(crate) fn open(
     callers_stream: Option<*mut c_void>,
     packages: &[PathBuf],
 ) -> Result<Arc<dyn Backend>> {
-    let driver_major = probe::start_driver(index)?;
+    let driver = probe::Driver::start()?;
+    driver.check(index)?;
     let _restore = Restore::current(index)?;
     let context = CudaContext::new(index).map_err(driver_error)?;
     let attribute = |which: Attribute| context.attribute(which).map(|value| value as u32).map_err(driver_error);
-    let name = format!("cuda:{index} ({})", context.name().map_err(driver_error)?);
+    let name = probe::card_name(index, &context.name().map_err(driver_error)?);
     let architecture = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
         + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     probe::check_card(&name, architecture)?;
@@ -90,7 +91,7 @@ pub(crate) fn open(
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             max_shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         },
-        nvrtc: Nvrtc::load_with(driver_major, packages)?,
+        nvrtc: Nvrtc::load_with(driver.cuda_version().0, packages)?,
         cache: DiskCache::from_environment(),
         stream: callers_stream.unwrap_or(null_mut()).cast(),
         owns_stream: false,

@@ -5,6 +5,7 @@ mod locate;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libloading::Library;
 
@@ -23,6 +24,7 @@ type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
 /// A loaded NVRTC. The field types are the signatures in `nvrtc.h`; each call returns zero on success.
 pub struct Nvrtc {
     version: (i32, i32),
+    path: PathBuf,
     create: unsafe extern "C" fn(*mut Handle, Text, Text, c_int, *const Text, *const Text) -> c_int,
     destroy: unsafe extern "C" fn(*mut Handle) -> c_int,
     add_name: unsafe extern "C" fn(Handle, Text) -> c_int,
@@ -39,6 +41,25 @@ pub struct Cubin {
     pub symbol: CString,
     /// The module to load.
     pub image: Vec<u8>,
+}
+
+static STARTED: AtomicUsize = AtomicUsize::new(0);
+static FINISHED: AtomicUsize = AtomicUsize::new(0);
+
+/// The kernels that this process did not find in the cache. A program polls this to explain a wait.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Compilations {
+    /// Those that NVRTC was given.
+    pub started: usize,
+    /// Those that it is done with.
+    pub finished: usize,
+}
+
+impl Compilations {
+    /// The counts now, over all threads.
+    pub fn so_far() -> Self {
+        Self { finished: FINISHED.load(Relaxed), started: STARTED.load(Relaxed) }
+    }
 }
 
 impl Nvrtc {
@@ -86,6 +107,7 @@ impl Nvrtc {
             version(&mut major, &mut minor);
             Some(Self {
                 version: (major, minor),
+                path: path.to_owned(),
                 create: *library.get("nvrtcCreateProgram").ok()?,
                 destroy: *library.get("nvrtcDestroyProgram").ok()?,
                 add_name: *library.get("nvrtcAddNameExpression").ok()?,
@@ -95,6 +117,11 @@ impl Nvrtc {
                 cubin: (*library.get("nvrtcGetCUBINSize").ok()?, *library.get("nvrtcGetCUBIN").ok()?),
             })
         }
+    }
+
+    /// The version, and the path or the bare name that loaded it.
+    pub(crate) fn origin(&self) -> ((i32, i32), PathBuf) {
+        (self.version, self.path.clone())
     }
 
     /// The kernel `entry` of `program` for an architecture such as 90, from `cache` if it is there.
@@ -126,7 +153,10 @@ impl Nvrtc {
         if let Some(cubin) = cached {
             return Ok(cubin);
         }
-        let cubin = self.compile_uncached(options, program, entry, architecture)?;
+        STARTED.fetch_add(1, Relaxed);
+        let compiled = self.compile_uncached(options, program, entry, architecture);
+        FINISHED.fetch_add(1, Relaxed);
+        let cubin = compiled?;
         cache.store(key, &[cubin.symbol.as_bytes_with_nul(), &cubin.image].concat());
         Ok(cubin)
     }

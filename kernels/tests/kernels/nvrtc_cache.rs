@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use nearkin_kernels::internal::DiskCache;
+use nearkin_kernels::internal::{Compilations, DiskCache};
 use nearkin_kernels::{Header, Program, Result};
 use nearkin_testkit::nvrtc;
 use tempfile::TempDir;
@@ -25,7 +25,10 @@ fn files(folder: &TempDir) -> Vec<PathBuf> {
 #[test]
 fn a_second_compilation_comes_from_the_cache() -> Result<()> {
     let (Some(nvrtc), (folder, cache)) = (nvrtc(), empty_cache()) else { return Ok(()) };
+    let before = Compilations::so_far();
     let compiled = nvrtc.compile(&ONE, "set<int>", 90, &cache)?;
+    let after = Compilations::so_far();
+    assert!(after.started > before.started && after.finished > before.finished);
     assert!(compiled.image.starts_with(b"\x7fELF"));
     assert_eq!(nvrtc.compile(&ONE, "set<int>", 90, &cache)?, compiled);
 
@@ -59,6 +62,20 @@ fn a_folder_that_cannot_be_written_is_no_error() -> Result<()> {
     let blocked = DiskCache::in_folder(files(&folder)[0].join("cache"));
     assert_eq!(nvrtc.compile(&ONE, "set<int>", 90, &blocked)?, compiled);
     Ok(())
+}
+
+#[test]
+fn the_state_counts_kernels_and_tries_a_write() {
+    let (folder, cache) = empty_cache();
+    cache.store(1, &[0; 4]);
+    cache.store(2, &[0; 14]);
+    fs::write(folder.path().join("notes.txt"), "not a kernel").unwrap();
+    let state = cache.state();
+    assert_eq!((state.kernels, state.bytes, state.write_error), (2, 20 + 30, None));
+    assert_eq!(files(&folder).len(), 3);
+
+    let blocked = DiskCache::in_folder(folder.path().join("notes.txt/cache")).state();
+    assert!(blocked.kernels == 0 && blocked.write_error.is_some());
 }
 
 #[test]

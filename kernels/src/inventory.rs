@@ -1,0 +1,54 @@
+//! What this machine has of the parts that nearkin runs on.
+
+use std::path::PathBuf;
+
+use crate::cache::{CacheState, DiskCache};
+use crate::nvrtc::Nvrtc;
+use crate::{Device, Error, Result, cuda, simd};
+
+/// Each part, or the error that says how to get it.
+#[derive(Clone, Debug)]
+pub struct Inventory {
+    /// The instructions that the CPU paths use.
+    pub simd: &'static str,
+    /// The newest CUDA that the driver supports, if a driver loads.
+    pub driver: Option<(i32, i32)>,
+    /// The GPUs, in the driver's order.
+    pub cards: Result<Vec<Card>>,
+    /// NVRTC's version, and the path or the bare name that loaded it.
+    pub nvrtc: Result<((i32, i32), PathBuf)>,
+    /// The cache of compiled kernels.
+    pub cache: CacheState,
+    /// Why the first GPU does not open, if it does not.
+    pub why_cpu: Option<Error>,
+}
+
+/// One GPU.
+#[derive(Clone, Debug)]
+pub struct Card {
+    /// The product's name.
+    pub name: String,
+    /// The compute capability times ten.
+    pub architecture: u32,
+    /// All its memory, in bytes.
+    pub memory: usize,
+    /// Why our kernels cannot run on it.
+    pub problem: Option<Error>,
+}
+
+impl Inventory {
+    /// Starts the driver, opens the first GPU, and tries a write to the cache, which makes its folder.
+    pub fn take() -> Self {
+        let (driver, cards) = cuda::list();
+        // Without a driver that works, any NVRTC may suit the one to come.
+        let driver_major = driver.filter(|_| cards.is_ok()).map_or(i32::MAX, |(major, _)| major);
+        Self {
+            simd: simd::level_name(),
+            driver,
+            cards,
+            nvrtc: Nvrtc::load(driver_major).map(|nvrtc| nvrtc.origin()),
+            cache: DiskCache::from_environment().state(),
+            why_cpu: Device::cuda(0).err(),
+        }
+    }
+}
