@@ -6,20 +6,24 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
+use crate::devices::Devices;
 use crate::gravity::Gravity;
 use crate::nearest::Nearest;
 use crate::neighbors::Neighbors;
 use crate::pairlist::Pairlist;
+use crate::progress;
 use crate::rdf::Rdf;
 use crate::simulate::Simulate;
+use crate::summary::Summary;
 
-const EXAMPLES: &str = "Examples:
+const EXAMPLES: &str = "Examples, with the files in the samples folder of nearkin's source:
   nearkin neighbors argon.xyz --cutoff 8.5 -o pairs.npz
   nearkin nearest argon.xyz -k 12 -o nearest.npz
-  nearkin rdf argon.xyz --cutoff 10 -o rdf.csv
+  nearkin rdf argon.xyz --cutoff 10 -o rdf.csv --plot rdf.svg
   nearkin pairlist argon.xyz --cutoff 8.5 --lj 3.405,0.0103 -o forces.npz
   nearkin gravity cluster.csv --softening 0.05 -o field.npz
-  nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 1000 -o end.npz";
+  nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 1000 -o end.npz
+  nearkin devices";
 
 /// Finds which particles are near each other and sums their forces, on an NVIDIA GPU or the CPU
 #[derive(Parser)]
@@ -50,6 +54,8 @@ enum Job {
     Gravity(Gravity),
     /// Move the particles under their own gravity, or continue from a snapshot
     Simulate(Simulate),
+    /// List the CPU, the GPUs and what they need, and say how to mend what is missing
+    Devices(Devices),
 }
 
 /// Runs the process's command line. Bad input gives the status 1, and bad usage exits with 2.
@@ -67,18 +73,28 @@ pub fn main() -> ExitCode {
 }
 
 fn run(job: Job) -> Result<()> {
-    let (summary, json) = match job {
-        Job::Neighbors(job) => (job.run()?, job.options.json),
-        Job::Nearest(job) => (job.run()?, job.options.json),
-        Job::Rdf(job) => (job.run()?, job.options.json),
-        Job::Pairlist(job) => (job.run()?, job.options.json),
-        Job::Gravity(job) => (job.run()?, job.options.json),
-        Job::Simulate(job) => (job.run()?, job.options.json),
-    };
+    #[cfg(unix)]
+    crate::signals::watch().context("cannot watch for Ctrl-C")?;
+    let (summary, json) = work(job)?;
     let text = if json { summary.json() } else { summary.text() };
     match io::stdout().write_all(text.as_bytes()) {
         // The reader has all that it wants.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot print the summary"),
     }
+}
+
+/// Gives the summary, and whether to print it as JSON.
+fn work(job: Job) -> Result<(Summary, bool)> {
+    let _display = progress::Display::start().context("cannot start a thread")?;
+    progress::stage("reading");
+    Ok(match job {
+        Job::Neighbors(job) => (job.run()?, job.options.json),
+        Job::Nearest(job) => (job.run()?, job.options.json),
+        Job::Rdf(job) => (job.run()?, job.options.json),
+        Job::Pairlist(job) => (job.run()?, job.options.json),
+        Job::Gravity(job) => (job.run()?, job.options.json),
+        Job::Simulate(job) => (job.run()?, job.options.json),
+        Job::Devices(job) => (job.run(), job.json),
+    })
 }

@@ -1,6 +1,5 @@
 //! The options that all jobs take.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -20,7 +19,7 @@ pub struct Options {
     /// - is standard input
     pub file: PathBuf,
 
-    /// Where to compute; auto takes the first GPU if it works, and otherwise the CPU
+    /// Where to compute; auto takes the first GPU if it works and the job is large, and otherwise the CPU
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     pub device: DeviceChoice,
 
@@ -102,5 +101,5 @@ pub fn name(choice: impl ValueEnum) -> String {
 
 /// Prints a doubt about a file.
 pub fn warn(path: &Path, warning: &str) {
-    writeln!(io::stderr(), "warning: {}: {warning}", shown(path)).ok();
+    crate::progress::print(&format!("warning: {}: {warning}", shown(path)));
 }

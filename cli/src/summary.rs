@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
-use nearkin_nbr_search::Device;
 use serde_json::{Map, Value};
 
+use crate::device::Chosen;
+use crate::plot::Plot;
 use crate::write::Output;
 
 /// Lines of text, and the same facts as one JSON object.
@@ -27,10 +28,10 @@ impl Summary {
         self
     }
 
-    /// Adds the device, and the first clause of why `auto` found no GPU. `--device cuda` gives the whole message.
-    pub fn device(&mut self, device: &Device) -> &mut Self {
-        let reason = device.why_cpu().map(ToString::to_string);
-        match reason.as_ref().and_then(|reason| reason.split([';', '\n']).next()) {
+    /// Adds the device, and why `auto` took the CPU.
+    pub fn device(&mut self, chosen: &Chosen) -> &mut Self {
+        let device = &chosen.device;
+        match chosen.why_cpu() {
             Some(reason) => self.line("device", format!("{device} ({reason})")),
             None => self.line("device", device),
         };
@@ -51,6 +52,14 @@ impl Summary {
         self
     }
 
+    /// Adds the picture, if there is one.
+    pub fn plotted(&mut self, plot: Option<&Plot>) -> &mut Self {
+        if let Some(Plot(file)) = plot {
+            self.line("plot", file.path.display());
+        }
+        self
+    }
+
     pub fn text(&self) -> String {
         let width = self.lines.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
         self.lines.iter().map(|(label, text)| format!("{label:width$}  {text}\n")).collect()
@@ -65,4 +74,9 @@ impl Summary {
 pub fn rounded(value: f64) -> String {
     let text = format!("{:?}", format!("{value:.4e}").parse().unwrap_or(value));
     text.trim_end_matches(".0").into()
+}
+
+/// As in `1 frame` and `2 frames`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,16 +1,16 @@
-//! Writes arrays as `.npz` or `.csv`, and any output so that the file is either complete or untouched.
+//! Writes arrays as `.npz` or `.csv`.
 
 use std::fmt::Write as _;
-use std::fs;
-use std::io::{BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ndarray::ArrayViewD;
 use ndarray_npy::{NpzWriter, WritableElement};
-use tempfile::NamedTempFile;
 use zip::CompressionMethod;
 use zip::write::SimpleFileOptions;
+
+use crate::destination::Destination;
 
 /// The numbers of an array, one row after another.
 #[derive(Clone, Copy, Debug)]
@@ -76,10 +76,8 @@ pub(crate) struct Attachment<'a> {
 /// A path with an ending that names an output format.
 #[derive(Clone, Debug)]
 pub struct Output {
-    path: PathBuf,
+    pub(crate) file: Destination,
     format: Format,
-    /// Whether a file that is already there must stay.
-    keeps_old: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,22 +96,19 @@ impl Output {
 
     /// As [`Output::new`], and also takes Tipsy's endings.
     pub(crate) fn for_snapshots(path: PathBuf) -> Result<Self> {
-        let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("npz") => Format::Npz,
-            Some("csv") => Format::Csv,
-            Some("tipsy" | "std") => Format::Tipsy,
+        let file = Destination { path, keeps_old: false };
+        let format = match &*file.ending() {
+            "npz" => Format::Npz,
+            "csv" => Format::Csv,
+            "tipsy" | "std" => Format::Tipsy,
             _ => bail!("the output must end in .npz, .tipsy, .std or .csv"),
         };
-        Ok(Self { path, format, keeps_old: false })
+        Ok(Self { file, format })
     }
 
     /// An output of the same format at `path`, which fails to replace a file if `keeps_old`.
     pub(crate) fn at(&self, path: PathBuf, keeps_old: bool) -> Self {
-        Self { path, format: self.format, keeps_old }
-    }
-
-    pub(crate) fn folder(&self) -> &Path {
-        folder_of(&self.path)
+        Self { file: Destination { path, keeps_old }, format: self.format }
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -122,24 +117,12 @@ impl Output {
 
     /// The path as it was given.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.file.path
     }
 
     /// Finds out before the work whether the file can be written, and that it is not `input`. Leaves nothing behind.
     pub fn check(&self, input: &Path) -> Result<()> {
-        let check = || {
-            if let Ok(old) = fs::metadata(&self.path) {
-                ensure!(old.is_file(), "it is a folder or a device; choose another name");
-                ensure!(
-                    !same_file::is_same_file(input, &self.path).unwrap_or(false),
-                    "it is the input; choose another name"
-                );
-                ensure!(!old.permissions().readonly(), "it is read-only; remove it, or choose another name");
-                ensure!(!self.keeps_old, "it exists; choose another name, or pass --overwrite to replace it");
-            }
-            temporary_beside(&self.target()).map(drop)
-        };
-        check().with_context(|| self.failure())
+        self.file.check(input)
     }
 
     /// Writes `arrays`, which have `rows` rows each.
@@ -148,61 +131,51 @@ impl Output {
     }
 
     pub(crate) fn write_with(&self, rows: usize, arrays: &[Array], attachments: &[Attachment]) -> Result<()> {
-        self.fill(|file| {
+        self.file.fill(|file| {
             for array in arrays {
                 let length = with_slice!(array.values, values => values.len());
                 ensure!(length == rows * array.columns().len(), "the array {} does not have {rows} rows", array.name);
             }
             match self.format {
-                Format::Npz => write_npz(BufWriter::new(file), rows, arrays, attachments),
+                Format::Npz => {
+                    let mut file = LateFailure { file, error: None };
+                    let written = write_npz(BufWriter::new(&mut file), rows, arrays, attachments);
+                    file.error.map_or(written, |error| Err(error.into()))
+                }
                 Format::Csv => write_csv(file, rows, arrays),
                 Format::Tipsy => bail!("a Tipsy file holds only snapshots; write .npz or .csv"),
             }
         })
     }
+}
 
-    /// Lets `write` fill a temporary file in the same folder, and renames that.
-    pub(crate) fn fill(&self, write: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
-        let fill = || -> Result<()> {
-            let target = self.target();
-            let mut temporary = temporary_beside(&target)?;
-            if let Ok(old) = fs::metadata(&target) {
-                // Some file systems have no permissions to keep.
-                temporary.as_file().set_permissions(old.permissions()).ok();
+/// Keeps the first failure of a write for the end, and skips over the rest. A zip writer that met it would try again
+/// when it is dropped, and print its own complaint.
+struct LateFailure<F> {
+    file: F,
+    error: Option<io::Error>,
+}
+
+impl<F: Write + Seek> Write for LateFailure<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.error.is_none() {
+            match self.file.write(bytes) {
+                Err(error) if error.kind() != io::ErrorKind::Interrupted => self.error = Some(error),
+                result => return result,
             }
-            write(temporary.as_file_mut())?;
-            temporary.as_file().sync_all()?;
-            let renamed = if self.keeps_old { temporary.persist_noclobber(target) } else { temporary.persist(target) };
-            Ok(renamed.map(drop).map_err(|failure| failure.error)?)
-        };
-        fill().with_context(|| self.failure())
+        }
+        self.file.seek_relative(bytes.len() as i64).map(|()| bytes.len())
     }
 
-    /// The file to replace: for a symbolic link, the one that it points to.
-    fn target(&self) -> PathBuf {
-        fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone())
-    }
-
-    pub(crate) fn failure(&self) -> String {
-        format!("cannot write {}", self.path.display())
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
     }
 }
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-fn temporary_beside(target: &Path) -> Result<NamedTempFile> {
-    let folder = folder_of(target);
-    ensure!(folder.is_dir(), "there is no folder {}; create it first", folder.display());
-    // Opened here so that it gets the permissions of any new file, and not the private ones of a temporary file.
-    tempfile::Builder::new()
-        .prefix(".nearkin-")
-        .suffix(".tmp")
-        .make_in(folder, |path| fs::File::create_new(path))
-        .map_err(|failure| {
-            anyhow!("no file can be made in {} ({}); choose another folder", folder.display(), failure.kind())
-        })
+impl<F: Seek> Seek for LateFailure<F> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
 }
 
 fn write_npz(file: impl Write + Seek, rows: usize, arrays: &[Array], attachments: &[Attachment]) -> Result<()> {
@@ -228,8 +201,13 @@ fn write_npz(file: impl Write + Seek, rows: usize, arrays: &[Array], attachments
 }
 
 fn write_csv(file: impl Write, rows: usize, arrays: &[Array]) -> Result<()> {
+    // The crate's error does not give the system's as its source.
+    let cause = |error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error.into(),
+        other => anyhow!("{other:?}"),
+    };
     let mut csv = csv::Writer::from_writer(file);
-    csv.write_record(arrays.iter().flat_map(Array::columns))?;
+    csv.write_record(arrays.iter().flat_map(Array::columns)).map_err(cause)?;
     let mut field = String::new();
     for row in 0..rows {
         for array in arrays {
@@ -238,10 +216,10 @@ fn write_csv(file: impl Write, rows: usize, arrays: &[Array]) -> Result<()> {
                 field.clear();
                 // `Debug` gives the shortest text that reads back the same, with an exponent where that helps.
                 with_slice!(array.values, values => write!(field, "{:?}", values[at]))?;
-                csv.write_field(&field)?;
+                csv.write_field(&field).map_err(cause)?;
             }
         }
-        csv.write_record(None::<&[u8]>)?;
+        csv.write_record(None::<&[u8]>).map_err(cause)?;
     }
     Ok(csv.flush()?)
 }

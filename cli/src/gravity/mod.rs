@@ -14,14 +14,16 @@ use self::settings::GravityOptions;
 use self::system::System;
 use crate::options::Options;
 use crate::particles::Precision;
+use crate::progress;
 use crate::property::Property;
 use crate::summary::Summary;
+use crate::work::Work;
 use crate::write::{Array, Values};
 
 const EXAMPLES: &str = "Examples:
   nearkin gravity cluster.csv --softening 0.05
-  nearkin gravity galaxy.tipsy --tolerance 1e-4 -o field.npz
-  nearkin gravity stars.txt --columns _,mass,x,y,z --softening 0 -G 4.30091e-3 --method direct --json";
+  nearkin gravity cluster.csv --softening 0.1 --law spline --method tree --tolerance 1e-4 -o field.npz
+  nearkin gravity cluster.csv --softening 0 -G 4.30091e-3 --method direct --json";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -46,8 +48,10 @@ impl Gravity {
     where
         for<'a> &'a [T]: Into<Values<'a>>,
     {
-        let device = self.options.device.open()?;
-        let (mut solver, mut field) = (system.settings.solver::<T>(&device)?, Field::new(&device));
+        let chosen = self.options.device.open_for(Work::gravity(system))?;
+        let device = &chosen.device;
+        progress::stage("computing the field");
+        let (mut solver, mut field) = (system.settings.solver::<T>(device)?, Field::new(device));
         let start = Instant::now();
         let report = solver.run(&system.bodies()?, &Query::all(), &mut field);
         let report = report.and_then(|report| field.check().map(|()| report)).map_err(|error| system.explain(error))?;
@@ -61,7 +65,7 @@ impl Gravity {
 
         let mut summary = report::summary(system, report, report.error());
         summary.line("potential energy", format!("{energy:?}")).key("potential_energy", energy);
-        summary.device(&device).time(seconds);
+        summary.device(&chosen).time(seconds);
         if let Some(output) = &self.options.output {
             let accelerations = field.accelerations().to_vec()?;
             let values = accelerations.as_flattened().into();

@@ -8,16 +8,18 @@ use clap::Args;
 use self::search::Found;
 use crate::cell::CellOptions;
 use crate::options::Options;
+use crate::progress;
 use crate::read::Needs;
 use crate::search::scene::TargetOptions;
 use crate::search::{MethodChoice, check_cutoff};
 use crate::summary::{Summary, rounded};
+use crate::work::Work;
 
 const EXAMPLES: &str = "Examples:
   nearkin nearest argon.xyz -k 12
-  nearkin nearest crystal.xyz -k 20 --cutoff 6 -o graph.npz
-  nearkin nearest gas.tipsy -k 32 --kth-only -o smoothing.csv
-  nearkin nearest protein.pdb --targets probes.csv -k 1 -o closest.csv";
+  nearkin nearest argon.xyz -k 20 --cutoff 6 -o graph.npz
+  nearkin nearest cluster.csv -k 32 --kth-only -o smoothing.csv
+  nearkin nearest argon.xyz --targets cluster.csv -k 1 -o closest.csv";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -56,11 +58,18 @@ impl Nearest {
     pub fn run(&self) -> Result<Summary> {
         self.cutoff.map(check_cutoff).transpose()?;
         let scene = self.targets.load(&self.options, &self.cell, Needs::default(), Needs::default())?;
-        let device = self.options.device.open()?;
-        let found = search::search(self, &device, &scene)?;
+        let (sources, targets) = (&scene.sources, scene.targets.as_ref().unwrap_or(&scene.sources));
+        let work = Work::nearest(sources, targets, self.k);
+        let chosen = self.options.device.open_for(work.by_brute_force(
+            self.method == MethodChoice::BruteForce,
+            sources,
+            targets,
+        ))?;
+        progress::stage("searching");
+        let found = search::search(self, &chosen.device, &scene)?;
         let mut summary = scene.summary();
         self.report(&mut summary, &found);
-        summary.device(&device).time(found.seconds).written(self.options.output.as_ref());
+        summary.device(&chosen).time(found.seconds).written(self.options.output.as_ref());
         Ok(summary)
     }
 

@@ -1,5 +1,6 @@
 //! `nearkin neighbors`: its options, and the input that they describe.
 
+mod picture;
 mod report;
 mod search;
 
@@ -10,18 +11,22 @@ use nearkin_nbr_search::Rule;
 
 use crate::cell::CellOptions;
 use crate::options::{Options, name};
+use crate::particles::Particles;
+use crate::plot::{Plot, file_name};
+use crate::progress;
 use crate::property::Property;
 use crate::read::Needs;
 use crate::search::scene::{Scene, TargetOptions};
 use crate::search::{MethodChoice, check_cutoff};
-use crate::summary::Summary;
+use crate::summary::{Summary, counted};
+use crate::work::Work;
 
 const EXAMPLES: &str = "Examples:
   nearkin neighbors argon.xyz --cutoff 8.5
-  nearkin neighbors water.gro --cutoff 1.0 --half -o pairs.npz
-  nearkin neighbors stars.txt --columns _,mass,x,y,z --cutoff 0.1 --count-only --json
-  nearkin neighbors grains.npy --columns x,y,z,radius --rule sum --box 10,10,20 --periodic xy
-  nearkin neighbors protein.pdb --targets probes.csv --cutoff 4 -o pairs.csv";
+  nearkin neighbors argon.xyz --cutoff 6 --half --periodic xy -o pairs.npz
+  nearkin neighbors cluster.csv --cutoff 0.5 --count-only --plot counts.svg
+  nearkin neighbors cluster.csv --columns _,x,y,_,_,_,_ --box 10,10 --cutoff 0.1 --json
+  nearkin neighbors argon.xyz --targets cluster.csv --cutoff 4 -o pairs.csv";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("reach").required(true))]
@@ -55,6 +60,10 @@ pub struct Neighbors {
     /// Also report the method used, and the candidates and tree nodes tested
     #[arg(long)]
     stats: bool,
+
+    /// Draw a histogram of the neighbor counts in this .svg or .png file
+    #[arg(long, value_name = "FILE", value_parser = Plot::parser())]
+    plot: Option<Plot>,
 
     #[command(flatten)]
     pub options: Options,
@@ -93,6 +102,13 @@ fn needs(radii: bool) -> Needs {
 }
 
 impl Reach {
+    fn in_words(self) -> String {
+        match self {
+            Self::Cutoff(cutoff) => format!("closer than {cutoff:?}"),
+            Self::Radii(rule) => format!("under the rule {}", name(rule)),
+        }
+    }
+
     fn needs_of_sources(self) -> Needs {
         needs(matches!(self, Self::Radii(rule) if rule != RuleChoice::Target))
     }
@@ -110,10 +126,34 @@ struct Input {
 
 impl Neighbors {
     pub fn run(&self) -> Result<Summary> {
+        self.plot.iter().try_for_each(|plot| plot.0.check(&self.options.file))?;
         let input = self.load()?;
-        let device = self.options.device.open()?;
-        let found = search::search(self, &device, &input)?;
-        Ok(report::summary(self, &device, &input, &found))
+        let chosen = self.options.device.open_for(self.work(&input))?;
+        progress::stage("searching");
+        let found = search::search(self, &chosen.device, &input)?;
+        let summary = report::summary(self, &chosen, &input, &found);
+        if let Some(plot) = &self.plot {
+            let title = format!("Neighbors in {}", file_name(&self.options.file));
+            let rows = if self.targets.are_given() { "targets" } else { "particles" };
+            let of_half = if self.half { ", in the half list" } else { "" };
+            let note = format!("{} {}{of_half}", counted(found.pairs as usize, "pair"), input.reach.in_words());
+            plot.write(&[picture::panel(title, note, rows, found.counts)])?;
+        }
+        Ok(summary)
+    }
+
+    fn work(&self, Input { reach, scene }: &Input) -> Work {
+        let (sources, targets) = (&scene.sources, scene.targets.as_ref().unwrap_or(&scene.sources));
+        let mean_radius = |particles: &Particles| {
+            let radii = particles.properties.get(&Property::Radius);
+            radii.map_or(0.0, |radii| (0..radii.len()).map(|i| radii.get(i) / radii.len() as f64).sum())
+        };
+        let radius = match reach {
+            Reach::Cutoff(cutoff) => *cutoff,
+            Reach::Radii(RuleChoice::Sum) => mean_radius(sources) + mean_radius(targets),
+            Reach::Radii(_) => mean_radius(sources).max(mean_radius(targets)),
+        };
+        Work::search(sources, targets, radius).by_brute_force(self.method == MethodChoice::BruteForce, sources, targets)
     }
 
     fn reach(&self) -> Result<Reach> {

@@ -1,25 +1,21 @@
 //! The summary of a search.
 
-use nearkin_nbr_search::{Device, Method, Stats};
+use nearkin_nbr_search::{Method, Stats};
 
 use super::search::Found;
 use super::{Input, Neighbors, Reach};
+use crate::device::Chosen;
 use crate::options::name;
 use crate::search::MethodChoice;
 use crate::summary::Summary;
 
-pub fn summary(job: &Neighbors, device: &Device, input: &Input, found: &Found) -> Summary {
+pub fn summary(job: &Neighbors, device: &Chosen, input: &Input, found: &Found) -> Summary {
     let mut summary = input.scene.summary();
-    let reach = match input.reach {
-        Reach::Cutoff(cutoff) => {
-            summary.key("cutoff", cutoff);
-            format!("closer than {cutoff:?}")
-        }
-        Reach::Radii(rule) => {
-            summary.key("rule", name(rule));
-            format!("under the rule {}", name(rule))
-        }
+    match input.reach {
+        Reach::Cutoff(cutoff) => summary.key("cutoff", cutoff),
+        Reach::Radii(rule) => summary.key("rule", name(rule)),
     };
+    let reach = input.reach.in_words();
     let counting = match (&input.scene.targets, job.half) {
         (Some(_), _) => "from a target to a particle",
         (None, true) => "counting each once",
@@ -42,7 +38,7 @@ pub fn summary(job: &Neighbors, device: &Device, input: &Input, found: &Found) -
     if let Some(stats) = &found.stats {
         add_stats(&mut summary, stats);
     }
-    summary.device(device).time(found.seconds).written(job.options.output.as_ref());
+    summary.device(device).time(found.seconds).written(job.options.output.as_ref()).plotted(job.plot.as_ref());
     summary
 }
 

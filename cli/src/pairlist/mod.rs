@@ -11,13 +11,15 @@ use clap::error::ErrorKind;
 use self::potential::Potential;
 use crate::cell::CellOptions;
 use crate::options::Options;
+use crate::progress;
 use crate::search::check_cutoff;
 use crate::search::scene::Scene;
 use crate::summary::Summary;
+use crate::work::Work;
 
 const EXAMPLES: &str = "Examples:
-  nearkin pairlist water.gro --cutoff 1.0
-  nearkin pairlist water.gro --cutoff 1.0 --inner 1.02 --outer 1.1 --precision f32 --json
+  nearkin pairlist argon.xyz --cutoff 8.5
+  nearkin pairlist argon.xyz --cutoff 8.5 --inner 8.7 --outer 9.5 --precision f32 --json
   nearkin pairlist argon.xyz --cutoff 8.5 --lj 3.405,0.0103 -o forces.npz";
 
 #[derive(Args)]
@@ -64,10 +66,11 @@ impl Pairlist {
         self.lj.map_or(Ok(()), Potential::check)?;
         let scene = Scene::load(&self.options, &self.cell)?;
         let mut summary = scene.summary();
-        let device = self.options.device.open()?;
-        let found = build::build(self, &device, scene.sources, radii)?;
+        let chosen = self.options.device.open_for(Work::pair_list(&scene.sources, radii.cutoff))?;
+        progress::stage("building the pair list");
+        let found = build::build(self, &chosen.device, scene.sources, radii)?;
         report::add(&mut summary, radii, &found);
-        summary.device(&device).time(found.seconds).written(self.options.output.as_ref());
+        summary.device(&chosen).time(found.seconds).written(self.options.output.as_ref());
         Ok(summary)
     }
 

@@ -3,6 +3,7 @@
 mod bins;
 mod count;
 mod curve;
+mod picture;
 mod report;
 mod selection;
 
@@ -19,18 +20,16 @@ use self::selection::{Names, Selection};
 use crate::cell::CellOptions;
 use crate::options::{Options, warn};
 use crate::particles::{AXES, Particles};
-use crate::progress::Progress;
+use crate::plot::Plot;
+use crate::progress;
 use crate::read::Needs;
 use crate::summary::Summary;
+use crate::work::Work;
 
 const EXAMPLES: &str = "Examples:
-  nearkin rdf argon.xyz --cutoff 10
-  nearkin rdf water.gro --cutoff 1.2 --bin-width 0.002 --species OW -o oxygen.csv
-  nearkin rdf melt.xyz --cutoff 8 --species Na,Cl --box 25,25,25 -o rdf.npz
-  nearkin rdf disks.csv --cutoff 5 --bins 250 --box 40,40 --json";
-
-/// The steps of the progress bar.
-const STEPS: u64 = 1000;
+  nearkin rdf argon.xyz --cutoff 10 --plot rdf.png
+  nearkin rdf argon.xyz --cutoff 12 --bin-width 0.05 --species Ar -o rdf.csv
+  nearkin rdf cluster.csv --cutoff 2 --bins 20 --box 20,20,20 --json";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -49,6 +48,10 @@ pub struct Rdf {
     #[command(flatten)]
     cell: CellOptions,
 
+    /// Draw g(r) in this .svg or .png file
+    #[arg(long, value_name = "FILE", value_parser = Plot::parser())]
+    plot: Option<Plot>,
+
     #[command(flatten)]
     pub options: Options,
 }
@@ -58,13 +61,15 @@ impl Rdf {
         let path = &self.options.file;
         let mut totals = Totals::new(self.bins.edges(self.cutoff)?);
         let mut selection = self.species.clone().map(Selection::new);
+        self.plot.iter().try_for_each(|plot| plot.0.check(&self.options.file))?;
         let trajectory = self.options.open_trajectory(Needs { species: selection.is_some(), ..Needs::default() })?;
-        let device = self.options.device.open()?;
+        let (mut chosen, mut work) = (self.options.device.open_for(Work::NONE)?, None);
 
         let start = Instant::now();
-        let mut progress = Progress::new(STEPS);
+        progress::stage("frame 1");
         let mut warned = BTreeSet::new();
         trajectory.each_frame(|mut frame, fraction| {
+            let fraction = fraction.map(|fraction| fraction.min(1.0));
             let mut warnings = std::mem::take(&mut frame.warnings);
             if let Some((selection, species)) = selection.as_mut().zip(frame.species.as_ref()) {
                 selection.see(species)?;
@@ -75,25 +80,26 @@ impl Rdf {
             }
             let mut show = |warning: String| {
                 if warned.insert(warning.clone()) {
-                    progress.suspend(|| warn(path, &warning));
+                    warn(path, &warning);
                 }
             };
             warnings.into_iter().for_each(&mut show);
             if frame.count() > 0 {
                 self.cell.apply(&mut frame)?;
                 check_volume(&frame, totals.shape.is_some())?;
-                totals.add(&device, &frame, selection.as_ref(), show)?;
+                // The number of frames shows only as they are read. Every device gives the same counts.
+                if chosen.is_for_small_job {
+                    let each = *work.get_or_insert_with(|| Work::search(&frame, &frame, self.cutoff));
+                    let frames = (totals.frames + 1) as f64 / fraction.filter(|&part| part > 0.0).unwrap_or(1.0);
+                    chosen = self.options.device.open_for(each.times(frames))?;
+                }
+                totals.add(&chosen.device, &frame, selection.as_ref(), show)?;
             }
             totals.frames += 1;
-            let fraction = fraction.map(|fraction| fraction.min(1.0));
-            progress.advance_to((fraction.unwrap_or(0.0) * STEPS as f64) as u64);
-            if progress.is_due() {
-                let part = fraction.map(|part| format!(", {:.0}% of the file", part * 100.0)).unwrap_or_default();
-                progress.show(format!("frame {}{part}", totals.frames));
-            }
+            progress::advance(format!("frame {}", totals.frames + 1), fraction);
             Ok(())
         })?;
-        drop(progress);
+        progress::stage("finishing");
         let seconds = start.elapsed().as_secs_f64();
 
         let finish = || {
@@ -104,8 +110,11 @@ impl Rdf {
         if let Some(output) = &self.options.output {
             curve.write(output)?;
         }
+        if let Some(plot) = &self.plot {
+            plot.write(&[picture::panel(path, totals.frames, species, &curve)])?;
+        }
         let mut summary = report::summary(&totals, shape, species, &curve);
-        summary.device(&device).time(seconds).written(self.options.output.as_ref());
+        summary.device(&chosen).time(seconds).written(self.options.output.as_ref()).plotted(self.plot.as_ref());
         Ok(summary)
     }
 }

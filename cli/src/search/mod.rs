@@ -27,7 +27,7 @@ macro_rules! for_type_of {
 }
 pub(crate) use for_type_of;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum MethodChoice {
     Auto,
     Tree,

@@ -1,5 +1,7 @@
 //! `nearkin simulate`: its options, and the loop over the steps.
 
+mod density;
+mod energy;
 mod progress;
 mod series;
 mod snapshot;
@@ -9,22 +11,26 @@ use std::num::NonZeroU64;
 use std::time::Instant;
 
 use anyhow::Result;
-use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{ArgGroup, Args};
 use nearkin_nbody::{Leapfrog, Real};
 
+use self::energy::{History, energy_error};
 use self::progress::Progress;
 use self::series::Series;
 use self::snapshot::Snapshot;
 use self::start::Start;
+use crate::destination::Destination;
 use crate::gravity::report;
 use crate::gravity::settings::GravityOptions;
 use crate::gravity::system::System;
 use crate::options::Options;
 use crate::particles::Precision;
+use crate::plot::{Plot, file_name};
 use crate::property::Property;
 use crate::run::Run;
-use crate::summary::Summary;
+use crate::summary::{Summary, counted, rounded};
+use crate::work::Work;
 use crate::write::{Output, Values};
 
 const EXAMPLES: &str = "An .npz snapshot gives the defaults of the run that continues from it.
@@ -32,9 +38,10 @@ const EXAMPLES: &str = "An .npz snapshot gives the defaults of the run that cont
 Examples:
   nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 1000 --every 100 -o run.npz
   nearkin simulate run.npz --steps 500 -o longer.npz
-  nearkin simulate galaxy.tipsy --dt 0.0625 --steps 800 --every 80 -o galaxy-run.tipsy";
+  nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 200 --plot end.png";
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("files").args(["output", "plot"]).multiple(true))]
 #[command(after_help = EXAMPLES, mut_arg("output", |output| {
     output
         .help("Write the last state to this .npz, .tipsy or .csv file")
@@ -58,39 +65,47 @@ pub struct Simulate {
     start_step: Option<u64>,
 
     /// Replace the files of an earlier run; the input is never replaced
-    #[arg(long, requires = "output")]
+    #[arg(long, requires = "files")]
     overwrite: bool,
 
     #[command(flatten)]
     gravity: GravityOptions,
 
+    /// Draw the last state's density and the energy error over time in this .svg or .png file
+    #[arg(long, value_name = "FILE", value_parser = Plot::parser())]
+    plot: Option<Plot>,
+
     #[command(flatten)]
     pub options: Options,
 }
 
-/// |E - E0| / |E0|, and zero if both are.
-fn energy_error(energy: f64, initial: f64) -> f64 {
-    if energy == initial { 0.0 } else { ((energy - initial) / initial).abs() }
-}
-
 impl Simulate {
     pub fn run(&self) -> Result<Summary> {
+        let plot = self.plot.clone().map(|Plot(file)| Plot(Destination { keeps_old: !self.overwrite, ..file }));
+        plot.iter().try_for_each(|plot| plot.0.check(&self.options.file))?;
         let system = System::load(&self.options, &self.gravity, true)?;
         let start = Start::new(self, &system)?;
         let series = self.options.output.as_ref().map(|output| Series::new(self, output, &start)).transpose()?;
         match system.particles.coordinates.precision() {
-            Precision::F32 => self.run_as::<f32>(&system, &start, series),
-            Precision::F64 => self.run_as::<f64>(&system, &start, series),
+            Precision::F32 => self.run_as::<f32>(&system, &start, series, plot),
+            Precision::F64 => self.run_as::<f64>(&system, &start, series, plot),
         }
     }
 
-    fn run_as<T: Real>(&self, system: &System, start: &Start, series: Option<Series>) -> Result<Summary>
+    fn run_as<T: Real>(
+        &self,
+        system: &System,
+        start: &Start,
+        series: Option<Series>,
+        plot: Option<Plot>,
+    ) -> Result<Summary>
     where
         for<'a> &'a [T]: Into<Values<'a>>,
     {
-        let device = self.options.device.open()?;
+        let chosen = self.options.device.open_for(Work::gravity(system).times(self.steps as f64 + 1.0))?;
+        crate::progress::stage("computing the first field");
         let timer = Instant::now();
-        let mut leapfrog = integrator(system, system.settings.solver::<T>(&device)?)?;
+        let mut leapfrog = integrator(system, system.settings.solver::<T>(&chosen.device)?)?;
         leapfrog.set_clock(start.time, start.step)?;
         let first_energy = leapfrog.totals()?.energy();
         let initial_energy = start.initial_energy.unwrap_or(first_energy);
@@ -103,6 +118,7 @@ impl Simulate {
             take_snapshot(&mut leapfrog)?.check(series.last(), &self.options.file)?;
         }
 
+        let mut history = plot.as_ref().map(|_| History::new(start, first_energy));
         let mut progress = Progress::new(start.step, start.last_step);
         let (mut audited_error, mut snapshots) = (leapfrog.report().error(), 0_u64);
         while leapfrog.steps() < start.last_step {
@@ -114,10 +130,11 @@ impl Simulate {
                 take_snapshot(&mut leapfrog)?.write(output)?;
                 snapshots += 1;
             }
+            history.iter_mut().try_for_each(|history| history.update(&mut leapfrog))?;
             let measure = || Ok(energy_error(leapfrog.totals()?.energy(), initial_energy));
             progress.update(step, time, output.is_some(), measure)?;
         }
-        drop(progress);
+        crate::progress::stage("finishing");
         let (totals, seconds) = (leapfrog.totals()?, timer.elapsed().as_secs_f64());
 
         let mut summary = report::summary(system, leapfrog.report(), audited_error);
@@ -138,12 +155,24 @@ impl Simulate {
             .line("energy error", format!("{error:.1e}"))
             .key("energy_error", error)
             .key("snapshots", snapshots);
-        summary.device(&device).time(seconds);
+        summary.device(&chosen).time(seconds);
         if let Some(series) = &series {
             take_snapshot(&mut leapfrog)?.write(series.last())?;
             let others = if snapshots > 0 { format!(", and {snapshots} numbered by step") } else { String::new() };
             summary.line("written", format!("{}{others}", series.last().path().display()));
         }
+        if let Some((plot, history)) = plot.as_ref().zip(history) {
+            let positions: Vec<_> = leapfrog.positions()?.iter().map(|position| position.map(Into::into)).collect();
+            let masses: Vec<_> =
+                system.particles.property::<T>(Property::Mass)?.iter().map(|&mass| mass.into()).collect();
+            let title = format!("Density of {}", file_name(&self.options.file));
+            let steps = format!("{} of {}", counted(self.steps as usize, "step"), rounded(start.dt));
+            plot.write(&[
+                density::panel(title, &rounded(time), &positions, &masses),
+                history.panel(initial_energy, steps),
+            ])?;
+        }
+        summary.plotted(plot.as_ref());
         Ok(summary)
     }
 }

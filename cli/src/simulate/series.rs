@@ -46,7 +46,7 @@ impl Series {
 
     /// The numbers that the names in the output's folder end in, ascending.
     fn steps_in_folder(&self) -> Result<Vec<u64>> {
-        let folder = self.last.folder();
+        let folder = self.last.file.folder();
         let step = |path: &Path| path.file_stem()?.to_string_lossy().rsplit_once('-')?.1.parse().ok();
         let entries = fs::read_dir(folder).with_context(|| format!("cannot list the folder {}", folder.display()))?;
         let mut steps: Vec<u64> = entries.flatten().filter_map(|entry| step(&entry.path())).collect();

@@ -69,12 +69,12 @@ where
         if history.tipsy.as_ref().is_some_and(|extras| extras.phi_is_taken()) {
             warn("the input's phi field holds something other than potentials, such as ids, so it is kept as it is");
         }
-        self.write_tipsy(io::sink()).with_context(|| output.failure())
+        self.write_tipsy(io::sink()).with_context(|| output.file.failure())
     }
 
     pub fn write(&self, output: &Output) -> Result<()> {
         if output.format() == Format::Tipsy {
-            return output.fill(|file| self.write_tipsy(file));
+            return output.file.fill(|file| self.write_tipsy(file));
         }
         let count = self.masses.len();
         let softenings: Vec<T> = (0..count).map(|i| T::from_f64(self.system.softening_of(i))).collect();

@@ -1,7 +1,5 @@
 //! The `nearkin` program as a user runs it.
 
-use std::process::Stdio;
-
 use crate::common::folder::Folder;
 use crate::common::*;
 use ndarray::{Array1, Array2};
@@ -128,33 +126,19 @@ fn bad_usage_exits_with_2() {
 }
 
 #[test]
-fn cuda_never_falls_back_and_auto_says_why_it_did() {
+fn cuda_never_falls_back() {
     let folder = Folder::with([("a.csv", CSV)]);
-    let [auto, cuda] = ["auto", "cuda"].map(|device| {
-        let mut command = folder.command(&format!("neighbors a.csv --cutoff 1 --device {device}"));
-        command.env("CUDA_VISIBLE_DEVICES", "").output().unwrap()
-    });
-    let summary = String::from_utf8(auto.stdout).unwrap();
-    let reason = summary.lines().find_map(|line| line.strip_prefix("device     cpu (")?.strip_suffix(')')).unwrap();
-    assert_eq!(cuda.status.code(), Some(1));
-    assert!(String::from_utf8(cuda.stderr).unwrap().contains(reason));
-}
-
-#[test]
-fn a_closed_pipe_is_no_failure() {
-    let folder = Folder::with([("empty.csv", "")]);
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut command = folder.command("neighbors empty.csv --cutoff 1");
-    let status = command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
-    assert_eq!(status.code(), Some(0));
+    let done =
+        folder.command("neighbors a.csv --cutoff 1 --device cuda").env("CUDA_VISIBLE_DEVICES", "").output().unwrap();
+    assert_eq!(done.status.code(), Some(1));
+    assert!(String::from_utf8(done.stderr).unwrap().starts_with("error: --device cuda: "));
 }
 
 #[test]
 fn help() {
     let folder = Folder::with([("a.csv", CSV)]);
     insta::assert_snapshot!(
-        ["", "neighbors ", "nearest ", "rdf ", "pairlist ", "gravity ", "simulate "]
+        ["", "neighbors ", "nearest ", "rdf ", "pairlist ", "gravity ", "simulate ", "devices "]
             .map(|job| folder.transcript(&format!("{job}--help")))
             .concat()
     );

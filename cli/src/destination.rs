@@ -1,0 +1,124 @@
+//! Writes a file so that it is either complete or untouched.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use tempfile::NamedTempFile;
+
+use crate::progress;
+
+/// The temporary files that exist now.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes the temporary files and calls `exit`. Until that returns, no write starts or ends.
+#[cfg(unix)]
+pub fn abandon_all(exit: impl FnOnce()) {
+    let paths = unfinished();
+    paths.iter().for_each(|path| drop(fs::remove_file(path)));
+    exit();
+}
+
+/// Where an output goes.
+#[derive(Clone, Debug)]
+pub struct Destination {
+    pub path: PathBuf,
+    /// Whether a file that is already there must stay.
+    pub keeps_old: bool,
+}
+
+impl Destination {
+    /// The ending of the name, in lower case.
+    pub fn ending(&self) -> String {
+        self.path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+    }
+
+    pub fn folder(&self) -> &Path {
+        folder_of(&self.path)
+    }
+
+    /// Finds out before the work whether the file can be written, and that it is not `input`. Leaves nothing behind.
+    pub fn check(&self, input: &Path) -> Result<()> {
+        let check = || {
+            if let Ok(old) = fs::metadata(&self.path) {
+                ensure!(old.is_file(), "it is a folder or a device; choose another name");
+                ensure!(
+                    !same_file::is_same_file(input, &self.path).unwrap_or(false),
+                    "it is the input; choose another name"
+                );
+                ensure!(!old.permissions().readonly(), "it is read-only; remove it, or choose another name");
+                ensure!(!self.keeps_old, "it exists; choose another name, or pass --overwrite to replace it");
+            }
+            with_temporary(&self.target(), |_| Ok(()))
+        };
+        check().with_context(|| self.failure())
+    }
+
+    /// Lets `write` fill a temporary file in the same folder, and renames that.
+    pub fn fill(&self, write: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
+        let _aside = progress::aside(format!("writing {}", self.path.display()));
+        let target = self.target();
+        let fill = |mut temporary: NamedTempFile| {
+            if let Ok(old) = fs::metadata(&target) {
+                // Some file systems have no permissions to keep.
+                temporary.as_file().set_permissions(old.permissions()).ok();
+            }
+            write(temporary.as_file_mut())?;
+            temporary.as_file().sync_all()?;
+            let renamed =
+                if self.keeps_old { temporary.persist_noclobber(&target) } else { temporary.persist(&target) };
+            Ok(renamed.map(drop).map_err(|failure| failure.error)?)
+        };
+        with_temporary(&target, fill).map_err(advise).with_context(|| self.failure())
+    }
+
+    /// The file to replace: for a symbolic link, the one that it points to.
+    fn target(&self) -> PathBuf {
+        fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone())
+    }
+
+    pub fn failure(&self) -> String {
+        format!("cannot write {}", self.path.display())
+    }
+}
+
+/// Says what to do about a lack of room, in place of each layer's report of it.
+fn advise(error: anyhow::Error) -> anyhow::Error {
+    use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    match error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>()).last() {
+        Some(cause) if matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge) => {
+            anyhow!("{cause}; make room or raise the limit, or write to another disk")
+        }
+        _ => error,
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Hands `work` a new file beside `target`, which [`abandon_all`] knows of meanwhile.
+fn with_temporary(target: &Path, work: impl FnOnce(NamedTempFile) -> Result<()>) -> Result<()> {
+    let folder = folder_of(target);
+    ensure!(folder.is_dir(), "there is no folder {}; create it first", folder.display());
+    let mut paths = unfinished();
+    // Opened here so that it gets the permissions of any new file, and not the private ones of a temporary file.
+    let temporary = tempfile::Builder::new()
+        .prefix(".nearkin-")
+        .suffix(".tmp")
+        .make_in(folder, |path| fs::File::create_new(path))
+        .map_err(|failure| {
+            anyhow!("no file can be made in {} ({}); choose another folder", folder.display(), failure.kind())
+        })?;
+    let path = temporary.path().to_owned();
+    paths.push(path.clone());
+    drop(paths);
+    let result = work(temporary);
+    unfinished().retain(|other| *other != path);
+    result
+}

@@ -1,0 +1,128 @@
+//! Progress on standard error: one changing line on a terminal, and otherwise rare lines for a log.
+//!
+//! Jobs say what they are doing, and a thread of its own decides when to show that. So a stage that is one long call
+//! into a library shows too, and a short job shows nothing. Without a [`Display`], as in a library's use of this
+//! crate, nothing shows.
+
+mod status;
+
+use std::io::{self, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use nearkin_kernels::internal::Compilations;
+
+use self::status::{Log, Status};
+
+const TICK: Duration = Duration::from_millis(100);
+
+struct State {
+    start: Instant,
+    status: Status,
+    sink: Sink,
+}
+
+enum Sink {
+    /// The line is there once the job has proved long.
+    Terminal(Option<ProgressBar>),
+    Log(Log),
+}
+
+static STATE: Mutex<Option<State>> = Mutex::new(None);
+
+fn state() -> MutexGuard<'static, Option<State>> {
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Shows progress for as long as it lives, and then takes its line away.
+pub struct Display(());
+
+impl Display {
+    pub fn start() -> io::Result<Self> {
+        let sink = if ProgressDrawTarget::stderr().is_hidden() { Sink::Log(Log::new()) } else { Sink::Terminal(None) };
+        *state() = Some(State { start: Instant::now(), status: Status::default(), sink });
+        thread::Builder::new().spawn(|| {
+            while state().as_mut().map(State::show).is_some() {
+                thread::sleep(TICK);
+            }
+        })?;
+        Ok(Self(()))
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        if let Some(State { sink: Sink::Terminal(Some(line)), .. }) = state().take() {
+            line.finish_and_clear();
+        }
+    }
+}
+
+impl State {
+    fn show(&mut self) {
+        let elapsed = self.start.elapsed();
+        self.status.compilations = Compilations::so_far();
+        match &mut self.sink {
+            Sink::Terminal(line) => {
+                if let Some(text) = self.status.for_terminal(elapsed) {
+                    line.get_or_insert_with(spinner).set_message(text);
+                    line.iter().for_each(ProgressBar::tick);
+                }
+            }
+            Sink::Log(log) => log.next_line(&self.status, elapsed).into_iter().for_each(|line| write_line(&line)),
+        }
+    }
+}
+
+fn spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {wide_msg}");
+    ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
+}
+
+/// A job goes on when nobody reads its messages.
+fn write_line(line: &str) {
+    io::stderr().write_all(format!("{line}\n").as_bytes()).ok();
+}
+
+fn change(change: impl FnOnce(&mut Status, Duration)) {
+    if let Some(state) = state().as_mut() {
+        change(&mut state.status, state.start.elapsed());
+    }
+}
+
+/// Starts a stage, such as `searching`.
+pub fn stage(text: impl Into<String>) {
+    change(|status, now| *status = Status { text: text.into(), since: now, ..Status::default() });
+}
+
+/// Says where the stage stands, and which fraction of it is done if that is known.
+pub fn advance(text: String, done: Option<f64>) {
+    change(|status, _| (status.text, status.done) = (text, done));
+}
+
+/// Shows `text` in place of the stage for as long as the result lives.
+#[must_use]
+pub fn aside(text: String) -> impl Drop {
+    struct Aside;
+    impl Drop for Aside {
+        fn drop(&mut self) {
+            change(|status, _| status.aside = None);
+        }
+    }
+    change(|status, _| status.aside = Some(text));
+    Aside
+}
+
+pub fn is_on_terminal() -> bool {
+    matches!(*state(), Some(State { sink: Sink::Terminal(_), .. }))
+}
+
+/// Prints a line that stays, above the progress.
+pub fn print(text: &str) {
+    match &*state() {
+        Some(State { sink: Sink::Terminal(Some(line)), .. }) => line.suspend(|| write_line(text)),
+        _ => write_line(text),
+    }
+}
