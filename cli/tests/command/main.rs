@@ -1,6 +1,8 @@
 //! The command's tests. They are one program, so that it is linked once.
 
 mod common;
+mod faults;
+mod first_contact;
 mod formats;
 mod frames;
 mod gravity;
@@ -9,6 +11,7 @@ mod misuse;
 mod nearest;
 mod output;
 mod pairlist;
+mod plots;
 mod program;
 mod rdf;
 mod refusals;

@@ -1,0 +1,102 @@
+//! Full disks, closed pipes and signals.
+
+use std::process::Stdio;
+
+use crate::common::folder::Folder;
+use crate::common::*;
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let folder = Folder::with([("empty.csv", ""), ("bodies.csv", BODIES)]);
+    for (words, status) in [
+        ("neighbors empty.csv --cutoff 1", 0),
+        ("simulate bodies.csv --dt 0.125 --steps 2 --every 1 -o run.npz", 0),
+        ("--help", 0),
+        ("neighbors missing.csv --cutoff 1", 1),
+        ("neighbors", 2),
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = folder.command(words);
+        command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer);
+        assert_eq!(command.status().unwrap().code(), Some(status), "{words}");
+    }
+    assert!(folder.path("run.npz").exists());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_summary_that_finds_no_room_is_a_failure() {
+    let folder = Folder::with([("a.csv", CSV)]);
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let done = folder.command("neighbors a.csv --cutoff 1").stdout(full).output().unwrap();
+    assert_eq!(done.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&done.stderr).starts_with("error: cannot print the summary: No space"));
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::io::{BufRead, BufReader};
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    use super::*;
+
+    #[test]
+    fn a_write_without_room_says_so_and_keeps_the_old_file() {
+        let (argon, cluster) = (own_file("../samples/argon.xyz"), own_file("../samples/cluster.csv"));
+        for (words, name) in [
+            ("neighbors argon.xyz --cutoff 6 -o", "old.npz"),
+            ("neighbors argon.xyz --cutoff 6 -o", "old.csv"),
+            ("neighbors argon.xyz --cutoff 6 --plot", "old.svg"),
+            ("simulate cluster.csv --softening 1 --dt 1 --steps 0 --overwrite -o", "old.npz"),
+            ("simulate cluster.csv --softening 1 --dt 1 --steps 0 --precision f32 --overwrite -o", "old.tipsy"),
+        ] {
+            let folder = Folder::with([("argon.xyz", &argon[..]), ("cluster.csv", &cluster), (name, b"old")]);
+            let mut command = folder.command(&format!("{words} {name}"));
+            let limit = libc::rlimit { rlim_cur: 2000, rlim_max: 2000 };
+            // SAFETY: `setrlimit` is one system call, which a forked child may make, and the limit is valid.
+            unsafe {
+                command.pre_exec(move || {
+                    libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
+                    Ok(())
+                })
+            };
+            let done = command.output().unwrap();
+            let message = String::from_utf8(done.stderr).unwrap();
+            assert!(message.starts_with(&format!("error: cannot write {name}: ")), "{message}");
+            assert!(message.contains("make room") && message.lines().count() == 1, "{message}");
+            assert_eq!((done.status.code(), folder.text(name), folder.count_files()), (Some(1), "old".into(), 3));
+        }
+    }
+
+    #[test]
+    fn a_signal_leaves_whole_snapshots_and_nothing_else() {
+        for signal in [libc::SIGINT, libc::SIGTERM] {
+            let folder = Folder::with([("bodies.csv", BODIES)]);
+            // It spends nearly all its time on writing, and waits once the pipe of its messages is full.
+            let mut command = folder.command("simulate bodies.csv --dt 0.125 --steps 99999 --every 1 -o run.npz");
+            // SAFETY: `signal` is safe in a forked child.
+            unsafe {
+                command.pre_exec(move || {
+                    libc::signal(signal, libc::SIG_DFL);
+                    libc::signal(libc::SIGHUP, libc::SIG_IGN);
+                    Ok(())
+                })
+            };
+            let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+            let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+            // The first is ignored, as under `nohup`.
+            for signal in [libc::SIGHUP, signal] {
+                assert_eq!(lines.by_ref().take(5).count(), 5);
+                // SAFETY: the child has not been waited for, so the id is still its own.
+                unsafe { libc::kill(child.id() as i32, signal) };
+            }
+            assert_eq!(child.wait().unwrap().signal(), Some(signal));
+            for name in &folder.names() {
+                assert!(
+                    name == "bodies.csv" || (name.starts_with("run-") && folder.array::<f64>(name, "mass").len() == 3)
+                );
+            }
+        }
+    }
+}
