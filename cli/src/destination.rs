@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use same_file::Handle;
 use tempfile::NamedTempFile;
 
 use crate::progress;
+use crate::read::is_stdin;
 
 /// The temporary files that exist now.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -47,10 +49,11 @@ impl Destination {
         let check = || {
             if let Ok(old) = fs::metadata(&self.path) {
                 ensure!(old.is_file(), "it is a folder or a device; choose another name");
-                ensure!(
-                    !same_file::is_same_file(input, &self.path).unwrap_or(false),
-                    "it is the input; choose another name"
-                );
+                let is_input = match is_stdin(input) {
+                    true => Handle::stdin().and_then(|input| Ok(input == Handle::from_path(&self.path)?)),
+                    false => same_file::is_same_file(input, &self.path),
+                };
+                ensure!(!is_input.unwrap_or(false), "it is the input; choose another name");
                 ensure!(!old.permissions().readonly(), "it is read-only; remove it, or choose another name");
                 ensure!(!self.keeps_old, "it exists; choose another name, or pass --overwrite to replace it");
             }

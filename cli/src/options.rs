@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use same_file::Handle;
 
 use crate::columns::Columns;
 use crate::device::DeviceChoice;
 use crate::particles::{Particles, Precision};
-use crate::read::{Choices, Ending, Frame, Needs, Trajectory, is_stdin, read, shown};
+use crate::read::{Choices, Ending, Frame, Needs, Trajectory, read, shown};
 use crate::write::Output;
 
 #[derive(Args)]
@@ -33,7 +32,7 @@ pub struct Options {
 
     /// Read only this frame: from 0, negative from the end, or last [default: 0; all for rdf]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    frame: Option<Frame>,
+    pub frame: Option<Frame>,
 
     /// A role for each column of a table, LAMMPS dump or .npy file, such as _,mass,x,y,z
     #[arg(long, value_name = "ROLES")]
@@ -82,15 +81,7 @@ impl Options {
     }
 
     fn check_output(&self, input: &Path) -> Result<()> {
-        let Some(output) = &self.output else { return Ok(()) };
-        output.check(input)?;
-        let is_redirected = || Ok::<_, io::Error>(Handle::stdin()? == Handle::from_path(output.path())?);
-        ensure!(
-            !(is_stdin(input) && is_redirected().unwrap_or(false)),
-            "{}: it is the input; choose another name",
-            output.failure()
-        );
-        Ok(())
+        self.output.as_ref().map_or(Ok(()), |output| output.check(input))
     }
 }
 

@@ -14,6 +14,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 pub use self::axis::Axis;
 pub use self::panel::{Map, Marks, Panel};
 use crate::destination::Destination;
+use crate::read::shown;
 
 /// A path that ends in `.svg` or `.png`.
 #[derive(Clone)]
@@ -39,5 +40,5 @@ impl Plot {
 
 /// What a title calls an input.
 pub fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+    shown(path.file_name().map_or(path, Path::new))
 }

@@ -23,7 +23,7 @@ use crate::particles::{AXES, Particles};
 use crate::plot::Plot;
 use crate::progress;
 use crate::read::Needs;
-use crate::summary::Summary;
+use crate::summary::{Summary, counted};
 use crate::work::Work;
 
 const EXAMPLES: &str = "Examples:
@@ -66,10 +66,10 @@ impl Rdf {
         let (mut chosen, mut work) = (self.options.device.open_for(Work::NONE)?, None);
 
         let start = Instant::now();
-        progress::stage("frame 1");
+        progress::stage("counting the first frame");
         let mut warned = BTreeSet::new();
         trajectory.each_frame(|mut frame, fraction| {
-            let fraction = fraction.map(|fraction| fraction.min(1.0));
+            let fraction = fraction.filter(|_| self.options.frame.is_none()).map(|fraction| fraction.min(1.0));
             let mut warnings = std::mem::take(&mut frame.warnings);
             if let Some((selection, species)) = selection.as_mut().zip(frame.species.as_ref()) {
                 selection.see(species)?;
@@ -96,7 +96,7 @@ impl Rdf {
                 totals.add(&chosen.device, &frame, selection.as_ref(), show)?;
             }
             totals.frames += 1;
-            progress::advance(format!("frame {}", totals.frames + 1), fraction);
+            progress::advance(format!("{} counted", counted(totals.frames as usize, "frame")), fraction);
             Ok(())
         })?;
         progress::stage("finishing");
