@@ -153,6 +153,7 @@ impl<T> Buffer<T> {
 }
 
 /// What sibling crates need from a [`Buffer`].
+#[doc(hidden)]
 pub trait BufferExt<T> {
     /// A buffer over memory that something else owns. If it has to grow, it moves to memory of its own.
     ///

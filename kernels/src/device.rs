@@ -172,6 +172,7 @@ impl Device {
 }
 
 /// What sibling crates need from a [`Device`].
+#[doc(hidden)]
 pub trait DeviceExt {
     /// A GPU device on any backend.
     fn from_backend(backend: Arc<dyn Backend>) -> Device;

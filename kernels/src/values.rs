@@ -69,6 +69,7 @@ impl<'a, V: Pod, const N: usize> From<&'a [V; N]> for Values<'a, V> {
 }
 
 /// What sibling crates need from [`Values`].
+#[doc(hidden)]
 pub trait ValuesExt<'a, V>: Sized {
     /// The same values on the device of `staging`, into which host data is copied for a GPU. An error calls them `what`.
     fn resident(self, staging: &'a mut Buffer<V>, what: &str) -> Result<Self>;

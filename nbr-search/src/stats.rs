@@ -13,15 +13,15 @@ pub struct Stats {
     /// these are the ones that remain, and each periodic image counts.
     pub mean_candidates: f64,
     /// The most for one target.
-    pub largest_candidates: u64,
+    pub max_candidates: u64,
     /// The tree nodes that were tested for a target and the group that it walks with, on average.
     pub mean_nodes: f64,
     /// The most for one target.
-    pub largest_nodes: u64,
+    pub max_nodes: u64,
     /// The mean length of a row.
-    pub mean_row: f64,
+    pub mean_neighbors: f64,
     /// The length of the longest row.
-    pub largest_row: u64,
+    pub max_neighbors: u64,
 }
 
 impl Stats {
@@ -30,11 +30,11 @@ impl Stats {
         Self {
             method,
             mean_candidates: mean(outcome.candidates[0]),
-            largest_candidates: outcome.candidates[1],
+            max_candidates: outcome.candidates[1],
             mean_nodes: mean(outcome.nodes[0]),
-            largest_nodes: outcome.nodes[1],
-            mean_row: mean(outcome.pairs),
-            largest_row: outcome.longest_row,
+            max_nodes: outcome.nodes[1],
+            mean_neighbors: mean(outcome.pairs),
+            max_neighbors: outcome.longest_row,
         }
     }
 }

@@ -248,6 +248,7 @@ pub fn check_particle_count(count: usize) -> Result<()> {
 }
 
 /// What sibling crates need from an [`Octree`].
+#[doc(hidden)]
 pub trait OctreeExt<T> {
     /// A tree with no nodes yet. It keeps no leaf array, so `leaf_keys` and its kin must not be called.
     fn for_walks(device: &Device, bucket_size: u32) -> Self;

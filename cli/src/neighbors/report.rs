@@ -46,11 +46,11 @@ fn add_stats(summary: &mut Summary, stats: &Stats) {
     let method = name(if stats.method == Method::Tree { MethodChoice::Tree } else { MethodChoice::BruteForce });
     summary.line("method", &method).key("method", method);
     summary
-        .line("candidates", format!("mean {:.2}, most {}", stats.mean_candidates, stats.largest_candidates))
+        .line("candidates", format!("mean {:.2}, most {}", stats.mean_candidates, stats.max_candidates))
         .key("mean_candidates", stats.mean_candidates)
-        .key("max_candidates", stats.largest_candidates);
+        .key("max_candidates", stats.max_candidates);
     summary
-        .line("nodes", format!("mean {:.2}, most {}", stats.mean_nodes, stats.largest_nodes))
+        .line("nodes", format!("mean {:.2}, most {}", stats.mean_nodes, stats.max_nodes))
         .key("mean_nodes", stats.mean_nodes)
-        .key("max_nodes", stats.largest_nodes);
+        .key("max_nodes", stats.max_nodes);
 }

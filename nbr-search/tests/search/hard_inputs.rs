@@ -216,7 +216,7 @@ fn a_huge_radius_costs_the_other_targets_little() -> Result<()> {
     radii[77] = 6e4;
     case.radius = Radius::ForEach(radii, Rule::Max);
     for (with, without) in stats(&case)?.iter().zip(&plain) {
-        assert_eq!((with.largest_row, with.largest_candidates), (5999, 6000));
+        assert_eq!((with.max_neighbors, with.max_candidates), (5999, 6000));
         assert!(with.mean_candidates < 1.5 * without.mean_candidates, "{with:?} against {without:?}");
     }
     Ok(())
@@ -232,7 +232,7 @@ fn a_sparse_halo_does_not_test_a_dense_core() -> Result<()> {
     case.targets = Of::Range(20_000..20_032);
     case.check()?;
     for stats in stats(&case)? {
-        assert!(stats.largest_row < 10 && stats.largest_candidates < 8000, "{stats:?}");
+        assert!(stats.max_neighbors < 10 && stats.max_candidates < 8000, "{stats:?}");
     }
     Ok(())
 }
