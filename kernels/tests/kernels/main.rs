@@ -5,3 +5,4 @@ mod device;
 mod launch;
 mod nvrtc_cache;
 mod positions;
+mod processes;
