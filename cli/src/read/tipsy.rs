@@ -171,6 +171,15 @@ fn particles(header: &Header, widths: Widths, mut data: &[u8], needs: Needs) -> 
         numbers.check(|value, at| property.check(value, at))?;
         particles.properties.insert(property, numbers);
     }
+    // A cut or a wrong count can give a snapshot the size of another layout, whose masses then fall on other fields.
+    let mut masses = records().enumerate().map(|(at, (record, _))| Property::Mass.check(single(record).into(), at));
+    if let Some(at) = masses.position(|mass| mass.is_err()) {
+        particles.warnings.push(format!(
+            "particle {at} has a mass that is negative or not finite, so the file may be truncated or its header wrong; \
+             by its size, it is read with positions of {} bits",
+            8 * widths.position
+        ));
+    }
     if needs.history {
         let fields = |record| std::array::from_fn::<_, EXTRA_FIELDS, _>(|column| in_slot(record, Slot::Extra(column)));
         particles.history.time = Some(time);

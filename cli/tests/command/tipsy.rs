@@ -54,3 +54,13 @@ fn cut_doubles_are_truncated_unless_they_have_the_size_of_another_layout() {
         assert!(message.contains("truncated"), "{length}: {message}");
     }
 }
+
+#[test]
+fn impossible_masses_show_a_cut_that_has_the_size_of_another_layout() {
+    let words = [0, 0, 4, 3, 0, 4, 0, 0].map(u32::to_be_bytes).concat();
+    let record =
+        [&1_f32.to_be_bytes()[..], &(-1_f64).to_be_bytes().repeat(3), &(-1_f32).to_be_bytes().repeat(3), &[0; 8]];
+    let whole = [words, record.concat().repeat(4)].concat();
+    assert_eq!(read("a.tipsy", &whole).warnings, [""; 0]);
+    assert!(read("a.tipsy", &whole[..32 + 4 * 36]).warnings[0].contains("may be truncated"));
+}
