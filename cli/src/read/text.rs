@@ -11,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use crate::particles::{AXES, Numbers, finite};
 use crate::property::{Placed, Property};
 
-/// The verdict on a file whose first line holds a zero byte.
+/// The verdict on a file whose first line is binary data.
 pub const NOT_TEXT: &str = "the file is not text; if it is gzip, add .gz to its name or to --format, and otherwise \
                             unpack it or save it as text in UTF-8";
 
@@ -135,7 +135,11 @@ impl<R: Read> Lines<R> {
             let length = chunk.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(chunk.len());
             let end = chunk.get(length).copied();
             bytes.extend_from_slice(&chunk[..length]);
-            ensure!(bytes.len() <= LONGEST, "line {} is longer than {LONGEST} bytes, so {NOT_TEXT}", self.count + 1);
+            ensure!(
+                bytes.len() <= LONGEST,
+                "line {} has over {LONGEST} bytes, the limit; give each particle a line of its own",
+                self.count + 1
+            );
             self.source.consume(length + usize::from(end.is_some()));
             if end.is_some() || length == 0 {
                 break end;
@@ -147,7 +151,8 @@ impl<R: Read> Lines<R> {
         if end.is_none() && bytes.is_empty() {
             return Ok(None);
         }
-        ensure!(self.count > 0 || !bytes.contains(&0), "{NOT_TEXT}");
+        // A title may hold a zero byte that a program left in it.
+        ensure!(self.count > 0 || !bytes.contains(&0) || str::from_utf8(&bytes).is_ok(), "{NOT_TEXT}");
         self.count += 1;
         let place = Place { number: self.count, ended: end.is_some() };
         // Files that were joined keep their byte-order marks.

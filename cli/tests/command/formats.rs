@@ -61,6 +61,12 @@ fn decimal_commas_and_fortran_exponents_are_numbers() {
 }
 
 #[test]
+fn a_title_may_hold_a_zero_byte() {
+    assert_eq!(read("a.gro", GRO.replace("argon", "argon\0\0")), read("a.gro", GRO));
+    assert_eq!(read("a.pdb", format!("TITLE     argon\0\n{PDB}")), read("a.pdb", PDB));
+}
+
+#[test]
 fn only_the_first_frame_counts() {
     let has_frames = |name: &str| !["csv", "txt", "npz"].iter().any(|ending| name.ends_with(ending));
     for (name, content) in every_format().into_iter().filter(|(name, _)| has_frames(name)) {
