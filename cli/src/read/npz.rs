@@ -121,7 +121,7 @@ pub fn read(bytes: Box<dyn Seekable>, frame: Option<Frame>, needs: Needs) -> Res
         particles.history.tipsy = archive.tipsy_extras(particles.count())?;
         // A snapshot gets new potentials.
         archive.unread.remove("potential");
-        particles.history.unread = archive.unread.iter().map(|name| format!("array {name}")).collect();
+        particles.history.unread = archive.unread.iter().map(|name| format!("array {}", name.escape_debug())).collect();
     }
     particles.warnings.extend(archive.doubt(needs));
     Ok(particles)

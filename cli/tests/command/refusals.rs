@@ -104,6 +104,7 @@ fn binary_files() {
         ("no-columns.npy", doubles("(5, 0)", &[])),
         ("three-axes.npy", doubles("(1, 3, 3)", &POINTS)),
         ("complex.npy", npy("'<c16'", false, "(1,)", &[0; 16])),
+        ("control-code.npy", npy("'<f\x1b'", false, "(1,)", &[0; 8])),
         ("fields.npy", npy("[('x', '<f8')]", false, "(1,)", &[0; 8])),
         ("inexact.npy", npy("'<u8'", false, "(1,)", &[0xff; 8])),
         ("huge-header.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".into()),
@@ -121,6 +122,12 @@ fn columns_must_fit_the_file() {
     let report =
         files.map(|(name, content)| format!("{name}\n  {}\n", try_read(name, content, Some("x,y")).unwrap_err()));
     insta::assert_snapshot!(report.concat());
+}
+
+#[test]
+fn a_small_gzip_file_cannot_fill_the_memory_with_one_line() {
+    let message = try_read("a.xyz.gz", gzip(vec![b'1'; 1 << 20]).repeat(1 << 7), None).unwrap_err();
+    assert!(message.starts_with("line 1 has over 67108864 bytes"), "{message}");
 }
 
 #[test]
@@ -146,15 +153,17 @@ fn every_prefix_is_called_truncated_or_is_right() {
 }
 
 #[test]
-fn a_changed_byte_never_panics_or_gives_a_value_that_is_not_finite() {
+fn a_changed_byte_gives_finite_values_or_a_printable_message() {
     for (name, content) in every_format() {
         for at in 0..content.len() {
-            for byte in [b'"', b'9', 0xff] {
+            for byte in [b'"', b'9', 0x1b, 0xff] {
                 let mut changed = content.clone();
                 changed[at] = byte;
-                if let Ok(particles) = try_read(name, changed, None) {
-                    assert!(values(&particles).iter().all(|value| value.is_finite()), "{name}: {byte} at {at}");
-                }
+                let is_sound = match try_read(name, changed, None) {
+                    Ok(particles) => values(&particles).iter().all(|value| value.is_finite()),
+                    Err(message) => !message.contains(char::is_control),
+                };
+                assert!(is_sound, "{name}: {byte} at {at}");
             }
         }
     }

@@ -8,8 +8,8 @@ use ndarray_npy::npy::header::Header;
 use super::header::{CONVERT, Element, MAGIC, header};
 use crate::particles::Numbers;
 use crate::property::Property;
-use crate::read::check_count;
 use crate::read::source::{read_up_to, skip};
+use crate::read::{check_count, quoted};
 use crate::species::Species;
 
 const RESHAPE: &str = "save one with a row for each particle, such as (N, 3)";
@@ -39,8 +39,9 @@ impl Shape {
 
     /// If the array `is_stack`, its first axis counts frames.
     pub fn new(header: &Header, is_stack: bool) -> Result<Self> {
-        let element = header.type_descriptor.as_string().and_then(|name| Element::parse(name));
-        let element = element.with_context(|| format!("the array's type is {}; {CONVERT}", header.type_descriptor))?;
+        let name = header.type_descriptor.as_string().cloned().unwrap_or_else(|| header.type_descriptor.to_string());
+        let element =
+            Element::parse(&name).with_context(|| format!("the array's type is {}; {CONVERT}", quoted(&name)))?;
         let (frames, axes) = match &header.shape[..] {
             [frames, axes @ ..] if is_stack => (*frames as u64, axes),
             axes => (1, axes),
