@@ -1,6 +1,7 @@
 //! The command's tests. They are one program, so that it is linked once.
 
 mod common;
+mod damage;
 mod faults;
 mod first_contact;
 mod formats;
