@@ -11,7 +11,7 @@ pub(crate) const BAD_TARGET_RADIUS: u8 = 6;
 pub(crate) const TOO_MANY_IMAGES: u8 = 7;
 pub(crate) const ROW_TOO_LONG: u8 = 8;
 
-pub(crate) const IMAGE_LIMIT: &str = "reaches more than 2^24 periodic images of the cell; check the units of both";
+pub(crate) const IMAGE_LIMIT: &str = "reaches more than 2^24 periodic images of the cell";
 
 pub(crate) fn fault(code: u8, index: usize) -> Fault {
     Fault { index: index as u64, code }
@@ -35,7 +35,10 @@ pub(crate) fn describe(what: &str, fault: Fault, value: Option<String>) -> Error
         }
         BAD_RADIUS => format!("the radius of particle {index} is {value}; {RADIUS_RULE}"),
         BAD_TARGET_RADIUS => format!("the radius of target {index} is {value}; {RADIUS_RULE}"),
-        TOO_MANY_IMAGES => format!("the largest radius that a pair of target {index} can have {IMAGE_LIMIT}"),
+        TOO_MANY_IMAGES => format!(
+            "the search around target {index} {IMAGE_LIMIT}; check the units of the cell and the radii, or ask for \
+             fewer of the nearest"
+        ),
         ROW_TOO_LONG => {
             format!("target {index} has 2^32 - 1 neighbors or more, which overflows its count; use a smaller radius")
         }

@@ -43,7 +43,7 @@ impl Space {
     pub fn check_reach(&self, radius: f64) -> Result<()> {
         match &self.known[..] {
             [lattice] if lattice.count_images(lattice.images_near([0.0; 3], radius, [0; 3])).is_none() => {
-                Err(invalid(format!("the radius {radius:?} {IMAGE_LIMIT}")))
+                Err(invalid(format!("the radius {radius:?} {IMAGE_LIMIT}; check the units of both")))
             }
             _ => Ok(()),
         }

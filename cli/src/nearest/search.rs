@@ -44,7 +44,7 @@ where
 
     if job.kth_only {
         let mut distances = Buffer::new(device);
-        search.kth_distances(&query, &mut distances)?;
+        search.kth_distances(&query, &mut distances).map_err(|error| advise(error, "lower -k"))?;
         let (seconds, distances) = (elapsed()?, on_host(&distances)?);
         if let Some(output) = output {
             output

@@ -66,6 +66,11 @@ fn merge(a: Result<Outcome, Fault>, b: Result<Outcome, Fault>) -> Result<Outcome
     }
 }
 
+/// The most workers that [`share_groups`] has at once.
+pub(super) fn most_workers<T: Real>(job: &Job<T>, share: Share) -> usize {
+    job.targets.given.len().div_ceil(share.stride).clamp(1, rayon::current_num_threads())
+}
+
 /// Gives each group to a worker, of which each thread makes its own. It joins their outcomes, or gives the first fault.
 pub(super) fn share_groups<'a, T: Real>(
     job: &'a Job<'a, T>,
@@ -83,7 +88,7 @@ pub(super) fn share_groups<'a, T: Real>(
 
     let mut outcome = alone.finish();
     if done < groups {
-        let threads = rayon::current_num_threads().min(groups - done);
+        let threads = most_workers(job, share).min(groups - done);
         let (task, next) = ((groups / (threads * TASKS_PER_THREAD)).clamp(1, GROUPS_PER_TASK), AtomicUsize::new(done));
         let outcomes = (0..threads).into_par_iter().with_max_len(1).map(|_| {
             let mut part = new_part();

@@ -217,6 +217,26 @@ fn nearest_that_do_not_fit_are_refused_with_their_size() -> Result<()> {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_kth_distance_whose_ranking_does_not_fit_is_refused_with_its_size() -> Result<()> {
+    // Each of 64 threads would hold 144 GB.
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(64).build().unwrap();
+    let case = Case::nearest(testkit::uniform(64 * 128, 1), Domain::periodic([1.0; 3])?, 3);
+    let mut search = case.search(&Device::cpu(), Method::Auto)?;
+    let error = threads.install(|| kth(&mut search, Query::nearest(4_000_000_000))).unwrap_err();
+    assert!(error.kind() == ErrorKind::OutOfMemory && error.to_string().contains("(8.4 TiB)"), "{error}");
+    kth(&mut search, Query::nearest(3))
+}
+
+#[test]
+fn a_k_beyond_the_images_in_reach_is_refused() -> Result<()> {
+    let mut search = Search::builder(&Device::cpu()).domain(Domain::periodic([1.0; 3])?).build(&[[0.5_f32; 3]])?;
+    let error = kth(&mut search, Query::nearest(20_000_000)).unwrap_err().to_string();
+    assert!(error.contains("2^24 periodic images") && error.contains("fewer of the nearest"), "{error}");
+    Ok(())
+}
+
+#[test]
 fn every_allocation_of_each_call_may_fail_without_a_leak_or_a_wrong_answer() -> Result<()> {
     let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
     let (device, case, inputs) = (emulator.device(), good(), Inputs::new(COUNT, None, 1));

@@ -1,8 +1,11 @@
 //! The best k of pairs that come in any order.
 
+use nearkin_kernels::internal::{fits_on_host, human_bytes};
+use nearkin_kernels::{Error, ErrorKind, Result};
+
 use super::tuning::SPARE_BEST;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Neighbor {
     pub distance: f64,
     pub label: u32,
@@ -17,18 +20,35 @@ impl Neighbor {
     }
 }
 
+fn most_held(k: usize) -> usize {
+    k.saturating_add(k / 2 + SPARE_BEST)
+}
+
 /// It holds more than k, and drops the worst now and then, so a pair costs a constant time for any k.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Best {
-    k: usize,
+    pub k: usize,
     held: Vec<Neighbor>,
     /// No pair after this one is among the best.
     bar: Neighbor,
 }
 
 impl Best {
-    pub fn new(k: usize) -> Self {
-        Self { k, held: Vec::new(), bar: Neighbor { distance: 0.0, label: 0, shift: [0; 3] } }
+    /// One for each of `threads`, with all the room that it will need. In a periodic cell nothing but k bounds that.
+    pub fn for_threads(k: usize, threads: usize) -> Result<Vec<Self>> {
+        let bytes = most_held(k) as u128 * (size_of::<Neighbor>() * threads) as u128;
+        let one = |_| {
+            let mut best = Self { k, ..Self::default() };
+            best.held.try_reserve_exact(most_held(k)).ok().map(|()| best)
+        };
+        usize::try_from(bytes).is_ok_and(fits_on_host).then(|| (0..threads).map(one).collect()).flatten().ok_or_else(|| {
+            let size = human_bytes(bytes);
+            let message = format!(
+                "out of memory: ranking the {k} nearest takes {bytes} bytes ({size}), which do not fit on cpu; use a \
+                 smaller k"
+            );
+            Error::new(ErrorKind::OutOfMemory, message)
+        })
     }
 
     /// Starts over, for pairs up to and including a `distance` that is not negative.
@@ -47,7 +67,7 @@ impl Best {
     pub fn offer(&mut self, neighbor: Neighbor) {
         if neighbor.distance <= self.bar.distance && neighbor.key() < self.bar.key() {
             self.held.push(neighbor);
-            if self.held.len() >= self.k + self.k / 2 + SPARE_BEST {
+            if self.held.len() >= most_held(self.k) {
                 self.tighten();
             }
         }

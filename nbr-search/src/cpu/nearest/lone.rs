@@ -26,21 +26,20 @@ const MARGIN: f64 = 16.0 * f64::EPSILON;
 /// What a thread keeps between lone walks of one job.
 #[derive(Debug)]
 pub(super) struct Loner {
-    k: usize,
-    best: Best,
+    pub best: Best,
     stack: Vec<(u32, u32)>,
     /// For the first place of each pile that was met, those of its places that can be among anyone's nearest.
     piles: HashMap<usize, Vec<u32>>,
 }
 
 impl Loner {
-    pub fn new(k: usize) -> Self {
-        Self { k, best: Best::new(k), stack: Vec::new(), piles: HashMap::new() }
+    pub fn new(best: Best) -> Self {
+        Self { best, stack: Vec::new(), piles: HashMap::new() }
     }
 
     /// The row of a target whose radius is its limit, and the particles and nodes that were tested.
     pub fn find<T: Real>(&mut self, job: &Job<T>, target: &Target<T>) -> Result<(&[Neighbor], [u64; 2]), Fault> {
-        let (Self { k, best, stack, piles }, places) = (&mut *self, job.places_of(target.system));
+        let (Self { best, stack, piles }, places) = (&mut *self, job.places_of(target.system));
         if places.is_empty() || target.radius == 0.0 {
             return Ok((&[], [0; 2]));
         }
@@ -50,7 +49,7 @@ impl Loner {
         let mut walk = Walk {
             job,
             target,
-            k: *k,
+            k: best.k,
             best,
             piles,
             places,

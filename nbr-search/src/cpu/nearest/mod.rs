@@ -11,11 +11,14 @@ mod lone;
 mod rank;
 mod tuning;
 
+use std::sync::{Mutex, PoisonError};
+
 use fearless_simd::Level;
 use nearkin_kernels::internal::Fault;
 use nearkin_kernels::{Real, Result};
 
 use self::answers::Answers;
+use self::best::Best;
 use self::guess::Guesser;
 use self::lone::Loner;
 use self::rank::Ranker;
@@ -25,7 +28,7 @@ use super::job::{Job, Target};
 use super::measure::{Measure, Pairs};
 use super::pairs::{Consumer, PairFinder};
 use super::precompiled::precompiled;
-use super::share::{Share, Worker, share_groups};
+use super::share::{Share, Worker, most_workers, share_groups};
 use crate::nearest::Answer;
 use crate::pair::NO_LABEL;
 use crate::plan::Outcome;
@@ -37,7 +40,8 @@ pub(crate) fn find<T: Real, const D: usize>(job: &Job<T>, k: usize, answer: Answ
 
 precompiled! {
     fn find_into<T>(job: &Job<T>, answers: &Answers<T>) -> Result<Outcome> {
-        share_groups(job, Share::ALL, &|level| Box::new(Finder::new(level, answers)))
+        let spare = Mutex::new(Best::for_threads(answers.k, most_workers(job, Share::ALL))?);
+        share_groups(job, Share::ALL, &|level| Box::new(Finder::new(level, answers, &spare)))
     }
 }
 
@@ -52,6 +56,8 @@ struct Attempt<T> {
 struct Finder<'a, T> {
     pair_finder: PairFinder<T>,
     loner: Loner,
+    /// Where the loner's room came from, and goes back to.
+    spare: &'a Mutex<Vec<Best>>,
     /// The targets of this round.
     targets: Vec<Target<T>>,
     limits: Vec<f64>,
@@ -70,7 +76,7 @@ struct Rows<'a, T> {
 }
 
 impl<'a, T: Real> Finder<'a, T> {
-    fn new(level: Level, answers: &'a Answers<T>) -> Self {
+    fn new(level: Level, answers: &'a Answers<T>, spare: &'a Mutex<Vec<Best>>) -> Self {
         let rows = Rows {
             answers,
             guesser: Guesser::new(answers.k),
@@ -80,7 +86,8 @@ impl<'a, T: Real> Finder<'a, T> {
             outcome: Outcome::default(),
         };
         let pair_finder = PairFinder::new(level, Measure::Distance);
-        Self { pair_finder, loner: Loner::new(answers.k), targets: Vec::new(), limits: Vec::new(), rows }
+        let best = spare.lock().unwrap_or_else(PoisonError::into_inner).pop().expect("each worker has one");
+        Self { pair_finder, loner: Loner::new(best), spare, targets: Vec::new(), limits: Vec::new(), rows }
     }
 
     /// Searches for some of this round's targets together or, if they have too many candidates, in smaller groups.
@@ -146,6 +153,10 @@ impl<T: Real> Worker<T> for Finder<'_, T> {
 
     fn has_given_up(&self) -> bool {
         self.rows.answers.has_given_up()
+    }
+
+    fn finish(&mut self) {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner).push(std::mem::take(&mut self.loner.best));
     }
 }
 
