@@ -17,6 +17,20 @@ pub fn fits(bytes: usize) -> bool {
     bytes < CHECKED_BYTES || bytes <= available_memory()
 }
 
+/// Makes room for `more` values, or fails where `Vec` would abort. Growing by a quarter lets the size settle, and
+/// wastes little.
+#[inline(always)]
+pub fn reserve<V>(values: &mut Vec<V>, more: usize) -> Result<()> {
+    #[cold]
+    fn grow<V>(values: &mut Vec<V>, more: usize) -> Result<()> {
+        let extra = more.max(values.len() / 4);
+        let has_grown = fits(extra.saturating_mul(size_of::<V>())) && values.try_reserve_exact(extra).is_ok();
+        let bytes = (values.len() as u128 + more as u128) * size_of::<V>() as u128;
+        if has_grown { Ok(()) } else { Err(out_of_memory(bytes, &"the CPU")) }
+    }
+    if values.capacity() - values.len() < more { grow(values, more) } else { Ok(()) }
+}
+
 pub(crate) fn allocate(bytes: usize) -> Result<u64> {
     let refuse = || out_of_memory(bytes as u128, &"the CPU");
     let layout = Layout::from_size_align(bytes, ALIGN).map_err(|_| refuse())?;

@@ -72,7 +72,7 @@ pub mod internal {
     pub use crate::device::DeviceExt;
     pub use crate::error::{human_bytes, invalid, out_of_memory};
     pub use crate::fault::{Describe, Fault, NO_FAULT};
-    pub use crate::host::{DisjointSlice, fits as fits_on_host};
+    pub use crate::host::{DisjointSlice, fits as fits_on_host, reserve};
     pub use crate::inventory::{Card, Inventory};
     pub use crate::nvrtc::{Compilations, Cubin, Nvrtc};
     pub use crate::positions::{

@@ -1,6 +1,6 @@
 //! The result of a search.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, human_bytes, invalid};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, human_bytes, invalid, reserve};
 use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Real, Result};
 use nearkin_warp_prims::Scanner;
 
@@ -98,11 +98,15 @@ impl<T: Real, const D: usize> NeighborList<T, D> {
     pub fn to_rows(&self) -> Result<Vec<Vec<u32>>> {
         self.expect_pairs()?;
         let (starts, counts, indices) = (self.starts.to_vec()?, self.counts.to_vec()?, self.indices().to_vec()?);
-        Ok(starts
-            .iter()
-            .zip(counts)
-            .map(|(&start, count)| indices[start as usize..][..count as usize].to_vec())
-            .collect())
+        let mut rows = Vec::new();
+        reserve(&mut rows, starts.len())?;
+        for (start, count) in starts.into_iter().zip(counts) {
+            let mut row = Vec::new();
+            reserve(&mut row, count as usize)?;
+            row.extend_from_slice(&indices[start as usize..][..count as usize]);
+            rows.push(row);
+        }
+        Ok(rows)
     }
 
     pub(crate) fn has_pairs(&self) -> bool {

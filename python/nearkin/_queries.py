@@ -128,4 +128,4 @@ def histogram(
         counts = search.histogram(place.stream(), news, HOST.capsule(edges), capsules)
     except ValueError as error:
         raise arguments.named(error, cutoff="edges") from None
-    return place.from_numpy(np.array(counts, np.int64))
+    return place.from_numpy(np.frombuffer(counts, np.int64).copy())

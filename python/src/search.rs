@@ -5,6 +5,7 @@ use nearkin_kernels::internal::invalid;
 use nearkin_nbr_search::internal::PairArrays;
 use nearkin_nbr_search::{self as nbr_search, NeighborList, Query, Rule, Targets};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 use crate::array::{Array, Float, Output};
 use crate::domain::{Cells, domain, domains};
@@ -218,17 +219,22 @@ impl Search {
         runner.run(py, stream, inner.pairs() / PAIRS_PER_PARTICLE, || inner.export(runner, width, &outputs))
     }
 
-    fn histogram(
+    /// Gives the bytes of the counts. Unlike a list, they fail with a `MemoryError` where they do not fit.
+    fn histogram<'py>(
         &mut self,
-        py: Python,
+        py: Python<'py>,
         stream: Stream,
         particles: Option<Particles>,
         edges: Array,
         targets: Option<TargetArrays>,
-    ) -> PyResult<Vec<u64>> {
+    ) -> PyResult<Bound<'py, PyBytes>> {
         let targets = targets.as_ref();
-        self.after_update((py, stream), particles.as_ref(), targets, |inner, runner| {
+        let counts = self.after_update((py, stream), particles.as_ref(), targets, |inner, runner| {
             inner.histogram(runner, edges.slice()?, targets)
+        })?;
+        PyBytes::new_with(py, size_of_val(&counts[..]), |bytes| {
+            bytes.copy_from_slice(bytemuck::cast_slice(&counts));
+            Ok(())
         })
     }
 }

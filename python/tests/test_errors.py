@@ -1,5 +1,9 @@
 """Bad input raises an exception that names the argument."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -136,6 +140,40 @@ def test_a_result_that_cannot_fit_is_a_memory_error(kind):
         with pytest.raises(MemoryError):
             kind.call(nearkin.nearest, np.random.default_rng(0).random((500, 3)), k, cell)
     assert kind.call(nearkin.nearest, X, 2, quantities="j").shape == (3, 2)
+
+
+UNDER_RISING_CAPS = """
+import resource, numpy as np, nearkin
+x, edges = np.random.default_rng(0).random((1000, 3)), np.linspace(0, 0.1, 4_000_000)
+nearkin.neighbor_list(x, 1.0, 1.0, quantities="j")  # starts the threads
+held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+for megabytes in range(16, 1000, 16):
+    resource.setrlimit(resource.RLIMIT_AS, (held + (megabytes << 20), resource.RLIM_INFINITY))
+    try:
+        nearkin.{call}
+    except MemoryError:
+        print("refused")
+    else:
+        print("done")
+        break
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's cap on memory")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "neighbor_list(x, 9.0, 1.0, targets=x[:1], sorted=True, quantities='S')",
+        "nearest(x, 2_000_000, 1.0, targets=x[:1], quantities='d')",
+        "histogram(x, edges, 1.0)",
+    ],
+)
+def test_scratch_that_cannot_fit_is_a_memory_error(call):
+    # Each further arena of the allocator would reserve room under the cap.
+    environment = {**os.environ, "MALLOC_ARENA_MAX": "1"}
+    program = [sys.executable, "-c", UNDER_RISING_CAPS.format(call=call)]
+    done = subprocess.run(program, capture_output=True, text=True, env=environment)
+    assert done.stdout.startswith("refused") and done.stdout.endswith("done\n"), done.stderr
 
 
 @pytest.mark.filterwarnings("ignore:.*(trace|Converting a tensor)")

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use nearkin_kernels::internal::reserve;
 use nearkin_kernels::{Real, Result};
 
 use super::group::Group;
@@ -13,11 +14,15 @@ use super::pairs::{Consumer, consume_pairs};
 const CELLS_PER_EDGE: usize = 8;
 /// ...but no more than this.
 const MOST_CELLS: usize = 1 << 14;
+/// Beyond this many edges, threads seldom meet in a bin, and count into the totals instead of a copy each.
+const MOST_COPIED_EDGES: usize = 1 << 20;
 
 /// The job's radius is the last of the `edges`, which ascend.
 pub(crate) fn count<T: Real>(job: &Job<T>, edges: &[f64]) -> Result<Vec<u64>> {
     let bins = Bins::new(edges);
-    let totals: Vec<AtomicU64> = edges[1..].iter().map(|_| AtomicU64::new(0)).collect();
+    let mut totals = Vec::new();
+    reserve(&mut totals, edges.len() - 1)?;
+    totals.resize_with(edges.len() - 1, AtomicU64::default);
     consume_pairs(job, Measure::Distance, &|_| Box::new(Tally { bins: &bins, counts: Vec::new(), totals: &totals }))?;
     Ok(totals.into_iter().map(AtomicU64::into_inner).collect())
 }
@@ -69,6 +74,10 @@ struct Tally<'a> {
 
 impl<T: Real> Consumer<T> for Tally<'_> {
     fn take(&mut self, _: &Group<T>, _: usize, pairs: &Pairs<T>) {
+        if self.bins.edges.len() > MOST_COPIED_EDGES {
+            let bins = pairs.distances[..pairs.len].iter().filter_map(|&at| self.bins.edges_up_to(at).checked_sub(1));
+            return bins.for_each(|bin| _ = self.totals[bin].fetch_add(1, Relaxed));
+        }
         self.counts.resize(self.bins.edges.len(), 0);
         let (bins, counts) = (self.bins, &mut self.counts[..]);
         for &distance in &pairs.distances[..pairs.len] {

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::internal::{DisjointSlice, reserve};
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_sfc::internal::{Lattice, length, pad};
 use rayon::prelude::*;
@@ -31,18 +31,20 @@ pub(crate) fn sort_rows<T: Real, const D: usize>(list: &mut NeighborList<T, D>) 
     let (has_shifts, pairs) = (!list.columns.shifts.is_empty(), list.columns.indices.len());
     let indices = DisjointSlice::new(list.columns.indices.as_mut_slice()?);
     let shifts = DisjointSlice::new(list.columns.shifts.as_mut_slice()?);
-    rows(&list.starts, &list.counts, pairs, PAIRS_PER_TASK)?.for_each_init(Vec::new, |pairs, slots| {
+    rows(&list.starts, &list.counts, pairs, PAIRS_PER_TASK)?.try_for_each_init(Vec::new, |pairs, slots| {
         // SAFETY: rows do not overlap.
         let (indices, shifts) =
             unsafe { (indices.part(slots.clone()), shifts.part(if has_shifts { slots } else { 0..0 })) };
         if !has_shifts {
-            return indices.sort_unstable();
+            indices.sort_unstable();
+            return Ok(());
         }
+        reserve(pairs, indices.len())?;
         pairs.extend(indices.iter().copied().zip(shifts.iter().copied()));
         pairs.sort_unstable();
         pairs.drain(..).enumerate().for_each(|(k, pair)| (indices[k], shifts[k]) = pair);
-    });
-    Ok(())
+        Ok(())
+    })
 }
 
 /// Fills the vectors and distances of the list that `plan` has just made.

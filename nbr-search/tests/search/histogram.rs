@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use nearkin_nbr_search::internal::{oracle, with_simd_level};
-use nearkin_nbr_search::{Device, Domain, Method, Real, Result};
+use nearkin_nbr_search::{Device, Domain, Method, Real, Result, Targets};
 use nearkin_testkit::{self as testkit, Rng, devices};
 use proptest::prelude::*;
 
@@ -99,6 +99,20 @@ fn a_cubic_lattice_has_its_known_shells() -> Result<()> {
         let cell = Domain::periodic([side as f64; 3])?;
         assert_eq!(check::<f32, 3>(testkit::lattice(side, 1.0), cell, &edges)?, shells);
         assert_eq!(check::<f64, 3>(testkit::lattice(side, 1.0), cell, &edges)?, shells);
+    }
+    Ok(())
+}
+
+#[test]
+fn two_million_bins_count_as_few_do() -> Result<()> {
+    const FINE: usize = 1 << 21;
+    let edges = |bins: usize| (0..=bins).map(|edge| 0.25 + 0.25 * edge as f64 / bins as f64).collect::<Vec<_>>();
+    for device in devices() {
+        let mut search =
+            Case::<f32, 3>::new(testkit::uniform(300, 1), Domain::open(), 0.0).search(&device, Method::Auto)?;
+        let fine = search.histogram(&edges(FINE), Targets::all())?;
+        let merged: Vec<u64> = fine.chunks(FINE / 4).map(|bins| bins.iter().sum()).collect();
+        assert!(merged == search.histogram(&edges(4), Targets::all())? && merged[0] > 0, "on {device}");
     }
     Ok(())
 }

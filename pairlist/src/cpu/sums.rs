@@ -3,11 +3,12 @@
 //! A task has a run of entries, and so meets one region of space. It keeps a block of sums for each super-cluster there
 //! and for no other, so that clearing and adding up the blocks costs little more with many threads than with one.
 
+use nearkin_kernels::internal::reserve;
 use nearkin_kernels::{Real, Result};
 
 use super::scene::List;
 use super::simd::prefetch;
-use super::tasks::{self, reserve};
+use super::tasks;
 
 const NO_BLOCK: u32 = u32::MAX;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::{DisjointSlice, out_of_memory};
+use nearkin_kernels::internal::DisjointSlice;
 use rayon::prelude::*;
 
 use super::tuning::{SLOTS_PER_TASK, TASKS_PER_THREAD};
@@ -62,15 +62,4 @@ impl<V> Shared<V> {
     pub fn into_inner(self) -> V {
         self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// Makes room for `more` values. Growing by a quarter lets the size settle, and wastes little.
-#[inline(always)]
-pub(super) fn reserve<V>(values: &mut Vec<V>, more: usize) -> Result<()> {
-    #[cold]
-    fn grow<V>(values: &mut Vec<V>, more: usize) -> Result<()> {
-        let bytes = (values.len() as u128 + more as u128) * size_of::<V>() as u128;
-        values.try_reserve_exact(more.max(values.len() / 4)).map_err(|_| out_of_memory(bytes, &"the CPU"))
-    }
-    if values.capacity() - values.len() < more { grow(values, more) } else { Ok(()) }
 }

@@ -1,11 +1,11 @@
 //! A model, with its parameters laid out for the sweep.
 
 use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
-use nearkin_kernels::internal::{BufferExt, DisjointSlice};
+use nearkin_kernels::internal::{BufferExt, DisjointSlice, reserve};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 use crate::cpu::simd::Row;
-use crate::cpu::tasks::{for_slots, reserve};
+use crate::cpu::tasks::for_slots;
 use crate::layout::QUAD;
 use crate::model::{self, Constants, Dispersion, Electrostatics, Model};
 

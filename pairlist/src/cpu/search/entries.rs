@@ -2,12 +2,12 @@
 
 use std::array::from_fn;
 
+use nearkin_kernels::internal::reserve;
 use nearkin_kernels::{Real, Result};
 
 use super::Budget;
 use crate::cpu::batch::{CLUSTERS, QUADS};
 use crate::cpu::scene::Scene;
-use crate::cpu::tasks::reserve;
 use crate::layout::{CLUSTER, Entry, Item, MAX_ITEMS, PairMask, QUAD, SUPER_CLUSTER, TILE};
 
 /// A task tells the others what it has found in steps of this many bytes.
