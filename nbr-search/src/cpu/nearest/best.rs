@@ -1,6 +1,6 @@
 //! The best k of pairs that come in any order.
 
-use nearkin_kernels::internal::{fits_on_host, human_bytes};
+use nearkin_kernels::internal::{fits_on_host, human_bytes, reserve};
 use nearkin_kernels::{Error, ErrorKind, Result};
 
 use super::tuning::SPARE_BEST;
@@ -37,18 +37,24 @@ impl Best {
     /// One for each of `threads`, with all the room that it will need. In a periodic cell nothing but k bounds that.
     pub fn for_threads(k: usize, threads: usize) -> Result<Vec<Self>> {
         let bytes = most_held(k) as u128 * (size_of::<Neighbor>() * threads) as u128;
-        let one = |_| {
-            let mut best = Self { k, ..Self::default() };
-            best.held.try_reserve_exact(most_held(k)).ok().map(|()| best)
-        };
-        usize::try_from(bytes).is_ok_and(fits_on_host).then(|| (0..threads).map(one).collect()).flatten().ok_or_else(|| {
+        let refusal = || {
             let size = human_bytes(bytes);
             let message = format!(
                 "out of memory: ranking the {k} nearest takes {bytes} bytes ({size}), which do not fit on cpu; use a \
                  smaller k"
             );
             Error::new(ErrorKind::OutOfMemory, message)
-        })
+        };
+        // Room that is reserved but untouched still counts as free, so it is checked as a whole.
+        if !usize::try_from(bytes).is_ok_and(fits_on_host) {
+            return Err(refusal());
+        }
+        let one = |_| {
+            let mut best = Self { k, ..Self::default() };
+            reserve(&mut best.held, most_held(k)).map_err(|_| refusal())?;
+            Ok(best)
+        };
+        (0..threads).map(one).collect()
     }
 
     /// Starts over, for pairs up to and including a `distance` that is not negative.
