@@ -14,7 +14,7 @@ pub(crate) struct Size {
 
 pub(crate) fn on_cpu(size: &Size) -> Method {
     /// What the tree costs for each source and each target at a tolerance of 1e-3, in pairs of float32 and of float64.
-    const TREE_PAIRS: [f64; 2] = [3200.0, 2000.0];
+    const TREE_PAIRS: [f64; 2] = [3200.0, 1600.0];
     /// That cost grows as this power of one over the tolerance.
     const GROWTH: f64 = 0.18;
 

@@ -52,6 +52,14 @@ pub(super) struct Target<T> {
     pub lane: Option<u16>,
 }
 
+impl<T: Real> Target<T> {
+    /// In float32, with its position measured from `origin`, and no lane.
+    pub fn narrowed(&self, origin: [T; 3]) -> Target<f32> {
+        let position = [0, 1, 2].map(|axis| convert(self.position[axis] - origin[axis]));
+        Target { position, mass: convert(self.mass), softening2: convert(self.softening2), lane: None }
+    }
+}
+
 #[repr(C, align(64))]
 pub(super) struct Tile<T> {
     pub positions: [[T; TILE]; 3],
@@ -86,10 +94,17 @@ impl<T: Real> Tile<T> {
     /// Appends the sources at `places`, for which there is room.
     #[inline]
     pub fn extend<U: Real>(&mut self, cloud: &HostCloud<U>, places: Range<usize>) {
+        self.extend_from([U::zero(); 3], cloud, places);
+    }
+
+    /// As [`Tile::extend`], with positions measured from `origin`.
+    #[inline(always)]
+    pub fn extend_from<U: Real>(&mut self, origin: [U; 3], cloud: &HostCloud<U>, places: Range<usize>) {
         let (start, count) = (self.len, places.len());
         let ([xs, ys, zs], masses) = (&mut self.positions, &mut self.masses[start..][..count]);
         let (xs, ys, zs) = (&mut xs[start..][..count], &mut ys[start..][..count], &mut zs[start..][..count]);
         for (k, &[x, y, z, mass]) in cloud.bodies[places.start..][..count].iter().enumerate() {
+            let [x, y, z] = [x - origin[0], y - origin[1], z - origin[2]];
             (xs[k], ys[k], zs[k], masses[k]) = (convert(x), convert(y), convert(z), convert(mass));
         }
         if let Some(softenings2) = cloud.softenings2.get(places) {

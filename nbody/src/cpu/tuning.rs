@@ -44,6 +44,13 @@ pub(super) const SERIES_COST: f64 = 3.0;
 pub(super) const POINT_COST: f64 = 1.5;
 /// What packing a source into a tile costs in pairs.
 pub(super) const PACKING_COST: usize = 3;
+/// In float64 and from this tolerance up, a first pass sums in float32 the pairs with a leaf that lies apart from the
+/// targets: by this share of their radius, so that an offset keeps six digits, and by a distance and with a mass that
+/// keep each pull in float32's range.
+pub(super) const NARROW_TOLERANCE: f64 = 1e-4;
+pub(super) const NARROW_GAP: f64 = 0.125;
+pub(super) const NARROW_LEAST_GAP: f64 = 1e-9;
+pub(super) const NARROW_LEAST_MASS: f64 = 1e-18;
 /// From this many, sources that coincide act as one.
 pub(super) const PILE: usize = 32;
 /// Where pulls cancel, the first estimate of an acceleration is at least this share of their scalar sum.

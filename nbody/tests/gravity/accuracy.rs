@@ -156,6 +156,7 @@ fn a_tolerance_that_float32_cannot_reach_suggests_float64_which_does() {
         assert!(message.ends_with("use float64, or a larger tolerance"), "{message} on {device}");
     }
     canceling(Precision::F64).check();
+    Case { accuracy: Accuracy::Default, ..canceling(Precision::F64) }.check();
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Legal input that is degenerate, or extreme in scale.
 
-use nearkin_nbody::Result;
+use nearkin_nbody::{Device, Method, Result};
 use nearkin_testkit::{self as testkit, Distribution};
 
 use crate::common::{At, Case, Lengths, METHODS, PRECISIONS, Precision};
@@ -102,6 +102,20 @@ fn a_float64_cluster_may_be_far_smaller_than_its_distance_from_the_origin() {
     let mut case = Case::of(Distribution::Plummer, Precision::F64, 400);
     case.positions.iter_mut().for_each(|position| *position = [position[0] + 1e10, position[1] - 1e11, position[2]]);
     case.check();
+}
+
+/// The CPU sums some pairs in float32, which could tell none of these apart.
+#[test]
+fn float64_resolves_tight_binaries_and_tiny_or_light_clusters() {
+    let cloud = testkit::plummer::<f64, 3>(1500, 1);
+    let beside = |scale: f64, mass: f64| {
+        let positions = [[1.0; 3]].into_iter().chain(cloud.iter().map(|point| point.map(|x| x * scale))).collect();
+        Case::new(Precision::F64, positions, [vec![1.0], vec![mass; cloud.len()]].concat(), 0.0)
+    };
+    let binaries = cloud.iter().flat_map(|&[x, y, z]| [[x, y, z], [x + 1e-10, y, z]]).collect();
+    for case in [Case::new(Precision::F64, binaries, vec![1.0; 3000], 0.0), beside(1e-25, 1.0), beside(1.0, 1e-50)] {
+        case.check_on(&[Device::cpu()], &[Method::Tree]);
+    }
 }
 
 /// Scaling by powers of two is exact, so the oracle works in ordinary units, where it cannot overflow.

@@ -42,7 +42,8 @@ fn check<T: Scalar>(
         *sample = compare::<T>(&sums[place(k)], &right[k]);
         // Both sums round the same moments and pairs, which their difference does not show. That matters only where
         // pulls cancel: their lengths add up to about the potential squared over the mass, or more.
-        let (rounding, depth) = (0.5 * T::epsilon().into(), right[k][3]);
+        let epsilon = if pass.rule.narrows { f32::EPSILON.into() } else { T::epsilon().into() };
+        let (rounding, depth) = (0.5 * epsilon, right[k][3]);
         if rounding * depth * (depth / pass.sources[0].mass) > NOTABLE_ROUNDING * pass.rule.tolerance * sample.size {
             let target = Extent::of(cloud, place(k), pass.pairs.softening2);
             sample.error += rounding * scalar_pull(pass, &scratch.lists, &target);
@@ -62,7 +63,7 @@ fn scalar_pull<T: Scalar>(pass: &Pass<T>, lists: &Lists, target: &Extent) -> f64
         let source = &pass.sources[node as usize];
         pull(source.mass, square(source.offset(target.middle)), source.softenings2[1])
     });
-    let particles = lists.near.iter().cloned().flatten().map(|place| {
+    let particles = lists.near.iter().chain(&lists.narrow).cloned().flatten().map(|place| {
         let source = Extent::of(&pass.cloud, place, pass.pairs.softening2);
         pull(pass.cloud.bodies[place][3].into(), square(minus(source.middle, target.middle)), source.softenings2[1])
     });

@@ -21,8 +21,9 @@ pub(super) struct Lists {
     pub far: Vec<u32>,
     /// The nodes whose series act on each target.
     pub pointwise: Vec<u32>,
-    /// The places that act pair by pair, and the leaves that do but are overfull.
+    /// The places that act pair by pair, those that do so in float32 instead, and the leaves that are overfull.
     pub near: Vec<Range<usize>>,
+    pub narrow: Vec<Range<usize>>,
     pub overfull: Vec<Range<usize>>,
     /// The first of some siblings that are still to be sorted, and whether they may enter the series.
     stack: Vec<(u32, bool)>,
@@ -55,10 +56,11 @@ impl Lists {
 
     /// For a leaf: fills every list. `far` stays empty unless the group `has_series`.
     pub fn sort_leaf(&mut self, rule: &Rule, sources: &[Source], group: Group, given: &[u32], has_series: bool) {
-        let (extent, Self { far, pointwise, near, overfull, stack }) = (group.extent, self);
+        let (extent, Self { far, pointwise, near, narrow, overfull, stack }) = (group.extent, self);
         far.clear();
         pointwise.clear();
         near.clear();
+        narrow.clear();
         overfull.clear();
         let (judged, few) = ((extent, group.allowed), rule.series_cost / (group.count + PACKING_COST));
         descend(sources, given, has_series, stack, |node, source, may_enter| {
@@ -73,10 +75,12 @@ impl Lists {
                 return Some(may_enter && source.radius >= BAR * extent.radius);
             } else if places.len() > BUCKET as usize {
                 overfull.push(places);
-            } else if let Some(last) = near.last_mut().filter(|last| last.end == places.start) {
-                last.end = places.end;
             } else {
-                near.push(places);
+                let runs = if rule.is_narrow(extent, source, offset) { &mut *narrow } else { &mut *near };
+                match runs.last_mut().filter(|last| last.end == places.start) {
+                    Some(last) => last.end = places.end,
+                    None => runs.push(places),
+                }
             }
             None
         });

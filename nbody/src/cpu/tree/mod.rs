@@ -64,7 +64,7 @@ impl<T: Real> Multipoles<T> {
 impl<T: Scalar> Multipoles<T> {
     /// One pass and its audit. `sums` has one for each target: on any pass but the first, that of the pass before.
     pub fn pass(&mut self, scene: &Scene<T>, aim: &Aim, sums: &mut [Sum], out: &mut Field<T>) -> Result<Vec<Sample>> {
-        let (rule, pairs) = (Rule::new(aim, scene.law), Pairs::new(scene, out));
+        let (rule, pairs) = (Rule::new::<T>(aim, scene.law), Pairs::new(scene, out));
         let (sources, targets) = (Tree::new(scene.sources)?, Tree::new(scene.targets)?);
         if aim.is_first {
             self.prepare(scene, &sources, &targets, &rule)?;

@@ -36,6 +36,8 @@ pub(super) struct Scratch<T> {
     pub batch: Box<Batch>,
     tile: Tile<T>,
     targets: Vec<Target<T>>,
+    /// The same for the narrow list.
+    narrow: Box<(Tile<f32>, Vec<Target<f32>>)>,
     /// Each target's place among the sources, or [`NOBODY`].
     selves: Vec<u32>,
     /// Runs of sources that coincide, and the mass of each.
@@ -45,7 +47,7 @@ pub(super) struct Scratch<T> {
 impl<T: Real> Default for Scratch<T> {
     fn default() -> Self {
         let (lists, batch, tile) = (Lists::default(), bytemuck::zeroed_box(), Tile::default());
-        Self { lists, batch, tile, targets: Vec::new(), selves: Vec::new(), piles: Vec::new() }
+        Self { lists, batch, tile, targets: Vec::new(), narrow: Box::default(), selves: Vec::new(), piles: Vec::new() }
     }
 }
 
@@ -92,6 +94,7 @@ impl<T: Scalar> Pass<'_, T> {
             self.add_pointwise(scratch, extent, sums);
             self.add_piles(scratch, sums);
             self.add_near(scratch, sums);
+            self.add_narrow(scratch, extent, sums);
         }
     }
 
@@ -161,5 +164,28 @@ impl<T: Scalar> Pass<'_, T> {
             }
         }
         self.pairs.pull(tile, targets, sums);
+    }
+
+    /// These sources lie apart from the targets, so none is a target itself.
+    fn add_narrow(&self, Scratch { lists, targets, narrow, .. }: &mut Scratch<T>, extent: &Extent, sums: &mut [Sum]) {
+        if lists.narrow.is_empty() {
+            return;
+        }
+        let ((tile, narrowed), origin) = (&mut **narrow, extent.middle.map(T::from_f64));
+        narrowed.clear();
+        narrowed.extend(targets.iter().map(|target| target.narrowed(origin)));
+        tile.len = 0;
+        for mut run in lists.narrow.iter().cloned() {
+            while !run.is_empty() {
+                let places = run.start..run.end.min(run.start + TILE - tile.len);
+                run.start = places.end;
+                tile.extend_from(origin, &self.cloud, places);
+                if tile.len == TILE {
+                    self.pairs.pull(tile, narrowed, sums);
+                    tile.len = 0;
+                }
+            }
+        }
+        self.pairs.pull(tile, narrowed, sums);
     }
 }

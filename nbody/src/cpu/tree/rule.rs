@@ -4,7 +4,7 @@
 //! `a + b < angle R`, and its estimated error `mass / R^2 * ((a + s) / R)^order` is at most what the targets allow
 //! (compare Dehnen 2014). `R` is softened in the error only, so nothing meets itself through a series.
 
-use super::geometry::{Extent, larger};
+use super::geometry::{Extent, Point, larger};
 use super::terms::{HIGHEST_ORDER, up_to};
 use super::upward::{Source, power};
 use crate::accuracy::{Accuracy, Aim};
@@ -27,10 +27,12 @@ pub(super) struct Rule {
     pub series_cost: usize,
     /// Up to this many pairs are cheaper than a source's series at one target.
     pub point_cost: usize,
+    /// Whether some pairs are summed in float32 though the particles are float64.
+    pub narrows: bool,
 }
 
 impl Rule {
-    pub fn new(aim: &Aim, law: Law) -> Self {
+    pub fn new<T>(aim: &Aim, law: Law) -> Self {
         let (order, angle, share, tolerance) = match aim.accuracy {
             Accuracy::Tolerance(tolerance) => {
                 let order = ORDERS.iter().find(|(least, _)| tolerance >= *least).map_or(HIGHEST_ORDER, |row| row.1);
@@ -41,7 +43,9 @@ impl Rule {
             }
         };
         let [series_cost, point_cost] = [SERIES_COST, POINT_COST].map(|cost| (cost * up_to(order) as f64) as usize);
-        Self { order, law, angle2: angle * angle, share, tolerance, series_cost, point_cost }
+        // Where pulls cancel, that rounding fails the audit, and the next pass does without it.
+        let narrows = size_of::<T>() == 8 && aim.is_first && share.is_some() && tolerance >= NARROW_TOLERANCE;
+        Self { order, law, angle2: angle * angle, share, tolerance, series_cost, point_cost, narrows }
     }
 
     /// The far stricter rule that checks this one.
@@ -83,6 +87,13 @@ impl Rule {
         }
         let truncation = power((radius + source.spread) * per_distance2.sqrt(), self.order);
         source.mass * per_distance2 * (truncation + BLUR_WEIGHT * blur) <= allowed
+    }
+
+    /// Whether the pairs with a leaf at this offset may be summed in float32, from the middle of `targets`.
+    #[inline(always)]
+    pub fn is_narrow(&self, targets: &Extent, leaf: &Source, offset: Point) -> bool {
+        let least = leaf.radius + larger(NARROW_GAP * targets.radius, NARROW_LEAST_GAP);
+        self.narrows && leaf.mass >= NARROW_LEAST_MASS && targets.gap2(offset) > least * least
     }
 
     /// The squared softening of the kernel that is expanded between them.
