@@ -5,6 +5,8 @@ mod cards;
 #[cfg(feature = "cuda")]
 mod probe;
 #[cfg(feature = "cuda")]
+mod queue;
+#[cfg(feature = "cuda")]
 mod stream;
 
 #[cfg(not(feature = "cuda"))]

@@ -1,4 +1,4 @@
-//! One CUDA stream with a memory pool of its own.
+//! One queue of work on a GPU, with a memory pool of its own.
 
 use std::ffi::c_void;
 use std::path::PathBuf;
@@ -9,6 +9,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUmemPool_attri
 use cudarc::driver::{CudaContext, DriverError};
 
 use super::probe;
+use super::queue::Queue;
 use crate::backend::{Backend, GpuInfo, Handover, KernelHandle};
 use crate::cache::DiskCache;
 use crate::error::out_of_memory;
@@ -17,13 +18,10 @@ use crate::{Error, ErrorKind, Grid, Program, Result};
 
 struct Stream {
     context: Arc<CudaContext>,
-    stream: sys::CUstream,
-    owns_stream: bool,
+    queue: Queue,
     /// Null where the driver has no pools, as on some virtual GPUs.
     pool: sys::CUmemoryPool,
     modules: Mutex<Vec<sys::CUmodule>>,
-    /// Null until the first handover.
-    event: Mutex<sys::CUevent>,
     nvrtc: Nvrtc,
     cache: DiskCache,
     architecture: u32,
@@ -32,7 +30,7 @@ struct Stream {
 
 // SAFETY: the driver's handles may be used from any thread that has the context current, which each call ensures.
 unsafe impl Send for Stream {}
-// SAFETY: the driver's calls are thread-safe, and `modules` and `event` are behind mutexes.
+// SAFETY: the driver's calls are thread-safe, and what changes is behind locks.
 unsafe impl Sync for Stream {}
 
 pub(super) fn driver_error(error: DriverError) -> Error {
@@ -41,7 +39,7 @@ pub(super) fn driver_error(error: DriverError) -> Error {
     Error::new(kind, format!("the CUDA driver failed: {words} ({:?})", error.0))
 }
 
-fn check(status: CUresult) -> Result<()> {
+pub(super) fn check(status: CUresult) -> Result<()> {
     status.result().map_err(driver_error)
 }
 
@@ -84,30 +82,21 @@ pub(crate) fn open(
         + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     probe::check_card(&name, architecture)?;
     let has_pools = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+    let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    let max_shared_bytes = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+    let nvrtc = Nvrtc::load_with(driver.cuda_version().0, packages)?;
+    context.bind_to_thread().map_err(driver_error)?;
+    let queue = Queue::new(callers_stream.map(<*mut c_void>::cast))?;
     let mut this = Stream {
-        info: GpuInfo {
-            name,
-            queue: (index, 0),
-            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            max_shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-        },
-        nvrtc: Nvrtc::load_with(driver.cuda_version().0, packages)?,
+        info: GpuInfo { name, queue: (index, queue.identity()), multiprocessors, max_shared_bytes },
         cache: DiskCache::from_environment(),
-        stream: callers_stream.unwrap_or(null_mut()).cast(),
-        owns_stream: false,
         pool: null_mut(),
         modules: Mutex::default(),
-        event: Mutex::new(null_mut()),
+        queue,
+        nvrtc,
         architecture,
         context,
     };
-    let _bound = this.bind()?;
-    if callers_stream.is_none() {
-        // SAFETY: the context is current and the output is valid.
-        check(unsafe { sys::cuStreamCreate(&mut this.stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32) })?;
-        this.owns_stream = true;
-    }
-    this.info.queue.1 = this.stream as usize;
     if has_pools {
         this.create_pool(index)?;
     }
@@ -124,6 +113,12 @@ impl Stream {
             self.context.bind_to_thread().map_err(driver_error)?;
         }
         Ok(restore)
+    }
+
+    /// Makes a call that queues work, with our context current and our live stream.
+    fn queue(&self, call: impl FnOnce(sys::CUstream) -> CUresult) -> Result<()> {
+        let _bound = self.bind()?;
+        check(self.queue.on_stream(call))
     }
 
     /// The pool keeps whatever is freed, so that growing a buffer rarely reaches the operating system.
@@ -154,10 +149,10 @@ impl Stream {
     fn try_allocate(&self, bytes: usize) -> Result<u64> {
         let mut address = 0;
         // SAFETY: the context is current, and the pool and the stream are alive.
-        check(unsafe {
+        self.queue(|stream| unsafe {
             match self.pool.is_null() {
                 true => sys::cuMemAlloc_v2(&mut address, bytes),
-                false => sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, self.stream),
+                false => sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, stream),
             }
         })?;
         Ok(address)
@@ -181,17 +176,16 @@ impl Backend for Stream {
 
     unsafe fn free(&self, address: u64) {
         // A failure here means that the context is lost, which the next call that can return an error reports.
-        let _bound = self.bind();
         // SAFETY: the caller's promise. Without a pool, freeing waits for queued work by itself.
-        let _ = unsafe {
-            if self.pool.is_null() { sys::cuMemFree_v2(address) } else { sys::cuMemFreeAsync(address, self.stream) }
-        };
+        let _ = self.queue(|stream| unsafe {
+            if self.pool.is_null() { sys::cuMemFree_v2(address) } else { sys::cuMemFreeAsync(address, stream) }
+        });
     }
 
     unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
         let _bound = self.bind()?;
         // SAFETY: the caller's promise. The driver has staged pageable memory by the time it returns.
-        check(unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.stream) })?;
+        self.queue(|stream| unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), stream) })?;
         // Page-locked memory is read later instead, when the borrow would be over.
         let (mut which, mut memory_type) = (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0_u32);
         let mut answer = (&raw mut memory_type).cast();
@@ -201,22 +195,19 @@ impl Backend for Stream {
     }
 
     unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
-        let _bound = self.bind()?;
         // SAFETY: the caller's promise, and `to` stays borrowed until the wait is over.
-        check(unsafe { sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.stream) })?;
+        self.queue(|stream| unsafe { sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream) })?;
         self.synchronize()
     }
 
     unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
-        let _bound = self.bind()?;
         // SAFETY: the caller's promise.
-        check(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream) })
+        self.queue(|stream| unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream) })
     }
 
     unsafe fn fill(&self, to: u64, value: u8, bytes: usize) -> Result<()> {
-        let _bound = self.bind()?;
         // SAFETY: the caller's promise.
-        check(unsafe { sys::cuMemsetD8Async(to, value, bytes, self.stream) })
+        self.queue(|stream| unsafe { sys::cuMemsetD8Async(to, value, bytes, stream) })
     }
 
     fn compile(&self, program: &Program, entry: &str) -> Result<KernelHandle> {
@@ -237,37 +228,24 @@ impl Backend for Stream {
     }
 
     unsafe fn launch(&self, kernel: KernelHandle, grid: Grid, args: &[&[u8]]) -> Result<()> {
-        let _bound = self.bind()?;
         let mut pointers: Vec<*mut c_void> = args.iter().map(|arg| arg.as_ptr().cast_mut().cast()).collect();
         let (function, args) = (kernel.0 as sys::CUfunction, pointers.as_mut_ptr());
         let (blocks, threads, shared) = (grid.blocks() as u32, grid.threads(), grid.shared_bytes());
         // SAFETY: the caller's promise. The driver only reads the arguments, and copies them before it returns.
-        check(unsafe {
-            sys::cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared, self.stream, args, null_mut())
+        self.queue(|stream| unsafe {
+            sys::cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, args, null_mut())
         })
     }
 
     unsafe fn hand_over(&self, stream: *mut c_void, direction: Handover) -> Result<()> {
         let _bound = self.bind()?;
-        let (first, then) = match direction {
-            Handover::ToUs => (stream.cast(), self.stream),
-            Handover::ToThem => (self.stream, stream.cast()),
-        };
-        let mut event = self.event.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: the caller's promise. A wait is for the event's latest record, so the event can be reused at once.
-        unsafe {
-            if event.is_null() {
-                check(sys::cuEventCreate(&mut *event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
-            }
-            check(sys::cuEventRecord(*event, first))?;
-            check(sys::cuStreamWaitEvent(then, *event, 0))
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.queue.hand_over(stream.cast(), direction) }
     }
 
     fn synchronize(&self) -> Result<()> {
         let _bound = self.bind()?;
-        // SAFETY: the stream is alive.
-        check(unsafe { sys::cuStreamSynchronize(self.stream) })
+        self.queue.synchronize()
     }
 
     fn available_memory(&self) -> Result<usize> {
@@ -288,21 +266,15 @@ impl Drop for Stream {
     fn drop(&mut self) {
         let _bound = self.bind();
         let _ = self.synchronize();
-        let event = *self.event.get_mut().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: every buffer holds the device, so none is left; queued work is done; each handle is ours.
         unsafe {
             for module in self.modules.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
                 sys::cuModuleUnload(module);
             }
-            if !event.is_null() {
-                sys::cuEventDestroy_v2(event);
-            }
             if !self.pool.is_null() {
                 sys::cuMemPoolDestroy(self.pool);
             }
-            if self.owns_stream {
-                sys::cuStreamDestroy_v2(self.stream);
-            }
+            self.queue.destroy();
         }
     }
 }
