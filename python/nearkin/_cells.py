@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ._arguments import numeric
-from ._places import HOST, Array, ArrayLike, Place, locate
+from ._devices import on_host
+from ._places import Array, ArrayLike, Place, locate
 
 
 class Cells:
@@ -20,11 +21,11 @@ class Cells:
         self.pbc: Array | None = earlier and earlier.pbc
         if cell is not None:
             place, cell = numeric(cell, "cell")
-            self.vectors = np.array(place.to_numpy(cell), np.float64, order="C")
+            self.vectors = np.array(on_host(place, cell), np.float64, order="C")
             self.tensor = cell.clone() if place.needs_gradient(cell) else None
         if pbc is not None:
             place, flags = locate(pbc, "pbc")
-            flags = place.to_numpy(flags)
+            flags = on_host(place, flags)
             if flags.dtype.kind != "b" and (flags.dtype.kind not in "iuf" or not np.isin(flags, (0, 1)).all()):
                 raise TypeError(f"pbc must hold True or False, not {pbc!r}")
             self.pbc = flags.astype(np.uint8)
@@ -35,8 +36,8 @@ class Cells:
             raise ValueError("pbc marks an axis as periodic, and there is no cell; give one")
         return self.vectors is None
 
-    def of_one(self, dimensions: int) -> tuple[object, object] | None:
-        """The capsules for a single system."""
+    def of_one(self, dimensions: int) -> tuple[bytes, bytes] | None:
+        """The cell and the flags of a single system, as the compiled half takes them."""
         if self.is_open():
             return None
         vectors: Any = self.vectors
@@ -48,21 +49,20 @@ class Cells:
                 f"cell has the shape {vectors.shape}; it must be {square} with one vector a row, or the lengths of "
                 "a box. A cell for each system needs `batch`"
             )
-        if self.pbc is not None and self.pbc.shape not in ((), (dimensions,), (1, dimensions)):
+        if self.pbc is None:
+            return vectors.tobytes(), b"\1" * dimensions
+        if self.pbc.shape not in ((), (dimensions,), (1, dimensions)):
             raise ValueError(f"pbc has the shape {self.pbc.shape}; give one flag, or one for each of {dimensions} axes")
-        flags = np.empty((1, dimensions), np.uint8)
-        flags[:] = 1 if self.pbc is None else self.pbc
-        return HOST.capsule(vectors), HOST.capsule(flags)
+        return vectors.tobytes(), self.pbc.tobytes() * (dimensions // self.pbc.size)
 
-    def of_batch(self, dimensions: int, place: Place, batch: Array) -> tuple[object, object]:
-        """The capsules for a batch. Without a cell, its largest index is waited for."""
+    def of_batch(self, dimensions: int, place: Place, batch: Array) -> tuple[bytes, bytes]:
+        """Those of a batch. Without a cell, its largest index is waited for."""
         if self.is_open():
             with place.current():
                 systems = max(int(batch.max()), 0) + 1 if len(batch) else 0
             if systems > max(len(batch), 2**20):
                 raise ValueError(f"batch has an index of {systems - 1} or more; number the systems from 0")
-            vectors, flags = np.zeros((systems, dimensions, dimensions)), np.zeros((systems, dimensions), np.uint8)
-            return HOST.capsule(vectors), HOST.capsule(flags)
+            return np.zeros((systems, dimensions, dimensions)).tobytes(), bytes(systems * dimensions)
         cells: Any = self.vectors
         if cells.shape[1:] != (dimensions, dimensions):
             raise ValueError(
@@ -70,7 +70,7 @@ class Cells:
             )
         flags = np.empty((len(cells), dimensions), np.uint8)
         flags[:] = 1 if self.pbc is None else _flags_of_batch(self.pbc, len(cells), dimensions)
-        return HOST.capsule(cells), HOST.capsule(flags)
+        return cells.tobytes(), flags.tobytes()
 
 
 def _flags_of_batch(pbc: Array, systems: int, dimensions: int) -> Array:

@@ -6,7 +6,7 @@ __version__: str
 
 _Capsule: TypeAlias = object
 _Stream: TypeAlias = int | None
-_Cells: TypeAlias = tuple[_Capsule, _Capsule] | None
+_Cells: TypeAlias = tuple[bytes, bytes] | None
 _Particles: TypeAlias = tuple[_Capsule, _Cells, _Capsule]
 _Targets: TypeAlias = tuple[_Capsule, ...] | None
 
@@ -14,6 +14,7 @@ def fits_on_host(bytes: int) -> bool: ...
 
 class Runner:
     def __new__(cls, gpu: int | None, packages: list[str]) -> Runner: ...
+    def download(self, stream: _Stream, array: _Capsule) -> bytes: ...
     def memory_in_use(self) -> int: ...
     def trim_memory(self) -> None: ...
 

@@ -4,8 +4,10 @@ import re
 import sys
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from . import _core
-from ._places import ArrayLike, locate
+from ._places import Array, ArrayLike, Place, locate
 
 Worker = TypeVar("Worker")
 
@@ -35,6 +37,14 @@ def runner(gpu: int | None) -> _core.Runner:
     if gpu is None:
         return _core.Runner(None, [])
     return _runners.get(gpu) or _runners.setdefault(gpu, _core.Runner(gpu, [str(folder) for folder in sys.path]))
+
+
+def on_host(place: Place, array: Array) -> Array:
+    """A small array as NumPy's. From a GPU that is in use, the compiled half fetches it sooner than its library."""
+    known = None if place.gpu is None else _runners.get(place.gpu)
+    if known and 0 not in array.shape and (dtype := place.plain_type(array)):
+        return np.ndarray(array.shape, dtype, known.download(place.stream(), place.capsule(place.cast(array, dtype))))
+    return place.to_numpy(array)
 
 
 class Loan(Generic[Worker]):

@@ -19,7 +19,7 @@ class Particles:
         self.gpu = gpu if points.place.gpu is None else points.place.gpu
         self.arguments = (points.dtype == "float64", points.dimensions)
 
-    def capsules(self) -> tuple[object, tuple[object, object] | None, object]:
+    def capsules(self) -> tuple[object, tuple[bytes, bytes] | None, object]:
         points, place = self.points, self.points.place
         if self.batch is None:
             return place.capsule(points.array), self.cells.of_one(points.dimensions), None

@@ -21,7 +21,7 @@ ArrayLike: TypeAlias = Any
 Layout: TypeAlias = tuple[tuple[int, ...], str]
 """A shape, and the name of a type."""
 
-_BYTES = {"float32": 4, "float64": 8, "int32": 4, "int64": 8}
+_BYTES = {"float32": 4, "float64": 8, "int32": 4, "int64": 8, "bool": 1}
 _EXPORTS_READ_ONLY = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 
@@ -51,6 +51,10 @@ class Place(ABC):
 
     @abstractmethod
     def _empty(self, shape: tuple[int, ...], dtype: str) -> Array: ...
+
+    def plain_type(self, array: Array) -> str | None:
+        """The name of the array's type, if `cast` takes it."""
+        return next((name for name in _BYTES if array.dtype == name), None)
 
     def stream(self) -> int | None:
         """The calling thread's current stream, on a GPU."""
@@ -111,6 +115,7 @@ class TorchPlace(Place):
         self.gpu, self.description = gpu, f"a PyTorch tensor on {self.device}"
         self.to_dlpack = torch.utils.dlpack.to_dlpack
         self.dtypes = {name: getattr(torch, name) for name in _BYTES}
+        self.names = {dtype: name for name, dtype in self.dtypes.items()}
 
     def kind(self, array: Array) -> str:
         dtype = array.dtype
@@ -138,6 +143,9 @@ class TorchPlace(Place):
             return self.torch.empty(*shape, dtype=self.dtypes[dtype], device=self.device)
         except self.torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from None
+
+    def plain_type(self, array: Array) -> str | None:
+        return self.names.get(array.dtype)
 
     def stream(self) -> int | None:
         # Triton asks in the same way. `torch.cuda.current_stream` takes a twentieth of a small search.

@@ -5,7 +5,7 @@
 use bytemuck::Pod;
 use dlpark::ffi::{DLDataType, DLDeviceType};
 use dlpark::python::{ImportedDlpack, from_dlpack};
-use nearkin_kernels::internal::{self, BufferExt, invalid};
+use nearkin_kernels::internal::{self, BufferExt, ValuesExt, invalid};
 use nearkin_kernels::{Buffer, Positions, Real, Result, Values};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -98,8 +98,8 @@ impl Array {
         fits.then_some(self.address as *mut V).ok_or_else(|| invalid("an array has no memory, or the wrong type"))
     }
 
-    /// The first item and the number of them, if they are adjacent.
-    fn items<V: Item>(&self) -> Result<(*mut V, usize)> {
+    /// The number of `V` that the array's bytes make, if they are adjacent.
+    fn count<V>(&self) -> Result<usize> {
         let mut step = 1;
         let is_compact = self.shape.iter().zip(&self.strides).rev().all(|(&len, &stride)| {
             let is_next = len == 1 || stride == step;
@@ -110,7 +110,22 @@ impl Array {
         if bytes > 0 && !(is_compact && bytes.is_multiple_of(size_of::<V>())) {
             return Err(invalid("an array is not contiguous, or has the wrong shape"));
         }
-        Ok((self.first()?, bytes / size_of::<V>()))
+        Ok(bytes / size_of::<V>())
+    }
+
+    /// The first item and the number of them, if they are adjacent.
+    fn items<V: Item>(&self) -> Result<(*mut V, usize)> {
+        Ok((self.first()?, self.count::<V>()?))
+    }
+
+    /// A copy of a contiguous array of any type that is on the runner's device. It waits.
+    pub fn bytes(&self, runner: &Runner) -> Result<Vec<u8>> {
+        if self.gpu != runner.gpu || self.address == 0 {
+            return Err(invalid("an array has no memory on this device"));
+        }
+        let len = self.count::<u8>()?;
+        // SAFETY: as in `slice`, and the copy is over when this returns.
+        unsafe { Values::from_raw(&runner.device, self.address as *const u8, len) }.read(0..len)
     }
 
     fn expect_host(&self) -> Result<()> {

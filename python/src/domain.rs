@@ -4,23 +4,22 @@ use nearkin_kernels::internal::invalid;
 use nearkin_kernels::{Error, Result};
 use nearkin_sfc::Domain;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
-use crate::array::Array;
-
-/// For each system, the cell in float64 and a byte for each axis that says whether it is periodic.
+/// For each system, the bytes of the cell in float64, and one for each axis that says whether it is periodic.
 #[derive(FromPyObject)]
-pub struct Cells(Array, Array);
+pub struct Cells(PyBackedBytes, PyBackedBytes);
 
 /// A domain for each system. Without cells, there is one open system.
 pub fn domains<const D: usize>(cells: Option<&Cells>) -> Result<Vec<Domain<D>>> {
     let Some(Cells(vectors, axes)) = cells else { return Ok(vec![Domain::open()]) };
-    let (vectors, axes) = (vectors.slice::<[[f64; D]; D]>()?, axes.slice::<[u8; D]>()?);
-    let domain = |(system, (&cell, periodic)): (usize, (_, &[u8; D]))| {
-        let name = || if vectors.len() > 1 { format!("cell[{system}]") } else { "cell".to_owned() };
-        Domain::new(cell, periodic.map(|flag| flag != 0))
+    let (vectors, (axes, _)) = (vectors.chunks_exact(size_of::<[[f64; D]; D]>()), axes.as_chunks::<D>());
+    let domain = |(system, (cell, periodic)): (usize, (_, &[u8; D]))| {
+        let name = || if axes.len() > 1 { format!("cell[{system}]") } else { "cell".to_owned() };
+        Domain::new(bytemuck::pod_read_unaligned(cell), periodic.map(|flag| flag != 0))
             .map_err(|error| Error::new(error.kind(), format!("{}: {error}", name())))
     };
-    vectors.iter().zip(axes).enumerate().map(domain).collect()
+    vectors.zip(axes).enumerate().map(domain).collect()
 }
 
 /// The domain of a single system.

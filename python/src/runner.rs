@@ -7,7 +7,9 @@ use nearkin_kernels::internal::DeviceExt;
 use nearkin_kernels::{Device, Error, ErrorKind, Result};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
+use crate::array::Array;
 use crate::threads;
 
 /// The CPU finishes a call on fewer particles than this before other threads would have woken.
@@ -38,6 +40,11 @@ impl Runner {
     fn new(py: Python, gpu: Option<usize>, packages: Vec<PathBuf>) -> PyResult<Self> {
         let open = || gpu.map_or_else(|| Ok(Device::cpu()), |index| Device::cuda_for_python(index, &packages));
         Ok(Self { device: py.detach(open).map_err(exception)?, gpu })
+    }
+
+    /// The bytes of a small contiguous array on this GPU. It waits.
+    fn download<'py>(&self, py: Python<'py>, stream: Stream, array: Array) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &self.run(py, stream, 0, || array.bytes(self))?))
     }
 
     fn memory_in_use(&self) -> usize {

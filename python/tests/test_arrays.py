@@ -54,6 +54,14 @@ def test_what_numpy_can_read_works(form):
     assert_same_pairs(nearkin.neighbor_list(positions, 4, quantities="ijSD"), PAIRS)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int32, np.uint8])
+def test_a_cell_and_its_flags_may_be_strided_and_of_any_type(kind, dtype):
+    cell, pbc = np.array([[12, 0, 0], [3, 13, 0], [1, 2, 14]]), np.array([True, False, True])
+    views = kind.put(cell.T.astype(dtype, order="C")).T, kind.put(np.repeat(pbc, 2))[::2]
+    found = kind.get(nearkin.neighbor_list(kind.put(GRID), 4.0, *views, **kind.options))
+    assert_same_pairs(found, nearkin.neighbor_list(GRID, 4.0, cell, pbc))
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_strides_and_types_do_not_change_any_result(kind, form):
     positions, plain = FORMS[form](kind.put), GRID.astype(np.float32)
