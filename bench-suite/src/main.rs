@@ -19,6 +19,9 @@ struct Options {
     /// of gravity/, need a filter that their names start with
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
+    /// Run every row, those outside the default report too
+    #[arg(long, conflicts_with = "filters")]
+    all: bool,
     /// Take each filter as a whole name
     #[arg(long)]
     exact: bool,
@@ -67,7 +70,7 @@ fn chosen_rows(options: &Options) -> Result<Vec<Row>> {
     for filter in options.filters.chunks(1) {
         ensure!(rows.iter().any(|row| matches(row, filter)), "no row matches {:?}; --list shows them all", filter[0]);
     }
-    rows.retain(|row| matches(row, &options.filters) || (options.list && options.filters.is_empty()));
+    rows.retain(|row| options.all || matches(row, &options.filters) || (options.list && options.filters.is_empty()));
     Ok(rows)
 }
 

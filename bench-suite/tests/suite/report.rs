@@ -80,6 +80,7 @@ fn growth_rows_run_only_when_named() -> Result<()> {
     let listed = |filter| Ok::<_, anyhow::Error>(String::from_utf8(bench(&["--list", filter])?.stdout)?);
     assert!(!listed("uniform-100")?.contains("growth/"));
     assert_eq!(listed("growth/")?.lines().count(), 15);
+    assert_eq!(listed("--all")?.lines().count(), rows().len());
     Ok(())
 }
 
