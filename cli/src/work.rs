@@ -15,6 +15,8 @@ const SCALING: f64 = 0.87;
 /// Sorting a particle into a tree, and finding a pair: `search/uniform-100`.
 const PARTICLE: f64 = 100e-9;
 const PAIR: f64 = 1.8e-9;
+/// Putting a pair in its bin: `histogram/periodic-100`.
+const BINNED_PAIR: f64 = 4.5e-9;
 /// One of the k nearest: `knn/uniform-32`.
 const NEAREST: f64 = 10e-9;
 /// A pair in range of a cluster list: `pairlist/build` and `pairlist/force`.
@@ -52,6 +54,10 @@ impl Work {
     /// Finding the sources within `radius` of each target.
     pub fn search(sources: &Particles, targets: &Particles, radius: f64) -> Self {
         Self::once(sorting(sources, targets) + PAIR * pairs(sources, targets, radius))
+    }
+
+    pub fn histogram(particles: &Particles, radius: f64) -> Self {
+        Self::once(sorting(particles, particles) + BINNED_PAIR * pairs(particles, particles, radius))
     }
 
     pub fn nearest(sources: &Particles, targets: &Particles, k: usize) -> Self {

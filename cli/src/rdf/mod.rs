@@ -89,7 +89,7 @@ impl Rdf {
                 check_volume(&frame, totals.shape.is_some())?;
                 // The number of frames shows only as they are read. Every device gives the same counts.
                 if chosen.is_for_small_job {
-                    let each = *work.get_or_insert_with(|| Work::search(&frame, &frame, self.cutoff));
+                    let each = *work.get_or_insert_with(|| Work::histogram(&frame, self.cutoff));
                     let frames = (totals.frames + 1) as f64 / fraction.filter(|&part| part > 0.0).unwrap_or(1.0);
                     chosen = self.options.device.open_for(each.times(frames))?;
                 }
