@@ -93,8 +93,7 @@ impl<T: Scalar> Pass<'_, T> {
             }
             self.add_pointwise(scratch, extent, sums);
             self.add_piles(scratch, sums);
-            self.add_near(scratch, sums);
-            self.add_narrow(scratch, extent, sums);
+            self.add_near(scratch, extent, sums);
         }
     }
 
@@ -140,22 +139,42 @@ impl<T: Scalar> Pass<'_, T> {
         }
     }
 
-    fn add_near(&self, Scratch { lists, tile, targets, selves, .. }: &mut Scratch<T>, sums: &mut [Sum]) {
+    fn add_near(&self, scratch: &mut Scratch<T>, extent: &Extent, sums: &mut [Sum]) {
+        let Scratch { lists, tile, targets, narrow, selves, .. } = scratch;
+        self.add_runs((&lists.near, [T::zero(); 3]), tile, (targets, selves), sums);
+        if !lists.narrow.is_empty() {
+            let ((tile, narrowed), origin) = (&mut **narrow, extent.middle.map(T::from_f64));
+            narrowed.clear();
+            narrowed.extend(targets.iter().map(|target| target.narrowed(origin)));
+            // These sources lie apart from the targets, so none is a target itself.
+            self.add_runs((&lists.narrow, origin), tile, (narrowed, &[]), sums);
+        }
+    }
+
+    /// Adds the pairs with `runs` of sources, in full tiles. The targets' positions are measured from `origin`.
+    #[inline(always)]
+    fn add_runs<U: Scalar>(
+        &self,
+        (runs, origin): (&[Range<usize>], [T; 3]),
+        tile: &mut Tile<U>,
+        (targets, selves): (&mut [Target<U>], &[u32]),
+        sums: &mut [Sum],
+    ) {
         let own = selves.iter().filter(|&&place| place != NOBODY).map(|&place| place as usize);
         let (first_own, last_own) = own.fold((usize::MAX, 0), |(first, last), at| (first.min(at), last.max(at)));
         tile.len = 0;
-        for mut run in lists.near.iter().cloned() {
+        for mut run in runs.iter().cloned() {
             while !run.is_empty() {
                 let places = run.start..run.end.min(run.start + TILE - tile.len);
                 if places.start <= last_own && first_own < places.end {
-                    for (target, &own) in targets.iter_mut().zip(&*selves) {
+                    for (target, &own) in targets.iter_mut().zip(selves) {
                         if places.contains(&(own as usize)) {
                             target.lane = Some((tile.len + own as usize - places.start) as u16);
                         }
                     }
                 }
                 run.start = places.end;
-                tile.extend(&self.cloud, places);
+                tile.extend_from(origin, &self.cloud, places);
                 if tile.len == TILE {
                     self.pairs.pull(tile, targets, sums);
                     targets.iter_mut().for_each(|target| target.lane = None);
@@ -164,28 +183,5 @@ impl<T: Scalar> Pass<'_, T> {
             }
         }
         self.pairs.pull(tile, targets, sums);
-    }
-
-    /// These sources lie apart from the targets, so none is a target itself.
-    fn add_narrow(&self, Scratch { lists, targets, narrow, .. }: &mut Scratch<T>, extent: &Extent, sums: &mut [Sum]) {
-        if lists.narrow.is_empty() {
-            return;
-        }
-        let ((tile, narrowed), origin) = (&mut **narrow, extent.middle.map(T::from_f64));
-        narrowed.clear();
-        narrowed.extend(targets.iter().map(|target| target.narrowed(origin)));
-        tile.len = 0;
-        for mut run in lists.narrow.iter().cloned() {
-            while !run.is_empty() {
-                let places = run.start..run.end.min(run.start + TILE - tile.len);
-                run.start = places.end;
-                tile.extend_from(origin, &self.cloud, places);
-                if tile.len == TILE {
-                    self.pairs.pull(tile, narrowed, sums);
-                    tile.len = 0;
-                }
-            }
-        }
-        self.pairs.pull(tile, narrowed, sums);
     }
 }
