@@ -80,7 +80,14 @@ fn growth_rows_run_only_when_named() -> Result<()> {
     let listed = |filter| Ok::<_, anyhow::Error>(String::from_utf8(bench(&["--list", filter])?.stdout)?);
     assert!(!listed("uniform-100")?.contains("growth/"));
     assert_eq!(listed("growth/")?.lines().count(), 15);
-    assert_eq!(listed("--all")?.lines().count(), rows().len());
+    Ok(())
+}
+
+#[test]
+fn all_runs_every_row() -> Result<()> {
+    let output = bench(&["--all", "--device=cpu", "--size=9", "--runs=1", "--no-peers"])?;
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(String::from_utf8(output.stdout)?.lines().filter(|line| line.ends_with(" ok")).count(), rows().len());
     Ok(())
 }
 
