@@ -26,7 +26,7 @@ pub fn exception(error: Error) -> PyErr {
     }
 }
 
-/// The CPU, or a stream of our own on one GPU. Objects on it therefore outlive any stream of the caller's.
+/// The CPU, or one GPU's default stream and one of our own. Objects on it therefore outlive any stream of the caller's.
 #[pyclass(frozen, module = "nearkin._core")]
 #[derive(Clone)]
 pub struct Runner {

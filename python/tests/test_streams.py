@@ -58,6 +58,11 @@ def test_a_list_waits_for_the_stream_and_the_stream_for_the_list(on_gpu, is_defa
     assert_same_pairs(found, nearkin.neighbor_list(POSITIONS, 0.2, 1.0, quantities="ijSd"))
 
 
+def test_so_does_gravity(on_gpu):
+    (found,) = behind_a_slow_kernel(on_gpu, lambda x: [nearkin.gravity(x, x[:, 0], method="direct", quantities="p")])
+    assert_allclose(found, nearkin.gravity(POSITIONS, POSITIONS[:, 0], method="direct", quantities="p"), rtol=1e-4)
+
+
 def test_a_cell_is_read_in_the_order_of_the_stream(on_gpu):
     ready = on_gpu.put(POSITIONS)
     found = behind_a_slow_kernel(on_gpu, lambda x: nearkin.neighbor_list(ready, 0.05, x[0] + 1))
@@ -79,11 +84,6 @@ def test_a_query_waits_for_an_update_on_another_stream(on_gpu, is_default_first)
             found = on_gpu.get(search.neighbor_list(0.1))
     assert is_pending
     assert_same_pairs(found, nearkin.neighbor_list(POSITIONS, 0.1))
-
-
-def test_so_does_gravity(on_gpu):
-    (found,) = behind_a_slow_kernel(on_gpu, lambda x: [nearkin.gravity(x, x[:, 0], method="direct", quantities="p")])
-    assert_allclose(found, nearkin.gravity(POSITIONS, POSITIONS[:, 0], method="direct", quantities="p"), rtol=1e-4)
 
 
 def test_objects_follow_the_caller_from_stream_to_stream_and_outlive_each(on_gpu):
