@@ -3,6 +3,7 @@
 // All inline PTX lives here, each piece beside a portable twin that a host compiler takes when
 // NEARKIN_EMULATED is defined.
 #pragma once
+#include "nearkin/u128.cuh"
 
 namespace nearkin {
 
@@ -10,7 +11,6 @@ using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
-using u128 = unsigned __int128;
 using i32 = int;
 using i64 = long long;
 
@@ -146,7 +146,7 @@ __device__ inline void finish_copies() {
 
 // Adds atomically to each of four floats in global memory, which are aligned to 16 bytes. It flushes subnormals.
 __device__ inline void atomic_add_four(float* to, const float (&values)[4]) {
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
     asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};"
                  :
                  : "l"(__cvta_generic_to_global(to)), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
@@ -160,5 +160,28 @@ __device__ inline void atomic_add_four(float* to, const float (&values)[4]) {
 #endif
 
 __device__ inline double quick_rsqrt(double value) { return rsqrt(value); }
+
+// How a kernel that may run long tells the waiting host how far it is, and learns that it should stop.
+// Mirrors `Watch` in progress.rs, which says what a stopped kernel owes those behind it.
+struct Watch {
+    u64* words;  // Null if nobody is watching.
+    u64 ticket;
+
+    // The last report counts, so let one thread of a few make it, for work that is taken roughly in order.
+    __device__ void report(u64 done, u64 total) const {
+        constexpr u32 REPORT = 16;
+        if (words)
+            store_relaxed(words + REPORT, ticket << 32 | __float_as_uint(float(done) / float(total ? total : 1)));
+    }
+
+    // One load from the L2 cache. The answer can change between two threads' calls, so threads that must stay
+    // together take it from one of them, or from `warp_is_stopped` or `block_is_stopped`, which all of them must call.
+    __device__ bool is_stopped() const { return words && load_relaxed(words) == ticket; }
+    __device__ bool warp_is_stopped() const { return words && __any_sync(FULL_WARP, is_stopped()); }
+    __device__ bool block_is_stopped() const { return words && __syncthreads_or(threadIdx.x == 0 && is_stopped()); }
+};
+
+// Marks an output that a stopped kernel leaves unfinished.
+__device__ inline void record_stop(u64* slot) { atomicMin(slot, NO_FAULT - 1); }
 
 }  // namespace nearkin

@@ -30,6 +30,15 @@ pub enum Handover {
     ToThem,
 }
 
+/// What the host does again and again while it waits for the GPU. `None` blocks instead.
+pub type Meanwhile<'a> = Option<&'a mut dyn FnMut() -> Result<()>>;
+
+/// The size of the words behind a [`Watch`](crate::internal::Watch). The first is the ticket of the kernels that should
+/// stop. The report holds the ticket of the last kernel to report, above the bits of its share.
+pub const WATCH_BYTES: usize = 256;
+/// In another cache line than the first word, which every warp reads.
+pub const REPORT_OFFSET: u64 = 128;
+
 /// One in-order queue of work on one GPU. Addresses are device pointers.
 pub trait Backend: Send + Sync {
     /// Facts about the card.
@@ -54,7 +63,7 @@ pub trait Backend: Send + Sync {
     ///
     /// # Safety
     /// `from` is valid for `to.len()` bytes.
-    unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()>;
+    unsafe fn download(&self, to: &mut [u8], from: u64, meanwhile: Meanwhile) -> Result<()>;
 
     /// Copies within the device.
     ///
@@ -84,7 +93,16 @@ pub trait Backend: Send + Sync {
     unsafe fn hand_over(&self, stream: *mut c_void, direction: Handover) -> Result<()>;
 
     /// Waits for everything queued.
-    fn synchronize(&self) -> Result<()>;
+    fn synchronize(&self, meanwhile: Meanwhile) -> Result<()>;
+
+    /// The address of [`WATCH_BYTES`] that start as zeros.
+    fn watch_words(&self) -> Result<u64>;
+
+    /// Sets the first of those words now, while kernels run.
+    fn stop_kernels(&self, ticket: u32) -> Result<()>;
+
+    /// Reads the report among those words now, while kernels run.
+    fn read_report(&self) -> Result<u64>;
 
     /// The bytes that could be allocated now.
     fn available_memory(&self) -> Result<usize>;

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::error::{invalid, out_of_memory};
-use crate::fault::{Describe, Fault};
+use crate::error::{invalid, out_of_memory, stopped};
+use crate::fault::{Describe, Fault, STOPPED};
 use crate::{Arg, Device, Error, ErrorKind, Result, host};
 
 /// An array of plain values on a [`Device`].
@@ -80,7 +80,10 @@ impl<T: Pod> Buffer<T> {
     /// Returns the fault, if any, that the call which last filled this buffer met. On a GPU this may wait.
     pub fn check(&self) -> Result<()> {
         let (Some(slot), Some(describe)) = (&self.fault_slot, self.describe_fault) else { return Ok(()) };
-        Fault::from_slot(slot.read_one(0)?).map_or(Ok(()), |fault| Err(describe(fault)))
+        match slot.read_one(0)? {
+            STOPPED => Err(stopped()),
+            slot => Fault::from_slot(slot).map_or(Ok(()), |fault| Err(describe(fault))),
+        }
     }
 
     /// A copy on the same device. It does not wait.
@@ -251,11 +254,7 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
 
     fn read(&self, range: std::ops::Range<usize>) -> Result<Vec<T>> {
         self.expect_range(&range)?;
-        let bytes = range.len() * size_of::<T>();
-        let mut values: Vec<T> = host::fits(bytes)
-            .then(|| bytemuck::try_zeroed_vec(range.len()).ok())
-            .flatten()
-            .ok_or_else(|| out_of_memory(bytes as u128, &"the CPU"))?;
+        let mut values = host::filled(T::zeroed(), range.len())?;
         self.read_into(range.start, &mut values).map(|()| values)
     }
 
@@ -263,11 +262,10 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
         let range = start..start.saturating_add(to.len());
         self.expect_range(&range)?;
         let from = self.address + (start * size_of::<T>()) as u64;
-        match self.device.backend() {
-            Some(_) if size_of_val(to) == 0 => Ok(()),
+        match self.device.is_cpu() {
+            true => self.as_slice().map(|values| to.copy_from_slice(&values[range])),
             // SAFETY: the range was checked above.
-            Some(backend) => unsafe { backend.download(bytemuck::cast_slice_mut(to), from) },
-            None => self.as_slice().map(|values| to.copy_from_slice(&values[range])),
+            false => unsafe { self.device.download(to, from) },
         }
     }
 

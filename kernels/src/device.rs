@@ -3,16 +3,19 @@
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::fmt;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
 
 use bytemuck::Pod;
 
-use crate::backend::{Backend, GpuInfo, Handover, KernelHandle};
+use crate::backend::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile};
 use crate::error::invalid;
 use crate::internal::BufferExt;
 use crate::program::digest_of;
+use crate::progress::{Observer, Task};
 use crate::{Arg, Buffer, Error, ErrorKind, Grid, Program, Result, cuda, host};
 
 /// The CPU, or one stream on one GPU. Clones are cheap and share the stream, the memory pool and compiled kernels.
@@ -20,7 +23,10 @@ use crate::{Arg, Buffer, Error, ErrorKind, Grid, Program, Result, cuda, host};
 /// Calls on a GPU promise stream order, not completion; each call's docs say whether it waits.
 /// On the CPU, work runs in the current rayon pool: call from inside `ThreadPool::install` to choose one.
 #[derive(Clone)]
-pub struct Device(Arc<Shared>);
+pub struct Device {
+    shared: Arc<Shared>,
+    observer: Option<Arc<Observer>>,
+}
 
 #[derive(Default)]
 struct Shared {
@@ -34,9 +40,13 @@ struct Shared {
 static_assertions::assert_impl_all!(Device: Send, Sync);
 
 impl Device {
+    fn new(shared: Shared) -> Self {
+        Self { shared: Arc::new(shared), observer: None }
+    }
+
     /// The CPU.
     pub fn cpu() -> Self {
-        Self(Arc::default())
+        Self::new(Shared::default())
     }
 
     /// The GPU with this index, in its primary context and on a new stream. It never falls back to the CPU.
@@ -60,17 +70,44 @@ impl Device {
 
     /// The first GPU if it works, and otherwise the CPU. [`Device::why_cpu`] then gives the reason.
     pub fn auto() -> Self {
-        Self::cuda(0).unwrap_or_else(|reason| Self(Arc::new(Shared { why_cpu: Some(reason), ..Shared::default() })))
+        Self::cuda(0).unwrap_or_else(|reason| Self::new(Shared { why_cpu: Some(reason), ..Shared::default() }))
+    }
+
+    /// A clone on which long calls report how far they are, and can be stopped.
+    ///
+    /// Objects that are made on it call `callback` with the share of the running call that is done, from 0 to 1, at most
+    /// once in each `interval` and from any of the call's threads. If it breaks, the call soon fails with
+    /// [`ErrorKind::Stopped`] and gives no result, and its objects stay usable. A GPU calls back while the host waits
+    /// for it, so work that was only queued is stopped by a later wait, and its output then reports that.
+    ///
+    /// Calls that run at the same time each need a clone of their own.
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    /// use std::time::{Duration, Instant};
+    ///
+    /// let start = Instant::now();
+    /// let device = nearkin_kernels::Device::auto().with_progress(Duration::from_millis(200), move |share| {
+    ///     eprint!("\r{:3.0}%", 100.0 * share);
+    ///     if start.elapsed().as_secs() < 60 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    /// });
+    /// ```
+    pub fn with_progress(
+        &self,
+        interval: Duration,
+        callback: impl FnMut(f64) -> ControlFlow<()> + Send + 'static,
+    ) -> Self {
+        Self { shared: self.shared.clone(), observer: Some(Arc::new(Observer::new(interval, Box::new(callback)))) }
     }
 
     /// Why [`Device::auto`] chose the CPU, if it did.
     pub fn why_cpu(&self) -> Option<&Error> {
-        self.0.why_cpu.as_ref()
+        self.shared.why_cpu.as_ref()
     }
 
     /// Whether this is the CPU.
     pub fn is_cpu(&self) -> bool {
-        self.0.backend.is_none()
+        self.shared.backend.is_none()
     }
 
     /// A new buffer with a copy of `values`.
@@ -89,12 +126,12 @@ impl Device {
 
     /// Waits until all work queued on this device is done.
     pub fn synchronize(&self) -> Result<()> {
-        self.backend().map_or(Ok(()), Backend::synchronize)
+        self.wait(|backend, meanwhile| backend.synchronize(meanwhile))
     }
 
     /// The bytes held by buffers and other objects that were made on this device or its clones.
     pub fn memory_in_use(&self) -> usize {
-        self.0.bytes_in_use.load(Relaxed)
+        self.shared.bytes_in_use.load(Relaxed)
     }
 
     /// Gives memory that the GPU's pool keeps for reuse back to the driver. It waits.
@@ -137,31 +174,52 @@ impl Device {
 
     fn kernel(&self, backend: &dyn Backend, program: &Program, entry: &str) -> Result<KernelHandle> {
         let digest = digest_of(program);
-        let loaded = self.0.kernels.read().unwrap_or_else(PoisonError::into_inner);
+        let loaded = self.shared.kernels.read().unwrap_or_else(PoisonError::into_inner);
         if let Some(&kernel) = loaded.get(&digest).and_then(|entries| entries.get(entry)) {
             return Ok(kernel);
         }
         drop(loaded);
         let kernel = backend.compile(program, entry)?;
-        let mut loaded = self.0.kernels.write().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = self.shared.kernels.write().unwrap_or_else(PoisonError::into_inner);
         Ok(*loaded.entry(digest).or_default().entry(entry.to_owned()).or_insert(kernel))
     }
 
     pub(crate) fn backend(&self) -> Option<&dyn Backend> {
-        self.0.backend.as_deref()
+        self.shared.backend.as_deref()
+    }
+
+    /// Makes a call that waits for a GPU, during which the observer hears of its kernels and can stop them.
+    fn wait(&self, call: impl FnOnce(&dyn Backend, Meanwhile) -> Result<()>) -> Result<()> {
+        match (self.backend(), &self.observer) {
+            (None, _) => Ok(()),
+            (Some(backend), None) => call(backend, None),
+            (Some(backend), Some(observer)) => observer.during_wait(backend, |poll| call(backend, Some(poll))),
+        }
+    }
+
+    /// Copies from a GPU, and waits for that.
+    ///
+    /// # Safety
+    /// `from` is valid on this GPU for as many values as `to` holds.
+    pub(crate) unsafe fn download<V: Pod>(&self, to: &mut [V], from: u64) -> Result<()> {
+        match bytemuck::cast_slice_mut(to) {
+            [] => Ok(()),
+            // SAFETY: the caller's promise.
+            bytes => self.wait(|backend, meanwhile| unsafe { backend.download(bytes, from, meanwhile) }),
+        }
     }
 
     /// Allocates `bytes` (never zero). Host memory comes zeroed, so that slices of it are always initialized.
     pub(crate) fn allocate(&self, bytes: usize) -> Result<u64> {
         let address = self.backend().map_or_else(|| host::allocate(bytes), |backend| backend.allocate(bytes))?;
-        self.0.peak_bytes.fetch_max(self.0.bytes_in_use.fetch_add(bytes, Relaxed) + bytes, Relaxed);
+        self.shared.peak_bytes.fetch_max(self.shared.bytes_in_use.fetch_add(bytes, Relaxed) + bytes, Relaxed);
         Ok(address)
     }
 
     /// # Safety
     /// `address` came from `self.allocate(bytes)` and is not used again.
     pub(crate) unsafe fn free(&self, address: u64, bytes: usize) {
-        self.0.bytes_in_use.fetch_sub(bytes, Relaxed);
+        self.shared.bytes_in_use.fetch_sub(bytes, Relaxed);
         match self.backend() {
             // SAFETY: the caller's promise.
             Some(backend) => unsafe { backend.free(address) },
@@ -194,11 +252,15 @@ pub trait DeviceExt {
     fn available_memory(&self) -> Result<usize>;
     /// The most memory in use since the last call.
     fn take_peak_memory(&self) -> usize;
+    /// Starts to count a call's work, of `total` units, for the callback of [`Device::with_progress`].
+    fn task(&self, total: usize) -> Task<'_>;
+    /// Fails if that callback stops the call. It is for steps that are too short to report a share.
+    fn checkpoint(&self) -> Result<()>;
 }
 
 impl DeviceExt for Device {
     fn from_backend(backend: Arc<dyn Backend>) -> Device {
-        Self(Arc::new(Shared { backend: Some(backend), ..Shared::default() }))
+        Self::new(Shared { backend: Some(backend), ..Shared::default() })
     }
 
     fn cuda_for_python(index: usize, packages: &[PathBuf]) -> Result<Device> {
@@ -240,7 +302,15 @@ impl DeviceExt for Device {
     }
 
     fn take_peak_memory(&self) -> usize {
-        self.0.peak_bytes.swap(self.memory_in_use(), Relaxed)
+        self.shared.peak_bytes.swap(self.memory_in_use(), Relaxed)
+    }
+
+    fn task(&self, total: usize) -> Task<'_> {
+        Task::new(self.observer.as_deref(), self.backend(), Some(total as u64))
+    }
+
+    fn checkpoint(&self) -> Result<()> {
+        self.task(1).check()
     }
 }
 

@@ -25,6 +25,9 @@ pub enum ErrorKind {
     Compile,
     /// The driver reported a failure, such as a kernel's access out of bounds.
     Driver,
+    /// The callback of [`Device::with_progress`](crate::Device::with_progress) stopped the call. The object that
+    /// reported it stays usable.
+    Stopped,
 }
 
 impl Error {
@@ -42,6 +45,11 @@ impl Error {
 /// An [`ErrorKind::InvalidInput`].
 pub fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
+}
+
+/// An [`ErrorKind::Stopped`].
+pub fn stopped() -> Error {
+    Error::new(ErrorKind::Stopped, "the call was stopped before it had its result")
 }
 
 /// The error for an allocation of `bytes` that failed on `device`.

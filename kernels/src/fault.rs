@@ -5,6 +5,9 @@ use crate::Error;
 /// The value of a fault slot in which nothing is recorded. Mirrors the prelude.
 pub const NO_FAULT: u64 = u64::MAX;
 
+/// The value of a fault slot whose kernel was stopped. Mirrors the prelude.
+pub(crate) const STOPPED: u64 = u64::MAX - 1;
+
 /// An element that broke a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fault {

@@ -46,9 +46,11 @@ mod fault;
 mod host;
 mod inventory;
 mod launch;
+mod lock;
 mod nvrtc;
 mod positions;
 mod program;
+mod progress;
 mod real;
 mod simd;
 mod values;
@@ -66,19 +68,21 @@ pub use values::Values;
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::backend::{Backend, GpuInfo, Handover, KernelHandle};
+    pub use crate::backend::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES};
     pub use crate::buffer::BufferExt;
     pub use crate::cache::{CacheState, DiskCache};
     pub use crate::device::DeviceExt;
-    pub use crate::error::{human_bytes, invalid, out_of_memory};
+    pub use crate::error::{human_bytes, invalid, out_of_memory, stopped};
     pub use crate::fault::{Describe, Fault, NO_FAULT};
-    pub use crate::host::{DisjointSlice, fits as fits_on_host, reserve};
+    pub use crate::host::{DisjointSlice, collect, filled, fits as fits_on_host, reserve};
     pub use crate::inventory::{Card, Inventory};
+    pub use crate::lock::lock;
     pub use crate::nvrtc::{Compilations, Cubin, Nvrtc};
     pub use crate::positions::{
         POSITIONS_HEADER, Resident, StridedPositions, describe_non_finite, describe_non_finite_of, non_finite_fault,
     };
     pub use crate::program::{digest, digest_of, headers_of};
+    pub use crate::progress::{Task, Watch};
     pub use crate::real::CudaScalar;
     pub use crate::simd::{simd_level, with_simd_level};
     pub use crate::values::ValuesExt;

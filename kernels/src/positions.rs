@@ -151,7 +151,7 @@ impl<'a, T: Real> Resident<'a, T> {
                 1
             } else {
                 let host = Self::from_parts(axes, stride, len, true);
-                let packed: Vec<T> = (0..D).flat_map(|axis| (0..len).map(move |i| host.get(i)[axis])).collect();
+                let packed = crate::host::collect((0..D * len).map(|at| host.get(at % len)[at / len]))?;
                 staging.write(bytemuck::cast_slice(&packed))?;
                 stride = 1;
                 len

@@ -13,7 +13,8 @@ pub struct Header {
 }
 
 /// `nearkin/prelude.cuh`. Every program may include it.
-const PRELUDE: Header = Header::new("nearkin/prelude.cuh", include_str!("../cuda/prelude.cuh"), &[]);
+const PRELUDE: Header = Header::new("nearkin/prelude.cuh", include_str!("../cuda/prelude.cuh"), &[U128]);
+const U128: Header = Header::new("nearkin/u128.cuh", include_str!("../cuda/u128.cuh"), &[]);
 
 impl Header {
     /// A header that source reaches with `#include "name"`.
@@ -68,7 +69,7 @@ impl Program {
 
 /// Every header that `program` can reach, once each, the prelude first.
 pub fn headers_of(program: &Program) -> Vec<Header> {
-    let mut found = vec![PRELUDE];
+    let mut found = vec![PRELUDE, U128];
     let mut pending = program.headers.to_vec();
     while let Some(header) = pending.pop() {
         if found.iter().all(|known| known.name != header.name) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::internal::{DeviceExt, invalid};
+use crate::internal::{DeviceExt, collect, filled, invalid};
 use crate::{Buffer, Device, Result};
 
 /// A borrowed array, such as radii or indices.
@@ -106,24 +106,19 @@ impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
     }
 
     fn fetch(&self, index: usize) -> Option<V> {
-        let Some(backend) = self.device.and_then(Device::backend).filter(|_| index < self.len) else {
-            return self.on_host()?.get(index).copied();
-        };
-        let (mut value, from) = (V::zeroed(), self.address + (index * size_of::<V>()) as u64);
-        // SAFETY: the index is within the view.
-        unsafe { backend.download(bytemuck::bytes_of_mut(&mut value), from) }.ok().map(|()| value)
+        self.read(index..index.checked_add(1)?).ok()?.pop()
     }
 
     fn read(&self, range: Range<usize>) -> Result<Vec<V>> {
         if range.start > range.end || range.end > self.len {
             return Err(invalid(format!("the range {range:?} is outside an array of {} values", self.len)));
         }
-        let Some(backend) = self.device.and_then(Device::backend).filter(|_| !range.is_empty()) else {
-            return Ok(self.on_host().map_or_else(Vec::new, |values| values[range].to_vec()));
+        let Some(device) = self.device else {
+            return collect(self.on_host().unwrap_or_default()[range].iter().copied());
         };
-        let (mut values, from) = (vec![V::zeroed(); range.len()], self.address + (range.start * size_of::<V>()) as u64);
+        let mut values = filled(V::zeroed(), range.len())?;
         // SAFETY: the range is within the view.
-        unsafe { backend.download(bytemuck::cast_slice_mut(&mut values), from) }.map(|()| values)
+        unsafe { device.download(&mut values, self.address + (range.start * size_of::<V>()) as u64) }.map(|()| values)
     }
 
     fn on_host(&self) -> Option<&'a [V]> {

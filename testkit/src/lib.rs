@@ -23,6 +23,7 @@ mod emulator;
 mod points;
 mod property;
 mod rng;
+mod stopping;
 
 pub use devices::{cuda, devices, emulator, gpus, nvrtc};
 pub use distributions::{Distribution, Particles};
@@ -30,3 +31,4 @@ pub use emulator::{Counts, Emulated, Emulator, is_emulated};
 pub use points::{Shape, clumps, duplicates, flat, lattice, plummer, uniform};
 pub use property::proptest_config;
 pub use rng::Rng;
+pub use stopping::Stopper;

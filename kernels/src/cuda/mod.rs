@@ -7,7 +7,11 @@ mod probe;
 #[cfg(feature = "cuda")]
 mod queue;
 #[cfg(feature = "cuda")]
+mod staging;
+#[cfg(feature = "cuda")]
 mod stream;
+#[cfg(feature = "cuda")]
+mod watch;
 
 #[cfg(not(feature = "cuda"))]
 pub(crate) use absent::{list, open};

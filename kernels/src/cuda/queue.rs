@@ -13,7 +13,7 @@ use cudarc::driver::sys::{self, CUevent, CUstream};
 
 use super::stream::check;
 use crate::Result;
-use crate::backend::Handover;
+use crate::backend::{Handover, Meanwhile};
 
 pub(super) struct Queue {
     /// The stream that it starts on.
@@ -70,10 +70,17 @@ impl Queue {
     }
 
     /// Waits for everything queued.
-    pub fn synchronize(&self) -> Result<()> {
+    pub fn synchronize(&self, meanwhile: Meanwhile) -> Result<()> {
         let stream = self.on_stream(|stream| stream);
-        // SAFETY: the stream lives as long as the queue.
-        check(unsafe { sys::cuStreamSynchronize(stream) })
+        let mut polled = Ok(());
+        if let Some(poll) = meanwhile {
+            // SAFETY: the stream lives as long as the queue.
+            while polled.is_ok() && unsafe { sys::cuStreamQuery(stream) } == sys::CUresult::CUDA_ERROR_NOT_READY {
+                polled = poll();
+            }
+        }
+        // SAFETY: as above.
+        check(unsafe { sys::cuStreamSynchronize(stream) }).and(polled)
     }
 
     /// # Safety

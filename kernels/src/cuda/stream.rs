@@ -10,7 +10,9 @@ use cudarc::driver::{CudaContext, DriverError};
 
 use super::probe;
 use super::queue::Queue;
-use crate::backend::{Backend, GpuInfo, Handover, KernelHandle};
+use super::staging::{MOST_UPLOADED, Staging};
+use super::watch::WatchWords;
+use crate::backend::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile};
 use crate::cache::DiskCache;
 use crate::error::out_of_memory;
 use crate::nvrtc::Nvrtc;
@@ -19,6 +21,8 @@ use crate::{Error, ErrorKind, Grid, Program, Result};
 struct Stream {
     context: Arc<CudaContext>,
     queue: Queue,
+    staging: Staging,
+    watch: WatchWords,
     /// Null where the driver has no pools, as on some virtual GPUs.
     pool: sys::CUmemoryPool,
     modules: Mutex<Vec<sys::CUmodule>>,
@@ -92,11 +96,15 @@ pub(crate) fn open(
         cache: DiskCache::from_environment(),
         pool: null_mut(),
         modules: Mutex::default(),
+        staging: Staging::new(),
+        watch: WatchWords::new(),
         queue,
         nvrtc,
         architecture,
         context,
     };
+    this.staging.allocate()?;
+    this.watch.allocate()?;
     if has_pools {
         this.create_pool(index)?;
     }
@@ -184,20 +192,29 @@ impl Backend for Stream {
 
     unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
         let _bound = self.bind()?;
-        // SAFETY: the caller's promise. The driver has staged pageable memory by the time it returns.
+        if from.len() <= MOST_UPLOADED {
+            // SAFETY: the caller's promise, and the queue keeps its work in order.
+            return self.queue.on_stream(|stream| unsafe { self.staging.upload(to, from, stream) });
+        }
+        // SAFETY: the caller's promise, and `from` stays borrowed until the wait is over.
         self.queue(|stream| unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), stream) })?;
-        // Page-locked memory is read later instead, when the borrow would be over.
-        let (mut which, mut memory_type) = (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0_u32);
-        let mut answer = (&raw mut memory_type).cast();
-        // SAFETY: this only looks the address up, and gives zero for memory that the driver does not know.
-        check(unsafe { sys::cuPointerGetAttributes(1, &mut which, &mut answer, from.as_ptr() as u64) })?;
-        if memory_type == 0 { Ok(()) } else { self.synchronize() }
+        self.queue.synchronize(None)
     }
 
-    unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
-        // SAFETY: the caller's promise, and `to` stays borrowed until the wait is over.
-        self.queue(|stream| unsafe { sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream) })?;
-        self.synchronize()
+    unsafe fn download(&self, to: &mut [u8], from: u64, mut meanwhile: Meanwhile) -> Result<()> {
+        let (_bound, bytes) = (self.bind()?, to.len());
+        let fetch = |to: *mut u8, meanwhile: Meanwhile| {
+            // SAFETY: the caller's promise, and each `to` below has room until the wait is over.
+            self.queue(|stream| unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, stream) })?;
+            self.queue.synchronize(meanwhile)
+        };
+        // SAFETY: `fetch` waits for its copy.
+        if let Some(result) = unsafe { self.staging.download(to, |staged| fetch(staged, meanwhile.take())) } {
+            return result;
+        }
+        // This copy blocks, so the kernels before it are watched first.
+        meanwhile.map_or(Ok(()), |poll| self.queue.synchronize(Some(poll)))?;
+        fetch(to.as_mut_ptr(), None)
     }
 
     unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
@@ -243,9 +260,23 @@ impl Backend for Stream {
         unsafe { self.queue.hand_over(stream.cast(), direction) }
     }
 
-    fn synchronize(&self) -> Result<()> {
+    fn synchronize(&self, meanwhile: Meanwhile) -> Result<()> {
         let _bound = self.bind()?;
-        self.queue.synchronize()
+        self.queue.synchronize(meanwhile)
+    }
+
+    fn watch_words(&self) -> Result<u64> {
+        Ok(self.watch.address)
+    }
+
+    fn stop_kernels(&self, ticket: u32) -> Result<()> {
+        let _bound = self.bind()?;
+        self.watch.write(&ticket.to_ne_bytes())
+    }
+
+    fn read_report(&self) -> Result<u64> {
+        let _bound = self.bind()?;
+        self.watch.read_report()
     }
 
     fn available_memory(&self) -> Result<usize> {
@@ -256,7 +287,7 @@ impl Backend for Stream {
     }
 
     fn trim(&self) -> Result<()> {
-        self.synchronize()?;
+        self.synchronize(None)?;
         // SAFETY: the pool is alive.
         if self.pool.is_null() { Ok(()) } else { check(unsafe { sys::cuMemPoolTrimTo(self.pool, 0) }) }
     }
@@ -265,7 +296,7 @@ impl Backend for Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         let _bound = self.bind();
-        let _ = self.synchronize();
+        let _ = self.synchronize(None);
         // SAFETY: every buffer holds the device, so none is left; queued work is done; each handle is ours.
         unsafe {
             for module in self.modules.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
@@ -274,6 +305,8 @@ impl Drop for Stream {
             if !self.pool.is_null() {
                 sys::cuMemPoolDestroy(self.pool);
             }
+            self.staging.destroy();
+            self.watch.destroy();
             self.queue.destroy();
         }
     }

@@ -14,7 +14,7 @@ use crate::error::invalid;
 use crate::program::{digest, digest_of, headers_of};
 use crate::{Error, ErrorKind, Program, Result};
 
-const OPTIONS: [&str; 3] = ["--std=c++17", "--device-int128", "--generate-line-info"];
+const OPTIONS: [&str; 2] = ["--std=c++17", "--generate-line-info"];
 
 type Handle = *mut c_void;
 type Text = *const c_char;

@@ -6,3 +6,4 @@ mod launch;
 mod nvrtc_cache;
 mod positions;
 mod processes;
+mod progress;

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::thread::{self, ThreadId};
 
-use nearkin_kernels::internal::{Backend, GpuInfo, Handover, KernelHandle, invalid, out_of_memory};
+use nearkin_kernels::internal::{
+    Backend, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, invalid, out_of_memory,
+};
 use nearkin_kernels::{Grid, Program, Result};
 
 use super::compiler::Compiler;
@@ -20,6 +22,7 @@ pub(super) struct Machine {
     info: GpuInfo,
     compiler: &'static Compiler,
     memory: Memory,
+    watch_words: OnceLock<Result<u64>>,
     tally: Mutex<Tally>,
 }
 
@@ -42,7 +45,14 @@ impl Machine {
             max_shared_bytes: if settings.architecture == 90 { 227 << 10 } else { 64 << 10 },
         };
         let memory = Memory::new(settings.memory);
-        Ok(Self { settings, info, compiler: Compiler::get()?, memory, tally: Mutex::default() })
+        Ok(Self {
+            settings,
+            info,
+            compiler: Compiler::get()?,
+            memory,
+            watch_words: OnceLock::new(),
+            tally: Mutex::default(),
+        })
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
@@ -73,8 +83,8 @@ impl Backend for Machine {
         unsafe { self.memory.upload(to, from) }
     }
 
-    unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
-        self.synchronize()?;
+    unsafe fn download(&self, to: &mut [u8], from: u64, meanwhile: Meanwhile) -> Result<()> {
+        self.synchronize(meanwhile)?;
         // SAFETY: the caller's promise.
         unsafe { self.memory.download(to, from) }
     }
@@ -119,9 +129,31 @@ impl Backend for Machine {
         Ok(())
     }
 
-    fn synchronize(&self) -> Result<()> {
+    fn synchronize(&self, meanwhile: Meanwhile) -> Result<()> {
         self.tally().counts.waits += 1;
-        Ok(())
+        meanwhile.map_or(Ok(()), |poll| poll())
+    }
+
+    fn watch_words(&self) -> Result<u64> {
+        let allocate = || {
+            let words = self.memory.allocate(WATCH_BYTES);
+            let words = words.ok_or_else(|| out_of_memory(WATCH_BYTES as u128, &self.info.name))?;
+            // SAFETY: this is the new allocation.
+            unsafe { self.memory.fill(words, 0, WATCH_BYTES) }.map(|()| words)
+        };
+        self.watch_words.get_or_init(allocate).clone()
+    }
+
+    fn stop_kernels(&self, ticket: u32) -> Result<()> {
+        // SAFETY: the ticket is the first of the words.
+        unsafe { self.memory.upload(self.watch_words()?, &ticket.to_ne_bytes()) }
+    }
+
+    fn read_report(&self) -> Result<u64> {
+        let mut report = [0; 8];
+        // SAFETY: the report is one of the words.
+        unsafe { self.memory.download(&mut report, self.watch_words()? + REPORT_OFFSET) }?;
+        Ok(u64::from_ne_bytes(report))
     }
 
     fn available_memory(&self) -> Result<usize> {
@@ -129,6 +161,6 @@ impl Backend for Machine {
     }
 
     fn trim(&self) -> Result<()> {
-        self.synchronize()
+        self.synchronize(None)
     }
 }

@@ -1,21 +1,16 @@
 //! Memory of the CPU device.
 
+mod budget;
+
 use std::alloc::{self, Layout};
 
+pub(crate) use self::budget::available_memory;
+pub use self::budget::fits;
 use crate::Result;
 use crate::error::out_of_memory;
 
 /// The alignment of host buffers. Up to this, the system allocator hands out zeroed pages without touching them.
 pub(crate) const ALIGN: usize = 16;
-
-/// Allocations from this size are checked against free memory: an overcommitting system would grant them, and kill
-/// the process when it came to use them.
-const CHECKED_BYTES: usize = 1 << 28;
-
-/// Whether the host could hold this many more bytes.
-pub fn fits(bytes: usize) -> bool {
-    bytes < CHECKED_BYTES || bytes <= available_memory()
-}
 
 /// Makes room for `more` values, or fails where `Vec` would abort. Growing by a quarter lets the size settle, and
 /// wastes little.
@@ -26,9 +21,29 @@ pub fn reserve<V>(values: &mut Vec<V>, more: usize) -> Result<()> {
         let extra = more.max(values.len() / 4);
         let has_grown = fits(extra.saturating_mul(size_of::<V>())) && values.try_reserve_exact(extra).is_ok();
         let bytes = (values.len() as u128 + more as u128) * size_of::<V>() as u128;
-        if has_grown { Ok(()) } else { Err(out_of_memory(bytes, &"the CPU")) }
+        has_grown.then(|| budget::commit(values.spare_capacity_mut())).ok_or_else(|| out_of_memory(bytes, &"the CPU"))
     }
     if values.capacity() - values.len() < more { grow(values, more) } else { Ok(()) }
+}
+
+/// `vec![value; len]`, or an error where that would abort.
+pub fn filled<V: Clone>(value: V, len: usize) -> Result<Vec<V>> {
+    let mut values = Vec::new();
+    reserve(&mut values, len)?;
+    values.resize(len, value);
+    Ok(values)
+}
+
+/// `items.collect()`, or an error where that would abort.
+pub fn collect<V>(items: impl IntoIterator<Item = V>) -> Result<Vec<V>> {
+    let (mut items, mut values) = (items.into_iter(), Vec::new());
+    reserve(&mut values, items.size_hint().0)?;
+    values.extend(items.by_ref().take(values.capacity()));
+    for item in items {
+        reserve(&mut values, 1)?;
+        values.push(item);
+    }
+    Ok(values)
 }
 
 pub(crate) fn allocate(bytes: usize) -> Result<u64> {
@@ -44,6 +59,8 @@ pub(crate) fn allocate(bytes: usize) -> Result<u64> {
     }
     #[cfg(target_os = "linux")]
     advise_huge_pages(pointer, bytes);
+    // SAFETY: this is the new allocation.
+    budget::commit::<u8>(unsafe { std::slice::from_raw_parts_mut(pointer.cast(), bytes) });
     Ok(pointer as u64)
 }
 
@@ -63,16 +80,6 @@ fn advise_huge_pages(pointer: *mut u8, bytes: usize) {
 pub(crate) unsafe fn free(address: u64, bytes: usize) {
     // SAFETY: this is the layout that `allocate` checked and used.
     unsafe { alloc::dealloc(address as *mut u8, Layout::from_size_align_unchecked(bytes, ALIGN)) }
-}
-
-/// Free memory and swap, where the system tells; otherwise no limit.
-pub(crate) fn available_memory() -> usize {
-    let report = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    let bytes = |key: &str| {
-        let kibibytes = report.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?;
-        Some(kibibytes.parse::<usize>().ok()?.saturating_mul(1024))
-    };
-    bytes("MemAvailable:").map_or(isize::MAX as usize, |free| free.saturating_add(bytes("SwapFree:").unwrap_or(0)))
 }
 
 /// A slice that several threads write at once, each at indices of its own.
