@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(THREADS)
     if (sample >= count) return;
     u32 place = sampled_place(sample, count, targets.count), id = targets.ids[place];
     Vec3<T> position = targets.bodies[place].position, got = totals[place].acceleration;
-    T own2 = softening2_at<LAW>(targets, place, softening2), allowed = T(SHARE * tolerance * length(got));
+    T own = softening_at<LAW>(targets, place, softening2), allowed = T(SHARE * tolerance * length(got));
 
     Vec3<double> right = {};
     T per_allowed = 1 / allowed, pulls2 = 0;  // the sum of their squares, relative to `allowed`
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(THREADS)
         u32 source = lane < taken ? stack.entries[stack.top + lane] : 0;
         Body<T> center = load_record(sources.centers + source);
         Shape<T> shape = load_record(sources.shapes + source);
-        auto between = Between<LAW, T>::of({own2, own2}, softenings_of<LAW>(sources, source, softening2));
+        auto between = Between<LAW, T>::of({own, own}, softenings_of<LAW>(sources, source, softening2));
         Vec3<T> d = position - center.position;
         T r2 = square(d), inverse = quick_rsqrt(r2 + between.series2), clear = shape.radius + between.support;
         bool is_far = shape.radius * shape.radius < ANGLE * ANGLE * r2 && clear * clear <= r2 && is_in_range(inverse) &&
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(THREADS)
             if (!particles.next(j)) continue;
             Body<T> body = load_record(sources.cloud.bodies + j);
             Vec3<T> across = body.position - position;
-            Pull<T> pull = unit_pull<LAW>(across, own2, softening2_at<LAW>(sources.cloud, j, softening2));
+            Pull<T> pull = unit_pull<LAW>(across, own, softening_at<LAW>(sources.cloud, j, softening2));
             if (__ldg(sources.cloud.ids + j) != id) add(across * (body.mass * pull.strength));
         }
     }

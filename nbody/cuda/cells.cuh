@@ -43,7 +43,7 @@ struct alignas(16) Extent {
 
 template <class T>
 struct alignas(2 * sizeof(T)) Softenings {
-    T least2, largest2;
+    T least, largest;  // as law.cuh stores them
 };
 
 template <class T>

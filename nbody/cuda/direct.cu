@@ -43,14 +43,14 @@ struct Partials {
 template <class W>
 struct Particle {
     Body<W> body;
-    W softening2;
+    W softening;
 };
 
 template <Law LAW, class W, class T>
 __device__ inline Particle<W> load_or_pad(const Cloud<T>& cloud, u64 place, W for_all) {
     if (place >= cloud.count) return {Body<W>::padding(), for_all};
     Body<T> body = load_record(cloud.bodies + place);
-    return {{convert<W>(body.position), body.mass}, LAW == PLUMMER ? for_all : W(cloud.softenings2[place])};
+    return {{convert<W>(body.position), body.mass}, LAW == PLUMMER ? for_all : W(cloud.softenings[place])};
 }
 
 // Each pair once. A warp holds a tile of 32 * HELD particles in registers. Strips of 32 others pass by, and their
@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(THREADS, SYMMETRIC_BLOCKS)
     __shared__ Body<T> bodies_of_warps[THREADS / WARP_SIZE][2 * WARP_SIZE];
     __shared__ T softenings_of_warps[THREADS / WARP_SIZE][2 * WARP_SIZE];
     Body<T>* bodies = bodies_of_warps[warp_in_block()] + lane_index();
-    T* softenings2 = softenings_of_warps[warp_in_block()] + lane_index();
+    T* softenings = softenings_of_warps[warp_in_block()] + lane_index();
 
     u32 tiles = (cloud.count + WARP_SIZE * HELD - 1) / (WARP_SIZE * HELD);
     u64 warp = thread_in_grid() / WARP_SIZE;
@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(THREADS, SYMMETRIC_BLOCKS)
     for (u32 strip = begin; strip < end; strip++) {
         __syncwarp();
         bodies[0] = bodies[WARP_SIZE] = next.body;
-        if (LAW != PLUMMER) softenings2[0] = softenings2[WARP_SIZE] = next.softening2;
+        if (LAW != PLUMMER) softenings[0] = softenings[WARP_SIZE] = next.softening;
         __syncwarp();
         next = load_or_pad<LAW>(cloud, place_in(strip + 1), softening2);
 
@@ -95,7 +95,7 @@ __global__ void __launch_bounds__(THREADS, SYMMETRIC_BLOCKS)
 #pragma unroll
                 for (int k = 0; k < HELD; k++) {
                     Vec3<T> d = bodies[turn].position - held[k].body.position;
-                    Pull<T> pull = unit_pull<LAW>(d, held[k].softening2, LAW == PLUMMER ? 0 : softenings2[turn]);
+                    Pull<T> pull = unit_pull<LAW>(d, held[k].softening, LAW == PLUMMER ? 0 : softenings[turn]);
                     if (turn > 0 || k != strip)
                         add_pull<ACCELERATION, POTENTIAL>(totals[k], pull, d, bodies[turn].mass);
                 }
@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(THREADS, SYMMETRIC_BLOCKS)
             for (int k = 0; k < HELD; k++) {
                 Vec3<T> d = source.position - held[k].body.position;
                 Pull<T> pull = LAW == PLUMMER ? unit_pull<LAW>(d, softening2, T(0))
-                                              : unit_pull<LAW>(d, held[k].softening2, softenings2[turn]);
+                                              : unit_pull<LAW>(d, held[k].softening, softenings[turn]);
                 add_pull<ACCELERATION, POTENTIAL>(totals[k], pull, d, source.mass);
                 add_pull<ACCELERATION, POTENTIAL>(reaction, pull, d, held[k].body.mass);
             }
@@ -134,7 +134,7 @@ template <class T, class W, Law LAW, int HELD, bool ACCELERATION, bool POTENTIAL
 __global__ void __launch_bounds__(THREADS)
     one_sided(Cloud<T> sources, Cloud<T> targets, W softening2, u32 tiles_per_part, Partials<W> out) {
     __shared__ Body<W> bodies[THREADS];
-    __shared__ W softenings2[THREADS];
+    __shared__ W softenings[THREADS];
     __shared__ u32 ids[THREADS];
     u32 part = blockIdx.x % out.parts, first_target = blockIdx.x / out.parts * THREADS * HELD + threadIdx.x;
 
@@ -153,7 +153,7 @@ __global__ void __launch_bounds__(THREADS)
         Particle<W> loaded = load_or_pad<LAW>(sources, first + threadIdx.x, softening2);
         u32 id = sources.ids[min(first + threadIdx.x, end - 1)], filled = min(end - first, u64(THREADS));
         __syncthreads();
-        bodies[threadIdx.x] = loaded.body, softenings2[threadIdx.x] = loaded.softening2, ids[threadIdx.x] = id;
+        bodies[threadIdx.x] = loaded.body, softenings[threadIdx.x] = loaded.softening, ids[threadIdx.x] = id;
         __syncthreads();
 
         Total<W> of_tile[HELD] = {};
@@ -161,7 +161,7 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
             for (int k = 0; k < HELD; k++) {
                 Vec3<W> d = bodies[j].position - held[k].body.position;
-                Pull<W> pull = unit_pull<LAW>(d, LAW == PLUMMER ? softening2 : held[k].softening2, softenings2[j]);
+                Pull<W> pull = unit_pull<LAW>(d, LAW == PLUMMER ? softening2 : held[k].softening, softenings[j]);
                 if (may_be_self && ids[j] == held_ids[k]) pull = {};
                 add_pull<ACCELERATION, POTENTIAL>(of_tile[k], pull, d, bodies[j].mass);
             }

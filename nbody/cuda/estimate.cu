@@ -24,11 +24,14 @@ __device__ inline void lower_weakest(const Cells<T>& tree, u32 cell, double acce
 // Launch: a thread for each group of `targets`.
 template <class T>
 __global__ void __launch_bounds__(THREADS)
-    estimate(Cells<T> sources, Cells<T> targets, T softening2, T share_of_length2) {
+    estimate(Cells<T> sources, Cells<T> targets, T softening2, T share_of_length2, u32 takes_means) {
     if (thread_in_grid() >= targets.group_count) return;
     u32 leaf = targets.groups[thread_in_grid()].cell;
     Extent<T> extent = load_record(targets.extents + leaf);
-    if (targets.softenings) softening2 = share_of_length2 * targets.softenings[leaf].largest2;
+    if (targets.softenings) {
+        T own = targets.softenings[leaf].largest;
+        softening2 = share_of_length2 * (takes_means ? pair2<PLUMMER_MEAN>(own, own) : own);
+    }
     T reach2 = extent.reach * extent.reach, pulls = 0;
     Vec3<T> acceleration = {};
     for (u32 cell = 0, steps = 0; cell != NONE && steps < sources.cell_count; steps++) {

@@ -4,8 +4,20 @@
 
 namespace nearkin {
 
-// Mirrors input.rs.
-enum Law { PLUMMER, PLUMMER_EACH, SPLINE };
+// Mirrors law.rs. A particle's softening is stored as half its length where a pair takes the mean, and otherwise as the
+// square of its length.
+enum Law { PLUMMER, PLUMMER_LARGER, PLUMMER_MEAN, SPLINE_LARGER, SPLINE_MEAN };
+
+template <Law LAW>
+constexpr bool IS_SPLINE = LAW == SPLINE_LARGER || LAW == SPLINE_MEAN;
+template <Law LAW>
+constexpr bool IS_MEAN = LAW == PLUMMER_MEAN || LAW == SPLINE_MEAN;
+
+// The squared length of a pair with these stored softenings. Under PLUMMER only the first is read.
+template <Law LAW, class T>
+__device__ inline T pair2(T a, T b) {
+    return LAW == PLUMMER ? a : IS_MEAN<LAW> ? (a + b) * (a + b) : fmax(a, b);
+}
 
 // What a unit mass does. Unsoftened, these are 1 / r and 1 / r^3.
 template <class T>
@@ -28,12 +40,12 @@ __device__ __noinline__ Pull<T> inside_spline(T r2, T support2) {
     return {depth * inverse, strength * inverse * inverse * inverse};
 }
 
-// The pull across `d`, between particles with these squared softenings. Under PLUMMER only the first is read.
+// The pull across `d`, between particles with these stored softenings. Under PLUMMER only the first is read.
 template <Law LAW, class T>
-__device__ inline Pull<T> unit_pull(Vec3<T> d, T softening2, T other_softening2) {
-    if (LAW != PLUMMER) softening2 = fmax(softening2, other_softening2);
-    T r2 = square(d, LAW == SPLINE ? 0 : softening2), inverse = quick_rsqrt(r2);
-    if (LAW == SPLINE && r2 < softening2) return inside_spline(r2, softening2);
+__device__ inline Pull<T> unit_pull(Vec3<T> d, T softening, T other_softening) {
+    T softening2 = pair2<LAW>(softening, other_softening);
+    T r2 = square(d, IS_SPLINE<LAW> ? 0 : softening2), inverse = quick_rsqrt(r2);
+    if (IS_SPLINE<LAW> && r2 < softening2) return inside_spline(r2, softening2);
     return {inverse, inverse * inverse * inverse};
 }
 
@@ -45,10 +57,10 @@ __device__ inline void add_pull(Total<T>& total, Pull<T> pull, Vec3<T> d, T mass
     if (POTENTIAL) total.depth = fma(mass, pull.depth, total.depth);
 }
 
-// The squared softening at a place in a cloud.
+// The stored softening at a place in a cloud.
 template <Law LAW, class T>
-__device__ inline T softening2_at(const Cloud<T>& cloud, u32 place, T for_all) {
-    return LAW == PLUMMER ? for_all : __ldg(cloud.softenings2 + place);
+__device__ inline T softening_at(const Cloud<T>& cloud, u32 place, T for_all) {
+    return LAW == PLUMMER ? for_all : __ldg(cloud.softenings + place);
 }
 
 }  // namespace nearkin

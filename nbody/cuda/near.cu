@@ -48,7 +48,7 @@ template <class T, Law LAW>
 union Tile {
     struct {
         Body<T> bodies[TILE];
-        T softenings2[LAW == PLUMMER ? 1 : TILE];
+        T softenings[LAW == PLUMMER ? 1 : TILE];
     } pairs;
     Quadrupole<T> quadrupoles[WARP_SIZE];
 };
@@ -58,15 +58,15 @@ template <class T, Law LAW>
 struct Held {
     u32 first, last, count;
     Vec3<T> positions[SLICES];
-    T softenings2[SLICES];
+    T softenings[SLICES];
     Total<T> totals[SLICES];
 
     __device__ static u32 slice() { return lane_index() / WIDTH; }
     __device__ u32 place(u32 k) const { return min(first + k * WIDTH, last); }
 
-    __device__ void add_pair(u32 k, Body<T> source, T softening2, bool is_self = false) {
+    __device__ void add_pair(u32 k, Body<T> source, T softening, bool is_self = false) {
         Vec3<T> d = source.position - positions[k];
-        Pull<T> pull = unit_pull<LAW>(d, softening2, softenings2[k]);
+        Pull<T> pull = unit_pull<LAW>(d, softening, softenings[k]);
         add_pull(totals[k], is_self ? Pull<T>{} : pull, d, source.mass);
     }
 
@@ -81,9 +81,9 @@ struct Held {
             for (u32 turn = 0; turn < UNROLL; turn++) {
                 u32 j = at + turn * SLICES;
                 Body<T> source = tile.pairs.bodies[j];
-                T softening2 = LAW == PLUMMER ? for_all : tile.pairs.softenings2[j];
+                T softening = LAW == PLUMMER ? for_all : tile.pairs.softenings[j];
 #pragma unroll
-                for (u32 k = 0; k < COUNT; k++) add_pair(k, source, softening2);
+                for (u32 k = 0; k < COUNT; k++) add_pair(k, source, softening);
             }
         }
     }
@@ -96,11 +96,11 @@ struct Held {
 #pragma unroll 1
         for (u32 j = begin + slice(); j < end; j += SLICES) {
             Body<T> source = load_record(sources.bodies + j);
-            T softening2 = softening2_at<LAW>(sources, j, for_all);
+            T softening = softening_at<LAW>(sources, j, for_all);
             u32 id = __ldg(sources.ids + j);
 #pragma unroll
             for (u32 k = 0; k < SLICES; k++)
-                if (k < count) add_pair(k, source, softening2, id == ids[k]);
+                if (k < count) add_pair(k, source, softening, id == ids[k]);
         }
     }
 
@@ -147,7 +147,7 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == PLUMMER ? RE
 #pragma unroll
     for (u32 k = 0; k < SLICES; k++) {
         held.positions[k] = load_record(targets.cloud.bodies + held.place(k)).position;
-        held.softenings2[k] = softening2_at<LAW>(targets.cloud, held.place(k), softening2);
+        held.softenings[k] = softening_at<LAW>(targets.cloud, held.place(k), softening2);
     }
 
     for (u32 done = 0; done < row.rest; done += WARP_SIZE) {
@@ -179,7 +179,7 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == PLUMMER ? RE
                 bool is_valid = particles.next(j);
                 if (is_valid) start_copy(tile.pairs.bodies + first + lane, sources.cloud.bodies + j);
                 if (!is_valid) tile.pairs.bodies[first + lane] = Body<T>::padding();
-                if (LAW != PLUMMER) tile.pairs.softenings2[first + lane] = is_valid ? sources.cloud.softenings2[j] : 0;
+                if (LAW != PLUMMER) tile.pairs.softenings[first + lane] = is_valid ? sources.cloud.softenings[j] : 0;
             }
             finish_copies();
             __syncwarp();

@@ -12,14 +12,14 @@ struct Between {
     T support;  // a series needs this much room between the particles
 
     __device__ static Between of(Softenings<T> a, Softenings<T> b) {
-        T least2 = fmax(a.least2, b.least2), largest2 = fmax(a.largest2, b.largest2);
-        if (LAW == PLUMMER) return {a.least2, 0, 0};
-        if (LAW == SPLINE) return {0, 0, sqrt(largest2)};
+        T least2 = pair2<LAW>(a.least, b.least), largest2 = pair2<LAW>(a.largest, b.largest);
+        if (LAW == PLUMMER) return {least2, 0, 0};
+        if (IS_SPLINE<LAW>) return {0, 0, sqrt(largest2)};
         return {(least2 + largest2) / 2, (largest2 - least2) / 2, 0};
     }
 
     // The relative error in a pull that the doubt can cause, at the inverse of this softened distance.
-    __device__ T error(T inverse) const { return LAW == PLUMMER_EACH ? T(1.5) * doubt2 * inverse * inverse : 0; }
+    __device__ T error(T inverse) const { return LAW != PLUMMER ? T(1.5) * doubt2 * inverse * inverse : 0; }
 };
 
 template <Law LAW, class T>

@@ -11,7 +11,7 @@ struct Input {
     StridedPositions<T> positions, points;
     const T *masses, *softenings;
     const u32* indices;
-    u64 index_count;
+    u64 index_count, takes_means;
 };
 
 // Mirrors frame.rs, where T is double.
@@ -110,9 +110,9 @@ struct Members {
 
 // Launch:   a thread for each member.
 // Requires: the survey found no fault.
-// Writes:   a cloud. `softenings2` may be null.
+// Writes:   a cloud. `softenings` may be null.
 template <class T>
-__global__ void stage(Input<T> input, Frame frame, Members<T> members, Body<T>* bodies, T* softenings2, u32* ids) {
+__global__ void stage(Input<T> input, Frame frame, Members<T> members, Body<T>* bodies, T* softenings, u32* ids) {
     u64 place = thread_in_grid();
     if (place >= members.count) return;
     u32 member = members.order ? members.order[place] : place;
@@ -123,7 +123,8 @@ __global__ void stage(Input<T> input, Frame frame, Members<T> members, Body<T>* 
     double mass = members.are_points ? 0 : input.masses[i] * frame.mass_scale;
     bodies[place] = {convert<T>((convert<double>(position) - frame.origin) * frame.length_scale), T(mass)};
     ids[place] = members.are_points ? NOBODY : i;
-    if (!softenings2) return;
+    if (!softenings) return;
     double softening = input.softenings && !members.are_points ? input.softenings[i] * frame.length_scale : 0;
-    softenings2[place] = T(members.are_points || input.softenings ? softening * softening : frame.softening2);
+    double stored = input.takes_means ? 0.5 * softening : softening * softening;
+    softenings[place] = T(members.are_points || input.softenings ? stored : frame.softening2);
 }

@@ -27,7 +27,7 @@ struct alignas(16) Body {
 template <class T>
 struct Cloud {
     const Body<T>* bodies;
-    const T* softenings2;  // null where one length serves all
+    const T* softenings;  // as law.cuh stores them; null where one length serves all
     const u32* ids;
     u64 count;
 };

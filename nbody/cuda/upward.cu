@@ -22,7 +22,7 @@ struct Parts {
     }
 
     __device__ Softenings<T> softenings(u32 i) const {
-        return LEAF ? Softenings<T>{tree.cloud.softenings2[i], tree.cloud.softenings2[i]} : tree.softenings[i];
+        return LEAF ? Softenings<T>{tree.cloud.softenings[i], tree.cloud.softenings[i]} : tree.softenings[i];
     }
 
     // From `origin` to the exact center of mass.
@@ -66,17 +66,17 @@ __device__ inline void summarize(const Cells<T>& tree, u32 index) {
     // The box, and the center of mass with what rounding it loses.
     Vec3<T> anchor = index == NONE ? Vec3<T>{} : parts.body(begin).position, moment = {};
     Box<T> box = Box<T>::empty();
-    T mass = 0, least2 = infinity<T>(), largest2 = 0;
+    T mass = 0, least = infinity<T>(), largest = 0;
     for (u32 i = parts.first(); i < parts.end; i += TEAM) {
         Extent<T> extent = parts.extent(i);
         box = box.joined({extent.middle - extent.half, extent.middle + extent.half});
         mass += parts.body(i).mass, moment = moment + parts.offset(i, anchor) * parts.body(i).mass;
         if (!tree.softenings) continue;
-        least2 = fmin(least2, parts.softenings(i).least2), largest2 = fmax(largest2, parts.softenings(i).largest2);
+        least = fmin(least, parts.softenings(i).least), largest = fmax(largest, parts.softenings(i).largest);
     }
     box = team_reduce<TEAM>(box, JoinBoxes{});
     mass = team_reduce<TEAM>(mass, Sum{}), moment = team_reduce<TEAM>(moment, Sum{});
-    if (tree.softenings) least2 = team_reduce<TEAM>(least2, Min{}), largest2 = team_reduce<TEAM>(largest2, Max{});
+    if (tree.softenings) least = team_reduce<TEAM>(least, Min{}), largest = team_reduce<TEAM>(largest, Max{});
     Vec3<T> to_center = mass > 0 ? Vec3<T>{moment.x / mass, moment.y / mass, moment.z / mass} : Vec3<T>{};
     Vec3<T> center = anchor + to_center, lost = to_center - (center - anchor), middle = (box.lo + box.hi) * T(0.5);
     Vec3<T> half = farthest(box, middle);
@@ -114,7 +114,7 @@ __device__ inline void summarize(const Cells<T>& tree, u32 index) {
     tree.centers[index] = {center, mass};
     tree.shapes[index] = {radius, spread, LEAF ? cell.count : cell.first_child, cell.children};
     tree.extents[index] = {middle, reach, half, 0};
-    if (tree.softenings) tree.softenings[index] = {least2, largest2};
+    if (tree.softenings) tree.softenings[index] = {least, largest};
     moments.store(tree.moments + index, tree.cell_count);
     tree.skips[index] = next_outside(tree, index);
     tree.weakest[index] = __float_as_uint(infinity<float>());

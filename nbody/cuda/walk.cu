@@ -57,9 +57,9 @@ struct Target {
     __device__ bool accepts(T mass, T r2, T radius, T size, T angle, T most, Between<LAW, T> between) const {
         T inverse = quick_rsqrt(r2 + between.series2), softening_error = between.error(inverse);
         T clear = radius + between.support, error = power<ORDER>(size * inverse);
-        if (LAW == PLUMMER_EACH) error += softening_error;
-        return (radius * radius < angle * angle * r2) & (LAW != SPLINE || clear * clear <= r2) & is_in_range(inverse) &
-               (LAW != PLUMMER_EACH || softening_error <= rule.softening_error) &
+        if (LAW != PLUMMER) error += softening_error;
+        return (radius * radius < angle * angle * r2) & (!IS_SPLINE<LAW> || clear * clear <= r2) &
+               is_in_range(inverse) & (LAW == PLUMMER || softening_error <= rule.softening_error) &
                (mass * inverse * inverse * error <= most);
     }
 

@@ -25,11 +25,24 @@ impl<'a, T: Real> Bodies<'a, T> {
 
 /// How the pull between two close particles is weakened. A length of zero gives Newton's law.
 ///
-/// Where each particle has its own length, a pair uses the larger, and a separate target point uses the particle's.
+/// Where each particle has its own length, a pair uses the larger unless [`Softening::combine`] says otherwise, and a
+/// separate target point uses the particle's.
 #[derive(Clone, Copy, Debug)]
 pub struct Softening<'a, T> {
     pub(crate) is_spline: bool,
     pub(crate) lengths: Lengths<'a, T>,
+    pub(crate) combine: Combine,
+}
+
+/// Which length a pair uses when its two particles have their own. Under either, forces are equal and opposite.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Combine {
+    /// The larger of the two.
+    #[default]
+    Larger,
+    /// Half their sum. With splines of twice `eps`, this is the softening of ChaNGa and Gasoline.
+    Mean,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,23 +54,29 @@ pub(crate) enum Lengths<'a, T> {
 impl<'a, T: Real> Softening<'a, T> {
     /// Plummer's law, whose potential is `-G m / sqrt(r^2 + length^2)`.
     pub fn plummer(length: f64) -> Self {
-        Self { is_spline: false, lengths: Lengths::All(length) }
+        Self { is_spline: false, lengths: Lengths::All(length), combine: Combine::Larger }
     }
 
     /// Plummer's law, with a length for each particle.
     pub fn plummer_each(lengths: impl Into<Values<'a, T>>) -> Self {
-        Self { is_spline: false, lengths: Lengths::Each(lengths.into()) }
+        Self { is_spline: false, lengths: Lengths::Each(lengths.into()), combine: Combine::Larger }
     }
 
     /// The cubic spline of Monaghan and Lattanzio (1985), which is exactly Newton's law from `length` on.
     ///
     /// Its potential at zero distance is that of Plummer's law with `length / 2.8`.
     pub fn spline(length: f64) -> Self {
-        Self { is_spline: true, lengths: Lengths::All(length) }
+        Self { is_spline: true, lengths: Lengths::All(length), combine: Combine::Larger }
     }
 
     /// The cubic spline, with a length for each particle.
     pub fn spline_each(lengths: impl Into<Values<'a, T>>) -> Self {
-        Self { is_spline: true, lengths: Lengths::Each(lengths.into()) }
+        Self { is_spline: true, lengths: Lengths::Each(lengths.into()), combine: Combine::Larger }
+    }
+
+    /// Sets how a pair combines its two lengths. It makes no difference where one length serves all.
+    #[must_use]
+    pub fn combine(self, combine: Combine) -> Self {
+        Self { combine, ..self }
     }
 }

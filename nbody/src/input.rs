@@ -6,18 +6,9 @@ use nearkin_octree::internal::check_particle_count;
 
 use crate::bodies::Lengths;
 use crate::fault::{self, AMOUNT_RULE, BAD_MASS, BAD_SOFTENING, NO_SUCH_PARTICLE};
+use crate::law::Law;
 use crate::query::Targets;
-use crate::{Bodies, Query};
-
-/// The softening, as the loops tell its kinds apart. Mirrors `law.cuh`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Law {
-    /// One length for all, which may be zero.
-    Plummer,
-    PlummerEach,
-    /// With a length for each particle, even if they are all the same.
-    Spline,
-}
+use crate::{Bodies, Combine, Query, Softening};
 
 /// Where host arrays are copied for a GPU.
 #[derive(Debug)]
@@ -62,10 +53,12 @@ impl<'a, T: Real> Input<'a, T> {
                 (0.0, Some(lengths.resident(&mut staging.softenings, "the array of softenings")?))
             }
         };
-        let law = match (bodies.softening.is_spline, softenings) {
-            (true, lengths) if lengths.is_some() || softening > 0.0 => Law::Spline,
-            (_, Some(_)) => Law::PlummerEach,
-            _ => Law::Plummer,
+        let Softening { is_spline, combine, .. } = bodies.softening;
+        // A separate point is stored with no length, so taking the larger gives it the particle's.
+        let law = match (softenings, query.targets) {
+            (Some(_), Targets::All | Targets::Indices(_)) => Law::for_each(is_spline, combine),
+            (None, _) if !is_spline || softening == 0.0 => Law::Plummer,
+            _ => Law::for_each(is_spline, Combine::Larger),
         };
         let (indices, points) = match query.targets {
             Targets::All => (None, None),

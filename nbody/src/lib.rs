@@ -34,13 +34,14 @@ mod frame;
 mod gpu;
 mod gravity;
 mod input;
+mod law;
 mod leapfrog;
 mod oracle;
 mod query;
 mod scene;
 mod solver;
 
-pub use bodies::{Bodies, Softening};
+pub use bodies::{Bodies, Combine, Softening};
 pub use field::{Field, Report};
 pub use gravity::{Gravity, GravityBuilder, Method, gravity};
 pub use leapfrog::{Leapfrog, State, Totals};

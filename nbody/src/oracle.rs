@@ -2,6 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::Combine;
+
 /// Particles in float64, each with its own softening.
 #[derive(Clone, Debug, Default)]
 pub struct System {
@@ -13,6 +15,8 @@ pub struct System {
     pub softenings: Vec<f64>,
     /// Whether the law is the cubic spline rather than Plummer's.
     pub is_spline: bool,
+    /// Which length a pair of particles uses.
+    pub combine: Combine,
 }
 
 /// An acceleration and a potential.
@@ -35,14 +39,24 @@ fn spline(u: f64) -> (f64, f64) {
 }
 
 impl System {
-    fn pull(&self, at: [f64; 3], softening: f64, itself: Option<usize>) -> Pull {
+    /// The softening length with which a source acts on a particle, or on a separate point.
+    pub fn length(&self, particle: Option<usize>, source: usize) -> f64 {
+        match (particle, self.combine) {
+            (None, _) => self.softenings[source],
+            (Some(i), Combine::Larger) => self.softenings[i].max(self.softenings[source]),
+            (Some(i), Combine::Mean) => (self.softenings[i] + self.softenings[source]) / 2.0,
+        }
+    }
+
+    fn pull(&self, at: [f64; 3], itself: Option<usize>) -> Pull {
         let (mut acceleration, mut potential) = ([0.0; 3], 0.0);
         for (j, (position, &mass)) in self.positions.iter().zip(&self.masses).enumerate() {
             if Some(j) == itself || mass == 0.0 {
                 continue;
             }
             let d = [position[0] - at[0], position[1] - at[1], position[2] - at[2]];
-            let (r2, length) = (d[0] * d[0] + d[1] * d[1] + d[2] * d[2], softening.max(self.softenings[j]));
+            let r2 = d[0] * d[0] + d[1] * d[1] + d[2] * d[2];
+            let length = self.length(itself, j);
             let (strength, depth) = if self.is_spline && r2.sqrt() < length {
                 let (strength, depth) = spline(r2.sqrt() / length);
                 (strength / length.powi(3), depth / length)
@@ -58,7 +72,7 @@ impl System {
 
     /// The field at these particles.
     pub fn at_particles(&self, indices: &[usize]) -> Vec<Pull> {
-        indices.par_iter().map(|&i| self.pull(self.positions[i], self.softenings[i], Some(i))).collect()
+        indices.par_iter().map(|&i| self.pull(self.positions[i], Some(i))).collect()
     }
 
     /// The field at every particle.
@@ -68,7 +82,7 @@ impl System {
 
     /// The field at separate points.
     pub fn at_points(&self, points: &[[f64; 3]]) -> Vec<Pull> {
-        points.par_iter().map(|&point| self.pull(point, 0.0, None)).collect()
+        points.par_iter().map(|&point| self.pull(point, None)).collect()
     }
 }
 

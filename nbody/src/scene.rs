@@ -6,7 +6,8 @@ use nearkin_octree::Octree;
 use nearkin_octree::internal::OctreeExt;
 
 use crate::frame::Frame;
-use crate::input::{Input, Law};
+use crate::input::Input;
+use crate::law::Law;
 use crate::solver::Solver;
 
 /// The id of a target that is no particle.
@@ -17,8 +18,8 @@ pub(crate) const NOBODY: u32 = u32::MAX;
 pub(crate) struct Cloud<T> {
     /// Position and mass. A separate point has no mass.
     pub bodies: Buffer<[T; 4]>,
-    /// The square of each softening, zero for a separate point. Empty under [`Law::Plummer`].
-    pub softenings2: Buffer<T>,
+    /// Each softening as [`Law::stored`] gives it, and zero for a separate point. Empty under [`Law::Plummer`].
+    pub softenings: Buffer<T>,
     /// Each one's index among the particles, or [`NOBODY`]. A source does not act on a target with its own id.
     pub ids: Buffer<u32>,
 }
@@ -50,7 +51,7 @@ pub(crate) struct Side<T> {
 
 impl<T: Real> Side<T> {
     pub fn new(device: &Device) -> Self {
-        let cloud = Cloud { bodies: Buffer::new(device), softenings2: Buffer::new(device), ids: Buffer::new(device) };
+        let cloud = Cloud { bodies: Buffer::new(device), softenings: Buffer::new(device), ids: Buffer::new(device) };
         Self { cloud, tree: Octree::for_walks(device, 1), bucket_size: 1, is_sorted: false, are_points: false }
     }
 
@@ -74,7 +75,7 @@ impl<T: Real> Side<T> {
         let Self { cloud, tree, bucket_size, is_sorted, are_points } = self;
         cloud.bodies.resize_for_overwrite(members.count)?;
         cloud.ids.resize_for_overwrite(members.count)?;
-        cloud.softenings2.resize_for_overwrite(if input.law == Law::Plummer { 0 } else { members.count })?;
+        cloud.softenings.resize_for_overwrite(if input.law == Law::Plummer { 0 } else { members.count })?;
         (*is_sorted, *are_points) = (bucket.is_some(), members.are_points);
         let Some(bucket) = bucket else { return solver.stage(input, frame, &members, cloud) };
         if bucket != *bucket_size {

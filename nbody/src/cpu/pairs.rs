@@ -9,7 +9,7 @@ use nearkin_kernels::internal::simd_level;
 use super::simd::{Scalar, Vector, dispatch, inverse_root, load, splat, store};
 use super::tile::{Sum, Target, Tile};
 use crate::Field;
-use crate::input::Law;
+use crate::law::Law;
 use crate::scene::Scene;
 
 /// The cubic spline within half its support and beyond, as polynomials in `u`, the distance over the support, with
@@ -86,13 +86,14 @@ impl Pairs {
         let (vectors, zero) = (tile.pad(lanes) / lanes, splat::<S, T>(simd, 0.0));
         for (&target, sum) in targets.iter().zip(sums) {
             let hidden = target.lane.map(|lane| (usize::from(lane), tile.hide(lane.into())));
-            let own2 = splat::<S, T>(simd, if VARIED { target.softening2.into() } else { self.softening2 });
+            let own = splat::<S, T>(simd, if VARIED { target.softening.into() } else { self.softening2 });
             // In one loop, a pair's chain of dependent steps would be too long for the CPU to overlap with the next.
             for vector in 0..vectors {
                 let at = vector * lanes;
                 let [x, y, z] = offsets(simd, tile, at, &target);
-                let softening2 = if VARIED { own2.max(load(simd, &tile.softenings2, at)) } else { own2 };
-                let (depth, strength) = if VARIED && self.law == Law::Spline {
+                let softening2 =
+                    if VARIED { pair2::<S, T>(self.law, own, load(simd, &tile.softenings, at)) } else { own };
+                let (depth, strength) = if VARIED && self.law.is_spline() {
                     spline::<S, T>(simd, z.mul_add(z, y.mul_add(y, x * x)), softening2)
                 } else {
                     inverse_root::<S, T>(simd, z.mul_add(z, y.mul_add(y, x.mul_add(x, softening2))))
@@ -133,6 +134,12 @@ impl Pairs {
             }
         }
     }
+}
+
+/// As [`Law::pair2`].
+#[inline(always)]
+pub(super) fn pair2<S: Simd, T: Scalar>(law: Law, a: Vector<S, T>, b: Vector<S, T>) -> Vector<S, T> {
+    if law.is_mean() { (a + b) * (a + b) } else { a.max(b) }
 }
 
 /// From a target to the vector of sources that starts at lane `at`.

@@ -91,9 +91,9 @@ pub(super) fn stage<T: Real>(
         let mass = if members.are_points { 0.0 } else { masses[entry(place)].into() * frame.mass_scale };
         [along(0), along(1), along(2), mass].map(T::from_f64)
     });
-    fill(cloud.softenings2.as_mut_slice()?, |place| match softenings {
+    fill(cloud.softenings.as_mut_slice()?, |place| match softenings {
         _ if members.are_points => T::zero(),
-        Some(lengths) => T::from_f64((lengths[entry(place)].into() * frame.length_scale).powi(2)),
+        Some(lengths) => T::from_f64(input.law.stored(lengths[entry(place)].into() * frame.length_scale)),
         None => T::from_f64(frame.softening2),
     });
     Ok(())

@@ -19,22 +19,22 @@ pub(super) const NOWHERE: f64 = (1_u64 << (SPAN + 8)) as f64;
 #[derive(Clone, Copy)]
 pub(super) struct HostCloud<'a, T> {
     pub bodies: &'a [[T; 4]],
-    pub softenings2: &'a [T],
+    pub softenings: &'a [T],
     pub ids: &'a [u32],
 }
 
 impl<'a, T: Real> HostCloud<'a, T> {
     pub fn new(cloud: &'a Cloud<T>) -> Result<Self> {
-        let Cloud { bodies, softenings2, ids } = cloud;
-        Ok(Self { bodies: bodies.as_slice()?, softenings2: softenings2.as_slice()?, ids: ids.as_slice()? })
+        let Cloud { bodies, softenings, ids } = cloud;
+        Ok(Self { bodies: bodies.as_slice()?, softenings: softenings.as_slice()?, ids: ids.as_slice()? })
     }
 
     /// The one at `place` as a target, with no lane of its own.
     #[inline]
     pub fn target<U: Real>(&self, place: usize) -> Target<U> {
         let [x, y, z, mass] = self.bodies[place];
-        let softening2 = self.softenings2.get(place).map_or(U::zero(), |&value| convert(value));
-        Target { position: [convert(x), convert(y), convert(z)], mass: convert(mass), softening2, lane: None }
+        let softening = self.softenings.get(place).map_or(U::zero(), |&value| convert(value));
+        Target { position: [convert(x), convert(y), convert(z)], mass: convert(mass), softening, lane: None }
     }
 }
 
@@ -47,7 +47,7 @@ fn convert<T: Real, U: Real>(value: T) -> U {
 pub(super) struct Target<T> {
     pub position: [T; 3],
     pub mass: T,
-    pub softening2: T,
+    pub softening: T,
     /// The lane of the tile that holds this very particle, and so must not act on it.
     pub lane: Option<u16>,
 }
@@ -56,7 +56,7 @@ impl<T: Real> Target<T> {
     /// In float32, with its position measured from `origin`, and no lane.
     pub fn narrowed(&self, origin: [T; 3]) -> Target<f32> {
         let position = [0, 1, 2].map(|axis| convert(self.position[axis] - origin[axis]));
-        Target { position, mass: convert(self.mass), softening2: convert(self.softening2), lane: None }
+        Target { position, mass: convert(self.mass), softening: convert(self.softening), lane: None }
     }
 }
 
@@ -64,7 +64,7 @@ impl<T: Real> Target<T> {
 pub(super) struct Tile<T> {
     pub positions: [[T; TILE]; 3],
     pub masses: [T; TILE],
-    pub softenings2: [T; TILE],
+    pub softenings: [T; TILE],
     /// What the targets of a mutual sum did to each source, as a [`Sum`] with its acceleration reversed.
     pub reactions: [[T; TILE]; 4],
     /// For a unit mass in each lane and the target at hand: the potential's depth, and the pull over the distance.
@@ -81,7 +81,7 @@ impl<T: Real> Default for Tile<T> {
         Self {
             positions: [row; 3],
             masses: row,
-            softenings2: row,
+            softenings: row,
             reactions: [row; 4],
             depths: row,
             strengths: row,
@@ -107,8 +107,8 @@ impl<T: Real> Tile<T> {
             let [x, y, z] = [x - origin[0], y - origin[1], z - origin[2]];
             (xs[k], ys[k], zs[k], masses[k]) = (convert(x), convert(y), convert(z), convert(mass));
         }
-        if let Some(softenings2) = cloud.softenings2.get(places) {
-            self.softenings2[start..].iter_mut().zip(softenings2).for_each(|(slot, &value)| *slot = convert(value));
+        if let Some(softenings) = cloud.softenings.get(places) {
+            self.softenings[start..].iter_mut().zip(softenings).for_each(|(slot, &value)| *slot = convert(value));
         }
         self.len += count;
     }
@@ -119,7 +119,7 @@ impl<T: Real> Tile<T> {
         let end = self.len.next_multiple_of(lanes).min(TILE);
         for lane in self.len..end {
             (self.positions[1][lane], self.positions[2][lane]) = (T::zero(), T::zero());
-            self.softenings2[lane] = T::zero();
+            self.softenings[lane] = T::zero();
             self.hide(lane);
         }
         end

@@ -147,7 +147,7 @@ impl<T: Real> Cells<T> {
         [&mut self.centers, &mut self.shapes].into_iter().try_for_each(|array| array.resize_for_overwrite(cells))?;
         let words = [&mut self.parents, &mut self.skips, &mut self.weakest];
         words.into_iter().try_for_each(|array| array.resize_for_overwrite(cells))?;
-        self.softenings.resize_for_overwrite(if side.cloud.softenings2.is_empty() { 0 } else { cells })?;
+        self.softenings.resize_for_overwrite(if side.cloud.softenings.is_empty() { 0 } else { cells })?;
         self.moments.resize_for_overwrite(cells * quads(order - 1))
     }
 

@@ -8,7 +8,8 @@ use nearkin_warp_prims::Scanner;
 use super::HEADERS;
 use crate::Field;
 use crate::frame::{Frame, Survey};
-use crate::input::{Input, Law};
+use crate::input::Input;
+use crate::law::Law;
 use crate::scene::{Cloud, Members, Scene};
 
 static SCENE: Program = Program::new("scene.cu", include_str!("../../cuda/scene.cu"), HEADERS);
@@ -21,8 +22,10 @@ impl Law {
     pub(super) fn cuda_name(self) -> &'static str {
         match self {
             Self::Plummer => "nearkin::PLUMMER",
-            Self::PlummerEach => "nearkin::PLUMMER_EACH",
-            Self::Spline => "nearkin::SPLINE",
+            Self::PlummerLarger => "nearkin::PLUMMER_LARGER",
+            Self::PlummerMean => "nearkin::PLUMMER_MEAN",
+            Self::SplineLarger => "nearkin::SPLINE_LARGER",
+            Self::SplineMean => "nearkin::SPLINE_MEAN",
         }
     }
 }
@@ -31,15 +34,15 @@ impl Law {
 #[repr(C)]
 pub(super) struct CloudArg {
     bodies: u64,
-    softenings2: u64,
+    softenings: u64,
     ids: u64,
     pub count: u64,
 }
 
 impl CloudArg {
     pub fn new<T: Real>(cloud: &Cloud<T>) -> Self {
-        let (bodies, softenings2) = (cloud.bodies.address(), cloud.softenings2.address_or_null());
-        Self { bodies, softenings2, ids: cloud.ids.address(), count: cloud.bodies.len() as u64 }
+        let (bodies, softenings) = (cloud.bodies.address(), cloud.softenings.address_or_null());
+        Self { bodies, softenings, ids: cloud.ids.address(), count: cloud.bodies.len() as u64 }
     }
 }
 
@@ -72,6 +75,7 @@ struct InputArg {
     softenings: u64,
     indices: u64,
     index_count: u64,
+    takes_means: u64,
 }
 
 impl InputArg {
@@ -83,6 +87,7 @@ impl InputArg {
             softenings: input.softenings.map_or(0, |lengths| lengths.address()),
             indices: input.indices.map_or(0, |indices| indices.address()),
             index_count: input.indices.map_or(0, |indices| indices.len() as u64),
+            takes_means: input.law.is_mean().into(),
         }
     }
 }
@@ -160,10 +165,10 @@ pub(super) fn stage<T: Real>(
         placed: members.placed.map_or(Zeroable::zeroed(), |placed| placed.raw()),
     };
     let (entry, grid) = (format!("stage<{}>", T::CUDA_NAME), Grid::covering(members.count, THREADS));
-    let Cloud { bodies, softenings2, ids } = &*cloud;
+    let Cloud { bodies, softenings, ids } = &*cloud;
     // SAFETY: the survey found every index in range, an order is a permutation of the members, and the cloud is sized.
     unsafe {
-        let args: &[&dyn Arg] = &[&InputArg::new(input), frame, &arg, bodies, &softenings2.address_or_null(), ids];
+        let args: &[&dyn Arg] = &[&InputArg::new(input), frame, &arg, bodies, &softenings.address_or_null(), ids];
         bodies.device().launch(&SCENE, &entry, grid, args)
     }
 }

@@ -10,7 +10,6 @@ use super::tuning::{self, GROUP_TEAM, INNER_TEAM, Rule, THREADS};
 use super::{HEADERS, WARP_SIZE};
 use crate::Field;
 use crate::accuracy::{Accuracy, Aim, Sample};
-use crate::input::Law;
 use crate::scene::Scene;
 
 static ESTIMATE: Program = Program::new("estimate.cu", include_str!("../../cuda/estimate.cu"), HEADERS);
@@ -91,7 +90,7 @@ impl<T: Real> Multipoles<T> {
 
     fn estimate(&self, scene: &Scene<T>, aim: &Aim, [sources, targets]: [CellsArg; 2]) -> Result<()> {
         let (real, groups) = (T::CUDA_NAME, targets.group_count as usize);
-        let share2 = T::from_f64(if scene.law == Law::Spline { PLUMMER_PER_SPLINE.powi(2) } else { 1.0 });
+        let share2 = T::from_f64(if scene.law.is_spline() { PLUMMER_PER_SPLINE.powi(2) } else { 1.0 });
         let softening2 = T::from_f64(scene.frame.softening2);
         // SAFETY: both trees are built, and after a first pass `totals` holds its result.
         unsafe {
@@ -101,7 +100,7 @@ impl<T: Real> Multipoles<T> {
                     &ESTIMATE,
                     format!("estimate<{real}>"),
                     groups,
-                    &[&sources, &targets, &softening2, &share2],
+                    &[&sources, &targets, &softening2, &share2, &u32::from(scene.law.is_mean())],
                 ),
                 _ => self.launch(&ESTIMATE, format!("refine<{real}>"), groups, &[&targets, &self.totals, &aim.floor]),
             }

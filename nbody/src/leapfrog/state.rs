@@ -9,7 +9,7 @@ use super::fault::{Faults, Half};
 use super::{cpu, gpu};
 use crate::bodies::Lengths;
 use crate::input::{Input, Staging, expect_one_each};
-use crate::{Bodies, Field, Gravity, Query, Report, Softening};
+use crate::{Bodies, Combine, Field, Gravity, Query, Report, Softening};
 
 /// The particles of a [`Leapfrog`](crate::Leapfrog) as they lie on its device, for your own kernels to read.
 ///
@@ -27,6 +27,7 @@ pub struct State<T> {
     pub(super) field: Field<T>,
     softening: f64,
     is_spline: bool,
+    combine: Combine,
     /// Whether the order may differ from the caller's.
     pub(super) is_permuted: bool,
 }
@@ -82,6 +83,7 @@ impl<T: Real> State<T> {
             field: Field::new(device),
             softening: input.softening,
             is_spline: bodies.softening.is_spline,
+            combine: bodies.softening.combine,
             is_permuted: false,
         };
         if device.is_cpu() {
@@ -113,7 +115,11 @@ impl<T: Real> State<T> {
     pub(super) fn run(&mut self, gravity: &mut Gravity<T>, potentials: Option<&mut Field<T>>) -> Result<Report> {
         let each = Lengths::Each((&self.softenings).into());
         let lengths = if self.softenings.is_empty() { Lengths::All(self.softening) } else { each };
-        let bodies = Bodies::new(&self.positions, &self.masses, Softening { is_spline: self.is_spline, lengths });
+        let bodies = Bodies::new(
+            &self.positions,
+            &self.masses,
+            Softening { is_spline: self.is_spline, lengths, combine: self.combine },
+        );
         match potentials {
             Some(out) => gravity.run(&bodies, &Query::all().potentials_only(), out),
             None => gravity.run(&bodies, &Query::all().accelerations_only(), &mut self.field),

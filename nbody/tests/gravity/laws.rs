@@ -1,6 +1,6 @@
 //! The laws of force, against values that do not come from the oracle.
 
-use nearkin_nbody::{Device, Method, Result, Softening, gravity};
+use nearkin_nbody::{Combine, Device, Method, Result, Softening, gravity};
 use nearkin_testkit as testkit;
 
 use crate::common::{At, Case, Lengths, METHODS, PRECISIONS, Precision};
@@ -62,9 +62,23 @@ fn a_pair_uses_the_larger_of_its_lengths() -> Result<()> {
 }
 
 #[test]
+fn a_pair_can_use_the_mean_of_its_lengths() -> Result<()> {
+    for lengths in [Lengths::ForEach(vec![7.0, 1.0]), Lengths::ForEach(vec![0.0, 8.0]), Lengths::ForAll(4.0)] {
+        let plummer = Case { lengths, combine: Combine::Mean, ..pair(3.0, [125.0, 250.0], 0.0) };
+        assert_field(&plummer, &[(6.0, -50.0), (-3.0, -25.0)])?;
+        assert_field(&Case { at: At::Indices(vec![1]), ..plummer.clone() }, &[(-3.0, -25.0)])?;
+        let spline = Case { positions: on_x_axis(&[0.0, 2.0]), masses: vec![30.0, 60.0], is_spline: true, ..plummer };
+        assert_field(&spline, &[(9.5, -28.0), (-4.75, -14.0)])?;
+    }
+    Ok(())
+}
+
+#[test]
 fn a_separate_point_uses_the_length_of_each_mass() -> Result<()> {
     let (lengths, at) = (Lengths::ForEach(vec![4.0, 0.0]), At::Points(on_x_axis(&[3.0])));
-    assert_field(&Case { lengths, at, ..pair(5.0, [125.0, 8.0], 0.0) }, &[(-3.0 + 2.0, -25.0 - 4.0)])
+    let case = Case { lengths, at, ..pair(5.0, [125.0, 8.0], 0.0) };
+    assert_field(&case, &[(-3.0 + 2.0, -25.0 - 4.0)])?;
+    assert_field(&Case { combine: Combine::Mean, ..case }, &[(-3.0 + 2.0, -25.0 - 4.0)])
 }
 
 /// The fractions are exact integrals of the kernel. At the center the depth is that of Plummer's law with 1 / 2.8.

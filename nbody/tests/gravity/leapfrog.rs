@@ -5,7 +5,9 @@ use std::f64::consts::TAU;
 
 use nearkin_kernels::internal::DeviceExt;
 use nearkin_nbody::internal::oracle::System;
-use nearkin_nbody::{Bodies, Device, ErrorKind, Gravity, Leapfrog, Method, Positions, Real, Result, Softening, Totals};
+use nearkin_nbody::{
+    Bodies, Combine, Device, ErrorKind, Gravity, Leapfrog, Method, Positions, Real, Result, Softening, Totals,
+};
 use nearkin_testkit::{Emulator, devices, emulator, is_emulated, uniform};
 
 /// Enough particles to be sorted, and enough steps to be sorted again.
@@ -34,7 +36,8 @@ impl<T: Real> Start<T> {
     }
 
     fn with(&self, gravity: Gravity<T>) -> Result<Leapfrog<T>> {
-        let bodies = Bodies::new(&self.positions, &self.masses, Softening::spline_each(&self.softenings));
+        let bodies =
+            Bodies::new(&self.positions, &self.masses, Softening::spline_each(&self.softenings).combine(Combine::Mean));
         Leapfrog::new(gravity, &bodies, &self.velocities)
     }
 
@@ -55,7 +58,7 @@ fn largest_difference<T: Real>(got: &[T], right: &[f64]) -> f64 {
 /// The cloud after some steps of a plain loop over the oracle, and its potentials.
 fn plain_run(count: usize, steps: usize) -> (Start<f64>, Vec<f64>) {
     let Start { positions, mut velocities, masses, softenings } = Start::<f64>::cloud(count);
-    let mut system = System { positions, masses, softenings, is_spline: true };
+    let mut system = System { positions, masses, softenings, is_spline: true, combine: Combine::Mean };
     let mut pulls = system.at_all();
     for _ in 0..steps {
         for ((x, v), (a, _)) in system.positions.iter_mut().zip(&mut velocities).zip(&pulls) {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use nearkin_nbody::Combine;
 use nearkin_nbody::internal::oracle::{Pull, System};
 use nearkin_testkit::{self as testkit, Distribution, Particles};
 
@@ -98,6 +99,7 @@ impl Scene {
                 masses: masses.iter().map(|&mass| constant * f64::from(mass)).collect(),
                 softenings: (0..masses.len()).map(softening_of).collect(),
                 is_spline: self.is_spline,
+                combine: Combine::Larger,
             };
             let sample = self.sample.iter();
             match &self.targets {

@@ -1,6 +1,6 @@
 //! Checks a sample of a pass against a far stricter walk, which uses no local series.
 
-use super::geometry::{Extent, larger, minus, square};
+use super::geometry::{Extent, minus, square};
 use super::lists::{Group, Lists};
 use super::pulls::{Pass, Scratch};
 use crate::accuracy::{Sample, sampled_place};
@@ -11,7 +11,6 @@ use crate::cpu::simd::Scalar;
 use crate::cpu::tasks::for_chunks;
 use crate::cpu::tile::Sum;
 use crate::cpu::tuning::{AUDIT_GROUP, NOTABLE_ROUNDING, SERIAL_PAIRS};
-use crate::input::Law;
 
 pub(super) fn audit<T: Scalar>(pass: &Pass<T>, sums: &[Sum], count: usize, pool: &Pool<Scratch<T>>) -> Vec<Sample> {
     let pass = &Pass { rule: pass.rule.for_audit(), pairs: Pairs { wants_depth: true, ..pass.pairs }, ..*pass };
@@ -54,18 +53,18 @@ fn check<T: Scalar>(
 /// About the sum of the lengths of the pulls on one target.
 fn scalar_pull<T: Scalar>(pass: &Pass<T>, lists: &Lists, target: &Extent) -> f64 {
     // The spline counts as the Plummer law whose potential is as deep.
-    let shortening2 = if pass.pairs.law == Law::Spline { 1.0 / (2.8 * 2.8) } else { 1.0 };
-    let pull = |mass: f64, distance2: f64, softening2: f64| {
-        let softened2 = distance2 + shortening2 * larger(softening2, target.softenings2[1]);
+    let shortening2 = if pass.pairs.law.is_spline() { 1.0 / (2.8 * 2.8) } else { 1.0 };
+    let pull = |mass: f64, distance2: f64, softening: f64| {
+        let softened2 = distance2 + shortening2 * pass.pairs.law.pair2(softening, target.softenings[1]);
         if distance2 > 0.0 { mass / softened2 * (distance2 / softened2).sqrt() } else { 0.0 }
     };
     let nodes = lists.pointwise.iter().map(|&node| {
         let source = &pass.sources[node as usize];
-        pull(source.mass, square(source.offset(target.middle)), source.softenings2[1])
+        pull(source.mass, square(source.offset(target.middle)), source.softenings[1])
     });
     let particles = lists.near.iter().chain(&lists.narrow).cloned().flatten().map(|place| {
         let source = Extent::of(&pass.cloud, place, pass.pairs.softening2);
-        pull(pass.cloud.bodies[place][3].into(), square(minus(source.middle, target.middle)), source.softenings2[1])
+        pull(pass.cloud.bodies[place][3].into(), square(minus(source.middle, target.middle)), source.softenings[1])
     });
     nodes.chain(particles).sum()
 }

@@ -51,26 +51,26 @@ pub(super) struct Extent {
     pub middle: Point,
     pub half: Point,
     pub radius: f64,
-    /// The least and the largest squared softening.
-    pub softenings2: [f64; 2],
+    /// The least and the largest softening, as they are stored.
+    pub softenings: [f64; 2],
 }
 
 impl Extent {
     /// The extent of one particle. `softening2` serves if the cloud has none for each.
     #[inline]
     pub fn of<T: Real>(cloud: &HostCloud<T>, place: usize, softening2: f64) -> Self {
-        let softening2 = cloud.softenings2.get(place).map_or(softening2, |&value| value.into());
-        Self { middle: position(&cloud.bodies[place]), half: [0.0; 3], radius: 0.0, softenings2: [softening2; 2] }
+        let softening = cloud.softenings.get(place).map_or(softening2, |&value| value.into());
+        Self { middle: position(&cloud.bodies[place]), half: [0.0; 3], radius: 0.0, softenings: [softening; 2] }
     }
 
     /// The extent of one or more parts.
     #[inline]
     pub fn around(parts: impl Iterator<Item = Self> + Clone) -> Self {
-        let (mut lo, mut hi, mut softenings2) = ([f64::MAX; 3], [f64::MIN; 3], [f64::MAX, 0.0]);
+        let (mut lo, mut hi, mut softenings) = ([f64::MAX; 3], [f64::MIN; 3], [f64::MAX, 0.0]);
         for part in parts.clone() {
             lo = each_axis(|axis| lo[axis].min(part.middle[axis] - part.half[axis]));
             hi = each_axis(|axis| larger(hi[axis], part.middle[axis] + part.half[axis]));
-            softenings2 = [softenings2[0].min(part.softenings2[0]), larger(softenings2[1], part.softenings2[1])];
+            softenings = [softenings[0].min(part.softenings[0]), larger(softenings[1], part.softenings[1])];
         }
         // The sizes are measured from the middle as it was rounded.
         let (middle, mut half, mut radius) = (each_axis(|axis| 0.5 * (lo[axis] + hi[axis])), [0.0; 3], 0.0);
@@ -79,7 +79,7 @@ impl Extent {
             half = each_axis(|axis| larger(half[axis], offset[axis].abs() + part.half[axis]));
             radius = larger(radius, square(offset).sqrt() + part.radius);
         }
-        Self { middle, half, radius: radius.min(square(half).sqrt()), softenings2 }
+        Self { middle, half, radius: radius.min(square(half).sqrt()), softenings }
     }
 
     /// The squared distance from the box to a point at this offset from its middle.

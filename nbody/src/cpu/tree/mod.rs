@@ -100,7 +100,7 @@ impl<T: Scalar> Multipoles<T> {
         self.weakest.resize_filled(targets.links.len(), 0)?;
         if rule.bounds_errors() {
             let (extents, weakest) = (self.extents.as_slice()?, self.weakest.as_mut_slice()?);
-            weakest::estimate((targets, extents), self.sources.as_slice()?, &self.stacks, weakest);
+            weakest::estimate((targets, extents), (self.sources.as_slice()?, scene.law), &self.stacks, weakest);
         }
         Ok(())
     }

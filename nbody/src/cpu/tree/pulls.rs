@@ -111,7 +111,7 @@ impl<T: Scalar> Pass<'_, T> {
 
     /// Divides the overfull leaves between the piles and the near list. A pile would otherwise cost its size squared.
     fn find_piles(&self, Scratch { lists, piles, .. }: &mut Scratch<T>) {
-        let key = |place: usize| (&self.cloud.bodies[place][..3], self.cloud.softenings2.get(place));
+        let key = |place: usize| (&self.cloud.bodies[place][..3], self.cloud.softenings.get(place));
         piles.clear();
         for leaf in &lists.overfull {
             let (mut loose, mut start) = (leaf.start, leaf.start);

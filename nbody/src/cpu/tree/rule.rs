@@ -9,7 +9,7 @@ use super::terms::{HIGHEST_ORDER, up_to};
 use super::upward::{Source, power};
 use crate::accuracy::{Accuracy, Aim};
 use crate::cpu::tuning::*;
-use crate::input::Law;
+use crate::law::Law;
 
 /// Rounding cannot carry a node that holds its target inside this angle.
 const SAFE_ANGLE: f64 = 1.0 - 1e-9;
@@ -72,8 +72,8 @@ impl Rule {
         if both * both + f64::MIN_POSITIVE >= self.angle2 * distance2 {
             return false;
         }
-        let [mut least2, mut largest2] = pair_softenings2(targets, source);
-        if self.law == Law::Spline {
+        let [mut least2, mut largest2] = self.pair_softenings2(targets, source);
+        if self.law.is_spline() {
             if power(both + largest2.sqrt(), 2) > distance2 {
                 return false;
             }
@@ -99,13 +99,14 @@ impl Rule {
     /// The squared softening of the kernel that is expanded between them.
     #[inline(always)]
     pub fn softening2(&self, targets: &Extent, source: &Source) -> f64 {
-        let [least2, largest2] = pair_softenings2(targets, source);
-        if self.law == Law::Spline { 0.0 } else { 0.5 * (least2 + largest2) }
+        let [least2, largest2] = self.pair_softenings2(targets, source);
+        if self.law.is_spline() { 0.0 } else { 0.5 * (least2 + largest2) }
     }
-}
 
-/// The least and the largest squared softening that a pair between them can have.
-#[inline(always)]
-fn pair_softenings2(targets: &Extent, source: &Source) -> [f64; 2] {
-    [larger(targets.softenings2[0], source.softenings2[0]), larger(targets.softenings2[1], source.softenings2[1])]
+    /// The least and the largest squared softening that a pair between them can have.
+    #[inline(always)]
+    fn pair_softenings2(&self, targets: &Extent, source: &Source) -> [f64; 2] {
+        let at = |end: usize| self.law.pair2(targets.softenings[end], source.softenings[end]);
+        [at(0), at(1)]
+    }
 }

@@ -50,7 +50,7 @@ pub(super) struct Source {
     /// From the center: the farthest particle, and the mass-weighted norm of all, of the series' order.
     pub radius: f64,
     pub spread: f64,
-    pub softenings2: [f64; 2],
+    pub softenings: [f64; 2],
     pub link: Link,
 }
 
@@ -83,7 +83,7 @@ impl Source {
         let offset = times(moment, inverse_or_zero(mass));
         let center = each_axis(|axis| extent.middle[axis] + offset[axis]);
         let fine = minus(offset, minus(center, extent.middle));
-        let node = Self { center, fine, mass, radius: 0.0, spread: 0.0, softenings2: extent.softenings2, link };
+        let node = Self { center, fine, mass, radius: 0.0, spread: 0.0, softenings: extent.softenings, link };
 
         let corner = square(each_axis(|axis| offset[axis].abs() + extent.half[axis])).sqrt();
         let (per_corner, mut radius, mut norm) = (inverse_or_zero(corner), 0.0, 0.0);

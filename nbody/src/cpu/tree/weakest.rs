@@ -1,23 +1,24 @@
 //! The weakest acceleration in each node of targets, which the errors that it may take are measured by.
 
-use super::geometry::{Extent, each_axis, larger, square};
+use super::geometry::{Extent, each_axis, square};
 use super::upward::{Source, Tree};
 use crate::cpu::pool::Pool;
 use crate::cpu::rows::size;
 use crate::cpu::simd::Scalar;
 use crate::cpu::tile::Sum;
 use crate::cpu::tuning::LEAST_NET_PULL;
+use crate::law::Law;
 
 /// Estimates it for each leaf by a rough walk.
 pub(super) fn estimate<T: Scalar>(
     (targets, extents): (&Tree<T>, &[Extent]),
-    sources: &[Source],
+    (sources, law): (&[Source], Law),
     stacks: &Pool<Vec<u32>>,
     weakest: &mut [f64],
 ) {
     targets.ascend(weakest, 1, &|node, below, out| {
         out[0] = match targets.leaf(node) {
-            Some(_) => stacks.with(|stack| rough_pull(&extents[node], sources, stack)),
+            Some(_) => stacks.with(|stack| rough_pull(&extents[node], sources, law, stack)),
             None => targets.children(node).map(|child| below.of(child)[0]).fold(f64::MAX, f64::min),
         };
     });
@@ -34,7 +35,7 @@ pub(super) fn refine<T: Scalar>(targets: &Tree<T>, sums: &[Sum], floor: f64, wea
 }
 
 /// The acceleration from monopoles at an opening angle of one, smoothed over the size of the leaf.
-fn rough_pull(leaf: &Extent, sources: &[Source], stack: &mut Vec<u32>) -> f64 {
+fn rough_pull(leaf: &Extent, sources: &[Source], law: Law, stack: &mut Vec<u32>) -> f64 {
     let (mut net, mut pulls) = ([0.0; 3], 0.0);
     let mut siblings = &sources[..1];
     stack.clear();
@@ -45,7 +46,7 @@ fn rough_pull(leaf: &Extent, sources: &[Source], stack: &mut Vec<u32>) -> f64 {
             if source.link.first_child > 0 && radius2 >= distance2 {
                 stack.push(source.link.first_child);
             } else if distance2 >= f64::MIN_POSITIVE {
-                let per_distance2 = 1.0 / (distance2 + larger(leaf.softenings2[1], source.softenings2[1]));
+                let per_distance2 = 1.0 / (distance2 + law.pair2(leaf.softenings[1], source.softenings[1]));
                 let pull = source.mass * per_distance2;
                 // A leaf that holds the targets pulls them in no one direction, and may be mostly their own mass.
                 if radius2 < distance2 && leaf.gap2(offset) > 0.0 {

@@ -32,6 +32,7 @@ impl Case {
                 Lengths::ForEach(lengths) => lengths.iter().copied().map(round).collect(),
             },
             is_spline: self.is_spline,
+            combine: self.combine,
         };
         let targets = match &self.at {
             At::All => self.positions.len(),
@@ -41,11 +42,11 @@ impl Case {
         let rows: Vec<usize> = (0..targets).step_by(targets.div_ceil(MOST_ROWS).max(1)).collect();
         let (pulls, gross) = if let At::Points(points) = &self.at {
             let points: Vec<_> = rows.iter().map(|&row| points[row].map(round)).collect();
-            (system.at_points(&points), points.iter().map(|&point| gross_pull(&system, point, 0.0)).collect())
+            (system.at_points(&points), points.iter().map(|&point| gross_pull(&system, point, None)).collect())
         } else {
             let particle = |&row: &usize| if let At::Indices(all) = &self.at { all[row] as usize } else { row };
             let particles: Vec<_> = rows.iter().map(particle).collect();
-            let gross = particles.iter().map(|&i| gross_pull(&system, system.positions[i], system.softenings[i]));
+            let gross = particles.iter().map(|&i| gross_pull(&system, system.positions[i], Some(i)));
             (system.at_particles(&particles), gross.collect())
         };
         Expected { case: self, targets, rows, pulls, gross }
@@ -53,10 +54,10 @@ impl Case {
 }
 
 /// The summed sizes of the pulls at a point. The spline counts as the Plummer law that is as deep.
-fn gross_pull(system: &System, at: [f64; 3], own_length: f64) -> f64 {
+fn gross_pull(system: &System, at: [f64; 3], particle: Option<usize>) -> f64 {
     let (mut sum, shortening) = (0.0, if system.is_spline { 1.0 / 2.8 } else { 1.0 });
-    for ((&[x, y, z], mass), length) in system.positions.iter().zip(&system.masses).zip(&system.softenings) {
-        let (x, y, z, length) = (x - at[0], y - at[1], z - at[2], shortening * length.max(own_length));
+    for (source, (&[x, y, z], mass)) in system.positions.iter().zip(&system.masses).enumerate() {
+        let (x, y, z, length) = (x - at[0], y - at[1], z - at[2], shortening * system.length(particle, source));
         let (square, softened) = (x * x + y * y + z * z, x * x + y * y + z * z + length * length);
         if square > 0.0 {
             sum += mass * (square / softened).sqrt() / softened;

@@ -3,7 +3,9 @@
 mod expected;
 pub mod random;
 
-use nearkin_nbody::{Bodies, Device, Field, Gravity, GravityBuilder, Method, Query, Real, Report, Result, Softening};
+use nearkin_nbody::{
+    Bodies, Combine, Device, Field, Gravity, GravityBuilder, Method, Query, Real, Report, Result, Softening,
+};
 use nearkin_testkit::{self as testkit, Distribution};
 
 pub const METHODS: [Method; 2] = [Method::Direct, Method::Tree];
@@ -51,6 +53,7 @@ pub struct Case {
     pub masses: Vec<f64>,
     pub lengths: Lengths,
     pub is_spline: bool,
+    pub combine: Combine,
     pub at: At,
     pub wanted: Wanted,
     pub constant: f64,
@@ -94,6 +97,7 @@ impl Case {
             masses,
             lengths: Lengths::ForAll(softening),
             is_spline: false,
+            combine: Combine::Larger,
             at: At::All,
             wanted: Wanted::Both,
             constant: 1.0,
@@ -157,9 +161,11 @@ impl Case {
             Wanted::Accelerations => query.accelerations_only(),
             Wanted::Potentials => query.potentials_only(),
         };
-        let report = gravity.run(&Bodies::new(&positions, &masses, softening), &query, field).inspect_err(|error| {
-            assert!(field.accelerations().is_empty() && field.potentials().is_empty(), "a field outlived: {error}");
-        })?;
+        let report = gravity
+            .run(&Bodies::new(&positions, &masses, softening.combine(self.combine)), &query, field)
+            .inspect_err(|error| {
+                assert!(field.accelerations().is_empty() && field.potentials().is_empty(), "a field outlived: {error}");
+            })?;
         field.check()?;
         Ok(Outcome {
             accelerations: field.accelerations().to_vec()?.into_iter().map(|row| row.map(Into::into)).collect(),
@@ -189,7 +195,8 @@ impl Case {
     pub fn context(&self, device: &Device, method: Method) -> String {
         let Self { precision, wanted, accuracy, .. } = self;
         let law = if self.is_spline { "spline" } else { "Plummer" };
-        let length = if let Lengths::ForAll(length) = self.lengths { length.to_string() } else { "each".to_owned() };
+        let length =
+            if let Lengths::ForAll(length) = self.lengths { length.to_string() } else { format!("{:?}", self.combine) };
         let sources = self.masses.iter().filter(|&&mass| mass != 0.0).count();
         let at = match &self.at {
             At::All => "all".to_owned(),

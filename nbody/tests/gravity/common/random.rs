@@ -1,6 +1,6 @@
 //! A case from a seed, with its options drawn in combination.
 
-use nearkin_nbody::Device;
+use nearkin_nbody::{Combine, Device};
 use nearkin_testkit::{self as testkit, Rng, Shape};
 
 use super::{Accuracy, At, Case, Lengths, Precision, Wanted};
@@ -63,6 +63,7 @@ pub fn case(precision: Precision, seed: u64) -> Case {
         constant: pick(rng, &[1.0, 4.3e-3, 39.5]),
         accuracy: pick(rng, &[Accuracy::Default, Accuracy::Tolerance(1e-2), Accuracy::Tolerance(tight)]),
         is_reproducible: rng.below(4) == 0,
+        combine: pick(rng, &[Combine::Larger, Combine::Mean]),
         ..Case::new(precision, shape.generate(particles, rng.next_u64()), masses, 0.0)
     }
 }
