@@ -13,6 +13,8 @@ pub struct GpuInfo {
     pub queue: (usize, usize),
     /// The number of streaming multiprocessors.
     pub multiprocessors: u32,
+    /// All its memory, in bytes.
+    pub memory: usize,
     /// The most shared memory that one block can have, static and dynamic together.
     pub max_shared_bytes: u32,
 }

@@ -5,14 +5,15 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::error::{invalid, out_of_memory, stopped};
-use crate::fault::{Describe, Fault, STOPPED};
+use crate::error::{invalid, out_of_memory};
+use crate::fault::{Describe, FaultRecord};
 use crate::{Arg, Device, Error, ErrorKind, Result, host};
 
 /// An array of plain values on a [`Device`].
 ///
 /// A call that fills a buffer on a GPU does not wait to validate its input. If its kernel met a fault, such as an
-/// index out of range, [`Buffer::to_vec`] and [`Buffer::check`] return it until the buffer is written again.
+/// index out of range, [`Buffer::to_vec`] and [`Buffer::check`] return it until the buffer is written again. So does
+/// whatever is computed from the buffer.
 pub struct Buffer<T> {
     device: Device,
     /// Dangling but aligned while `allocated` is zero.
@@ -21,9 +22,7 @@ pub struct Buffer<T> {
     allocated: usize,
     /// Whether something else owns the memory.
     is_lent: bool,
-    fault_slot: Option<Box<Buffer<u64>>>,
-    /// Set while the contents come from a kernel that may have recorded a fault.
-    describe_fault: Option<Describe>,
+    pub(crate) faults: FaultRecord,
     values: PhantomData<T>,
 }
 
@@ -39,8 +38,7 @@ impl<T: Pod> Buffer<T> {
             len: 0,
             allocated: 0,
             is_lent: false,
-            fault_slot: None,
-            describe_fault: None,
+            faults: FaultRecord::default(),
             values: PhantomData,
         }
     }
@@ -79,11 +77,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Returns the fault, if any, that the call which last filled this buffer met. On a GPU this may wait.
     pub fn check(&self) -> Result<()> {
-        let (Some(slot), Some(describe)) = (&self.fault_slot, self.describe_fault) else { return Ok(()) };
-        match slot.read_one(0)? {
-            STOPPED => Err(stopped()),
-            slot => Fault::from_slot(slot).map_or(Ok(()), |fault| Err(describe(fault))),
-        }
+        self.faults.check()
     }
 
     /// A copy on the same device. It does not wait.
@@ -123,6 +117,15 @@ impl<T: Pod> Buffer<T> {
     /// As [`Buffer::as_ptr`], for writing.
     pub fn as_mut_ptr(&mut self) -> *mut T {
         self.address as *mut T
+    }
+
+    /// Forgets its own faults for those of the buffers behind a view.
+    pub(crate) fn adopt_faults<'a>(
+        &mut self,
+        sources: impl IntoIterator<Item = Option<&'a FaultRecord>>,
+    ) -> Result<()> {
+        self.faults.clear();
+        sources.into_iter().flatten().try_for_each(|source| self.faults.inherit(&self.device, source))
     }
 
     fn byte_len(&self) -> usize {
@@ -187,7 +190,10 @@ pub trait BufferExt<T> {
     /// Clears the buffer's fault slot and gives its address, for the kernel that is about to fill the buffer.
     /// Call it after resizing.
     fn arm_fault_slot(&mut self, describe: Describe) -> Result<u64>;
-    /// Makes this buffer report the fault, if any, of the buffer that it was computed from. Call it after filling.
+    /// As `arm_fault_slot`, for a kernel that changes the values in place, so that the fault that they have remains.
+    fn arm_another_fault_slot(&mut self, describe: Describe) -> Result<u64>;
+    /// Makes this buffer report the fault, if any, of the buffer that it was computed from. Call it after resizing
+    /// and arming, and for each such buffer: the first fault counts.
     fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()>;
 }
 
@@ -202,7 +208,7 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
     }
 
     fn resize_for_overwrite(&mut self, len: usize) -> Result<()> {
-        self.describe_fault = None;
+        self.faults.clear();
         let needed = len as u128 * size_of::<T>() as u128;
         if needed > self.allocated as u128 {
             let has_grown_before = self.allocated > 0;
@@ -282,18 +288,16 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
     }
 
     fn arm_fault_slot(&mut self, describe: Describe) -> Result<u64> {
-        let slot = self.fault_slot.get_or_insert_with(|| Box::new(Buffer::new(&self.device)));
-        slot.resize_filled(1, 0xff)?;
-        self.describe_fault = Some(describe);
-        Ok(slot.address)
+        self.faults.clear();
+        self.arm_another_fault_slot(describe)
+    }
+
+    fn arm_another_fault_slot(&mut self, describe: Describe) -> Result<u64> {
+        self.faults.arm(&self.device, describe)
     }
 
     fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()> {
-        if let (Some(slot), Some(describe)) = (&source.fault_slot, source.describe_fault) {
-            self.fault_slot.get_or_insert_with(|| Box::new(Buffer::new(&source.device))).copy_from(slot)?;
-            self.describe_fault = Some(describe);
-        }
-        Ok(())
+        self.faults.inherit(&self.device, &source.faults)
     }
 }
 

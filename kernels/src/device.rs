@@ -23,17 +23,23 @@ use crate::{Arg, Buffer, Error, ErrorKind, Grid, Program, Result, cuda, host};
 /// Calls on a GPU promise stream order, not completion; each call's docs say whether it waits.
 /// On the CPU, work runs in the current rayon pool: call from inside `ThreadPool::install` to choose one.
 #[derive(Clone)]
-pub struct Device {
-    shared: Arc<Shared>,
-    observer: Option<Arc<Observer>>,
-}
+pub struct Device(Arc<Shared>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Shared {
     backend: Option<Arc<dyn Backend>>,
     why_cpu: Option<Error>,
-    kernels: RwLock<HashMap<u128, HashMap<String, KernelHandle>>>,
-    bytes_in_use: AtomicUsize,
+    kernels: Arc<RwLock<LoadedKernels>>,
+    usage: Arc<Usage>,
+    observer: Option<Arc<Observer>>,
+}
+
+/// By the digest of their program, and their entry.
+type LoadedKernels = HashMap<u128, HashMap<String, KernelHandle>>;
+
+#[derive(Default)]
+struct Usage {
+    bytes: AtomicUsize,
     peak_bytes: AtomicUsize,
 }
 
@@ -41,7 +47,7 @@ static_assertions::assert_impl_all!(Device: Send, Sync);
 
 impl Device {
     fn new(shared: Shared) -> Self {
-        Self { shared: Arc::new(shared), observer: None }
+        Self(Arc::new(shared))
     }
 
     /// The CPU.
@@ -97,17 +103,17 @@ impl Device {
         interval: Duration,
         callback: impl FnMut(f64) -> ControlFlow<()> + Send + 'static,
     ) -> Self {
-        Self { shared: self.shared.clone(), observer: Some(Arc::new(Observer::new(interval, Box::new(callback)))) }
+        Self::new(Shared { observer: Some(Arc::new(Observer::new(interval, Box::new(callback)))), ..(*self.0).clone() })
     }
 
     /// Why [`Device::auto`] chose the CPU, if it did.
     pub fn why_cpu(&self) -> Option<&Error> {
-        self.shared.why_cpu.as_ref()
+        self.0.why_cpu.as_ref()
     }
 
     /// Whether this is the CPU.
     pub fn is_cpu(&self) -> bool {
-        self.shared.backend.is_none()
+        self.0.backend.is_none()
     }
 
     /// A new buffer with a copy of `values`.
@@ -131,7 +137,7 @@ impl Device {
 
     /// The bytes held by buffers and other objects that were made on this device or its clones.
     pub fn memory_in_use(&self) -> usize {
-        self.shared.bytes_in_use.load(Relaxed)
+        self.0.usage.bytes.load(Relaxed)
     }
 
     /// Gives memory that the GPU's pool keeps for reuse back to the driver. It waits.
@@ -174,23 +180,23 @@ impl Device {
 
     fn kernel(&self, backend: &dyn Backend, program: &Program, entry: &str) -> Result<KernelHandle> {
         let digest = digest_of(program);
-        let loaded = self.shared.kernels.read().unwrap_or_else(PoisonError::into_inner);
+        let loaded = self.0.kernels.read().unwrap_or_else(PoisonError::into_inner);
         if let Some(&kernel) = loaded.get(&digest).and_then(|entries| entries.get(entry)) {
             return Ok(kernel);
         }
         drop(loaded);
         let kernel = backend.compile(program, entry)?;
-        let mut loaded = self.shared.kernels.write().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = self.0.kernels.write().unwrap_or_else(PoisonError::into_inner);
         Ok(*loaded.entry(digest).or_default().entry(entry.to_owned()).or_insert(kernel))
     }
 
     pub(crate) fn backend(&self) -> Option<&dyn Backend> {
-        self.shared.backend.as_deref()
+        self.0.backend.as_deref()
     }
 
     /// Makes a call that waits for a GPU, during which the observer hears of its kernels and can stop them.
     fn wait(&self, call: impl FnOnce(&dyn Backend, Meanwhile) -> Result<()>) -> Result<()> {
-        match (self.backend(), &self.observer) {
+        match (self.backend(), &self.0.observer) {
             (None, _) => Ok(()),
             (Some(backend), None) => call(backend, None),
             (Some(backend), Some(observer)) => observer.during_wait(backend, |poll| call(backend, Some(poll))),
@@ -212,14 +218,14 @@ impl Device {
     /// Allocates `bytes` (never zero). Host memory comes zeroed, so that slices of it are always initialized.
     pub(crate) fn allocate(&self, bytes: usize) -> Result<u64> {
         let address = self.backend().map_or_else(|| host::allocate(bytes), |backend| backend.allocate(bytes))?;
-        self.shared.peak_bytes.fetch_max(self.shared.bytes_in_use.fetch_add(bytes, Relaxed) + bytes, Relaxed);
+        self.0.usage.peak_bytes.fetch_max(self.0.usage.bytes.fetch_add(bytes, Relaxed) + bytes, Relaxed);
         Ok(address)
     }
 
     /// # Safety
     /// `address` came from `self.allocate(bytes)` and is not used again.
     pub(crate) unsafe fn free(&self, address: u64, bytes: usize) {
-        self.shared.bytes_in_use.fetch_sub(bytes, Relaxed);
+        self.0.usage.bytes.fetch_sub(bytes, Relaxed);
         match self.backend() {
             // SAFETY: the caller's promise.
             Some(backend) => unsafe { backend.free(address) },
@@ -252,6 +258,8 @@ pub trait DeviceExt {
     fn available_memory(&self) -> Result<usize>;
     /// The most memory in use since the last call.
     fn take_peak_memory(&self) -> usize;
+    /// A clone that counts the memory of what is made on it apart from the rest.
+    fn counted_apart(&self) -> Device;
     /// Starts to count a call's work, of `total` units, for the callback of [`Device::with_progress`].
     fn task(&self, total: usize) -> Task<'_>;
     /// Fails if that callback stops the call. It is for steps that are too short to report a share.
@@ -302,11 +310,15 @@ impl DeviceExt for Device {
     }
 
     fn take_peak_memory(&self) -> usize {
-        self.shared.peak_bytes.swap(self.memory_in_use(), Relaxed)
+        self.0.usage.peak_bytes.swap(self.memory_in_use(), Relaxed)
+    }
+
+    fn counted_apart(&self) -> Device {
+        Self::new(Shared { usage: Arc::default(), ..(*self.0).clone() })
     }
 
     fn task(&self, total: usize) -> Task<'_> {
-        Task::new(self.observer.as_deref(), self.backend(), Some(total as u64))
+        Task::new(self.0.observer.as_deref(), self.backend(), Some(total as u64))
     }
 
     fn checkpoint(&self) -> Result<()> {

@@ -41,12 +41,13 @@ impl Inventory {
     pub fn take() -> Self {
         let (driver, cards) = cuda::list();
         // Without a driver that works, any NVRTC may suit the one to come.
-        let driver_major = driver.filter(|_| cards.is_ok()).map_or(i32::MAX, |(major, _)| major);
+        let first_card = cards.iter().flatten().next().filter(|card| card.problem.is_none());
+        let nvrtc = Nvrtc::load(driver.filter(|_| cards.is_ok()), first_card.map(|card| card.architecture), &[]);
         Self {
             simd: simd::level_name(),
             driver,
             cards,
-            nvrtc: Nvrtc::load(driver_major).map(|nvrtc| nvrtc.origin()),
+            nvrtc: nvrtc.map(|nvrtc| nvrtc.origin()),
             cache: DiskCache::from_environment().state(),
             why_cpu: Device::cuda(0).err(),
         }

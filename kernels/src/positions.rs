@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::{Pod, Zeroable};
 
 use crate::error::invalid;
-use crate::fault::Fault;
+use crate::fault::{Fault, FaultRecord};
 use crate::internal::{BufferExt, DeviceExt};
 use crate::{Buffer, Device, Error, Header, Real, Result};
 
@@ -25,13 +25,16 @@ pub struct Positions<'a, T, const D: usize> {
     len: usize,
     /// Whether the axes lie in rows of `stride` values, rather than in arrays of their own.
     in_rows: bool,
+    /// Those of the buffers that it views.
+    faults: [Option<&'a FaultRecord>; D],
     values: PhantomData<&'a [T]>,
 }
 
 impl<'a, T: Real, const D: usize> Positions<'a, T, D> {
     fn new(device: Option<&'a Device>, axes: [u64; D], stride: usize, len: usize, in_rows: bool) -> Self {
         const { assert!(D >= 1 && D <= 3, "positions have 1 to 3 dimensions") };
-        Self { device: device.filter(|device| !device.is_cpu()), axes, stride, len, in_rows, values: PhantomData }
+        let device = device.filter(|device| !device.is_cpu());
+        Self { device, axes, stride, len, in_rows, faults: [None; D], values: PhantomData }
     }
 
     fn rows<const W: usize>(device: Option<&'a Device>, first: *const [T; W], len: usize) -> Self {
@@ -51,7 +54,8 @@ impl<'a, T: Real, const D: usize> Positions<'a, T, D> {
 
     /// The first `D` values of each row of a buffer, such as the x, y and z of xyzw.
     pub fn from_padded<const W: usize>(rows: &'a Buffer<[T; W]>) -> Self {
-        Self::rows(Some(rows.device()), rows.as_ptr(), rows.len())
+        let faults = std::array::from_fn(|axis| (axis == 0).then_some(&rows.faults));
+        Self { faults, ..Self::rows(Some(rows.device()), rows.as_ptr(), rows.len()) }
     }
 
     /// The first `D` values of each row of a host slice.
@@ -63,7 +67,8 @@ impl<'a, T: Real, const D: usize> Positions<'a, T, D> {
     pub fn from_axes(axes: [&'a Buffer<T>; D]) -> Result<Self> {
         let device = axes[0].device();
         axes.iter().try_for_each(|axis| device.expect_same(axis.device(), "a coordinate array"))?;
-        Self::separate(Some(device), axes.map(|axis| (axis.as_ptr(), axis.len())))
+        let view = Self::separate(Some(device), axes.map(|axis| (axis.as_ptr(), axis.len())))?;
+        Ok(Self { faults: axes.map(|axis| Some(&axis.faults)), ..view })
     }
 
     /// One host slice for each axis. It is an error if their lengths differ.
@@ -138,11 +143,14 @@ pub struct Resident<'a, T> {
 impl<'a, T: Real> Resident<'a, T> {
     /// Makes `positions` readable on the device of `staging`, into which host data is copied for a GPU.
     /// `S` is `T` or `u8`.
+    ///
+    /// `staging` inherits their fault. The caller checks it when it next waits, or lets its output inherit from it.
     pub fn new<S: Pod, const D: usize>(positions: Positions<'a, T, D>, staging: &'a mut Buffer<S>) -> Result<Self> {
         let Positions { mut axes, mut stride, len, .. } = positions;
         let on_host = staging.device().is_cpu();
         if let Some(device) = positions.device {
             staging.device().expect_same(device, "the array of positions")?;
+            staging.adopt_faults(positions.faults)?;
         } else if !on_host {
             let axis_step = if positions.in_rows {
                 // SAFETY: the view was made from a host slice of `len` rows of `stride` values.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
+use crate::fault::FaultRecord;
 use crate::internal::{DeviceExt, collect, filled, invalid};
 use crate::{Buffer, Device, Result};
 
@@ -18,6 +19,8 @@ pub struct Values<'a, V> {
     device: Option<&'a Device>,
     address: u64,
     len: usize,
+    /// Those of the buffer that it views.
+    faults: Option<&'a FaultRecord>,
     values: PhantomData<&'a [V]>,
 }
 
@@ -29,7 +32,13 @@ impl<'a, V: Pod> Values<'a, V> {
     /// The `len` values from `first` are aligned and readable on `device`, in the order of its stream. They stay
     /// unchanged for `'a`, and until the work queued with this view has run.
     pub unsafe fn from_raw(device: &'a Device, first: *const V, len: usize) -> Self {
-        Self { device: (!device.is_cpu()).then_some(device), address: first as u64, len, values: PhantomData }
+        Self {
+            device: (!device.is_cpu()).then_some(device),
+            address: first as u64,
+            len,
+            faults: None,
+            values: PhantomData,
+        }
     }
 
     /// The number of values.
@@ -46,13 +55,14 @@ impl<'a, V: Pod> Values<'a, V> {
 impl<'a, V: Pod> From<&'a Buffer<V>> for Values<'a, V> {
     fn from(buffer: &'a Buffer<V>) -> Self {
         // SAFETY: the buffer is borrowed, and frees its memory in stream order.
-        unsafe { Self::from_raw(buffer.device(), buffer.as_ptr(), buffer.len()) }
+        let view = unsafe { Self::from_raw(buffer.device(), buffer.as_ptr(), buffer.len()) };
+        Self { faults: Some(&buffer.faults), ..view }
     }
 }
 
 impl<'a, V: Pod> From<&'a [V]> for Values<'a, V> {
     fn from(slice: &'a [V]) -> Self {
-        Self { device: None, address: slice.as_ptr() as u64, len: slice.len(), values: PhantomData }
+        Self { device: None, address: slice.as_ptr() as u64, len: slice.len(), faults: None, values: PhantomData }
     }
 }
 
@@ -72,6 +82,8 @@ impl<'a, V: Pod, const N: usize> From<&'a [V; N]> for Values<'a, V> {
 #[doc(hidden)]
 pub trait ValuesExt<'a, V>: Sized {
     /// The same values on the device of `staging`, into which host data is copied for a GPU. An error calls them `what`.
+    ///
+    /// `staging` inherits their fault. The caller checks it when it next waits, or lets its output inherit from it.
     fn resident(self, staging: &'a mut Buffer<V>, what: &str) -> Result<Self>;
     /// The address of the first value.
     fn address(&self) -> u64;
@@ -90,6 +102,7 @@ impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
         if let Some(device) = self.device {
             staging.device().expect_same(device, what)?;
         }
+        staging.adopt_faults([self.faults])?;
         match self.on_host() {
             Some(slice) if !staging.device().is_cpu() => staging.write(slice).map(|()| Self::from(&*staging)),
             _ => Ok(self),
@@ -102,7 +115,8 @@ impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
 
     fn words(self) -> Values<'a, u32> {
         const { assert!(align_of::<V>() >= 4, "the values must be made of numbers of 32 bits or more") };
-        Values { device: self.device, address: self.address, len: self.len * (size_of::<V>() / 4), values: PhantomData }
+        let Self { device, address, len, faults, .. } = self;
+        Values { device, address, len: len * (size_of::<V>() / 4), faults, values: PhantomData }
     }
 
     fn fetch(&self, index: usize) -> Option<V> {

@@ -14,6 +14,7 @@
 //! | `NEARKIN_REQUIRE` | Any of `emulator,nvrtc,cuda`: levels whose absence fails the tests |
 //! | `NEARKIN_DEVICES` | Any of `cpu,emulator,cuda`: the only devices to test on |
 //! | `NEARKIN_SEED` | The order in which the shared emulator runs threads; 0 by default |
+//! | `NEARKIN_OLD_NVRTC` | The path of a second NVRTC library, which must also compile every emulated kernel |
 //! | `CXX` | The emulator's compiler; `c++` by default |
 //! | `PROPTEST_CASES`, `PROPTEST_RNG_SEED` | Override [`proptest_config`] |
 

@@ -68,7 +68,8 @@ pub fn gather_in_place<V: Pod>(values: &mut Buffer<V>, order: &Buffer<u32>, scra
     values.device().expect_same(order.device(), "the order")?;
     values.device().expect_same(scratch.device(), "the scratch")?;
     expect_one_each(values.len(), "values", order.len(), "indices")?;
-    let fault = if values.device().is_cpu() { 0 } else { values.arm_fault_slot(fault::describe_gather)? };
+    let fault = if values.device().is_cpu() { 0 } else { values.arm_another_fault_slot(fault::describe_gather)? };
+    values.inherit_fault(order)?;
     reorder(values, order, scratch, fault)
 }
 

@@ -144,6 +144,7 @@ impl Scanner {
         expect_one_each(values.len(), "values", keep.len(), "flags")?;
         self.prepare(keep, kept, 1)?;
         self.prepare(values, out, values.len())?;
+        out.inherit_fault(keep)?;
         match self.device.is_cpu() {
             true => kept.write(&[cpu::scan::compact(values.as_slice()?, keep.as_slice()?, out.as_mut_slice()?) as u64]),
             false => self.gpu.compact(values, keep, out, kept),
@@ -162,6 +163,7 @@ impl Scanner {
     fn prepare<T: Pod, U: Pod>(&self, input: &Buffer<T>, out: &mut Buffer<U>, out_len: usize) -> Result<()> {
         self.device.expect_same(input.device(), "the input")?;
         self.device.expect_same(out.device(), "the output")?;
-        out.resize_for_overwrite(out_len)
+        out.resize_for_overwrite(out_len)?;
+        out.inherit_fault(input)
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use nearkin_kernels::internal::{BufferExt, CudaScalar, DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Device, Pod, Result};
+use nearkin_kernels::{Buffer, Device, ErrorKind, Pod, Result};
 use num_traits::PrimInt;
 
 use crate::permute::{expect_one_each, reorder, resize_scratch};
@@ -62,7 +62,8 @@ pub fn sort<K: SortKey>(device: &Device, keys: &mut [K]) -> Result<()> {
 /// # Errors
 ///
 /// Each call fails with [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if `bits` is reversed or reaches
-/// beyond the key, there are 2^32 keys or more, or a buffer is on another device.
+/// beyond the key, there are 2^32 keys or more, or a buffer is on another device. A sort that is
+/// [stopped](Device::with_progress) leaves the keys in some other order, each still with its value.
 #[derive(Debug)]
 pub struct Sorter {
     device: Device,
@@ -104,6 +105,7 @@ impl Sorter {
         self.validate(keys, &bits)?;
         self.device.expect_same(values.device(), "the value buffer")?;
         expect_one_each(keys.len(), "keys", values.len(), "values")?;
+        values.inherit_fault(keys)?;
         match size_of::<V>() {
             0 => self.sort_keys(keys, bits),
             4 => self.run::<K, V, u32>(keys, values, bits, false),
@@ -114,7 +116,10 @@ impl Sorter {
                 let mut order = std::mem::replace(&mut self.order, Buffer::new(&self.device));
                 let sorted = self.sort_with_order(keys, &mut order, bits);
                 self.order = order;
-                sorted.and_then(|()| reorder(values, &self.order, &mut self.spare_keys, 0))
+                if sorted.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Stopped) {
+                    reorder(values, &self.order, &mut self.spare_keys, 0)?;
+                }
+                sorted
             }
         }
     }
@@ -130,6 +135,7 @@ impl Sorter {
         self.validate(keys, &bits)?;
         self.device.expect_same(order.device(), "the order")?;
         order.resize_for_overwrite(keys.len())?;
+        order.inherit_fault(keys)?;
         self.run::<K, u32, u32>(keys, order, bits, true)
     }
 
@@ -172,8 +178,7 @@ impl Sorter {
             keys: cpu::scratch_as(&mut self.spare_keys, len)?,
             values: cpu::scratch_as(&mut self.spare_values, len)?,
         };
-        cpu::sort::sort(data, spare, bits);
-        Ok(())
+        cpu::sort::sort(data, spare, bits, &self.device.task(len))
     }
 }
 

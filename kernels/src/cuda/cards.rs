@@ -16,7 +16,7 @@ pub(crate) fn list() -> (Option<(i32, i32)>, Result<Vec<Card>>) {
         Err(error) => return (None, Err(error)),
     };
     let describe_all = |()| (0..driver.cards).map(|index| describe(index).map_err(driver_error)).collect();
-    (Some(driver.cuda_version()), driver.check(0).and_then(describe_all))
+    (Some(driver.cuda_version()).filter(|&version| version != (0, 0)), driver.check(0).and_then(describe_all))
 }
 
 fn describe(index: usize) -> Result<Card, DriverError> {

@@ -9,6 +9,7 @@ use crate::{Error, ErrorKind, Result};
 const DRIVER_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const OLDEST_DRIVER: i32 = 12_000;
 const OLDEST_ARCHITECTURE: u32 = 75;
+const STUB_LIBRARY: c_int = 34;
 const NO_DEVICE: c_int = 100;
 
 pub(super) fn unavailable(message: impl Into<String>) -> Error {
@@ -56,6 +57,11 @@ impl Driver {
         let Self { version, status, cards } = *self;
         let problem = if status == NO_DEVICE || (status == 0 && cards == 0) {
             "the NVIDIA driver sees no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use the CPU".to_owned()
+        } else if status == STUB_LIBRARY {
+            format!(
+                "the {DRIVER_LIBRARY} that loaded is a CUDA toolkit's stub, which is only for linking; take the \
+                 toolkit's `stubs` folder out of the library path so that the NVIDIA driver loads, or use the CPU"
+            )
         } else if status != 0 {
             format!("the NVIDIA driver did not start (CUDA error {status}); check `nvidia-smi`, or use the CPU")
         } else if version < OLDEST_DRIVER {
@@ -95,6 +101,7 @@ mod tests {
         let message = |result: Result<()>| result.unwrap_err().to_string();
         assert!(message(check_driver(13_000, NO_DEVICE, 0, 0)).contains("sees no GPU"));
         assert!(message(check_driver(13_000, 803, 0, 0)).contains("CUDA error 803"));
+        assert!(message(check_driver(0, STUB_LIBRARY, 0, 0)).contains("toolkit's stub"));
         assert!(message(check_driver(11_080, 0, 1, 0)).contains("CUDA 11.8"));
         assert!(message(check_driver(13_000, 0, 2, 2)).contains("no GPU 2"));
         assert!(message(check_card("Tesla V100", 70)).contains("compute capability 7.0"));

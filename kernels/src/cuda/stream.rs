@@ -88,11 +88,12 @@ pub(crate) fn open(
     let has_pools = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
     let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
     let max_shared_bytes = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
-    let nvrtc = Nvrtc::load_with(driver.cuda_version().0, packages)?;
+    let nvrtc = Nvrtc::load(Some(driver.cuda_version()), Some(architecture), packages)?;
     context.bind_to_thread().map_err(driver_error)?;
+    let (_free, memory) = cudarc::driver::result::mem_get_info().map_err(driver_error)?;
     let queue = Queue::new(callers_stream.map(<*mut c_void>::cast))?;
     let mut this = Stream {
-        info: GpuInfo { name, queue: (index, queue.identity()), multiprocessors, max_shared_bytes },
+        info: GpuInfo { name, queue: (index, queue.identity()), multiprocessors, memory, max_shared_bytes },
         cache: DiskCache::from_environment(),
         pool: null_mut(),
         modules: Mutex::default(),
@@ -231,7 +232,7 @@ impl Backend for Stream {
         let cubin = self.nvrtc.compile(program, entry, self.architecture, &self.cache)?;
         let _bound = self.bind()?;
         let (mut module, mut function, mut static_bytes) = (null_mut(), null_mut(), 0);
-        // SAFETY: the image is a whole CUBIN for this card, and the module stays loaded until `self` is dropped.
+        // SAFETY: the image is a whole CUBIN for this card or terminated PTX, and the module stays loaded until `self` is dropped.
         unsafe {
             use sys::CUfunction_attribute as Function;
             check(sys::cuModuleLoadData(&mut module, cubin.image.as_ptr().cast()))?;

@@ -1,6 +1,7 @@
 //! NVRTC, loaded at run time: CUDA C++ in, machine code for one architecture out.
 
 mod locate;
+mod target;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libloading::Library;
 
+use self::target::{Target, Version};
 use crate::cache::DiskCache;
 use crate::error::invalid;
 use crate::program::{digest, digest_of, headers_of};
@@ -25,6 +27,8 @@ type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
 pub struct Nvrtc {
     version: (i32, i32),
     path: PathBuf,
+    /// Those that it compiles for, such as 90.
+    architectures: Vec<u32>,
     create: unsafe extern "C" fn(*mut Handle, Text, Text, c_int, *const Text, *const Text) -> c_int,
     destroy: unsafe extern "C" fn(*mut Handle) -> c_int,
     add_name: unsafe extern "C" fn(Handle, Text) -> c_int,
@@ -32,6 +36,7 @@ pub struct Nvrtc {
     lowered_name: unsafe extern "C" fn(Handle, Text, *mut Text) -> c_int,
     log: (GetSize, GetBytes),
     cubin: (GetSize, GetBytes),
+    ptx: (GetSize, GetBytes),
 }
 
 /// One compiled kernel.
@@ -39,7 +44,7 @@ pub struct Nvrtc {
 pub struct Cubin {
     /// The kernel's mangled name.
     pub symbol: CString,
-    /// The module to load.
+    /// The module to load: machine code, or PTX for a card that NVRTC does not know.
     pub image: Vec<u8>,
 }
 
@@ -63,27 +68,34 @@ impl Compilations {
 }
 
 impl Nvrtc {
-    /// Finds an NVRTC whose code a driver of major version `driver_major` can load.
-    pub fn load(driver_major: i32) -> Result<Self> {
-        Self::load_with(driver_major, &[])
+    /// Finds an NVRTC of any version, for code that no driver has to load.
+    pub fn load_any() -> Result<Self> {
+        Self::load(None, None, &[])
     }
 
-    /// As [`Nvrtc::load`], and first among the `packages` folders of a running Python.
-    pub fn load_with(driver_major: i32, packages: &[PathBuf]) -> Result<Self> {
-        let mut too_new = None;
+    /// Finds an NVRTC whose code the `driver` of this CUDA version can load on a card of this `architecture`, looking
+    /// first among the `packages` folders of a running Python. One that knows the card comes before any that does not.
+    pub(crate) fn load(driver: Option<Version>, architecture: Option<u32>, packages: &[PathBuf]) -> Result<Self> {
+        let (mut through_ptx, mut unfit) = (None, None);
         for nvrtc in locate::candidates(packages).iter().filter_map(|path| Self::open(path)) {
-            match nvrtc.version.0 {
-                ..12 => {}
-                major if major > driver_major => too_new = Some(major),
-                _ => return Ok(nvrtc),
+            match target::choose(nvrtc.version, &nvrtc.architectures, driver, architecture) {
+                Ok(Some(Target::Ptx(_))) => through_ptx = through_ptx.or(Some(nvrtc)),
+                Ok(_) => return Ok(nvrtc),
+                Err(problem) => unfit = unfit.or(Some(problem)),
             }
         }
-        let problem = match (too_new, std::env::var(locate::OVERRIDE).ok().filter(|path| !path.is_empty())) {
-            (Some(major), _) => format!("is version {major}, too new for this CUDA {driver_major} driver"),
+        if let Some(nvrtc) = through_ptx {
+            return Ok(nvrtc);
+        }
+        let problem = match (unfit, std::env::var(locate::OVERRIDE).ok().filter(|path| !path.is_empty())) {
+            (Some(problem), _) => problem,
             (None, Some(path)) => format!("was not found at {}={path}", locate::OVERRIDE),
             (None, None) => "was not found".to_owned(),
         };
-        let package = if driver_major == 12 { "nvidia-cuda-nvrtc-cu12" } else { "\"nvidia-cuda-nvrtc==13.*\"" };
+        let package = match driver {
+            Some((12, minor)) => format!("\"nvidia-cuda-nvrtc-cu12==12.{minor}.*\""),
+            _ => "\"nvidia-cuda-nvrtc==13.*\"".to_owned(),
+        };
         let message = format!(
             "NVRTC, which compiles the GPU kernels, {problem}; get it with `pip install {package}` or the CUDA \
              toolkit, or set {} to the library's path",
@@ -92,8 +104,8 @@ impl Nvrtc {
         Err(Error::new(ErrorKind::Unavailable, message))
     }
 
-    /// The library is never unloaded, which keeps the function pointers valid.
-    fn open(path: &Path) -> Option<Self> {
+    /// The library at `path`. It is never unloaded, which keeps the function pointers valid.
+    pub fn open(path: &Path) -> Option<Self> {
         // NVRTC opens its builtins by bare name, which finds pip's copy only if that is loaded already.
         let builtins = if cfg!(windows) { "nvrtc-builtins64" } else { "libnvrtc-builtins.so." };
         let beside = path.parent().map(|folder| locate::entries_starting_with(folder, builtins));
@@ -105,8 +117,15 @@ impl Nvrtc {
             let version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int = *library.get("nvrtcVersion").ok()?;
             let (mut major, mut minor) = (0, 0);
             version(&mut major, &mut minor);
+            type GetInts = unsafe extern "C" fn(*mut c_int) -> c_int;
+            let mut count = 0;
+            library.get::<GetInts>("nvrtcGetNumSupportedArchs").ok()?(&mut count);
+            let mut architectures = vec![0_u32; count as usize];
+            library.get::<GetInts>("nvrtcGetSupportedArchs").ok()?(architectures.as_mut_ptr().cast());
             Some(Self {
                 version: (major, minor),
+                architectures,
+                ptx: (*library.get("nvrtcGetPTXSize").ok()?, *library.get("nvrtcGetPTX").ok()?),
                 path: path.to_owned(),
                 create: *library.get("nvrtcCreateProgram").ok()?,
                 destroy: *library.get("nvrtcDestroyProgram").ok()?,
@@ -129,11 +148,11 @@ impl Nvrtc {
         self.compile_with(&OPTIONS, program, entry, architecture, cache)
     }
 
-    /// Fails unless `entry` compiles to machine code. From NVRTC 13 on it optimizes less, since nothing will run the
-    /// code, which makes an unrolled kernel ten times quicker to check.
+    /// Fails unless `entry` compiles to machine code. It optimizes less, since nothing will run the code, which makes an
+    /// unrolled kernel many times quicker to check.
     pub fn check(&self, program: &Program, entry: &str, architecture: u32, cache: &DiskCache) -> Result<()> {
-        let options: Vec<_> =
-            OPTIONS.into_iter().chain((self.version.0 >= 13).then_some("--Ofast-compile=mid")).collect();
+        let quick = if self.version.0 >= 13 { "--Ofast-compile=mid" } else { "--device-debug" };
+        let options = [OPTIONS[0], quick];
         self.compile_with(&options, program, entry, architecture, cache).map(drop)
     }
 
@@ -163,7 +182,10 @@ impl Nvrtc {
 
     fn compile_uncached(&self, options: &[&str], program: &Program, entry: &str, architecture: u32) -> Result<Cubin> {
         let headers = headers_of(program);
-        let target = format!("--gpu-architecture=sm_{architecture}");
+        let (target, image) = match Target::for_card(&self.architectures, architecture) {
+            Some(Target::Ptx(older)) => (format!("--gpu-architecture=compute_{older}"), self.ptx),
+            _ => (format!("--gpu-architecture=sm_{architecture}"), self.cubin),
+        };
         let own = Strings::new(program, [program.text(), program.name(), entry])?;
         let texts = Strings::new(program, headers.iter().map(|header| header.text()))?;
         let names = Strings::new(program, headers.iter().map(|header| header.name()))?;
@@ -190,7 +212,7 @@ impl Nvrtc {
                 && (self.compile)(handle, options.pointers.len() as c_int, options.as_ptr()) == 0
                 && (self.lowered_name)(handle, expression, &mut symbol) == 0;
             let result = if compiled {
-                Ok(Cubin { symbol: CStr::from_ptr(symbol).to_owned(), image: fetch(handle, self.cubin) })
+                Ok(Cubin { symbol: CStr::from_ptr(symbol).to_owned(), image: fetch(handle, image) })
             } else {
                 let (log, (major, minor)) = (fetch(handle, self.log), self.version);
                 let message = format!(

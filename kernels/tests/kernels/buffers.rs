@@ -159,3 +159,21 @@ fn lent_memory_is_written_in_place_and_never_freed() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_upload_is_done_with_its_source_when_it_returns() -> Result<()> {
+    for device in devices() {
+        // Together they go round a GPU's staging memory several times, and the last passes it by.
+        let sizes = (0..60).map(|round| 1 + round * 1000).chain([300_000]);
+        let mut source = Vec::new();
+        let upload = |len: usize| {
+            source.clear();
+            source.resize(len, len as u32);
+            device.upload(&source)
+        };
+        for buffer in sizes.map(upload).collect::<Result<Vec<_>>>()? {
+            assert_eq!(buffer.to_vec()?, vec![buffer.len() as u32; buffer.len()], "on {device}");
+        }
+    }
+    Ok(())
+}

@@ -88,3 +88,12 @@ fn the_key_covers_headers_entry_and_architecture() -> Result<()> {
     assert_eq!(files(&folder).len(), 4);
     Ok(())
 }
+
+#[test]
+fn a_card_newer_than_nvrtc_gets_ptx() -> Result<()> {
+    let (Some(nvrtc), (_folder, cache)) = (nvrtc(), empty_cache()) else { return Ok(()) };
+    let compiled = nvrtc.compile(&ONE, "set<int>", 990, &cache)?;
+    let text = std::ffi::CStr::from_bytes_with_nul(&compiled.image).unwrap().to_str().unwrap();
+    assert!(text.contains(&format!(".entry {}", compiled.symbol.to_str().unwrap())), "{text}");
+    Ok(())
+}

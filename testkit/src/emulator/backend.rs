@@ -42,6 +42,7 @@ impl Machine {
             queue: (usize::MAX, MACHINES.fetch_add(1, Relaxed)),
             // So few that grid-stride loops go round on small inputs.
             multiprocessors: 2,
+            memory: settings.memory,
             max_shared_bytes: if settings.architecture == 90 { 227 << 10 } else { 64 << 10 },
         };
         let memory = Memory::new(settings.memory);

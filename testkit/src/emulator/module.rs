@@ -16,8 +16,20 @@ pub(super) const ARCHITECTURES: [u32; 2] = [75, 90];
 
 /// NVRTC of any version, since no driver has to load its code.
 pub(crate) fn load_nvrtc() -> Result<&'static Nvrtc> {
-    static NVRTC: LazyLock<Result<Nvrtc>> = LazyLock::new(|| Nvrtc::load(i32::MAX));
+    static NVRTC: LazyLock<Result<Nvrtc>> = LazyLock::new(Nvrtc::load_any);
     NVRTC.as_ref().map_err(Clone::clone)
+}
+
+/// The library that `NEARKIN_OLD_NVRTC` names, if it is set.
+fn old_nvrtc() -> Result<Option<&'static Nvrtc>> {
+    static NVRTC: LazyLock<Result<Option<Nvrtc>>> = LazyLock::new(|| {
+        let open = |path: std::ffi::OsString| {
+            let message = format!("NEARKIN_OLD_NVRTC is {path:?}, which is no NVRTC library");
+            Nvrtc::open(path.as_ref()).ok_or_else(|| Error::new(ErrorKind::Unavailable, message))
+        };
+        std::env::var_os("NEARKIN_OLD_NVRTC").map(open).transpose()
+    });
+    NVRTC.as_ref().map(Option::as_ref).map_err(Clone::clone)
 }
 
 /// Mirrors `Signature` in calls.hpp.
@@ -51,6 +63,10 @@ impl Module {
                 for architecture in ARCHITECTURES {
                     nvrtc.check(program, entry, architecture, &DiskCache::from_environment())?;
                 }
+            }
+            if let Some(nvrtc) = old_nvrtc()? {
+                // Its code has all the newer instructions.
+                nvrtc.check(program, entry, ARCHITECTURES[1], &DiskCache::from_environment())?;
             }
             Self::load(entry, compiler.compile(program, entry, architecture)?)
         };

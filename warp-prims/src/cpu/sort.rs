@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::Result;
+use nearkin_kernels::internal::{DisjointSlice, Task};
 use rayon::prelude::*;
 
 use crate::SortKey;
@@ -100,9 +101,16 @@ fn differences<K: SortKey>(keys: &[K], from: K) -> K {
     keys.iter().fold(K::zero(), |bits, &key| bits | (key ^ from))
 }
 
-/// Sorts `data`, which has fewer than 2^32 pairs. `spare` has the same length.
-pub(crate) fn sort<K: SortKey, V: Carried>(data: Pairs<K, V>, spare: Pairs<K, V>, bits: Range<u32>) {
-    sort_parallel(data, spare, mask_of(bits), false, &mut Vec::new());
+/// Sorts `data`, which has fewer than 2^32 pairs. `spare` has the same length. Once `task` is stopped, each stretch
+/// counts as sorted, so every pair still finds its way back.
+pub(crate) fn sort<K: SortKey, V: Carried>(
+    data: Pairs<K, V>,
+    spare: Pairs<K, V>,
+    bits: Range<u32>,
+    task: &Task,
+) -> Result<()> {
+    sort_parallel(data, spare, mask_of(bits), false, &mut Vec::new(), task);
+    task.check()
 }
 
 /// Sorts `from` by the bits of `mask`. The result is in `other` if `ends_in_other`, and otherwise in `from`.
@@ -112,12 +120,16 @@ fn sort_parallel<K: SortKey, V: Carried>(
     mask: K,
     ends_in_other: bool,
     counters: &mut Vec<u32>,
+    task: &Task,
 ) {
     let len = from.keys.len();
+    let mask = if task.check().is_ok() { mask } else { K::zero() };
     if len < PARALLEL_LEN {
         // Writing `other` in order brings it into the cache far faster than the split's scattered writes would.
         other.copy_from(&from);
-        return sort_serial(from, other, mask, ends_in_other, counters);
+        sort_serial(from, other, mask, ends_in_other, counters);
+        // A stop is for the next stretch to find.
+        return drop(task.advance(len));
     }
     let chunk = len.div_ceil(rayon::current_num_threads() * TASKS_PER_THREAD).max(super::CHUNK);
     let first = from.keys[0];
@@ -132,7 +144,7 @@ fn sort_parallel<K: SortKey, V: Carried>(
     let sizes = split_parallel(&from, &mut other, digit, chunk);
     let bins: Vec<_> = sizes.into_iter().map(|size| (other.take_front(size), from.take_front(size))).collect();
     bins.into_par_iter().for_each_init(Vec::new, |counters, (bin, spare)| {
-        sort_parallel(bin, spare, digit.below(varying), !ends_in_other, counters);
+        sort_parallel(bin, spare, digit.below(varying), !ends_in_other, counters, task);
     });
 }
 

@@ -37,6 +37,7 @@ fn lay_out<V>(count: usize) -> Result<(&'static str, Layout, Grid)> {
 /// `out` is as long as `indices`, and all three are on one GPU.
 pub(crate) fn gather<V: Pod>(source: &Buffer<V>, indices: &Buffer<u32>, out: &mut Buffer<V>) -> Result<()> {
     let fault = out.arm_fault_slot(describe_gather)?;
+    out.inherit_fault(source).and_then(|()| out.inherit_fault(indices))?;
     // SAFETY: `out` has room for a value for each index.
     unsafe { gather_to(source, indices, out.address(), fault) }
 }
@@ -64,8 +65,9 @@ pub(crate) fn scatter<V: Pod>(
     marks: Marks,
 ) -> Result<()> {
     let (word, layout, grid) = lay_out::<V>(indices.len())?;
-    let (source, seen) = (source.map_or(0, Buffer::address), out.address() + marks.offset as u64);
     let fault = out.arm_fault_slot(describe_permutation)?;
+    source.map_or(Ok(()), |source| out.inherit_fault(source)).and_then(|()| out.inherit_fault(indices))?;
+    let (source, seen) = (source.map_or(0, Buffer::address), out.address() + marks.offset as u64);
     let device = indices.device();
     // SAFETY: the arguments match, the marks lie within `out`, and the kernel checks each index before it writes.
     unsafe {

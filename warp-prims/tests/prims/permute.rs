@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use nearkin_testkit::{Rng, devices, proptest_config};
 use nearkin_warp_prims::internal::{gather_in_place, oracle};
-use nearkin_warp_prims::{Buffer, Device, Pod, Result, gather, invert_permutation, scatter};
+use nearkin_warp_prims::{Buffer, Device, Pod, Result, Scanner, Sorter, gather, invert_permutation, scatter};
 use proptest::prelude::*;
 
 use crate::support::assert_same;
@@ -92,4 +92,39 @@ proptest! {
             prop_assert_eq!(&outcomes(&device)?, &on_cpu, "on {}", device);
         }
     }
+}
+
+#[test]
+fn a_bad_index_fails_whatever_is_computed_from_the_gather() -> Result<()> {
+    type Step = fn(&mut Buffer<u32>, &Buffer<u32>, &mut Buffer<u32>) -> Result<()>;
+    let steps: [Step; 9] = [
+        |bad, good, out| gather(bad, good, out),
+        |bad, good, out| gather(good, bad, out),
+        |bad, good, out| scatter(bad, good, out),
+        |bad, good, out| scatter(good, bad, out),
+        |bad, _, out| invert_permutation(bad, out),
+        |bad, _, out| Scanner::new(bad.device()).inclusive_sum(bad, out),
+        |bad, _, out| Sorter::new(bad.device()).sort_with_order(bad, out, 0..32),
+        |bad, _, out| out.write(&[0; 3]).and_then(|()| Sorter::new(bad.device()).sort_pairs(bad, out, 0..32)),
+        |bad, good, out| {
+            gather_in_place(bad, good, &mut Buffer::new(good.device()))?;
+            bad.try_clone().map(|copy| *out = copy)
+        },
+    ];
+    for device in devices() {
+        let (good, indices) = (device.upload(&[2, 0, 1])?, device.upload(&[0, 7, 2])?);
+        for (number, step) in steps.iter().enumerate() {
+            let (mut bad, mut next) = (Buffer::new(&device), Buffer::new(&device));
+            let chain = |out: &mut _| {
+                gather(&good, &indices, &mut bad)?;
+                step(&mut bad, &good, &mut next)?;
+                gather(&next, &good, out)
+            };
+            let message = outcome(&device, chain).unwrap_err().to_string();
+            assert!(message.contains("position 1 is out of range; every index"), "{number} on {device}: {message}");
+            gather(&good, &good, &mut bad).and_then(|()| step(&mut bad, &good, &mut next))?;
+            next.check()?;
+        }
+    }
+    Ok(())
 }

@@ -156,3 +156,19 @@ proptest! {
         check_order(&(0..len).map(key).collect::<Vec<_>>(), begin..end)?;
     }
 }
+
+#[test]
+fn a_stopped_sort_keeps_each_key_with_its_value() -> Result<()> {
+    let stopper = nearkin_testkit::Stopper::new(&Device::cpu());
+    let (device, mut rng) = (stopper.device(), Rng::new(1));
+    let keys: Vec<u64> = (0..200_000).map(|_| rng.next_u64()).collect();
+    let (values, mut sorter) = (keys.iter().map(|&key| [key; 2]).collect::<Vec<_>>(), Sorter::new(device));
+    let stops = stopper.stop_in_turn(|| {
+        let (mut keys, mut values) = (device.upload(&keys)?, device.upload(&values)?);
+        let sorted = sorter.sort_pairs(&mut keys, &mut values, 0..64);
+        assert!(keys.as_slice()?.iter().zip(values.as_slice()?).all(|(&key, &value)| value == [key; 2]));
+        sorted.and_then(|()| keys.to_vec())
+    })?;
+    assert!(stops > 5);
+    Ok(())
+}
