@@ -200,3 +200,10 @@ pub struct Watch {
     words: u64,
     ticket: u64,
 }
+
+impl Watch {
+    /// Whether a kernel that gets it can be stopped.
+    pub fn is_active(&self) -> bool {
+        self.words != 0
+    }
+}

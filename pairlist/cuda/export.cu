@@ -49,7 +49,8 @@ template <class T>
 __global__ void __launch_bounds__(WARP_SIZE)
     list_live(const __grid_constant__ Scene<T> scene, const __grid_constant__ Rows rows) {
     Lister<T> lister = {scene, rows, scene.entries[blockIdx.x].shift, rows.starts ? rows.starts[blockIdx.x] : 0};
-    Sweep<Lister<T>>(scene, nullptr, nullptr, lister).run(blockIdx.x);
+    if (blockIdx.x % 1024 == 0 && lane_index() == 0) scene.watch.report(blockIdx.x, gridDim.x);
+    if (!scene.watch.warp_is_stopped()) Sweep<Lister<T>>(scene, nullptr, nullptr, lister).run(blockIdx.x);
     if (!rows.starts && lane_index() == 0) rows.counts[blockIdx.x] = lister.next;
 }
 
@@ -58,11 +59,11 @@ template <class T>
 __global__ void list_excluded(const __grid_constant__ Scene<T> scene, const __grid_constant__ Rows rows, u64 entries) {
     if (thread_in_grid() >= scene.exclusion_rows) return;
     u32 atom = thread_in_grid(), slot = scene.slots[atom], count = 0;
-    scene.for_each_excluded(slot, [&](const Partner& partner, u32 other, Vec3<T>) {
-        if (other < atom) return;
+    scene.for_each_excluded(slot, [&](const Excluded<T>& other) {
+        if (other.atom < atom || !other.is_in_range) return;
         if (rows.starts)
-            rows.write(rows.starts[entries + atom] + count, atom, other,
-                       scene.given_shift(slot, partner.slot, partner.shift));
+            rows.write(rows.starts[entries + atom] + count, atom, other.atom,
+                       scene.given_shift(slot, other.slot, other.shift));
         count++;
     });
     if (!rows.starts) rows.counts[entries + atom] = count;

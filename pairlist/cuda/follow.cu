@@ -92,29 +92,6 @@ __global__ void __launch_bounds__(THREADS, BLOCKS)
     raise(&scene.status->moved[1], since_prune, scratch);
 }
 
-// The shift to the nearest image of the atom in slot `to` from that in slot `from`. Among equals it is the first tried.
-template <class T>
-__device__ inline Vec3<i32> nearest_shift(const Scene<T>& scene, u32 from, u32 to) {
-    const Lattice& lattice = scene.lattice;
-    Vec3<double> plain =
-        pair_vector(load_record(scene.points + from).position, load_record(scene.points + to).position);
-    Vec3<double> fractions = lattice.fractions(plain), inverse = lattice.inverse_height;
-    Vec3<i32> rounded = {-__double2int_rn(fractions.x), -__double2int_rn(fractions.y), -__double2int_rn(fractions.z)};
-    Vec3<i32> best = lattice.shift_of(rounded);
-    double least = length2(plain + lattice.offset(best));
-
-    // No other image is within half of the cell's least height.
-    double thinnest = fmax(fmax(inverse.x, inverse.y), inverse.z);
-    if (least * thinnest * thinnest < 0.25) return best;
-    ImageRange around = {rounded - Vec3<i32>{1, 1, 1}, rounded + Vec3<i32>{1, 1, 1}};
-    for (u32 number = 0; number < 27; number++) {
-        Vec3<i32> shift = lattice.shift_of(around[number]);
-        double distance2 = length2(plain + lattice.offset(shift));
-        if (distance2 < least) least = distance2, best = shift;
-    }
-    return best;
-}
-
 // Launch:   a thread for each slot, in whole warps.
 // Requires: `used` is zero.
 // Writes:   `partner_rows`, and `partners` with each block's rows together. The two entries of one exclusion have
@@ -134,9 +111,21 @@ __global__ void find_partners(const __grid_constant__ Scene<T> scene, u32 slots,
 
     for (u32 k = 0; k < count; k++) {
         u32 other = scene.slots[scene.excluded_atoms[from + k]];
-        Vec3<i32> shift = nearest_shift(scene, min(slot, other), max(slot, other));
-        scene.partners[first + k] = {other, shift * (slot < other ? 1 : -1)};
+        // Most exclusions are bonds, which no rounding could take to another image.
+        Vec3<T> plain = load_record(scene.points + other).position - load_record(scene.points + slot).position;
+        bool is_bond = length2(plain) < scene.reach(scene.half_spacing).sure;
+        scene.partners[first + k] = {other, is_bond ? Vec3<i32>{0, 0, 0} : scene.nearest_shift(slot, other)};
     }
+}
+
+// Launch: a thread for each atom's slot.
+// Writes: the status's `has_stale_mask`, if that holds.
+template <class T>
+__global__ void check_partners(const __grid_constant__ Scene<T> scene) {
+    if (thread_in_grid() >= scene.count) return;
+    scene.for_each_excluded(thread_in_grid(), [&](const Excluded<T>& excluded) {
+        if (excluded.has_changed && excluded.is_in_range) atomicMax(&scene.status->has_stale_mask, 1ull);
+    });
 }
 
 // Launch: a thread for each slot.

@@ -162,16 +162,25 @@ __device__ inline double excluded_term(const Constants& constants, double distan
 
 // Launch: a block for each super-cluster, with a thread for each slot.
 // Writes: the forces of each slot's excluded pairs in `sums`, and WITH_TOTALS their part of `totals`; zero in
-// `tickets`.
+//         `tickets`; in `fault` and the status, two charges that the reaction field has no term for.
 template <class T, Electrostatics ELECTROSTATICS, bool WITH_TOTALS>
 __global__ void __launch_bounds__(SUPER_CLUSTER, WITH_TOTALS ? 8 : 24)
     begin_forces(const __grid_constant__ Scene<T> scene, const __grid_constant__ Constants constants,
-                 const Parameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* tickets) {
+                 const Parameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* tickets, u64* fault) {
     u32 slot = thread_in_grid();
     Vec3<T> force = {0, 0, 0};
     double own_totals[TOTALS] = {};
-    auto add_excluded = [&](const Partner& partner, u32, Vec3<T> vector) {
-        double charges = double(parameters[slot].charge) * parameters[partner.slot].charge, energy;
+    auto add_excluded = [&](const Excluded<T>& other) {
+        double charges = double(parameters[slot].charge) * parameters[other.slot].charge, energy;
+        if (ELECTROSTATICS == Electrostatics::ReactionField && !other.is_in_range) {
+            u32 atom = scene.order[slot];
+            if (charges == 0 || other.atom < atom) return;
+            u64 both = u64(atom) << GAP_BITS | min(other.atom - atom, (1u << GAP_BITS) - 1);
+            record_fault(fault, EXCLUDED_BEYOND_CUTOFF, both);
+            record_fault(&scene.status->force_fault, EXCLUDED_BEYOND_CUTOFF, both);
+            return;
+        }
+        Vec3<T> vector = other.vector;
         double force_over_r = charges * excluded_term<ELECTROSTATICS>(constants, length2(vector), energy);
         force = force - vector * T(force_over_r);
         own_totals[EXCLUDED] += 0.5 * charges * energy;

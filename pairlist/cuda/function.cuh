@@ -77,10 +77,13 @@ __global__ void begin_function(const __grid_constant__ Scene<T> scene,
     u32 slot = thread_in_grid();
     if (slot >= slots) return;
     SumRow<T, F::OUTPUTS> row = {};
-    scene.for_each_excluded(slot, [&](const Partner& partner, u32 other, Vec3<T> vector) {
-        Fields of_i = F::HAS_FIELDS ? fields[slot] : Fields{}, of_j = F::HAS_FIELDS ? fields[partner.slot] : Fields{};
+    scene.for_each_excluded(slot, [&](const Excluded<T>& other) {
+        if (!other.is_in_range) return;
+        Fields of_i = F::HAS_FIELDS ? fields[slot] : Fields{}, of_j = F::HAS_FIELDS ? fields[other.slot] : Fields{};
         T outputs[F::OUTPUTS] = {};
-        F::call(parameters, {scene.order[slot], other, vector, length2(vector), of_i, of_j, true, tables}, outputs);
+        Vec3<T> vector = other.vector;
+        F::call(parameters, {scene.order[slot], other.atom, vector, length2(vector), of_i, of_j, true, tables},
+                outputs);
 #pragma unroll
         for (int k = 0; k < F::OUTPUTS; k++) row.of[k] += outputs[k];
     });

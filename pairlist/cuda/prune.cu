@@ -39,6 +39,8 @@ __device__ inline T least_distance2(const Point<T>* cluster, const Point<T>* qua
 template <class T, bool IS_FRESH>
 __global__ void __launch_bounds__(WARP_SIZE) prune(const __grid_constant__ Scene<T> scene, u64 part, u64 parts) {
     __shared__ Scratch<T> scratch;
+    if (blockIdx.x % 1024 == 0 && lane_index() == 0) scene.watch.report(blockIdx.x, gridDim.x);
+    if (scene.watch.warp_is_stopped()) return;
     Entry entry = load_record(scene.entries + part + blockIdx.x * parts);
     Item items[ITEMS_PER_LANE];
     u32 wanted = 0;  // a byte for each of the lane's items

@@ -9,7 +9,8 @@ constexpr u32 CLUSTERS = SUPER_CLUSTER / CLUSTER, QUADS = SUPER_CLUSTER / QUAD; 
 constexpr u32 MAX_ITEMS = 128;
 
 // Mirrors fault.rs.
-constexpr u8 TOO_FAR = 2, FORCE_NOT_FINITE = 3;
+constexpr u8 TOO_FAR = 2, FORCE_NOT_FINITE = 3, EXCLUDED_BEYOND_CUTOFF = 4;
+constexpr u32 GAP_BITS = 24;
 
 struct alignas(16) Entry {
     u64 first_item;
@@ -40,7 +41,7 @@ struct alignas(16) Wrap {
 struct Status {
     u64 position_fault, force_fault;
     double rounding, spread, moved[2];
-    u64 entries, items, masks;
+    u64 has_stale_mask, entries, items, masks;
 };
 
 // Mirrors reach.rs.
@@ -65,13 +66,27 @@ __device__ inline T length2(Vec3<T> v) {
 }
 
 __device__ inline bool operator==(Vec3<i32> a, Vec3<i32> b) { return a.x == b.x && a.y == b.y && a.z == b.z; }
+__device__ inline bool comes_before(Vec3<i32> a, Vec3<i32> b) {
+    return a.x != b.x ? a.x < b.x : a.y != b.y ? a.y < b.y : a.z < b.z;
+}
 __device__ inline bool is_zero(Vec3<i32> shift) { return (shift.x | shift.y | shift.z) == 0; }
+
+// The nearest image of the other atom of an exclusion.
+template <class T>
+struct Excluded {
+    u32 slot, atom;
+    Vec3<i32> shift;
+    Vec3<T> vector;
+    bool is_in_range;  // within the cutoff
+    bool has_changed;  // since the build
+};
 
 // Mirrors gpu/scene.rs. state.rs explains the arrays.
 template <class T>
 struct Scene {
     Lattice lattice;
-    double cutoff, inner, outer, shift_rounding;
+    double cutoff, inner, outer, shift_rounding, half_spacing;
+    Watch watch;
     u32 *order, *slots;
     Point<T>*given, *points, *at_build, *at_prune;
     Wrap* wraps;
@@ -83,6 +98,7 @@ struct Scene {
     PairMask* masks;
     Status* status;
     u32 count, exclusion_rows;
+    u64 masks_every_image;
 
     __device__ Reach<T> reach(double radius) const { return {radius, 3 * status->rounding + shift_rounding}; }
 
@@ -96,33 +112,64 @@ struct Scene {
         return shift - load_record(wraps + j).shift + load_record(wraps + i).shift;
     }
 
-    // Whether a pair of slots is within the cutoff, by the pair formula.
-    __device__ bool is_pair(u32 i, u32 j, Vec3<i32> shift) const {
+    // The distance of a pair of slots, by the pair formula.
+    __device__ double distance(u32 i, u32 j, Vec3<i32> shift) const {
         Vec3<T> from = load_record(given + i).position, to = load_record(given + j).position;
-        return pair_length(lattice.vector(from, to, given_shift(i, j, shift))) < cutoff;
+        return pair_length(lattice.vector(from, to, given_shift(i, j, shift)));
+    }
+
+    __device__ bool is_pair(u32 i, u32 j, Vec3<i32> shift) const { return distance(i, j, shift) < cutoff; }
+
+    // The shift to the nearest image of slot j from slot i. Among equals it is the least from the lower atom.
+    __device__ __noinline__ Vec3<i32> nearest_shift(u32 i, u32 j) const {
+        bool is_turned = order[i] > order[j];
+        u32 from = is_turned ? j : i, to = is_turned ? i : j;
+        auto fractions = [&](u32 slot) {
+            return lattice.fractions(convert<double>(load_record(points + slot).position));
+        };
+        Vec3<double> back = fractions(from) - fractions(to);
+        Vec3<i32> rounded = {__double2int_rn(back.x), __double2int_rn(back.y), __double2int_rn(back.z)};
+        Vec3<i32> best = lattice.shift_of(rounded);
+        double least = distance(from, to, best);
+        ImageRange around = {rounded - Vec3<i32>{1, 1, 1}, rounded + Vec3<i32>{1, 1, 1}};
+#pragma unroll 1
+        for (u32 number = 0; number < 27 && !(least < half_spacing); number++) {
+            Vec3<i32> shift = lattice.shift_of(around[number]);
+            double tried = distance(from, to, shift);
+            if (tried < least || (tried == least && comes_before(shift, best))) least = tried, best = shift;
+        }
+        return best * (is_turned ? -1 : 1);
     }
 
     // The slot's entries of `partners` are from .x up to .y.
     __device__ uint2 partners_of(u32 slot) const { return exclusion_rows ? partner_rows[slot] : uint2{0, 0}; }
 
-    // Calls `visit(partner, other, vector)` for each exclusion of the atom in `slot` that is within the cutoff.
+    // Calls `visit(excluded)` with the nearest image of each exclusion of the atom in `slot`.
     template <class Visit>
     __device__ void for_each_excluded(u32 slot, Visit visit) const {
         uint2 row = partners_of(slot);
         if (row.x == row.y) return;
         Reach<T> bounds = reach(cutoff);
+        T surely_nearest2 = reach(half_spacing).sure;
         Vec3<T> own = load_record(points + slot).position;
         for (u32 k = row.x; k < row.y; k++) {
             Partner partner = load_record(partners + k);
             Point<T> other = load_record(points + partner.slot);
             Vec3<T> vector = other.position - (own - offset(partner.shift));
+            bool has_changed = false;
+            if (!(length2(vector) < surely_nearest2)) {
+                Vec3<i32> nearest = nearest_shift(slot, partner.slot);
+                has_changed = !(nearest == partner.shift), partner.shift = nearest;
+                vector = other.position - (own - offset(nearest));
+            }
             T distance2 = length2(vector);
-            if (distance2 < bounds.sure || (distance2 <= bounds.maybe && is_pair(slot, partner.slot, partner.shift)))
-                visit(partner, other.tag, vector);
+            bool is_in_range =
+                distance2 < bounds.sure || (distance2 <= bounds.maybe && is_pair(slot, partner.slot, partner.shift));
+            visit(Excluded<T>{partner.slot, other.tag, partner.shift, vector, is_in_range, has_changed});
         }
     }
 };
 
-static_assert(sizeof(Entry) == 32 && sizeof(Item) == 8 && sizeof(Status) == 72, "layout.rs");
+static_assert(sizeof(Entry) == 32 && sizeof(Item) == 8 && sizeof(Status) == 80, "layout.rs");
 
 }  // namespace nearkin

@@ -93,7 +93,8 @@ class EntryWriter {
             uint2 row = scene.partners_of(slot);
             for (u32 k = row.x; warp_any(k < row.y); k++) {
                 Partner partner = k < row.y ? load_record(scene.partners + k) : Partner{~0u, shift};
-                bool may_be_here = partner.slot / QUAD - lowest <= highest - lowest && partner.shift == shift &&
+                bool may_be_here = partner.slot / QUAD - lowest <= highest - lowest &&
+                                   (scene.masks_every_image || partner.shift == shift) &&
                                    (partner.slot > slot || !is_zero(shift));
                 for (u32 lanes = warp_ballot(may_be_here); lanes; lanes &= lanes - 1) {
                     u32 lane = __ffs(lanes) - 1;
@@ -219,6 +220,12 @@ __global__ void __launch_bounds__(WARP_SIZE, 24)
         u32 number = first + lane_index() * plan.slices;
         Vec3<i32> shift = scene.lattice.shift_of(images[min(number, images.count() - 1)]);
         bool is_near = number < images.count() && length2(moved_back(whole, scene.offset(shift)).gap(root)) <= reach2;
+        if (blockIdx.x % 64 == 0 && lane_index() == 0) {
+            // Either the blocks are many and short, or all run at once through many images.
+            bool are_many = plan.slices == 1;
+            scene.watch.report(are_many ? blockIdx.x : first, are_many ? gridDim.x : images.count());
+        }
+        if (scene.watch.warp_is_stopped()) return;
         for (u32 lanes = warp_ballot(is_near); lanes; lanes &= lanes - 1) {
             u32 lane = __ffs(lanes) - 1;
             // Of two opposite images, the super-cluster meets itself in the later.

@@ -64,9 +64,15 @@ class Sweep {
     }
 
     // Runs entries as `tickets`, which starts at zero, hands them out. A block for each entry would leave a fifth of
-    // the warps' places empty.
+    // the warps' places empty. A stopped sweep leaves `tickets` below `entries`.
     __device__ void run_all(u32 entries, u32* tickets) {
-        auto next = [&] { return warp_or(lane_index() == 0 ? atomicAdd(tickets, 1u) : 0); };
+        auto claim = [&] {
+            if (scene.watch.is_stopped()) return entries;
+            u32 number = atomicAdd(tickets, 1u);
+            if (number % 1024 == 0) scene.watch.report(number, entries);
+            return number;
+        };
+        auto next = [&] { return warp_or(lane_index() == 0 ? claim() : 0); };
         for (u32 number = next(); number < entries; number = next()) run(number);
     }
 

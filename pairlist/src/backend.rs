@@ -47,6 +47,9 @@ pub(crate) trait Backend<T>: Debug + Send + Sync {
     /// Writes the exclusions' `partners`.
     fn find_partners(&mut self, state: &mut State<T>) -> Result<()>;
 
+    /// Sets the status's `has_stale_mask` if that holds now.
+    fn check_partners(&mut self, state: &mut State<T>) -> Result<()>;
+
     /// Sizes and writes the tiles, with three equal masks, for the images from `-images` to `images` of the reduced cell.
     fn search(&mut self, state: &mut State<T>, images: [i32; 3]) -> Result<()>;
 

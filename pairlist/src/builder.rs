@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use nearkin_kernels::internal::collect;
 use nearkin_kernels::{Device, Positions, Real, Result};
 use nearkin_sfc::Domain;
 
@@ -19,7 +20,8 @@ pub struct PairListBuilder<T> {
     radii: Radii,
     domain: Domain<3>,
     schedule: Schedule,
-    exclusions: Vec<[u32; 2]>,
+    /// Or why there was no room for a copy.
+    exclusions: Result<Vec<[u32; 2]>>,
     real: PhantomData<T>,
 }
 
@@ -31,7 +33,7 @@ impl<T: Real> PairList<T> {
             radii: Radii::around(cutoff),
             domain: Domain::open(),
             schedule: Schedule::default(),
-            exclusions: Vec::new(),
+            exclusions: Ok(Vec::new()),
             real: PhantomData,
         }
     }
@@ -56,10 +58,9 @@ impl<T: Real> PairListBuilder<T> {
 
     /// Pairs of atoms that do not interact as others do, in either order. Repeats, and an atom with itself, are ignored.
     ///
-    /// Only one periodic image of a pair is excluded, the nearest at the last build, so a small cell gives the forces of
-    /// its supercell.
+    /// Of a pair's periodic images only the nearest is excluded, so a small cell gives the forces of its supercell.
     pub fn exclusions(self, pairs: &[[u32; 2]]) -> Self {
-        Self { exclusions: pairs.to_vec(), ..self }
+        Self { exclusions: collect(pairs.iter().copied()), ..self }
     }
 
     /// A freshly pruned list of `positions`. It waits.
@@ -72,7 +73,8 @@ impl<T: Real> PairListBuilder<T> {
         let positions = positions.into();
         self.radii.check()?;
         self.schedule.check()?;
-        let exclusions = Exclusions::new(&self.device, &self.exclusions, positions.len())?;
+        let pairs = self.exclusions.as_ref().map_err(Clone::clone)?;
+        let exclusions = Exclusions::new(&self.device, pairs, positions.len())?;
         let steps = Steps::new(State::new(&self.device, self.radii, exclusions)?, self.schedule.0);
         let mut list = PairList::unbuilt(steps, self.domain);
         list.update(positions)?;

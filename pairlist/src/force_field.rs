@@ -67,7 +67,8 @@ impl<'a> LennardJones<'a> {
     }
 }
 
-/// The energy `constant * qi * qj * law(r)` of each pair. For an excluded pair within the cutoff it has `law(r) - 1 / r`.
+/// The energy `constant * qi * qj * law(r)` of each pair. For an excluded pair it has `law(r) - 1 / r`: under
+/// Ewald's law at any distance. Under the reaction field, two excluded charges beyond the cutoff are an error.
 ///
 /// `constant` is 1 / (4 pi eps0 eps_r): in a vacuum, 138.93545764438198 for nm, kJ/mol and elementary charges.
 #[derive(Clone, Copy, Debug)]

@@ -94,6 +94,7 @@ impl<T: Real> PairList<T> {
             steps.backend.arrange(&steps.state, &[Column::new((&model.by_atom).into())], &mut model.by_slot)?;
             model.arranged_for = Some(steps.builds);
         }
-        steps.backend.forces(&mut steps.state, model, out, totals)
+        steps.backend.forces(&mut steps.state, model, out, totals)?;
+        out.inherit_fault(&self.staging)
     }
 }

@@ -50,7 +50,7 @@ pub(crate) struct Item {
 /// For each pair of a tile, the clusters in which it is *live*: in the list's half, not excluded, and with no padding.
 pub(crate) type PairMask = [u8; TILE];
 
-/// The other atom of an exclusion, and the shift to its nearest image at the build.
+/// The other atom of an exclusion, and the shift to one of its images: as stored, the nearest at the build.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub(crate) struct Partner {
@@ -71,6 +71,8 @@ pub(crate) struct Status {
     /// The largest squared distance of an atom from where the cell's strain alone would have taken it, since the build
     /// and since the last prune.
     pub moved: [f64; 2],
+    /// 1 once an excluded pair's nearest image is in range and is not the one that the build masked.
+    pub has_stale_mask: u64,
     /// What the search found, which may be more than it had room for.
     pub entries: u64,
     pub items: u64,
@@ -86,4 +88,4 @@ impl Status {
 static_assertions::assert_eq_size!(Entry, [u64; 4]);
 static_assertions::assert_eq_size!(Item, u64);
 static_assertions::assert_eq_size!(Partner, [u32; 4]);
-static_assertions::assert_eq_size!(Status, [u64; 9]);
+static_assertions::assert_eq_size!(Status, [u64; 10]);

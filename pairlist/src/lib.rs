@@ -46,6 +46,7 @@ mod model;
 mod oracle;
 mod reach;
 mod schedule;
+mod size;
 mod state;
 mod stats;
 mod steps;

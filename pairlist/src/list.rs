@@ -25,7 +25,8 @@ pub struct PairList<T> {
     /// What a pair function reads: where host arrays are copied, and its fields by slot.
     pub(crate) data: Staging<T>,
     pub(crate) fields: Buffer<u32>,
-    staging: Buffer<u8>,
+    /// Where host positions are copied. It has the fault of positions on a GPU.
+    pub(crate) staging: Buffer<u8>,
 }
 
 static_assertions::assert_impl_all!(PairList<f32>: Send, Sync);
@@ -73,6 +74,7 @@ impl<T: Real> PairList<T> {
     ) -> Result<()> {
         Resident::new(positions, &mut self.staging)
             .and_then(|positions| step(&mut self.steps, positions, lattice_of(&self.domain)))
+            .and_then(|()| if self.steps.has_waited() { self.staging.check() } else { Ok(()) })
             .inspect_err(|_| self.steps.forget())
     }
 
@@ -105,6 +107,7 @@ impl<T: Real> PairList<T> {
     /// Returns, once, the bad coordinate or force that an earlier call on a GPU met. It waits.
     pub fn check(&mut self) -> Result<()> {
         self.steps.expect_built()?;
+        self.staging.check().inspect_err(|_| self.steps.forget())?;
         self.steps.status().map(drop)
     }
 }

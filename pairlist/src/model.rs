@@ -6,7 +6,7 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::invalid;
+use nearkin_kernels::internal::{collect, filled, invalid};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::internal::Point;
 
@@ -139,7 +139,7 @@ impl<T: Real> Model<T> {
         };
         // With a cutoff of zero there are no pairs, and nothing to shift.
         let inverse_cutoff = if cutoff > 0.0 { cutoff.recip() } else { 0.0 };
-        let mut by_atom = vec![Parameters::default(); atoms];
+        let mut by_atom = filled(Parameters::default(), atoms)?;
         if let Some(term) = field.lennard_jones {
             model.set_dispersion(term.coefficients, &mut by_atom)?;
             model.constants.shift = if term.is_shifted { inverse_cutoff.powi(2) } else { 0.0 };
@@ -172,7 +172,7 @@ impl<T: Real> Model<T> {
                 check_len("types", types.len(), by_atom.len())?;
                 (self.dispersion, self.constants.types) = (Dispersion::Table, check_table::<T>(types, table)? as u32);
                 let scaled = table.iter().map(|[sigma, epsilon]| [(widening * sigma).powi(2), 12.0 * epsilon]);
-                self.table.write(&scaled.map(|entry| entry.map(T::from_f64)).collect::<Vec<_>>())?;
+                self.table.write(&collect(scaled.map(|entry| entry.map(T::from_f64)))?)?;
                 by_atom.iter_mut().zip(types).for_each(|(atom, &kind)| *atom = Point::new([T::zero(); 3], kind));
             }
         }

@@ -5,7 +5,8 @@ use nearkin_kernels::internal::invalid;
 
 /// When [`PairList::update`](crate::PairList::update) rebuilds and prunes the list.
 ///
-/// Under every schedule it rebuilds if the number of atoms or the periodic axes change, or after a failure.
+/// Under every schedule it rebuilds if the number of atoms or the periodic axes change, or after a failure. In a cell
+/// narrower than twice the outer radius, it also waits to see if an excluded pair has a new nearest image, and rebuilds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Schedule(pub(crate) Kind);
 

@@ -1,5 +1,6 @@
 //! What a list has done, what it holds, and what it has missed.
 
+use nearkin_kernels::internal::DeviceExt;
 use nearkin_kernels::{Positions, Real, Result};
 use nearkin_nbr_search::{NeighborList, Query, Search};
 use nearkin_octree::internal::Point;
@@ -56,14 +57,17 @@ impl<T: Real> PairList<T> {
     ///
     /// It runs a neighbor search of its own, so it allocates, waits, and costs a few builds.
     pub fn audit(&mut self) -> Result<u64> {
-        let (found, state) = (self.find_pairs(None)?, &self.steps.state);
+        let device = self.device().clone();
+        let task = device.task(3);
+        let (found, state) = (task.part(1, || self.find_pairs(None))?, &self.steps.state);
         let axes = [0, 1, 2].map(|axis| state.atoms.given.as_ptr().cast::<T>().wrapping_add(axis));
         let stride = size_of::<Point<T>>() / size_of::<T>();
         // SAFETY: each atom's slot holds a point, which starts with its coordinates, and the list is borrowed.
         let positions = unsafe { Positions::from_raw(&state.device, axes, stride, state.atoms.count) };
         let mut all = NeighborList::new(&state.device);
         let query = Query::within(state.radii.cutoff).counts_only();
-        Search::builder(&state.device).domain(self.domain).build(positions)?.run(&query, &mut all)?;
+        let mut search = Search::builder(&device).domain(self.domain).build(positions)?;
+        task.part(2, || search.run(&query, &mut all))?;
         Ok((all.pairs() / 2).abs_diff(found.live + found.excluded))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_kernels::internal::{BufferExt, Fault, NO_FAULT, Resident, invalid};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, Fault, NO_FAULT, Resident, invalid};
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::Octree;
 use nearkin_octree::internal::{OctreeExt, Point, check_particle_count};
@@ -12,6 +12,7 @@ use crate::backend::{self, Backend, Prune};
 use crate::fault::describe;
 use crate::layout::Status;
 use crate::schedule::{Due, Kind, Part};
+use crate::size;
 use crate::state::State;
 use crate::strain::Strain;
 
@@ -88,22 +89,50 @@ impl<T: Real> Steps<T> {
         match due {
             Due::Nothing => Ok(()),
             Due::Prune(part) => self.prune(Prune::Rolling(part)),
-            Due::Build => self.build(positions, lattice).and_then(|()| self.prune(Prune::Fresh)),
+            Due::Build => {
+                let device = self.state.device.clone();
+                let task = device.task(2);
+                task.part(1, || self.build(positions, lattice))?;
+                task.part(1, || self.prune(Prune::Fresh))
+            }
         }
     }
 
-    /// Takes new positions and a new cell. Under the automatic schedule it returns what they call for.
+    /// Whether the last update or build has waited for the device.
+    pub fn has_waited(&self) -> bool {
+        self.schedule == Kind::Automatic || self.age == Some(0) || !self.state.exclusions.masks_every_image
+    }
+
+    /// Takes new positions and a new cell. It returns what the exclusions, or under the automatic schedule the moves,
+    /// call for.
     fn follow(&mut self, positions: Resident<T>, lattice: &Lattice) -> Result<Option<Due>> {
         lattice.check_range::<T>()?;
-        self.state.lattice = *lattice;
+        let (radii, state) = (self.state.radii, &mut self.state);
+        if state.lattice != *lattice {
+            state.lattice = *lattice;
+            state.exclusions.set_cell(lattice);
+        }
+        let masks_every_image = state.exclusions.masks_every_image;
+        if masks_every_image && state.exclusions.half_spacing < radii.cutoff {
+            return Ok(Some(Due::Build));
+        }
         let strains = self.cells.each_ref().map(|cell| Strain::between(cell, lattice));
-        self.backend.follow(&mut self.state, positions, &strains)?;
-        if self.schedule != Kind::Automatic {
+        self.backend.follow(state, positions, &strains)?;
+        if !masks_every_image {
+            self.backend.check_partners(state)?;
+        }
+        if !self.has_waited() {
             return self.check_on_cpu().map(|()| None);
+        }
+        let status = self.status()?;
+        if status.has_stale_mask != 0 {
+            return Ok(Some(Due::Build));
+        }
+        if self.schedule != Kind::Automatic {
+            return Ok(None);
         }
 
         // A tile that is left out had no pair within `radius`. See `strain.rs` for how close one can be now.
-        let (status, radii) = (self.status()?, self.state.radii);
         let holds = |since: usize, radius: f64| {
             let moved = status.moved[since].sqrt() * (1.0 + MARGIN) + 2.0 * status.rounding;
             radius * strains[since].least_stretch() * (1.0 - MARGIN) - 2.0 * moved >= radii.cutoff
@@ -133,6 +162,9 @@ impl<T: Real> Steps<T> {
         self.state.exclusions.check(positions.len())?;
         self.state.status.write(&[Status::fresh()])?;
         (self.state.lattice, self.cells) = (*lattice, [*lattice; 2]);
+        let exclusions = &mut self.state.exclusions;
+        exclusions.set_cell(lattice);
+        exclusions.masks_every_image = exclusions.half_spacing >= self.state.radii.outer;
         self.state.atoms.resize(positions.len())?;
         if !positions.is_empty() {
             self.cluster_and_search(positions)?;
@@ -145,18 +177,21 @@ impl<T: Real> Steps<T> {
     }
 
     fn cluster_and_search(&mut self, positions: Resident<T>) -> Result<()> {
+        let device = self.state.device.clone();
+        let task = device.task(100);
         self.wrapped.resize_for_overwrite(positions.len())?;
-        self.backend.wrap(&mut self.state, positions, &mut self.wrapped)?;
-        self.curve.sort_and_build(Resident::from_rows(&self.wrapped, 3), None)?;
+        task.part(1, || self.backend.wrap(&mut self.state, positions, &mut self.wrapped))?;
+        task.part(5, || self.curve.sort_and_build(Resident::from_rows(&self.wrapped, 3), None))?;
         let status = self.status()?;
         let images = self.images_in_reach(&status)?;
 
         let (state, backend) = (&mut self.state, &mut self.backend);
         state.boxes.resize(state.atoms.super_clusters())?;
-        backend.cluster(state, self.curve.points())?;
-        backend.follow(state, positions, &[Strain::default(); 2])?;
-        backend.find_partners(state)?;
-        backend.search(state, images)
+        task.part(2, || backend.cluster(state, self.curve.points()))?;
+        size::check_room(state)?;
+        task.part(1, || backend.follow(state, positions, &[Strain::default(); 2]))?;
+        task.part(1, || backend.find_partners(state))?;
+        task.part(90, || backend.search(state, images))
     }
 
     /// How many reduced cells away, on each axis, a pair within the outer radius can be. It sets the longest shift.

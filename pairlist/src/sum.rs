@@ -46,7 +46,7 @@ impl<T: Real> PairList<T> {
         backend.arrange(state, &data.fields, &mut self.fields)?;
         let inputs = (&self.fields, &data.tables[..]);
         if let Some(gpu) = backend.as_any().downcast_mut::<gpu::Gpu<T>>() {
-            return gpu.sum(state, function, inputs, out);
+            return gpu.sum(state, function, inputs, out).and_then(|()| out.inherit_fault(&self.staging));
         }
         let cpu: &mut cpu::Cpu<T> = backend.as_any().downcast_mut().expect("a backend is one of the two");
         cpu.sum(state, function, inputs, out)

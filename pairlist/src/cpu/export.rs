@@ -1,22 +1,27 @@
 //! Counts and writes the exact atom pairs. Each task has a row of live pairs, and a later row of excluded ones.
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::internal::{DeviceExt, DisjointSlice};
 
-use super::exact::find;
-use super::scene::{List, Scene};
+use super::exact::{Hits, find};
+use super::scene::{Excluded, List, Scene};
 use super::simd::Scalar;
 use super::tasks;
 use crate::Pairs;
 use crate::backend::PairCounts;
-use crate::layout::{Partner, QUAD};
+use crate::layout::QUAD;
 
-/// Calls `visit(slot, partner)` once for each excluded pair within the cutoff, in one task's share of the slots.
-fn for_each_excluded<T: Scalar>(scene: &Scene<T>, task: usize, count: usize, mut visit: impl FnMut(usize, &Partner)) {
+/// Calls `visit(slot, other)` once for each excluded pair within the cutoff, in one task's share of the slots.
+fn for_each_excluded<T: Scalar>(
+    scene: &Scene<T>,
+    task: usize,
+    count: usize,
+    mut visit: impl FnMut(usize, Excluded<T>),
+) {
     for slot in tasks::share(scene.count, task, count) {
-        scene.for_each_excluded(slot, |partner, _, _| {
-            if slot < partner.slot as usize {
-                visit(slot, partner);
+        scene.for_each_excluded(slot, |other| {
+            if slot < other.slot && other.is_in_range {
+                visit(slot, other);
             }
         });
     }
@@ -38,15 +43,17 @@ pub(super) fn find_pairs<T: Scalar>(
     rows: &mut Vec<PairCounts>,
     out: Option<&mut Pairs>,
 ) -> Result<PairCounts> {
-    let count = list.tasks();
+    let (count, passes) = (list.tasks(), if out.is_some() { 2 } else { 1 });
+    let progress = scene.device.task(passes * list.entries.len());
     rows.resize(count, PairCounts::default());
     tasks::try_each(rows, &|task, row| {
         let mut found = PairCounts::default();
         for_each_excluded(scene, task, count, |_, _| found.excluded += 1);
-        find(scene, list.share(task, count), &mut |hits| {
+        let mut add = |hits: &Hits| {
             found.live += hits.tiles.iter().map(|hit| u64::from(hit.pairs.count_ones())).sum::<u64>();
             Ok(())
-        })?;
+        };
+        list.share(task, count).in_steps(&progress, |step| find(scene, step, &mut add))?;
         *row = found;
         Ok(())
     })?;
@@ -69,18 +76,19 @@ pub(super) fn find_pairs<T: Scalar>(
     };
     tasks::try_each(rows, &|task, starts| {
         let mut next = total.live + starts.excluded;
-        for_each_excluded(scene, task, count, |slot, partner| {
-            write(&mut next, turned(scene, slot, partner.slot as usize, partner.shift));
+        for_each_excluded(scene, task, count, |slot, other| {
+            write(&mut next, turned(scene, slot, other.slot, other.shift))
         });
         next = starts.live;
-        find(scene, list.share(task, count), &mut |hits| {
+        let mut add = |hits: &Hits| {
             for hit in hits.tiles {
                 for (i, j) in hit.members() {
                     write(&mut next, turned(scene, hits.first_slot + i, hit.quad as usize * QUAD + j, hits.shift));
                 }
             }
             Ok(())
-        })
+        };
+        list.share(task, count).in_steps(&progress, |step| find(scene, step, &mut add))
     })?;
     Ok(total)
 }

@@ -10,7 +10,7 @@ use nearkin_nbr_search::{PairFunction, Parity};
 
 use super::batch::QUADS;
 use super::exact::{Find, Hits};
-use super::scene::{List, Scene, minus};
+use super::scene::{Excluded, List, Scene, minus};
 use super::sums::{Blocks, Sums};
 use super::tasks::for_slots;
 use crate::layout::{CLUSTER, QUAD, SUPER_CLUSTER};
@@ -33,7 +33,7 @@ impl<T: Real, F: PairFunction<T>> Adder<'_, T, F> {
     /// `out` has a row for each atom.
     pub fn sum(&self, list: List, find: Find<T>, sums: &mut Sums<T>, out: &mut [F::Sums]) -> Result<()> {
         let (scene, outputs) = (self.scene, size_of::<F::Sums>() / size_of::<T>());
-        sums.sweep(list, (scene.count.div_ceil(SUPER_CLUSTER), SUPER_CLUSTER * outputs), &|list, blocks| {
+        sums.sweep((scene, list), SUPER_CLUSTER * outputs, &|list, blocks| {
             find(scene, list, &mut |hits| self.add_hits(hits, blocks))
         })?;
 
@@ -100,8 +100,11 @@ impl<T: Real, F: PairFunction<T>> Adder<'_, T, F> {
     }
 
     fn add_excluded(&self, slot: usize, total: &mut F::Sums) {
-        self.scene.for_each_excluded(slot, |partner, vector, distance2| {
-            let slots = [slot, partner.slot as usize];
+        self.scene.for_each_excluded(slot, |Excluded { slot: other, vector, distance2, is_in_range, .. }| {
+            if !is_in_range {
+                return;
+            }
+            let slots = [slot, other];
             let (atoms, fields) =
                 (slots.map(|slot| self.scene.points[slot].tag()), slots.map(|slot| self.fields_of(slot)));
             let mut pair = pair(atoms, (vector, distance2), fields.each_ref(), self.tables);

@@ -96,6 +96,12 @@ impl<T: Scalar> Backend<T> for Cpu<T> {
         partners::find_partners(state, &mut self.copies.partner_starts)
     }
 
+    fn check_partners(&mut self, state: &mut State<T>) -> Result<()> {
+        let is_stale = partners::has_stale_mask(&Scene::with_list(state, &self.copies)?.0);
+        state.status.as_mut_slice()?[0].has_stale_mask |= u64::from(is_stale);
+        Ok(())
+    }
+
     fn search(&mut self, state: &mut State<T>, images: [i32; 3]) -> Result<()> {
         let (scene, boxes, tiles) = Scene::with_tiles(state, &self.copies)?;
         self.searcher.search(&scene, boxes, images, tiles)

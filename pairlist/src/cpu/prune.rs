@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::internal::{DeviceExt, DisjointSlice};
 
 use super::batch::{Batch, CLUSTERS, Cluster, Places};
 use super::scene::{Scene, item_range};
 use super::simd::{Kernel, Lanes, Scalar};
 use super::tasks::{self, Shared};
-use super::tuning::ITEMS_PER_TASK;
+use super::tuning::{ENTRIES_PER_CHECK, ITEMS_PER_TASK};
 use crate::backend::Prune;
 use crate::layout::{CLUSTER, Entry, Item, MAX_ITEMS, SUPER_CLUSTER};
 use crate::schedule::Part;
@@ -20,11 +20,16 @@ pub(super) fn prune<T: Scalar>(scene: &Scene<T>, tiles: &mut Tiles, prune: Prune
     let (part, is_fresh) = if let Prune::Rolling(part) = prune { (part, false) } else { (Part::ALL, true) };
     let count = tasks::count_for(tiles.items.len() / part.count, ITEMS_PER_TASK);
     let (entries, items) = (tiles.entries.as_slice()?, DisjointSlice::new(tiles.items.as_mut_slice()?));
-    tasks::for_each(count, &|task| {
-        let share = tasks::share(part.len(entries.len()), task, count);
-        T::dispatch(scene.level, Pruner { scene, entries, items, part, share, is_fresh });
-    });
-    Ok(())
+    let progress = scene.device.task(part.len(entries.len()));
+    tasks::try_each(&mut vec![(); count], &|task, ()| {
+        let all = tasks::share(part.len(entries.len()), task, count);
+        all.clone().step_by(ENTRIES_PER_CHECK).try_for_each(|first| {
+            let share = first..all.end.min(first + ENTRIES_PER_CHECK);
+            let done = share.len();
+            T::dispatch(scene.level, Pruner { scene, entries, items, part, share, is_fresh });
+            progress.advance(done)
+        })
+    })
 }
 
 struct Pruner<'a, T> {

@@ -3,15 +3,17 @@
 use std::ops::Range;
 
 use fearless_simd::Level;
-use nearkin_kernels::internal::simd_level;
-use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_kernels::internal::{Task, simd_level};
+use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::internal::Point;
 use nearkin_sfc::internal::{Lattice, length};
 
+use super::partners::{End, nearest_shift};
 use super::simd::Row;
 use super::tasks;
-use super::tuning::ITEMS_PER_TASK;
+use super::tuning::{ENTRIES_PER_CHECK, ITEMS_PER_TASK};
 use crate::boxes::Boxes;
+use crate::exclusions::Exclusions;
 use crate::layout::{Entry, Item, PairMask, Partner};
 use crate::reach::{Radii, Reach};
 use crate::state::{Atoms, State, Tiles};
@@ -31,6 +33,7 @@ pub(super) struct Copies<T> {
 /// The atoms. `state.rs` explains the arrays.
 #[derive(Clone, Copy)]
 pub(super) struct Scene<'a, T> {
+    pub device: &'a Device,
     pub level: Level,
     pub lattice: &'a Lattice,
     pub radii: Radii,
@@ -45,6 +48,22 @@ pub(super) struct Scene<'a, T> {
     shifts: &'a [[i32; 4]],
     partner_starts: &'a [u32],
     partners: &'a [Partner],
+    half_spacing: f64,
+    /// An image whose squared distance is below this is the nearest.
+    surely_nearest2: T,
+    pub masks_every_image: bool,
+}
+
+/// The nearest image of the other atom of an exclusion.
+pub(super) struct Excluded<T> {
+    pub slot: usize,
+    pub shift: [i32; 3],
+    pub vector: [T; 3],
+    pub distance2: T,
+    /// Whether it is within the cutoff.
+    pub is_in_range: bool,
+    /// Whether another was the nearest at the build.
+    pub has_changed: bool,
 }
 
 impl<'a, T: Real> Scene<'a, T> {
@@ -52,25 +71,25 @@ impl<'a, T: Real> Scene<'a, T> {
     pub fn with_tiles(state: &'a mut State<T>, copies: &'a Copies<T>) -> Result<(Self, &'a Boxes<T>, &'a mut Tiles)> {
         let slack = state.slack(&state.status.as_slice()?[0]);
         let State { lattice, radii, atoms, exclusions, boxes, tiles, .. } = state;
-        Ok((Self::of_parts(lattice, (*radii, slack), atoms, exclusions.partners.as_slice()?, copies)?, boxes, tiles))
+        Ok((Self::of_parts(lattice, (*radii, slack), atoms, exclusions, copies)?, boxes, tiles))
     }
 
     pub fn with_list(state: &'a State<T>, copies: &'a Copies<T>) -> Result<(Self, List<'a>)> {
         let (slack, Tiles { entries, items, masks }) = (state.slack(&state.status.as_slice()?[0]), &state.tiles);
-        let partners = state.exclusions.partners.as_slice()?;
         let list = List { entries: entries.as_slice()?, items: items.as_slice()?, masks: masks.as_slice()? };
-        Ok((Self::of_parts(&state.lattice, (state.radii, slack), &state.atoms, partners, copies)?, list))
+        Ok((Self::of_parts(&state.lattice, (state.radii, slack), &state.atoms, &state.exclusions, copies)?, list))
     }
 
     fn of_parts(
         lattice: &'a Lattice,
         (radii, slack): (Radii, f64),
         atoms: &'a Atoms<T>,
-        partners: &'a [Partner],
+        exclusions: &'a Exclusions,
         copies: &'a Copies<T>,
     ) -> Result<Self> {
         let [cutoff, inner, outer] = [radii.cutoff, radii.inner, radii.outer].map(|radius| Reach::new(radius, slack));
         Ok(Self {
+            device: atoms.order.device(),
             level: simd_level(),
             lattice,
             radii,
@@ -83,7 +102,10 @@ impl<'a, T: Real> Scene<'a, T> {
             given: atoms.given.as_slice()?,
             shifts: atoms.shifts.as_slice()?,
             partner_starts: copies.partner_starts.as_slice()?,
-            partners,
+            partners: exclusions.partners.as_slice()?,
+            half_spacing: exclusions.half_spacing,
+            surely_nearest2: Reach::new(exclusions.half_spacing, slack).sure,
+            masks_every_image: exclusions.masks_every_image,
         })
     }
 
@@ -127,17 +149,20 @@ impl<'a, T: Real> Scene<'a, T> {
         }
     }
 
-    /// Calls `visit(partner, vector, distance2)` for each exclusion of a slot that is within the cutoff.
+    /// Calls `visit` with each exclusion of a slot.
     #[inline(always)]
-    pub fn for_each_excluded(&self, slot: usize, mut visit: impl FnMut(&Partner, [T; 3], T)) {
+    pub fn for_each_excluded(&self, slot: usize, mut visit: impl FnMut(Excluded<T>)) {
         for partner in self.partners_of(slot) {
-            let other = partner.slot as usize;
-            let (vector, distance2) = self.vector(slot, other, self.offset(partner.shift));
-            if distance2 < self.cutoff.sure
-                || (distance2 <= self.cutoff.maybe && self.is_pair(slot, other, partner.shift))
-            {
-                visit(partner, vector, distance2);
+            let (other, mut shift) = (partner.slot as usize, partner.shift);
+            let (mut vector, mut distance2) = self.vector(slot, other, self.offset(shift));
+            if distance2 >= self.surely_nearest2 {
+                let ends = [slot, other].map(|k| End::of(k, self.points, self.given, self.shifts));
+                shift = nearest_shift(self.lattice, self.half_spacing, ends);
+                (vector, distance2) = self.vector(slot, other, self.offset(shift));
             }
+            let is_in_range =
+                distance2 < self.cutoff.sure || (distance2 <= self.cutoff.maybe && self.is_pair(slot, other, shift));
+            visit(Excluded { slot: other, shift, vector, distance2, is_in_range, has_changed: shift != partner.shift });
         }
     }
 }
@@ -170,6 +195,12 @@ impl<'a> List<'a> {
         let items = tasks::share(self.items.len(), task, tasks);
         let entry_at = |item: usize| self.entries.partition_point(|entry| (entry.first_item as usize) < item);
         Self { entries: &self.entries[entry_at(items.start)..entry_at(items.end)], ..*self }
+    }
+
+    /// Does `work` on a few entries at a time, and counts them as done in `task`, whose units are entries.
+    pub fn in_steps(&self, task: &Task, mut work: impl FnMut(Self) -> Result<()>) -> Result<()> {
+        let mut steps = self.entries.chunks(ENTRIES_PER_CHECK);
+        steps.try_for_each(|entries| work(Self { entries, ..*self }).and_then(|()| task.advance(entries.len())))
     }
 
     #[inline(always)]

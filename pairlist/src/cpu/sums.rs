@@ -3,12 +3,13 @@
 //! A task has a run of entries, and so meets one region of space. It keeps a block of sums for each super-cluster there
 //! and for no other, so that clearing and adding up the blocks costs little more with many threads than with one.
 
-use nearkin_kernels::internal::reserve;
+use nearkin_kernels::internal::{DeviceExt, reserve};
 use nearkin_kernels::{Real, Result};
 
-use super::scene::List;
+use super::scene::{List, Scene};
 use super::simd::prefetch;
 use super::tasks;
+use crate::layout::SUPER_CLUSTER;
 
 const NO_BLOCK: u32 = u32::MAX;
 
@@ -70,14 +71,15 @@ pub(super) struct Sums<T>(Vec<Blocks<T>>);
 
 impl<T: Real> Sums<T> {
     /// Shares out the list, and has `sweep` add each share to blocks of `block_len` values.
-    pub fn sweep(&mut self, list: List, (super_clusters, block_len): (usize, usize), sweep: Sweep<T>) -> Result<()> {
-        let count = list.tasks();
+    pub fn sweep(&mut self, (scene, list): (&Scene<T>, List), block_len: usize, sweep: Sweep<T>) -> Result<()> {
+        let (count, super_clusters) = (list.tasks(), scene.count.div_ceil(SUPER_CLUSTER));
+        let progress = scene.device.task(list.entries.len());
         // The number of tasks follows the list's size, so spare ones keep their memory, and only forget their blocks.
         self.0.resize_with(count.max(self.0.len()), Blocks::default);
         self.0[count..].iter_mut().try_for_each(|blocks| blocks.clear(0, 0))?;
         tasks::try_each(&mut self.0[..count], &|task, blocks| {
             blocks.clear(super_clusters, block_len)?;
-            sweep(list.share(task, count), blocks)
+            list.share(task, count).in_steps(&progress, |step| sweep(step, blocks))
         })
     }
 

@@ -20,3 +20,9 @@ pub(super) const WIDE_SIDE: f64 = 4.0;
 
 /// The energies of this many tiles are added up in their own precision, and then to the float64 totals.
 pub(super) const TILES_PER_TOTAL: usize = 8;
+
+/// A thread reports its progress after this many entries, which take some milliseconds.
+pub(super) const ENTRIES_PER_CHECK: usize = 1 << 9;
+
+/// Likewise for the images of one super-cluster in a search.
+pub(super) const IMAGES_PER_CHECK: usize = 1 << 6;

@@ -59,6 +59,12 @@ pub(super) fn find_partners<T: Real>(state: &mut State<T>, used: &mut Buffer<u64
     unsafe { state.device.launch(&FOLLOW, &entry, grid, &[&Scene::of(state), &(slots as u32), used]) }
 }
 
+pub(super) fn check_partners<T: Real>(state: &State<T>) -> Result<()> {
+    let (entry, grid) = (format!("check_partners<{}>", T::CUDA_NAME), Grid::covering(state.atoms.count, THREADS));
+    // SAFETY: the list is built.
+    unsafe { state.device.launch(&FOLLOW, &entry, grid, &[&Scene::of(state)]) }
+}
+
 pub(super) fn arrange<T: Real>(state: &State<T>, columns: &[Column], records: &mut Buffer<u32>) -> Result<()> {
     let (slots, words) = (state.atoms.padded(), columns.iter().map(|column| column.width).sum::<usize>());
     records.resize_for_overwrite(slots * words)?;

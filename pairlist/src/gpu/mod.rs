@@ -76,6 +76,10 @@ impl<T: Real> Backend<T> for Gpu<T> {
         atoms::find_partners(state, &mut self.counters)
     }
 
+    fn check_partners(&mut self, state: &mut State<T>) -> Result<()> {
+        atoms::check_partners(state)
+    }
+
     fn search(&mut self, state: &mut State<T>, images: [i32; 3]) -> Result<()> {
         search::search(state, images)
     }

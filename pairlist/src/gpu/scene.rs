@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::Real;
-use nearkin_kernels::internal::BufferExt;
+use nearkin_kernels::internal::{BufferExt, Watch};
 use nearkin_sfc::internal::Lattice;
 
 use crate::state::State;
@@ -13,6 +13,8 @@ pub(super) struct Scene {
     lattice: Lattice,
     radii: [f64; 3],
     shift_rounding: f64,
+    half_spacing: f64,
+    watch: Watch,
     order: u64,
     slots: u64,
     given: u64,
@@ -30,6 +32,7 @@ pub(super) struct Scene {
     status: u64,
     count: u32,
     exclusion_rows: u32,
+    masks_every_image: u64,
 }
 
 impl Scene {
@@ -40,6 +43,8 @@ impl Scene {
             lattice: state.lattice,
             radii: [radii.cutoff, radii.inner, radii.outer],
             shift_rounding: state.shift_rounding(),
+            half_spacing: exclusions.half_spacing,
+            watch: Watch::zeroed(),
             order: atoms.order.address(),
             slots: atoms.slots.address(),
             given: atoms.given.address(),
@@ -57,6 +62,12 @@ impl Scene {
             status: state.status.address(),
             count: atoms.count as u32,
             exclusion_rows: exclusions.rows() as u32,
+            masks_every_image: exclusions.masks_every_image.into(),
         }
+    }
+
+    /// For a kernel that reports its progress, and can be stopped.
+    pub fn watched(self, watch: Watch) -> Self {
+        Self { watch, ..self }
     }
 }

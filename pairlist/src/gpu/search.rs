@@ -1,7 +1,7 @@
 //! Launches for `search.cu` and `prune.cu`: the steps that write the tiles.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt, out_of_memory};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, Watch, out_of_memory};
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
 use nearkin_octree::internal::TreeArg;
 
@@ -24,6 +24,9 @@ const USUAL_ITEMS: usize = 300;
 const ENTRY_ITEMS: [usize; 2] = [12, MAX_ITEMS - 31];
 /// A search gives up at this many items, or at as many as it had room for, unless more fit the device's memory.
 const ITEMS_BEFORE_ASKING: u64 = 1 << 24;
+
+/// A prune of this many items takes tens of milliseconds. If the device is watched, it is waited for, to be stoppable.
+const LONG_PRUNE_ITEMS: usize = 1 << 27;
 
 /// Mirrors `search.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -63,12 +66,15 @@ pub(super) fn search<T: Real>(state: &mut State<T>, images: [i32; 3]) -> Result<
     let (entry, grid) = (format!("search<{}>", T::CUDA_NAME), Grid::new(super_clusters * slices, WARP_SIZE));
     // Every run finds the same counts unless it gives up, which it does at most once.
     let (mut needed, mut has_asked) = ([0; 3], false);
+    let device = state.device.clone();
+    let task = device.task(1);
     loop {
         let tiles = &mut state.tiles;
         let (entries, items) = (make_room(&mut tiles.entries, needed[0])?, make_room(&mut tiles.items, needed[1])?);
         plan.room = [entries, items, make_room(&mut tiles.masks, needed[2])?.min(u32::MAX.into())];
         plan.most_items = plan.most_items.max(items);
-        let args: &[&dyn Arg] = &[&Scene::of(state), &tree, &state.boxes.quads, &plan, &leaves.first_node];
+        let args: &[&dyn Arg] =
+            &[&Scene::of(state).watched(task.watch()?), &tree, &state.boxes.quads, &plan, &leaves.first_node];
         // SAFETY: the slots, boxes and partners are written, and the plan has the lengths of the outputs.
         unsafe { state.device.launch(&SEARCH, &entry, grid, args)? };
 
@@ -97,10 +103,13 @@ pub(super) fn prune<T: Real>(state: &State<T>, prune: Prune) -> Result<()> {
     let part = if let Prune::Rolling(part) = prune { part } else { Part::ALL };
     let entry = format!("prune<{}, {}>", T::CUDA_NAME, matches!(prune, Prune::Fresh));
     let grid = Grid::new(part.len(state.tiles.entries.len()), WARP_SIZE);
+    let task = state.device.task(1);
+    let is_long = state.tiles.items.len() / part.count >= LONG_PRUNE_ITEMS;
+    let watch = if is_long { task.watch()? } else { Watch::zeroed() };
+    let args: &[&dyn Arg] = &[&Scene::of(state).watched(watch), &(part.index as u64), &(part.count as u64)];
     // SAFETY: the list is built, and each block has an entry of its own.
-    unsafe {
-        state.device.launch(&PRUNE, &entry, grid, &[&Scene::of(state), &(part.index as u64), &(part.count as u64)])
-    }
+    unsafe { state.device.launch(&PRUNE, &entry, grid, args)? };
+    if watch.is_active() { state.device.synchronize() } else { Ok(()) }
 }
 
 pub(super) fn count_tiles<T: Real>(state: &State<T>, totals: &mut Buffer<u64>) -> Result<[u64; 3]> {

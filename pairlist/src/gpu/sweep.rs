@@ -66,11 +66,12 @@ impl<T: Real> Sweeper<T> {
     }
 
     /// # Safety
-    /// A sweep has left rows of the size of `R` in the sums, and `out` has one for each atom.
-    unsafe fn collect<R: Pod>(&self, state: &State<T>, is_force: bool, out: &mut Buffer<R>) -> Result<()> {
+    /// A sweep has left rows of the size of `R` in the sums, and `out` has one for each atom and the slot `fault`.
+    unsafe fn collect<R: Pod>(&self, state: &State<T>, is_force: bool, out: &mut Buffer<R>, fault: u64) -> Result<()> {
         let entry = format!("collect<{}, {}, {is_force}>", T::CUDA_NAME, size_of::<R>() / size_of::<T>());
-        let (fault, atoms) = (out.arm_fault_slot(describe)?, &state.atoms);
-        let args: &[&dyn Arg] = &[&atoms.slots, &(atoms.count as u32), &self.sums, out, &state.status, &fault];
+        let (atoms, entries) = (&state.atoms, state.tiles.entries.len() as u32);
+        let args: &[&dyn Arg] =
+            &[&atoms.slots, &(atoms.count as u32), &self.sums, out, &state.status, &fault, &self.tickets, &entries];
         // SAFETY: the caller's promise.
         unsafe { state.device.launch(&COLLECT, &entry, Grid::covering(atoms.count, THREADS), args) }
     }
@@ -87,23 +88,17 @@ impl<T: Real> Sweeper<T> {
         let blocks = force_blocks::<T>(totals.is_some());
         let (real, terms) = (T::CUDA_NAME, format!("Electrostatics::{:?}, {}", model.electrostatics, totals.is_some()));
         let sweep = format!("sweep_forces<{real}, Dispersion::{:?}, {terms}, {blocks}>", model.dispersion);
-        let (scene, entries) = (Scene::of(state), state.tiles.entries.len() as u32);
-        let args: &[&dyn Arg] = &[
-            &scene,
-            &model.constants,
-            &model.by_slot,
-            &self.totals,
-            &self.sums,
-            &self.tickets,
-            &entries,
-            &model.table,
-        ];
+        let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
+        let (scene, entries) = (Scene::of(state).watched(task.watch()?), state.tiles.entries.len() as u32);
+        let both: [&dyn Arg; 6] = [&scene, &model.constants, &model.by_slot, &self.totals, &self.sums, &self.tickets];
+        let begin_args = [&both[..], &[&fault]].concat();
+        let sweep_args = [&both[..], &[&entries, &model.table]].concat();
         let by_slot = Grid::new(state.atoms.super_clusters(), SUPER_CLUSTER as u32);
         // SAFETY: the list is built, the model is arranged with its types in the table, and the outputs are sized.
         unsafe {
-            state.device.launch(&FORCE, &format!("begin_forces<{real}, {terms}>"), by_slot, &args[..6])?;
-            state.device.launch(&FORCE, &sweep, sweep_grid(state, blocks), args)?;
-            self.collect(state, true, out)?;
+            state.device.launch(&FORCE, &format!("begin_forces<{real}, {terms}>"), by_slot, &begin_args)?;
+            state.device.launch(&FORCE, &sweep, sweep_grid(state, blocks), &sweep_args)?;
+            self.collect(state, true, out, fault)?;
         }
         if let Some(totals) = totals {
             let copies = self.totals.to_vec()?;
@@ -129,7 +124,9 @@ impl<T: Real> Sweeper<T> {
         let (types, has_parity) = (format!("{}, user::Function", T::CUDA_NAME), !F::PARITY.is_empty());
         let begin = format!("nearkin::begin_function<{types}>");
         let sweep = format!("nearkin::sweep_function<{types}, {has_parity}, {odd}ull, {blocks}>");
-        let (scene, tables, slots) = (Scene::of(state), TablesArg::new(tables), state.atoms.padded());
+        let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
+        let (scene, tables, slots) =
+            (Scene::of(state).watched(task.watch()?), TablesArg::new(tables), state.atoms.padded());
         for (entry, grid, count) in [
             (begin, Grid::covering(slots, THREADS), slots),
             (sweep, sweep_grid(state, blocks), state.tiles.entries.len()),
@@ -141,6 +138,6 @@ impl<T: Real> Sweeper<T> {
             unsafe { state.device.launch(program, &entry, grid, args)? };
         }
         // SAFETY: those two wrote every row, and the caller sized `out`.
-        unsafe { self.collect(state, false, out) }
+        unsafe { self.collect(state, false, out, fault) }
     }
 }

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use nearkin_kernels::Real;
 
-use super::pairs::{AtomPair, System, pairs, row};
+use super::pairs::{AtomPair, System, excluded_beyond_cutoff, pairs, row};
 use crate::force_field::{Coefficients, Law};
 use crate::{Coulomb, Energies, ForceField, LennardJones, Mixing};
 
@@ -82,16 +82,25 @@ fn interact(field: &ForceField, pair: &AtomPair, cutoff: f64) -> ([f64; 3], [f64
     (force, terms.map(|term| term.energy))
 }
 
+/// The pairs beyond the cutoff that have a term all the same.
+fn beyond_cutoff<T: Real>(system: &System<T>, field: &ForceField) -> Vec<AtomPair> {
+    let is_ewald = field.coulomb.is_some_and(|term| matches!(term.law, Law::Ewald { .. }));
+    if is_ewald { excluded_beyond_cutoff(system) } else { Vec::new() }
+}
+
 /// The force on one atom. It costs one [`row`], so it suits a sample of a large system.
 pub fn force_on<T: Real>(system: &System<T>, field: &ForceField, atom: usize) -> [f64; 3] {
-    let forces: Vec<_> = row(system, atom).iter().map(|pair| interact(field, pair, system.cutoff).0).collect();
+    let own: Vec<_> = system.exclusions.iter().copied().filter(|pair| pair.contains(&(atom as u32))).collect();
+    let pairs = row(system, atom).into_iter().chain(beyond_cutoff(&System { exclusions: &own, ..*system }, field));
+    let sign = |pair: &AtomPair| if pair.atoms[0] as usize == atom { 1.0 } else { -1.0 };
+    let forces: Vec<_> = pairs.map(|pair| interact(field, &pair, system.cutoff).0.map(|x| x * sign(&pair))).collect();
     [0, 1, 2].map(|axis| forces.iter().map(|force| force[axis]).sum())
 }
 
 /// The force on each atom, the energies and the virial.
 pub fn forces<T: Real>(system: &System<T>, field: &ForceField) -> (Vec<[f64; 3]>, Energies) {
     let (mut forces, mut energies) = (vec![[0.0; 3]; system.positions.len()], Energies::default());
-    for pair in pairs(system) {
+    for pair in pairs(system).into_iter().chain(beyond_cutoff(system, field)) {
         let (force, [lennard_jones, coulomb]) = interact(field, &pair, system.cutoff);
         energies.lennard_jones += lennard_jones;
         *if pair.is_excluded { &mut energies.coulomb_excluded } else { &mut energies.coulomb_pairs } += coulomb;

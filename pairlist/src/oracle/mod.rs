@@ -6,4 +6,4 @@ mod pairs;
 
 pub use self::forces::{force_on, forces};
 pub use self::masks::{check_built, check_fresh_prune, check_rolling_prune, listed_pairs};
-pub use self::pairs::{AtomPair, PairKey, System, pairs, row};
+pub use self::pairs::{AtomPair, PairKey, System, excluded_beyond_cutoff, pairs, row};

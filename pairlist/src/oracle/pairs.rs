@@ -1,6 +1,6 @@
 //! The pairs within the cutoff, from every image of every atom, and which of them are excluded.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use nearkin_kernels::Real;
 use nearkin_nbr_search::internal::oracle as search;
@@ -51,7 +51,7 @@ pub(super) fn key([i, j]: [u32; 2], shift: [i32; 3]) -> PairKey {
 
 /// All pairs of atom `i`, by j and then shift. It takes one pass over the atoms and one over the exclusions.
 ///
-/// Of images that are equally near, the one with the least key is excluded. A list may choose another.
+/// Of images that are equally near, the one with the least key is excluded.
 pub fn row<T: Real>(system: &System<T>, i: usize) -> Vec<AtomPair> {
     row_from(system, i, 0)
 }
@@ -84,4 +84,22 @@ fn row_from<T: Real>(system: &System<T>, i: usize, first: usize) -> Vec<AtomPair
 pub fn pairs<T: Real>(system: &System<T>) -> Vec<AtomPair> {
     let half = |i| row_from(system, i, i).into_iter().filter(|pair| pair.key() == (pair.atoms, pair.shift));
     (0..system.positions.len()).into_par_iter().flat_map_iter(half).collect()
+}
+
+/// The nearest image of each exclusion that is not within the cutoff, from the lower atom.
+pub fn excluded_beyond_cutoff<T: Real>(system: &System<T>) -> Vec<AtomPair> {
+    let exclusions: BTreeSet<_> = system.exclusions.iter().map(|&[i, j]| [i.min(j), i.max(j)]).collect();
+    let nearest = |atoms: [u32; 2]| {
+        let [from, to] = atoms.map(|atom| system.positions[atom as usize]);
+        let (plain, mut radius) = (system.domain.distance(from, to, [0; 3]), system.cutoff);
+        loop {
+            let images = search::row(&system.domain, from, &[to], |_| radius).into_iter();
+            if let Some(image) = images.min_by(|a, b| a.distance.total_cmp(&b.distance).then(a.shift.cmp(&b.shift))) {
+                let search::Neighbor { shift, vector, distance, .. } = image;
+                return AtomPair { atoms, shift, vector, distance, is_excluded: true };
+            }
+            radius = (2.0 * radius).max(plain * 1e-9).max(f64::MIN_POSITIVE.sqrt());
+        }
+    };
+    exclusions.into_iter().filter(|[i, j]| i != j).map(nearest).filter(|pair| pair.distance >= system.cutoff).collect()
 }

@@ -14,7 +14,7 @@ const COUNT: usize = 125;
 
 fn good() -> Case<f32> {
     let case = Case::new(testkit::lattice(5, 0.25), Domain::periodic([1.25; 3]).unwrap(), 0.4);
-    Case { exclusions: vec![[0, 1], [99, 5]], ..case }
+    Case { exclusions: vec![[0, 1], [99, 94]], ..case }
 }
 
 fn changed(change: impl FnOnce(&mut Case<f32>)) -> Case<f32> {

@@ -208,7 +208,7 @@ fn few_atoms_and_a_cutoff_of_zero_give_zero_forces() -> Result<()> {
 #[test]
 fn forces_follow_the_atoms_through_updates_and_builds() -> Result<()> {
     let start = Case { exclusions: (0..149).map(|i| [i, i + 1]).collect(), ..block::<f64>([6, 5, 5], 0.5, 7) };
-    let (parameters, variant) = (with_all_terms(150, 7), variants::<f64>()[1]);
+    let (parameters, variant) = (with_all_terms(150, 7), variants::<f64>()[0]);
     let elsewhere = Case { positions: block([6, 5, 5], 0.5, 8).positions, ..start.clone() };
     let field = parameters.field(variant);
     for device in devices() {
@@ -246,6 +246,26 @@ fn a_sample_of_a_large_system_has_the_oracles_forces() -> Result<()> {
         let found = sample.iter().map(|&atom| forces[atom]).collect();
         let wanted = sample.iter().map(|&atom| oracle::force_on(&case.system(), &field, atom)).collect();
         assert_close::<f64>(&(found, None), &(wanted, Default::default()), &format!("on {device}"));
+    }
+    Ok(())
+}
+
+#[test]
+fn an_excluded_pair_has_ewalds_correction_at_any_distance() -> Result<()> {
+    // erf(40) is 1, so the correction is that of two bare charges, turned around.
+    let field = ForceField::new().coulomb(Coulomb::ewald(&[1.0, -2.0], 8.0, 10.0));
+    let variant = Variant { dispersion: Dispersion::None, law: Law::Ewald, with_energies: true };
+    let at = |x: f64| vec![[0.0; 3], [x, 0.0, 0.0]];
+    let case = Case { exclusions: vec![[0, 1]], ..Case::new(at(4.0), Domain::periodic([10.0; 3])?, 1.0) };
+    for device in devices() {
+        let mut list = case.list(&device, Schedule::manual())?;
+        list.set_force_field(&field)?;
+        for (x, force) in [(4.0, -1.0), (6.0, 1.0)] {
+            list.update(&at(x))?;
+            let (forces, Some(energies)) = computed(&mut list, variant)? else { panic!("the variant has energies") };
+            assert!((forces[0][0] - force).abs() + (energies.coulomb_excluded - 4.0).abs() < 1e-12, "on {device}");
+            assert!((energies.virial[0][0] - 4.0).abs() < 1e-12, "on {device}");
+        }
     }
     Ok(())
 }

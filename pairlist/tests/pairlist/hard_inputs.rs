@@ -1,6 +1,6 @@
 //! Inputs at the edges: of the counts, the cell, the cutoff and the range of floats.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use nearkin_pairlist::internal::contents;
 use nearkin_pairlist::internal::oracle::{self, System};
@@ -109,13 +109,17 @@ fn each_image_in_a_cell_far_below_the_cutoff_is_its_own_pair() -> Result<()> {
 }
 
 #[test]
-fn of_two_equally_near_images_exactly_one_is_excluded() -> Result<()> {
+fn of_two_equally_near_images_the_one_with_the_least_shift_is_excluded() -> Result<()> {
     let plain = Case::<f32>::new(vec![[0.0; 3], [0.5, 0.0, 0.0]], Domain::periodic([1.0; 3])?, 0.75);
-    let case = Case { exclusions: vec![[1, 0]], ..plain.clone() };
+    let case = Case { exclusions: vec![[1, 0]], ..plain };
+    let expected = Found { live: vec![([0, 1], [0, 0, 0])], excluded: vec![([0, 1], [-1, 0, 0])] };
     for device in devices() {
-        let Found { live, excluded } = Found::exported(&mut case.list(&device, Schedule::automatic())?)?;
-        assert_eq!([live.len(), excluded.len()], [1, 1], "on {device}");
-        assert_eq!(BTreeSet::from([live[0], excluded[0]]), BTreeSet::from_iter(plain.expected().live), "on {device}");
+        for x in [0.49, 0.5, 0.51] {
+            let mut list = Case { positions: vec![[0.0; 3], [x, 0.0, 0.0]], ..case.clone() }
+                .list(&device, Schedule::automatic())?;
+            list.update(&case.positions)?;
+            assert_eq!(Found::exported(&mut list)?, expected, "from {x} on {device}");
+        }
     }
     Ok(())
 }

@@ -8,4 +8,5 @@ mod masks;
 mod motion;
 mod reuse;
 mod simd;
+mod stopping;
 mod sums;

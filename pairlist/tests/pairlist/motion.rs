@@ -208,19 +208,38 @@ fn with_no_room_between_the_radii_every_move_rebuilds() -> Result<()> {
 }
 
 #[test]
-fn the_excluded_image_is_the_one_that_was_nearest_at_the_last_build() -> Result<()> {
-    let at = |apart: f32| {
-        let domain = Domain::periodic([2.125, 8.0, 8.0]).unwrap();
-        Case { exclusions: vec![[0, 1]], outer: 1.5, ..Case::new(vec![[0.0; 3], [apart, 0.0, 0.0]], domain, 1.0) }
+fn the_excluded_image_is_the_nearest_now_under_every_schedule() -> Result<()> {
+    // Both images are in range; only one can be; and the cell shrinks from the one kind to the other.
+    for (sides, apart) in [([1.5, 1.5], [0.7, 0.8]), ([2.125, 2.125], [0.968_75, 1.156_25]), ([3.125, 1.5], [0.7, 0.8])]
+    {
+        let [before, after] = [0, 1].map(|k| {
+            let domain = Domain::periodic([sides[k], 8.0, 8.0]).unwrap();
+            let positions = vec![[0.0_f32; 3], [apart[k], 0.0, 0.0]];
+            Case { exclusions: vec![[0, 1]], inner: 1.5, outer: 1.5, ..Case::new(positions, domain, 1.0) }
+        });
+        assert_eq!(after.expected().excluded, [([0, 1], [-1, 0, 0])]);
+        for device in devices() {
+            for schedule in [Schedule::automatic(), Schedule::fixed(100, 100, 1), Schedule::manual()] {
+                let mut list = before.list(&device, schedule)?;
+                list.update_in(&after.positions, after.domain)?;
+                Found::exported(&mut list)?.assert_is(&after.expected(), &format!("for {schedule:?} on {device}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn an_excluded_pair_that_outruns_the_list_to_another_image_stays_excluded() -> Result<()> {
+    let at = |x: f32| {
+        let positions = vec![[0.0; 3], [x, 0.0, 0.0], [-3.75, 0.0, 0.0], [3.75, 0.0, 0.0]];
+        Case { exclusions: vec![[2, 1]], ..Case::new(positions, Domain::periodic([8.0; 3]).unwrap(), 1.0) }
     };
-    // The pair passes half the cell, and its next image comes within the cutoff.
-    let (before, after, next_image) = (at(0.968_75), at(1.156_25), vec![([0, 1], [-1, 0, 0])]);
     for device in devices() {
-        let mut list = before.list(&device, Schedule::automatic())?;
-        list.update(&after.positions)?;
-        assert_eq!(Found::exported(&mut list)?, Found { live: next_image.clone(), excluded: vec![] }, "on {device}");
-        list.rebuild(&after.positions)?;
-        assert_eq!(Found::exported(&mut list)?, Found { live: vec![], excluded: next_image.clone() }, "on {device}");
+        let mut list = at(0.125).list(&device, Schedule::manual())?;
+        list.update(&at(3.5).positions)?;
+        Found::exported(&mut list)?.assert_is(&at(3.5).expected(), &format!("on {device}"));
+        assert_eq!(list.stats()?.builds, 1, "on {device}");
     }
     Ok(())
 }

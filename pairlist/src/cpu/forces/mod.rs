@@ -18,12 +18,13 @@ pub(super) use self::field::Parameters;
 use self::sweep::Sweep;
 use super::batch::QUADS;
 use super::follow::widen;
-use super::scene::{List, Scene};
+use super::scene::{Excluded, List, Scene};
 use super::simd::{Scalar, prefetch};
 use super::sums::Sums;
 use super::tasks::{Shared, for_slots};
-use crate::fault::FORCE_NOT_FINITE;
+use crate::fault::{FORCE_NOT_FINITE, excluded_beyond_cutoff};
 use crate::layout::{QUAD, SUPER_CLUSTER};
+use crate::model::Electrostatics;
 
 /// The places of the members of `Totals`.
 const LENNARD_JONES: usize = 0;
@@ -36,7 +37,7 @@ const VIRIAL_AXES: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [0, 1], [0, 2], [1
 #[derive(Clone, Copy, Default)]
 pub(super) struct Outcome {
     pub totals: [f64; EXCLUDED + 1],
-    /// The lowest atom whose force is not finite.
+    /// That of the lowest atom.
     pub fault: Option<Fault>,
 }
 
@@ -54,7 +55,7 @@ pub(super) fn forces<T: Scalar>(
     out: &mut [[T; 3]],
 ) -> Result<Outcome> {
     let outcome = Shared::new(Outcome::default());
-    sums.sweep(list, (scene.count.div_ceil(SUPER_CLUSTER), 3 * SUPER_CLUSTER), &|list, blocks| {
+    sums.sweep((scene, list), 3 * SUPER_CLUSTER, &|list, blocks| {
         let totals = T::dispatch(scene.level, Sweep { scene, field, list, blocks })?;
         outcome.lock().join(Outcome { totals, fault: None });
         Ok(())
@@ -92,7 +93,7 @@ unsafe fn finish<T: Scalar>(
             let [xs, ys, zs] = &swept[slot / QUAD % QUADS];
             *force = [xs[slot % QUAD], ys[slot % QUAD], zs[slot % QUAD]];
             if field.constants.has_excluded_terms != 0 {
-                add_excluded(scene, field, slot, force, &mut outcome.totals);
+                add_excluded(scene, field, slot, force, &mut outcome);
             }
         }
         // In a loop of their own, the scattered writes wait for memory together.
@@ -110,21 +111,24 @@ unsafe fn finish<T: Scalar>(
 
 /// Each of a pair's atoms adds half of its energy and virial.
 #[inline(always)]
-fn add_excluded<T: Scalar>(scene: &Scene<T>, field: &Field<T>, slot: usize, force: &mut [T; 3], totals: &mut [f64]) {
+fn add_excluded<T: Scalar>(scene: &Scene<T>, field: &Field<T>, slot: usize, force: &mut [T; 3], outcome: &mut Outcome) {
     let constants = &field.constants;
-    scene.for_each_excluded(slot, |partner, vector, distance2| {
-        let (distance2, charges): (f64, _) =
-            (distance2.into(), field.charge(slot) * field.charge(partner.slot as usize));
-        let (force_over_r, energy) = if constants.beta == 0.0 {
+    scene.for_each_excluded(slot, |Excluded { slot: other, vector, distance2, is_in_range, .. }| {
+        let (distance2, charges): (f64, _) = (distance2.into(), field.charge(slot) * field.charge(other));
+        let (force_over_r, energy) = if field.terms.electrostatics == Electrostatics::Ewald {
+            ewald::excluded_term(constants.beta, distance2)
+        } else if is_in_range {
             (-2.0 * constants.k, constants.k * distance2 - constants.c)
         } else {
-            ewald::excluded_term(constants.beta, distance2)
+            let fault =
+                (charges != 0.0).then(|| excluded_beyond_cutoff(scene.points[slot].tag(), scene.points[other].tag()));
+            return outcome.join(Outcome { fault, ..Outcome::default() });
         };
         for axis in 0..3 {
             force[axis] -= vector[axis] * T::from_f64(charges * force_over_r);
         }
         if field.terms.with_totals {
-            let vector = widen(vector);
+            let (vector, totals) = (widen(vector), &mut outcome.totals);
             totals[EXCLUDED] += 0.5 * charges * energy;
             for (total, [a, b]) in totals[VIRIAL..].iter_mut().zip(VIRIAL_AXES) {
                 *total += 0.5 * charges * force_over_r * vector[a] * vector[b];

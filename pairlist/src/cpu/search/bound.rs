@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use nearkin_kernels::Result;
+use nearkin_kernels::internal::DeviceExt;
 use nearkin_octree::internal::{Link, NodeBox, Visitor};
 
 use super::Budget;
@@ -45,8 +47,9 @@ impl<T: Scalar> Visitor<T> for Counter<'_, T> {
 }
 
 /// It stops counting past `limit`.
-pub(super) fn count_least_bytes<T: Scalar>(space: &Space<T>, limit: usize) -> Budget {
+pub(super) fn count_least_bytes<T: Scalar>(space: &Space<T>, limit: usize) -> Result<Budget> {
     let (scene, budget) = (space.scene, Budget::new(limit));
+    let task = scene.device.task(1);
     tasks::for_slots(scene.count, &|slots| {
         let mut stack = Vec::new();
         for slot in slots.step_by(SUPER_CLUSTER) {
@@ -55,11 +58,12 @@ pub(super) fn count_least_bytes<T: Scalar>(space: &Space<T>, limit: usize) -> Bu
                 let (links, reach2, first_quad) = (space.tree.links, scene.outer.maybe, image.quads.start);
                 let mut counter = Counter { links, atom, reach2, first_quad, quads: 0 };
                 space.tree.walk(image.quads, &mut stack, &mut counter);
-                if !budget.spend(bytes_of(counter.quads.div_ceil(MAX_ITEMS), counter.quads, 0)) {
+                if !budget.spend(bytes_of(counter.quads.div_ceil(MAX_ITEMS), counter.quads, 0)) || task.check().is_err()
+                {
                     return;
                 }
             }
         }
     });
-    budget
+    task.check().map(|()| budget)
 }

@@ -147,7 +147,8 @@ impl<'a, T: Real> EntryWriter<'a, T> {
             let slot = self.super_cluster * SUPER_CLUSTER + member;
             for partner in self.scene.partners_of(slot) {
                 let other = partner.slot as usize;
-                if !(slots.contains(&other) & (partner.shift == self.shift) & (other > slot || self.shift != [0; 3])) {
+                let is_masked_image = self.scene.masks_every_image | (partner.shift == self.shift);
+                if !(slots.contains(&other) & is_masked_image & (other > slot || self.shift != [0; 3])) {
                     continue;
                 }
                 let Ok(place) = quads.binary_search(&((other / QUAD) as u32)) else { continue };

@@ -84,7 +84,7 @@ impl Searcher {
         }
         let held: usize = self.parts.iter().map(Found::room).sum();
         let limit = (device.available_memory()? / COPIES).saturating_add(held);
-        bound::count_least_bytes(space, limit).check(device)?;
+        bound::count_least_bytes(space, limit)?.check(device)?;
         let budget = Budget::new(limit);
         self.run(space, &budget).and_then(|()| budget.check(device))
     }
@@ -92,10 +92,11 @@ impl Searcher {
     /// It stops early if the budget runs out.
     fn run<T: Scalar>(&mut self, space: &Space<T>, budget: &Budget) -> Result<()> {
         let (super_clusters, count) = (space.scene.count.div_ceil(SUPER_CLUSTER), self.parts.len());
-        tasks::try_each(&mut self.parts, &|task, found| {
+        let task = &space.scene.device.task(super_clusters.saturating_mul(space.image_count()));
+        tasks::try_each(&mut self.parts, &|part, found| {
             found.clear();
-            let super_clusters = tasks::share(super_clusters, task, count);
-            T::dispatch(space.scene.level, Search { space, super_clusters, budget, found })
+            let super_clusters = tasks::share(super_clusters, part, count);
+            T::dispatch(space.scene.level, Search { space, super_clusters, budget, found, task })
         })
     }
 

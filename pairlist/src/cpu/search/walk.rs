@@ -6,6 +6,7 @@ use std::ops::{Range, RangeInclusive};
 
 use fearless_simd::prelude::*;
 use nearkin_kernels::Result;
+use nearkin_kernels::internal::Task;
 use nearkin_octree::internal::{HostTree, NodeBox, Point, Visitor};
 
 use super::Budget;
@@ -14,7 +15,7 @@ use crate::cpu::batch::{CLUSTERS, QUADS};
 use crate::cpu::cluster::{Corners, corners, join};
 use crate::cpu::scene::{Scene, minus};
 use crate::cpu::simd::{Kernel, Lanes, Scalar, length2};
-use crate::cpu::tuning::WIDE_SIDE;
+use crate::cpu::tuning::{IMAGES_PER_CHECK, WIDE_SIDE};
 use crate::layout::{CLUSTER, QUAD, SUPER_CLUSTER};
 
 /// All that a search looks through.
@@ -28,6 +29,8 @@ pub(super) struct Space<'a, T> {
 
 /// A super-cluster under one shift.
 pub(super) struct Image<T> {
+    /// Among all that the search tries.
+    pub number: usize,
     pub shift: [i32; 3],
     pub offset: [T; 3],
     /// Those in its half of the list.
@@ -62,12 +65,12 @@ impl<T: Scalar> Space<'_, T> {
         let (whole, root) = (self.box_of(super_cluster, 0..=CLUSTERS - 1), corners(&self.tree.boxes[0]));
         let ([a, b, c], end) = (self.images, self.scene.count.div_ceil(QUAD));
         let all = (-a..=a).flat_map(move |a| (-b..=b).flat_map(move |b| (-c..=c).map(move |c| [a, b, c])));
-        all.filter_map(move |image| {
+        all.enumerate().filter_map(move |(number, image)| {
             let shift = self.scene.lattice.shift_of(image);
             // Of two opposite images, the super-cluster meets itself in the later.
             let (offset, first) = (self.scene.offset(shift), (super_cluster + usize::from(image < [0; 3])) * QUADS);
             let is_near = first < end && gap2(moved_back(whole, offset), root) <= self.scene.outer.maybe;
-            is_near.then_some(Image { shift, offset, quads: first..end })
+            is_near.then_some(Image { number, shift, offset, quads: first..end })
         })
     }
 }
@@ -78,6 +81,8 @@ pub(super) struct Search<'a, T> {
     pub super_clusters: Range<usize>,
     pub budget: &'a Budget,
     pub found: &'a mut Found,
+    /// Its units are the images of each super-cluster.
+    pub task: &'a Task<'a>,
 }
 
 impl<T: Scalar> Kernel<T> for Search<'_, T> {
@@ -100,7 +105,11 @@ impl<T: Scalar> Kernel<T> for Search<'_, T> {
                     lanes[cluster] = *value;
                 }
             }
-            for Image { shift, offset, quads } in space.images_of(super_cluster) {
+            let mut reported = 0;
+            for Image { number, shift, offset, quads } in space.images_of(super_cluster) {
+                if number >= reported + IMAGES_PER_CHECK {
+                    self.task.advance(number - std::mem::replace(&mut reported, number))?;
+                }
                 let [[x0, y0, z0], [x1, y1, z1]] = unmoved;
                 let [x, y, z] = offset;
                 writer.begin(super_cluster, shift);
@@ -119,6 +128,7 @@ impl<T: Scalar> Kernel<T> for Search<'_, T> {
                     break 'all;
                 }
             }
+            self.task.advance(space.image_count() - reported)?;
         }
         let outcome = writer.finish();
         self.found.stack = stack;

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_pairlist::internal::oracle::{self, System};
+use nearkin_pairlist::internal::oracle::{self, AtomPair, System};
 use nearkin_pairlist::{Buffer, Coulomb, Device, Energies, ForceField, LennardJones, Mixing, PairList};
 use nearkin_pairlist::{Real, Result, Schedule};
 use nearkin_testkit::Rng;
@@ -187,8 +187,22 @@ impl<T: Real> Case<T> {
     pub fn check_forces(&self, devices: &[Device], parameters: &Parameters, variants: &[Variant]) -> Result<()> {
         let mut lists =
             devices.iter().map(|device| self.list(device, Schedule::automatic())).collect::<Result<Vec<_>>>()?;
+        let is_charged = |pair: &AtomPair| pair.atoms.iter().all(|&atom| parameters.charges[atom as usize] != 0.0);
+        let beyond: Vec<_> = oracle::excluded_beyond_cutoff(&self.system()).into_iter().filter(is_charged).collect();
         for &variant in variants {
             let field = parameters.field(variant);
+            if matches!(variant.law, Law::ReactionField) && parameters.has_excluded_terms && !beyond.is_empty() {
+                for list in &mut lists {
+                    list.set_force_field(&field)?;
+                    let (message, [i, j]) = (computed(list, variant).unwrap_err().to_string(), beyond[0].atoms);
+                    assert!(message.starts_with(&format!("atom {i} and atom {j} are charged")), "{message}");
+                    list.check().ok();
+                }
+                let mut within = self.clone();
+                within.exclusions.retain(|&[i, j]| beyond.iter().all(|pair| pair.atoms != [i.min(j), i.max(j)]));
+                within.check_forces(devices, parameters, &[variant])?;
+                continue;
+            }
             let expected = oracle::forces(&self.system(), &field);
             for list in &mut lists {
                 list.set_force_field(&field)?;

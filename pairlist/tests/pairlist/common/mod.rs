@@ -136,6 +136,11 @@ impl<T: Real> Case<T> {
             let mut list = self.checked_list(device, &within_outer)?;
             let unmoved = contents(&mut list)?;
             list.update(&moved.positions)?;
+            // A new nearest image of an exclusion makes even a manual update build.
+            if !self.exclusions.is_empty() && list.stats()?.builds > 2 {
+                Found::exported(&mut list)?.assert_is(&moved.expected(), &format!("after that build on {device}"));
+                continue;
+            }
             let mut before = contents(&mut list)?;
             assert!(before.tiles == unmoved.tiles, "a manual update has changed the tiles on {device}");
             for part in (0..parts).rev() {

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_pairlist::internal::oracle::{self, System};
+use nearkin_pairlist::internal::oracle;
 use nearkin_pairlist::{Domain, Real};
 use nearkin_testkit::{Rng, Shape};
 
@@ -43,21 +43,12 @@ pub fn unwrap<T: Real>(rng: &mut Rng, case: &mut Case<T>, most: usize) {
     }
 }
 
-/// Excludes near pairs and a few others, in either order and with repeats. It skips pairs with two images about equally
-/// near, of which a list may exclude either.
+/// Excludes near pairs and a few others, in either order and with repeats.
 pub fn exclude<T: Real>(rng: &mut Rng, case: &mut Case<T>) {
     let (count, near) = (case.positions.len(), oracle::pairs(&case.system()));
     let wanted = pick(rng, &[1, count / 8, 2 * count]).min(near.len());
     let mut chosen: Vec<[u32; 2]> = (0..wanted).map(|_| pick(rng, &near).atoms).collect();
     chosen.extend((0..count.min(5)).map(|_| from_fn(|_| rng.below(count) as u32)));
-    chosen.retain(|atoms| {
-        let positions = &atoms.map(|atom| case.positions[atom as usize]);
-        let system = System { positions, cutoff: 1.01 * case.outer, exclusions: &[], ..case.system() };
-        let images = oracle::row(&system, 0).into_iter().filter(|pair| pair.atoms[1] == 1);
-        let mut distances: Vec<f64> = images.map(|pair| pair.distance).collect();
-        distances.sort_by(f64::total_cmp);
-        distances.len() < 2 || distances[1] - distances[0] > 2.0 * case.rounding()
-    });
     case.exclusions = chosen.into_iter().map(|[i, j]| pick(rng, &[[i, j], [j, i]])).collect();
 }
 
