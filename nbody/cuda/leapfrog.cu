@@ -1,7 +1,9 @@
-// The integrator's kernels: load a state, kick, drift, and sum what is conserved.
+// The integrator's kernels. Oracle: leapfrog/cpu.rs, matched to within rounding.
 //
-// Each update is done in float64 and rounded once, so a step need not be in the range of float32.
+// A step first finds where the particles will be, for the solver, and changes the state only once it has their
+// accelerations. All arithmetic is in float64, and a float32 state keeps what each rounding leaves over.
 #include "nearkin/block.cuh"
+#include "nearkin/lattice.cuh"
 #include "nearkin/positions.cuh"
 
 using namespace nearkin;
@@ -9,69 +11,200 @@ using namespace nearkin;
 // Mirror fault.rs and leapfrog/fault.rs.
 constexpr u8 TOO_CLOSE = 5, FIELD_OVERFLOW = 6, BAD_VELOCITY = 16, BAD_POSITION = 17;
 
-// Mirrors `StateArg` in leapfrog/gpu.rs. Vectors are three values each.
+template <class T>
+__device__ inline bool is_finite(Vec3<T> v) {
+    return isfinite(v.x) && isfinite(v.y) && isfinite(v.z);
+}
+
+// A position or a velocity. Mirrors leapfrog/motion.rs.
+template <class T>
+struct Precise {
+    Vec3<T> rounded;
+    Vec3<double> remainder;
+
+    __device__ Vec3<double> from(Vec3<double> origin) const { return convert<double>(rounded) - origin + remainder; }
+    __device__ Vec3<double> value() const { return from({}); }
+
+    // The fused products are spelled out, so that every kernel gets the same bits.
+    __device__ Precise advanced(Vec3<double> rate, double time) const {
+        Precise next = {};
+#pragma unroll
+        for (int axis = 0; axis < 3; ++axis) {
+            double old = rounded[axis], change = fma(rate[axis], time, remainder[axis]);
+            next.rounded[axis] = T(old + change);
+            if (sizeof(T) == 4) next.remainder[axis] = (old - double(next.rounded[axis])) + change;
+        }
+        return next;
+    }
+};
+
+template <class T>
+struct PreciseArray {
+    Vec3<T>* rounded;
+    Vec3<double>* remainders;  // null in float64
+
+    __device__ Precise<T> get(u64 i) const { return {rounded[i], sizeof(T) == 4 ? remainders[i] : Vec3<double>{}}; }
+
+    __device__ void set(u64 i, Precise<T> value) const {
+        rounded[i] = value.rounded;
+        if (sizeof(T) == 4) remainders[i] = value.remainder;
+    }
+};
+
+// Mirrors `StateArg` in leapfrog/gpu.rs.
 template <class T>
 struct State {
-    T* positions;
-    T* velocities;
+    PreciseArray<T> positions, velocities;
+    Vec3<T>* accelerations;  // null before the first field
     T* masses;
     T* softenings;  // null if one length serves all
     u32* ids;
     u64 count;
 };
 
-// Adds `rate * time` to a vector, and tells whether it is still finite.
+// A particle after the first kick and the drift of a step. A step of zero leaves it as it is.
 template <class T>
-__device__ inline bool advance(T* vector, const T* rate, double time) {
-    bool is_finite = true;
-#pragma unroll
-    for (int axis = 0; axis < 3; ++axis) {
-        const T sum = T(double(vector[axis]) + double(rate[axis]) * time);
-        vector[axis] = sum;
-        is_finite = is_finite && isfinite(sum);
+struct Drifted {
+    Precise<T> position, velocity;
+
+    __device__ Drifted(const State<T>& state, u64 i, double dt)
+        : position(state.positions.get(i)), velocity(state.velocities.get(i)) {
+        if (dt == 0) return;
+        velocity = velocity.advanced(convert<double>(state.accelerations[i]), 0.5 * dt);
+        position = position.advanced(velocity.value(), dt);
     }
-    return is_finite;
-}
+};
 
 // Copies the caller's arrays into a state, and numbers the particles.
 //
 // Launch:   one thread per particle, any block size.
 // Requires: `state.count` entries in every array; `softenings` is null just if the state's are.
-// Writes:   the state, and to `fault` the first velocity that is not finite.
+// Writes:   the state but for its remainders, and to `fault` the first velocity that is not finite.
 template <class T>
 __global__ void load_state(State<T> state, StridedPositions<T> positions, StridedPositions<T> velocities,
                            const T* masses, const T* softenings, u64* fault) {
     const u64 i = thread_in_grid();
     if (i >= state.count) return;
-#pragma unroll
-    for (int axis = 0; axis < 3; ++axis) {
-        const T velocity = velocities.at(i, axis);
-        if (!isfinite(velocity)) record_fault(fault, BAD_VELOCITY, i);
-        state.velocities[3 * i + axis] = velocity;
-        state.positions[3 * i + axis] = positions.at(i, axis);
-    }
+    const Vec3<T> velocity = {velocities.at(i, 0), velocities.at(i, 1), velocities.at(i, 2)};
+    if (!is_finite(velocity)) record_fault(fault, BAD_VELOCITY, i);
+    state.velocities.rounded[i] = velocity;
+    state.positions.rounded[i] = {positions.at(i, 0), positions.at(i, 1), positions.at(i, 2)};
     state.masses[i] = masses[i];
     if (softenings) state.softenings[i] = softenings[i];
     state.ids[i] = u32(i);
 }
 
-// Kicks for half of the step `dt` and then, if `drifts`, drifts for all of it.
+// A float as a word that ascends with it, and back.
+__device__ inline u32 ordered(float value) {
+    u32 bits = __float_as_uint(value);
+    return bits >> 31 ? ~bits : bits | 1u << 31;
+}
+__device__ inline float unordered(u32 word) { return __uint_as_float(word >> 31 ? word ^ 1u << 31 : ~word); }
+
+// The box around the positions after a drift.
+//
+// Launch:   any number of blocks of whole warps; threads stride over the particles.
+// Requires: the six words of `bounds` have every bit set.
+// Writes:   for each axis, the least coordinate and the least of their negatives, as ordered words.
+__global__ void find_bounds(State<float> state, double dt, u32* bounds) {
+    u32 least[6] = {~0u, ~0u, ~0u, ~0u, ~0u, ~0u};
+    for (u64 i = thread_in_grid(); i < state.count; i += threads_in_grid()) {
+        const Vec3<float> position = Drifted<float>(state, i, dt).position.rounded;
+#pragma unroll
+        for (int k = 0; k < 6; ++k) least[k] = min(least[k], ordered(k % 2 ? -position[k / 2] : position[k / 2]));
+    }
+#pragma unroll
+    for (int k = 0; k < 6; ++k) {
+        const u32 of_warp = warp_min(least[k]);
+        if (lane_index() == 0) atomicMin(bounds + k, of_warp);
+    }
+}
+
+// Mirrors `origin_within` in leapfrog/motion.rs.
+__device__ inline Vec3<double> origin_within(const u32* bounds) {
+    Vec3<double> origin = {};
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+        const double lo = unordered(bounds[2 * axis]), hi = -unordered(bounds[2 * axis + 1]);
+        if (isfinite(lo + hi) && (hi <= 2 * lo || lo >= 2 * hi)) origin[axis] = float(0.5 * (lo + hi));
+    }
+    return origin;
+}
+
+// The particles after a drift, as a solver in the type W takes them.
 //
 // Launch:   one thread per particle, any block size.
-// Requires: an acceleration for each particle.
-// Writes:   the velocities and positions, and to `fault` the lowest id for which one is no longer finite.
-template <class T>
-__global__ void kick(State<T> state, const T* accelerations, double dt, u32 drifts, u64* fault) {
+// Requires: in float32, find_bounds has run for this step. `masses` and `softenings` may be null.
+// Writes:   the three arrays, and to `fault` the lowest id whose position or velocity would no longer be finite.
+template <class T, class W>
+__global__ void place(State<T> state, double dt, const u32* bounds, Vec3<W>* offsets, W* masses, W* softenings,
+                      u64* fault) {
     const u64 i = thread_in_grid();
     if (i >= state.count) return;
-    const T* a = accelerations + 3 * i;
-    const bool has_velocity = advance(state.velocities + 3 * i, a, 0.5 * dt);
-    const bool has_position = !drifts || advance(state.positions + 3 * i, state.velocities + 3 * i, dt);
-    if (has_velocity && has_position) return;
-    u8 code = has_velocity ? BAD_POSITION : BAD_VELOCITY;
-    if (!(isfinite(a[0]) && isfinite(a[1]) && isfinite(a[2]))) code = FIELD_OVERFLOW;
-    if (a[0] != a[0] || a[1] != a[1] || a[2] != a[2]) code = TOO_CLOSE;
-    record_fault(fault, code, state.ids[i]);
+    const Drifted<T> particle(state, i, dt);
+    offsets[i] = convert<W>(particle.position.from(sizeof(T) == 4 ? origin_within(bounds) : Vec3<double>{}));
+    if (masses) masses[i] = state.masses[i];
+    if (softenings) softenings[i] = state.softenings[i];
+    if (dt != 0 && !is_finite(particle.position.rounded))
+        record_fault(fault, is_finite(particle.velocity.rounded) ? BAD_POSITION : BAD_VELOCITY, state.ids[i]);
+}
+
+// Mirrors leapfrog/resolution.rs, which explains it.
+struct Resolution {
+    double ratio, softening, least_pull;
+
+    __device__ bool is_too_coarse(Vec3<double> offset, double own, Vec3<double> before, Vec3<double> after) const {
+        const Vec3<double> along = absolute(offset);
+        const double finest = fmax(along.x, fmax(along.y, along.z)) / ratio, length = softening + own;
+        const bool may_hide_pair = length > 0 && finest * ratio * 0x1p-24 > 0.5 * length;
+        const double pull = sqrt(dot(after, after)), earlier = may_hide_pair ? sqrt(dot(before, before)) : 0;
+        return pull != pull || (finest > 0.5 * length && finest * finest * fmax(pull, earlier) > least_pull);
+    }
+};
+
+// Launch:   one thread per particle, any block size.
+// Requires: `accelerations` are those at `offsets`, or null if they are not known yet.
+// Writes:   zero to `verdict` if float32 offsets are too coarse for any particle.
+template <class W>
+__global__ void judge_resolution(State<float> state, Resolution resolution, const Vec3<W>* offsets,
+                                 const Vec3<float>* accelerations, u32* verdict) {
+    const u64 i = thread_in_grid();
+    if (i >= state.count) return;
+    const Vec3<double> after =
+        accelerations ? convert<double>(accelerations[i]) : Vec3<double>{infinity<double>(), 0, 0};
+    const Vec3<double> before = state.accelerations ? convert<double>(state.accelerations[i]) : after;
+    if (resolution.is_too_coarse(convert<double>(offsets[i]), state.softenings ? state.softenings[i] : 0, before,
+                                 after))
+        store_relaxed(verdict, 0);
+}
+
+// Launch: one thread for each of `count` values, which come in rows of `width`.
+// Writes: the values in float32, and to `fault` the first row that does not fit.
+__global__ void narrow(const double* from, float* to, u64 count, u32 width, u64* fault) {
+    const u64 k = thread_in_grid();
+    if (k >= count) return;
+    to[k] = float(from[k]);
+    if (!isfinite(to[k])) record_fault(fault, FIELD_OVERFLOW, k / width);
+}
+
+// Kicks, drifts and kicks.
+//
+// Launch:   one thread per particle, any block size.
+// Requires: `next` are the accelerations after the drift.
+// Writes:   the state, and to `fault` the lowest id whose velocity is no longer finite.
+template <class T>
+__global__ void take_step(State<T> state, const Vec3<T>* next, double dt, u64* fault) {
+    const u64 i = thread_in_grid();
+    if (i >= state.count) return;
+    const Drifted<T> particle(state, i, dt);
+    const Vec3<T> a = next[i];
+    const Precise<T> velocity = particle.velocity.advanced(convert<double>(a), 0.5 * dt);
+    state.positions.set(i, particle.position);
+    state.velocities.set(i, velocity);
+    state.accelerations[i] = a;
+    if (is_finite(velocity.rounded)) return;
+    const bool has_nan = a.x != a.x || a.y != a.y || a.z != a.z;
+    record_fault(fault, has_nan ? TOO_CLOSE : is_finite(a) ? BAD_VELOCITY : FIELD_OVERFLOW, state.ids[i]);
 }
 
 // Mirrors `Sums` in leapfrog/totals.rs.
@@ -89,13 +222,13 @@ __global__ void sum_totals(State<T> state, const T* potentials, double* sums) {
     for (u64 i = thread_in_grid(); i < state.count; i += threads_in_grid()) {
         const double mass = state.masses[i];
         own[1] += 0.5 * mass * double(potentials[i]);
+        const Vec3<double> x = state.positions.get(i).value(), v = state.velocities.get(i).value();
 #pragma unroll
         for (int axis = 0; axis < 3; ++axis) {
-            const T *x = state.positions + 3 * i, *v = state.velocities + 3 * i;
             const int next = (axis + 1) % 3, last = (axis + 2) % 3;
-            own[0] += 0.5 * mass * double(v[axis]) * double(v[axis]);
-            own[2 + axis] += mass * double(v[axis]);
-            own[5 + axis] += mass * double(v[last]) * double(x[next]) - mass * double(v[next]) * double(x[last]);
+            own[0] += 0.5 * mass * v[axis] * v[axis];
+            own[2 + axis] += mass * v[axis];
+            own[5 + axis] += mass * v[last] * x[next] - mass * v[next] * x[last];
         }
     }
 #pragma unroll

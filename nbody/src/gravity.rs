@@ -128,6 +128,15 @@ impl<T: Real> Gravity<T> {
         &self.device
     }
 
+    pub(crate) fn constant(&self) -> f64 {
+        self.settings.constant
+    }
+
+    /// A solver with the same settings in float64, whose results are meant for `T`.
+    pub(crate) fn widened(&self) -> Gravity<f64> {
+        Gravity { device: self.device.clone(), settings: self.settings, engine: engine::new(&self.device) }
+    }
+
     /// Computes the field of `bodies` at the targets of `query`, and overwrites `out` with it.
     ///
     /// On a GPU this waits to learn the scale and the number of sources, for the size of each tree, and for each audit.

@@ -1,76 +1,200 @@
 //! The integrator's loops on the CPU. They mirror `leapfrog.cu`.
 
 use std::array::from_fn;
+use std::ops::Range;
 
-use nearkin_kernels::internal::{Fault, Resident, ValuesExt};
+use nearkin_kernels::internal::{DisjointSlice, Fault, Resident, ValuesExt};
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
 
 use super::State;
-use super::fault::{BAD_POSITION, BAD_VELOCITY};
+use super::fault::{BAD_POSITION, BAD_VELOCITY, Faults, Half, describe};
+use super::forces::Placed;
+use super::motion::{Precise, PreciseArray, is_narrow, origin_within};
+use super::resolution::Resolution;
 use super::totals::{Sums, add};
+use crate::Field;
+use crate::fault::OVERFLOW;
 use crate::input::Input;
 
-/// The particles of one task. A single task stays on the calling thread.
+/// The particles of one task.
 const CHUNK: usize = 1 << 14;
+
+/// What `task` gives for each chunk of `count` particles, in order. A single task stays on the calling thread.
+fn map_chunks<R: Send>(count: usize, task: &(dyn Fn(Range<usize>) -> R + Sync)) -> Vec<R> {
+    let run = |chunk: usize| task(chunk * CHUNK..count.min((chunk + 1) * CHUNK));
+    if count <= CHUNK { vec![run(0)] } else { (0..count.div_ceil(CHUNK)).into_par_iter().map(run).collect() }
+}
 
 fn is_finite<T: Real>(vector: &[T; 3]) -> bool {
     vector.iter().all(|value| value.is_finite())
 }
 
+fn widen<T: Real>(vector: [T; 3]) -> [f64; 3] {
+    vector.map(Into::into)
+}
+
+/// A [`PreciseArray`] in host memory, or a part of one.
+#[derive(Clone, Copy)]
+struct Rows<'a, T>(&'a [[T; 3]], &'a [[f64; 3]]);
+
+impl<'a, T: Real> Rows<'a, T> {
+    fn of(array: &'a PreciseArray<T>) -> Result<Self> {
+        Ok(Self(array.rounded.as_slice()?, array.remainders.as_slice()?))
+    }
+
+    #[inline]
+    fn get(&self, i: usize) -> Precise<T> {
+        Precise { rounded: self.0[i], remainder: if is_narrow::<T>() { self.1[i] } else { [0.0; 3] } }
+    }
+}
+
+/// The same, for tasks that each change particles of their own.
+struct SharedRows<'a, T>(DisjointSlice<'a, [T; 3]>, DisjointSlice<'a, [f64; 3]>);
+
+impl<'a, T: Real> SharedRows<'a, T> {
+    fn of(array: &'a mut PreciseArray<T>) -> Result<Self> {
+        Ok(Self(
+            DisjointSlice::new(array.rounded.as_mut_slice()?),
+            DisjointSlice::new(array.remainders.as_mut_slice()?),
+        ))
+    }
+
+    /// # Safety
+    /// No other thread uses particle `i`.
+    #[inline]
+    unsafe fn get(&self, i: usize) -> Precise<T> {
+        // SAFETY: the caller's promise.
+        unsafe { Rows(self.0.part(i..i + 1), if is_narrow::<T>() { self.1.part(i..i + 1) } else { &[] }).get(0) }
+    }
+
+    /// # Safety
+    /// No other thread uses particle `i`.
+    #[inline]
+    unsafe fn set(&self, i: usize, value: Precise<T>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.0.set(i, value.rounded);
+            if is_narrow::<T>() {
+                self.1.set(i, value.remainder);
+            }
+        }
+    }
+}
+
+/// A position and a velocity after the first kick and the drift. A step of zero does not ask for the acceleration.
+#[inline]
+fn drifted<T: Real>([x, v]: [Precise<T>; 2], acceleration: impl Fn() -> [T; 3], dt: f64) -> [Precise<T>; 2] {
+    if dt == 0.0 {
+        return [x, v];
+    }
+    let v = v.advanced(widen(acceleration()), 0.5 * dt);
+    [x.advanced(v.value(), dt), v]
+}
+
 /// Fills a state that is sized. Gives the first velocity that is not finite.
 pub(super) fn load<T: Real>(state: &mut State<T>, input: &Input<T>, velocities: Resident<T>) -> Result<Option<Fault>> {
     for (rows, from) in [(&mut state.positions, input.positions), (&mut state.velocities, velocities)] {
-        rows.as_mut_slice()?.iter_mut().enumerate().for_each(|(i, row)| *row = from.get(i));
+        rows.rounded.as_mut_slice()?.iter_mut().enumerate().for_each(|(i, row)| *row = from.get(i));
     }
     for (values, from) in [(&mut state.masses, Some(input.masses)), (&mut state.softenings, input.softenings)] {
         values.write(from.and_then(|from| from.on_host()).unwrap_or_default())?;
     }
     state.ids.as_mut_slice()?.iter_mut().zip(0..).for_each(|(id, i)| *id = i);
-    let first = state.velocities.as_slice()?.iter().position(|velocity| !is_finite(velocity));
+    let first = state.velocities.rounded.as_slice()?.iter().position(|velocity| !is_finite(velocity));
     Ok(first.map(|i| Fault { index: i as u64, code: BAD_VELOCITY }))
 }
 
-/// Kicks for half of `dt` and then, if `drifts`, drifts for all of it. Gives the lowest id that is no longer finite.
-pub(super) fn kick<T: Real>(state: &mut State<T>, dt: f64, drifts: bool) -> Result<Option<Fault>> {
-    let (accelerations, ids) = (state.field.accelerations.as_slice()?, state.ids.as_slice()?);
-    let (positions, velocities) = (state.positions.as_mut_slice()?, state.velocities.as_mut_slice()?);
-    let advance = |vector: &mut [T; 3], rate: &[T; 3], time: f64| {
-        *vector = from_fn(|axis| T::from_f64(vector[axis].into() + rate[axis].into() * time));
-        is_finite(vector)
-    };
-    let kick_chunk = |chunk: usize, positions: &mut [[T; 3]], velocities: &mut [[T; 3]]| {
-        let particles = positions.iter_mut().zip(velocities).zip(chunk * CHUNK..);
-        let faults = particles.filter_map(|((position, velocity), i)| {
-            let has_velocity = advance(velocity, &accelerations[i], 0.5 * dt);
-            let has_position = !drifts || advance(position, velocity, dt);
-            let code = if has_velocity { BAD_POSITION } else { BAD_VELOCITY };
-            (!(has_velocity && has_position)).then(|| Fault { index: ids[i].into(), code })
-        });
-        faults.min()
-    };
-    if ids.len() <= CHUNK {
-        return Ok(kick_chunk(0, positions, velocities));
+/// Fills `out`, which is sized, and records the lowest id that would no longer be finite.
+pub(super) fn place<T: Real, W: Real>(
+    state: &State<T>,
+    dt: f64,
+    out: &mut Placed<W>,
+    faults: &mut Faults,
+) -> Result<()> {
+    let (positions, velocities) = (Rows::of(&state.positions)?, Rows::of(&state.velocities)?);
+    let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
+    let particle = |i: usize| drifted([positions.get(i), velocities.get(i)], || accelerations[i], dt);
+    let origin = if is_narrow::<T>() { origin_among(ids.len(), |i| widen(particle(i)[0].rounded)) } else { [0.0; 3] };
+
+    for (to, from) in [(&mut out.masses, &state.masses), (&mut out.softenings, &state.softenings)] {
+        to.as_mut_slice()?.iter_mut().zip(from.as_slice()?).for_each(|(to, &from)| *to = W::from_f64(from.into()));
     }
-    let chunks = positions.par_chunks_mut(CHUNK).zip(velocities.par_chunks_mut(CHUNK)).enumerate();
-    Ok(chunks.filter_map(|(chunk, (positions, velocities))| kick_chunk(chunk, positions, velocities)).min())
+    let offsets = DisjointSlice::new(out.offsets.as_mut_slice()?);
+    let place_one = |i: usize| {
+        let [position, velocity] = particle(i);
+        // SAFETY: each particle is in one chunk.
+        unsafe { offsets.set(i, position.from(origin).map(W::from_f64)) };
+        let code = if is_finite(&velocity.rounded) { BAD_POSITION } else { BAD_VELOCITY };
+        (dt != 0.0 && !is_finite(&position.rounded)).then(|| Fault { index: ids[i].into(), code })
+    };
+    let of_chunks = map_chunks(ids.len(), &|chunk| chunk.filter_map(place_one).min());
+    faults.record(Half::Opening, of_chunks.into_iter().flatten().min())
+}
+
+fn origin_among(count: usize, position: impl Fn(usize) -> [f64; 3] + Sync) -> [f64; 3] {
+    const NO_BOX: [[f64; 3]; 2] = [[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]];
+    let join = |[lo, hi]: [[f64; 3]; 2], [other_lo, other_hi]: [[f64; 3]; 2]| {
+        [from_fn(|axis| lo[axis].min(other_lo[axis])), from_fn(|axis| hi[axis].max(other_hi[axis]))]
+    };
+    let boxes = map_chunks(count, &|chunk| chunk.map(|i| [position(i); 2]).fold(NO_BOX, join));
+    let [lo, hi] = boxes.into_iter().fold(NO_BOX, join);
+    from_fn(|axis| origin_within(lo[axis], hi[axis]))
+}
+
+pub(super) fn is_too_coarse<T: Real, W: Real>(
+    state: &State<T>,
+    resolution: &Resolution,
+    offsets: &[[W; 3]],
+    next: &[[T; 3]],
+) -> Result<bool> {
+    let (accelerations, softenings) = (state.accelerations.as_slice()?, state.softenings.as_slice()?);
+    let judge = |i: usize| {
+        let after = next.get(i).map_or([f64::INFINITY, 0.0, 0.0], |&next| widen(next));
+        let before = accelerations.get(i).map_or(after, |&before| widen(before));
+        resolution.is_too_coarse(widen(offsets[i]), softenings.get(i).map_or(0.0, |&own| own.into()), before, after)
+    };
+    Ok(map_chunks(offsets.len(), &|mut chunk| chunk.any(judge)).contains(&true))
+}
+
+/// Rounds a field into one of the same size.
+pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()> {
+    let accelerations =
+        (from.accelerations.as_slice()?.as_flattened(), to.accelerations.as_mut_slice()?.as_flattened_mut());
+    for ((from, to), width) in [(accelerations, 3), ((from.potentials.as_slice()?, to.potentials.as_mut_slice()?), 1)] {
+        to.iter_mut().zip(from).for_each(|(to, &from)| *to = T::from_f64(from));
+        if let Some(at) = to.iter().position(|value| !value.is_finite()) {
+            return Err(describe(Fault { index: (at / width) as u64, code: OVERFLOW }));
+        }
+    }
+    Ok(())
+}
+
+/// Kicks, drifts and kicks, given the accelerations after the drift. Gives the lowest id that is no longer finite.
+pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &[[T; 3]], dt: f64) -> Result<Option<Fault>> {
+    let (positions, velocities) = (SharedRows::of(&mut state.positions)?, SharedRows::of(&mut state.velocities)?);
+    let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
+    // SAFETY: each particle is in one chunk.
+    let move_one = |i: usize| unsafe {
+        let [position, velocity] = drifted([positions.get(i), velocities.get(i)], || accelerations[i], dt);
+        let velocity = velocity.advanced(widen(next[i]), 0.5 * dt);
+        positions.set(i, position);
+        velocities.set(i, velocity);
+        (!is_finite(&velocity.rounded)).then(|| Fault { index: ids[i].into(), code: BAD_VELOCITY })
+    };
+    let of_chunks = map_chunks(ids.len(), &|chunk| chunk.filter_map(move_one).min());
+    state.accelerations.write(next).map(|()| of_chunks.into_iter().flatten().min())
 }
 
 /// The sums of each chunk, whatever the number of threads.
 pub(super) fn sum<T: Real>(state: &State<T>, potentials: &[T]) -> Result<Vec<Sums>> {
-    let (positions, velocities) = (state.positions.as_slice()?, state.velocities.as_slice()?);
+    let (positions, velocities) = (Rows::of(&state.positions)?, Rows::of(&state.velocities)?);
     let masses = state.masses.as_slice()?;
     let terms = |i: usize| -> Sums {
-        let ([x, y, z], v): ([f64; 3], [f64; 3]) = (positions[i].map(Into::into), velocities[i].map(Into::into));
-        let mass: f64 = masses[i].into();
+        let ([x, y, z], v, mass): (_, _, f64) = (positions.get(i).value(), velocities.get(i).value(), masses[i].into());
         let [px, py, pz] = v.map(|v| mass * v);
         let (kinetic, potential) = (0.5 * (px * v[0] + py * v[1] + pz * v[2]), 0.5 * mass * potentials[i].into());
         [kinetic, potential, px, py, pz, y * pz - z * py, z * px - x * pz, x * py - y * px]
     };
-    let sum_chunk =
-        |chunk: usize| (chunk * CHUNK..masses.len().min((chunk + 1) * CHUNK)).map(terms).fold([0.0; 8], add);
-    Ok(match masses.len().div_ceil(CHUNK) {
-        0 | 1 => vec![sum_chunk(0)],
-        chunks => (0..chunks).into_par_iter().map(sum_chunk).collect(),
-    })
+    Ok(map_chunks(masses.len(), &|chunk| chunk.map(terms).fold([0.0; 8], add)))
 }

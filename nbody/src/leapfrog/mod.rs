@@ -3,16 +3,20 @@
 mod clock;
 mod cpu;
 mod fault;
+mod forces;
 mod gpu;
+mod motion;
+mod resolution;
 mod state;
 mod totals;
 
-use nearkin_kernels::internal::invalid;
+use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
 use nearkin_kernels::{Buffer, Error, ErrorKind, Positions, Real, Result};
 use nearkin_sfc::{Curve, CurveOrder};
 
 use self::clock::Clock;
 use self::fault::{Faults, Half, at_step};
+use self::forces::Forces;
 pub use self::state::State;
 use self::totals::Sums;
 pub use self::totals::Totals;
@@ -22,10 +26,15 @@ use crate::{Bodies, Field, Gravity, Report};
 const FEWEST_TO_SORT: usize = 1024;
 /// Particles move little in one step, and the order only affects speed.
 const STEPS_BETWEEN_SORTS: u32 = 16;
+/// The percentage of a step's progress that its field stands for. The rest is the sort's.
+const FIELD_SHARE: usize = 98;
 
 /// Moves particles under their own gravity by kick, drift and kick, with one step for all.
 ///
 /// The particles stay on the device, in curve order. Results and errors use the order in which you gave them.
+///
+/// A float32 run is as accurate far from the origin, or in fast bulk motion, as at rest there. It keeps what rounding
+/// takes from each position and velocity, and computes forces in float64 while float32 cannot resolve its structure.
 ///
 /// ```
 /// use nearkin_nbody::{Bodies, Device, Gravity, Leapfrog, Softening};
@@ -45,8 +54,10 @@ const STEPS_BETWEEN_SORTS: u32 = 16;
 /// ```
 #[derive(Debug)]
 pub struct Leapfrog<T> {
-    gravity: Gravity<T>,
+    forces: Forces<T>,
     state: State<T>,
+    /// The accelerations at the end of the step in hand.
+    next: Field<T>,
     clock: Clock,
     report: Report,
     order: CurveOrder<u64, 3>,
@@ -55,9 +66,8 @@ pub struct Leapfrog<T> {
     potentials: Field<T>,
     has_potentials: bool,
     sums: Buffer<Sums>,
-    faults: Faults,
-    /// The error and the size of a step that failed after its drift.
-    stopped: Option<(Error, f64)>,
+    /// The error that ended the run.
+    failure: Option<Error>,
 }
 
 static_assertions::assert_impl_all!(Leapfrog<f32>: Send, Sync);
@@ -71,18 +81,46 @@ impl<T: Real> Leapfrog<T> {
     ///
     /// As [`Gravity::run`], and if a velocity is missing or not finite.
     pub fn new<'a>(
-        mut gravity: Gravity<T>,
+        gravity: Gravity<T>,
         bodies: &Bodies<T>,
         velocities: impl Into<Positions<'a, T, 3>>,
     ) -> Result<Self> {
+        Self::start(gravity, bodies, velocities.into(), None)
+    }
+
+    /// As [`Leapfrog::new`], for a run that continues another from its positions, its velocities and their remainders.
+    /// The remainders are added to the others.
+    ///
+    /// # Errors
+    ///
+    /// Also if a remainder is missing or not finite.
+    pub fn resume<'a>(
+        gravity: Gravity<T>,
+        bodies: &Bodies<T>,
+        velocities: impl Into<Positions<'a, T, 3>>,
+        position_remainders: &[[f64; 3]],
+        velocity_remainders: &[[f64; 3]],
+    ) -> Result<Self> {
+        Self::start(gravity, bodies, velocities.into(), Some([position_remainders, velocity_remainders]))
+    }
+
+    fn start(
+        gravity: Gravity<T>,
+        bodies: &Bodies<T>,
+        velocities: Positions<T, 3>,
+        remainders: Option<[&[[f64; 3]]; 2]>,
+    ) -> Result<Self> {
         let device = gravity.device().clone();
-        let mut faults = Faults::new(&device)?;
-        let mut state = State::load(&device, bodies, velocities.into(), &mut faults)?;
-        let report = state.run(&mut gravity, None)?;
-        state.field.check()?;
+        let (task, mut faults, mut next) = (device.task(100), Faults::new(&device)?, Field::new(&device));
+        let mut state = State::load(&device, bodies, velocities, &mut faults)?;
+        let has_remainders = remainders.map_or(Ok(false), |[x, v]| state.set_remainders(x, v))?;
+        let (forces, report) =
+            task.part(FIELD_SHARE, || Forces::start(gravity, &state, (faults, has_remainders), &mut next))?;
+        state.accelerations.copy_from(&next.accelerations)?;
         let mut run = Self {
-            gravity,
+            forces,
             state,
+            next,
             clock: Clock::default(),
             report,
             order: CurveOrder::new(&device, Curve::Hilbert),
@@ -90,10 +128,9 @@ impl<T: Real> Leapfrog<T> {
             potentials: Field::new(&device),
             has_potentials: false,
             sums: Buffer::new(&device),
-            faults,
-            stopped: None,
+            failure: None,
         };
-        run.sort().map(|()| run)
+        task.part(100 - FIELD_SHARE, || run.sort()).map(|()| run)
     }
 
     /// Sets the time and the step count, as for a run that continues another. The time must be finite.
@@ -125,8 +162,8 @@ impl<T: Real> Leapfrog<T> {
         &self.state
     }
 
-    /// Advances by `dt`, or goes back if it is negative. It computes the accelerations once, and waits only as
-    /// [`Gravity::run`] does.
+    /// Advances by `dt`, or goes back if it is negative. It computes the accelerations once, and waits as
+    /// [`Gravity::run`] does, and in float32 once more.
     ///
     /// # Errors
     ///
@@ -135,7 +172,7 @@ impl<T: Real> Leapfrog<T> {
     /// If a number becomes non-finite, or the tolerance is out of reach. The message gives the step, and every later
     /// call that can fail repeats it. On a GPU it may first come from the next such call.
     ///
-    /// If memory runs out. Then free some, and call this again with the same `dt`.
+    /// If memory runs out, or the device's callback stops it. Then the run is still at its last step, and can go on.
     pub fn step(&mut self, dt: f64) -> Result<()> {
         if !dt.is_finite() {
             return Err(invalid(format!("the time step is {dt}; it must be finite")));
@@ -143,34 +180,51 @@ impl<T: Real> Leapfrog<T> {
         let Some(next) = self.clock.after(dt) else {
             return Err(invalid(format!("a step of {dt:e} overflows the time or the step count; set the clock back")));
         };
-        match &self.stopped {
-            Some((error, unfinished)) if error.kind() == ErrorKind::OutOfMemory && *unfinished == dt => {}
-            Some((error, _)) => return Err(error.clone()),
-            None => self.open_step(dt)?,
-        }
-        self.stopped = self.close_step(dt, next.steps).err().map(|error| (error, dt));
-        if let Some((error, _)) = &self.stopped {
-            return Err(error.clone());
-        }
-        self.clock = next;
+        self.failure.clone().map_or(Ok(()), Err)?;
+        let device = self.state.device().clone();
+        let task = device.task(100);
+        let report = task
+            .part(100 - FIELD_SHARE, || if self.steps_since_sort == STEPS_BETWEEN_SORTS { self.sort() } else { Ok(()) })
+            .and_then(|()| {
+                let field = |run: &mut Self| run.forces.accelerations(&run.state, dt, &mut run.next);
+                task.part(FIELD_SHARE, || self.compute(next.steps, field))
+            });
+        // Nothing has moved until here, so the run can go on after an error that is not its own fault.
+        let is_fatal = |error: &Error| !matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Stopped);
+        self.report = report.inspect_err(|error| self.failure = is_fatal(error).then(|| error.clone()))?;
+        self.state.take_step(&self.next.accelerations, dt, &mut self.forces.faults)?;
+        (self.clock, self.has_potentials, self.steps_since_sort) = (next, false, self.steps_since_sort + 1);
         if self.state.device().is_cpu() { self.check() } else { Ok(()) }
     }
 
     /// Returns the error, if any, that has stopped the run. It waits.
     pub fn check(&self) -> Result<()> {
-        self.stopped.as_ref().map_or_else(|| self.check_faults(), |(error, _)| Err(error.clone()))
+        self.failure.clone().map_or_else(|| self.check_faults(), Err)
     }
 
     /// The positions, in your order. It waits.
     pub fn positions(&self) -> Result<Vec<[T; 3]>> {
         self.check()?;
-        self.state.download(&self.state.positions)
+        self.state.download(self.state.positions())
     }
 
     /// The velocities, in your order. It waits.
     pub fn velocities(&self) -> Result<Vec<[T; 3]>> {
         self.check()?;
-        self.state.download(&self.state.velocities)
+        self.state.download(self.state.velocities())
+    }
+
+    /// What rounding to float32 has left out of [`Leapfrog::positions`], for [`Leapfrog::resume`]. The sum of the two
+    /// is the position that the run goes by. In a float64 run they are zero. It waits.
+    pub fn position_remainders(&self) -> Result<Vec<[f64; 3]>> {
+        self.check()?;
+        self.state.download(&self.state.positions.remainders)
+    }
+
+    /// As [`Leapfrog::position_remainders`], for the velocities.
+    pub fn velocity_remainders(&self) -> Result<Vec<[f64; 3]>> {
+        self.check()?;
+        self.state.download(&self.state.velocities.remainders)
     }
 
     /// The potentials, in your order. It waits, and costs as [`Leapfrog::totals`] does.
@@ -200,27 +254,10 @@ impl<T: Real> Leapfrog<T> {
         Ok(())
     }
 
-    fn open_step(&mut self, dt: f64) -> Result<()> {
-        self.has_potentials = false;
-        if self.steps_since_sort == STEPS_BETWEEN_SORTS {
-            self.sort()?;
-        }
-        self.steps_since_sort += 1;
-        self.state.advance(Half::Opening, dt, &mut self.faults)
-    }
-
-    fn close_step(&mut self, dt: f64, step: u64) -> Result<()> {
-        self.report = self.compute(step, |run| run.state.run(&mut run.gravity, None))?;
-        self.state.advance(Half::Closing, dt, &mut self.faults)
-    }
-
     fn update_potentials(&mut self) -> Result<()> {
         self.check()?;
         if !self.has_potentials {
-            self.compute(self.steps(), |run| {
-                run.state.run(&mut run.gravity, Some(&mut run.potentials))?;
-                run.potentials.check()
-            })?;
+            self.compute(self.steps(), |run| run.forces.potentials(&run.state, &mut run.potentials))?;
             self.has_potentials = true;
         }
         Ok(())
@@ -236,11 +273,11 @@ impl<T: Real> Leapfrog<T> {
             }
             result => result,
         };
-        result.map_err(|error| at_step(step, error))
+        result.map_err(|error| if error.kind() == ErrorKind::Stopped { error } else { at_step(step, error) })
     }
 
     fn check_faults(&self) -> Result<()> {
-        let Some((half, fault)) = self.faults.first()? else { return Ok(()) };
+        let Some((half, fault)) = self.forces.faults.first()? else { return Ok(()) };
         Err(at_step(self.steps().saturating_add(u64::from(half == Half::Opening)), fault::describe(fault)))
     }
 }

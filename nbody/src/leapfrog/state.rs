@@ -1,15 +1,16 @@
 //! The particles of a run, and the order that they are kept in.
 
-use nearkin_kernels::internal::{BufferExt, Resident, invalid};
+use nearkin_kernels::internal::{BufferExt, Resident, filled, invalid};
 use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result};
 use nearkin_sfc::{CurveOrder, Property};
 use nearkin_warp_prims::scatter;
 
 use super::fault::{Faults, Half};
+use super::motion::{PreciseArray, is_narrow};
 use super::{cpu, gpu};
 use crate::bodies::Lengths;
 use crate::input::{Input, Staging, expect_one_each};
-use crate::{Bodies, Combine, Field, Gravity, Query, Report, Softening};
+use crate::{Bodies, Combine, Query, Softening};
 
 /// The particles of a [`Leapfrog`](crate::Leapfrog) as they lie on its device, for your own kernels to read.
 ///
@@ -17,15 +18,15 @@ use crate::{Bodies, Combine, Field, Gravity, Query, Report, Softening};
 /// change with any call that borrows the integrator mutably.
 #[derive(Debug)]
 pub struct State<T> {
-    pub(super) positions: Buffer<[T; 3]>,
-    pub(super) velocities: Buffer<[T; 3]>,
+    pub(super) positions: PreciseArray<T>,
+    pub(super) velocities: PreciseArray<T>,
+    /// Empty until the first field is known.
+    pub(super) accelerations: Buffer<[T; 3]>,
     pub(super) masses: Buffer<T>,
     /// Empty if `softening` serves all.
     pub(super) softenings: Buffer<T>,
     pub(super) ids: Buffer<u32>,
-    /// Accelerations alone.
-    pub(super) field: Field<T>,
-    softening: f64,
+    pub(super) softening: f64,
     is_spline: bool,
     combine: Combine,
     /// Whether the order may differ from the caller's.
@@ -40,17 +41,17 @@ impl<T: Real> State<T> {
 
     /// The positions.
     pub fn positions(&self) -> &Buffer<[T; 3]> {
-        &self.positions
+        &self.positions.rounded
     }
 
     /// The velocities, at the same time as the positions.
     pub fn velocities(&self) -> &Buffer<[T; 3]> {
-        &self.velocities
+        &self.velocities.rounded
     }
 
     /// The accelerations at those positions.
     pub fn accelerations(&self) -> &Buffer<[T; 3]> {
-        &self.field.accelerations
+        &self.accelerations
     }
 
     /// The masses.
@@ -75,12 +76,12 @@ impl<T: Real> State<T> {
         expect_one_each(velocities.len(), "velocities", count)?;
         let velocities = Resident::new(velocities, &mut staged_velocities)?;
         let mut state = Self {
-            positions: device.zeros(count)?,
-            velocities: device.zeros(count)?,
+            positions: PreciseArray::zeros(device, count)?,
+            velocities: PreciseArray::zeros(device, count)?,
             masses: device.zeros(count)?,
             softenings: device.zeros(input.softenings.map_or(0, |_| count))?,
             ids: device.zeros(count)?,
-            field: Field::new(device),
+            accelerations: Buffer::new(device),
             softening: input.softening,
             is_spline: bodies.softening.is_spline,
             combine: bodies.softening.combine,
@@ -93,47 +94,61 @@ impl<T: Real> State<T> {
             unsafe { gpu::load(&mut state, &input, velocities, faults.address(Half::Closing))? };
         }
         let Some((_, fault)) = faults.first()? else { return Ok(state) };
-        let velocity = state.velocities.read_one(fault.index as usize)?;
+        let velocity = state.velocities.rounded.read_one(fault.index as usize)?;
         Err(invalid(format!(
             "the velocity of particle {} is {velocity:?}; every component must be finite",
             fault.index
         )))
     }
 
-    /// Does one half of a step. `faults` are on this device. It does not wait.
-    pub(super) fn advance(&mut self, half: Half, dt: f64, faults: &mut Faults) -> Result<()> {
-        let drifts = half == Half::Opening;
-        if self.device().is_cpu() {
-            return faults.record(half, cpu::kick(self, dt, drifts)?);
+    /// Takes the remainders of a state that was just loaded, and returns whether any is not zero.
+    pub(super) fn set_remainders(&mut self, of_positions: &[[f64; 3]], of_velocities: &[[f64; 3]]) -> Result<bool> {
+        let arrays =
+            [(&mut self.positions, of_positions, "position"), (&mut self.velocities, of_velocities, "velocity")];
+        for (array, remainders, what) in arrays {
+            expect_one_each(remainders.len(), &format!("{what} remainders"), self.ids.len())?;
+            let mut rounded = array.rounded.to_vec()?;
+            for (i, (value, remainder)) in rounded.iter_mut().zip(remainders).enumerate() {
+                if !remainder.iter().all(|part| part.is_finite()) {
+                    let rule = "every component must be finite";
+                    return Err(invalid(format!("the {what} remainder of particle {i} is {remainder:?}; {rule}")));
+                }
+                if !is_narrow::<T>() {
+                    *value = std::array::from_fn(|axis| value[axis] + T::from_f64(remainder[axis]));
+                }
+            }
+            if is_narrow::<T>() { array.remainders.write(remainders)? } else { array.rounded.write(&rounded)? }
         }
-        // SAFETY: the integrator makes its state and its slots on one device.
-        unsafe { gpu::kick(self, dt, drifts, faults.address(half)) }
+        Ok(is_narrow::<T>() && of_positions.as_flattened().iter().any(|&part| part != 0.0))
     }
 
-    /// Computes the potentials into `potentials` if that is given, and otherwise the state's own accelerations.
-    /// An error names a particle by its place.
-    pub(super) fn run(&mut self, gravity: &mut Gravity<T>, potentials: Option<&mut Field<T>>) -> Result<Report> {
-        let each = Lengths::Each((&self.softenings).into());
-        let lengths = if self.softenings.is_empty() { Lengths::All(self.softening) } else { each };
-        let bodies = Bodies::new(
-            &self.positions,
-            &self.masses,
-            Softening { is_spline: self.is_spline, lengths, combine: self.combine },
-        );
-        match potentials {
-            Some(out) => gravity.run(&bodies, &Query::all().potentials_only(), out),
-            None => gravity.run(&bodies, &Query::all().accelerations_only(), &mut self.field),
+    /// The run's softening, given its lengths for each particle in any type.
+    pub(super) fn softening_with<'a, W: Real>(&self, each: &'a Buffer<W>) -> Softening<'a, W> {
+        let lengths = if each.is_empty() { Lengths::All(self.softening) } else { Lengths::Each(each.into()) };
+        Softening { is_spline: self.is_spline, lengths, combine: self.combine }
+    }
+
+    /// Kicks, drifts and kicks, given the accelerations after the drift. It does not wait.
+    pub(super) fn take_step(&mut self, next: &Buffer<[T; 3]>, dt: f64, faults: &mut Faults) -> Result<()> {
+        match self.device().is_cpu() {
+            true => faults.record(Half::Closing, cpu::take_step(self, next.as_slice()?, dt)?),
+            false => gpu::take_step(self, next, dt, faults),
         }
     }
 
     /// Moves the particles, whose positions are finite, into curve order. After an error none has moved.
     pub(super) fn sort(&mut self, order: &mut CurveOrder<u64, 3>) -> Result<()> {
-        order.sort(&self.positions)?;
-        let count = if self.softenings.is_empty() { 5 } else { 6 };
-        let Self { positions, velocities, masses, softenings, ids, field, .. } = self;
-        let mut arrays: [&mut dyn Property; 6] =
-            [positions, velocities, masses, ids, &mut field.accelerations, softenings];
-        order.reorder(&mut arrays[..count])?;
+        order.sort(&self.positions.rounded)?;
+        let Self { positions, velocities, accelerations, masses, softenings, ids, .. } = self;
+        let mut arrays: Vec<&mut dyn Property> =
+            vec![&mut positions.rounded, &mut velocities.rounded, accelerations, masses, ids];
+        if !softenings.is_empty() {
+            arrays.push(softenings);
+        }
+        if is_narrow::<T>() {
+            arrays.extend::<[&mut dyn Property; 2]>([&mut positions.remainders, &mut velocities.remainders]);
+        }
+        order.reorder(&mut arrays)?;
         self.is_permuted = true;
         Ok(())
     }
@@ -148,24 +163,26 @@ impl<T: Real> State<T> {
             Ok(out)
         }
         let ids = &self.ids;
+        let precise = |array: &PreciseArray<T>| -> Result<_> {
+            Ok(PreciseArray { rounded: unsorted(&array.rounded, ids)?, remainders: unsorted(&array.remainders, ids)? })
+        };
         *self = Self {
-            positions: unsorted(&self.positions, ids)?,
-            velocities: unsorted(&self.velocities, ids)?,
+            positions: precise(&self.positions)?,
+            velocities: precise(&self.velocities)?,
+            accelerations: unsorted(&self.accelerations, ids)?,
             masses: unsorted(&self.masses, ids)?,
             softenings: unsorted(&self.softenings, ids)?,
             ids: unsorted(ids, ids)?,
-            field: Field { accelerations: unsorted(self.accelerations(), ids)?, potentials: Buffer::new(ids.device()) },
             is_permuted: false,
             ..*self
         };
         Ok(())
     }
 
-    /// A value for each place, on the host and in the caller's order. It waits.
+    /// A value for each place, on the host and in the caller's order. An empty buffer gives zeros. It waits.
     pub(super) fn download<V: Pod>(&self, values: &Buffer<V>) -> Result<Vec<V>> {
-        let by_place = values.to_vec()?;
-        let mut by_id = by_place.clone();
-        self.ids.to_vec()?.into_iter().zip(by_place).for_each(|(id, value)| by_id[id as usize] = value);
+        let mut by_id = filled(V::zeroed(), self.ids.len())?;
+        self.ids.to_vec()?.into_iter().zip(values.to_vec()?).for_each(|(id, value)| by_id[id as usize] = value);
         Ok(by_id)
     }
 }

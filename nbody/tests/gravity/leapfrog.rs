@@ -296,6 +296,7 @@ fn a_step_that_runs_out_of_memory_can_be_finished() -> Result<()> {
     let all_the_rest = device.zeros::<u8>(device.available_memory()?)?;
     assert_eq!(run.step(1.0).unwrap_err().kind(), ErrorKind::OutOfMemory);
     drop(all_the_rest);
+    assert_eq!((run.steps(), run.positions()?), (0, start.positions.clone()));
     run.step(1.0)?;
     assert_eq!((run.steps(), run.velocities()?), (1, unbroken.velocities()?));
     Ok(())

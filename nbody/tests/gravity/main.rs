@@ -3,6 +3,7 @@
 mod accuracy;
 mod common;
 mod errors;
+mod far_runs;
 mod hard_inputs;
 mod laws;
 mod leapfrog;
