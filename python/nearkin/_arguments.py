@@ -1,5 +1,6 @@
 """Checks and converts arguments. Each error names its argument."""
 
+import math
 import operator
 import re
 from collections.abc import Collection
@@ -10,6 +11,7 @@ import numpy as np
 from ._places import HOST, Array, ArrayLike, Place, locate
 
 LARGEST_INDEX = 2**31 - 1
+_LARGEST_EXACT = 2**53
 
 
 def numeric(value: ArrayLike, name: str, *, whole: bool = False) -> tuple[Place, Array]:
@@ -37,10 +39,40 @@ def _expect_length(array: Array, name: str, count: int | None) -> None:
         raise ValueError(f"{name} has the shape {tuple(array.shape)}; it must be ({'M' if count is None else count},)")
 
 
-class Points:
-    """Positions in float32 or float64, as the compiled half can read them."""
+def _is_narrow(place: Place, array: Array) -> bool:
+    return bool(array.dtype.itemsize <= 4 and place.kind(array) == "f")
 
-    __slots__ = ("array", "count", "dimensions", "dtype", "given", "place")
+
+def is_wide(value: ArrayLike, name: str) -> bool:
+    """Whether there is a value, and its type is not one that float32 holds."""
+    return value is not None and not _is_narrow(*numeric(value, name))
+
+
+def expect_exact(value: ArrayLike, place: Place, array: Array, name: str) -> None:
+    """Refuses lengths that float64 would round: huge integers, also among the floats of a list, and longer floats."""
+    is_list = isinstance(value, list | tuple)
+    if 0 in array.shape or (array.dtype.itemsize < (9 if place.kind(array) == "f" and not is_list else 8)):
+        return
+    if array.dtype.itemsize > 8:
+        with np.errstate(over="ignore"):
+            is_rounded = (array.astype(np.float64) != array) & np.isfinite(array)
+        rule = "float64 does not hold; round it yourself"
+    else:
+        with place.current():
+            if not abs(place.cast(array, "float64")).max() >= _LARGEST_EXACT:
+                return
+        array = np.array(value, object) if is_list else place.to_numpy(array).astype(object)
+        is_huge = np.vectorize(lambda x: isinstance(x, int | np.integer) and abs(int(x)) > _LARGEST_EXACT)
+        is_rounded, rule = is_huge(array), "is beyond 2^53, where float64 rounds integers; subtract an origin first"
+    if is_rounded.any():
+        at = np.argwhere(is_rounded)[0]
+        raise ValueError(f"{name}{at.tolist() or ''} is {array[tuple(at)]!s}, which {rule}")
+
+
+class Points:
+    """Positions in float32 or float64, as the compiled half can read them. Real results have `result_dtype`."""
+
+    __slots__ = ("array", "count", "dimensions", "dtype", "given", "place", "result_dtype")
 
     def __init__(
         self, value: ArrayLike, name: str, gpu: int | None, like: "Points | None" = None, dimensions: int | None = None
@@ -56,15 +88,32 @@ class Points:
             raise ValueError(f"{name} has the shape {tuple(shape)}; it must be {wanted}, with a row for each point")
         if shape[0] > LARGEST_INDEX:
             raise ValueError(f"{name} has {shape[0]} rows, and the limit is 2^31 - 1")
-        is_narrow = given.dtype.itemsize <= 4 and source.kind(given) == "f"
+        expect_exact(value, source, given, name)
         self.place: Place = like.place if like else source
-        self.dtype: str = like.dtype if like else "float32" if is_narrow else "float64"
+        self.dtype: str = like.dtype if like else "float32" if _is_narrow(source, given) else "float64"
+        self.result_dtype = self.dtype
         self.count: int = shape[0]
         self.dimensions: int = shape[1]
         self.given: Array = given
         # What a GPU copies from the host must be contiguous.
         may_stride = source is self.place and (gpu is None or source.gpu is not None)
         self.array = _moved(source.cast(given, self.dtype, may_stride=may_stride), source, self.place, value, name)
+
+    def widened(self, gpu: int | None) -> "Points":
+        """The same points in float64, with results of the same type."""
+        wide = Points(self.place.cast(self.given, "float64"), "positions", gpu)
+        wide.given, wide.result_dtype = self.given, self.result_dtype
+        return wide
+
+    def result(self, array: Array | None, name: str) -> Array | None:
+        """A real result in `result_dtype`."""
+        if array is None or self.dtype == self.result_dtype:
+            return array
+        narrow = self.place.rounded(array, self.result_dtype)
+        with self.place.current():
+            if ((abs(narrow) == math.inf) & (narrow != array)).any():
+                raise ValueError(f"{name} overflows float32, the type of the positions; give them in float64")
+        return narrow
 
 
 def number(value: Any, name: str) -> float:
@@ -116,9 +165,27 @@ def reals(value: ArrayLike, name: str, points: Points) -> Array:
     """A number for each of `points`, in their type and place. One number stands for all."""
     source, array = numeric(value, name)
     if array.ndim == 0:
-        return points.place.from_numpy(HOST.cast(np.full(points.count, number(array, name)), points.dtype))
+        one = np.array(number(array, name))
+        return points.place.full(points.count, _rounded(HOST, one, points.dtype, name).item(), points.dtype)
     _expect_length(array, name, points.count)
-    return _moved(source.cast(array, points.dtype), source, points.place, value, name)
+    return _moved(_rounded(source, array, points.dtype, name), source, points.place, value, name)
+
+
+def _rounded(place: Place, array: Array, dtype: str, name: str) -> Array:
+    """In `dtype`, unless a value would overflow there, or vanish or nearly so."""
+    rounded = place.cast(array, dtype)
+    if array.dtype.itemsize <= rounded.dtype.itemsize or place.kind(array) != "f":
+        return rounded
+    with place.current(), np.errstate(all="ignore"):
+        is_lost = abs(rounded - array) > 1e-5 * abs(array)
+        if not is_lost.any():
+            return rounded
+    at = np.argwhere(place.to_numpy(is_lost))[0]
+    given = place.to_numpy(array)[tuple(at)]
+    raise ValueError(
+        f"{name}{at.tolist() or ''} is {given!s}, which {'overflows' if abs(given) > 1 else 'vanishes in'} {dtype}, "
+        "the type of the positions; use other units, or float64 positions"
+    )
 
 
 def _narrowed(place: Place, array: Array, name: str) -> Array:
@@ -165,6 +232,7 @@ def refuse_gradients(what: str, **arguments: ArrayLike) -> None:
 
 # How the crates' messages speak of each argument. The first match counts.
 _SUBJECTS = {
+    "exclusions": r"^exclusion \d+|are charged and excluded",
     "positions": r"^(particle|atom) \d+ |^the force on atom",
     "targets": r"^target \d+ (has a coordinate|is more|coincides)",
     "target_radii": r"^the radius of target",
@@ -180,7 +248,6 @@ _SUBJECTS = {
     "tolerance": r"^the tolerance",
     "opening_angle": r"^the opening angle",
     "G": r"^the gravitational constant",
-    "exclusions": r"^exclusion \d+",
 }
 
 

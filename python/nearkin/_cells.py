@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arguments import numeric
+from ._arguments import expect_exact, numeric
 from ._devices import on_host
-from ._places import Array, ArrayLike, Place, locate
+from ._places import HOST, Array, ArrayLike, Place, locate
 
 
 class Cells:
@@ -20,9 +20,11 @@ class Cells:
         self.tensor: Array | None = earlier and earlier.tensor
         self.pbc: Array | None = earlier and earlier.pbc
         if cell is not None:
-            place, cell = numeric(cell, "cell")
-            self.vectors = np.array(on_host(place, cell), np.float64, order="C")
-            self.tensor = cell.clone() if place.needs_gradient(cell) else None
+            place, array = numeric(cell, "cell")
+            vectors = on_host(place, array)
+            expect_exact(cell, HOST, vectors, "cell")
+            self.vectors = np.array(vectors, np.float64, order="C")
+            self.tensor = array.clone() if place.needs_gradient(array) else None
         if pbc is not None:
             place, flags = locate(pbc, "pbc")
             flags = on_host(place, flags)
@@ -74,13 +76,16 @@ class Cells:
 
 
 def _flags_of_batch(pbc: Array, systems: int, dimensions: int) -> Array:
-    """A row of flags is never read as the axes of every system, or it would change meaning in a batch of three."""
-    if pbc.shape == (systems,):
-        return pbc[:, None]
-    if pbc.shape in ((), (systems, dimensions)):
+    """A row of flags that differ is never read as the axes of every system, or it would mean two things in a batch of
+    three. There it is not read as the systems either."""
+    if pbc.shape in ((), (systems, dimensions), (systems, 1), (1, dimensions)):
         return pbc
     if pbc.shape == (dimensions,) and pbc.min() == pbc.max():
         return pbc
+    if pbc.shape == (systems,) and systems != dimensions:
+        return pbc[:, None]
+    doubt = ", which could mean the axes or the systems" if pbc.shape == (systems,) else ""
     raise ValueError(
-        f"pbc has the shape {pbc.shape}; for these cells it must be ({systems}, {dimensions}), ({systems},) or one flag"
+        f"pbc has the shape {pbc.shape}{doubt}; for these cells give ({systems}, {dimensions}) with the axes of each "
+        f"system, ({systems}, 1) with one flag for each system, or one flag"
     )

@@ -11,11 +11,20 @@ from ._places import Array, ArrayLike, Place, locate
 
 Worker = TypeVar("Worker")
 
-# On the CPU, no more than this is kept for each kind of call. A GPU's pool would hold on to the memory anyway.
+# The scratch that is kept stays within this on the CPU, and within this share of each GPU's memory.
 _MOST_HOST_BYTES = 64 << 20
+_MOST_OF_A_GPU = 1 / 8
 
-_runners: dict[int, _core.Runner] = {}
+_runners: dict[int | None, _core.Runner] = {}
 _spares: "dict[tuple[type, int | None], Loan[Any]]" = {}
+
+
+def _current_gpu() -> int:
+    """The GPU that PyTorch, or else CuPy, would take on this thread. Neither is started to find out."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and torch.cuda.is_initialized() and not torch.version.hip:
+        return int(torch.cuda.current_device())
+    return int(cupy.cuda.runtime.getDevice()) if cupy and cupy.cuda.is_available() else 0
 
 
 def choose_gpu(device: object, positions: ArrayLike) -> int | None:
@@ -26,17 +35,16 @@ def choose_gpu(device: object, positions: ArrayLike) -> int | None:
     if not found:
         raise ValueError(f"device is {device!r}; it must be 'cpu', 'cuda' or such as 'cuda:1'")
     place, _ = locate(positions, "positions")
-    gpu = None if not found[1] else int(found[2]) if found[2] else place.gpu or 0
+    gpu = None if not found[1] else int(found[2]) if found[2] else _current_gpu() if place.gpu is None else place.gpu
     if place.gpu not in (None, gpu):
         raise ValueError(f"device is {device!r}, and positions is {place.description}; leave `device` out")
     return gpu
 
 
 def runner(gpu: int | None) -> _core.Runner:
-    """The one for a GPU, or a new one for the CPU, which counts its own memory."""
-    if gpu is None:
-        return _core.Runner(None, [])
-    return _runners.get(gpu) or _runners.setdefault(gpu, _core.Runner(gpu, [str(folder) for folder in sys.path]))
+    """A new one for a single object of the compiled half."""
+    shared = _runners.get(gpu) or _runners.setdefault(gpu, _core.Runner(gpu, [str(folder) for folder in sys.path]))
+    return shared.for_one_object()
 
 
 def on_host(place: Place, array: Array) -> Array:
@@ -48,16 +56,35 @@ def on_host(place: Place, array: Array) -> Array:
 
 
 class Loan(Generic[Worker]):
-    """An object of the compiled half that one call has to itself."""
+    """An object of the compiled half that one call has to itself. As a context, it is then kept for the next call."""
 
     def __init__(self, kind: type[Worker], gpu: int | None, arguments: tuple[Any, ...]) -> None:
         self.gpu, self.arguments, self.runner = gpu, arguments, runner(gpu)
         self.worker = kind(self.runner, *arguments)  # type: ignore[call-arg]
+        self.most_bytes = _MOST_HOST_BYTES if gpu is None else _MOST_OF_A_GPU * self.runner.gpu_memory()
+        # The most that it has held, since a GPU's pool keeps what is freed.
+        self.bytes = 0
 
-    def keep(self) -> None:
-        """Leaves it, with its scratch, for the next call."""
-        if self.gpu is not None or self.runner.memory_in_use() <= _MOST_HOST_BYTES:
-            _spares[type(self.worker), self.gpu] = self
+    def __enter__(self) -> Worker:
+        return self.worker
+
+    def __exit__(self, *_: object) -> None:
+        _spares[type(self.worker), self.gpu] = self
+        peak = self.runner.take_peak_memory()
+        if peak > self.bytes:
+            self.bytes = peak
+            _stay_within(self.most_bytes, self.gpu)
+
+
+def _stay_within(most_bytes: float, gpu: int | None) -> None:
+    """Drops spares of one device, the largest first, until the rest are within the cap."""
+    spares = sorted((item for item in list(_spares.items()) if item[1].gpu == gpu), key=lambda item: item[1].bytes)
+    count = len(spares)
+    while sum(loan.bytes for _, loan in spares) > most_bytes:
+        if loan := _spares.pop(spares.pop()[0], None):
+            del loan.worker
+    if len(spares) < count:
+        _runners[gpu].trim_memory()
 
 
 def borrow(kind: type[Worker], gpu: int | None, arguments: tuple[Any, ...]) -> Loan[Worker]:

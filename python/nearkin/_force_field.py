@@ -38,12 +38,17 @@ class ReactionField:
     permittivity: float
     _: KW_ONLY
     excluded_terms: bool = True
-    """Whether excluded pairs have the energy above less that of 1 / r, and each atom its self energy."""
+    """Whether excluded pairs have the energy above less that of 1 / r, and each atom its self energy.
+
+    Then two charges that are excluded must be within the cutoff."""
 
 
 @dataclass(frozen=True, eq=False)
 class Ewald:
-    """The real-space part of an Ewald sum, `constant * qi * qj * erfc(beta r) / r`. See also `ReactionField`."""
+    """The real-space part of an Ewald sum, `constant * qi * qj * erfc(beta r) / r`. See also `ReactionField`.
+
+    An excluded pair has its term at any distance.
+    """
 
     charges: ArrayLike
     constant: float

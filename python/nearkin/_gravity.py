@@ -1,6 +1,6 @@
 """Accelerations and potentials."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from . import _arguments as arguments
@@ -14,20 +14,26 @@ from ._places import ArrayLike
 class Plummer:
     """The softening whose potential is `-G m / sqrt(r^2 + length^2)`. A length of zero gives Newton's law.
 
-    `length` is one for all, or one for each particle. Then a pair uses the larger.
+    `length` is one for all, or one for each particle. Then a pair uses the "larger" of its two, or their "mean", as
+    `combine` says.
     """
 
     length: ArrayLike
+    _: KW_ONLY
+    combine: str = "larger"
 
 
 @dataclass(frozen=True, eq=False)
 class Spline:
     """The cubic spline softening, which is exactly Newton's law from `length` on. That is as for `Plummer`.
 
-    Its potential at zero distance is that of `Plummer(length / 2.8)`.
+    Its potential at zero distance is that of `Plummer(length / 2.8)`. ChaNGa's and Gasoline's softening is
+    `Spline(2 * eps, combine="mean")`.
     """
 
     length: ArrayLike
+    _: KW_ONLY
+    combine: str = "larger"
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class GravityReport:
 def gravity(
     positions: ArrayLike,
     masses: ArrayLike,
-    softening: Plummer | Spline | float = Plummer(0.01),  # noqa: B008
+    softening: Plummer | Spline | float,
     tolerance: float = 1e-3,
     *,
     G: float = 1.0,
@@ -63,7 +69,8 @@ def gravity(
     Args:
         positions: Of shape (N, 3).
         masses: One for each particle, or one for all. A mass may be zero.
-        softening: A law with its length, in the units of the positions. A plain number is Plummer's length.
+        softening: A law with its length, in the units of the positions. A plain number is Plummer's length,
+            and 0 gives Newton's law.
         tolerance: The bound on the 99th percentile of the relative error in acceleration, checked on a sample.
         G: The gravitational constant in your units.
         quantities: What to return: the accelerations `a`, the potentials `p`, and a `GravityReport` `r`.
@@ -79,10 +86,13 @@ def gravity(
     >>> acceleration.tolist(), potential.tolist()
     ([[1.0, 0.0, 0.0], [-2.0, 0.0, 0.0]], [-2.0, -4.0])
     """
-    length = softening.length if isinstance(softening, Plummer | Spline) else arguments.number(softening, "softening")
+    law = softening if isinstance(softening, Plummer | Spline) else Plummer(arguments.number(softening, "softening"))
+    length, combine = law.length, arguments.choice(law.combine, "combine", ("larger", "mean"))
     arguments.refuse_gradients("gravity", positions=positions, masses=masses, softening=length, targets=targets, G=G)
     quantities, gpu = arguments.letters(quantities, "apr"), choose_gpu(device, positions)
     points = arguments.Points(positions, "positions", gpu, dimensions=3)
+    if points.dtype == "float32" and arguments.is_wide(targets, "targets"):
+        points = points.widened(gpu)
     place, gpu = points.place, gpu if points.place.gpu is None else points.place.gpu
     masses, chosen = arguments.reals(masses, "masses", points), Targets(points, gpu, targets, target_indices)
     lengths = None if arguments.is_number(length, "softening") else arguments.reals(length, "softening", points)
@@ -92,6 +102,7 @@ def gravity(
         isinstance(softening, Spline),
         arguments.number(length, "softening") if lengths is None else 0.0,
         None if lengths is None else place.capsule(lengths),
+        combine == "mean",
     )
     settings = (
         arguments.number(tolerance, "tolerance"),
@@ -108,9 +119,9 @@ def gravity(
         )
     )
     try:
-        loan = borrow(_core.Gravity, gpu, (points.dtype == "float64", settings))
-        report = loan.worker.run(place.stream(), bodies, place.capsules(*chosen.arrays()[:2]), place.capsules(a, p))
+        with borrow(_core.Gravity, gpu, (points.dtype == "float64", settings)) as solver:
+            report = solver.run(place.stream(), bodies, place.capsules(*chosen.arrays()[:2]), place.capsules(a, p))
     except ValueError as error:
         raise arguments.named(error) from None
-    loan.keep()
+    a, p = points.result(a, "an acceleration"), points.result(p, "a potential")
     return arguments.pick(quantities, {"a": a, "p": p, "r": GravityReport(*report) if "r" in quantities else None})

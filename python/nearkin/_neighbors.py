@@ -10,10 +10,8 @@ from ._places import Array, ArrayLike
 
 
 def _run(particles: Particles, query: _queries.Query) -> Any:
-    loan = borrow(_core.Search, particles.gpu, particles.arguments)
-    results = _queries.run(loan.worker, particles, query, is_new=True)
-    loan.keep()
-    return results
+    with borrow(_core.Search, particles.gpu, particles.arguments) as search:
+        return _queries.run(search, particles, query, is_new=True)
 
 
 def neighbor_list(
@@ -43,7 +41,7 @@ def neighbor_list(
         positions: Of shape (N, 3), (N, 2) or (N, 1). They may lie outside the cell.
         cutoff: One radius for all, or one for each particle, which needs a `rule`.
         cell: One vector a row, or the lengths of a box. With `batch`, a cell for each system.
-        pbc: Which cell vectors are periodic; by default all.
+        pbc: Which cell vectors are periodic; by default all. With `batch`, of the shape (systems, 3) or (systems, 1).
         batch: The system of each particle. No pair crosses systems.
         half: Keeps each pair once, with i <= j.
         quantities: Which arrays to return: `i` and `j` (int64), the shift `S` (int32), the vector `D` and the
@@ -66,6 +64,7 @@ def neighbor_list(
     ([0, 1], [1, 2], [1.0, 1.5])
     """
     particles = Particles(positions, Cells(cell, pbc), batch, choose_gpu(device, positions))
+    particles = particles.widened() if particles.is_too_narrow(targets, cutoff, target_radii) else particles
     chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
     form = (half, with_self, sorted)
     return _run(particles, _queries.within(particles, chosen, cutoff, rule, at_most, quantities, form))
@@ -104,6 +103,7 @@ def nearest(
     ([[1.0, inf], [1.0, 2.0], [2.0, inf]], [[1, -1], [0, 2], [1, -1]])
     """
     particles = Particles(positions, Cells(cell, pbc), batch, choose_gpu(device, positions))
+    particles = particles.widened() if particles.is_too_narrow(targets, cutoff, target_radii) else particles
     chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
     return _run(particles, _queries.nearest(particles, chosen, k, cutoff, with_self, quantities))
 
@@ -129,8 +129,7 @@ def histogram(
     [1, 2]
     """
     particles = Particles(positions, Cells(cell, pbc), batch, choose_gpu(device, positions))
+    particles = particles.widened() if particles.is_too_narrow(targets) else particles
     chosen = targets_among(particles, targets, target_indices, None, target_batch)
-    loan = borrow(_core.Search, particles.gpu, particles.arguments)
-    counts = _queries.histogram(loan.worker, particles, chosen, edges, is_new=True)
-    loan.keep()
-    return counts
+    with borrow(_core.Search, particles.gpu, particles.arguments) as search:
+        return _queries.histogram(search, particles, chosen, edges, is_new=True)

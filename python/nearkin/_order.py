@@ -19,10 +19,10 @@ def curve_order(positions: ArrayLike, *, curve: str = "hilbert", device: object 
     place, gpu = points.place, gpu if points.place.gpu is None else points.place.gpu
     is_hilbert = choice(curve, "curve", ("hilbert", "morton")) == "hilbert"
     arguments = (points.dtype == "float64", points.dimensions, is_hilbert)
-    loan, (order,) = borrow(_core.Order, gpu, arguments), place.results([((points.count,), "int32")])
+    (order,) = place.results([((points.count,), "int32")])
     try:
-        loan.worker.run(place.stream(), place.capsule(points.array), place.capsule(order))
+        with borrow(_core.Order, gpu, arguments) as sorter:
+            sorter.run(place.stream(), place.capsule(points.array), place.capsule(order))
     except ValueError as error:
         raise named(error) from None
-    loan.keep()
     return place.cast(order, "int64")

@@ -147,10 +147,15 @@ class PairList(Kept):
     def update(self, positions: ArrayLike, cell: ArrayLike | None = None, pbc: ArrayLike | None = None) -> None:
         """Takes new positions. What is left out keeps the value that it had when last given.
 
-        Positions need not be wrapped, and wrapping them does not count as a move.
+        Positions need not be wrapped, and wrapping them does not count as a move. A float32 list takes no wider type.
         """
         arguments.refuse_gradients("a pair list", positions=positions, cell=cell)
         with self._turn():
+            if self._points.dtype == "float32" and arguments.is_wide(positions, "positions"):
+                raise ValueError(
+                    "positions is wider than float32, the type of this list, and would be rounded; convert it, or make "
+                    "the list from float64 positions"
+                )
             self._cells = Cells(cell, pbc, self._cells)
             points = arguments.Points(positions, "positions", self._gpu, like=self._points)
             self._list.update(points.place.stream(), points.place.capsule(points.array), self._cells.of_one(3))

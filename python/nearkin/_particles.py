@@ -1,8 +1,9 @@
 """The particles and the targets of a search, checked."""
 
+from copy import copy
 from typing import Any
 
-from ._arguments import Points, indices, needs_gradient, reals
+from ._arguments import Points, indices, is_number, is_wide, needs_gradient, reals
 from ._cells import Cells
 from ._places import Array, ArrayLike
 
@@ -18,6 +19,20 @@ class Particles:
         self.batch: Array | None = None if batch is None else indices(batch, "batch", points.place, points.count)
         self.gpu = gpu if points.place.gpu is None else points.place.gpu
         self.arguments = (points.dtype == "float64", points.dimensions)
+
+    def is_too_narrow(self, targets: ArrayLike, cutoff: ArrayLike = None, target_radii: ArrayLike = None) -> bool:
+        """Whether the positions' type would round these. One cutoff for all is never rounded, unless radii join it."""
+        if self.points.dtype == "float64":
+            return False
+        if target_radii is None and cutoff is not None and is_number(cutoff, "cutoff"):
+            cutoff = None
+        return is_wide(targets, "targets") or is_wide(cutoff, "cutoff") or is_wide(target_radii, "target_radii")
+
+    def widened(self) -> "Particles":
+        """The same particles, for a search in float64."""
+        wide = copy(self)
+        wide.points, wide.arguments = self.points.widened(self.gpu), (True, self.points.dimensions)
+        return wide
 
     def capsules(self) -> tuple[object, tuple[bytes, bytes] | None, object]:
         points, place = self.points, self.points.place

@@ -22,6 +22,10 @@ Layout: TypeAlias = tuple[tuple[int, ...], str]
 """A shape, and the name of a type."""
 
 _BYTES = {"float32": 4, "float64": 8, "int32": 4, "int64": 8, "bool": 1}
+_TRACED = (
+    "is being traced or transformed, as by torch.jit.trace, make_fx or torch.func, which cannot follow a search; find "
+    "i, j and S outside, and pass those in"
+)
 _EXPORTS_READ_ONLY = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 
@@ -51,6 +55,17 @@ class Place(ABC):
 
     @abstractmethod
     def _empty(self, shape: tuple[int, ...], dtype: str) -> Array: ...
+
+    def full(self, count: int, value: float, dtype: str) -> Array:
+        """`count` times one value."""
+        (array,) = self.results([((count,), dtype)])
+        with self.current():
+            array[:] = value
+        return array
+
+    def rounded(self, array: Array, dtype: str) -> Array:
+        """As `cast`, but it keeps a gradient."""
+        return self.cast(array, dtype)
 
     def plain_type(self, array: Array) -> str | None:
         """The name of the array's type, if `cast` takes it."""
@@ -128,6 +143,9 @@ class TorchPlace(Place):
             array = array.to(self.dtypes[dtype])
         return array if may_stride else array.contiguous()
 
+    def rounded(self, array: Array, dtype: str) -> Array:
+        return array.to(self.dtypes[dtype])
+
     def capsule(self, array: Array) -> object:
         return self.to_dlpack(array)
 
@@ -137,6 +155,11 @@ class TorchPlace(Place):
     def to_numpy(self, array: Array) -> Array:
         is_foreign = array.dtype.is_floating_point and array.dtype.itemsize < 4
         return (array.float() if is_foreign else array).numpy(force=True)
+
+    def results(self, layouts: Sequence[Layout | None]) -> list[Array]:
+        if _is_recording(self.torch):
+            raise ValueError(f"this call {_TRACED}")
+        return super().results(layouts)
 
     def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         try:
@@ -202,6 +225,15 @@ HOST = NumPyPlace()
 _torch_place, _cupy_place = cache(TorchPlace), cache(CuPyPlace)
 
 
+def _is_recording(torch: Any) -> bool:
+    """Whether a tracer is recording operations on real tensors. It would see our results made, but not filled."""
+    if torch.jit.is_tracing():
+        return True
+    is_in_a_mode = torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack()
+    make_fx = sys.modules.get("torch.fx.experimental.proxy_tensor") if is_in_a_mode else None
+    return make_fx is not None and make_fx.get_innermost_proxy_mode() is not None
+
+
 def _place_of_tensor(torch: Any, tensor: Array, name: str) -> Place:
     is_cuda = tensor.is_cuda and not torch.version.hip
     if not (is_cuda or tensor.is_cpu):
@@ -209,14 +241,11 @@ def _place_of_tensor(torch: Any, tensor: Array, name: str) -> Place:
     if tensor.layout != torch.strided:
         raise TypeError(f"{name} has the layout {tensor.layout}; make it dense")
     try:
-        is_real = (tensor.data_ptr() or not tensor.numel()) and not torch.jit.is_tracing()
+        is_real = (tensor.data_ptr() or not tensor.numel()) and not _is_recording(torch)
     except RuntimeError:
         is_real = False
     if not is_real:
-        raise ValueError(
-            f"{name} is being traced or transformed, as by torch.jit.trace or torch.func, which cannot follow a "
-            "search; find i, j and S outside, and pass those in"
-        )
+        raise ValueError(f"{name} {_TRACED}")
     return _torch_place(tensor.get_device() if is_cuda else None)
 
 

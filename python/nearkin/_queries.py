@@ -76,9 +76,13 @@ def nearest(
 
 
 def _is_differentiable(particles: Particles, query: Query) -> bool:
-    if not (isinstance(particles.points.place, TorchPlace) and query.quantities.strip("ijS")):
+    if not query.quantities.strip("ijS"):
         return False
     points = query.targets and query.targets.points
+    if not isinstance(particles.points.place, TorchPlace):
+        results = f"{particles.points.place.description}, like the positions,"
+        arguments.refuse_gradients(results, cell=particles.cells.tensor, targets=points and points.given)
+        return False
     return particles.needs_gradient() or bool(points and arguments.needs_gradient(points.given, "targets"))
 
 
@@ -113,6 +117,8 @@ def run(search: _core.Search, particles: Particles, query: Query, *, is_new: boo
     results = {"i": i, "j": j, "S": shifts, "D": vectors, "d": distances}
     if is_differentiable:
         _gradients.measure(particles, query.targets, results, query.quantities)
+    if points.dtype != points.result_dtype:
+        results.update(D=points.result(results["D"], "a vector"), d=points.result(results["d"], "a distance"))
     return arguments.pick(query.quantities, results)
 
 

@@ -1,6 +1,6 @@
 """A search that is kept between steps."""
 
-from typing import Any, cast
+from typing import Any
 
 from . import _core, _queries
 from ._arguments import named
@@ -8,7 +8,21 @@ from ._cells import Cells
 from ._devices import choose_gpu, runner
 from ._kept import Kept
 from ._particles import Particles, targets_among
-from ._places import Array, ArrayLike, TorchPlace
+from ._places import Array, ArrayLike, Place, TorchPlace
+
+
+def _copy(place: Place, array: Array) -> Array:
+    with place.current():
+        return array.clone() if isinstance(place, TorchPlace) else array.copy()
+
+
+def _update(search: _core.Search, particles: Particles) -> None:
+    capsules = particles.capsules()
+    try:
+        search.update(particles.points.place.stream(), capsules)
+    except ValueError as error:
+        raise named(error) from None
+    particles.points.array = None
 
 
 class Search(Kept):
@@ -44,20 +58,31 @@ class Search(Kept):
         gpu = choose_gpu(self._device, positions)
         particles = Particles(positions, self._cells, self._batch if batch is None else batch, gpu)
         if batch is not None:
-            place, indices = particles.points.place, cast(Array, particles.batch)
-            with place.current():
-                self._batch = particles.batch = indices.clone() if isinstance(place, TorchPlace) else indices.copy()
+            self._batch = particles.batch = _copy(particles.points.place, particles.batch)
         return particles
 
     def _take(self, particles: Particles, search: _core.Search) -> None:
-        points, capsules = particles.points, particles.capsules()
-        try:
-            search.update(points.place.stream(), capsules)
-        except ValueError as error:
-            raise named(error) from None
-        # Only a gradient reads the positions again.
-        points.array, points.given = None, points.given.clone() if isinstance(points.place, TorchPlace) else None
-        self._particles, self._search = particles, search
+        self._wide: tuple[_core.Search, Particles] | None = None
+        self._is_ready = False
+        _update(search, particles)
+        # Only a gradient, or a search in a wider type, reads the positions again.
+        points = particles.points
+        is_read_again = isinstance(points.place, TorchPlace) or points.dtype == "float32"
+        points.given = _copy(points.place, points.given) if is_read_again else None
+        self._particles, self._search, self._is_ready = particles, search, True
+
+    def _fit_for(self, *lengths: ArrayLike) -> tuple[_core.Search, Particles]:
+        """The search, or a second one in float64 if its type would round the targets or the radii."""
+        if not self._is_ready:
+            raise ValueError("the search is empty, because its last update failed; update it again")
+        if not self._particles.is_too_narrow(*lengths):
+            return self._search, self._particles
+        if self._wide is None:
+            particles = self._particles.widened()
+            search = _core.Search(runner(particles.gpu), *particles.arguments)
+            _update(search, particles)
+            self._wide = search, particles
+        return self._wide
 
     def update(
         self,
@@ -93,10 +118,11 @@ class Search(Kept):
     ) -> Any:
         """As `nearkin.neighbor_list`."""
         with self._turn():
-            chosen = targets_among(self._particles, targets, target_indices, target_radii, target_batch)
+            search, particles = self._fit_for(targets, cutoff, target_radii)
+            chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
             form = (half, with_self, sorted)
-            query = _queries.within(self._particles, chosen, cutoff, rule, at_most, quantities, form)
-            return _queries.run(self._search, self._particles, query, is_new=False)
+            query = _queries.within(particles, chosen, cutoff, rule, at_most, quantities, form)
+            return _queries.run(search, particles, query, is_new=False)
 
     def nearest(
         self,
@@ -112,9 +138,10 @@ class Search(Kept):
     ) -> Any:
         """As `nearkin.nearest`."""
         with self._turn():
-            chosen = targets_among(self._particles, targets, target_indices, target_radii, target_batch)
-            query = _queries.nearest(self._particles, chosen, k, cutoff, with_self, quantities)
-            return _queries.run(self._search, self._particles, query, is_new=False)
+            search, particles = self._fit_for(targets, cutoff, target_radii)
+            chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
+            query = _queries.nearest(particles, chosen, k, cutoff, with_self, quantities)
+            return _queries.run(search, particles, query, is_new=False)
 
     def histogram(
         self,
@@ -126,5 +153,6 @@ class Search(Kept):
     ) -> Array:
         """As `nearkin.histogram`."""
         with self._turn():
-            chosen = targets_among(self._particles, targets, target_indices, None, target_batch)
-            return _queries.histogram(self._search, self._particles, chosen, edges, is_new=False)
+            search, particles = self._fit_for(targets)
+            chosen = targets_among(particles, targets, target_indices, None, target_batch)
+            return _queries.histogram(search, particles, chosen, edges, is_new=False)

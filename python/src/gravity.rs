@@ -1,7 +1,7 @@
 //! A gravity solver with its field, in a precision that is chosen at run time.
 
 use nearkin_kernels::Result;
-use nearkin_nbody::{self as nbody, Bodies, Field, Method, Query, Report, Softening};
+use nearkin_nbody::{self as nbody, Bodies, Combine, Field, Method, Query, Report, Softening};
 use pyo3::prelude::*;
 
 use crate::array::{Array, Float, Output};
@@ -11,9 +11,10 @@ use crate::runner::{Runner, Stream, exception};
 #[derive(FromPyObject)]
 struct Settings(f64, Option<f64>, String, f64, bool, bool);
 
-/// Positions, masses, whether the softening is the spline, and its length for all or else for each.
+/// Positions, masses, whether the softening is the spline, its length for all or else for each, and whether a pair takes
+/// the mean of its lengths.
 #[derive(FromPyObject)]
-struct Masses(Array, Array, bool, f64, Option<Array>);
+struct Masses(Array, Array, bool, f64, Option<Array>, bool);
 
 /// Separate points, or indices of particles.
 #[derive(FromPyObject)]
@@ -42,13 +43,14 @@ fn boxed<T: Float>(runner: &Runner, settings: Settings) -> Result<Box<dyn AnyGra
 impl<T: Float> AnyGravity for (nbody::Gravity<T>, Field<T>) {
     fn run(&mut self, runner: &Runner, masses: &Masses, targets: &Targets, outputs: &Outputs) -> Result<Report> {
         let ((gravity, field), Outputs(accelerations, potentials)) = (self, outputs);
-        let Masses(positions, masses, is_spline, length, lengths) = masses;
+        let Masses(positions, masses, is_spline, length, lengths, takes_mean) = masses;
         let softening = match (is_spline, lengths) {
             (false, None) => Softening::plummer(*length),
             (true, None) => Softening::spline(*length),
             (false, Some(lengths)) => Softening::plummer_each(lengths.values(runner)?),
             (true, Some(lengths)) => Softening::spline_each(lengths.values(runner)?),
         };
+        let softening = softening.combine(if *takes_mean { Combine::Mean } else { Combine::Larger });
         let query = match targets {
             Targets(Some(points), _) => Query::points(points.positions(runner)?),
             Targets(_, Some(indices)) => Query::indices(indices.values(runner)?),

@@ -6,6 +6,7 @@
 mod array;
 mod domain;
 mod gravity;
+mod interrupt;
 mod order;
 mod pair_list;
 mod runner;

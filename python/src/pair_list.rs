@@ -64,7 +64,7 @@ fn build<T: Float>(
     cells: Option<&Cells>,
     Settings(cutoff, radii, schedule, exclusions): &Settings,
 ) -> Result<pairlist::PairList<T>> {
-    let mut builder = pairlist::PairList::builder(&runner.device, *cutoff).domain(domain(cells)?);
+    let mut builder = pairlist::PairList::builder(&runner.device, *cutoff).domain(domain(&runner.device, cells)?);
     if let Some((inner, outer)) = *radii {
         builder = builder.radii(inner, outer);
     }
@@ -125,7 +125,7 @@ impl PairList {
         let Self { runner, atoms, list, .. } = self;
         let (positions, cells) = (&positions, cells.as_ref());
         runner.run(py, stream, positions.rows(), || {
-            either!(list, list => list.update_in(positions.positions(runner)?, domain(cells)?))?;
+            either!(list, list => list.update_in(positions.positions(runner)?, domain(&runner.device, cells)?))?;
             *atoms = positions.rows();
             Ok(())
         })

@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::array::Array;
+use crate::interrupt::Interrupt;
 use crate::threads;
 
 /// The CPU finishes a call on fewer particles than this before other threads would have woken.
@@ -32,6 +33,7 @@ pub fn exception(error: Error) -> PyErr {
 pub struct Runner {
     pub device: Device,
     pub gpu: Option<usize>,
+    interrupt: Interrupt,
 }
 
 #[pymethods]
@@ -39,7 +41,13 @@ impl Runner {
     #[new]
     fn new(py: Python, gpu: Option<usize>, packages: Vec<PathBuf>) -> PyResult<Self> {
         let open = || gpu.map_or_else(|| Ok(Device::cpu()), |index| Device::cuda_for_python(index, &packages));
-        Ok(Self { device: py.detach(open).map_err(exception)?, gpu })
+        Ok(Self { device: py.detach(open).map_err(exception)?, gpu, interrupt: Interrupt::default() })
+    }
+
+    /// One on the same device for a single object. It counts that object's memory, and lets Ctrl-C stop its calls.
+    fn for_one_object(&self) -> Self {
+        let interrupt = Interrupt::default();
+        Self { device: interrupt.watch(&self.device.counted_apart()), gpu: self.gpu, interrupt }
     }
 
     /// The bytes of a small contiguous array on this GPU. It waits.
@@ -47,8 +55,14 @@ impl Runner {
         Ok(PyBytes::new(py, &self.run(py, stream, 0, || array.bytes(self))?))
     }
 
-    fn memory_in_use(&self) -> usize {
-        self.device.memory_in_use()
+    /// The most bytes in use since the last call.
+    fn take_peak_memory(&self) -> usize {
+        self.device.take_peak_memory()
+    }
+
+    /// All of the GPU's bytes.
+    fn gpu_memory(&self) -> usize {
+        self.device.gpu_info().map_or(0, |info| info.memory)
     }
 
     fn trim_memory(&self, py: Python) -> PyResult<()> {
@@ -67,8 +81,7 @@ impl Runner {
     ) -> PyResult<R> {
         let is_small = !self.device.is_cpu() || particles < FEW_PARTICLES;
         let pool = if is_small && threads::work_alone() { None } else { Some(threads::pool(py).map_err(exception)?) };
-        let work = || if let Some(pool) = pool { pool.install(work) } else { work() };
-        py.detach(|| self.in_order_of(stream, work)).map_err(exception)
+        self.interrupt.during(py, pool, || self.in_order_of(stream, work))?.map_err(exception)
     }
 
     fn in_order_of<R>(&self, stream: Stream, work: impl FnOnce() -> Result<R>) -> Result<R> {

@@ -92,10 +92,10 @@ impl<T: Float, const D: usize> AnySearch for Typed<T, D> {
         let (positions, cells) = (positions.positions::<T, D>(runner)?, cells.as_ref());
         let builder = || nbr_search::Search::builder(&runner.device);
         match (&mut self.search, batch.as_ref().map(|batch| batch.values::<u32>(runner)).transpose()?) {
-            (Some(search), Some(batch)) => search.update_batch(positions, batch, &domains(cells)?)?,
-            (Some(search), None) => search.update_in(positions, domain(cells)?)?,
-            (None, Some(batch)) => self.search = Some(builder().build_batch(positions, batch, &domains(cells)?)?),
-            (None, None) => self.search = Some(builder().domain(domain(cells)?).build(positions)?),
+            (Some(search), Some(batch)) => search.update_batch(positions, batch, &domains(&runner.device, cells)?)?,
+            (Some(search), None) => search.update_in(positions, domain(&runner.device, cells)?)?,
+            (None, Some(batch)) => self.search = Some(builder().build_batch(positions, batch, &domains(&runner.device, cells)?)?),
+            (None, None) => self.search = Some(builder().domain(domain(&runner.device, cells)?).build(positions)?),
         }
         Ok(())
     }

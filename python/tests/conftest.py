@@ -1,4 +1,5 @@
-"""The kinds of array that tests loop over. `NEARKIN_REQUIRE=cuda` turns a missing one into a failure."""
+"""The kinds of array that tests loop over. `NEARKIN_REQUIRE=cuda` turns a missing one into a failure, and
+`NEARKIN_REQUIRE=torch` a missing PyTorch."""
 
 import importlib.util
 import os
@@ -6,12 +7,12 @@ import os
 import numpy as np
 import pytest
 
-IS_REQUIRED = "cuda" in os.environ.get("NEARKIN_REQUIRE", "").split(",")
+REQUIRED = os.environ.get("NEARKIN_REQUIRE", "").split(",")
 
 
 def need(is_present, what):
     if not is_present:
-        (pytest.fail if IS_REQUIRED else pytest.skip)(f"there is no {what}")
+        (pytest.fail if {"cuda", what} & set(REQUIRED) else pytest.skip)(f"there is no {what}")
 
 
 def library(name):

@@ -17,11 +17,11 @@ ONES, BAD, CELLS = np.ones(3), np.array([1, np.inf, 1]), np.stack([np.eye(3)] * 
 VALUES = [
     ("positions has the shape .3,.", pairs, (ONES, 1.0), {}),
     ("positions has the shape .2, 4.", nearest, (np.ones((2, 4)), 1), {}),
-    ("positions has the shape .3, 2.", gravity, (X[:, :2], ONES), {}),
+    ("positions has the shape .3, 2.", gravity, (X[:, :2], ONES, 0), {}),
     ("positions: particle 1 .* NaN", pairs, (NAN, 1.0), {}),
     ("positions: particle 1 .* NaN", nearest, (NAN, 1), {}),
     ("positions: particle 1 .* NaN", histogram, (NAN, [0, 1]), {}),
-    ("positions: particle 1 .* NaN", gravity, (NAN, ONES), {}),
+    ("positions: particle 1 .* NaN", gravity, (NAN, ONES, 0), {}),
     ("positions: particle 1 .* NaN", curve_order, (NAN,), {}),
     ("positions: atom 1 .* NaN", PairList, (NAN, 1.0), {}),
     ("positions: particle 0 is more than 2.29", pairs, (X * 1e300, 0.5, 1.0), {}),
@@ -52,11 +52,11 @@ VALUES = [
     ("batch has an index of 2000000000", pairs, (X, 1.0), {"batch": np.array([0, 2 * 10**9, 0])}),
     ("quantities is 'ijs'", pairs, (X, 1.0), {"quantities": "ijs"}),
     ("quantities is 'dij'", nearest, (X, 1), {"quantities": "dij"}),
-    ("quantities is ''", gravity, (X, ONES), {"quantities": ""}),
+    ("quantities is ''", gravity, (X, ONES, 0), {"quantities": ""}),
     ("k is -1", nearest, (X, -1), {}),
     ("targets has the shape .3, 2.", nearest, (X, 1), {"targets": X[:, :2]}),
     ("targets: target 1 .* NaN", pairs, (X, 1.0), {"targets": NAN}),
-    ("targets: target 1 .* NaN", gravity, (X, ONES), {"targets": NAN}),
+    ("targets: target 1 .* NaN", gravity, (X, ONES, 0), {"targets": NAN}),
     ("targets and target_indices", pairs, (X, 1.0), {"targets": X, "target_indices": [0]}),
     ("target_indices: entry 1 .* is 3", nearest, (X, 1), {"target_indices": np.array([0, 3])}),
     ("target_radii: .* target 1 is inf", pairs, (X, ONES), {"rule": "sum", "targets": X, "target_radii": BAD}),
@@ -68,14 +68,14 @@ VALUES = [
     ("target_batch: .* is 5", pairs, (X, 1.0, CELLS), {"batch": [0] * 3, "targets": X, "target_batch": [0, 5, 0]}),
     ("edges: bin edge 1", histogram, (X, [1, 1]), {}),
     ("edges has the shape", histogram, (X, 10), {}),
-    ("masses: the mass of particle 1 is inf", gravity, (X, BAD), {}),
-    ("masses has the shape .3, 1.", gravity, (X, ONES[:, None]), {}),
+    ("masses: the mass of particle 1 is inf", gravity, (X, BAD, 0), {}),
+    ("masses has the shape .3, 1.", gravity, (X, ONES[:, None], 0), {}),
     ("softening: the softening is -1", gravity, (X, ONES, Plummer(-1)), {}),
     ("softening: the softening of particle 1", gravity, (X, ONES, Plummer(BAD.tolist())), {}),
-    ("tolerance: ", gravity, (X, ONES), {"tolerance": 0}),
-    ("opening_angle: ", gravity, (X, ONES), {"opening_angle": 2}),
-    ("G: ", gravity, (X, ONES), {"G": np.nan}),
-    ("method is 'fmm'", gravity, (X, ONES), {"method": "fmm"}),
+    ("tolerance: ", gravity, (X, ONES, 0), {"tolerance": 0}),
+    ("opening_angle: ", gravity, (X, ONES, 0), {"opening_angle": 2}),
+    ("G: ", gravity, (X, ONES, 0), {"G": np.nan}),
+    ("method is 'fmm'", gravity, (X, ONES, 0), {"method": "fmm"}),
     ("radii: the outer radius", PairList, (X, 1.0), {"radii": (1.5, 1.25)}),
     ("exclusions: exclusion 0 is .0, 3.", PairList, (X, 1.0), {"exclusions": [[0, 3]]}),
     ("exclusions has the shape", PairList, (X, 1.0), {"exclusions": [0, 1]}),
@@ -128,7 +128,7 @@ def test_a_device_is_named_and_never_replaced_by_the_cpu():
 def test_mixed_devices_are_named(on_gpu):
     x = on_gpu.put(X)
     with pytest.raises(ValueError, match="^masses is a NumPy array on the CPU, and .* positions are .* on cuda:0"):
-        gravity(x, ONES)
+        gravity(x, ONES, 0.1)
     with pytest.raises(ValueError, match="^targets is .* on cuda:0, and .* positions are a NumPy array"):
         nearest(X, 1, targets=x)
     with pytest.raises(ValueError, match="^device is 'cpu', and positions is"):
@@ -166,6 +166,9 @@ for megabytes in range(16, 1000, 16):
         "neighbor_list(x, 9.0, 1.0, targets=x[:1], sorted=True, quantities='S')",
         "nearest(x, 2_000_000, 1.0, targets=x[:1], quantities='d')",
         "histogram(x, edges, 1.0)",
+        "neighbor_list(np.zeros((10**5, 3)), 0.5, np.broadcast_to(np.eye(3), (10**5, 3, 3)), batch=np.arange(10**5))",
+        "PairList(np.arange(6e5).reshape(-1, 3), 1.0, exclusions=np.arange(2_000_000).reshape(-1, 2) % 199_999,"
+        " coulomb=nearkin.Ewald(1.0, 1.0, 1.0)).forces()",
     ],
 )
 def test_scratch_that_cannot_fit_is_a_memory_error(call):

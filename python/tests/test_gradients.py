@@ -91,8 +91,8 @@ def test_a_search_differentiates_the_positions_that_it_was_given(tensors):
 def test_forces_refuse_to_drop_a_gradient(tensors):
     x, masses = leaves(tensors, np.eye(3), np.ones(3))
     with pytest.raises(ValueError, match="^masses requires a gradient"):
-        nearkin.gravity(x.detach(), masses)
+        nearkin.gravity(x.detach(), masses, 0.1)
     with pytest.raises(ValueError, match="^positions requires a gradient"):
         nearkin.PairList(x, 1.0)
     with tensors.torch.no_grad():
-        assert nearkin.gravity(x, masses, quantities="a").shape == (3, 3)
+        assert nearkin.gravity(x, masses, 0.1, quantities="a").shape == (3, 3)

@@ -27,7 +27,7 @@ def assert_field(found, expected):
 
 def test_a_direct_sum_has_each_law(kind):
     (positions, masses), lengths = cluster(50), np.linspace(0, 1, 50)
-    assert_field(kind.call(gravity, positions, masses), direct(positions, masses, 0.01))
+    assert_field(kind.call(gravity, positions, masses, 0.01), direct(positions, masses, 0.01))
     assert_field(kind.call(gravity, positions, 2, 0.5, G=3), direct(positions, np.full(50, 6), 0.5))
     assert_allclose(kind.call(gravity, np.eye(3)[:2] / 2**0.5, 2 * 10**30, 0, quantities="p"), -2e30)
     each = Plummer(kind.put(lengths))
@@ -41,18 +41,18 @@ def test_a_direct_sum_has_each_law(kind):
 
 def test_targets_and_quantities_choose_the_results(kind):
     (positions, masses), (targets, _) = cluster(50), cluster(7, 1)
-    found = kind.call(gravity, positions, masses, targets=targets, quantities="pa")
+    found = kind.call(gravity, positions, masses, 0.01, targets=targets, quantities="pa")
     assert_field(found[::-1], direct(positions, masses, 0.01, targets))
-    found = kind.call(gravity, positions, masses, target_indices=np.array([4, 4, 1]), quantities="a")
+    found = kind.call(gravity, positions, masses, 0.01, target_indices=np.array([4, 4, 1]), quantities="a")
     assert_field([found], [direct(positions, masses, 0.01)[0][[4, 4, 1]]])
-    assert [array.shape for array in kind.call(gravity, np.empty((0, 3)), np.empty(0))] == [(0, 3), (0,)]
+    assert [array.shape for array in kind.call(gravity, np.empty((0, 3)), np.empty(0), 0)] == [(0, 3), (0,)]
 
 
 @pytest.mark.parametrize("options", [{"tolerance": 1e-2}, {"tolerance": 1e-4}, {"opening_angle": 0.4}])
 def test_the_tree_reports_an_error_that_it_keeps_to(kind, options):
     positions, masses = (array.astype(np.float32) for array in cluster(1500))
     found, report = gravity(
-        kind.put(positions), kind.put(masses), method="tree", quantities="ar", **options, **kind.options
+        kind.put(positions), kind.put(masses), 0.01, method="tree", quantities="ar", **options, **kind.options
     )
     found, expected = kind.get(found), direct(positions.astype(float), masses, 0.01)[0]
     error = np.quantile(np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1), 0.99)
@@ -61,4 +61,4 @@ def test_the_tree_reports_an_error_that_it_keeps_to(kind, options):
 
 
 def test_without_an_audit_no_error_is_reported():
-    assert gravity(*cluster(100), method="tree", audit=False, quantities="r").error is None
+    assert gravity(*cluster(100), 0, method="tree", audit=False, quantities="r").error is None

@@ -31,7 +31,7 @@ def checksums(count):
         int(nearkin.neighbor_list(positions, cutoff, 1.0, quantities="j").sum()),
         int(nearkin.nearest(positions, 5, quantities="j").sum()),
         int(nearkin.curve_order(positions)[0]),
-        float(nearkin.gravity(positions, 1, method="tree", quantities="p").sum()),
+        float(nearkin.gravity(positions, 1, 0.01, method="tree", quantities="p").sum()),
         nearkin.PairList(positions, cutoff).stats().pairs,
     ]
 

@@ -91,9 +91,9 @@ def test_no_pair_crosses_the_systems_of_a_batch(kind, flags):
     systems = [random_cell(seed, 12) for seed in range(3)]
     batch = np.random.default_rng(0).permutation(np.repeat(np.arange(3), 12))
     cells, pbc = np.stack([cell for _, cell, _ in systems]), np.stack([pbc for _, _, pbc in systems])
-    given = {"axes": (cells, pbc), "systems": (cells, np.array([True, False, True])), "no cell": (None, None)}[flags]
+    given = {"axes": (cells, pbc), "systems": (cells, np.array([[1], [0], [1]], bool)), "no cell": (None, None)}[flags]
     if flags != "axes":
-        pbc[:] = False if given[1] is None else given[1][:, None]
+        pbc[:] = False if given[1] is None else given[1]
     positions, parts, targets = np.empty((36, 3)), [], []
     for system, (points, cell, _) in enumerate(systems):
         (members,) = np.nonzero(batch == system)

@@ -59,8 +59,12 @@ def test_a_list_waits_for_the_stream_and_the_stream_for_the_list(on_gpu, is_defa
 
 
 def test_so_does_gravity(on_gpu):
-    (found,) = behind_a_slow_kernel(on_gpu, lambda x: [nearkin.gravity(x, x[:, 0], method="direct", quantities="p")])
-    assert_allclose(found, nearkin.gravity(POSITIONS, POSITIONS[:, 0], method="direct", quantities="p"), rtol=1e-4)
+    (found,) = behind_a_slow_kernel(
+        on_gpu, lambda x: [nearkin.gravity(x, x[:, 0], 0.01, method="direct", quantities="p")]
+    )
+    assert_allclose(
+        found, nearkin.gravity(POSITIONS, POSITIONS[:, 0], 0.01, method="direct", quantities="p"), rtol=1e-4
+    )
 
 
 def test_a_cell_is_read_in_the_order_of_the_stream(on_gpu):

@@ -1,6 +1,6 @@
 //! Inputs at the edges: of the counts, the cell, the cutoff and the range of floats.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nearkin_pairlist::internal::contents;
 use nearkin_pairlist::internal::oracle::{self, System};
