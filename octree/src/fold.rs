@@ -55,7 +55,7 @@ impl<T: Real, const D: usize> Octree<T, D> {
         reduction: Reduction,
         of_nodes: &mut Buffer<V>,
     ) -> Result<()> {
-        fold(self, of_particles, self.order(), reduction, of_nodes)?;
+        fold(self, of_particles, self.order(), reduction, of_nodes).inspect_err(|_| of_nodes.truncate(0))?;
         of_nodes.inherit_fault(of_particles)
     }
 }

@@ -27,6 +27,7 @@
 //!   `nearkin-nbr-search`, which is built on the same walk.
 
 mod cpu;
+mod crowding;
 mod fold;
 mod gpu;
 mod layout;

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident, describe_non_finite, invalid};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident, collect, describe_non_finite, invalid};
 use nearkin_kernels::{Arg, Buffer, Device, Positions, Real, Result};
 use nearkin_sfc::Key;
 
@@ -97,7 +97,7 @@ impl<T: Real, const D: usize> Octree<T, D> {
         let result =
             Resident::new(positions.into(), &mut staging).and_then(|resident| self.sort_and_build(resident, None));
         self.staging = staging;
-        result.inspect_err(|_| self.clear())
+        self.staging.check().and(result).inspect_err(|_| self.clear())
     }
 
     /// Rebuilds the tree from ascending `keys` of either curve, and `positions` in the same order.
@@ -128,7 +128,8 @@ impl<T: Real, const D: usize> Octree<T, D> {
         if !self.nodes.device.is_cpu() {
             self.nodes.gpu.begin()?;
         }
-        self.nodes.build(keys, positions, false).map(drop)
+        let built = self.nodes.build(keys, positions, false);
+        keys.check().and(self.staging.check()).and(built.map(drop))
     }
 
     fn clear(&mut self) {
@@ -193,7 +194,7 @@ impl<T: Real, const D: usize> Octree<T, D> {
     /// A copy of every node on the host. On a GPU this waits.
     pub fn nodes(&self) -> Result<Vec<Node<T, D>>> {
         let (boxes, links) = (self.nodes.boxes.to_vec()?, self.nodes.shape.links.to_vec()?);
-        Ok(links.into_iter().zip(&boxes).map(|(link, corners)| Node::new(link, corners)).collect())
+        collect(links.into_iter().zip(&boxes).map(|(link, corners)| Node::new(link, corners)))
     }
 
     /// Returns the fault, if any, that the last [`Octree::update_sorted`] met on a GPU. It may wait.
@@ -215,14 +216,16 @@ impl<T: Real, const D: usize> Octree<T, D> {
         let points = Resident::new(points.into(), &mut self.staging)?;
         nodes.resize_for_overwrite(points.len())?;
         if self.nodes.device.is_cpu() {
-            cpu::upward::check_finite(points)?;
-            cpu::nearest_leaf::find_leaves(&self.nodes.on_host()?, points, nodes.as_mut_slice()?);
-            return Ok(());
+            let (device, tree) = (&self.nodes.device, self.nodes.on_host()?);
+            return cpu::upward::check_finite(points)
+                .and_then(|()| cpu::nearest_leaf::find_leaves(device, &tree, points, nodes.as_mut_slice()?))
+                .inspect_err(|_| nodes.truncate(0));
         }
         let fault = nodes.arm_fault_slot(describe_non_finite)?;
         nodes.inherit_fault(&self.nodes.boxes)?;
         // SAFETY: the tree is built, and `nodes` was just sized on its device.
-        unsafe { gpu::particles::find_leaves(self.nodes.arg(), &self.nodes.shape.parent_nodes, points, nodes, fault) }
+        unsafe { gpu::particles::find_leaves(self.nodes.arg(), &self.nodes.shape.parent_nodes, points, nodes, fault)? };
+        nodes.inherit_fault(&self.staging)
     }
 
     /// The tree as an argument of your own kernel, whose parameter is a `nearkin::Tree<T>` of
@@ -256,6 +259,9 @@ pub trait OctreeExt<T> {
     fn sort_and_build(&mut self, positions: Resident<T>, systems: Option<Systems>) -> Result<()>;
     /// The particles in curve order, each tagged with the caller's index.
     fn points(&self) -> &Buffer<Point<T>>;
+    /// How many ordered pairs lie within large piles of particles at one position. The particles of a node whose
+    /// box is a point are in the caller's order.
+    fn coincident_pairs(&self) -> u64;
     /// Each node's place in the tree.
     fn links(&self) -> &Buffer<Link>;
     /// The kernel argument.
@@ -277,6 +283,10 @@ impl<T: Real, const D: usize> OctreeExt<T> for Octree<T, D> {
 
     fn points(&self) -> &Buffer<Point<T>> {
         &self.sorting.points
+    }
+
+    fn coincident_pairs(&self) -> u64 {
+        self.sorting.coincident_pairs
     }
 
     fn links(&self) -> &Buffer<Link> {

@@ -32,6 +32,10 @@ template <class T>
 __device__ inline Vec3<T> absolute(Vec3<T> a) {
     return {fabs(a.x), fabs(a.y), fabs(a.z)};
 }
+template <class T>
+__device__ inline bool are_equal(Vec3<T> a, Vec3<T> b) {
+    return a.x == b.x && a.y == b.y && a.z == b.z;
+}
 template <class To, class From>
 __device__ inline Vec3<To> convert(Vec3<From> a) {
     return {To(a.x), To(a.y), To(a.z)};
@@ -166,6 +170,24 @@ struct Lattice {
             shift = shift + absolute(reduced_in_cell[k]) * fmax(fabs(first[k]), fabs(last[k]));
         }
         return count <= MAX_IMAGES && fmax(fmax(shift.x, shift.y), shift.z) <= MAX_CELLS_AWAY;
+    }
+
+    __device__ double least_images(double radius) const {
+        Vec3<double> rows[3];
+        double covered = 1;
+        int dims = 0;
+#pragma unroll
+        for (int k = 0; k < 3; k++) {
+            rows[k] = combine(reduced_in_cell[k], cell) * (1 / radius);
+            covered -= 0.5 * pair_length(rows[k]), dims += inverse_height[k] > 0;
+        }
+        if (dims == 0 || !(covered > 0)) return 0;
+        // The determinant of the rows' dot products, with a one in the place of an open axis.
+        auto square = [&](int k) { return inverse_height[k] > 0 ? dot(rows[k], rows[k]) : 1; };
+        double ab = dot(rows[0], rows[1]), ac = dot(rows[0], rows[2]), bc = dot(rows[1], rows[2]);
+        double volume = sqrt(square(0) * (square(1) * square(2) - bc * bc) + 2 * ab * ac * bc - square(1) * ac * ac -
+                             square(2) * ab * ab);
+        return (dims == 1 ? 2 : dims == 2 ? 3.14 * covered : 4.18 * covered * covered) * covered / volume;
     }
 
     template <class T>

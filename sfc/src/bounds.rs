@@ -34,7 +34,8 @@ impl<const D: usize> Bounds<D> {
     pub fn of<'a, T: Real>(device: &Device, positions: impl Into<Positions<'a, T, D>>) -> Result<Self> {
         let mut staging = Buffer::<u8>::new(device);
         let positions = Resident::new(positions.into(), &mut staging)?;
-        if device.is_cpu() { cpu::bounds(positions) } else { gpu::bounds(device, positions) }
+        let bounds = if device.is_cpu() { cpu::bounds(device, positions) } else { gpu::bounds(device, positions) };
+        staging.check().and(bounds)
     }
 
     /// The box of the first `D` axes, or the origin if the corners are out of order, as those of no particles are.

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
-use nearkin_kernels::internal::{Fault, Resident, describe_non_finite, non_finite_fault};
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::internal::{DeviceExt, Resident, describe_non_finite, non_finite_fault};
+use nearkin_kernels::{Device, Real, Result};
 use rayon::prelude::*;
 
 use crate::bounds::CellGrid;
@@ -20,8 +20,9 @@ const CHUNK: usize = 1 << 13;
 /// The particles that pass through each loop together.
 const BATCH: usize = 64;
 
-fn first_fault<T: Real>(positions: Resident<T>, range: Range<usize>) -> Option<Fault> {
-    range.into_iter().find_map(|particle| non_finite_fault(positions.get(particle), particle))
+fn check_finite<T: Real>(positions: Resident<T>, mut range: Range<usize>) -> Result<()> {
+    let first = range.find_map(|particle| non_finite_fault(positions.get(particle), particle));
+    first.map_or(Ok(()), |fault| Err(describe_non_finite(fault)))
 }
 
 /// Loads the particles from `first` on, repeating the last one of all. Returns whether they are finite.
@@ -39,16 +40,17 @@ fn load<T: Real, const D: usize>(positions: Resident<T>, first: usize, batch: &m
 }
 
 /// The smallest box around finite positions.
-pub fn bounds<T: Real, const D: usize>(positions: Resident<T>) -> Result<Bounds<D>> {
-    let level = Level::new();
+pub fn bounds<T: Real, const D: usize>(device: &Device, positions: Resident<T>) -> Result<Bounds<D>> {
+    let (level, task) = (Level::new(), device.task(positions.len()));
     let chunks = (0..positions.len()).into_par_iter().step_by(CHUNK).map(|first| {
         let range = first..positions.len().min(first + CHUNK);
+        task.advance(range.len())?;
         let (bounds, is_finite) = dispatch!(level, _ => measure_chunk(positions, range.clone()));
-        if is_finite { Ok(bounds) } else { first_fault(positions, range).map_or(Ok(bounds), Err) }
+        if is_finite { Ok(bounds) } else { check_finite(positions, range).map(|()| bounds) }
     });
     // The chunks are joined in order, so the first fault wins.
     let whole = chunks.reduce_with(|a, b| Ok(a?.union(&b?)));
-    whole.unwrap_or(Ok(Bounds::from_corners([0.0; 3], [0.0; 3]))).map_err(describe_non_finite)
+    whole.unwrap_or(Ok(Bounds::from_corners([0.0; 3], [0.0; 3])))
 }
 
 /// The box of some particles, and whether they are all finite.
@@ -70,22 +72,25 @@ fn measure_chunk<T: Real, const D: usize>(positions: Resident<T>, range: Range<u
 
 /// Fills `keys`, which has one entry for each position.
 pub fn keys<T: Real, K: Key, const D: usize>(
+    device: &Device,
     curve: Curve,
     positions: Resident<T>,
     bounds: &Bounds<D>,
     keys: &mut [K],
 ) -> Result<()> {
     let (table, grid, level) = (Table::<D>::of(curve), bounds.grid(), Level::new());
-    let faults = keys.par_chunks_mut(CHUNK).enumerate().filter_map(|(chunk, keys)| {
+    let task = device.task(positions.len());
+    let chunks = keys.par_chunks_mut(CHUNK).enumerate().map(|(chunk, keys)| {
+        task.advance(keys.len())?;
         let first = chunk * CHUNK;
         let is_finite = dispatch!(level, _ => match K::levels(D) {
             ..32 => encode_chunk::<T, K, u32, D>(&table, &grid, positions, first, keys),
             32..64 => encode_chunk::<T, K, u64, D>(&table, &grid, positions, first, keys),
             _ => encode_chunk::<T, K, K, D>(&table, &grid, positions, first, keys),
         });
-        if is_finite { None } else { first_fault(positions, first..first + keys.len()) }
+        if is_finite { Ok(()) } else { check_finite(positions, first..first + keys.len()) }
     });
-    faults.min().map_or(Ok(()), |fault| Err(describe_non_finite(fault)))
+    chunks.reduce(|| Ok(()), Result::and)
 }
 
 /// Fills in the keys of the particles from `first` on, and returns whether they are all finite. `C` is the narrowest
@@ -113,8 +118,6 @@ fn encode_chunk<T: Real, K: Key, C: Key, const D: usize>(
 
 #[cfg(test)]
 mod tests {
-    use nearkin_kernels::Device;
-
     use super::*;
     use crate::oracle;
 

@@ -54,7 +54,7 @@ impl<const D: usize> Encoder<D> {
 
     /// The bounds that the last call used. This waits if a GPU measured them.
     pub fn bounds(&self) -> Result<Bounds<D>> {
-        self.known_bounds.map_or_else(|| self.extent.read_one(0)?.bounds(), Ok)
+        self.known_bounds.map_or_else(|| self.staging.check().and_then(|()| self.extent.read_one(0)?.bounds()), Ok)
     }
 
     pub(crate) fn run<T: Real, K: Key>(
@@ -68,8 +68,13 @@ impl<const D: usize> Encoder<D> {
         let positions = Resident::new(positions, &mut self.staging)?;
         keys.resize_for_overwrite(positions.len())?;
         if device.is_cpu() {
-            let bounds = *self.known_bounds.insert(fixed.map_or_else(|| cpu::bounds(positions), Ok)?);
-            return cpu::keys(self.table.curve(), positions, &bounds, keys.as_mut_slice()?);
+            let task = device.task(4);
+            let bounds = task.part(1, || fixed.map_or_else(|| cpu::bounds(&device, positions), Ok));
+            let encode = |bounds| {
+                self.known_bounds = Some(bounds);
+                task.part(3, || cpu::keys(&device, self.table.curve(), positions, &bounds, keys.as_mut_slice()?))
+            };
+            return bounds.and_then(encode).inspect_err(|_| keys.truncate(0));
         }
         let mut options =
             KeyOptions { fixed, fault: keys.arm_fault_slot(describe_non_finite)?, ..KeyOptions::default() };
@@ -81,6 +86,7 @@ impl<const D: usize> Encoder<D> {
         }
         self.known_bounds = fixed;
         // SAFETY: `keys` was sized above, and both addresses are of live buffers on this device.
-        unsafe { self.table.encode(positions, options, keys) }
+        unsafe { self.table.encode(positions, options, keys)? };
+        keys.inherit_fault(&self.staging)
     }
 }

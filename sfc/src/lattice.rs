@@ -5,6 +5,7 @@
 //! has to offer every image that might hold one, so each bound here errs on the wide side.
 
 use std::array::from_fn;
+use std::f64::consts::PI;
 
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::internal::invalid;
@@ -26,6 +27,9 @@ const ROUNDING: f64 = 32.0 * f64::EPSILON;
 
 /// Unit vectors that span less volume than this are dependent to within the rounding of their entries.
 const SINGULAR_VOLUME: f64 = 1e-13;
+
+/// A cell is at least this high, which is more than searches add to a radius to allow for underflow.
+const LEAST_HEIGHT: f64 = 1e-150;
 
 type Matrix = [[f64; 3]; 3];
 
@@ -176,8 +180,17 @@ impl Lattice {
         self.wrapped_axes != [0.0; 3]
     }
 
-    /// Refuses a cell in which a wrapped position, a sum of up to three cell vectors, might not be a finite `T`.
+    /// Refuses a cell whose squared lengths underflow, or in which a wrapped position, a sum of up to three cell
+    /// vectors, might not be a finite `T`.
     pub fn check_range<T: Real>(&self) -> Result<()> {
+        let heights = self.inverse_height.iter().map(|inverse| inverse.recip());
+        let mut lengths = self.cell.as_flattened().iter().copied().chain(heights);
+        if let Some(length) = lengths.find(|length| *length != 0.0 && length.abs() < LEAST_HEIGHT) {
+            return Err(invalid(format!(
+                "a periodic cell has an entry or a height of {length:e}, and under {LEAST_HEIGHT:e} squared distances \
+                 underflow; use a smaller unit of length"
+            )));
+        }
         let Some(entry) = self.cell.as_flattened().iter().find(|entry| entry.abs() > T::max_value().into() / 8.0)
         else {
             return Ok(());
@@ -268,6 +281,21 @@ impl Lattice {
         let count: f64 = (0..3).map(|k| last[k] - first[k] + 1.0).product();
         let shift = combine(from_fn(|k| first[k].abs().max(last[k].abs())), &self.reduced_in_cell.map(abs));
         (count <= MAX_IMAGES && shift.iter().all(|&cells| cells <= MAX_CELLS_AWAY)).then_some(count as u32)
+    }
+
+    /// A lower bound on the images of a point that lie within `radius` of that point, or of any other that differs from
+    /// it only along periodic vectors.
+    pub fn least_images(&self, radius: f64) -> f64 {
+        // In units of the radius, so that no volume overflows.
+        let basis = self.reduced_in_cell.map(|row| combine(row, &self.cell).map(|x| x / radius));
+        let lengths = basis.iter().map(|&vector| norm(vector)).filter(|&length| length > 0.0);
+        // Cells centered on those images cover a ball that is smaller by a cell's reach from its center.
+        let (dims, covered) = (lengths.clone().count(), 1.0 - 0.5 * lengths.clone().sum::<f64>());
+        if dims == 0 || covered <= 0.0 {
+            return 0.0;
+        }
+        let volume = lengths.product::<f64>() * dual_and_volume(&basis).1;
+        [2.0, PI, 4.0 / 3.0 * PI][dims - 1] * covered.powi(dims as i32) / volume
     }
 
     /// A bound on how far the vector between two wrapped positions in `image`, at `offset`, is from the pair

@@ -33,6 +33,7 @@ mod key;
 mod lattice;
 mod oracle;
 mod order;
+mod range;
 mod table;
 
 pub use bounds::Bounds;
@@ -51,7 +52,8 @@ pub mod internal {
     pub use crate::cpu::{bounds as bounds_on_cpu, keys as keys_on_cpu};
     pub use crate::domain::{lattice_of, length, pad};
     pub use crate::gpu::{CURVE_HEADER, DeviceTable, Extent, KeyOptions, LATTICE_HEADER, measure};
-    pub use crate::lattice::{Lattice, Wrapped};
+    pub use crate::lattice::{Lattice, MAX_IMAGES, Wrapped};
+    pub use crate::range::{check_squares, longest_length, shortest_length};
     pub use crate::table::Table;
 
     pub mod oracle {

@@ -65,8 +65,10 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
     }
 
     fn try_sort<T: Real>(&mut self, positions: Positions<T, D>, fixed: Option<Bounds<D>>) -> Result<()> {
-        self.encoder.run(positions, fixed, &mut self.keys)?;
-        self.sorter.sort_with_order(&mut self.keys, &mut self.order, 0..D as u32 * K::levels(D))?;
+        let device = self.keys.device().clone();
+        let task = device.task(3);
+        task.part(1, || self.encoder.run(positions, fixed, &mut self.keys))?;
+        task.part(2, || self.sorter.sort_with_order(&mut self.keys, &mut self.order, 0..D as u32 * K::levels(D)))?;
         self.order.inherit_fault(&self.keys)
     }
 
@@ -84,7 +86,6 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
     pub fn inverse(&mut self) -> Result<&Buffer<u32>> {
         if !self.inverse_is_current {
             invert_permutation(&self.order, &mut self.inverse)?;
-            self.inverse.inherit_fault(&self.order)?;
             self.inverse_is_current = true;
         }
         Ok(&self.inverse)
@@ -145,7 +146,7 @@ impl<V: Pod + Send + Sync> Reorder for Buffer<V> {
     }
 
     fn reserve(&mut self) -> Result<()> {
-        if self.device().is_cpu() { Ok(()) } else { self.arm_fault_slot(describe_non_finite).map(drop) }
+        if self.device().is_cpu() { Ok(()) } else { self.arm_another_fault_slot(describe_non_finite).map(drop) }
     }
 
     fn reorder(&mut self, order: &Buffer<u32>, scratch: &mut Buffer<u128>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Sorted keys to links, one level at a time.
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::{DisjointSlice, Fault};
+use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Fault, reserve};
 use nearkin_sfc::Key;
 use rayon::prelude::*;
 
@@ -44,16 +44,19 @@ impl Linker {
         links.push(Link { end: keys.len() as u32, ..Link::default() });
         let (mut level_start, mut parents_by_level, mut is_overfull) = (0, Vec::new(), false);
         while level_start < links.len() {
+            shape.links.device().checkpoint()?;
             let (level_end, first_parent) = (links.len(), parent_nodes.len());
             for (node, link) in links.iter_mut().enumerate().skip(level_start) {
                 if link.end - link.begin > shape.bucket_size && link.level == K::levels(D) {
                     is_overfull = true;
                 } else if link.end - link.begin > shape.bucket_size {
                     link.first_child = (1 + (parent_nodes.len() << D)) as u32;
+                    reserve(parent_nodes, 1)?;
                     parent_nodes.push(node as u32);
                 }
             }
             check_node_count(1 + (parent_nodes.len() << D))?;
+            reserve(links, (parent_nodes.len() - first_parent) << D)?;
             links.resize(1 + (parent_nodes.len() << D), Link::default());
             let (above, below) = links.split_at_mut(level_end);
             let families = below.par_chunks_mut(1 << D).zip(&parent_nodes[first_parent..]).with_min_len(GRAIN >> D);
@@ -77,6 +80,7 @@ impl Linker {
         let Self { links, parent_nodes, leaf_ranks } = self;
         let children = |m: usize| 1 + (m << D)..1 + ((m + 1) << D);
         leaf_ranks.clear();
+        reserve(leaf_ranks, links.len())?;
         leaf_ranks.resize(links.len(), 1);
         for (m, &node) in parent_nodes.iter().enumerate().rev() {
             leaf_ranks[node as usize] = leaf_ranks[children(m)].iter().sum();

@@ -1,7 +1,7 @@
 //! Finds the leaf of each of a set of points.
 
-use nearkin_kernels::Real;
-use nearkin_kernels::internal::Resident;
+use nearkin_kernels::internal::{DeviceExt, Resident};
+use nearkin_kernels::{Device, Real, Result};
 use rayon::prelude::*;
 
 use super::GRAIN;
@@ -39,10 +39,19 @@ fn search<T: Real>(tree: &HostTree<T>, node: usize, distance: T, point: [T; 3], 
     }
 }
 
-pub(crate) fn find_leaves<T: Real>(tree: &HostTree<T>, points: Resident<T>, nodes: &mut [u32]) {
-    nodes.par_iter_mut().enumerate().with_min_len(GRAIN / 4).for_each(|(i, node)| {
-        let mut best = (T::infinity(), 0, 0);
-        search(tree, 0, T::zero(), points.get(i), &mut best);
-        *node = best.2;
-    });
+pub(crate) fn find_leaves<T: Real>(
+    device: &Device,
+    tree: &HostTree<T>,
+    points: Resident<T>,
+    nodes: &mut [u32],
+) -> Result<()> {
+    let task = device.task(nodes.len());
+    nodes.par_chunks_mut(GRAIN / 4).enumerate().try_for_each(|(chunk, nodes)| {
+        for (node, i) in nodes.iter_mut().zip(chunk * (GRAIN / 4)..) {
+            let mut best = (T::infinity(), 0, 0);
+            search(tree, 0, T::zero(), points.get(i), &mut best);
+            *node = best.2;
+        }
+        task.advance(nodes.len())
+    })
 }

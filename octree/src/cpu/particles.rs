@@ -1,20 +1,30 @@
 //! The particles of a tree that sorts them itself. Mirrors `particles.cu`.
 
-use nearkin_kernels::Real;
-use nearkin_kernels::internal::Resident;
+use nearkin_kernels::internal::{DeviceExt, Resident};
+use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_sfc::internal::{CellGrid, Table};
 use nearkin_sfc::{Curve, Key};
 use rayon::prelude::*;
 
 use super::GRAIN;
+use super::walk::HostTree;
+use crate::crowding::Crowding;
 use crate::layout::{INTERNAL, Link, NodeBox, Point};
 
-pub(crate) fn gather_points<T: Real>(positions: Resident<T>, order: &[u32], points: &mut [Point<T>]) {
-    points.par_chunks_mut(4 * GRAIN).zip(order.par_chunks(4 * GRAIN)).for_each(move |(points, order)| {
-        for (point, &i) in points.iter_mut().zip(order) {
-            *point = Point::new(positions.get(i as usize), i);
-        }
-    });
+pub(crate) fn gather_points<T: Real>(
+    positions: Resident<T>,
+    order: &Buffer<u32>,
+    points: &mut [Point<T>],
+) -> Result<()> {
+    let task = &order.device().task(points.len());
+    points.par_chunks_mut(4 * GRAIN).zip(order.as_slice()?.par_chunks(4 * GRAIN)).try_for_each(
+        move |(points, order)| {
+            for (point, &i) in points.iter_mut().zip(order) {
+                *point = Point::new(positions.get(i as usize), i);
+            }
+            task.advance(points.len())
+        },
+    )
 }
 
 /// Puts each particle's system in the first `levels` digits of its key.
@@ -24,21 +34,44 @@ pub(crate) fn prefix_systems<const D: usize>(keys: &mut [u64], systems: &[u32], 
     particles.for_each(|(key, &system)| *key = u64::from(system) << below | *key >> dropped);
 }
 
+fn is_large_leaf<T: Real>(node: &NodeBox<T>, crowd: u32) -> bool {
+    node.hi.tag() != INTERNAL && node.hi.tag() > crowd
+}
+
 /// Whether a leaf is over `crowd` particles that finer keys could tell apart.
 fn is_crowded<T: Real>(node: &NodeBox<T>, crowd: u32) -> bool {
-    node.hi.tag() != INTERNAL && node.hi.tag() > crowd && node.lo.position != node.hi.position
+    is_large_leaf(node, crowd) && node.lo.position != node.hi.position
 }
 
-/// The sum of the squares of the crowded leaves' counts.
-pub(crate) fn crowding<T: Real>(boxes: &[NodeBox<T>], crowd: u32) -> u64 {
-    let nodes = boxes.par_iter().with_min_len(16 * GRAIN);
-    nodes.filter(|node| is_crowded(node, crowd)).map(|node| u64::from(node.hi.tag()).pow(2)).sum()
+/// Of the leaves with over `crowd` particles, in a tree that was built from `keys`.
+pub(crate) fn crowding<T: Real, const D: usize>(tree: &HostTree<T>, keys: &[u64], crowd: u32) -> Crowding {
+    let of_leaf = |leaf: &NodeBox<T>| {
+        let pairs = u64::from(leaf.hi.tag()).pow(2);
+        if !is_crowded(leaf, crowd) {
+            return Crowding { coincident_pairs: pairs, ..Crowding::default() };
+        }
+        let is_long = 2 * descend::<D>(tree.links, &[], keys[leaf.lo.tag() as usize]).2 > u64::levels(D);
+        Crowding { pairs, pairs_on_long_paths: if is_long { pairs } else { 0 }, coincident_pairs: 0 }
+    };
+    let nodes = tree.boxes.par_iter().with_min_len(16 * GRAIN);
+    nodes.filter(|node| is_large_leaf(node, crowd)).map(of_leaf).reduce(Crowding::default, |a, b| a + b)
 }
 
-/// The leaf of a key, and its path without the levels that do not branch: the digits, and how many they are.
-fn descend<const D: usize>(links: &[Link], key: u64) -> (usize, u64, u32) {
+/// Marks the nodes that have a leaf of over `crowd` particles below them, or more than `room` levels.
+pub(crate) fn mark_above_subtrees<const D: usize>(links: &[Link], crowd: u32, room: u32, is_above: &mut [u8]) {
+    // The marks start as heights, in which such a leaf counts as too high.
+    for node in (0..is_above.len()).rev() {
+        let of_leaf = if links[node].particles().len() > crowd as usize { u8::MAX } else { 0 };
+        is_above[node] = is_above[links[node].children(D)].iter().max().map_or(of_leaf, |most| most.saturating_add(1));
+    }
+    is_above.iter_mut().for_each(|height| *height = u8::from(u32::from(*height) > room));
+}
+
+/// The leaf of a key, or its first node that is not above the subtrees, if those are marked. With it comes its path
+/// without the levels that do not branch: the digits, and how many they are.
+fn descend<const D: usize>(links: &[Link], is_above: &[u8], key: u64) -> (usize, u64, u32) {
     let (mut node, mut path, mut path_levels) = (0, 0, 0);
-    while links[node].first_child > 0 {
+    while links[node].first_child > 0 && is_above.get(node) != Some(&0) {
         let parent = links[node];
         let digit = key >> (D as u32 * (u64::levels(D) - parent.level - 1)) & ((1 << D) - 1);
         node = parent.first_child as usize + digit as usize;
@@ -51,32 +84,33 @@ fn descend<const D: usize>(links: &[Link], key: u64) -> (usize, u64, u32) {
 
 /// As `rekey` of `particles.cu`, but it descends once for each leaf of a task.
 pub(crate) fn rekey<T: Real, const D: usize>(
-    links: &[Link],
-    boxes: &[NodeBox<T>],
-    points: &[Point<T>],
+    &HostTree { links, boxes, .. }: &HostTree<T>,
+    points: &Buffer<Point<T>>,
     crowd: u32,
-    index_levels: u32,
+    (index_levels, is_above): (u32, &[u8]),
     keys: &mut [u64],
-) {
+) -> Result<()> {
+    let (task, points) = (points.device().task(keys.len()), points.as_slice()?);
     let (levels, dims, table) = (u64::levels(D), D as u32, Table::<D>::of(Curve::Hilbert));
-    keys.par_chunks_mut(4 * GRAIN).enumerate().for_each(|(chunk, keys)| {
+    keys.par_chunks_mut(4 * GRAIN).enumerate().try_for_each(|(chunk, keys)| {
         let (first, mut done) = (chunk * 4 * GRAIN, 0);
         while done < keys.len() {
-            let (node, path, path_levels) = descend::<D>(links, keys[done]);
+            let (node, path, path_levels) = descend::<D>(links, is_above, keys[done]);
             let (leaf, link) = (&boxes[node], links[node]);
             let grid = is_crowded(leaf, crowd)
                 .then(|| CellGrid::new(leaf.lo.position.map(Into::into), leaf.hi.position.map(Into::into)));
             let end = keys.len().min(link.end as usize - first);
+            let (prefix, prefix_levels) =
+                if index_levels > 0 { (link.begin.into(), index_levels) } else { (path, path_levels) };
             for (key, i) in keys[done..end].iter_mut().zip(first + done..) {
-                let (tail, index): (u64, u64) = match &grid {
-                    Some(grid) => (table.encode(grid.cell(points[i].position)), link.begin.into()),
-                    None => (*key << (dims * link.level) & ((1 << (dims * levels)) - 1), i as u64),
+                let tail: u64 = match &grid {
+                    Some(grid) => table.encode(grid.cell(points[i].position)),
+                    None => *key << (dims * link.level) & ((1 << (dims * levels)) - 1),
                 };
-                let (prefix, prefix_levels) =
-                    if index_levels > 0 { (index, index_levels) } else { (path, path_levels) };
                 *key = prefix << (dims * (levels - prefix_levels)) | tail >> (dims * prefix_levels);
             }
             done = end;
         }
-    });
+        task.advance(keys.len())
+    })
 }

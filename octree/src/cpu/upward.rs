@@ -1,6 +1,8 @@
 //! Upward passes: each leaf folds its particles, then each level folds its children.
 
-use nearkin_kernels::internal::{Resident, describe_non_finite, non_finite_fault};
+use std::ops::Range;
+
+use nearkin_kernels::internal::{DeviceExt, Resident, describe_non_finite, non_finite_fault};
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
 
@@ -15,16 +17,17 @@ pub(crate) fn fold<V: Send + Sync>(
     values: &mut [V],
     of_node: impl Fn(&Link, &[V]) -> V + Sync,
 ) -> Result<()> {
-    let links = shape.links.as_slice()?;
+    let (links, task) = (shape.links.as_slice()?, shape.links.device().task(values.len()));
     for level in shape.level_starts.windows(2).rev() {
         let (above, below) = values.split_at_mut(level[1]);
-        let nodes = above[level[0]..].par_iter_mut().zip(&links[level[0]..level[1]]).with_min_len(GRAIN / 4);
-        nodes.for_each(|(value, link)| {
-            let children = link.children(dims);
-            let children =
-                if children.is_empty() { &[][..] } else { &below[children.start - level[1]..children.end - level[1]] };
-            *value = of_node(link, children);
-        });
+        let chunks = above[level[0]..].par_chunks_mut(GRAIN / 4).zip(links[level[0]..level[1]].par_chunks(GRAIN / 4));
+        chunks.try_for_each(|(values, links)| {
+            for (value, link) in values.iter_mut().zip(links) {
+                let Range { start, end } = link.children(dims);
+                *value = of_node(link, if start == end { &[] } else { &below[start - level[1]..end - level[1]] });
+            }
+            task.advance(links.len())
+        })?;
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use nearkin_kernels::internal::{BufferExt, Resident};
 use nearkin_kernels::{Buffer, Grid, Program, Real, Result};
 
 use super::{HEADERS, THREADS};
+use crate::crowding::Crowding;
 use crate::layout::{Point, TreeArg};
 
 static PARTICLES: Program = Program::new("particles.cu", include_str!("../../cuda/particles.cu"), HEADERS);
@@ -21,32 +22,48 @@ pub(crate) unsafe fn gather_points<T: Real>(
     unsafe { order.device().launch(&PARTICLES, &entry, grid, &[&positions.raw(), order, points]) }
 }
 
-/// The sum of the squares of the crowded leaves' counts. It waits.
+/// Of the leaves with over `crowd` particles. It waits.
 ///
 /// # Safety
-/// See the module's docs.
-pub(crate) unsafe fn crowding<T: Real>(tree: TreeArg, crowd: u32, pairs: &mut Buffer<u64>) -> Result<u64> {
-    pairs.resize_filled(1, 0)?;
+/// `tree` was built from these keys.
+pub(crate) unsafe fn crowding<T: Real, const D: usize>(
+    tree: TreeArg,
+    keys: &Buffer<u64>,
+    crowd: u32,
+    sums: &mut Buffer<Crowding>,
+) -> Result<Crowding> {
+    sums.resize_filled(1, 0)?;
     let (entry, grid) =
-        (format!("measure_crowding<{}>", T::CUDA_NAME), Grid::covering(tree.node_count as usize, THREADS));
-    // SAFETY: the caller's promise, and `pairs` holds one counter.
-    unsafe { pairs.device().launch(&PARTICLES, &entry, grid, &[&tree, &crowd, pairs])? };
-    pairs.read_one(0)
+        (format!("measure_crowding<{}, {D}>", T::CUDA_NAME), Grid::covering(tree.node_count as usize, THREADS));
+    // SAFETY: the caller's promise, and `sums` was just sized.
+    unsafe { sums.device().launch(&PARTICLES, &entry, grid, &[&tree, keys, &crowd, sums])? };
+    sums.read_one(0)
 }
 
 /// # Safety
-/// `tree` was built from these keys and points, and `table` is a curve's table for `D` dimensions.
+/// `tree` was built from these keys and points, and `table` is a curve's table for `D` dimensions. Unless
+/// `index_levels` is zero, `is_above` has a zero for each node.
 pub(crate) unsafe fn rekey<T: Real, const D: usize>(
     tree: TreeArg,
     points: &Buffer<Point<T>>,
     crowd: u32,
-    index_levels: u32,
+    (index_levels, is_above): (u32, &mut Buffer<u8>),
     table: &Buffer<u16>,
     keys: &mut Buffer<u64>,
 ) -> Result<()> {
-    let (entry, grid) = (format!("rekey<{}, {D}>", T::CUDA_NAME), Grid::covering(keys.len(), THREADS));
+    let (device, marks) = (points.device(), is_above.address_or_null());
+    let (mark, rekey) = (format!("mark_above_subtrees<{D}>"), format!("rekey<{}, {D}>", T::CUDA_NAME));
+    let (node_grid, grid) = (Grid::covering(is_above.len(), THREADS), Grid::covering(keys.len(), THREADS));
     // SAFETY: the caller's promise.
-    unsafe { points.device().launch(&PARTICLES, &entry, grid, &[&tree, points, &crowd, &index_levels, table, keys]) }
+    unsafe {
+        device.launch(
+            &PARTICLES,
+            &mark,
+            node_grid,
+            &[&tree.links, &tree.node_count, keys, &crowd, &index_levels, &marks],
+        )?;
+        device.launch(&PARTICLES, &rekey, grid, &[&tree, points, &crowd, &index_levels, &marks, table, keys])
+    }
 }
 
 /// # Safety

@@ -1,8 +1,8 @@
 //! Bad input and lack of memory give errors, after which the tree works again.
 
-use nearkin_octree::{Buffer, Device, ErrorKind, Octree, Reduction, Result, octree};
+use nearkin_octree::{Buffer, Device, ErrorKind, Octree, Reduction, Result, gather, octree};
 use nearkin_sfc::Curve;
-use nearkin_testkit::{self as testkit, Emulator};
+use nearkin_testkit::{self as testkit, Emulator, Stopper};
 
 use crate::{Contents, Sorted};
 
@@ -154,6 +154,42 @@ fn any_allocation_may_fail_without_harm_or_leak() -> Result<()> {
         if (emulated.counts() - before).allocations <= skipped {
             break;
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_build_can_be_stopped_anywhere_and_then_works_again() -> Result<()> {
+    let points = [testkit::uniform::<f32, 3>(600, 1), vec![[1e12; 3]]].concat();
+    for stopper in testkit::devices().iter().map(Stopper::new) {
+        let (mut tree, mut leaves) = (octree(stopper.device(), &points)?, Buffer::new(stopper.device()));
+        let stops = stopper.stop_in_turn(|| {
+            tree.update(&points).inspect_err(|_| assert_eq!(tree.node_count(), 0))?;
+            tree.find_leaves(&points, &mut leaves).inspect_err(|_| assert!(leaves.is_empty()))?;
+            Ok((tree.nodes()?, leaves.to_vec()?))
+        })?;
+        assert!(stops > 2, "on {}", stopper.device());
+    }
+    Ok(())
+}
+
+#[test]
+fn the_fault_of_gathered_positions_is_passed_on() -> Result<()> {
+    for device in testkit::gpus() {
+        let (good, mut bad) = (device.upload(&[[0.0_f32; 3], [1.0; 3]])?, Buffer::new(&device));
+        gather(&good, &device.upload(&[0, 2])?, &mut bad)?;
+        let (mut tree, mut leaves) = (Octree::builder(&device).build(&good)?, Buffer::new(&device));
+        let mut order = nearkin_sfc::CurveOrder::<u64, 3>::new(&device, Curve::Hilbert);
+        let results = [
+            tree.find_leaves(&bad, &mut leaves).and_then(|()| leaves.check()),
+            tree.update(&bad),
+            tree.update_sorted(&device.upload(&[0_u64, 1])?, &bad),
+            order.sort(&bad).and_then(|()| order.check()),
+            order.bounds().map(drop),
+            nearkin_sfc::Bounds::of(&device, &bad).map(drop),
+        ];
+        assert!(bad.check().is_err() && results.iter().all(|result| *result == bad.check()), "{results:#?}");
+        tree.update(&good)?;
     }
     Ok(())
 }
