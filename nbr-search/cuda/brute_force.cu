@@ -16,7 +16,8 @@ constexpr u32 IN_FLIGHT = 8;
 constexpr u32 STAGED_PAIRS = 192;
 // The search waits mostly for memory, so more warps pay for a few spilled registers.
 constexpr u32 BLOCKS_PER_MULTIPROCESSOR = 6;
-// A long row tells the tally how far it has come after this many pairs, and gives up if the list is past its limit.
+// A long row tells the tally how far it has come after this many pairs, and gives up if that or the list is past
+// its limit.
 constexpr u32 PAIRS_BETWEEN_REPORTS = 1 << 14;
 
 struct Scratch {
@@ -133,10 +134,11 @@ class RowSearch {
         } else if (hit && at < STAGED_PAIRS) {
             scratch.labels[at] = label, scratch.shifts[at] = shift;
         }
-        if (is_writing || before / PAIRS_BETWEEN_REPORTS == count / PAIRS_BETWEEN_REPORTS) return true;
-        if (count >= ~0u && lane_index() == 0) record_fault(&job.tally->fault, ROW_TOO_LONG, target.row);
+        if (before / PAIRS_BETWEEN_REPORTS == count / PAIRS_BETWEEN_REPORTS) return true;
+        if (is_writing) return !job.watch.warp_is_stopped();
+        if (count >= job.row_limit && lane_index() == 0) job.note_long_row(target.row);
         u64 seen = lane_index() == 0 ? job.tally->seen.add(PAIRS_BETWEEN_REPORTS) + PAIRS_BETWEEN_REPORTS : 0;
-        return shuffle(seen, 0) <= job.limit && count < ~0u;
+        return shuffle(seen, 0) <= job.limit && count < job.row_limit && !job.should_give_up();
     }
 
     const Job<T>& job;
@@ -154,7 +156,7 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE, BLOCKS_PER_MULTIPROCESSOR)
     __shared__ Scratch all_scratch[WARPS];
     Scratch& scratch = all_scratch[warp_in_block()];
     u32 place = blockIdx.x * WARPS + warp_in_block();
-    if (job.has_faulty_input() || place >= job.targets.count) return;
+    if (job.has_faulty_input() || place >= job.targets.count || !job.begin_item(place, job.targets.count)) return;
 
     Target target = job.target_at(place, job.has(ALL_TARGETS) && job.order ? job.order[place] : place);
     const Lattice* lattice = job.lattices ? job.lattices + target.system : nullptr;
@@ -167,6 +169,7 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE, BLOCKS_PER_MULTIPROCESSOR)
     for (bool is_writing = false;; is_writing = true) {
         if (!search.run(is_writing, slot) || is_writing) return;
         if (lane_index() == 0) {
+            if (search.count >= job.row_limit) job.note_long_row(target.row);
             // Rows are dense, so the pairs so far are the row's first slot.
             slot = job.tally->pairs.add(search.count);
             job.tally->row.offer(search.count);

@@ -4,8 +4,8 @@
 // against that box, and packs those that remain into tiles of 32. Each lane tests a whole tile against its own target,
 // which leaves one mask of hits. When the tiles are full, the caller is asked to empty them.
 #pragma once
+#include "nearkin/pile.cuh"
 #include "nearkin/rows.cuh"
-#include "nearkin/scene.cuh"
 #include "nearkin/tile.cuh"
 
 namespace nearkin {
@@ -17,19 +17,25 @@ constexpr u32 ROUNDS_BEFORE_CARE = 96;
 constexpr u32 ROUNDS_PER_IMAGE = 2;
 // The rounds whose particles are loaded together.
 constexpr u32 LOADS = 2;
+// A sweep with this limit on its rounds may take any time. So it asks whether to give up after each so many rounds and
+// images, and reports its progress in so many steps.
+constexpr u32 UNBOUNDED = ~0u, ROUNDS_PER_CHECK = 256, IMAGES_PER_CHECK = 64, PROGRESS_STEPS = 1024;
+// Every other limit is below this.
+constexpr u32 TOO_MANY_ROUNDS = 0xc0000000;
 
 // What becomes of the hits. For the nearest they may include pairs at the radius or just beyond, and the radius
 // shrinks.
 enum Purpose { FOR_LIST, FOR_VISIT, FOR_NEAREST };
 
 // What a kernel is compiled for.
-template <class T, bool IS_GENERAL, bool HAS_SOURCE_RADII, bool HAS_SHIFTS, u32 TILE_COUNT, Purpose USE = FOR_LIST>
+template <class T, bool IS_GENERAL, bool HAS_SOURCE_RADII, bool HAS_SHIFTS, u32 TILE_COUNT, Purpose USE,
+          bool TAKES_PILES>
 struct Variant {
     using Real = T;
     static constexpr bool GENERAL = IS_GENERAL;  // periodic, or a batch
     static constexpr bool SOURCE_RADII = HAS_SOURCE_RADII, SHIFTS = HAS_SHIFTS;
     static constexpr u32 TILES = TILE_COUNT;  // at most 32
-    static constexpr bool LIST = USE == FOR_LIST, NEAREST = USE == FOR_NEAREST;
+    static constexpr bool LIST = USE == FOR_LIST, NEAREST = USE == FOR_NEAREST, PILES = TAKES_PILES;
 };
 
 template <class V>
@@ -42,6 +48,7 @@ struct GroupScratch {
     HitTiles<V::TILES, V::SHIFTS> tiles;
     u32 tile_images[V::NEAREST && V::GENERAL ? V::TILES : 1];  // numbers in group.images
     WalkStack<64> stack;
+    u32 reported_steps;
 };
 
 template <class V>
@@ -65,6 +72,9 @@ class Group {
         Box<T> box = group_box(member.position);
         T radius = warp_max(T(member.target.radius));
         GroupScene<T> group = {box, radius, Frame<T>(box, radius), {{0, 0, 0}, {0, 0, 0}}, member.target.system};
+        // Only a sum in float32 has a range that ends before the frame's own.
+        if (!V::LIST && !V::NEAREST && sizeof(T) == 4)
+            group.frame.may_overflow |= job.reach_of({0, 0, 0, group.system, radius}) > job.longest;
         if (V::GENERAL && job.lattices && !find_images<V::NEAREST>(job, member, group.images)) return false;
         test = {group.frame.local(member.position), group.frame.scaled(member.target.radius), job.rule};
         label = member.target.label, shrunk_radius = member.target.radius;
@@ -79,11 +89,15 @@ class Group {
         shrunk_radius = radius;
     }
 
+    // Ends a sweep whose rounds are limited.
+    __device__ void give_up() { rounds = TOO_MANY_ROUNDS; }
+
     // Searches one of `parts` equal parts of all images of all particles, calling `empty_tiles()` when those are full.
-    // What is in the tiles at the end is left there. Returns false if it gave up, after `max_rounds`.
-    template <class EmptyTiles>
-    __device__ bool sweep(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles) {
-        return sweep_tiles(part, parts, max_rounds, [&](u32 first, u32 size, bool) {
+    // What is in the tiles at the end is left there. Returns false if it gave up, as it does after `max_rounds`.
+    // If the variant takes piles, all lanes call `take_pile(pile)` for each, and it returns whether it is done with.
+    template <class EmptyTiles, class TakePile = NoPiles>
+    __device__ bool sweep(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles, TakePile take_pile = {}) {
+        return sweep_tiles(part, parts, max_rounds, take_pile, [&](u32 first, u32 size, bool) {
             if (stored == V::TILES) empty_tiles(), stored = hits = hit_tiles = 0;
             test_tile(first, size);
         });
@@ -91,18 +105,18 @@ class Group {
 
     // As `sweep`, but not for a list, and the tiles are emptied at the end too. So the code for that is there only
     // once.
-    template <class EmptyTiles>
-    __device__ bool sweep_to_end(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles) {
-        return sweep_tiles(part, parts, max_rounds, [&](u32 first, u32 size, bool is_end) {
+    template <class EmptyTiles, class TakePile = NoPiles>
+    __device__ bool sweep_to_end(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles, TakePile take_pile = {}) {
+        return sweep_tiles(part, parts, max_rounds, take_pile, [&](u32 first, u32 size, bool is_end) {
             if (size > 0) test_tile(first, size);
             if (stored == V::TILES || is_end) empty_tiles(), stored = hits = hit_tiles = 0;
         });
     }
 
     // As `sweep`, for a group of one target. Each lane takes a candidate, and all call `keep(hit, label, shift)`.
-    template <class Keep>
-    __device__ void sweep_alone(u32 part, u32 parts, Keep keep) {
-        sweep_tiles(part, parts, ~0u, [&](u32 first, u32 size, bool) {
+    template <class Keep, class TakePile>
+    __device__ void sweep_alone(u32 part, u32 parts, Keep keep, TakePile take_pile) {
+        sweep_tiles(part, parts, UNBOUNDED, take_pile, [&](u32 first, u32 size, bool) {
             u32 at = first + min(lane_index(), size - 1), found = label_of(scratch.places_and_tags[at]);
             float margin;
             bool hit = test.difference(scratch.waiting[at], band, margin) < 0;
@@ -114,9 +128,11 @@ class Group {
   private:
     // Calls `take_tile(first, size, is_end)` for each tile of waiting candidates. Except for a list, the last call has
     // `is_end` set, and may have no candidates.
-    template <class TakeTile>
-    __device__ bool sweep_tiles(u32 part, u32 parts, u32 max_rounds, TakeTile take_tile) {
+    template <class TakePile, class TakeTile>
+    __device__ bool sweep_tiles(u32 part, u32 parts, u32 max_rounds, TakePile take_pile, TakeTile take_tile) {
         hits = hit_tiles = candidates = nodes = rounds = stored = 0;
+        bool is_unbounded = !V::NEAREST && max_rounds == UNBOUNDED;
+        if (is_unbounded && lane_index() == 0) scratch.reported_steps = 0;
         uint2 places = V::GENERAL ? job.places_of(scratch.group.system) : uint2{0, u32(job.sources.count)};
         if (!V::LIST && job.has(HALF) && job.has(CURVE_ORDER)) places.x = max(places.x, members.first_place);
         u32 size = places.y - places.x, number = 0;
@@ -128,12 +144,29 @@ class Group {
         for (u64 start = u64(number) * size; start < to && from < to; start += size, number++) {
             u32 begin = places.x + (max(from, start) - start), end = places.x + min(to - start, u64(size));
             image_number = number;
+            if (V::GENERAL && rounds > max_rounds) return false;
+            if (V::GENERAL && (is_unbounded || V::NEAREST) && (number + 1) % IMAGES_PER_CHECK == 0) {
+                if (is_unbounded) report(PROGRESS_STEPS * float(max(start, from) - from) / float(to - from));
+                if (job.should_give_up()) return false;
+            }
             if (!sweep_image(V::GENERAL ? scratch.group.images[number] : Vec3<i32>{0, 0, 0}, begin, end,
-                             start + size >= to, max_rounds, take_tile))
+                             start + size >= to, max_rounds, take_pile, take_tile))
                 return false;
             if (!V::GENERAL) break;
         }
+        if (is_unbounded) report(PROGRESS_STEPS);
         return true;
+    }
+
+    // Notes that an unbounded sweep has come this many steps. A kernel that makes those gives each of its targets,
+    // which are the deferred ones if it has any, `job.parts` of them; a list takes that twice, to count and to write.
+    __device__ void report(u32 steps) const {
+        if (!job.watch.words || lane_index() > 0) return;
+        u64 targets = job.deferred ? job.tally->deferred_targets.read() : job.targets.count;
+        u64 added = u64(steps - scratch.reported_steps) * __popc(members.lanes);
+        scratch.reported_steps = steps;
+        job.watch.report(job.tally->progress.add(added) + added,
+                         targets * job.parts * PROGRESS_STEPS << (V::LIST && job.has(LIST)));
     }
 
     // A particle on its way from memory. Its place is NO_LABEL if there is none.
@@ -143,14 +176,19 @@ class Group {
         T radius;
     };
 
-    template <class TakeTile>
-    __device__ bool sweep_image(Vec3<i32> image, u32 begin, u32 end, bool is_last, u32 max_rounds,
+    template <class TakePile, class TakeTile>
+    __device__ bool sweep_image(Vec3<i32> image, u32 begin, u32 end, bool is_last, u32 max_rounds, TakePile& take_pile,
                                 TakeTile& take_tile) {
         enter_image(image);
         Cull<T> cull = scratch.image.cull;
         Walk<T> walk(job.tree, scratch.stack);
         walk.keep_to(begin, end);
-        auto open = [&](bool is_node, u32 node, const Box<T>& node_box) { return opens(is_node, node, node_box); };
+        auto open = [&](bool is_node, u32 node, const Box<T>& node_box) {
+            bool is_opened = opens(is_node, node, node_box);
+            if constexpr (V::PILES)
+                is_opened &= !take_piles(is_opened && are_equal(node_box.lo, node_box.hi), node, begin, end, take_pile);
+            return is_opened;
+        };
 
         // Particles are loaded before the tiles of earlier ones are tested, which hides the wait for them.
         for (u32 waiting = 0;;) {
@@ -168,6 +206,8 @@ class Group {
             }
             if (!has_more) return true;
             if ((rounds += LOADS) > max_rounds) return false;
+            if (!V::NEAREST && max_rounds == UNBOUNDED && rounds % ROUNDS_PER_CHECK == 0 && job.should_give_up())
+                return false;
 #pragma unroll
             for (u32 k = 0; k < LOADS; k++) keep_if_near(cull, loaded[k], waiting);
         }
@@ -223,6 +263,22 @@ class Group {
             if (lane_index() == owner) is_near = is_reached;
         }
         return is_near;
+    }
+
+    // Offers each lane's node, if it `is_point` and has many of the places in [begin, end). Returns whether it was
+    // taken.
+    template <class TakePile>
+    __device__ bool take_piles(bool is_point, u32 node, u32 begin, u32 end, TakePile& take_pile) {
+        Link link = is_point ? load_record(job.tree.links + node) : Link{0, 0, 0, 0};
+        uint2 places = {max(link.begin, begin), min(link.end, end)};
+        bool is_taken = false;
+        for (u32 left = warp_ballot(places.y > places.x + LEAST_PILE); left; left &= left - 1) {
+            u32 owner = __ffs(left) - 1;
+            Pile<T> pile(job, members.load(job).target, shuffle(node, owner), shuffle(places, owner), scratch.image);
+            bool is_whole = take_pile(pile);
+            candidates += is_whole, is_taken |= is_whole && lane_index() == owner;
+        }
+        return is_taken;
     }
 
     // A particle that is not near is stored too, past those that are, which spares the warp a branch.

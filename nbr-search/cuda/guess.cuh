@@ -11,12 +11,14 @@ constexpr u32 LEAST_SAMPLE = 128;
 // A radius that held too few grows by a factor in this range, and after some rounds by ever more.
 constexpr float LEAST_GROWTH = 1.2f, MOST_GROWTH = 2;
 constexpr u32 PATIENT_ROUNDS = 8;
+// The way to a separate target remembers this many other nodes that hold it.
+constexpr u32 MOST_FORKS = 8;
 
 template <class T, bool GENERAL>
 class Guess {
   public:
-    // For a target whose own radius is the most that it may reach.
-    __device__ Guess(const Job<T>& job, const Member<T>& member, u32 k)
+    // For a target whose own radius is the most that it may reach, and which is at this `place` among the targets.
+    __device__ Guess(const Job<T>& job, const Member<T>& member, u32 place, u32 k)
         : wanted(k + 1 + SPARE_DEVIATIONS * sqrtf(k + 1.0f)), dims(job.dims) {
         uint2 places = job.places_of(member.target.system);
         const Lattice* lattice = job.lattices ? job.lattices + member.target.system : nullptr;
@@ -36,7 +38,7 @@ class Guess {
         span = GENERAL && most_per_height > 0 ? open_span(job, *lattice, member.position) : 0;
 
         u32 all = places.y - places.x,
-            count = descend(job, member.position, places, max(2 * u64(k), u64(LEAST_SAMPLE)), box);
+            count = descend(job, member.position, place, places, max(2 * u64(k), u64(LEAST_SAMPLE)), box);
         Vec3<double> sides = convert<double>(box.hi) - convert<double>(box.lo),
                      gap = convert<double>(box.gap({member.position, member.position}));
         // A small system is sized by its cell, and has images beyond it.
@@ -54,6 +56,9 @@ class Guess {
     // Whether a larger radius would find nothing more.
     __device__ bool is_last() const { return radius() >= limit; }
 
+    // For a walk that finds its own radius, and needs this one only to choose its images.
+    __device__ void cover_cell() { across = GENERAL ? fmin(fmax(across, 0.5 * cell_height), limit) : limit; }
+
     // After this round found too few.
     __device__ void grow(u32 found, u32 round) {
         float factor = fminf(fmaxf(powf(wanted / (found + 0.5f), 1.0f / dims), LEAST_GROWTH), MOST_GROWTH);
@@ -66,27 +71,56 @@ class Guess {
 
   private:
     // Goes to the nearest child as long as that has `least` of the system's particles. Returns how many `box` has.
-    __device__ static u32 descend(const Job<T>& job, Vec3<T> position, uint2 places, u64 least, Box<T>& box) {
+    //
+    // Where the points span many scales, a box around farther ones may hold the target too. So a particle follows its
+    // own place, and of the boxes that hold another target, the one that leads to the smallest wins.
+    __device__ static u32 descend(const Job<T>& job, Vec3<T> position, u32 place, uint2 places, u64 least,
+                                  Box<T>& box) {
         auto count_in = [&](Link link) {
             return max(min(link.end, places.y), places.x) - min(max(link.begin, places.x), places.y);
         };
-        Link link = load_record(job.tree.links);
-        for (u32 level = 0; link.first_child && level < job.tree.depth; level++) {
-            u32 nearest = 0;
-            T least_gap = infinity<T>();
+        auto gap_to = [&](const Box<T>& other) {
+            Vec3<T> gap = other.gap({position, position});
+            return gap.x + gap.y + gap.z;
+        };
+        u32 node = 0, count = 0, forks[MOST_FORKS], fork_count = 0;
+        T least_span = infinity<T>();
+        // Each step goes down, or back to a fork that is then forgotten.
+        for (u32 step = 0; step < job.tree.node_count; step++) {
+            Link link = load_record(job.tree.links + node);
+            u32 nearest = link.first_child, end = link.first_child + (1u << job.dims);
+            if (link.first_child && job.has(ALL_TARGETS)) {
 #pragma unroll 4
-            for (u32 child = link.first_child; child < link.first_child + (1u << job.dims); child++) {
-                Vec3<T> gap = load_record(job.tree.boxes + child).box().gap({position, position});
-                T sum = gap.x + gap.y + gap.z;
-                if (sum < least_gap && (!job.system_starts || count_in(load_record(job.tree.links + child)) > 0))
-                    nearest = child, least_gap = sum;
+                for (u32 child = link.first_child; child < end; child++)
+                    nearest += __ldg(&job.tree.links[child].end) <= place;
+            } else if (link.first_child) {
+                T least_gap = infinity<T>();
+                nearest = 0;
+#pragma unroll 4
+                for (u32 child = link.first_child; child < end; child++) {
+                    T gap = gap_to(load_record(job.tree.boxes + child).box());
+                    if (!(gap < least_gap || gap == 0)) continue;
+                    u32 of_child = count_in(load_record(job.tree.links + child));
+                    if (of_child > 0 && gap < least_gap) {
+                        nearest = child, least_gap = gap;
+                    } else if (of_child >= least && fork_count < MOST_FORKS) {
+                        forks[fork_count++] = child;
+                    }
+                }
             }
-            Link below = load_record(job.tree.links + nearest);
             // In a batch, the way to a small system leads through nodes that hold all of it.
-            if (nearest == 0 || count_in(below) < min(least, u64(places.y - places.x))) break;
-            link = below, box = load_record(job.tree.boxes + nearest).box();
+            if (nearest && count_in(load_record(job.tree.links + nearest)) >= min(least, u64(places.y - places.x))) {
+                node = nearest;
+                continue;
+            }
+            Box<T> found = load_record(job.tree.boxes + node).box();
+            Vec3<T> sides = found.hi - found.lo;
+            if (T span = sides.x + sides.y + sides.z + 2 * gap_to(found); count == 0 || span < least_span)
+                box = found, count = count_in(link), least_span = span;
+            if (fork_count == 0) break;
+            node = forks[--fork_count];
         }
-        return count_in(link);
+        return count;
     }
 
     // The radius of a ball that covers this share of a box. Along an axis that is not periodic it may stick out, which

@@ -83,7 +83,7 @@ class Heap {
           images(labels + (WHOLE ? offset(k) : 0)),
           ruler(ruler) {}
 
-    __device__ Neighbor farthest() const { return get(0); }
+    __device__ double farthest_distance() const { return ruler.distance(get(0)); }
 
     __device__ Neighbor of_lane(u32 lane, u32 slot) const {
         Heap other = *this;
@@ -96,7 +96,8 @@ class Heap {
     __device__ void append(Neighbor neighbor) { set(offset(size++), neighbor); }
 
     __device__ void arrange() {
-        for (u32 slot = is_arranged ? 0 : size / 2; slot-- > 0;) sink(get(offset(slot)), offset(slot), offset(size));
+        for (u32 slot = is_arranged ? 0 : size / 2; slot-- > 0 && !is_stopped(offset(slot));)
+            sink(get(offset(slot)), offset(slot), offset(size));
         is_arranged = true;
     }
 
@@ -107,7 +108,7 @@ class Heap {
 
     // Leaves the arranged entries in order, nearest first.
     __device__ void sort() {
-        for (Offset last = offset(size); last > HEAP_STRIDE;) {
+        for (Offset last = offset(size); last > HEAP_STRIDE && !is_stopped(last);) {
             last -= HEAP_STRIDE;
             Neighbor moved = get(last);
             set(last, get(0));
@@ -117,6 +118,11 @@ class Heap {
 
   private:
     __device__ static Offset offset(u32 slot) { return Offset(slot) * HEAP_STRIDE; }
+
+    // Only heaps in global memory are large enough to ask, and those ask at every so many slots.
+    __device__ bool is_stopped(Offset at) const {
+        return STORAGE == HALF_IN_GLOBAL && at % 256 == 0 && ruler.job.watch.is_stopped();
+    }
 
     __device__ Neighbor get(Offset at) const {
         uint2 words = wide[at];

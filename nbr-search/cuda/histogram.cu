@@ -16,6 +16,7 @@ struct Bins {
     const double* edges;
     u64* counts;
     double first_edge, bins_per_length;  // on average
+    u64 times;                           // that each pair counts
     u32 count, unused;
 
     // The bin that holds a distance, or else the nearest. It starts with the bin that even edges would give.
@@ -37,14 +38,29 @@ struct Bins {
 // One warp's counts.
 class Counts {
   public:
-    __device__ Counts(const Bins& bins, u32* own)
-        : bins(bins), own(own), first_own(bins.count - min(bins.count, OWN_BINS)) {
+    __device__ Counts(const Bins& bins, Counter& all_pairs, u32* own)
+        : bins(bins), all_pairs(all_pairs), own(own), first_own(bins.count - min(bins.count, OWN_BINS)) {
         for (u32 k = lane_index(); k < OWN_BINS; k += WARP_SIZE) own[k] = 0;
     }
 
     __device__ void add(u32 bin) const {
         if (bin >= first_own) atomicAdd(own + (bin - first_own), 1u);
-        if (bin < first_own) atomicAdd(bins.counts + bin, 1ull);
+        if (bin < first_own) atomicAdd(bins.counts + bin, bins.times);
+    }
+
+    // Adds each lane's `pairs` with a pile, unless some lane's are not all in one bin. All lanes call it.
+    template <class T>
+    __device__ bool add_pile(const Pile<T>& pile, u64 pairs) const {
+        double lower, upper;
+        u32 bin = bins.find(pile.nearest, lower, upper);
+        bool is_outside = pile.farthest < lower || pile.nearest >= upper;
+        if (!warp_all(is_outside || (pile.nearest >= lower && pile.farthest < upper))) return false;
+        pairs = is_outside ? 0 : pairs;
+        u64 of_warp = warp_sum(pairs);
+        if (warp_all(bin == shuffle(bin, 0))) pairs = lane_index() == 0 ? of_warp : 0;
+        if (pairs > 0) atomicAdd(bins.counts + bin, pairs * bins.times);
+        if (lane_index() == 0) all_pairs.add(of_warp);
+        return true;
     }
 
     // All lanes call it before they add this many each.
@@ -55,14 +71,16 @@ class Counts {
     __device__ void flush() {
         __syncwarp();
         for (u32 k = lane_index(); k < OWN_BINS; k += WARP_SIZE) {
-            if (own[k]) atomicAdd(bins.counts + first_own + k, u64(own[k]));
+            if (own[k]) atomicAdd(bins.counts + first_own + k, own[k] * bins.times);
             own[k] = 0;
         }
+        if (lane_index() == 0) all_pairs.add(held);
         held = 0;
     }
 
   private:
     const Bins& bins;
+    Counter& all_pairs;
     u32* own;
     u32 first_own, held = 0;
 };
@@ -107,7 +125,8 @@ __device__ inline void count_members(const Job<T>& job, const Bins& bins, Counts
                 if (!is_below_all && bin < bins.count) counts.add(bin);
             });
     };
-    group.sweep_to_end(part, job.parts, ~0u, empty_tiles);
+    auto take_pile = [&](const Pile<T>& pile) { return counts.add_pile(pile, members.is_active() ? pile.kept() : 0); };
+    group.sweep_to_end(part, job.parts, UNBOUNDED, empty_tiles, take_pile);
 }
 
 // Launch:   any number of blocks of WARPS warps. Each warp takes one part of a group after another.
@@ -118,9 +137,10 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE)
     count_pairs(const __grid_constant__ Job<typename V::Real> job, const __grid_constant__ Bins bins) {
     __shared__ u32 own_bins[WARPS][OWN_BINS];
     if (job.has_faulty_input()) return;
-    Counts counts(bins, own_bins[warp_in_block()]);
+    Counts counts(bins, job.tally->pairs, own_bins[warp_in_block()]);
     u64 items = (job.targets.count + WARP_SIZE - 1) / WARP_SIZE * job.parts;
-    for (u64 item; (item = shuffle(lane_index() == 0 ? job.tally->seen.add(1) : 0, 0)) < items;) {
+    for (u64 item;
+         (item = shuffle(lane_index() == 0 ? job.tally->seen.add(1) : 0, 0)) < items && !job.watch.warp_is_stopped();) {
         for_each_system<V>(job, item / job.parts * WARP_SIZE,
                            [&](Members members, const Member<typename V::Real>& member) {
                                count_members<V>(job, bins, counts, members, member, item % job.parts);

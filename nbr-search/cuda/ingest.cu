@@ -60,6 +60,8 @@ __global__ void ingest(Ingest<T> job) {
         bool is_finite = true;
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) is_finite &= check_finite(position[axis], i, &job.status->fault);
+        if (is_tiny(position.x) | is_tiny(position.y) | is_tiny(position.z))
+            store_relaxed(&job.status->lacks_tiny_coordinate, 0ull);
 
         if (job.given_systems) {
             system = job.given_systems[from];
@@ -96,11 +98,11 @@ __global__ void derive_again(Ingest<T> job) {
            isfinite(position.x * 0 + position.y * 0 + position.z * 0));
 }
 
-// Checks the particles' radii. If the rule reads them, it also puts them in order and finds each system's largest.
+// Checks the particles' radii. If the rule reads them, it also puts them in order and finds each system's extremes.
 //
 // Launch: whole warps, a thread for each particle.
 template <class T>
-__global__ void prepare_radii(Job<T> job, T* sorted_radii, Largest* system_radii) {
+__global__ void prepare_radii(Job<T> job, T* sorted_radii, SystemRadii* system_radii) {
     u32 place = min(thread_in_grid(), job.sources.count - 1);
     u32 particle = sorted_radii && job.order ? job.order[place] : place;
     T radius = job.radii[particle];
@@ -111,6 +113,21 @@ __global__ void prepare_radii(Job<T> job, T* sorted_radii, Largest* system_radii
     if (place == thread_in_grid()) sorted_radii[place] = radius;
     u32 system = job.sources.systems ? job.sources.systems[particle] : 0;
     bool is_one_system = warp_all(system == shuffle(system, 0));
-    if (is_one_system) radius = warp_max(radius);
-    if (!is_one_system || lane_index() == 0) system_radii[system].offer(__double_as_longlong(radius));
+    T largest = is_one_system ? warp_max(radius) : radius, least = is_one_system ? warp_min(radius) : radius;
+    if (is_one_system && lane_index() > 0) return;
+    system_radii[system].largest.offer(__double_as_longlong(largest));
+    u64 bits = __double_as_longlong(least);
+    if (bits < load_relaxed(&system_radii[system].least)) atomicMin(&system_radii[system].least, bits);
+}
+
+// Launch: a thread for each particle.
+// Writes: one at each place whose particle was wrapped to the position of the one before it, from another; else zero.
+// Oracle: cpu::pile::mark_mixed, matched exactly.
+template <class T>
+__global__ void mark_mixed(Job<T> job, T* marks) {
+    u64 place = thread_in_grid();
+    if (place >= job.sources.count) return;
+    Point<T> own = job.sources.sorted[place], before = job.sources.sorted[place - (place > 0)];
+    marks[place] = are_equal(own.position, before.position) &&
+                   !are_equal(job.sources.given[own.tag].position, job.sources.given[before.tag].position);
 }

@@ -16,7 +16,9 @@ enum SearchFault : u8 {
     BAD_RADIUS,
     BAD_TARGET_RADIUS,
     TOO_MANY_IMAGES,
-    ROW_TOO_LONG
+    ROW_TOO_LONG,
+    TOO_LONG,
+    TOO_NEAR
 };
 
 enum class Rule : u32 { TARGET, SOURCE, MEAN, MAX, SUM };
@@ -28,6 +30,17 @@ template <class T>
 constexpr double TINY_LENGTH = sizeof(T) == 4 ? 0x1p-120 : 0x1p-500;
 template <class T>
 constexpr double HUGE_LENGTH = 1 / TINY_LENGTH<T>;
+
+// The range of the pair formula, and of squares in T. Mirrors range.rs.
+template <class T>
+constexpr double SHORTEST = sizeof(T) == 4 ? 1.1e-19 : 1.5e-154;
+constexpr double LONGEST = 1.3e154;
+
+// Whether a coordinate is so near zero that its difference from another may be too short to square in T.
+template <class T>
+__device__ inline bool is_tiny(T coordinate) {
+    return coordinate != 0 && fabs(coordinate) < T(2 * SHORTEST<T> * (sizeof(T) == 4 ? 0x1p23 : 0x1p52));
+}
 
 // Everything that the host clears is filled with ones, as fault slots are. So a sum counts from minus one...
 struct Counter {
@@ -50,6 +63,13 @@ struct Largest {
 struct CloudStatus {
     u64 fault;
     Largest wraps[3];  // along each reduced vector
+    u64 lacks_tiny_coordinate;
+};
+
+// The bits, as doubles, of the extreme radii of a system's particles.
+struct SystemRadii {
+    Largest largest;
+    u64 least;
 };
 
 // The particles, or the targets. Arrays are in the order given, except for `sorted`.
@@ -67,7 +87,9 @@ struct Cloud {
 // What the host waits for.
 struct Tally {
     u64 source_fault, target_fault, fault;
-    Counter pairs, slots, deferred, seen, candidates, nodes;
+    u64 long_row;  // a fault slot for the rows that reach the job's limit
+    u64 lacks_tiny_coordinate;
+    Counter pairs, slots, deferred, deferred_targets, progress, seen, candidates, nodes;
     Largest row, most_candidates, most_nodes;
 };
 
@@ -114,12 +136,12 @@ struct Job {
     const u64* system_starts;  // in places
     const Lattice* lattices;   // null in open space
 
-    double radius;                // unless there are arrays
-    const T* radii;               // of the particles
-    const T* target_radii;        // of separate targets
-    const T* sorted_radii;        // by place; this and the next two only if the rule reads a source's radius
-    const T* node_radii;          // the largest in each node
-    const Largest* system_radii;  // the bits of the largest in each system, as a double
+    double radius;          // unless there are arrays
+    const T* radii;         // of the particles
+    const T* target_radii;  // of separate targets
+    const T* sorted_radii;  // by place; this and the next two only if the rule reads a source's radius
+    const T* node_radii;    // the largest in each node
+    const SystemRadii* system_radii;
 
     u64* starts;
     u32* counts;
@@ -130,18 +152,42 @@ struct Job {
     Tally* tally;
     Deferred* deferred;
     u32* part_counts;
+    Watch watch;
+    double longest;  // a pair that is longer is a fault
+
+    // These are null unless piles are in use, and where piles.rs has them empty.
+    const T* mixed_nodes;
+    const u32* by_radius[10];
 
     Rule rule;
     u32 flags, dims, parts;
+    u32 row_limit, unused;  // a search gives up once a row has this many pairs
 
     __device__ bool has(Flag flag) const { return flags & flag; }
 
     // Passes on the faults of earlier kernels, and tells whether there is any. Every thread calls it first.
     __device__ bool has_faulty_input() const {
         u64 of_sources = sources.status->fault, of_targets = targets.status->fault;
-        if (thread_in_grid() == 0) tally->source_fault = of_sources, tally->target_fault = of_targets;
+        if (thread_in_grid() == 0) {
+            tally->source_fault = of_sources, tally->target_fault = of_targets;
+            tally->lacks_tiny_coordinate =
+                sources.status->lacks_tiny_coordinate & targets.status->lacks_tiny_coordinate;
+        }
         return (of_sources & of_targets) != NO_FAULT;
     }
+
+    // For a warp that starts item `number` of `count` short ones. Returns whether to go on. All lanes call it.
+    __device__ bool begin_item(u64 number, u64 count) const {
+        if (number % 64 == 0 && lane_index() == 0) watch.report(number, count);
+        return !watch.warp_is_stopped();
+    }
+
+    // Whether the rest of a search by radius is of no use. All lanes call it.
+    __device__ bool should_give_up() const {
+        return warp_any(load_relaxed(&tally->long_row) != NO_FAULT || watch.is_stopped());
+    }
+
+    __device__ void note_long_row(u32 row) const { record_fault(&tally->long_row, ROW_TOO_LONG, row); }
 
     __device__ u32 particle_of(u32 label) const { return has(CURVE_ORDER) ? order[label] : label; }
 
@@ -165,7 +211,7 @@ struct Job {
     // The largest radius of any pair of this target.
     __device__ double reach_of(const Target& target) const {
         if (!system_radii) return target.radius;
-        return combine_radii(rule, target.radius, __longlong_as_double(system_radii[target.system].get()));
+        return combine_radii(rule, target.radius, __longlong_as_double(system_radii[target.system].largest.get()));
     }
 
     __device__ uint2 places_of(u32 system) const {
@@ -192,17 +238,36 @@ struct Job {
     }
 
     // The pair formula. `shift` comes in as the image's, and leaves as the pair's.
-    __device__ double distance(u32 target_index, u32 system, u32 particle, Vec3<i32>& shift) const {
+    __device__ Vec3<double> vector(u32 target_index, u32 system, u32 particle, Vec3<i32>& shift) const {
         Vec3<T> from = load_record(targets.given + target_index).position,
                 to = load_record(sources.given + particle).position;
-        if (!lattices) return pair_length(pair_vector(from, to));
+        if (!lattices) return pair_vector(from, to);
         shift = shift + targets.wraps[target_index] - sources.wraps[particle];
-        return pair_length(lattices[system].vector(from, to, shift));
+        return lattices[system].vector(from, to, shift);
+    }
+
+    __device__ double distance(u32 target_index, u32 system, u32 particle, Vec3<i32>& shift) const {
+        return pair_length(vector(target_index, system, particle, shift));
+    }
+
+    // The length of a pair's vector, for comparing with its radius. It records a fault if that is out of range.
+    __device__ double checked_length(u32 target_index, Vec3<double> vector, double pair_radius) const {
+        constexpr double SHRINK = 1e-180;
+        double length = pair_length(vector);
+        if (length > longest && pair_radius > longest) {
+            bool overflows = sizeof(T) == 8 && !isfinite(length);
+            if (overflows ? pair_length(vector * SHRINK) <= pair_radius * SHRINK : length < pair_radius)
+                record_fault(&tally->fault, TOO_LONG, target_index);
+        }
+        if (sizeof(T) == 8 && pair_radius <= SHORTEST<double> && pair_radius > 0 && length < SHORTEST<double> &&
+            (vector.x != 0 || vector.y != 0 || vector.z != 0))
+            record_fault(&tally->fault, TOO_NEAR, target_index);
+        return length;
     }
 
     __device__ bool is_pair(u32 target_index, double target_radius, u32 system, u32 particle, Vec3<i32>& shift) const {
         double limit = system_radii ? combine_radii(rule, target_radius, double(radii[particle])) : target_radius;
-        return distance(target_index, system, particle, shift) < limit;
+        return checked_length(target_index, vector(target_index, system, particle, shift), limit) < limit;
     }
 
     __device__ void store_shift(u64 slot, Vec3<i32> shift) const {
@@ -218,6 +283,6 @@ struct Job {
     }
 };
 
-static_assert(sizeof(Job<float>) == 38 * 8 && sizeof(Tally) == 12 * 8 && sizeof(Deferred) == 24, "mirrors job.rs");
+static_assert(sizeof(Job<float>) == 53 * 8 && sizeof(Tally) == 16 * 8 && sizeof(Deferred) == 24, "mirrors job.rs");
 
 }  // namespace nearkin

@@ -29,7 +29,7 @@ __device__ inline void tally_rows(const Job<T>& job, bool active, u32 row, u32 c
 // Returns the lane's first slot, and sets `fits` if the list has room for all of the warp's rows.
 template <class T>
 __device__ inline u64 claim_rows(const Job<T>& job, bool active, u32 row, u64 count, bool& fits) {
-    if (active && count >= ~0u) record_fault(&job.tally->fault, ROW_TOO_LONG, row);
+    if (active && count >= job.row_limit) job.note_long_row(row);
     u32 kept = active && count < ~0u ? count : 0;
     tally_rows(job, active, row, kept);
     fits = false;

@@ -73,6 +73,28 @@ __device__ inline bool find_images(const Job<T>& job, const Member<T>& member, I
     return false;
 }
 
+// A lower bound on the length of a target's row, from the images that every particle has within its reach.
+// Mirrors cpu/job.rs.
+template <class T>
+__device__ inline double least_row(const Job<T>& job, const Member<T>& member) {
+    const Target& target = member.target;
+    const Lattice& lattice = job.lattices[target.system];
+    double least_radius = job.system_radii ? __longlong_as_double(job.system_radii[target.system].least) : 0;
+    double across = combine_radii(job.rule, target.radius, least_radius);
+    Box<T> root = load_record(job.tree.boxes).box();
+    Vec3<double> to_corner;
+    bool has_open_axis = false;
+#pragma unroll
+    for (u32 k = 0; k < 3; k++) {
+        to_corner[k] = fmax(member.position[k] - root.lo[k], root.hi[k] - member.position[k]);
+        has_open_axis |= k < job.dims && lattice.inverse_height[k] == 0;
+    }
+    if (has_open_axis) across -= pair_length(to_corner);
+    uint2 places = job.places_of(target.system);
+    double particles = double(places.y - places.x) - (job.has(HALF) ? target.label + 1 : 1);
+    return across > 0 && particles > 0 ? particles * lattice.least_images(across) : 0;
+}
+
 // The group is moved by the image's offset, rather than the particles.
 template <class T>
 struct alignas(16) ImageScene {

@@ -18,6 +18,7 @@ constexpr u32 MAX_PIECES = 3;
 template <class T>
 __device__ inline void defer(const Job<T>& job, Members members, bool may_separate) {
     bool are_loners = may_separate && __popc(members.lanes) <= MAX_LONERS;
+    if (job.watch.words && lane_index() == 0) job.tally->deferred_targets.add(__popc(members.lanes));
     if (!(are_loners ? members.is_active() : lane_index() == 0)) return;
     job.deferred[job.tally->deferred.add(1)] = {members.first_place, are_loners ? 1u << lane_index() : members.lanes, 0,
                                                 0};

@@ -24,7 +24,8 @@ struct Row {
 };
 
 // A bitonic network in which every comparison points the same way, so entries past the end can be left out.
-// `threads` threads call it together, each with its own `rank`, and `meet` is their barrier.
+// `threads` threads call it together, each with its own `rank`, and `meet` is their barrier, which tells them whether
+// to go on.
 template <class Index, class Meet>
 __device__ inline void sort_row(Row row, Index count, u32 rank, u32 threads, Meet meet) {
     for (Index half = 1; half < count; half *= 2) {
@@ -34,7 +35,7 @@ __device__ inline void sort_row(Row row, Index count, u32 rank, u32 threads, Mee
                 if (low >= count) break;
                 if (high < count) row.put_in_order(low, high);
             }
-            meet();
+            if (!meet()) return;
         }
     }
 }
@@ -59,14 +60,20 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE) sort_short_rows(List list) {
         __syncwarp();
     };
     copy(row, staged);
-    sort_row(staged, count, lane_index(), WARP_SIZE, [] { __syncwarp(); });
+    sort_row(staged, count, lane_index(), WARP_SIZE, [] { return __syncwarp(), true; });
     copy(staged, row);
 }
 
 // Launch: any grid. Each block sorts one longer row at a time, in place.
-__global__ void sort_long_rows(List list) {
+__global__ void sort_long_rows(List list, Watch watch) {
+    // A step of the network over a row this long takes far longer than asking whether to stop.
+    constexpr u64 VERY_LONG_ROW = 1 << 14;
     for (u64 number = blockIdx.x; number < list.rows; number += gridDim.x) {
+        if (number % 64 == 0 && threadIdx.x == 0) watch.report(number, list.rows);
         u64 count = list.counts[number];
-        if (count > SHORT_ROW) sort_row(row_of(list, number), count, threadIdx.x, blockDim.x, [] { __syncthreads(); });
+        if (count <= SHORT_ROW) continue;
+        if (watch.block_is_stopped()) return;
+        sort_row(row_of(list, number), count, threadIdx.x, blockDim.x,
+                 [&] { return __syncthreads(), count < VERY_LONG_ROW || !watch.block_is_stopped(); });
     }
 }

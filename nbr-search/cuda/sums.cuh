@@ -73,6 +73,7 @@ __global__ void __launch_bounds__(SUM_WARPS* WARP_SIZE, (SUM_BLOCKS<typename V::
     using T = typename V::Real;
     u32 first_place = (blockIdx.x * SUM_WARPS + warp_in_block()) * WARP_SIZE;
     if (job.has_faulty_input() || first_place >= job.targets.count) return;
+    if (!job.begin_item(first_place / WARP_SIZE, job.targets.count / WARP_SIZE + 1)) return;
 
     // A lane has hits only while its own target is a member.
     Totals<T, F> totals = {};
@@ -95,11 +96,11 @@ __global__ void __launch_bounds__(SUM_WARPS* WARP_SIZE)
               const __grid_constant__ typename F::Parameters parameters,
               const __grid_constant__ SumArrays<typename V::Real, F> arrays, u32 deferred_count) {
     u32 item = blockIdx.x * SUM_WARPS + warp_in_block();
-    if (item / job.parts >= deferred_count) return;
+    if (item / job.parts >= deferred_count || job.watch.warp_is_stopped()) return;
     Members members = {job.deferred[item / job.parts].first_place, job.deferred[item / job.parts].lanes};
     auto member = members.load(job);
     Totals<typename V::Real, F> totals = {};
-    sum_members<V>(job, parameters, arrays, members, member, item % job.parts, job.parts, ~0u, totals);
+    sum_members<V>(job, parameters, arrays, members, member, item % job.parts, job.parts, UNBOUNDED, totals);
 #pragma unroll
     for (int k = 0; k < F::OUTPUTS; k++) {
         if (members.is_active() && totals.of[k] != 0)

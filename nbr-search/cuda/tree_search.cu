@@ -22,7 +22,7 @@ __device__ inline void search_members(const Job<T>& job, GroupScratch<V>& scratc
     u32 row = member.target.row, index = member.target.index;
 
     u32 count = 0;
-    u64 slot = 0;
+    u64 slot = 0, in_piles = 0;
     bool has_spilled = false;
 #pragma unroll 1
     for (bool is_writing = false;; is_writing = true) {
@@ -31,16 +31,18 @@ __device__ inline void search_members(const Job<T>& job, GroupScratch<V>& scratc
             write_hits(job, scratch.tiles, group.hit_tiles, group.hits, slot, ends_row, index);
             slot += group.hits;
         };
-        bool finished = group.sweep(0, 1, MAX_ROUNDS, [&] {
+        auto empty_tiles = [&] {
             if (is_writing) write(false);
             count += group.hits, has_spilled = true;
-        });
+        };
+        auto take_pile = [&](const Pile<T>& pile) { return pile.count_into(in_piles); };
+        bool finished = group.sweep(0, 1, MAX_ROUNDS, empty_tiles, take_pile);
         if (!finished) return defer(job, members, true);
         if (!is_writing) {
             if (job.has(STATS) && lane_index() == 0)
                 job.record_stats(__popc(members.lanes), group.candidates, group.nodes);
             bool fits;
-            slot = claim_rows(job, members.is_active(), row, count + group.hits, fits);
+            slot = claim_rows(job, members.is_active(), row, in_piles + (count + group.hits), fits);
             if (!fits) return;
             if (has_spilled) continue;
         }
@@ -56,10 +58,25 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE, BLOCKS_PER_MULTIPROCESSOR)
     __shared__ GroupScratch<V> scratch[WARPS];
     u32 first_place = (blockIdx.x * WARPS + warp_in_block()) * WARP_SIZE;
     if (job.has_faulty_input() || first_place >= job.targets.count) return;
+    if (!job.begin_item(first_place / WARP_SIZE, job.targets.count / WARP_SIZE + 1)) return;
 
     for_each_ordinary<V>(job, first_place, [&](Members members, const Member<typename V::Real>& member) {
         search_members<V>(job, scratch[warp_in_block()], members, member);
     });
+}
+
+// Whether the images of a deferred group show at once that a row or the list is too long. All lanes call it.
+template <class T>
+__device__ inline bool is_hopeless(const Job<T>& job, Members members, const Member<T>& member, u32 part) {
+    double least = members.is_active() ? least_row(job, member) : 0;
+    if (!warp_any(least > 0)) return false;
+    ImageRange images;
+    if (!find_images<false>(job, member, images)) return true;
+    if (least >= job.row_limit) job.note_long_row(member.target.row);
+    if (warp_any(least >= job.row_limit)) return true;
+    u64 pairs = warp_sum(u64(least));
+    if (pairs > job.limit && part == 0 && lane_index() == 0) job.tally->seen.add(pairs);
+    return pairs > job.limit;
 }
 
 // Counts the parts of the deferred groups if the variant has one tile, and otherwise writes them.
@@ -78,36 +95,45 @@ __global__ void __launch_bounds__(WARPS* WARP_SIZE)
     Deferred* deferred = job.deferred + item / job.parts;
     u32* part_count = job.part_counts + u64(item) * WARP_SIZE + lane_index();
     if (!is_writing) *part_count = 0;
-    if (!is_writing && shuffle(job.tally->seen.read(), 0) > job.limit) return;
 
     Members members = {deferred->first_place, deferred->lanes};
     auto member = members.load(job);
+    if (!is_writing && V::GENERAL && job.lattices && is_hopeless(job, members, member, part)) return;
+    if (job.should_give_up() || (!is_writing && shuffle(job.tally->seen.read(), 0) > job.limit)) return;
     Group<V> group(job, scratch, members);
     if (!group.prepare(member)) return;
     u32 leader = __ffs(members.lanes) - 1;
     u64 slot = is_writing ? job.starts[member.target.row] + *part_count : 0;
+    u64 in_piles = 0;
+    auto take_pile = [&](const Pile<typename V::Real>& pile) { return pile.count_into(in_piles); };
+    auto check_length = [&] {
+        if (!is_writing && members.is_active() && slot + in_piles >= job.row_limit)
+            job.note_long_row(member.target.row);
+    };
     if (__popc(members.lanes) == 1) {
         ShiftFinder<typename V::Real> find_shift(job, member.target.index, V::SHIFTS);
         slot = shuffle(slot, leader);
-        group.sweep_alone(part, job.parts, [&](bool hit, u32 label, Vec3<i32> shift) {
+        auto keep = [&](bool hit, u32 label, Vec3<i32> shift) {
             u32 hits = warp_ballot(hit);
             u64 at = slot + __popc(hits & lanes_below());
             if (is_writing && hit) job.indices[at] = label;
             if (V::SHIFTS && hit) job.store_shift(at, find_shift(shift, label));
-            slot += __popc(hits);
-        });
+            slot += __popc(hits), check_length();
+        };
+        group.sweep_alone(part, job.parts, keep, take_pile);
         slot = lane_index() == leader ? slot : 0;
     } else {
         auto empty_tiles = [&] {
             if (is_writing)
                 write_hits(job, scratch.tiles, group.hit_tiles, group.hits, slot, false, member.target.index);
-            slot += group.hits;
+            slot += group.hits, check_length();
         };
-        group.sweep(part, job.parts, ~0u, empty_tiles);
+        group.sweep(part, job.parts, UNBOUNDED, empty_tiles, take_pile);
         empty_tiles();
     }
     if (is_writing) return;
 
+    if (members.is_active()) slot += in_piles;
     *part_count = min(slot, u64(~0u));
     u64 pairs = warp_sum(slot);
     if (lane_index() > 0) return;

@@ -53,6 +53,8 @@ pub(crate) struct Cloud<T, const D: usize> {
     pub status: Buffer<CloudStatus>,
     /// On the CPU, what `status` holds on a GPU: the most reduced vectors that wrapping took off, on each axis.
     pub most_wraps: [u32; 3],
+    /// Likewise, whether a coordinate is [tiny](crate::range::is_tiny).
+    pub has_tiny_coordinate: bool,
 
     tree: Octree<T, D>,
     has_tree: bool,
@@ -81,6 +83,7 @@ impl<T: Real, const D: usize> Cloud<T, D> {
             systems: Buffer::new(device),
             status: Buffer::new(device),
             most_wraps: [0; 3],
+            has_tiny_coordinate: false,
             tree: Octree::for_walks(device, BUCKET_SIZE),
             has_tree: false,
             grouping: Grouping {
@@ -146,8 +149,9 @@ impl<T: Real, const D: usize> Cloud<T, D> {
         if self.is_on_cpu() { Ok(()) } else { self.check_slot(self.status.read_one(0)?.fault) }
     }
 
-    /// The error for what `ingest` left in a fault slot.
+    /// The fault that `given` has inherited, or else the error for what `ingest` left in a fault slot.
     pub fn check_slot(&self, slot: u64) -> Result<()> {
+        self.given.check()?;
         Fault::from_slot(slot).map_or(Ok(()), |fault| Err(self.describe(fault)))
     }
 

@@ -1,6 +1,6 @@
 //! The arrays that hold one entry for each pair, in a list and in its exports.
 
-use nearkin_kernels::internal::BufferExt;
+use nearkin_kernels::internal::{BufferExt, DeviceExt, out_of_memory};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 /// Which arrays there are, beside the indices.
@@ -41,8 +41,22 @@ impl<T: Real, const D: usize> Columns<T, D> {
         self.distances.truncate(0);
     }
 
-    /// Sizes the arrays that are `present`, and the indices if they are wanted.
+    /// The bytes that the arrays have room for.
+    pub fn held_bytes(&self) -> usize {
+        4 * (self.indices.capacity() + D * self.shifts.capacity())
+            + size_of::<T>() * (D * self.vectors.capacity() + self.distances.capacity())
+    }
+
+    /// Sizes the arrays that are `present`, and the indices if they are wanted. If they cannot all fit, it makes none.
     pub fn resize(&mut self, present: Present, with_indices: bool, len: usize) -> Result<()> {
+        const WORTH_ASKING: u128 = 1 << 28;
+        let words = usize::from(with_indices) + D * usize::from(present.shifts);
+        let reals = D * usize::from(present.vectors) + usize::from(present.distances);
+        let (bytes, device) = (len as u128 * (4 * words + size_of::<T>() * reals) as u128, self.indices.device());
+        let more = bytes.saturating_sub(self.held_bytes() as u128);
+        if more > WORTH_ASKING && more > device.available_memory()? as u128 {
+            return Err(out_of_memory(bytes, device));
+        }
         self.present = present;
         self.indices.resize_for_overwrite(len * usize::from(with_indices))?;
         self.shifts.resize_for_overwrite(len * usize::from(present.shifts))?;

@@ -3,6 +3,8 @@
 use nearkin_kernels::Error;
 use nearkin_kernels::internal::{Fault, describe_non_finite_of, invalid};
 
+use crate::range::SHORTEST;
+
 pub(crate) const TOO_FAR: u8 = 2;
 pub(crate) const NO_SUCH_SYSTEM: u8 = 3;
 pub(crate) const NO_SUCH_PARTICLE: u8 = 4;
@@ -10,6 +12,8 @@ pub(crate) const BAD_RADIUS: u8 = 5;
 pub(crate) const BAD_TARGET_RADIUS: u8 = 6;
 pub(crate) const TOO_MANY_IMAGES: u8 = 7;
 pub(crate) const ROW_TOO_LONG: u8 = 8;
+pub(crate) const TOO_LONG: u8 = 9;
+pub(crate) const TOO_NEAR: u8 = 10;
 
 pub(crate) const IMAGE_LIMIT: &str = "reaches more than 2^24 periodic images of the cell";
 
@@ -42,6 +46,14 @@ pub(crate) fn describe(what: &str, fault: Fault, value: Option<String>) -> Error
         ROW_TOO_LONG => {
             format!("target {index} has 2^32 - 1 neighbors or more, which overflows its count; use a smaller radius")
         }
+        TOO_LONG => format!(
+            "target {index} has a neighbor over {value} away, and that distance or its square overflows; use a larger \
+             unit of length or a smaller radius, and f64 in place of f32"
+        ),
+        TOO_NEAR => format!(
+            "target {index} is under {SHORTEST:e} from a particle at another position, and the square of that \
+             underflows; use a smaller unit of length"
+        ),
         _ => return describe_non_finite_of(what, fault),
     })
 }

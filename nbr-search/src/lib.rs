@@ -24,7 +24,7 @@
 //! - [`Query::within_radii`] takes a radius for each particle, and [`Targets`] a subset or separate points.
 //! - [`Query::nearest`] finds the k nearest, and [`Search::kth_distances`] only the distance to the last of them.
 //! - [`Search::sum`] sums your own [`PairFunction`] over the pairs, and [`Search::histogram`] counts them by distance,
-//!   both without a list.
+//!   both without a list. A [`Histogram`] adds up such counts over many frames.
 //! - A list is exported as [`Csr`], [`Edges`] or [`Padded`] rows, on its device.
 //! - To read a list in your own kernel, see [`Device::launch`] and `examples/own_kernel.rs`. To walk the tree yourself,
 //!   see `nearkin-octree`.
@@ -42,9 +42,11 @@ mod list;
 mod nearest;
 mod oracle;
 mod pair;
+mod piles;
 mod plan;
 mod prepare;
 mod query;
+mod range;
 mod run;
 mod search;
 mod space;
@@ -52,6 +54,7 @@ mod stats;
 
 pub use export::{Csr, Edges, Padded, Padding};
 pub use function::{Pair, PairData, PairFunction, Parity, Sums};
+pub use histogram::Histogram;
 pub use list::NeighborList;
 pub use nearest::nearest;
 pub use nearkin_kernels::{

@@ -7,7 +7,10 @@ use nearkin_warp_prims::Scanner;
 use crate::columns::{Columns, Present, optional_columns};
 use crate::plan::Outcome;
 use crate::query::Form;
+use crate::run::FIRST_LIMIT;
 use crate::{Method, Stats};
+
+const ROWS_BETWEEN_CHECKS: usize = 256;
 
 /// One row of neighbors for each target, on a [`Device`]. Reuse it: it keeps its memory between queries.
 ///
@@ -100,7 +103,11 @@ impl<T: Real, const D: usize> NeighborList<T, D> {
         let (starts, counts, indices) = (self.starts.to_vec()?, self.counts.to_vec()?, self.indices().to_vec()?);
         let mut rows = Vec::new();
         reserve(&mut rows, starts.len())?;
+        let task = self.device().task(starts.len());
         for (start, count) in starts.into_iter().zip(counts) {
+            if rows.len() % ROWS_BETWEEN_CHECKS == ROWS_BETWEEN_CHECKS - 1 {
+                task.advance(ROWS_BETWEEN_CHECKS)?;
+            }
             let mut row = Vec::new();
             reserve(&mut row, count as usize)?;
             row.extend_from_slice(&indices[start as usize..][..count as usize]);
@@ -176,10 +183,13 @@ impl<T: Real, const D: usize> NeighborList<T, D> {
 
     /// The most pairs that the device's memory could hold.
     pub(crate) fn most_pairs(&self) -> Result<u64> {
-        let Columns { indices, shifts, vectors, distances, .. } = &self.columns;
-        let held = 4 * (indices.capacity() + D * shifts.capacity())
-            + size_of::<T>() * (D * vectors.capacity() + distances.capacity());
-        Ok((self.device().available_memory()? as u64 + held as u64) / self.bytes_per_pair())
+        Ok((self.device().available_memory()? as u64 + self.columns.held_bytes() as u64) / self.bytes_per_pair())
+    }
+
+    /// Refuses this many pairs before any array is made for them, unless all of their arrays could fit.
+    pub(crate) fn expect_room(&self, pairs: u64, is_lower_bound: bool) -> Result<()> {
+        let fits = pairs <= FIRST_LIMIT.max(self.capacity()) || pairs <= self.most_pairs()?;
+        if fits { Ok(()) } else { Err(self.too_large(pairs, is_lower_bound)) }
     }
 
     pub(crate) fn too_large(&self, pairs: u64, is_lower_bound: bool) -> Error {

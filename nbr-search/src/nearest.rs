@@ -1,12 +1,15 @@
 //! The k nearest, as a list or as the distance to the last of them, on either device.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, filled, invalid};
 use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_sfc::internal::MAX_IMAGES;
 
+use crate::fault::IMAGE_LIMIT;
 use crate::plan::{Outcome, Plan};
-use crate::prepare::{Work, prepare};
+use crate::prepare::{PREPARING, WHOLE_QUERY, Work, prepare};
 use crate::query::{Form, Radius};
-use crate::run::complete_rows;
+use crate::range::{Squares, longest_stored};
+use crate::run::{complete_rows, run_up_to, units_to_complete};
 use crate::{NeighborList, Query, Search, cpu, gpu};
 
 /// Rows get room for `k` entries each, unless `k` is over this...
@@ -31,30 +34,44 @@ fn find<T: Real, const D: usize>(
     k: usize,
     answer: Answer<T, D>,
 ) -> Result<Outcome> {
-    if !plan.sources.given.device().is_cpu() {
+    if !plan.device().is_cpu() {
         return gpu::nearest::find(plan, work, k, answer);
     }
     cpu::ingest::prepare_radii(plan, &mut work.source_radii)?;
-    cpu::nearest::find(&cpu::job::Job::new(plan, &work.source_radii)?, k, answer)
+    cpu::nearest::find(&cpu::job::Job::new(plan, work)?, k, answer)
 }
 
-/// A length that no row exceeds, and that is `k` if any row can have that many.
+/// A length that no row exceeds, and that is `k` if any row can have that many. If the rows are for a `list`, it
+/// refuses as soon as it knows that they cannot fit.
 fn longest_possible<T: Real, const D: usize>(
     search: &mut Search<T, D>,
     query: &Query<T, D>,
     k: usize,
+    list: Option<&NeighborList<T, D>>,
 ) -> Result<usize> {
-    let particles = search.sources.len();
+    let (particles, rows) = (search.sources.len(), query.targets.count(search.sources.len()));
     let mut longest = if search.space.is_periodic() && particles > 0 { k } else { k.min(particles) };
-    let is_bounded = !matches!(query.radius, Radius::ForAll(f64::INFINITY));
-    if is_bounded && longest > USUAL_K && longest.saturating_mul(query.targets.count(particles).max(1)) > MANY_SLOTS {
+    let is_bounded = match query.radius {
+        Radius::ForAll(radius) => radius != f64::INFINITY && (rows == 0 || search.space.check_reach(radius).is_ok()),
+        Radius::ForEach(..) => true,
+    };
+    if is_bounded && longest > USUAL_K && longest.saturating_mul(rows.max(1)) > MANY_SLOTS {
+        // One row that is this long settles it, so the count ends there.
+        let too_wide = list.map_or(Ok(u64::MAX), |list| list.most_pairs().map(|most| most / rows.max(1) as u64 + 1))?;
+        let limit = too_wide.min(longest as u64).min(u32::MAX.into());
+        let query = Query { form: Form { most: None, counts_only: true, ..query.form }, ..query.clone() };
         let mut counts = NeighborList::new(&search.device);
-        let form = Form { most: None, counts_only: true, ..query.form };
-        crate::run::run(search, &Query { form, ..query.clone() }, &mut counts)?;
-        longest = longest.min(counts.longest_row());
+        match (run_up_to(search, &query, &mut counts, limit as u32, true)?.long_row, list) {
+            (Some(_), Some(list)) if limit == too_wide => return Err(list.too_large(limit * rows as u64, true)),
+            (Some(_), _) => {}
+            (None, _) => longest = counts.longest_row(),
+        }
     }
     if longest >= u32::MAX as usize {
         return Err(invalid(format!("k is {k}, and a row holds under 2^32 - 1 neighbors; use a smaller k or radius")));
+    }
+    if !is_bounded && rows > 0 && longest as f64 > particles as f64 * MAX_IMAGES {
+        return Err(invalid(format!("k is {k}, which {IMAGE_LIMIT}; ask for fewer of the nearest")));
     }
     Ok(longest)
 }
@@ -63,16 +80,21 @@ pub(crate) fn run<T: Real, const D: usize>(
     search: &mut Search<T, D>,
     query: &Query<T, D>,
     list: &mut NeighborList<T, D>,
-) -> Result<()> {
-    let width = longest_possible(search, query, query.form.most.unwrap_or(0))?;
-    let (plan, work) = prepare(search, query, true)?;
-    let rows = plan.targets().len();
-    list.begin(rows, &plan.form, plan.stores_shifts())?;
+) -> Result<Outcome> {
+    let device = search.device.clone();
+    let task = device.task(WHOLE_QUERY);
+    let stores_shifts = query.form.stores_shifts(search.space.is_periodic());
+    list.begin(0, &query.form, stores_shifts)?;
+    let width = longest_possible(search, query, query.form.most.unwrap_or(0), list.has_pairs().then_some(list))?;
+    let (plan, work) = task.part(PREPARING, || prepare(search, query, true))?;
+    let (rows, completing) = (plan.targets().len(), units_to_complete(&plan) / 4);
+    list.begin(rows, &plan.form, stores_shifts)?;
     let slots = if list.has_pairs() { rows as u64 * width as u64 } else { 0 };
+    list.expect_room(slots, false)?;
     let sized = list.reserve(slots).and_then(|()| list.columns.resize_measures(slots as usize));
     sized.map_err(|error| list.explain(error, slots))?;
     let outcome = if width > 0 {
-        find(&plan, work, width, Answer::List(list))?
+        task.part(WHOLE_QUERY - PREPARING - completing, || find(&plan, work, width, Answer::List(list)))?
     } else {
         plan.sources.check().and_then(|()| plan.targets().check())?;
         list.counts.resize_filled(rows, 0)?;
@@ -80,7 +102,7 @@ pub(crate) fn run<T: Real, const D: usize>(
         Outcome::default()
     };
     list.finish(&Outcome { slots, ..outcome }, plan.method)?;
-    complete_rows(&plan, list)
+    task.part(completing, || complete_rows(&plan, list)).map(|()| outcome)
 }
 
 impl<T: Real, const D: usize> Search<T, D> {
@@ -94,23 +116,28 @@ impl<T: Real, const D: usize> Search<T, D> {
     ///
     /// As [`Search::run`], and if the query has no k. After an error `out` is empty.
     pub fn kth_distances(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<()> {
-        self.find_kth(query, out).inspect_err(|_| out.truncate(0))
+        self.answer(query, Squares::InFloat64, |search| search.find_kth(query, out)).inspect_err(|_| out.truncate(0))
     }
 
-    fn find_kth(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<()> {
+    fn find_kth(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<Outcome> {
         self.device.expect_same(out.device(), "the buffer of distances")?;
         let Some(k) = query.form.most else {
             return Err(invalid("the query is by radius alone, so it has no k-th; use `Query::nearest` or `at_most`"));
         };
-        let longest = longest_possible(self, query, k)?;
-        let (plan, work) = prepare(self, query, true)?;
+        let device = self.device.clone();
+        let task = device.task(WHOLE_QUERY);
+        let longest = longest_possible(self, query, k, None)?;
+        let (mut plan, work) = task.part(PREPARING, || prepare(self, query, true))?;
+        plan.longest = longest_stored::<T>();
         let rows = plan.targets().len();
         if k == 0 || longest < k {
             plan.sources.check().and_then(|()| plan.targets().check())?;
-            return out.write(&vec![if k == 0 { T::zero() } else { T::infinity() }; rows]);
+            out.write(&filled(if k == 0 { T::zero() } else { T::infinity() }, rows)?)?;
+            return Ok(Outcome::default());
         }
         out.resize_for_overwrite(rows)?;
-        find(&plan, work, k, Answer::Kth(out)).map(drop)
+        let outcome = task.part(WHOLE_QUERY - PREPARING, || find(&plan, work, k, Answer::Kth(out)))?;
+        Ok(Outcome { longest_row: k as u64, ..outcome })
     }
 }
 

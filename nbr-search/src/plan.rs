@@ -5,7 +5,7 @@ use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
 use nearkin_octree::internal::largest_in_nodes;
 
 use crate::cloud::Cloud;
-use crate::fault::{BAD_TARGET_RADIUS, describe};
+use crate::fault::{BAD_TARGET_RADIUS, TOO_LONG, describe};
 use crate::query::Form;
 use crate::space::Space;
 use crate::{Method, Rule};
@@ -27,6 +27,10 @@ pub(crate) struct Plan<'a, T, const D: usize> {
     pub form: Form,
     /// Never `Auto`.
     pub method: Method,
+    /// A pair that is longer than this is an error.
+    pub longest: f64,
+    /// A search by radius gives up once a row has this many pairs.
+    pub row_limit: u32,
 }
 
 impl<T: Real, const D: usize> Plan<'_, T, D> {
@@ -34,8 +38,20 @@ impl<T: Real, const D: usize> Plan<'_, T, D> {
         self.own_targets.unwrap_or(self.sources)
     }
 
+    pub fn device(&self) -> &Device {
+        self.sources.given.device()
+    }
+
+    /// Whether the host knows of a [tiny](crate::range::is_tiny) coordinate. Only kernels know of those on a GPU.
+    pub fn has_tiny_coordinate(&self) -> bool {
+        self.sources.has_tiny_coordinate || self.targets().has_tiny_coordinate || self.space.has_tiny_entry
+    }
+
     /// The error for a fault of the search itself.
     pub fn describe(&self, fault: Fault) -> Error {
+        if fault.code == TOO_LONG {
+            return describe("target", fault, Some(format!("{:e}", self.longest)));
+        }
         let radii = if fault.code == BAD_TARGET_RADIUS { self.target_radii } else { self.radii };
         describe(
             "target",
@@ -49,9 +65,8 @@ impl<T: Real, const D: usize> Plan<'_, T, D> {
         self.radii.is_some() && self.rule != Rule::Target
     }
 
-    /// Whether the search itself writes shifts. In open space they are all zero.
     pub fn stores_shifts(&self) -> bool {
-        self.space.is_periodic() && !self.form.counts_only && (self.form.shifts || self.form.is_measured_afterward())
+        self.form.stores_shifts(self.space.is_periodic())
     }
 }
 
@@ -61,8 +76,8 @@ pub(crate) struct SourceRadii<T> {
     pub by_place: Buffer<T>,
     /// The largest in each node.
     pub of_nodes: Buffer<T>,
-    /// The largest in each system, as the complement of its bits in float64.
-    pub of_systems: Buffer<u64>,
+    /// The largest in each system, as the complement of its bits in float64, and the bits of the least.
+    pub of_systems: Buffer<[u64; 2]>,
 }
 
 impl<T: Real> SourceRadii<T> {
@@ -70,7 +85,7 @@ impl<T: Real> SourceRadii<T> {
         Self { by_place: Buffer::new(device), of_nodes: Buffer::new(device), of_systems: Buffer::new(device) }
     }
 
-    /// Sizes `by_place`, and sets `of_systems` to zero.
+    /// Sizes `by_place`, and gives `of_systems` the values for no radii.
     pub fn begin<const D: usize>(&mut self, plan: &Plan<T, D>) -> Result<()> {
         self.by_place.resize_for_overwrite(plan.sources.len())?;
         self.of_systems.resize_filled(plan.space.batch.unwrap_or(1), 0xff)
@@ -93,7 +108,11 @@ pub(crate) struct Outcome {
     pub pairs: u64,
     /// The room that the rows take. If the list has less, they were only counted.
     pub slots: u64,
+    /// Histograms and sums give no rows, and may put any bound on them here.
     pub longest_row: u64,
+    /// A row that has reached the plan's limit. If there is one, the attempt gave up too.
+    pub long_row: Option<usize>,
+    pub has_tiny_coordinate: bool,
     /// The sum over the targets, and the largest for one.
     pub candidates: [u64; 2],
     pub nodes: [u64; 2],

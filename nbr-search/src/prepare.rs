@@ -1,13 +1,15 @@
 //! From a query to its plan: the checks, the choice of method, and the targets.
 
-use nearkin_kernels::internal::{Resident, invalid};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident, invalid};
 use nearkin_kernels::{Buffer, Device, Real, Result, Values};
 
 use crate::cloud::{Cloud, Intake, resident};
 use crate::pair::is_valid_radius;
+use crate::piles::Piles;
 use crate::plan::{Plan, SourceRadii};
 use crate::query::{Radius, Which};
-use crate::{Method, Query, Rule, Search, function, gpu};
+use crate::range::{LONGEST, longest_stored};
+use crate::{Histogram, Method, Query, Rule, Search, function, gpu};
 
 /// What a search keeps between queries.
 #[derive(Debug)]
@@ -19,6 +21,7 @@ pub(crate) struct Scratch<T, const D: usize> {
     radii: Buffer<T>,
     target_radii: Buffer<T>,
 
+    pub histogram: Option<Histogram>,
     targets: Cloud<T, D>,
     work: Work<T>,
 }
@@ -27,6 +30,7 @@ pub(crate) struct Scratch<T, const D: usize> {
 #[derive(Debug)]
 pub(crate) struct Work<T> {
     pub source_radii: SourceRadii<T>,
+    pub piles: Piles<T>,
     pub data: function::Staging<T>,
     pub gpu: gpu::Scratch<T>,
 }
@@ -39,15 +43,37 @@ impl<T: Real, const D: usize> Scratch<T, D> {
             picks: Buffer::new(device),
             radii: Buffer::new(device),
             target_radii: Buffer::new(device),
+            histogram: None,
             targets: Cloud::new(device, "target"),
             work: Work {
                 source_radii: SourceRadii::new(device),
+                piles: Piles::new(device),
                 data: function::Staging::new(device),
                 gpu: gpu::Scratch::new(device),
             },
         }
     }
+
+    /// Forgets the faults that the arrays of earlier calls had.
+    pub fn begin_query(&mut self) -> Result<()> {
+        self.positions.resize_for_overwrite(0)?;
+        [&mut self.systems, &mut self.picks].into_iter().try_for_each(|array| array.resize_for_overwrite(0))?;
+        [&mut self.radii, &mut self.target_radii].into_iter().try_for_each(|array| array.resize_for_overwrite(0))?;
+        self.work.data.clear()
+    }
+
+    /// Returns the fault, if any, that an array of the query had on a GPU. It waits only if there may be one.
+    pub fn check_arrays(&self) -> Result<()> {
+        self.positions.check()?;
+        [&self.systems, &self.picks].into_iter().try_for_each(Buffer::check)?;
+        [&self.radii, &self.target_radii].into_iter().try_for_each(Buffer::check)?;
+        self.work.data.check()
+    }
 }
+
+/// The share of a query, in a task of [`WHOLE_QUERY`], that [`prepare`] is taken for.
+pub(crate) const PREPARING: usize = 4;
+pub(crate) const WHOLE_QUERY: usize = 100;
 
 /// Checks a query and makes all that it needs. With `needs_tree`, the method is the tree whatever the search's own.
 pub(crate) fn prepare<'a, T: Real, const D: usize>(
@@ -59,13 +85,18 @@ pub(crate) fn prepare<'a, T: Real, const D: usize>(
     let target_count = check_query(search, query)?;
     let Search { device, method, space, sources, scratch, .. } = search;
 
-    if query.form.curve_order {
-        sources.build_tree(space)?;
-    }
+    scratch.work.piles.are_in_use = false;
+
     // Few targets would leave brute force with few warps, so a tree that the particles called for is always used.
     let uses_tree = |targets: usize| method.uses_tree(device, search.tests_per_target * targets as f64, targets);
     let uses_tree = needs_tree || uses_tree(sources.len()) || uses_tree(target_count);
-    if uses_tree { sources.build_tree(space) } else { sources.prepare_brute_force(space, true) }?;
+    let task = device.task(sources.len() + target_count);
+    if uses_tree || query.form.curve_order {
+        task.part(sources.len(), || sources.build_tree(space))?;
+    }
+    if !uses_tree {
+        sources.prepare_brute_force(space, true)?;
+    }
 
     let particles = Intake {
         order: sources.order().filter(|_| query.form.curve_order),
@@ -86,8 +117,9 @@ pub(crate) fn prepare<'a, T: Real, const D: usize>(
     let has_own_targets = intake.is_some();
     if let Some(intake) = intake {
         scratch.targets.ingest(intake, space, uses_tree, None)?;
-        if uses_tree { scratch.targets.build_tree(space) } else { scratch.targets.prepare_brute_force(space, false) }
-            .or_else(|error| sources.check().and(Err(error)))?;
+        let targets = &mut scratch.targets;
+        let arrange = || if uses_tree { targets.build_tree(space) } else { targets.prepare_brute_force(space, false) };
+        task.part(target_count, arrange).or_else(|error| sources.check().and(Err(error)))?;
     }
 
     let (radius, radii, rule) = match query.radius {
@@ -95,6 +127,7 @@ pub(crate) fn prepare<'a, T: Real, const D: usize>(
         Radius::ForAll(radius) => (radius.min(f64::MAX), None, Rule::Target),
         Radius::ForEach(radii, rule) => (0.0, Some(radii).filter(|radii| !radii.is_empty()), rule),
     };
+    let is_measured = (query.form.distances || query.form.vectors) && !query.form.counts_only;
     let plan = Plan {
         sources,
         own_targets: has_own_targets.then_some(&scratch.targets),
@@ -106,6 +139,8 @@ pub(crate) fn prepare<'a, T: Real, const D: usize>(
         rule,
         form: query.form,
         method: if uses_tree { Method::Tree } else { Method::BruteForce },
+        longest: if is_measured { longest_stored::<T>() } else { LONGEST },
+        row_limit: u32::MAX,
     };
     Ok((plan, &mut scratch.work))
 }

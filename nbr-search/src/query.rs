@@ -111,6 +111,11 @@ impl Form {
     pub fn is_measured_afterward(&self) -> bool {
         self.vectors || (self.distances && (self.most.is_none() || self.sorted))
     }
+
+    /// Whether the search itself writes shifts. In open space they are all zero.
+    pub fn stores_shifts(&self, is_periodic: bool) -> bool {
+        is_periodic && !self.counts_only && (self.shifts || self.is_measured_afterward())
+    }
 }
 
 /// Which pairs to find, and what to keep of them. By default: every particle's full row, as indices alone.

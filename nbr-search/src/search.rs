@@ -8,7 +8,9 @@ use nearkin_sfc::Domain;
 use nearkin_warp_prims::Scanner;
 
 use crate::cloud::{Cloud, Intake, resident};
+use crate::plan::Outcome;
 use crate::prepare::Scratch;
+use crate::range::Squares;
 use crate::space::Space;
 use crate::{NeighborList, Query};
 
@@ -169,7 +171,7 @@ impl<T: Real, const D: usize> Search<T, D> {
     fn take(&mut self, positions: Positions<T, D>, systems: Option<Values<u32>>, domains: &[Domain<D>]) -> Result<()> {
         self.is_usable = false;
         self.space.set::<T, D>(domains, systems.is_some())?;
-        let count = positions.len();
+        let (count, task) = (positions.len(), self.device.task(8));
         let uses_tree =
             |tests_per_target: f64| self.method.uses_tree(&self.device, tests_per_target * count as f64, count);
 
@@ -177,11 +179,16 @@ impl<T: Real, const D: usize> Search<T, D> {
         let systems = resident(systems, &mut self.scratch.systems, "the array of batch indices")?;
         let least_tests = (count / domains.len().max(1)) as f64;
         let sizes = systems.is_some().then_some(&mut self.system_sizes);
-        self.sources.ingest(Intake::all(positions, systems, true), &self.space, uses_tree(least_tests), sizes)?;
+        let intake = Intake::all(positions, systems, true);
+        task.part(1, || self.sources.ingest(intake, &self.space, uses_tree(least_tests), sizes))?;
+        self.sources.given.inherit_fault(&self.scratch.positions)?;
+        if self.space.batch.is_some() {
+            self.sources.given.inherit_fault(&self.scratch.systems)?;
+        }
 
         self.tests_per_target = count as f64;
         self.system_starts.truncate(0);
-        if systems.is_some() {
+        if self.space.batch.is_some() {
             self.scanner.offsets(&self.system_sizes, &mut self.system_starts)?;
             if uses_tree(self.tests_per_target) != uses_tree(least_tests) {
                 let tests: f64 = self.system_sizes.to_vec()?.iter().map(|&size| f64::from(size).powi(2)).sum();
@@ -189,7 +196,7 @@ impl<T: Real, const D: usize> Search<T, D> {
             }
         }
         if uses_tree(self.tests_per_target) {
-            self.sources.build_tree(&self.space)?;
+            task.part(7, || self.sources.build_tree(&self.space))?;
         }
         self.is_usable = true;
         Ok(())
@@ -207,14 +214,17 @@ impl<T: Real, const D: usize> Search<T, D> {
     /// # Errors
     ///
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if a radius is negative, not finite or reaches over
-    /// 2^24 periodic images, if an index is out of range, or if the query's parts do not fit together.
+    /// 2^24 periodic images, if an index is out of range, if the query's parts do not fit together, or if the result
+    /// depends on a distance whose square overflows or underflows.
     /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) gives the size of a list that does not fit, or a lower
     /// bound on it. After an error `out` is empty, and the search stays usable.
     pub fn run(&mut self, query: &Query<T, D>, out: &mut NeighborList<T, D>) -> Result<()> {
         let run = if query.form.most.is_some() { crate::nearest::run } else { crate::run::run };
+        let uses_distances = !query.form.counts_only && (query.form.distances || query.form.most.is_some());
+        let squares = if uses_distances { Squares::InFloat64 } else { Squares::Unused };
         self.device
             .expect_same(out.device(), "the list")
-            .and_then(|()| run(self, query, out))
+            .and_then(|()| self.answer(query, squares, |search| run(search, query, out)))
             .inspect_err(|_| out.clear())
     }
 
@@ -223,6 +233,7 @@ impl<T: Real, const D: usize> Search<T, D> {
     pub fn order(&mut self) -> Result<&Buffer<u32>> {
         self.expect_usable()?;
         self.sources.build_tree(&self.space)?;
+        self.sources.given.check()?;
         Ok(self.sources.order().expect("a tree has an order"))
     }
 
@@ -239,6 +250,25 @@ impl<T: Real, const D: usize> Search<T, D> {
     /// The number of particles.
     pub fn particle_count(&self) -> usize {
         if self.is_usable { self.sources.len() } else { 0 }
+    }
+
+    /// Runs `work`, which serves `query`, as one task. It fails if an array of the query had a fault, or if the
+    /// `squares` in the result may have underflowed.
+    pub(crate) fn answer(
+        &mut self,
+        query: &Query<T, D>,
+        squares: Squares,
+        work: impl FnOnce(&mut Self) -> Result<Outcome>,
+    ) -> Result<()> {
+        let device = self.device.clone();
+        let task = device.task(1);
+        self.scratch.begin_query()?;
+        let outcome = task.part(1, || work(self));
+        let outcome = self.scratch.check_arrays().and(outcome)?;
+        if squares.may_underflow::<T>() && outcome.has_tiny_coordinate && outcome.longest_row > 0 {
+            self.refuse_underflow(query)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn expect_usable(&self) -> Result<()> {

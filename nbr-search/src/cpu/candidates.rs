@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
+use nearkin_kernels::Result;
+use nearkin_kernels::internal::filled;
 
 /// No SIMD level has more lanes.
 pub(super) const MAX_LANES: usize = 16;
@@ -144,13 +146,18 @@ impl Candidates {
         Tiles { values: &bytemuck::cast_slice(&self.lines)[slots.start..], stride: self.stride, len }
     }
 
-    /// Room for `more` candidates and a vector after them. The caller adds those that it pushed to `len`.
+    /// Makes room for this many `slots` in all, and for what an appender writes past them.
+    #[inline(always)]
+    pub fn reserve(&mut self, slots: usize) -> Result<()> {
+        let slots = slots + 2 * MAX_LANES;
+        if self.stride < slots { self.grow(slots) } else { Ok(()) }
+    }
+
+    /// The reserved room for `more` candidates and a vector after them. The caller adds those that it pushed to `len`.
     #[inline(always)]
     pub fn appender(&mut self, more: usize) -> Appender<'_> {
         let room = more + 2 * MAX_LANES;
-        if self.stride < self.len + room {
-            self.grow(self.len + room);
-        }
+        assert!(self.len + room <= self.stride);
         Appender {
             values: &mut bytemuck::cast_slice_mut(&mut self.lines)[self.len..],
             stride: self.stride,
@@ -160,14 +167,15 @@ impl Candidates {
     }
 
     #[cold]
-    fn grow(&mut self, slots: usize) {
+    fn grow(&mut self, slots: usize) -> Result<()> {
         // The odd lines keep the columns from sharing the sets of a cache.
         let lines = slots.div_ceil(MAX_LANES).next_power_of_two().max(16) + 5;
-        let (mut grown, old_lines) = (vec![Line::zeroed(); COLUMNS * lines], self.stride / MAX_LANES);
+        let (mut grown, old_lines) = (filled(Line::zeroed(), COLUMNS * lines)?, self.stride / MAX_LANES);
         for (column, new) in grown.chunks_mut(lines).enumerate() {
             new[..old_lines].copy_from_slice(&self.lines[column * old_lines..][..old_lines]);
         }
         (self.lines, self.stride) = (grown, lines * MAX_LANES);
+        Ok(())
     }
 
     /// Makes a segment of the candidates since the last one, if there are any, and returns their number.

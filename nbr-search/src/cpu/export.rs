@@ -1,7 +1,7 @@
 //! Copies of a list in other layouts. Each output was sized by the caller, and one that is empty is absent.
 
 use bytemuck::Pod;
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::internal::{DeviceExt, Task};
 use nearkin_kernels::{Buffer, Real, Result};
 use rayon::prelude::*;
 
@@ -11,6 +11,8 @@ use crate::{NeighborList, Padding};
 
 /// Rows lie anywhere in the list, so the one that is this many ahead is fetched meanwhile.
 const ROWS_AHEAD: usize = 4;
+/// The entries that one task fills.
+const CHUNK: usize = 8 * GRAIN;
 const LINE_BYTES: usize = 64;
 const MOST_LINES_AHEAD: usize = 8;
 
@@ -23,28 +25,39 @@ fn entries<'a, F>(from: &'a [F], (starts, counts): (&[u64], &[u32]), row: usize)
     of(row)
 }
 
-/// Calls `fill` with each row's number and its part of `to`, where the rows are end to end.
-fn fill_dense<V: Pod + Send>(offsets: &[u64], to: &mut Buffer<V>, fill: impl Fn(usize, &mut [V]) + Sync) -> Result<()> {
-    if to.is_empty() {
-        return Ok(());
-    }
-    let (rows, tasks) = (offsets.len() - 1, (to.len() / (8 * GRAIN)).max(1));
-    let to = DisjointSlice::new(to.as_mut_slice()?);
-    (0..rows).into_par_iter().with_min_len(rows / tasks).for_each(|row| {
-        // SAFETY: the offsets ascend, so each row has a part of its own.
-        fill(row, unsafe { to.part(offsets[row] as usize..offsets[row + 1] as usize) });
-    });
-    Ok(())
+/// Calls `fill` for each piece of a row in `to`, where the rows are end to end: with the row's number, the entries
+/// before the piece, and the piece.
+fn fill_dense<V: Pod + Send>(
+    (task, offsets): (&Task, &[u64]),
+    to: &mut Buffer<V>,
+    fill: impl Fn(usize, usize, &mut [V]) + Sync,
+) -> Result<()> {
+    to.as_mut_slice()?.par_chunks_mut(CHUNK).enumerate().try_for_each(|(chunk, mut values)| {
+        task.advance(values.len())?;
+        let mut at = chunk * CHUNK;
+        let mut row = offsets.partition_point(|&offset| offset <= at as u64) - 1;
+        while !values.is_empty() {
+            let (piece, rest) = values.split_at_mut(values.len().min(offsets[row + 1] as usize - at));
+            fill(row, at - offsets[row] as usize, piece);
+            (at, row, values) = (at + piece.len(), row + 1, rest);
+        }
+        Ok(())
+    })
+}
+
+/// The entries of all of an export's arrays.
+fn entry_count<T: Real, const D: usize>(out: &Columns<T, D>) -> usize {
+    out.indices.len() + out.shifts.len() + out.vectors.len() + out.distances.len()
 }
 
 fn copy_dense<T: Real, F: Pod + Sync, V: Pod + Send + From<F>, const D: usize>(
-    (list, offsets): (&NeighborList<T, D>, &[u64]),
+    (list, task, offsets): (&NeighborList<T, D>, &Task, &[u64]),
     from: &Buffer<F>,
     to: &mut Buffer<V>,
 ) -> Result<()> {
     let (from, rows) = (from.as_slice()?, (list.starts.as_slice()?, list.counts.as_slice()?));
-    fill_dense(offsets, to, |row, part| {
-        part.iter_mut().zip(entries(from, rows, row)).for_each(|(to, &from)| *to = from.into());
+    fill_dense((task, offsets), to, |row, before, piece| {
+        piece.iter_mut().zip(&entries(from, rows, row)[before..]).for_each(|(to, &from)| *to = from.into());
     })
 }
 
@@ -54,9 +67,10 @@ pub(crate) fn dense<T: Real, const D: usize>(
     out: &mut Columns<T, D>,
     edges: Option<[&mut Buffer<i64>; 2]>,
 ) -> Result<()> {
-    let (from, rows) = (&list.columns, (list, offsets));
+    let task = &list.device().task(entry_count(out) + edges.iter().flatten().map(|ends| ends.len()).sum::<usize>());
+    let (from, rows) = (&list.columns, (list, task, offsets));
     if let Some([i, j]) = edges {
-        fill_dense(offsets, i, |row, part| part.fill(row as i64))?;
+        fill_dense((task, offsets), i, |row, _, piece| piece.fill(row as i64))?;
         copy_dense(rows, &from.indices, j)?;
     }
     copy_dense(rows, &from.indices, &mut out.indices)?;
@@ -66,8 +80,7 @@ pub(crate) fn dense<T: Real, const D: usize>(
 }
 
 fn fill_padded<T: Real, F: Pod + Sync, V: Pod + Send + Sync + From<F>, const D: usize>(
-    list: &NeighborList<T, D>,
-    padding: Padding,
+    (list, task, padding): (&NeighborList<T, D>, &Task, Padding),
     from: &Buffer<F>,
     to: &mut Buffer<V>,
     filler: V,
@@ -77,19 +90,18 @@ fn fill_padded<T: Real, F: Pod + Sync, V: Pod + Send + Sync + From<F>, const D: 
     }
     let (from, rows) = (from.as_slice()?, (list.starts.as_slice()?, list.counts.as_slice()?));
     let block_len = padding.width * padding.interleaved;
-    let blocks = to.as_mut_slice()?.par_chunks_mut(block_len).enumerate().with_min_len((8 * GRAIN).div_ceil(block_len));
-    blocks.for_each(|(block, values)| {
-        values.fill(filler);
-        for lane in 0..padding.interleaved {
-            let entries = entries(from, rows, block * padding.interleaved + lane);
-            values[lane..]
-                .iter_mut()
-                .step_by(padding.interleaved)
-                .zip(entries)
-                .for_each(|(to, &from)| *to = from.into());
+    let blocks_per_chunk = CHUNK.div_ceil(block_len);
+    to.as_mut_slice()?.par_chunks_mut(blocks_per_chunk * block_len).enumerate().try_for_each(|(chunk, values)| {
+        for (values, block) in values.chunks_mut(block_len).zip(chunk * blocks_per_chunk..) {
+            values.fill(filler);
+            for lane in 0..padding.interleaved {
+                let entries = entries(from, rows, block * padding.interleaved + lane);
+                let slots = values[lane..].iter_mut().step_by(padding.interleaved);
+                slots.zip(entries).for_each(|(to, &from)| *to = from.into());
+            }
         }
-    });
-    Ok(())
+        task.advance(values.len())
+    })
 }
 
 pub(crate) fn padded<T: Real, const D: usize>(
@@ -98,12 +110,13 @@ pub(crate) fn padded<T: Real, const D: usize>(
     out: &mut Columns<T, D>,
     j: Option<&mut Buffer<i64>>,
 ) -> Result<()> {
-    let from = &list.columns;
+    let task = list.device().task(entry_count(out) + j.as_ref().map_or(0, |j| j.len()));
+    let (from, rows) = (&list.columns, (list, &task, padding));
     if let Some(j) = j {
-        fill_padded(list, padding, &from.indices, j, -1)?;
+        fill_padded(rows, &from.indices, j, -1)?;
     }
-    fill_padded(list, padding, &from.indices, &mut out.indices, Padding::INDEX)?;
-    fill_padded(list, padding, &from.shifts, &mut out.shifts, [0; D])?;
-    fill_padded(list, padding, &from.vectors, &mut out.vectors, [T::zero(); D])?;
-    fill_padded(list, padding, &from.distances, &mut out.distances, T::infinity())
+    fill_padded(rows, &from.indices, &mut out.indices, Padding::INDEX)?;
+    fill_padded(rows, &from.shifts, &mut out.shifts, [0; D])?;
+    fill_padded(rows, &from.vectors, &mut out.vectors, [T::zero(); D])?;
+    fill_padded(rows, &from.distances, &mut out.distances, T::infinity())
 }

@@ -105,7 +105,7 @@ pub(super) struct Frame<T> {
     pub scale: T,
     pub half_extent: [f32; 3],
     half_diagonal: f32,
-    may_overflow: bool,
+    pub may_overflow: bool,
 }
 
 impl<T: Real> Frame<T> {

@@ -8,6 +8,7 @@ use nearkin_sfc::internal::Lattice;
 
 use super::frame::{Corners, Frame, larger, tiny_length};
 use super::job::{Job, Target};
+use super::progress::Pace;
 use super::tiles::Probe;
 use crate::fault::{TOO_MANY_IMAGES, fault};
 
@@ -23,9 +24,9 @@ const FEW_IMAGES: u32 = 8;
 pub(super) type Images = [[i32; 3]; 2];
 
 /// Targets of one system.
-#[derive(Debug)]
 pub(super) struct Group<'a, T> {
     pub job: &'a Job<'a, T>,
+    pub pace: &'a Pace<'a>,
     pub targets: &'a [Target<T>],
     pub probes: [Probe; GROUP_SIZE],
     pub corners: Corners<T>,
@@ -36,22 +37,27 @@ pub(super) struct Group<'a, T> {
 }
 
 impl<'a, T: Real> Group<'a, T> {
-    pub fn new(job: &'a Job<T>, targets: &'a [Target<T>]) -> Result<Self, Fault> {
+    pub fn new(job: &'a Job<T>, pace: &'a Pace, targets: &'a [Target<T>]) -> Result<Self, Fault> {
         let (corners, largest) = enclose(targets);
         let (radius, mut probes) = (T::from_f64(largest), [Probe::default(); GROUP_SIZE]);
-        let frame = Frame::new(corners, radius);
+        let mut frame = Frame::new(corners, radius);
+        frame.may_overflow |= job.reach_of(largest, targets[0].system) > job.longest;
         probes.iter_mut().zip(targets).for_each(|(probe, target)| *probe = Probe::new(job, &frame, target));
 
         let images = match job.lattices.get(targets[0].system) {
             Some(lattice) => images_in_reach(job, lattice, targets, corners, largest)?,
             None => [[0; 3]; 2],
         };
-        Ok(Self { job, targets, probes, corners, radius, frame, images })
+        Ok(Self { job, pace, targets, probes, corners, radius, frame, images })
+    }
+
+    pub fn image_count(&self) -> usize {
+        (0..3).map(|k| (self.images[1][k] - self.images[0][k] + 1).max(0) as usize).product()
     }
 }
 
 /// The box of some targets, and the largest of their radii.
-fn enclose<T: Real>(targets: &[Target<T>]) -> (Corners<T>, f64) {
+pub(super) fn enclose<T: Real>(targets: &[Target<T>]) -> (Corners<T>, f64) {
     let ([mut lo, mut hi], mut radius) = ([targets[0].position; 2], 0.0);
     for target in targets {
         for (k, &coordinate) in target.position.iter().enumerate() {

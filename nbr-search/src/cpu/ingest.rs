@@ -1,8 +1,9 @@
 //! Takes a private, checked copy of the caller's arrays. Mirrors `ingest.cu`.
 
 use std::array::from_fn;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nearkin_kernels::internal::{DisjointSlice, Fault, ValuesExt, non_finite_fault};
+use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Fault, ValuesExt, non_finite_fault};
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::internal::Point;
 use rayon::prelude::*;
@@ -12,6 +13,7 @@ use crate::cloud::{Cloud, Intake};
 use crate::fault::{BAD_RADIUS, BAD_TARGET_RADIUS, NO_SUCH_PARTICLE, NO_SUCH_SYSTEM, TOO_FAR, fault};
 use crate::pair::{NO_LABEL, is_valid_radius};
 use crate::plan::{Plan, SourceRadii};
+use crate::range::is_tiny;
 use crate::space::Space;
 
 /// Fills a cloud whose arrays were sized for `intake`.
@@ -30,7 +32,7 @@ pub(crate) fn ingest<T: Real, const D: usize>(
     let systems = DisjointSlice::new(cloud.systems.as_mut_slice()?);
     let is_plain = picks.is_none() && order.is_none() && given_systems.is_none() && lattices.is_empty();
 
-    let take_chunk = |(chunk, given): (usize, &mut [Point<T>])| -> Result<[u32; 3], Fault> {
+    let take_chunk = |chunk: usize, given: &mut [Point<T>]| -> Result<[u32; 3], Fault> {
         let mut most_wraps = [0; 3];
         if is_plain {
             return copy_plainly(intake, chunk * GRAIN, given).map(|()| most_wraps);
@@ -65,8 +67,18 @@ pub(crate) fn ingest<T: Real, const D: usize>(
         }
         Ok(most_wraps)
     };
-    let chunks = cloud.given.as_mut_slice()?.par_chunks_mut(GRAIN).enumerate().map(take_chunk);
+    let (task, has_tiny) = (space.lattices.device().task(intake.count), AtomicBool::new(false));
+    let chunks = cloud.given.as_mut_slice()?.par_chunks_mut(GRAIN).enumerate().map(|(chunk, given)| {
+        // The check below reports a stop.
+        let most_wraps = task.advance(given.len()).map_or(Ok([0; 3]), |()| take_chunk(chunk, given));
+        if given.iter().fold(false, |any, point| point.position.into_iter().fold(any, |any, x| any | is_tiny(x))) {
+            has_tiny.store(true, Relaxed);
+        }
+        most_wraps
+    });
     let most_wraps = chunks.reduce(|| Ok([0; 3]), |a, b| a.and_then(|a| b.map(|b| from_fn(|k| a[k].max(b[k])))));
+    task.check()?;
+    cloud.has_tiny_coordinate = has_tiny.into_inner();
     cloud.most_wraps = most_wraps.map_err(|fault| cloud.describe(fault))?;
 
     if let Some(sizes) = system_sizes {
@@ -113,9 +125,10 @@ pub(crate) fn prepare_radii<T: Real, const D: usize>(plan: &Plan<T, D>, prepared
     });
     let whole = [0, by_place.len() as u64];
     let starts = if plan.space.batch.is_some() { plan.system_starts.as_slice()? } else { &whole };
-    for (largest, places) in prepared.of_systems.as_mut_slice()?.iter_mut().zip(starts.windows(2)) {
+    for (extremes, places) in prepared.of_systems.as_mut_slice()?.iter_mut().zip(starts.windows(2)) {
         let radii = by_place[places[0] as usize..places[1] as usize].par_iter().with_min_len(16 * GRAIN);
-        *largest = !radii.map(|&radius| radius.into().to_bits()).max().unwrap_or(0);
+        let bits = radii.map(|&radius| radius.into().to_bits()).map(|bits| [!bits, bits]);
+        *extremes = bits.reduce(|| [u64::MAX; 2], |a, b| [a[0].min(b[0]), a[1].min(b[1])]);
     }
     prepared.fold(plan)
 }

@@ -2,17 +2,20 @@
 
 use std::array::from_fn;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use nearkin_kernels::internal::ValuesExt;
-use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_octree::internal::{HostTree, OctreeExt, Point};
+use nearkin_kernels::internal::{Fault, NO_FAULT, ValuesExt};
+use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_octree::internal::{HostTree, NodeBox, OctreeExt, Point};
 use nearkin_sfc::internal::{Lattice, length};
 
 use crate::cloud::Cloud;
 use crate::pair::NO_LABEL;
+use crate::piles::MOST_LEVELS;
 use crate::plan::{Plan, SourceRadii};
+use crate::prepare::Work;
 use crate::query::Form;
-use crate::{Method, Rule};
+use crate::{Method, Rule, range};
 
 /// Arrays that are absent are empty.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +55,8 @@ pub(super) struct Target<T> {
     pub index: usize,
     pub row: usize,
     pub label: u32,
+    /// Among the particles, if all of them are the targets.
+    pub place: Option<u32>,
     pub system: usize,
     pub radius: f64,
     /// Wrapped.
@@ -60,6 +65,7 @@ pub(super) struct Target<T> {
 
 #[derive(Debug)]
 pub(crate) struct Job<'a, T> {
+    pub(super) device: &'a Device,
     pub(super) sources: HostCloud<'a, T>,
     pub(super) targets: HostCloud<'a, T>,
     /// Absent for brute force.
@@ -74,7 +80,18 @@ pub(crate) struct Job<'a, T> {
     /// This and the next two are empty unless the rule reads a source's radius.
     pub(super) radii_by_place: &'a [T],
     pub(super) node_radii: &'a [T],
-    system_radii: &'a [u64],
+    system_radii: &'a [[u64; 2]],
+
+    /// Whether to take piles as a whole. The next two are empty if not, and where `Piles` has them empty.
+    pub(super) has_piles: bool,
+    pub(super) mixed_nodes: &'a [T],
+    pub(super) by_radius: [&'a [u32]; MOST_LEVELS],
+
+    pub(super) longest: f64,
+    pub(super) row_limit: u64,
+    pub(super) has_tiny_coordinate: bool,
+    /// A fault slot for the distances that are out of range.
+    range_fault: AtomicU64,
 
     pub(super) rule: Rule,
     pub(super) form: Form,
@@ -84,13 +101,25 @@ pub(crate) struct Job<'a, T> {
 }
 
 impl<'a, T: Real> Job<'a, T> {
-    pub fn new<const D: usize>(plan: &'a Plan<T, D>, radii: &'a SourceRadii<T>) -> Result<Self> {
+    pub fn new<const D: usize>(plan: &'a Plan<T, D>, work: &'a Work<T>) -> Result<Self> {
+        let mut job = Self::without_piles(plan, &work.source_radii)?;
+        if work.piles.are_in_use {
+            (job.has_piles, job.mixed_nodes) = (true, work.piles.mixed.as_slice()?);
+            for (slice, places) in job.by_radius.iter_mut().zip(&work.piles.by_radius) {
+                *slice = places.as_slice()?;
+            }
+        }
+        Ok(job)
+    }
+
+    pub fn without_piles<const D: usize>(plan: &'a Plan<T, D>, radii: &'a SourceRadii<T>) -> Result<Self> {
         let tree = plan.sources.tree().filter(|_| plan.method == Method::Tree).map(OctreeExt::on_host).transpose()?;
         let (radii_by_place, node_radii, system_radii) = match plan.has_source_radii() {
             true => (radii.by_place.as_slice()?, radii.of_nodes.as_slice()?, radii.of_systems.as_slice()?),
             false => Default::default(),
         };
         Ok(Self {
+            device: plan.device(),
             sources: HostCloud::new(plan.sources)?,
             targets: HostCloud::new(plan.targets())?,
             tree,
@@ -103,6 +132,13 @@ impl<'a, T: Real> Job<'a, T> {
             radii_by_place,
             node_radii,
             system_radii,
+            has_piles: false,
+            mixed_nodes: &[],
+            by_radius: Default::default(),
+            longest: plan.longest,
+            row_limit: plan.row_limit.into(),
+            has_tiny_coordinate: plan.has_tiny_coordinate(),
+            range_fault: NO_FAULT.into(),
             rule: plan.rule,
             form: plan.form,
             are_all_targets: plan.own_targets.is_none(),
@@ -128,13 +164,34 @@ impl<'a, T: Real> Job<'a, T> {
         let own =
             if label == NO_LABEL { self.target_radii.get(index) } else { self.radii.get(self.particle_of(label)) };
         let (system, position) = (self.targets.system_of(index), self.targets.by_place[place].position);
-        Target { index, row, label, system, radius: own.map_or(self.radius, |&own| own.into()), position }
+        let place = self.are_all_targets.then_some(place as u32);
+        Target { index, row, label, place, system, radius: own.map_or(self.radius, |&own| own.into()), position }
+    }
+
+    /// The least and the largest radius of a system's particles, if the rule reads them.
+    #[inline(always)]
+    pub(super) fn radii_of(&self, system: usize) -> Option<[f64; 2]> {
+        self.system_radii.get(system).map(|&[largest, least]| [least, !largest].map(f64::from_bits))
+    }
+
+    /// A lower bound on the length of a target's row, from the images that every particle has within its reach.
+    pub(super) fn least_row(&self, target: &Target<T>) -> f64 {
+        let (Some(tree), Some(lattice)) = (&self.tree, self.lattices.get(target.system)) else { return 0.0 };
+        let radius = self.rule.combine(target.radius, self.radii_of(target.system).map_or(0.0, |[least, _]| least));
+        let NodeBox { lo, hi } = tree.boxes[0];
+        let to_corner =
+            |k: usize| (target.position[k] - lo.position[k]).max(hi.position[k] - target.position[k]).into();
+        let has_open_axis = lattice.inverse_height[..tree.dims].contains(&0.0);
+        let across = radius - if has_open_axis { length(from_fn(to_corner)) } else { 0.0 };
+        let left_out = 1 + if self.form.half { target.label as usize } else { 0 };
+        let particles = self.places_of(target.system).len().saturating_sub(left_out);
+        if across > 0.0 { particles as f64 * lattice.least_images(across) } else { 0.0 }
     }
 
     /// The largest radius of any pair of a target with this radius.
     #[inline(always)]
     pub(super) fn reach_of(&self, radius: f64, system: usize) -> f64 {
-        self.system_radii.get(system).map_or(radius, |&largest| self.rule.combine(radius, f64::from_bits(!largest)))
+        self.radii_of(system).map_or(radius, |[_, largest]| self.rule.combine(radius, largest))
     }
 
     #[inline(always)]
@@ -182,6 +239,26 @@ impl<'a, T: Real> Job<'a, T> {
         let source_radius = if self.has_source_radii() { self.radii[particle].into() } else { 0.0 };
         let radius =
             if self.has_source_radii() { self.rule.combine(target.radius, source_radius) } else { target.radius };
-        length(lattice.vector(from, to, self.shift_of(target, particle, image_shift))) < radius
+        let vector = lattice.vector(from, to, self.shift_of(target, particle, image_shift));
+        self.checked_distance(target, vector, radius) < radius
+    }
+
+    /// The length of a pair's vector, for comparing with its radius. It notes a fault if that is out of range.
+    #[inline(always)]
+    pub(super) fn checked_distance(&self, target: &Target<T>, vector: [f64; 3], radius: f64) -> f64 {
+        let distance = length(vector);
+        if let Some(code) = range::fault_of(vector, distance, radius, self.longest) {
+            self.note_range_fault(code, target);
+        }
+        distance
+    }
+
+    #[cold]
+    pub(super) fn note_range_fault(&self, code: u8, target: &Target<T>) {
+        self.range_fault.fetch_min((target.index as u64) << 8 | u64::from(code), Relaxed);
+    }
+
+    pub(super) fn range_fault(&self) -> Option<Fault> {
+        Fault::from_slot(self.range_fault.load(Relaxed))
     }
 }

@@ -3,12 +3,13 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use nearkin_kernels::internal::{DisjointSlice, reserve};
-use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Task, reserve};
+use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_sfc::internal::{Lattice, length, pad};
 use rayon::prelude::*;
 
 use super::job::HostCloud;
+use super::progress::sort_by_key;
 use crate::NeighborList;
 use crate::plan::Plan;
 
@@ -27,23 +28,32 @@ fn rows<'a>(
     Ok(rows.map(|(&start, &count)| start as usize..start as usize + count as usize))
 }
 
-pub(crate) fn sort_rows<T: Real, const D: usize>(list: &mut NeighborList<T, D>) -> Result<()> {
-    let (has_shifts, pairs) = (!list.columns.shifts.is_empty(), list.columns.indices.len());
+/// Adds `pairs` to those that a thread has not yet reported, and reports them if they are enough.
+#[inline(always)]
+fn advance(task: &Task, unreported: &mut usize, pairs: usize) -> Result<()> {
+    *unreported += pairs;
+    if *unreported >= PAIRS_PER_TASK { task.advance(std::mem::take(unreported)) } else { Ok(()) }
+}
+
+pub(crate) fn sort_rows<T: Real, const D: usize>(device: &Device, list: &mut NeighborList<T, D>) -> Result<()> {
+    let (has_shifts, pairs) = (!list.columns.shifts.is_empty(), list.pairs() as usize);
+    let task = device.task(pairs);
     let indices = DisjointSlice::new(list.columns.indices.as_mut_slice()?);
     let shifts = DisjointSlice::new(list.columns.shifts.as_mut_slice()?);
-    rows(&list.starts, &list.counts, pairs, PAIRS_PER_TASK)?.try_for_each_init(Vec::new, |pairs, slots| {
+    let rows = rows(&list.starts, &list.counts, pairs, PAIRS_PER_TASK)?;
+    rows.try_for_each_init(<(Vec<_>, usize)>::default, |(pairs, unreported), slots| {
         // SAFETY: rows do not overlap.
         let (indices, shifts) =
             unsafe { (indices.part(slots.clone()), shifts.part(if has_shifts { slots } else { 0..0 })) };
-        if !has_shifts {
-            indices.sort_unstable();
-            return Ok(());
+        if has_shifts {
+            reserve(pairs, indices.len())?;
+            pairs.extend(indices.iter().copied().zip(shifts.iter().copied()));
+            sort_by_key(&task, pairs, |&pair| pair)?;
+            pairs.drain(..).enumerate().for_each(|(k, pair)| (indices[k], shifts[k]) = pair);
+        } else {
+            sort_by_key(&task, indices, |&index| index)?;
         }
-        reserve(pairs, indices.len())?;
-        pairs.extend(indices.iter().copied().zip(shifts.iter().copied()));
-        pairs.sort_unstable();
-        pairs.drain(..).enumerate().for_each(|(k, pair)| (indices[k], shifts[k]) = pair);
-        Ok(())
+        advance(&task, unreported, indices.len())
     })
 }
 
@@ -52,26 +62,34 @@ pub(crate) fn measure_pairs<T: Real, const D: usize>(plan: &Plan<T, D>, list: &m
     let (sources, targets) = (HostCloud::new(plan.sources)?, HostCloud::new(plan.targets())?);
     let (lattices, form) = (plan.space.lattices.as_slice()?, plan.form);
     let particle_of = |label: usize| if form.curve_order { sources.index_at(label) } else { label };
+    let pairs = list.pairs() as usize;
+    let task = plan.device().task(pairs);
     let (indices, shifts) = (list.columns.indices.as_slice()?, list.columns.shifts.as_slice()?);
     let vectors = DisjointSlice::new(list.columns.vectors.as_mut_slice()?);
     let distances = DisjointSlice::new(list.columns.distances.as_mut_slice()?);
-    rows(&list.starts, &list.counts, indices.len(), PAIRS_PER_TASK)?.enumerate().for_each(|(row, slots)| {
+    let rows = rows(&list.starts, &list.counts, pairs, PAIRS_PER_TASK)?.enumerate();
+    rows.try_for_each_init(usize::default, |unreported, (row, mut slots)| {
         let index = if plan.own_targets.is_none() { particle_of(row) } else { row };
         let (from, lattice) =
             (targets.given[index].position, lattices.get(targets.system_of(index)).unwrap_or(&Lattice::OPEN));
-        for slot in slots {
-            let to = sources.given[particle_of(indices[slot] as usize)].position;
-            let vector = lattice.vector(from, to, shifts.get(slot).map_or([0; 3], |&shift| pad(shift)));
-            // SAFETY: rows do not overlap.
-            unsafe {
-                if form.vectors {
-                    vectors.set(slot, from_fn(|k| T::from_f64(vector[k])));
-                }
-                if form.distances {
-                    distances.set(slot, T::from_f64(length(vector)));
+        while !slots.is_empty() {
+            let piece = slots.start..slots.end.min(slots.start + PAIRS_PER_TASK);
+            advance(&task, unreported, piece.len())?;
+            slots.start = piece.end;
+            for slot in piece {
+                let to = sources.given[particle_of(indices[slot] as usize)].position;
+                let vector = lattice.vector(from, to, shifts.get(slot).map_or([0; 3], |&shift| pad(shift)));
+                // SAFETY: rows do not overlap.
+                unsafe {
+                    if form.vectors {
+                        vectors.set(slot, from_fn(|k| T::from_f64(vector[k])));
+                    }
+                    if form.distances {
+                        distances.set(slot, T::from_f64(length(vector)));
+                    }
                 }
             }
         }
-    });
-    Ok(())
+        Ok(())
+    })
 }

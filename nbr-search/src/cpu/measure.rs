@@ -5,12 +5,13 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
-use nearkin_kernels::Real;
+use nearkin_kernels::{Real, Result};
 use nearkin_octree::internal::Point;
 use nearkin_sfc::internal::length;
 
 use super::candidates::MAX_LANES;
 use super::cull::transpose;
+use super::grow;
 use super::job::{Job, Target};
 
 /// What to compute of each pair.
@@ -46,13 +47,14 @@ struct Run<'a, T> {
 
 impl<T: Real> Pairs<T> {
     /// Makes room for `pairs`.
-    pub fn reserve(&mut self, pairs: usize) {
-        if self.places.len() < pairs + 2 * MAX_LANES {
-            let room = (pairs + 2 * MAX_LANES).next_power_of_two();
-            [&mut self.places, &mut self.labels, &mut self.particles].into_iter().for_each(|all| all.resize(room, 0));
-            self.vectors.iter_mut().for_each(|axis| axis.resize(room, T::zero()));
-            self.distances.resize(room, 0.0);
+    pub fn reserve(&mut self, pairs: usize) -> Result<()> {
+        if self.distances.len() >= pairs + 2 * MAX_LANES {
+            return Ok(());
         }
+        let room = (pairs + 2 * MAX_LANES).next_power_of_two();
+        [&mut self.places, &mut self.labels, &mut self.particles].into_iter().try_for_each(|all| grow(all, room))?;
+        self.vectors.iter_mut().try_for_each(|axis| grow(axis, room))?;
+        grow(&mut self.distances, room)
     }
 
     /// The shift of a pair.

@@ -12,12 +12,15 @@ mod group;
 pub(crate) mod histogram;
 pub(crate) mod ingest;
 pub(crate) mod job;
+mod least_pairs;
 pub(crate) mod list;
 mod measure;
 pub(crate) mod nearest;
 mod output;
 mod pairs;
+pub(crate) mod pile;
 mod precompiled;
+mod progress;
 mod rows;
 pub(crate) mod search;
 mod share;
@@ -26,8 +29,22 @@ pub(crate) mod sums;
 mod sweep;
 mod tiles;
 
+use bytemuck::Pod;
+use nearkin_kernels::Result;
+use nearkin_kernels::internal::reserve;
+
 /// The fewest particles or rows worth a task of their own, where each takes a few nanoseconds.
 const GRAIN: usize = 1 << 12;
+
+/// Fills up `values` with zeros, to at least `len`.
+#[inline(always)]
+fn grow<V: Pod>(values: &mut Vec<V>, len: usize) -> Result<()> {
+    if let Some(more @ 1..) = len.checked_sub(values.len()) {
+        reserve(values, more)?;
+        values.resize(len, V::zeroed());
+    }
+    Ok(())
+}
 
 /// Starts to fetch an address into the second-level cache, where the CPU has a way to ask.
 #[inline(always)]

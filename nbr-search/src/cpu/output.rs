@@ -6,7 +6,7 @@ use nearkin_kernels::internal::DisjointSlice;
 use nearkin_kernels::{Real, Result};
 
 use super::job::Target;
-use super::prefetch;
+use super::{grow, prefetch};
 use crate::NeighborList;
 
 /// Rows, or pieces of rows, end to end.
@@ -26,17 +26,17 @@ impl Hits {
 
     /// Room for `more` labels after those that it has.
     #[inline(always)]
-    pub fn room(&mut self, more: usize) -> &mut [u32] {
+    pub fn room(&mut self, more: usize) -> Result<&mut [u32]> {
         if self.labels.len() < self.len + more {
-            self.labels.resize((self.len + more).next_power_of_two(), 0);
+            grow(&mut self.labels, (self.len + more).next_power_of_two())?;
         }
-        &mut self.labels[self.len..]
+        Ok(&mut self.labels[self.len..])
     }
 
     /// The `count` labels after those that it has, and a new shift for each.
-    pub fn add_shifts<const D: usize>(&mut self, count: usize) -> (&[u32], &mut [[i32; D]]) {
-        self.shifts.resize((self.len + count) * D, 0);
-        (&self.labels[self.len..][..count], self.shifts[self.len * D..].as_chunks_mut().0)
+    pub fn add_shifts<const D: usize>(&mut self, count: usize) -> Result<(&[u32], &mut [[i32; D]])> {
+        grow(&mut self.shifts, (self.len + count) * D)?;
+        Ok((&self.labels[self.len..][..count], self.shifts[self.len * D..].as_chunks_mut().0))
     }
 }
 
@@ -92,6 +92,14 @@ impl<'a> Output<'a> {
     /// Notes pairs that have no slots yet, and returns whether the list is still within its limit.
     pub fn see(&self, pairs: u64) -> bool {
         self.seen.0.fetch_add(pairs, Relaxed) + pairs <= self.limit
+    }
+
+    /// Gives up if a lower bound on the pairs is over the limit, and returns whether it is not.
+    pub fn foresee(&self, pairs: u64) -> bool {
+        if pairs > self.limit {
+            self.seen.0.fetch_max(pairs, Relaxed);
+        }
+        pairs <= self.limit
     }
 
     pub fn give_up(&self) {

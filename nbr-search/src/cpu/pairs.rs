@@ -9,7 +9,9 @@ use super::cull::cull_candidates;
 use super::group::{Group, TEAM_SIZE};
 use super::job::{Job, Target};
 use super::measure::{Measure, Pairs};
+use super::pile::Pile;
 use super::precompiled::precompiled;
+use super::progress::Pace;
 use super::share::{Share, Worker, share_groups};
 use super::sweep::{Scratch, Sink, sweep};
 use super::tiles::Tester;
@@ -23,7 +25,12 @@ pub(super) trait Consumer<T> {
     }
 
     /// Takes pairs of the target that is number `member` of a group. There may be none.
-    fn take(&mut self, group: &Group<T>, member: usize, pairs: &Pairs<T>);
+    fn take(&mut self, group: &Group<T>, member: usize, pairs: &Pairs<T>) -> Result<()>;
+
+    /// Takes all the pairs of a group with a pile, or returns false and is given them one by one.
+    fn take_pile(&mut self, _group: &Group<T>, _pile: &Pile<T>) -> bool {
+        false
+    }
 
     /// Follows the last pairs of a group.
     fn end_group(&mut self, _targets: &[Target<T>]) {}
@@ -50,8 +57,8 @@ struct Feeder<'a, T> {
 }
 
 impl<T: Real> Worker<T> for Feeder<'_, T> {
-    fn search(&mut self, job: &Job<T>, targets: &[Target<T>]) -> Result<Outcome, Fault> {
-        let outcome = self.finder.find(&Group::new(job, targets)?, &mut *self.consumer);
+    fn search(&mut self, job: &Job<T>, pace: &Pace, targets: &[Target<T>]) -> Result<Outcome, Fault> {
+        let outcome = self.finder.find(&Group::new(job, pace, targets)?, &mut *self.consumer);
         self.consumer.end_group(targets);
         Ok(outcome.unwrap_or_default())
     }
@@ -98,14 +105,20 @@ struct Pass<'a, T> {
 impl<T: Real> Pass<'_, T> {
     /// Tests each target against those of the `candidates` that are near its team.
     #[inline(always)]
-    fn test<S: Simd, const SOURCE_RADII: bool>(&mut self, simd: S, group: &Group<T>, candidates: &Candidates) {
+    fn test<S: Simd, const SOURCE_RADII: bool>(
+        &mut self,
+        simd: S,
+        group: &Group<T>,
+        candidates: &Candidates,
+    ) -> Result<()> {
         let (job, tester, pairs) = (group.job, &mut *self.tester, &mut *self.pairs);
+        tester.candidates.reserve(candidates.len)?;
         for (team, probes) in group.probes[..group.targets.len()].chunks(TEAM_SIZE).enumerate() {
             let near = &mut tester.candidates;
             let count = cull_candidates::<S, T, SOURCE_RADII, true>(simd, &group.frame, probes, candidates, near);
             self.candidates =
                 [self.candidates[0] + (count * probes.len()) as u64, self.candidates[1].max(count as u64)];
-            pairs.reserve(near.len);
+            pairs.reserve(near.len)?;
             for (probe, member) in probes.iter().zip(team * TEAM_SIZE..) {
                 let target = &group.targets[member];
                 pairs.len = 0;
@@ -119,9 +132,10 @@ impl<T: Real> Pass<'_, T> {
                     }
                 }
                 pairs.measure(self.level, job, target, self.measure);
-                self.consumer.take(group, member, pairs);
+                self.consumer.take(group, member, pairs)?;
             }
         }
+        Ok(())
     }
 }
 
@@ -134,10 +148,14 @@ impl<T: Real> Sink<T> for Pass<'_, T> {
         if !is_last && !self.consumer.takes_pieces() {
             return false;
         }
-        match group.job.has_source_radii() {
+        let tested = match group.job.has_source_radii() {
             true => dispatch!(self.level, simd => self.test::<_, true>(simd, group, candidates)),
             false => dispatch!(self.level, simd => self.test::<_, false>(simd, group, candidates)),
-        }
-        true
+        };
+        group.pace.keep(tested).is_some()
+    }
+
+    fn take_pile(&mut self, group: &Group<T>, pile: &Pile<T>) -> Option<bool> {
+        self.consumer.take_pile(group, pile).then_some(true)
     }
 }

@@ -2,29 +2,33 @@
 //!
 //! A group whose candidates are all held at once has its rows found in one pass, and claims room for them with one
 //! atomic add. They are copied there after the next group's tests, during which that room is fetched into the cache.
-//! Any other group is counted first, and then searched again.
+//! Any other group is counted first, and then searched again. So is one that meets a pile.
 
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
-use nearkin_kernels::Real;
 use nearkin_kernels::internal::Fault;
+use nearkin_kernels::{Real, Result};
 
 use super::candidates::{Candidates, LABELS, MAX_LANES};
 use super::cull::cull_candidates;
 use super::group::{GROUP_SIZE, Group, TEAM_SIZE};
 use super::job::{Job, Target};
 use super::output::{Hits, Output};
+use super::pile::Pile;
+use super::progress::Pace;
 use super::share::Worker;
 use super::sweep::{Scratch, Sink, sweep};
 use super::tiles::Tester;
-use crate::fault::{ROW_TOO_LONG, fault};
 use crate::plan::Outcome;
 
 /// The indices in a cache line.
 const SLOTS_PER_LINE: u64 = 16;
 /// The most cache lines of the list that are prefetched for each target.
 const LINES_PER_TARGET: u64 = 16;
+
+/// Rows are estimated before they are counted where their images hold this many particles.
+const WORTH_ESTIMATING: usize = 1 << 20;
 
 /// What a thread keeps between groups.
 pub(super) struct Finder<'a> {
@@ -76,16 +80,16 @@ impl<'a> Finder<'a> {
 }
 
 impl<T: Real> Worker<T> for Finder<'_> {
-    fn search(&mut self, job: &Job<T>, targets: &[Target<T>]) -> Result<Outcome, Fault> {
-        let group = Group::new(job, targets);
+    fn search(&mut self, job: &Job<T>, pace: &Pace, targets: &[Target<T>]) -> Result<Outcome, Fault> {
+        let group = Group::new(job, pace, targets);
         let (Self { scratch, rows }, group) = (self, group.as_ref().map_err(|fault| *fault)?);
         (rows.counts, rows.candidates, rows.has_spilled, rows.is_second_pass) = ([0; _], [0; _], false, false);
-        let nodes = sweep(rows.level, group, scratch, rows);
+        let nodes = if rows.may_fit(group) { sweep(rows.level, group, scratch, rows) } else { None };
         let counts = &mut rows.counts[..targets.len()];
-        if let Some(member) = counts.iter().position(|&count| count >= u32::MAX.into()) {
-            // Other rows may take as long to overflow, so every thread stops.
+        if let Some(member) = counts.iter().position(|&count| count >= job.row_limit) {
+            // Other rows may take as long to get there, so every thread stops.
             rows.output.give_up();
-            return Err(fault(ROW_TOO_LONG, targets[member].row));
+            return Ok(Outcome { long_row: Some(targets[member].row), ..Outcome::default() });
         }
         let Some(nodes) = nodes else { return Ok(Outcome::default()) };
         let teams = targets.chunks(TEAM_SIZE).zip(rows.candidates);
@@ -120,6 +124,26 @@ impl<T: Real> Worker<T> for Finder<'_> {
 }
 
 impl Rows<'_> {
+    /// Whether a group is worth counting. If its many images show that it is not, the counts are lower bounds.
+    fn may_fit<T: Real>(&mut self, group: &Group<T>) -> bool {
+        let (job, images) = (group.job, group.image_count());
+        if images <= 27 || images * job.places_of(group.targets[0].system).len() < WORTH_ESTIMATING {
+            return true;
+        }
+        let mut least = [0; GROUP_SIZE];
+        least.iter_mut().zip(group.targets).for_each(|(least, target)| *least = job.least_row(target) as u64);
+        if least.iter().any(|&count| count >= job.row_limit) {
+            self.counts = least;
+            return false;
+        }
+        self.output.foresee(least.iter().sum())
+    }
+
+    /// Notes pairs of a group that is being counted, and returns whether to go on.
+    fn see<T>(&self, job: &Job<T>, pairs: u64) -> bool {
+        self.output.see(pairs) && self.counts.iter().all(|&count| count < job.row_limit)
+    }
+
     fn deliver(&self) {
         let Parcel { hits, first_slot, .. } = &self.parcel;
         // SAFETY: a parcel is empty, or its slots were claimed for it.
@@ -133,8 +157,9 @@ impl Rows<'_> {
         simd: S,
         group: &Group<T>,
         candidates: &Candidates,
-    ) -> u64 {
+    ) -> Result<u64> {
         let (job, size, mut pairs) = (group.job, group.targets.len(), 0);
+        self.tester.candidates.reserve(candidates.len)?;
         let lines = (self.parcel.hits.len as u64).div_ceil(SLOTS_PER_LINE * size as u64).min(LINES_PER_TARGET);
         for (team, probes) in group.probes[..size].chunks(TEAM_SIZE).enumerate() {
             let near = &mut self.tester.candidates;
@@ -144,7 +169,7 @@ impl Rows<'_> {
             for (probe, member) in probes.iter().zip(team * TEAM_SIZE..) {
                 let (target, mut count) = (&group.targets[member], 0);
                 self.prefetch(target.row, lines);
-                let out = if LIST { self.hits.room(room) } else { &mut [] };
+                let out = if LIST { self.hits.room(room)? } else { &mut [] };
                 self.ends.clear();
                 for segment in 0..segments {
                     let out = if LIST { &mut out[count..] } else { &mut [] };
@@ -160,13 +185,13 @@ impl Rows<'_> {
                     }
                 }
                 if LIST {
-                    self.end_row(job, target, member, count);
+                    self.end_row(job, target, member, count)?;
                 }
                 self.counts[member] += count as u64;
                 pairs += count as u64;
             }
         }
-        pairs
+        Ok(pairs)
     }
 
     #[inline(always)]
@@ -182,12 +207,12 @@ impl Rows<'_> {
 
     /// Takes the `count` labels that were just written after the hits.
     #[inline(always)]
-    fn end_row<T: Real>(&mut self, job: &Job<T>, target: &Target<T>, member: usize, count: usize) {
+    fn end_row<T: Real>(&mut self, job: &Job<T>, target: &Target<T>, member: usize, count: usize) -> Result<()> {
         match job.shift_dims {
             0 => {}
-            1 => self.add_shifts::<T, 1>(job, target, count),
-            2 => self.add_shifts::<T, 2>(job, target, count),
-            _ => self.add_shifts::<T, 3>(job, target, count),
+            1 => self.add_shifts::<T, 1>(job, target, count)?,
+            2 => self.add_shifts::<T, 2>(job, target, count)?,
+            _ => self.add_shifts::<T, 3>(job, target, count)?,
         }
         self.hits.len += count;
         if self.is_second_pass {
@@ -195,11 +220,12 @@ impl Rows<'_> {
             unsafe { self.output.write(self.counts[member], &self.hits) };
             self.hits.clear();
         }
+        Ok(())
     }
 
     #[inline(never)]
-    fn add_shifts<T: Real, const D: usize>(&mut self, job: &Job<T>, target: &Target<T>, count: usize) {
-        let (labels, shifts) = self.hits.add_shifts::<D>(count);
+    fn add_shifts<T: Real, const D: usize>(&mut self, job: &Job<T>, target: &Target<T>, count: usize) -> Result<()> {
+        let (labels, shifts) = self.hits.add_shifts::<D>(count)?;
         let mut start = 0;
         for (&end, segment) in self.ends.iter().zip(&self.tester.candidates.segments) {
             let (labels, shifts, image) = (&labels[start..end], &mut shifts[start..end], segment.image.shift);
@@ -212,6 +238,7 @@ impl Rows<'_> {
             }
             start = end;
         }
+        Ok(())
     }
 }
 
@@ -230,8 +257,23 @@ impl<T: Real> Sink<T> for Rows<'_> {
             (false, true) => dispatch!(self.level, simd => self.test::<_, T, false, true>(simd, group, candidates)),
             (false, false) => dispatch!(self.level, simd => self.test::<_, T, false, false>(simd, group, candidates)),
         };
-        self.is_second_pass
-            || !self.has_spilled
-            || (self.output.see(pairs) && self.counts.iter().all(|&count| count < u32::MAX.into()))
+        group
+            .pace
+            .keep(pairs)
+            .is_some_and(|pairs| self.is_second_pass || !self.has_spilled || self.see(group.job, pairs))
+    }
+
+    fn take_pile(&mut self, group: &Group<T>, pile: &Pile<T>) -> Option<bool> {
+        if self.is_second_pass {
+            return None;
+        }
+        let mut counts = [0; GROUP_SIZE];
+        for (count, target) in counts.iter_mut().zip(group.targets) {
+            *count = pile.count(target)?;
+        }
+        self.has_spilled = true;
+        self.counts.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+        self.candidates.iter_mut().for_each(|candidates| *candidates += 1);
+        Some(self.see(group.job, counts.iter().sum()))
     }
 }

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::group::GROUP_SIZE;
 use super::job::{Job, Target};
+use super::progress::{Pace, Progress};
 use crate::fault::describe;
 use crate::plan::Outcome;
 
@@ -37,7 +38,7 @@ impl Share {
 /// What one thread does with its groups.
 pub(super) trait Worker<T> {
     /// Answers at most a group's worth of targets, all of one system. No target is given twice.
-    fn search(&mut self, job: &Job<T>, targets: &[Target<T>]) -> Result<Outcome, Fault>;
+    fn search(&mut self, job: &Job<T>, pace: &Pace, targets: &[Target<T>]) -> Result<Outcome, Fault>;
 
     /// Whether the rest of the search is of no use.
     fn has_given_up(&self) -> bool {
@@ -56,6 +57,7 @@ fn merge(a: Result<Outcome, Fault>, b: Result<Outcome, Fault>) -> Result<Outcome
             Ok(Outcome {
                 pairs: a.pairs + b.pairs,
                 longest_row: a.longest_row.max(b.longest_row),
+                long_row: a.long_row.into_iter().chain(b.long_row).min(),
                 candidates,
                 nodes,
                 ..a
@@ -78,7 +80,11 @@ pub(super) fn share_groups<'a, T: Real>(
     new_worker: &(dyn Fn(Level) -> Box<dyn Worker<T> + 'a> + Sync),
 ) -> Result<Outcome> {
     let (level, count) = (simd_level(), job.targets.given.len());
-    let new_part = || Part { job, worker: new_worker(level), targets: Vec::new(), outcome: Ok(Outcome::default()) };
+    let progress = Progress::new(job.device, (count.div_ceil(share.stride) * share.size).min(count));
+    let new_part = || {
+        let (worker, pace) = (new_worker(level), Pace::new(&progress));
+        Part { job, worker, pace, targets: Vec::new(), outcome: Ok(Outcome::default()) }
+    };
     let places = |group: usize| group * share.stride..count.min(group * share.stride + share.size);
     let (groups, mut done, mut alone) = (count.div_ceil(share.stride), 0, new_part());
     while done < groups && groups <= GROUPS_ALONE && (done + 1 == groups || alone.tests() < TESTS_ALONE) {
@@ -94,7 +100,7 @@ pub(super) fn share_groups<'a, T: Real>(
             let mut part = new_part();
             loop {
                 let first = next.fetch_add(task, Relaxed);
-                if first >= groups || part.worker.has_given_up() {
+                if first >= groups || !part.goes_on() {
                     return part.finish();
                 }
                 (first..groups.min(first + task)).for_each(|group| part.search(places(group)));
@@ -102,31 +108,42 @@ pub(super) fn share_groups<'a, T: Real>(
         });
         outcome = merge(outcome, outcomes.reduce(|| Ok(Outcome::default()), merge));
     }
-    outcome.map_err(|fault| describe("target", fault, None))
+    progress.finish()?;
+    let outcome = merge(outcome, job.range_fault().map_or(Ok(Outcome::default()), Err));
+    let outcome = outcome.map_err(|fault| describe("target", fault, Some(format!("{:e}", job.longest))))?;
+    Ok(Outcome { has_tiny_coordinate: job.has_tiny_coordinate, ..outcome })
 }
 
 /// One thread's part of a search.
-struct Part<'a, T> {
+struct Part<'a, 'b, T> {
     job: &'a Job<'a, T>,
     worker: Box<dyn Worker<T> + 'a>,
+    pace: Pace<'b>,
     targets: Vec<Target<T>>,
     outcome: Result<Outcome, Fault>,
 }
 
-impl<T: Real> Part<'_, T> {
+impl<T: Real> Part<'_, '_, T> {
+    fn goes_on(&self) -> bool {
+        // Every pair may be out of range, which takes long to find again and again.
+        self.pace.goes_on() && !self.worker.has_given_up() && self.job.range_fault().is_none()
+    }
+
     fn tests(&self) -> u64 {
         self.outcome.map_or(0, |outcome| outcome.candidates[0])
     }
 
     /// Searches for at most a group's worth of places.
     fn search(&mut self, places: Range<usize>) {
+        self.pace.begin(places.len());
         self.targets.clear();
         self.targets.extend(places.map(|place| self.job.target_at(place)));
         for targets in self.targets.chunk_by(|a, b| a.system == b.system) {
-            if !self.worker.has_given_up() {
-                self.outcome = merge(self.outcome, self.worker.search(self.job, targets));
+            if self.goes_on() {
+                self.outcome = merge(self.outcome, self.worker.search(self.job, &self.pace, targets));
             }
         }
+        self.pace.report(1.0);
     }
 
     fn finish(mut self) -> Result<Outcome, Fault> {

@@ -27,10 +27,15 @@ pub(crate) fn reserve_by_sample<T: Real, const D: usize>(job: &Job<T>, list: &mu
     let share = Share { size: RUN_SIZE, stride: (rows / RUNS).clamp(STRIDES[0], STRIDES[1]) };
     // The whole search reports any fault: it finds the first.
     let Ok(mut sample) = search_share(job, list, SMALL_LIST, share) else { return Ok(false) };
+    if sample.long_row.is_some() {
+        return Ok(false);
+    }
     if sample.seen > SMALL_LIST {
         let limit = list.most_pairs()?;
         let Ok(whole) = search_share(job, list, limit, share) else { return Ok(false) };
-        if whole.seen > limit {
+        if whole.long_row.is_some() {
+            return Ok(false);
+        } else if whole.seen > limit {
             return Err(list.too_large(whole.seen, true));
         }
         sample = whole;
@@ -39,7 +44,8 @@ pub(crate) fn reserve_by_sample<T: Real, const D: usize>(job: &Job<T>, list: &mu
     let pairs = (sample.pairs - sample.longest_row) as f64 / (sampled - 1) as f64 * rows as f64;
     let spare = (0.12 * pairs).max((3.0 * pairs).min(SMALL_LIST as f64 - pairs));
     // A guess that does not fit says nothing about the list itself.
-    let _ = list.reserve(((pairs + spare) as u64).saturating_add(sample.longest_row + 8 * rows as u64));
+    let slots = ((pairs + spare) as u64).saturating_add(sample.longest_row + 8 * rows as u64);
+    let _ = list.expect_room(slots, false).and_then(|()| list.reserve(slots));
     Ok(true)
 }
 

@@ -6,11 +6,13 @@ use nearkin_kernels::internal::{DisjointSlice, ValuesExt};
 use nearkin_kernels::{Real, Result};
 
 use super::group::{GROUP_SIZE, Group};
+use super::grow;
 use super::job::{Job, Target};
 use super::measure::{Measure, Pairs};
 use super::pairs::{Consumer, consume_pairs};
 use crate::function::{Column, MAX_TABLES, ResidentData};
 use crate::pair::NO_LABEL;
+use crate::plan::Outcome;
 use crate::{Pair, PairFunction};
 
 /// The terms of a row are added up in this many sums side by side, which a compiler may keep in vectors.
@@ -22,7 +24,7 @@ pub(crate) fn sum<T: Real, F: PairFunction<T>>(
     function: &F,
     data: &ResidentData<T>,
     out: &mut [F::Sums],
-) -> Result<()> {
+) -> Result<Outcome> {
     let mut tables: [&[T]; MAX_TABLES] = Default::default();
     tables.iter_mut().zip(&data.tables).for_each(|(slice, table)| *slice = table.on_host().unwrap_or(&[]));
     let (tables, out) = (&tables, &DisjointSlice::new(out));
@@ -30,7 +32,7 @@ pub(crate) fn sum<T: Real, F: PairFunction<T>>(
         let totals = vec![Zeroable::zeroed(); GROUP_SIZE.min(job.targets.given.len())];
         Box::new(Adder { level, function, data, tables, out, totals, sources: Vec::new(), terms: Vec::new() })
     };
-    consume_pairs(job, Measure::Vector, &new_adder).map(drop)
+    consume_pairs(job, Measure::Vector, &new_adder)
 }
 
 /// Lays the entries that `columns` have for each of `owners` end to end in `out`.
@@ -97,12 +99,10 @@ fn add_to<T: Real>(sums: &mut [T], terms: &[T]) {
 }
 
 impl<T: Real, F: PairFunction<T>> Consumer<T> for Adder<'_, T, F> {
-    fn take(&mut self, group: &Group<T>, member: usize, pairs: &Pairs<T>) {
+    fn take(&mut self, group: &Group<T>, member: usize, pairs: &Pairs<T>) -> Result<()> {
         let (target, len, padded) = (&group.targets[member], pairs.len, pairs.len + PARTIAL_SUMS);
-        if self.terms.len() < padded {
-            self.sources.resize(padded, Zeroable::zeroed());
-            self.terms.resize(padded, Zeroable::zeroed());
-        }
+        grow(&mut self.sources, padded)?;
+        grow(&mut self.terms, padded)?;
         let (i, columns) = match target.label {
             NO_LABEL => (target.row as u32, &self.data.target_fields),
             label => (label, &self.data.fields),
@@ -126,6 +126,7 @@ impl<T: Real, F: PairFunction<T>> Consumer<T> for Adder<'_, T, F> {
             }
             partial.iter().for_each(|sums| add_to(total.as_mut(), sums.as_ref()));
         });
+        Ok(())
     }
 
     fn end_group(&mut self, targets: &[Target<T>]) {

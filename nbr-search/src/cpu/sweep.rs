@@ -12,6 +12,8 @@ use super::cull::{View, cull_particles};
 use super::frame::{Corners, Reach, larger, tiny_length};
 use super::group::Group;
 use super::job::Target;
+use super::pile::Pile;
+use crate::piles::LEAST_PILE;
 
 /// The candidates that are held at once. With all their columns they fit a second-level cache.
 const CAPACITY: usize = 1 << 14;
@@ -19,6 +21,10 @@ const CAPACITY: usize = 1 << 14;
 const PARTICLES_PER_CULL: usize = 1 << 10;
 /// After this many particles, the group's box is a poor guide, and a node is opened only if a target reaches it.
 const PARTICLES_BEFORE_CARE: usize = 5632;
+
+/// A sweep reports its progress after this many particles, where an image or a pile counts as the second number.
+const PARTICLES_PER_REPORT: usize = 1 << 14;
+const PARTICLES_PER_STEP: usize = 32;
 
 /// What a thread keeps between sweeps.
 #[derive(Debug, Default)]
@@ -35,6 +41,9 @@ pub(super) trait Sink<T> {
 
     /// Returns whether to go on. `is_last` is set when no more candidates follow.
     fn take(&mut self, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool;
+
+    /// Takes a pile as a whole and returns whether to go on, or else leaves its particles to become candidates.
+    fn take_pile(&mut self, group: &Group<T>, pile: &Pile<T>) -> Option<bool>;
 }
 
 /// Gives `sink` the candidates of every image. Returns the number of nodes tested, unless it gave up.
@@ -46,6 +55,12 @@ pub(super) fn sweep<T: Real>(
 ) -> Option<u64> {
     let Scratch { candidates, stack, runs } = scratch;
     candidates.clear();
+    runs.clear();
+    let (mut places, [first, last]) = (group.job.places_of(group.targets[0].system), group.images);
+    if group.job.form.half && group.job.form.curve_order {
+        // Labels are places, and no target keeps one before its own.
+        places.start = group.targets[0].label as usize;
+    }
     let mut sweep = Sweep {
         level,
         group,
@@ -61,13 +76,11 @@ pub(super) fn sweep<T: Real>(
         particles: 0,
         last_to_reach: 0,
         nodes: 0,
+        places: places.clone(),
+        images: 0,
+        unreported: 0,
         goes_on: true,
     };
-    let (mut places, [first, last]) = (group.job.places_of(group.targets[0].system), group.images);
-    if group.job.form.half && group.job.form.curve_order {
-        // Labels are places, and no target keeps one before its own.
-        places.start = group.targets[0].label as usize;
-    }
     for a in (first[0]..=last[0]).take_while(|_| !places.is_empty()) {
         for b in first[1]..=last[1] {
             for c in first[2]..=last[2] {
@@ -78,6 +91,8 @@ pub(super) fn sweep<T: Real>(
                 }
                 sweep.cull();
                 sweep.candidates.end_segment(sweep.view.image);
+                sweep.count_work(PARTICLES_PER_STEP, places.end);
+                sweep.images += 1;
                 if !sweep.goes_on {
                     return None;
                 }
@@ -107,6 +122,11 @@ struct Sweep<'a, T> {
     /// The target that reached the last node, and so is likely to reach the next.
     last_to_reach: usize,
     nodes: u64,
+    /// Those that each image has to offer.
+    places: Range<usize>,
+    /// The images that are done, and the work since the last report.
+    images: usize,
+    unreported: usize,
     goes_on: bool,
 }
 
@@ -140,16 +160,51 @@ impl<T: Real> Sweep<'_, T> {
         self.view = View { frame, center: self.moved(frame.center), scaled_radius, image, ..self.view };
     }
 
+    /// Counts the work of this many `particles`, which has come up to a `place` of the image.
+    #[inline(always)]
+    fn count_work(&mut self, particles: usize, place: usize) {
+        self.unreported += particles;
+        if self.unreported >= PARTICLES_PER_REPORT {
+            let of_image = (place - self.places.start) as f64 / self.places.len() as f64;
+            self.goes_on &= self.group.pace.report((self.images as f64 + of_image) / self.group.image_count() as f64);
+            self.unreported = 0;
+        }
+    }
+
+    /// Offers the sink the piles among the `opened` siblings, and returns the nodes that are still to be opened.
+    #[inline(never)]
+    fn take_piles(&mut self, first: usize, siblings: &[NodeBox<T>], mut opened: u32) -> u32 {
+        let job = self.group.job;
+        for (sibling, corners) in siblings.iter().enumerate() {
+            if !self.goes_on || opened >> sibling & 1 == 0 || corners.lo.position != corners.hi.position {
+                continue;
+            }
+            let (node, shift, slack) = (first + sibling, self.view.image.shift, self.slack.into());
+            let all = job.tree.map_or(0..0, |tree| tree.links[node].particles());
+            let places = all.start.max(self.places.start)..all.end.min(self.places.end);
+            if places.len() > LEAST_PILE
+                && let Some(goes_on) = self.sink.take_pile(self.group, &Pile { job, node, places, shift, slack })
+            {
+                (self.goes_on, opened) = (goes_on, opened & !(1 << sibling));
+                self.count_work(PARTICLES_PER_STEP, all.start.max(self.places.start));
+            }
+        }
+        opened
+    }
+
     /// Culls the particles that wait.
     #[inline(never)]
     fn cull(&mut self) {
-        if self.runs.is_empty() {
-            return;
-        }
+        let Some(end) = self.runs.last().map(|run| run.end) else { return };
         if self.candidates.len + self.waiting > CAPACITY {
             self.candidates.end_segment(self.view.image);
             self.goes_on = self.goes_on && self.sink.take(self.group, self.candidates, false);
             self.candidates.clear();
+        }
+        self.count_work(self.waiting, end);
+        if self.group.pace.keep(self.candidates.reserve(self.candidates.len + self.waiting)).is_none() {
+            self.goes_on = false;
+            return;
         }
         let (job, runs, view, out) = (self.group.job, &self.runs[..], &mut self.view, &mut *self.candidates);
         match job.has_source_radii() {
@@ -203,7 +258,7 @@ impl<T: Real> Visitor<T> for Sweep<'_, T> {
                 }
             }
         }
-        opened
+        if self.group.job.has_piles { self.take_piles(first, siblings, opened) } else { opened }
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The arrays that a pair function reads.
 
-use nearkin_kernels::internal::{ValuesExt, invalid};
+use nearkin_kernels::internal::{BufferExt, ValuesExt, invalid};
 use nearkin_kernels::{Buffer, Device, Pod, Real, Result, Values};
 
 use super::MAX_TABLES;
@@ -80,6 +80,7 @@ impl<'a, T: Real> PairData<'a, T> {
             )));
         }
 
+        staging.clear()?;
         let Staging { device, columns, tables } = staging;
         columns.resize_with(columns.len().max(self.fields.len() + self.target_fields.len()), || Buffer::new(device));
         let all = self.fields.iter().chain(&self.target_fields).zip(columns);
@@ -132,6 +133,24 @@ impl<T: Real> Staging<T> {
     /// It allocates on first use.
     pub fn new(device: &Device) -> Self {
         Self { device: device.clone(), columns: Vec::new(), tables: std::array::from_fn(|_| Buffer::new(device)) }
+    }
+
+    /// Forgets the arrays and their faults, and keeps the memory.
+    pub(crate) fn clear(&mut self) -> Result<()> {
+        self.columns.iter_mut().try_for_each(|column| column.resize_for_overwrite(0))?;
+        self.tables.iter_mut().try_for_each(|table| table.resize_for_overwrite(0))
+    }
+
+    /// Returns the fault, if any, of an array that was last staged. It waits only if there may be one.
+    pub fn check(&self) -> Result<()> {
+        self.columns.iter().try_for_each(Buffer::check)?;
+        self.tables.iter().try_for_each(Buffer::check)
+    }
+
+    /// Makes `out` report those faults. It does not wait.
+    pub fn pass_faults_to<V: Pod>(&self, out: &mut Buffer<V>) -> Result<()> {
+        self.columns.iter().try_for_each(|column| out.inherit_fault(column))?;
+        self.tables.iter().try_for_each(|table| out.inherit_fault(table))
     }
 
     /// `data` on this device, checked against `Fields` of `bytes` for each of `particles`, with no separate points.

@@ -1,7 +1,7 @@
 //! A bounded sample of a query's pairs, copied to the host with all that a pair function reads of them.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, ValuesExt};
+use nearkin_kernels::internal::{BufferExt, ValuesExt, collect};
 use nearkin_kernels::{Real, Result, Values};
 
 use super::{Column, PairData};
@@ -54,7 +54,7 @@ pub(super) fn sample<T: Real, const D: usize, F: Pod>(
     let full = Query { form, ..query.clone() };
     let mut list = NeighborList::new(&search.device);
     search.run(&full.clone().counts_only(), &mut list)?;
-    let rows = choose_rows(&list.counts().to_vec()?);
+    let rows = choose_rows(&list.counts().to_vec()?)?;
 
     let (plan, _) = prepare(search, query, false)?;
     let particles = plan.sources.len();
@@ -87,20 +87,21 @@ pub(super) fn sample<T: Real, const D: usize, F: Pod>(
     let mut staging = super::Staging::new(&search.device);
     let data = data.resident(size_of::<F>(), particles, point_count, &mut staging)?;
     let target_columns = if point_count.is_some() { &data.target_fields } else { &data.fields };
-    Ok(Sample {
+    let sample = Sample {
         inputs: take_pairs(&list, &indices, [target_columns, &data.fields])?,
         tables: data.tables.iter().map(|table| table.read(0..table.len())).collect::<Result<_>>()?,
-    })
+    };
+    staging.check().map(|()| sample)
 }
 
 /// Rows that have pairs, from all over the list.
-fn choose_rows(counts: &[u32]) -> Vec<usize> {
-    let filled: Vec<usize> = (0..counts.len()).filter(|&row| counts[row] > 0).collect();
+fn choose_rows(counts: &[u32]) -> Result<Vec<usize>> {
+    let filled = collect((0..counts.len()).filter(|&row| counts[row] > 0))?;
     let mut rows: Vec<usize> = spread(filled.len(), MOST_ROWS).map(|at| filled[at]).collect();
     while rows.len() > 1 && rows.iter().map(|&row| u64::from(counts[row])).sum::<u64>() > MOST_LISTED {
         rows = rows.into_iter().step_by(2).collect();
     }
-    rows
+    Ok(rows)
 }
 
 /// Up to `most` of the numbers below `len`, one from each of as many equal parts. Its place in the part varies, or a

@@ -2,11 +2,14 @@
 
 use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_sfc::internal::longest_length;
 
 use super::source::check_sizes;
 use super::{PairData, PairFunction};
-use crate::prepare::prepare;
-use crate::query::Which;
+use crate::plan::Outcome;
+use crate::prepare::{PREPARING, WHOLE_QUERY, prepare};
+use crate::query::{Radius, Which};
+use crate::range::Squares;
 use crate::{Error, ErrorKind, Query, Search, cpu, gpu};
 
 impl<T: Real, const D: usize> Search<T, D> {
@@ -21,8 +24,8 @@ impl<T: Real, const D: usize> Search<T, D> {
     /// # Errors
     ///
     /// [`ErrorKind::Compile`] with the compiler's message, if the function's CUDA has a mistake. Otherwise as
-    /// [`Search::run`], and if an array of `data` does not fit or the query is for the nearest. After an error `out` is
-    /// empty.
+    /// [`Search::run`], and if an array of `data` does not fit, the query is for the nearest, or a pair's squared
+    /// distance overflows or underflows in `T`. After an error `out` is empty.
     pub fn sum<F: PairFunction<T>>(
         &mut self,
         query: &Query<T, D>,
@@ -30,7 +33,9 @@ impl<T: Real, const D: usize> Search<T, D> {
         data: &PairData<T>,
         out: &mut Buffer<F::Sums>,
     ) -> Result<()> {
-        self.try_sum(query, function, data, out).inspect_err(|_| out.truncate(0))
+        let squares = if matches!(query.radius, Radius::ForAll(0.0)) { Squares::Unused } else { Squares::InOwnType };
+        self.answer(query, squares, |search| search.try_sum(query, function, data, out))
+            .inspect_err(|_| out.truncate(0))
     }
 
     fn try_sum<F: PairFunction<T>>(
@@ -39,7 +44,7 @@ impl<T: Real, const D: usize> Search<T, D> {
         function: &F,
         data: &PairData<T>,
         out: &mut Buffer<F::Sums>,
-    ) -> Result<()> {
+    ) -> Result<Outcome> {
         const { check_sizes::<T, F>() };
         self.device.expect_same(out.device(), "the buffer of sums")?;
         if query.form.most.is_some() {
@@ -47,21 +52,22 @@ impl<T: Real, const D: usize> Search<T, D> {
                            target's radius from `kth_distances`";
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        let (plan, work) = prepare(self, query, true)?;
+        let device = self.device.clone();
+        let task = device.task(WHOLE_QUERY);
+        let (mut plan, work) = task.part(PREPARING, || prepare(self, query, true))?;
+        plan.longest = longest_length::<T>();
         let points = matches!(query.targets.which, Which::Points(_)).then(|| plan.targets().len());
         let data = data.resident(size_of::<F::Fields>(), plan.sources.len(), points, &mut work.data)?;
         out.resize_for_overwrite(plan.targets().len())?;
-        if !out.device().is_cpu() {
-            return gpu::sums::sum(
-                &plan,
-                &mut work.source_radii,
-                &mut work.gpu,
-                function,
-                (&data, points.is_some()),
-                out,
-            );
-        }
-        cpu::ingest::prepare_radii(&plan, &mut work.source_radii)?;
-        cpu::sums::sum(&cpu::job::Job::new(&plan, &work.source_radii)?, function, &data, out.as_mut_slice()?)
+        let outcome = task.part(WHOLE_QUERY - PREPARING, || {
+            if !device.is_cpu() {
+                let data = (&data, points.is_some());
+                return gpu::sums::sum(&plan, &mut work.source_radii, &mut work.gpu, function, data, out);
+            }
+            cpu::ingest::prepare_radii(&plan, &mut work.source_radii)?;
+            let job = cpu::job::Job::without_piles(&plan, &work.source_radii)?;
+            cpu::sums::sum(&job, function, &data, out.as_mut_slice()?)
+        })?;
+        Ok(Outcome { longest_row: u64::MAX, ..outcome })
     }
 }

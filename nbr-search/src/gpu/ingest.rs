@@ -18,6 +18,7 @@ static INGEST: Program = Program::new("ingest.cu", include_str!("../../cuda/inge
 pub(crate) struct CloudStatus {
     pub fault: u64,
     wraps: [u64; 3],
+    lacks_tiny_coordinate: u64,
 }
 
 /// Mirrors `ingest.cu`.
@@ -119,4 +120,12 @@ pub(super) unsafe fn prepare_radii<T: Real, const D: usize>(
         job.node_radii = radii.of_nodes.address();
     }
     Ok(())
+}
+
+/// # Safety
+/// The particles have a tree, and there is a mark for each.
+pub(crate) unsafe fn mark_mixed<T: Real, const D: usize>(plan: &Plan<T, D>, marks: &mut Buffer<T>) -> Result<()> {
+    let (entry, grid) = (format!("mark_mixed<{}>", T::CUDA_NAME), Grid::covering(marks.len(), THREADS));
+    // SAFETY: the caller's promise.
+    unsafe { plan.device().launch(&INGEST, &entry, grid, &[&Job::new(plan), marks]) }
 }

@@ -1,12 +1,13 @@
 //! The argument of every search kernel. Mirrors `job.cuh`, which explains each field.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, ValuesExt};
+use nearkin_kernels::internal::{BufferExt, ValuesExt, Watch};
 use nearkin_kernels::{Buffer, Real};
 use nearkin_octree::internal::{OctreeExt, TreeArg};
 
 use crate::NeighborList;
 use crate::cloud::Cloud;
+use crate::piles::{MOST_LEVELS, Piles};
 use crate::plan::Plan;
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -61,14 +62,21 @@ pub(super) struct Job {
     pub tally: u64,
     pub deferred: u64,
     pub part_counts: u64,
+    pub watch: Watch,
+    longest: f64,
+
+    mixed_nodes: u64,
+    by_radius: [u64; MOST_LEVELS],
 
     rule: u32,
     flags: u32,
     dims: u32,
     pub parts: u32,
+    row_limit: u32,
+    unused: u32,
 }
 
-static_assertions::assert_eq_size!(Job, [u64; 38]);
+static_assertions::assert_eq_size!(Job, [u64; 53]);
 
 impl Job {
     /// The inputs of `plan`. The public fields are left null.
@@ -89,8 +97,19 @@ impl Job {
             rule: plan.rule as u32,
             flags: flags.iter().enumerate().map(|(bit, &is_set)| u32::from(is_set) << bit).sum(),
             dims: D as u32,
+            longest: plan.longest,
+            row_limit: plan.row_limit,
             ..Self::zeroed()
         }
+    }
+
+    /// Enters the piles if they are in use, and returns whether they are.
+    pub fn take_piles<T: Real>(&mut self, piles: &Piles<T>) -> bool {
+        if piles.are_in_use {
+            self.mixed_nodes = piles.mixed.address_or_null();
+            self.by_radius.iter_mut().zip(&piles.by_radius).for_each(|(level, places)| *level = places.address());
+        }
+        piles.are_in_use
     }
 
     /// Makes `list`, which was begun for `plan`, the output.

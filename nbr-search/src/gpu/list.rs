@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::internal::{BufferExt, DeviceExt};
-use nearkin_kernels::{Buffer, Grid, Program, Real, Result};
+use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result};
 
 use super::job::Job;
 use super::{HEADERS, THREADS, WARP_SIZE};
@@ -65,22 +65,19 @@ fn pair_grid(pairs: u64) -> Grid {
     Grid::covering((pairs as usize).div_ceil(pairs_per_warp(pairs)) * WARP_SIZE, THREADS)
 }
 
-pub(crate) fn sort_rows<T: Real, const D: usize>(list: &mut NeighborList<T, D>) -> Result<()> {
-    let (device, arg) = (list.device(), list_arg(list, None));
-    // SAFETY: the kernels stay within the rows of a finished list.
-    unsafe {
-        device.launch(
-            &SORT_ROWS,
-            "sort_short_rows",
-            Grid::covering(list.rows() * WARP_SIZE, SHORT_ROW_THREADS),
-            &[&arg],
-        )?;
-        if list.longest_row() > SHORT_ROW {
-            let grid = device.strided_grid(list.rows() * LONG_ROW_THREADS as usize, LONG_ROW_THREADS, 16);
-            device.launch(&SORT_ROWS, "sort_long_rows", grid, &[&arg])?;
-        }
+/// It waits if some rows are long, since sorting those can be stopped.
+pub(crate) fn sort_rows<T: Real, const D: usize>(device: &Device, list: &mut NeighborList<T, D>) -> Result<()> {
+    let (arg, grid) = (list_arg(list, None), Grid::covering(list.rows() * WARP_SIZE, SHORT_ROW_THREADS));
+    // SAFETY: the kernel stays within the rows of a finished list.
+    unsafe { device.launch(&SORT_ROWS, "sort_short_rows", grid, &[&arg])? };
+    if list.longest_row() <= SHORT_ROW {
+        return Ok(());
     }
-    Ok(())
+    let task = device.task(1);
+    let grid = device.strided_grid(list.rows() * LONG_ROW_THREADS as usize, LONG_ROW_THREADS, 16);
+    // SAFETY: as above.
+    unsafe { device.launch(&SORT_ROWS, "sort_long_rows", grid, &[&arg, &task.watch()?])? };
+    device.synchronize()
 }
 
 /// Fills the vectors and distances of the list that `plan` has just made.

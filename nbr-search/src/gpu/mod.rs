@@ -22,12 +22,14 @@ const HEADERS: &[Header] = &[
     Header::new("nearkin/probe.cuh", include_str!("../../cuda/probe.cuh"), &[]),
     Header::new("nearkin/scene.cuh", include_str!("../../cuda/scene.cuh"), &[]),
     Header::new("nearkin/rows.cuh", include_str!("../../cuda/rows.cuh"), &[]),
+    Header::new("nearkin/pile.cuh", include_str!("../../cuda/pile.cuh"), &[]),
     Header::new("nearkin/group.cuh", include_str!("../../cuda/group.cuh"), &[]),
     Header::new("nearkin/schedule.cuh", include_str!("../../cuda/schedule.cuh"), &[]),
     Header::new("nearkin/visit.cuh", include_str!("../../cuda/visit.cuh"), &[]),
     Header::new("nearkin/sums.cuh", include_str!("../../cuda/sums.cuh"), &[FUNCTION_HEADER]),
     Header::new("nearkin/guess.cuh", include_str!("../../cuda/guess.cuh"), &[]),
     Header::new("nearkin/heap.cuh", include_str!("../../cuda/heap.cuh"), &[]),
+    Header::new("nearkin/lone.cuh", include_str!("../../cuda/lone.cuh"), &[]),
     Header::new("nearkin/list.cuh", include_str!("../../cuda/list.cuh"), &[]),
 ];
 
@@ -41,8 +43,6 @@ pub(crate) struct Scratch<T> {
     schedule: schedule::Schedule,
     part_counts: Buffer<u32>,
     sums: sums::Scratch<T>,
-    edges: Buffer<f64>,
-    bins: Buffer<u64>,
     heaps: Buffer<u64>,
 }
 
@@ -52,8 +52,6 @@ impl<T: Real> Scratch<T> {
             schedule: schedule::Schedule::new(device),
             part_counts: Buffer::new(device),
             sums: sums::Scratch::new(device),
-            edges: Buffer::new(device),
-            bins: Buffer::new(device),
             heaps: Buffer::new(device),
         }
     }

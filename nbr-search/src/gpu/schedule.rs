@@ -24,9 +24,13 @@ struct Tally {
     source_fault: u64,
     target_fault: u64,
     fault: u64,
+    long_row: u64,
+    lacks_tiny_coordinate: u64,
     pairs: u64,
     slots: u64,
     deferred: u64,
+    deferred_targets: u64,
+    progress: u64,
     seen: u64,
     candidates: u64,
     nodes: u64,
@@ -35,7 +39,12 @@ struct Tally {
     most_nodes: u64,
 }
 
-static_assertions::assert_eq_size!(Tally, [u64; 12]);
+static_assertions::assert_eq_size!(Tally, [u64; 16]);
+
+/// The shares of a search by radius that its groups and its deferred groups are taken for. A group is deferred after a
+/// bounded time, so only the deferred can take long.
+pub(super) const GROUP_UNITS: usize = 1;
+pub(super) const DEFERRED_UNITS: usize = 9;
 
 #[derive(Debug)]
 pub(super) struct Schedule {
@@ -64,7 +73,12 @@ impl Schedule {
         // A group may defer its giants, and then its pieces or its loners. The end of a system cuts one group in two.
         let giants = if plan.radii.or(plan.target_radii).is_some() { MAX_LONERS } else { 0 };
         let most = (group_count(plan) + plan.space.batch.unwrap_or(0)) * (giants + MAX_PIECES.max(MAX_LONERS));
-        self.deferred.resize_for_overwrite(most.min(targets))?;
+        self.allow(most.min(targets), job)
+    }
+
+    /// Gives `job` the room to defer this many groups.
+    pub fn allow(&mut self, groups: usize, job: &mut Job) -> Result<()> {
+        self.deferred.resize_for_overwrite(groups)?;
         job.deferred = self.deferred.address();
         Ok(())
     }
@@ -81,6 +95,8 @@ impl Schedule {
             pairs: sum(tally.pairs),
             slots: sum(tally.slots).max(sum(tally.pairs)),
             longest_row: !tally.row,
+            long_row: Fault::from_slot(tally.long_row).map(|fault| fault.index as usize),
+            has_tiny_coordinate: tally.lacks_tiny_coordinate == 0 || plan.has_tiny_coordinate(),
             candidates: [sum(tally.candidates), !tally.most_candidates],
             nodes: [sum(tally.nodes), !tally.most_nodes],
         };
@@ -109,7 +125,15 @@ pub(super) fn is_general<T: Real, const D: usize>(plan: &Plan<T, D>) -> bool {
 }
 
 /// The `Variant` of `group.cuh` for a plan. `purpose` is the name of a `Purpose`.
-pub(super) fn variant<T: Real, const D: usize>(plan: &Plan<T, D>, shifts: bool, tiles: usize, purpose: &str) -> String {
+pub(super) fn variant<T: Real, const D: usize>(
+    plan: &Plan<T, D>,
+    shifts: bool,
+    tiles: usize,
+    purpose: &str,
+    has_piles: bool,
+) -> String {
     let (real, is_general, has_source_radii) = (T::CUDA_NAME, is_general(plan), plan.has_source_radii());
-    format!("nearkin::Variant<{real}, {is_general}, {has_source_radii}, {shifts}, {tiles}, nearkin::{purpose}>")
+    format!(
+        "nearkin::Variant<{real}, {is_general}, {has_source_radii}, {shifts}, {tiles}, nearkin::{purpose}, {has_piles}>"
+    )
 }

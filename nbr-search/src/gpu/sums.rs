@@ -4,16 +4,16 @@ use std::any::TypeId;
 use std::collections::HashMap;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, ValuesExt};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, ValuesExt};
 use nearkin_kernels::{Arg, Buffer, Device, Grid, Program, Real, Result};
 use nearkin_octree::internal::Point;
 
 use super::job::Job;
-use super::schedule::{group_count, is_general, parts_for, variant, warp_grid};
+use super::schedule::{DEFERRED_UNITS, GROUP_UNITS, group_count, is_general, parts_for, variant, warp_grid};
 use super::{HEADERS, THREADS, WARP_SIZE};
 use crate::PairFunction;
 use crate::function::{Column, ResidentData, TablesArg, cuda_source, parameters_arg};
-use crate::plan::{Plan, SourceRadii};
+use crate::plan::{Outcome, Plan, SourceRadii};
 
 static FIELDS: Program = Program::new("fields.cu", include_str!("../../cuda/fields.cu"), HEADERS);
 
@@ -128,8 +128,8 @@ pub(crate) fn sum<T: Real, const D: usize, F: PairFunction<T>>(
     function: &F,
     data: (&ResidentData<T>, bool),
     out: &mut Buffer<F::Sums>,
-) -> Result<()> {
-    let (device, field_bytes) = (out.device(), size_of::<F::Fields>());
+) -> Result<Outcome> {
+    let (device, field_bytes) = (plan.device(), size_of::<F::Fields>());
     let mut job = scratch.schedule.begin(plan, radii)?;
     scratch.schedule.allow_deferring(plan, &mut job)?;
     let arrays = SumArrays { sums: out.address(), ..scratch.sums.arrange(plan, &job, data, field_bytes / 4)? };
@@ -138,23 +138,27 @@ pub(crate) fn sum<T: Real, const D: usize, F: PairFunction<T>>(
     });
 
     let tiles = (STAGED_BYTES / (WARP_SIZE * (size_of::<Point<T>>() + field_bytes))).max(1);
-    let template = format!("<{}, user::Function>", variant(plan, is_general(plan), tiles, "FOR_VISIT"));
+    let template = format!("<{}, user::Function>", variant(plan, is_general(plan), tiles, "FOR_VISIT", false));
     let (parameters, grid) = (parameters_arg(function), warp_grid(group_count(plan), WARPS));
-    // SAFETY: the arrays are whole and in curve order, the source checks the sizes of the user's types, and the
-    // function's implementer vouches for the rest.
-    unsafe { device.launch(program, &format!("nearkin::sum_groups{template}"), grid, &[&job, parameters, &arrays])? };
-
-    let (_, deferred) = scratch.schedule.wait(plan)?;
+    let task = device.task(GROUP_UNITS + DEFERRED_UNITS);
+    let (outcome, deferred) = task.part(GROUP_UNITS, || {
+        job.watch = task.watch()?;
+        let entry = format!("nearkin::sum_groups{template}");
+        // SAFETY: the arrays are whole and in curve order, the source checks the sizes of the user's types, and the
+        // function's implementer vouches for the rest.
+        unsafe { device.launch(program, &entry, grid, &[&job, parameters, &arrays])? };
+        scratch.schedule.wait(plan)
+    })?;
     if deferred == 0 {
-        return Ok(());
+        return Ok(outcome);
     }
     let parts = parts_for(device, deferred);
-    job.parts = parts as u32;
+    (job.parts, job.watch) = (parts as u32, task.watch()?);
     let args: &[&dyn Arg] = &[&job, parameters, &arrays, &(deferred as u32)];
     // SAFETY: as above, and that many groups were deferred.
     unsafe {
         device.launch(program, &format!("nearkin::sum_parts{template}"), warp_grid(deferred * parts, WARPS), args)?
     };
     // A deferred group meets its images only now, and may find them too many.
-    scratch.schedule.wait(plan).map(drop)
+    Ok(scratch.schedule.wait(plan)?.0)
 }

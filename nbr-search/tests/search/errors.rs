@@ -1,7 +1,10 @@
 //! Bad input gets the same clear error from every device and method, and leaves the search usable.
 
+use crate::common::probe::{Probe, Tag};
 use crate::common::{Case, Of, Radius, refusal};
-use nearkin_nbr_search::{Device, Domain, ErrorKind, Method, NeighborList, Query, Result, Rule, Search, Targets};
+use nearkin_nbr_search::{
+    Buffer, Device, Domain, ErrorKind, Method, NeighborList, PairData, Query, Result, Rule, Search, Targets, gather,
+};
 use nearkin_testkit::{self as testkit, Emulator};
 
 fn changed(change: impl FnOnce(&mut Case<f32, 3>)) -> Case<f32, 3> {
@@ -135,6 +138,16 @@ fn a_list_far_beyond_memory_is_refused_before_it_is_counted() -> Result<()> {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_cpu_refuses_a_list_of_long_rows_from_its_boxes() -> Result<()> {
+    let device = Device::cpu();
+    let mut search = Search::builder(&device).build(&testkit::uniform::<f32, 3>(1 << 20, 3))?;
+    let error = search.run(&Query::within(2.0).half().with_vectors(), &mut NeighborList::new(&device)).unwrap_err();
+    assert!(error.to_string().contains("at least 549755289600 pairs"), "{error}");
+    Ok(())
+}
+
+#[test]
 fn rows_that_must_overflow_are_refused_before_they_are_counted() -> Result<()> {
     fn message<const D: usize>(device: &Device, radius: f64) -> Result<String> {
         let builder = Search::builder(device).domain(Domain::periodic([2.0; D])?);
@@ -147,6 +160,52 @@ fn rows_that_must_overflow_are_refused_before_they_are_counted() -> Result<()> {
         assert!(message::<2>(&device, 2002.0)?.contains("over 6.3e9 neighbors"));
         assert!(message::<1>(&device, 4e6)?.contains("over 8.0e9 neighbors"));
         assert!(message::<3>(&device, 4000.0)?.contains("2^24 periodic images"));
+    }
+    Ok(())
+}
+
+#[test]
+fn rows_that_must_overflow_are_refused_in_slabs_and_batches_and_with_any_rule() -> Result<()> {
+    let slab = Domain::new([[1.0, 0.0, 0.0], [0.5, 1.0, 0.0], [0.0; 3]], [true, true, false])?;
+    let mut case = Case::<f32, 3>::new(testkit::uniform(800, 1), slab, 1700.0);
+    case.form.counts_only = true;
+    for rule in [None, Some(Rule::Source)] {
+        if let Some(rule) = rule {
+            (case.radius, case.systems) = (Radius::ForEach(vec![1700.0; 800], rule), Some(vec![0; 800]));
+        }
+        for device in testkit::devices() {
+            let result = case.search(&device, Method::Tree)?.run(&case.query(), &mut NeighborList::new(&device));
+            assert!(result.unwrap_err().to_string().contains("2^32 - 1 neighbors or more"), "on {device}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_fault_of_an_array_that_was_gathered_fails_each_call_that_takes_it() -> Result<()> {
+    fn spoiled<V: bytemuck::Pod + Send + Sync>(device: &Device, values: &[V]) -> Result<Buffer<V>> {
+        let mut out = Buffer::new(device);
+        let indices: Vec<u32> = (1..=values.len() as u32).collect();
+        gather(&device.upload(values)?, &device.upload(&indices)?, &mut out).map(|()| out)
+    }
+    let case = changed(|_| {});
+    for device in testkit::gpus() {
+        let (positions, radii) = (spoiled(&device, &case.positions)?, spoiled(&device, &[0.25_f32; 100])?);
+        let (indices, tags) = (spoiled(&device, &[0_u32; 100])?, spoiled(&device, &[Tag::default(); 100])?);
+        let (fault, query) = (positions.check(), Query::within(0.25));
+        let (mut search, mut list) = (case.search(&device, Method::Tree)?, NeighborList::new(&device));
+        let results = [
+            search.run(&Query::within_radii(&radii, Rule::Target), &mut list),
+            search.run(&query.clone().targets(Targets::indices(&indices)), &mut list),
+            search.histogram(&[0.0, 0.25], Targets::points(&positions)).map(drop),
+            search.sum(&query, &Probe::new(1.0), &PairData::new().field(&tags), &mut Buffer::new(&device)),
+            search.update_batch(&case.positions, &indices, &case.domains).and_then(|()| search.run(&query, &mut list)),
+            search.update(&positions).and_then(|()| search.run(&query, &mut list)),
+            search.run(&query, &mut list),
+        ];
+        assert!(fault.is_err() && results.iter().all(|result| *result == fault), "{results:#?}");
+        search.update(&case.positions)?;
+        search.run(&query, &mut list)?;
     }
     Ok(())
 }

@@ -217,6 +217,15 @@ fn nearest_that_do_not_fit_are_refused_with_their_size() -> Result<()> {
 }
 
 #[test]
+fn at_most_k_that_do_not_fit_are_refused_after_one_long_row() -> Result<()> {
+    let Some(device) = Emulator::new().with_memory(64 << 20).device() else { return Ok(()) };
+    let mut search = Search::builder(&device).domain(good().domains[0]).build(&good().positions)?;
+    let error = run(&mut search, Query::within(100.0).at_most(10_000_000)).unwrap_err();
+    assert!(error.kind() == ErrorKind::OutOfMemory && error.to_string().contains("at least"), "{error}");
+    Ok(())
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_kth_distance_whose_ranking_does_not_fit_is_refused_with_its_size() -> Result<()> {
     // Each of 64 threads would hold 144 GB.

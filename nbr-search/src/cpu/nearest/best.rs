@@ -1,9 +1,10 @@
 //! The best k of pairs that come in any order.
 
-use nearkin_kernels::internal::{fits_on_host, human_bytes, reserve};
+use nearkin_kernels::internal::{Task, fits_on_host, human_bytes, reserve};
 use nearkin_kernels::{Error, ErrorKind, Result};
 
 use super::tuning::SPARE_BEST;
+use crate::cpu::progress::sort_by_key;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Neighbor {
@@ -88,9 +89,9 @@ impl Best {
     }
 
     /// The best, nearest first.
-    pub fn sorted(&mut self) -> &[Neighbor] {
+    pub fn sorted(&mut self, task: &Task) -> Result<&[Neighbor]> {
         self.tighten();
-        self.held.sort_unstable_by_key(Neighbor::key);
-        &self.held
+        sort_by_key(task, &mut self.held, Neighbor::key)?;
+        Ok(&self.held)
     }
 }

@@ -32,41 +32,44 @@ pub(super) fn is_open_axis(lattice: &Lattice, axis: usize) -> bool {
     lattice.cell.iter().all(|vector| vector[axis] == 0.0)
 }
 
-/// Goes from the root to the child nearest to `position`, among those with some of `places`, for as long as that has
+/// Goes from the root to the child nearest to a target, among those with some of `places`, for as long as that has
 /// `least` of them and is no leaf. Returns the last node with so many, and the node at which it stopped.
-pub(super) fn descend<T: Real>(
+///
+/// Where the points span many scales, a box around farther ones may hold the target too. So a particle follows its own
+/// place, and of the boxes that hold another target, the one that leads to the smallest wins.
+fn descend<T: Real>(
     tree: &HostTree<T>,
     places: &Range<usize>,
-    position: [f64; 3],
+    target: &Target<T>,
     least: usize,
+    node: usize,
 ) -> [usize; 2] {
     let count = |node: usize| {
         let own = tree.links[node].particles();
         own.end.min(places.end).saturating_sub(own.start.max(places.start))
     };
-    let mut node = 0;
-    loop {
-        let mut nearest = None;
-        for child in tree.links[node].children(tree.dims).filter(|&child| count(child) > 0) {
-            let [x, y, z] = gaps(position, corners_of(&tree.boxes[child]), 0.0);
-            let square = x * x + y * y + z * z;
-            if nearest.is_none_or(|(_, least_square)| square < least_square) {
-                nearest = Some((child, square));
-            }
-        }
-        match nearest {
-            Some((child, _)) if count(child) >= least => node = child,
-            Some((child, _)) => return [node, child],
-            None => return [node; 2],
-        }
+    let enter = |child| if count(child) >= least { descend(tree, places, target, least, child) } else { [node, child] };
+    let mut children = tree.links[node].children(tree.dims);
+    if let Some(place) = target.place {
+        return children.find(|&child| place < tree.links[child].end).map_or([node; 2], enter);
     }
+    let gap =
+        |node: usize| gaps(target.position.map(Into::into), corners_of(&tree.boxes[node]), 0.0).iter().sum::<f64>();
+    let span = |&[sample, _]: &[usize; 2]| {
+        let [lo, hi] = corners_of(&tree.boxes[sample]);
+        ((0..3).map(|k| hi[k] - lo[k]).sum::<f64>() + FARTHEST_SAMPLE * gap(sample)).to_bits()
+    };
+    let children = children.filter(|&child| count(child) > 0);
+    let holding = children.clone().filter(|&child| gap(child) == 0.0).map(enter).min_by_key(span);
+    holding.or_else(|| children.min_by_key(|&child| gap(child).to_bits()).map(enter)).unwrap_or([node; 2])
 }
 
-/// A guess, and the targets that it serves: those of one system in one box.
+/// A guess, and the targets that it serves: those of one system in one box, and before a place.
 #[derive(Clone, Copy, Debug)]
 struct Guess {
     system: usize,
     corners: Corners<f64>,
+    end: u32,
     radius: f64,
 }
 
@@ -84,16 +87,25 @@ impl Guesser {
         Self { wanted, least_sample: LEAST_SAMPLE.max(2 * k), last: None }
     }
 
+    /// A guess serves no other group, whose targets may lie in a far denser part of its box.
+    pub fn begin_group(&mut self) {
+        self.last = None;
+    }
+
     /// A positive radius, unless the target is better off alone.
     #[inline(always)]
     pub fn first_radius<T: Real>(&mut self, job: &Job<T>, target: &Target<T>) -> Option<f64> {
         let position = target.position.map(Into::into);
         let (radius, gap) = match self.last {
-            Some(last) if last.system == target.system && gaps(position, last.corners, 0.0) == [0.0; 3] => {
+            Some(last)
+                if last.system == target.system
+                    && target.place < Some(last.end)
+                    && gaps(position, last.corners, 0.0) == [0.0; 3] =>
+            {
                 (last.radius, 0.0)
             }
             _ => {
-                let guess = *self.last.insert(self.guess(job, target.system, position)?);
+                let guess = *self.last.insert(self.guess(job, target)?);
                 (guess.radius, length(gaps(position, guess.corners, 0.0)))
             }
         };
@@ -105,19 +117,20 @@ impl Guesser {
         radius * (self.wanted / count as f64).powf(0.4).clamp(GROWTH[0], GROWTH[1])
     }
 
-    fn guess<T: Real>(&self, job: &Job<T>, system: usize, position: [f64; 3]) -> Option<Guess> {
+    fn guess<T: Real>(&self, job: &Job<T>, target: &Target<T>) -> Option<Guess> {
+        let system = target.system;
         let (places, lattice) = (job.places_of(system), job.lattice_of(system));
         if let Some(tree) = job.tree.as_ref().filter(|_| places.len() >= self.least_sample) {
-            let [sample, inner] = descend(tree, &places, position, self.least_sample);
+            let [sample, inner] = descend(tree, &places, target, self.least_sample, 0);
             let count = tree.links[sample].particles().len();
             let radius = self.radius_for(count, corners_of(&tree.boxes[sample]), &Lattice::OPEN);
-            return Some(Guess { system, corners: corners_of(&tree.boxes[inner]), radius });
+            return Some(Guess { system, corners: corners_of(&tree.boxes[inner]), end: tree.links[inner].end, radius });
         }
         let points = job.sources.by_place[places.clone()].iter().map(|point| [point.position.map(Into::into); 2]);
         let corners: Corners<f64> = points.reduce(|[lo, hi], [next, _]| {
             [from_fn(|k| f64::min(lo[k], next[k])), from_fn(|k| f64::max(hi[k], next[k]))]
         })?;
-        Some(Guess { system, corners, radius: self.radius_for(places.len(), corners, lattice) })
+        Some(Guess { system, corners, end: u32::MAX, radius: self.radius_for(places.len(), corners, lattice) })
     }
 
     /// For `count` particles that fill the cell along the periodic axes, and their box along the others. A ball that

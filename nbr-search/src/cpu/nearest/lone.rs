@@ -1,25 +1,28 @@
-//! The nearest of one target, by a walk whose radius shrinks as it finds them. It needs no guess, so it suits any.
+//! The nearest of one target, by a walk that goes to the nearest nodes first, and whose radius shrinks as it finds
+//! particles. It needs no guess, so it suits any target.
 
 use std::array::from_fn;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use nearkin_kernels::Real;
-use nearkin_kernels::internal::Fault;
-use nearkin_octree::internal::{INTERNAL, NodeBox, Visitor};
+use nearkin_kernels::internal::{Fault, collect};
+use nearkin_kernels::{Real, Result};
+use nearkin_octree::internal::HostTree;
 use nearkin_sfc::internal::length;
 
 use super::best::{Best, Neighbor};
-use super::guess::{corners_of, descend, gaps, is_open_axis};
-use super::tuning::{IMAGE_GROWTH, LEAST_PILE};
+use super::guess::{corners_of, gaps, is_open_axis};
+use super::is_everything;
+use super::tuning::{IMAGE_GROWTH, TESTS_PER_CHECK};
 use crate::cpu::frame::{Corners, tiny_length};
 use crate::cpu::group::Images;
 use crate::cpu::job::{Job, Target};
-use crate::fault::{TOO_MANY_IMAGES, fault};
+use crate::cpu::progress::{Pace, sort_by_key};
+use crate::fault::{TOO_LONG, TOO_MANY_IMAGES, fault};
 use crate::pair::exclusion;
+use crate::piles::LEAST_PILE;
+use crate::range::LONGEST;
 
-/// The pair formula overflows for anything longer.
-const LONGEST_DISTANCE: f64 = 1.35e154;
 /// Far more than the relative error of the pair formula.
 const MARGIN: f64 = 16.0 * f64::EPSILON;
 
@@ -27,53 +30,64 @@ const MARGIN: f64 = 16.0 * f64::EPSILON;
 #[derive(Debug)]
 pub(super) struct Loner {
     pub best: Best,
-    stack: Vec<(u32, u32)>,
-    /// For the first place of each pile that was met, those of its places that can be among anyone's nearest.
+    /// Where positions were wrapped: for the first place of each pile that was met, those of its places that can be
+    /// among anyone's nearest.
     piles: HashMap<usize, Vec<u32>>,
 }
 
 impl Loner {
     pub fn new(best: Best) -> Self {
-        Self { best, stack: Vec::new(), piles: HashMap::new() }
+        Self { best, piles: HashMap::new() }
     }
 
     /// The row of a target whose radius is its limit, and the particles and nodes that were tested.
-    pub fn find<T: Real>(&mut self, job: &Job<T>, target: &Target<T>) -> Result<(&[Neighbor], [u64; 2]), Fault> {
-        let (Self { best, stack, piles }, places) = (&mut *self, job.places_of(target.system));
-        if places.is_empty() || target.radius == 0.0 {
+    pub fn find<T: Real>(
+        &mut self,
+        job: &Job<T>,
+        pace: &Pace,
+        target: &Target<T>,
+    ) -> Result<(&[Neighbor], [u64; 2]), Fault> {
+        let (Self { best, piles }, places) = (&mut *self, job.places_of(target.system));
+        let Some(tree) = job.tree.filter(|_| !places.is_empty() && target.radius > 0.0) else {
             return Ok((&[], [0; 2]));
-        }
-        best.begin(target.radius.next_down().min(LONGEST_DISTANCE));
-        let position = target.position.map(Into::into);
-        let everything = [[f64::MIN; 3], [f64::MAX; 3]];
+        };
+        best.begin(target.radius.next_down().min(LONGEST));
+        let (k, position) = (best.k, target.position.map(Into::into));
         let mut walk = Walk {
             job,
+            pace,
+            tree,
             target,
-            k: best.k,
             best,
             piles,
             places,
-            bounds: job.tree.as_ref().map_or(everything, |tree| corners_of(&tree.boxes[0])),
+            bounds: corners_of(&tree.boxes[0]),
             position,
             moved: position,
             shift: [0; 3],
             slack: 0.0,
             work: [0; 2],
+            next_check: TESTS_PER_CHECK,
         };
-        walk.find_first_bound();
-        walk.search_image([0; 3], stack);
+        walk.search_image([0; 3]);
         if job.lattice_of(target.system).is_periodic() {
-            walk.search_other_images(stack)?;
+            walk.search_other_images()?;
         }
         let work = walk.work;
-        Ok((self.best.sorted(), work))
+        let row = pace.keep(self.best.sorted(pace.task())).unwrap_or_default();
+        let is_cut_short = row.len() < k && target.radius > LONGEST && !is_everything(job, target, row.len());
+        if is_cut_short || row.last().is_some_and(|last| last.distance > job.longest) {
+            job.note_range_fault(TOO_LONG, target);
+        }
+        Ok((row, work))
     }
 }
 
 struct Walk<'a, T> {
     job: &'a Job<'a, T>,
+    pace: &'a Pace<'a>,
+    tree: HostTree<'a, T>,
     target: &'a Target<T>,
-    k: usize,
     best: &'a mut Best,
     piles: &'a mut HashMap<usize, Vec<u32>>,
     /// Those of the target's system.
@@ -87,23 +101,20 @@ struct Walk<'a, T> {
     /// How far a vector between wrapped positions in this image can be from the pair formula's.
     slack: f64,
     work: [u64; 2],
+    next_check: u64,
 }
 
 impl<T: Real> Walk<'_, T> {
-    /// The walk goes in curve order, not nearest first, so it starts from the bound that the places around the nearest
-    /// leaf give.
-    fn find_first_bound(&mut self) {
-        let Some(tree) = self.job.tree.as_ref().filter(|_| self.places.len() > 2 * self.k) else { return };
-        let leaf = tree.links[descend(tree, &self.places, self.position, 1)[0]].particles();
-        let size = (self.k + 1).max(leaf.len().min(LEAST_PILE as usize)).min(self.places.len());
-        let first =
-            (leaf.start + leaf.len() / 2).saturating_sub(size / 2).clamp(self.places.start, self.places.end - size);
-        self.visit(first..first + size);
-        self.best.tighten();
-        self.best.begin(self.best.bound());
+    #[inline(always)]
+    fn goes_on(&mut self) -> bool {
+        let tests = self.work[0] + self.work[1];
+        if tests >= self.next_check && self.pace.report(0.0) {
+            self.next_check = tests + TESTS_PER_CHECK;
+        }
+        tests < self.next_check
     }
 
-    fn search_image(&mut self, image: [i32; 3], stack: &mut Vec<(u32, u32)>) {
+    fn search_image(&mut self, image: [i32; 3]) {
         if let Some(lattice) = self.job.lattices.get(self.target.system) {
             self.shift = lattice.shift_of(image);
             let (offset, [lo, hi]) = (lattice.offset(self.shift), self.bounds);
@@ -114,14 +125,37 @@ impl<T: Real> Walk<'_, T> {
             self.moved = from_fn(|k| self.position[k] - offset[k]);
             self.slack = lattice.wrap_error::<T>(farthest, image, offset, self.job.most_wraps) + tiny_length::<T>();
         }
-        match &self.job.tree {
-            Some(tree) => tree.walk(self.places.clone(), stack, self),
-            None => self.visit(self.places.clone()),
+        self.search_nodes(0..1);
+    }
+
+    /// Each step of the pair formula keeps the order of its inputs, so no particle is nearer than its box's gaps say.
+    fn search_nodes(&mut self, siblings: Range<usize>) {
+        self.work[1] += siblings.len() as u64;
+        let mut distances = [f64::INFINITY; 8];
+        for (distance, node) in distances.iter_mut().zip(&self.tree.boxes[siblings.clone()]) {
+            *distance = length(gaps(self.moved, corners_of(node), self.slack));
+        }
+        while self.goes_on() {
+            let nearest =
+                (1..siblings.len()).fold(0, |best, at| if distances[at] < distances[best] { at } else { best });
+            if std::mem::replace(&mut distances[nearest], f64::INFINITY) > self.best.bound() {
+                return;
+            }
+            let (link, corners) =
+                (self.tree.links[siblings.start + nearest], &self.tree.boxes[siblings.start + nearest]);
+            let places = self.places.start.max(link.begin as usize)..self.places.end.min(link.end as usize);
+            if places.len() > self.best.k + 1 && corners.lo.position == corners.hi.position {
+                self.visit_pile(places);
+            } else if link.first_child > 0 && !places.is_empty() {
+                self.search_nodes(link.children(self.tree.dims));
+            } else {
+                self.visit(places);
+            }
         }
     }
 
     /// Takes the images in shells around the first, until they cover the bound.
-    fn search_other_images(&mut self, stack: &mut Vec<(u32, u32)>) -> Result<(), Fault> {
+    fn search_other_images(&mut self) -> Result<(), Fault> {
         let lattice = self.job.lattice_of(self.target.system);
         // Every pair spans this much along the open axes, which leaves less of the bound for the periodic ones.
         let apart = gaps(self.position, self.bounds, 0.0);
@@ -141,8 +175,10 @@ impl<T: Real> Walk<'_, T> {
             for a in images[0][0]..=images[1][0] {
                 for b in images[0][1]..=images[1][1] {
                     for c in images[0][2]..=images[1][2] {
-                        if (0..3).any(|k| !(done[0][k]..=done[1][k]).contains(&[a, b, c][k])) {
-                            self.search_image([a, b, c], stack);
+                        if !self.goes_on() {
+                            return Ok(());
+                        } else if (0..3).any(|k| !(done[0][k]..=done[1][k]).contains(&[a, b, c][k])) {
+                            self.search_image([a, b, c]);
                         }
                     }
                 }
@@ -156,57 +192,48 @@ impl<T: Real> Walk<'_, T> {
     }
 
     #[inline(always)]
-    fn offer(&mut self, place: usize) {
-        let (label, shift, vector) = self.job.pair_at(self.target, place, self.shift);
+    fn visit(&mut self, places: impl ExactSizeIterator<Item = usize>) {
+        self.work[0] += places.len() as u64;
         let (first, count) = exclusion(&self.job.form, self.target.label, self.shift);
-        if label.wrapping_sub(first) >= count {
-            self.best.offer(Neighbor { distance: length(vector), label, shift });
+        for place in places {
+            let (label, shift, vector) = self.job.pair_at(self.target, place, self.shift);
+            if label.wrapping_sub(first) >= count {
+                self.best.offer(Neighbor { distance: length(vector), label, shift });
+            }
         }
     }
 
     /// Particles that were given the same position are equally far from anything, so only the first k by label
     /// matter, and one more in case the target is among them.
-    #[cold]
     fn visit_pile(&mut self, pile: Range<usize>) {
-        let (job, k) = (self.job, self.k);
-        let leaders = self.piles.remove(&pile.start).unwrap_or_else(|| {
-            let particle = |place: u32| job.sources.by_place[place as usize].tag();
-            let given =
-                |place: u32| job.sources.given[particle(place) as usize].position.map(|x| (x.into() + 0.0).to_bits());
-            let mut places: Vec<u32> = (pile.start as u32..pile.end as u32).collect();
-            places.sort_unstable_by_key(|&place| {
-                (given(place), if job.form.curve_order { place } else { particle(place) })
-            });
-            places.chunk_by(|&a, &b| given(a) == given(b)).flat_map(|same| same.iter().take(k + 1)).copied().collect()
-        });
-        self.work[0] += leaders.len() as u64;
-        leaders.iter().for_each(|&place| self.offer(place as usize));
-        self.piles.insert(pile.start, leaders);
-    }
-}
-
-impl<T: Real> Visitor<T> for Walk<'_, T> {
-    /// Each step of the pair formula keeps the order of its inputs, so no particle is nearer than its box's gaps say.
-    fn open(&mut self, _: usize, siblings: &[NodeBox<T>]) -> u32 {
-        self.work[1] += siblings.len() as u64;
-        let mut opened = 0;
-        for (sibling, node) in siblings.iter().enumerate() {
-            let is_near = length(gaps(self.moved, corners_of(node), self.slack)) <= self.best.bound();
-            let (first, count) = (node.lo.tag() as usize, node.hi.tag());
-            if is_near && count > LEAST_PILE && count != INTERNAL && node.lo.position == node.hi.position {
-                let pile = first.max(self.places.start)..self.places.end.min(first + count as usize);
-                if !pile.is_empty() {
-                    self.visit_pile(pile);
-                }
-            } else {
-                opened |= u32::from(is_near) << sibling;
+        let (job, needed) = (self.job, self.best.k + 1);
+        if job.most_wraps == [0; 3] {
+            self.visit(pile.take(needed));
+        } else if pile.len() <= LEAST_PILE {
+            self.visit(pile);
+        } else if let Some(leaders) = self.piles.remove(&pile.start).or_else(|| self.pace.keep(self.leaders(&pile))) {
+            self.visit(leaders.iter().map(|&place| place as usize));
+            if self.piles.try_reserve(1).is_ok() {
+                self.piles.insert(pile.start, leaders);
             }
         }
-        opened
+        self.best.tighten();
     }
 
-    fn visit(&mut self, places: Range<usize>) {
-        self.work[0] += places.len() as u64;
-        places.for_each(|place| self.offer(place));
+    /// The first k + 1 places of each position that wrapping brought into a pile.
+    #[cold]
+    fn leaders(&self, pile: &Range<usize>) -> Result<Vec<u32>> {
+        let sources = &self.job.sources;
+        let given = |place: u32| {
+            let position = sources.given[sources.by_place[place as usize].tag() as usize].position;
+            position.map(|x| (x.into() + 0.0).to_bits())
+        };
+        let mut places = collect(pile.start as u32..pile.end as u32)?;
+        if !places.is_sorted_by_key(|&place| given(place)) {
+            sort_by_key(self.pace.task(), &mut places, |&place| (given(place), place))?;
+        }
+        collect(
+            places.chunk_by(|&a, &b| given(a) == given(b)).flat_map(|same| same.iter().take(self.best.k + 1)).copied(),
+        )
     }
 }

@@ -22,12 +22,13 @@ use self::best::Best;
 use self::guess::Guesser;
 use self::lone::Loner;
 use self::rank::Ranker;
-use self::tuning::{MOST_IMAGES, MOST_LONERS, ROUNDS, ROWS_AHEAD};
+use self::tuning::{MOST_IMAGES, MOST_LONERS, MOST_RADIUS_RATIO, ROUNDS, ROWS_AHEAD};
 use super::group::{Group, TEAM_SIZE};
 use super::job::{Job, Target};
 use super::measure::{Measure, Pairs};
 use super::pairs::{Consumer, PairFinder};
 use super::precompiled::precompiled;
+use super::progress::Pace;
 use super::share::{Share, Worker, most_workers, share_groups};
 use crate::nearest::Answer;
 use crate::pair::NO_LABEL;
@@ -91,29 +92,43 @@ impl<'a, T: Real> Finder<'a, T> {
     }
 
     /// Searches for some of this round's targets together or, if they have too many candidates, in smaller groups.
-    fn search_together(&mut self, job: &Job<T>, first: usize, end: usize) -> Result<(), Fault> {
+    fn search_together(&mut self, job: &Job<T>, pace: &Pace, first: usize, end: usize) -> Result<(), Fault> {
         let targets = &self.targets[first..end];
         self.rows.limits.clear();
         self.rows.limits.extend(&self.limits[first..end]);
-        if let Ok(group) = &Group::new(job, targets)
+        let radii = || targets.iter().map(|target| target.radius);
+        let largest = radii().fold(0.0, f64::max);
+        // A radius that is the target's limit is exact, and may be as small as it likes.
+        let is_dwarfed = |(radius, &limit): (f64, &f64)| radius < limit && radius * MOST_RADIUS_RATIO < largest;
+        if largest <= job.longest
+            && !radii().zip(&self.rows.limits).any(is_dwarfed)
+            && let Ok(group) = &Group::new(job, pace, targets)
             && job.lattice_of(targets[0].system).count_images(group.images).is_some_and(|count| count <= MOST_IMAGES)
             && let Some(work) = self.pair_finder.find(group, &mut self.rows)
         {
             self.rows.note_work(work.candidates, work.nodes);
             return Ok(());
         }
+        if !pace.goes_on() {
+            return Ok(());
+        }
         if targets.len() > TEAM_SIZE {
             return (first..end)
                 .step_by(TEAM_SIZE)
-                .try_for_each(|at| self.search_together(job, at, end.min(at + TEAM_SIZE)));
+                .try_for_each(|at| self.search_together(job, pace, at, end.min(at + TEAM_SIZE)));
         }
-        (first..end).try_for_each(|at| self.search_alone(job, &Target { radius: self.limits[at], ..self.targets[at] }))
+        (first..end)
+            .try_for_each(|at| self.search_alone(job, pace, &Target { radius: self.limits[at], ..self.targets[at] }))
     }
 
     /// The target's radius is its limit.
-    fn search_alone(&mut self, job: &Job<T>, target: &Target<T>) -> Result<(), Fault> {
+    fn search_alone(&mut self, job: &Job<T>, pace: &Pace, target: &Target<T>) -> Result<(), Fault> {
+        if !pace.report_target() {
+            return Ok(());
+        }
         // A fault costs millions of images, so every thread stops at the first.
-        let (row, [candidates, nodes]) = self.loner.find(job, target).inspect_err(|_| self.rows.answers.give_up())?;
+        let (row, [candidates, nodes]) =
+            self.loner.find(job, pace, target).inspect_err(|_| self.rows.answers.give_up())?;
         // SAFETY: only this thread was given the target.
         unsafe {
             self.rows.answers.write(target.row, row.len(), |n| (row[n].label, row[n].distance), |n| row[n].shift)
@@ -125,12 +140,13 @@ impl<'a, T: Real> Finder<'a, T> {
 }
 
 impl<T: Real> Worker<T> for Finder<'_, T> {
-    fn search(&mut self, job: &Job<T>, targets: &[Target<T>]) -> Result<Outcome, Fault> {
+    fn search(&mut self, job: &Job<T>, pace: &Pace, targets: &[Target<T>]) -> Result<Outcome, Fault> {
+        self.rows.guesser.begin_group();
         self.rows.next_round.clear();
         for target in targets {
             match self.rows.guesser.first_radius(job, target) {
                 Some(radius) => self.rows.try_next(target, radius, target.radius),
-                None => self.search_alone(job, target)?,
+                None => self.search_alone(job, pace, target)?,
             }
         }
         for _ in 0..ROUNDS {
@@ -143,10 +159,10 @@ impl<T: Real> Worker<T> for Finder<'_, T> {
                 self.targets.push(target);
                 self.limits.push(limit);
             }
-            self.search_together(job, 0, self.targets.len())?;
+            self.search_together(job, pace, 0, self.targets.len())?;
         }
         while let Some(Attempt { target, limit }) = self.rows.next_round.pop() {
-            self.search_alone(job, &Target { radius: limit, ..target })?;
+            self.search_alone(job, pace, &Target { radius: limit, ..target })?;
         }
         Ok(std::mem::take(&mut self.rows.outcome))
     }
@@ -188,13 +204,14 @@ impl<T: Real> Consumer<T> for Rows<'_, T> {
         false
     }
 
-    fn take(&mut self, group: &Group<T>, member: usize, pairs: &Pairs<T>) {
+    fn take(&mut self, group: &Group<T>, member: usize, pairs: &Pairs<T>) -> Result<()> {
         let (job, target, limit, k) = (group.job, &group.targets[member], self.limits[member], self.answers.k);
         if let Some(later) = group.targets.get(member + ROWS_AHEAD) {
             self.answers.prefetch(later.row);
         }
         if pairs.len < k && target.radius < limit && !is_everything(job, target, pairs.len) {
-            return self.try_next(target, self.guesser.next_radius(target.radius, pairs.len), limit);
+            self.try_next(target, self.guesser.next_radius(target.radius, pairs.len), limit);
+            return Ok(());
         }
         let (count, shift) = (k.min(pairs.len), |pair: usize| pairs.shift(job, target, pair));
         let order = self.ranker.first(count, pairs, target.radius, &shift);
@@ -202,5 +219,6 @@ impl<T: Real> Consumer<T> for Rows<'_, T> {
         // SAFETY: only this thread was given the target.
         unsafe { self.answers.write(target.row, count, entry, |n| shift(order[n] as usize)) };
         self.note_row(count);
+        Ok(())
     }
 }

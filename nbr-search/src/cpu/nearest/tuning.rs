@@ -16,6 +16,8 @@ pub(super) const GROWTH: [f64; 2] = [1.15, 2.0];
 pub(super) const ROUNDS: usize = 4;
 /// This many targets or fewer are not worth a group.
 pub(super) const MOST_LONERS: usize = 1;
+/// A group is split if its radii differ by more than this factor, since float32 settles few pairs of the small ones.
+pub(super) const MOST_RADIUS_RATIO: f64 = 16.0;
 /// A group whose guesses reach more images than this is split.
 pub(super) const MOST_IMAGES: u32 = 1 << 12;
 
@@ -26,8 +28,8 @@ pub(super) const RANK_BITS: u32 = 9;
 pub(super) const SPARE_BEST: usize = 2;
 /// A lone walk takes the images within a reach that grows by this factor.
 pub(super) const IMAGE_GROWTH: f64 = 1.5;
-/// A leaf of more particles than this at one position is a pile, of which a lone walk looks at only the first.
-pub(super) const LEAST_PILE: u32 = 64;
+/// A lone walk asks whether to stop after this many particles and nodes.
+pub(super) const TESTS_PER_CHECK: u64 = 1 << 16;
 
 /// A row is prefetched this many targets before it is written...
 pub(super) const ROWS_AHEAD: usize = 2;

@@ -1,0 +1,61 @@
+//! A lower bound on a list's pairs from the tree's boxes alone, which refuses a list of long rows far sooner than
+//! counting them would.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use nearkin_kernels::internal::DeviceExt;
+use nearkin_kernels::{Real, Result};
+use nearkin_octree::internal::HostTree;
+use nearkin_sfc::internal::length;
+use rayon::prelude::*;
+
+use super::frame::{Corners, tiny_length};
+use super::group::{GROUP_SIZE, enclose};
+use super::job::{Job, Target};
+
+/// Counts the particles of the nodes that lie wholly within reach of a whole group, in its own image, or else the
+/// images that each target must have.
+pub(super) fn least_pairs<T: Real>(job: &Job<T>) -> Result<u64> {
+    let (Some(tree), count) = (&job.tree, job.targets.given.len()) else { return Ok(0) };
+    let groups = (0..count).into_par_iter().step_by(GROUP_SIZE).map(|first| -> Result<_> {
+        job.device.checkpoint()?;
+        let targets: Vec<_> = (first..count.min(first + GROUP_SIZE)).map(|place| job.target_at(place)).collect();
+        let in_nodes = targets.chunk_by(|a, b| a.system == b.system).map(|targets| of_group(job, tree, targets)).sum();
+        Ok([in_nodes, targets.iter().map(|target| job.least_row(target).min(u32::MAX.into()) as u64).sum()])
+    });
+    let [in_nodes, in_images]: [u64; 2] = groups.try_reduce(|| [0; 2], |a, b| Ok([a[0] + b[0], a[1] + b[1]]))?;
+    Ok(in_images.max(in_nodes >> u32::from(job.form.half)))
+}
+
+fn of_group<T: Real>(job: &Job<T>, tree: &HostTree<T>, targets: &[Target<T>]) -> u64 {
+    let (system, corners) = (targets[0].system, enclose(targets).0.map(|corner| corner.map(Into::into)));
+    let own = targets.iter().map(|target| target.radius).fold(f64::INFINITY, f64::min);
+    let radius = job.rule.combine(own, job.radii_of(system).map_or(0.0, |[least, _]| least));
+    let farthest = from_fn(|k| f64::max(-corners[0][k], corners[1][k]) + radius);
+    let slack = job.lattice_of(system).wrap_error::<T>(farthest, [0; 3], [0.0; 3], job.most_wraps);
+    let sure = radius * (1.0 - 1e-9) - slack - tiny_length::<f64>();
+    // Each target may be one of them.
+    within(tree, 0, &job.places_of(system), corners, sure).saturating_sub(1) as u64 * targets.len() as u64
+}
+
+/// How many of `places` are in nodes, at or below `node`, whose boxes are within `radius` of every point of another.
+fn within<T: Real>(
+    tree: &HostTree<T>,
+    node: usize,
+    places: &Range<usize>,
+    [lo, hi]: Corners<f64>,
+    radius: f64,
+) -> usize {
+    let (link, own) = (tree.links[node], &tree.boxes[node]);
+    let [own_lo, own_hi]: Corners<f64> = [own.lo, own.hi].map(|corner| corner.position.map(Into::into));
+    let count = places.end.min(link.end as usize).saturating_sub(places.start.max(link.begin as usize));
+    let gap = length(from_fn(|k| (own_lo[k] - hi[k]).max(lo[k] - own_hi[k]).max(0.0)));
+    if count == 0 || gap >= radius {
+        0
+    } else if length(from_fn(|k| (own_hi[k] - lo[k]).max(hi[k] - own_lo[k]))) < radius {
+        count
+    } else {
+        link.children(tree.dims).map(|child| within(tree, child, places, [lo, hi], radius)).sum()
+    }
+}
