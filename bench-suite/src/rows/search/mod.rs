@@ -45,6 +45,7 @@ pub fn rows() -> Vec<Row> {
         large("search/sheared-100", Form::List, scene::sheared),
         row("batch/edges-32", 12, Form::Edges, scene::batch),
         row("batch/edges-1k", 17, Form::Edges, scene::batch),
+        large("search/piles-count", Form::Counts, scene::piles).on_request(),
         large("export/uniform-100-edges", Form::Edges, uniform).on_request(),
         large("export/periodic-100-edges", Form::Edges, periodic(100.0)).on_request(),
     ];

@@ -32,6 +32,7 @@ pub fn rows() -> Vec<Row> {
         alone("knn/periodic-32", |inputs, count| scene::periodic(inputs, count, 0.0)),
         with_peers("knn/lattice-32", 32, scene::lattice),
         with_peers("knn/uniform-32-outliers", 32, scene::outliers),
+        alone("knn/uniform-32-tails", scene::tails),
         kth.on_cpu(20),
         batch,
         padded.on_cpu(20),

@@ -118,6 +118,23 @@ pub fn outliers<T: Real>(inputs: &mut Inputs, count: usize) -> Result<Scene<T>> 
     Ok(Scene { points: Arc::new([&cube.points[..], &far].concat()), notable: (count..count + 3).collect(), ..cube })
 }
 
+/// The open unit cube, with one point in a hundred moved to a Gaussian whose width is anything from 1e2 to 1e12.
+pub fn tails(inputs: &mut Inputs, count: usize) -> Result<Scene<f32>> {
+    let (cube, mut rng) = (uniform::<f32>(inputs, count, NEIGHBORS)?, Rng::new(9));
+    let mut points = cube.points.to_vec();
+    for point in points.iter_mut().step_by(100) {
+        let width = 10_f64.powf(2.0 + 10.0 * rng.uniform());
+        *point = from_fn(|_| (width * rng.normal()) as f32);
+    }
+    Ok(Scene { points: Arc::new(points), notable: (0..count).step_by(100).take(64).collect(), ..cube })
+}
+
+/// Sixteen piles of particles at one position each, in the open unit cube.
+pub fn piles(_: &mut Inputs, count: usize) -> Result<Scene<f32>> {
+    let sites = testkit::uniform::<f32, 3>(16, 10);
+    Ok(Scene::new(draw(count, 10, |rng| sites[rng.below(sites.len())]), Domain::open(), 0.25))
+}
+
 /// Five cubes with the density of the unit cube, 1e10 apart along the diagonal.
 pub fn far_clumps(_: &mut Inputs, count: usize) -> Result<Scene<f64>> {
     let (side, step) = (0.2_f64.cbrt(), 1e10 / 3_f64.sqrt());
