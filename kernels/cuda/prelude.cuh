@@ -164,19 +164,19 @@ __device__ inline double quick_rsqrt(double value) { return rsqrt(value); }
 // How a kernel that may run long tells the waiting host how far it is, and learns that it should stop.
 // Mirrors `Watch` in progress.rs, which says what a stopped kernel owes those behind it.
 struct Watch {
+    static constexpr u32 STOP_WORDS = 16;
     u64* words;  // Null if nobody is watching.
     u64 ticket;
 
     // The last report counts, so let one thread of a few make it, for work that is taken roughly in order.
     __device__ void report(u64 done, u64 total) const {
-        constexpr u32 REPORT = 16;
         if (words)
-            store_relaxed(words + REPORT, ticket << 32 | __float_as_uint(float(done) / float(total ? total : 1)));
+            store_relaxed(words + STOP_WORDS, ticket << 32 | __float_as_uint(float(done) / float(total ? total : 1)));
     }
 
     // One load from the L2 cache. The answer can change between two threads' calls, so threads that must stay
     // together take it from one of them, or from `warp_is_stopped` or `block_is_stopped`, which all of them must call.
-    __device__ bool is_stopped() const { return words && load_relaxed(words) == ticket; }
+    __device__ bool is_stopped() const { return words && load_relaxed(words + ticket % STOP_WORDS) == ticket; }
     __device__ bool warp_is_stopped() const { return words && __any_sync(FULL_WARP, is_stopped()); }
     __device__ bool block_is_stopped() const { return words && __syncthreads_or(threadIdx.x == 0 && is_stopped()); }
 };

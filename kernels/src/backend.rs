@@ -35,11 +35,16 @@ pub enum Handover {
 /// What the host does again and again while it waits for the GPU. `None` blocks instead.
 pub type Meanwhile<'a> = Option<&'a mut dyn FnMut() -> Result<()>>;
 
-/// The size of the words behind a [`Watch`](crate::internal::Watch). The first is the ticket of the kernels that should
-/// stop. The report holds the ticket of the last kernel to report, above the bits of its share.
+/// The size of the words behind a [`Watch`](crate::internal::Watch). Kernels stop when they find their ticket at its
+/// [`stop_offset`]. The report holds the ticket of the last kernel to report, above the bits of its share.
 pub const WATCH_BYTES: usize = 256;
-/// In another cache line than the first word, which every warp reads.
+/// In another cache line than the stops, which every warp reads.
 pub const REPORT_OFFSET: u64 = 128;
+
+/// Tickets take turns among these words, so that calls which stop at the same time leave each other's alone.
+pub fn stop_offset(ticket: u32) -> u64 {
+    u64::from(ticket) * 8 % REPORT_OFFSET
+}
 
 /// One in-order queue of work on one GPU. Addresses are device pointers.
 pub trait Backend: Send + Sync {
@@ -100,7 +105,7 @@ pub trait Backend: Send + Sync {
     /// The address of [`WATCH_BYTES`] that start as zeros.
     fn watch_words(&self) -> Result<u64>;
 
-    /// Sets the first of those words now, while kernels run.
+    /// Writes a ticket at its place among those words now, while kernels run.
     fn stop_kernels(&self, ticket: u32) -> Result<()>;
 
     /// Reads the report among those words now, while kernels run.

@@ -68,7 +68,9 @@ pub use values::Values;
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::backend::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES};
+    pub use crate::backend::{
+        Backend, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, stop_offset,
+    };
     pub use crate::buffer::BufferExt;
     pub use crate::cache::{CacheState, DiskCache};
     pub use crate::device::DeviceExt;

@@ -43,7 +43,7 @@ struct Count {
 /// Never zero, which is what a GPU's words start as.
 fn new_ticket() -> u32 {
     static NEXT: AtomicU32 = AtomicU32::new(1);
-    NEXT.fetch_add(2, Relaxed)
+    NEXT.fetch_add(1, Relaxed).max(1)
 }
 
 impl Observer {

@@ -123,7 +123,7 @@ __global__ void find_partners(const __grid_constant__ Scene<T> scene, u32 slots,
 template <class T>
 __global__ void check_partners(const __grid_constant__ Scene<T> scene) {
     if (thread_in_grid() >= scene.count) return;
-    scene.for_each_excluded(thread_in_grid(), [&](const Excluded<T>& excluded) {
+    scene.template for_some_excluded<false>(thread_in_grid(), [&](const Excluded<T>& excluded) {
         if (excluded.has_changed && excluded.is_in_range) atomicMax(&scene.status->has_stale_mask, 1ull);
     });
 }

@@ -160,6 +160,43 @@ __device__ inline double excluded_term(const Constants& constants, double distan
     return slope * beta * beta;
 }
 
+// What one atom's excluded pairs add to its force and to the totals.
+template <class T, Electrostatics ELECTROSTATICS>
+struct ExcludedTerms {
+    Vec3<T> force;
+    double totals[TOTALS];
+
+    __device__ void add(const Constants& constants, double charges, Vec3<T> vector) {
+        double energy, force_over_r = charges * excluded_term<ELECTROSTATICS>(constants, length2(vector), energy);
+        force = force - vector * T(force_over_r);
+        totals[EXCLUDED] += 0.5 * charges * energy;
+        add_virial(totals + VIRIAL, convert<double>(vector), 0.5 * force_over_r);
+    }
+};
+
+// Adds the exclusions of `slot` that are no plain bonds to its row of `sums` and to `totals`, if there are any. It is a
+// call of its own, so that the kernel need spare no registers for it.
+template <class T, Electrostatics ELECTROSTATICS>
+__device__ __noinline__ void add_far_exclusions(const Scene<T>& scene, const Constants& constants, u32 slot,
+                                                const Parameters<T>* parameters, double* totals, SumRow<T, 3>* sums,
+                                                u64* fault) {
+    ExcludedTerms<T, ELECTROSTATICS> terms = {};
+    u32 atom = scene.order[slot];
+    scene.template for_some_excluded<false>(slot, [&](const Excluded<T>& other) {
+        double charges = double(parameters[slot].charge) * parameters[other.slot].charge;
+        if (ELECTROSTATICS == Electrostatics::Ewald || other.is_in_range) {
+            terms.add(constants, charges, other.vector);
+        } else if (charges != 0 && atom < other.atom) {
+            u64 both = u64(atom) << GAP_BITS | min(other.atom - atom, (1u << GAP_BITS) - 1);
+            record_fault(fault, EXCLUDED_BEYOND_CUTOFF, both);
+            record_fault(&scene.status->force_fault, EXCLUDED_BEYOND_CUTOFF, both);
+        }
+    });
+    for (int k = 0; k < 3; k++) sums[slot].of[k] += terms.force[k];
+    for (int k = VIRIAL; k < TOTALS && totals; k++)
+        atomicAdd(totals + blockIdx.x % TOTAL_COPIES * TOTALS + k, terms.totals[k]);
+}
+
 // Launch: a block for each super-cluster, with a thread for each slot.
 // Writes: the forces of each slot's excluded pairs in `sums`, and WITH_TOTALS their part of `totals`; zero in
 //         `tickets`; in `fault` and the status, two charges that the reaction field has no term for.
@@ -168,27 +205,16 @@ __global__ void __launch_bounds__(SUPER_CLUSTER, WITH_TOTALS ? 8 : 24)
     begin_forces(const __grid_constant__ Scene<T> scene, const __grid_constant__ Constants constants,
                  const Parameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* tickets, u64* fault) {
     u32 slot = thread_in_grid();
-    Vec3<T> force = {0, 0, 0};
-    double own_totals[TOTALS] = {};
-    auto add_excluded = [&](const Excluded<T>& other) {
-        double charges = double(parameters[slot].charge) * parameters[other.slot].charge, energy;
-        if (ELECTROSTATICS == Electrostatics::ReactionField && !other.is_in_range) {
-            u32 atom = scene.order[slot];
-            if (charges == 0 || other.atom < atom) return;
-            u64 both = u64(atom) << GAP_BITS | min(other.atom - atom, (1u << GAP_BITS) - 1);
-            record_fault(fault, EXCLUDED_BEYOND_CUTOFF, both);
-            record_fault(&scene.status->force_fault, EXCLUDED_BEYOND_CUTOFF, both);
-            return;
-        }
-        Vec3<T> vector = other.vector;
-        double force_over_r = charges * excluded_term<ELECTROSTATICS>(constants, length2(vector), energy);
-        force = force - vector * T(force_over_r);
-        own_totals[EXCLUDED] += 0.5 * charges * energy;
-        add_virial(own_totals + VIRIAL, convert<double>(vector), 0.5 * force_over_r);
+    ExcludedTerms<T, ELECTROSTATICS> terms = {};
+    auto add_bond = [&](const Excluded<T>& other) {
+        terms.add(constants, double(parameters[slot].charge) * parameters[other.slot].charge, other.vector);
     };
-    if (ELECTROSTATICS != Electrostatics::None && constants.has_excluded_terms)
-        scene.for_each_excluded(slot, add_excluded);
-    sums[slot] = {{force.x, force.y, force.z, 0}};
+    bool has_terms = ELECTROSTATICS != Electrostatics::None && constants.has_excluded_terms;
+    bool has_far_ones = has_terms && scene.template for_some_excluded<true>(slot, add_bond);
+    sums[slot] = {{terms.force.x, terms.force.y, terms.force.z, 0}};
     if (slot == 0) *tickets = 0;
-    if (WITH_TOTALS) add_totals(own_totals, totals);
+    if (WITH_TOTALS) add_totals(terms.totals, totals);
+    if (has_far_ones)
+        add_far_exclusions<T, ELECTROSTATICS>(scene, constants, slot, parameters, WITH_TOTALS ? totals : nullptr, sums,
+                                              fault);
 }

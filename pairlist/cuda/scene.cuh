@@ -144,29 +144,35 @@ struct Scene {
     // The slot's entries of `partners` are from .x up to .y.
     __device__ uint2 partners_of(u32 slot) const { return exclusion_rows ? partner_rows[slot] : uint2{0, 0}; }
 
-    // Calls `visit(excluded)` with the nearest image of each exclusion of the atom in `slot`.
-    template <class Visit>
-    __device__ void for_each_excluded(u32 slot, Visit visit) const {
+    // Calls `visit(excluded)` with the nearest image of exclusions of the atom in `slot`. If BONDS, with those that are
+    // in range and nearest beyond doubt, as nearly all are; otherwise with the others. Returns whether it left any out.
+    template <bool BONDS, class Visit>
+    __device__ bool for_some_excluded(u32 slot, Visit visit) const {
         uint2 row = partners_of(slot);
-        if (row.x == row.y) return;
-        Reach<T> bounds = reach(cutoff);
-        T surely_nearest2 = reach(half_spacing).sure;
+        if (row.x == row.y) return false;
+        T bond2 = reach(fmin(cutoff, half_spacing)).sure;
         Vec3<T> own = load_record(points + slot).position;
+        bool has_left_any = false;
         for (u32 k = row.x; k < row.y; k++) {
             Partner partner = load_record(partners + k);
             Point<T> other = load_record(points + partner.slot);
             Vec3<T> vector = other.position - (own - offset(partner.shift));
-            bool has_changed = false;
-            if (!(length2(vector) < surely_nearest2)) {
-                Vec3<i32> nearest = nearest_shift(slot, partner.slot);
-                has_changed = !(nearest == partner.shift), partner.shift = nearest;
-                vector = other.position - (own - offset(nearest));
+            if ((length2(vector) < bond2) != BONDS) {
+                has_left_any = true;
+            } else if (BONDS) {
+                visit(Excluded<T>{partner.slot, other.tag, partner.shift, vector, true, false});
+            } else {
+                Vec3<i32> shift = nearest_shift(slot, partner.slot);
+                visit(Excluded<T>{partner.slot, other.tag, shift, other.position - (own - offset(shift)),
+                                  is_pair(slot, partner.slot, shift), !(shift == partner.shift)});
             }
-            T distance2 = length2(vector);
-            bool is_in_range =
-                distance2 < bounds.sure || (distance2 <= bounds.maybe && is_pair(slot, partner.slot, partner.shift));
-            visit(Excluded<T>{partner.slot, other.tag, partner.shift, vector, is_in_range, has_changed});
         }
+        return has_left_any;
+    }
+
+    template <class Visit>
+    __device__ void for_each_excluded(u32 slot, Visit visit) const {
+        if (for_some_excluded<true>(slot, visit)) for_some_excluded<false>(slot, visit);
     }
 };
 

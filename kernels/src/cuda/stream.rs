@@ -12,7 +12,7 @@ use super::probe;
 use super::queue::Queue;
 use super::staging::{MOST_UPLOADED, Staging};
 use super::watch::WatchWords;
-use crate::backend::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile};
+use crate::backend::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile, stop_offset};
 use crate::cache::DiskCache;
 use crate::error::out_of_memory;
 use crate::nvrtc::Nvrtc;
@@ -272,7 +272,7 @@ impl Backend for Stream {
 
     fn stop_kernels(&self, ticket: u32) -> Result<()> {
         let _bound = self.bind()?;
-        self.watch.write(&ticket.to_ne_bytes())
+        self.watch.write(stop_offset(ticket), &ticket.to_ne_bytes())
     }
 
     fn read_report(&self) -> Result<u64> {

@@ -28,15 +28,15 @@ impl WatchWords {
             check(sys::cuStreamCreate(&mut self.stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
             check(sys::cuMemAlloc_v2(&mut self.address, WATCH_BYTES))?;
         }
-        self.write(&[0; WATCH_BYTES])
+        self.write(0, &[0; WATCH_BYTES])
     }
 
-    /// Writes the first bytes, by a copy: a fill is a kernel, which may find no room beside the running one.
-    pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        assert!(bytes.len() <= WATCH_BYTES);
+    /// Writes some bytes, by a copy: a fill is a kernel, which may find no room beside the running one.
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        assert!(offset as usize + bytes.len() <= WATCH_BYTES);
         // SAFETY: the bytes fit, and stay borrowed until the wait is over.
         unsafe {
-            check(sys::cuMemcpyHtoDAsync_v2(self.address, bytes.as_ptr().cast(), bytes.len(), self.stream))?;
+            check(sys::cuMemcpyHtoDAsync_v2(self.address + offset, bytes.as_ptr().cast(), bytes.len(), self.stream))?;
             check(sys::cuStreamSynchronize(self.stream))
         }
     }

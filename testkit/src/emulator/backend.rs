@@ -8,6 +8,7 @@ use std::thread::{self, ThreadId};
 
 use nearkin_kernels::internal::{
     Backend, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, invalid, out_of_memory,
+    stop_offset,
 };
 use nearkin_kernels::{Grid, Program, Result};
 
@@ -146,8 +147,8 @@ impl Backend for Machine {
     }
 
     fn stop_kernels(&self, ticket: u32) -> Result<()> {
-        // SAFETY: the ticket is the first of the words.
-        unsafe { self.memory.upload(self.watch_words()?, &ticket.to_ne_bytes()) }
+        // SAFETY: the ticket has a place among the words.
+        unsafe { self.memory.upload(self.watch_words()? + stop_offset(ticket), &ticket.to_ne_bytes()) }
     }
 
     fn read_report(&self) -> Result<u64> {
