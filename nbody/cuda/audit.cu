@@ -12,13 +12,15 @@ constexpr float SHARE = 0.02f;
 constexpr float SOFTENING_SHARE = 0.2f;
 // Deep enough that every round tests 32 cells.
 constexpr u32 STACK = 2560;
+constexpr u32 ROUNDS_PER_WATCH = 256;
 
 // Launch: blocks of THREADS, with a warp for each of `count` samples.
-// Writes: each one's error. It includes an estimate of the rounding that this walk shares with the result.
-template <class T, int P, Law LAW>
+// Writes: each one's error, unless it is stopped. It includes an estimate of the rounding that this walk shares with
+// the result.
+template <class T, int P, Law LAW, bool PILES>
 __global__ void __launch_bounds__(THREADS)
     audit(Cells<T> sources, Cloud<T> targets, const Total<T>* __restrict__ totals, T softening2, T tolerance, u32 count,
-          Sample* samples) {
+          Sample* samples, Watch watch) {
     __shared__ u32 stacks[WARPS][STACK];
     u32 sample = thread_in_grid() / WARP_SIZE, lane = lane_index();
     if (sample >= count) return;
@@ -33,30 +35,35 @@ __global__ void __launch_bounds__(THREADS)
         pulls2 += square(acceleration * per_allowed);
     };
 
-    CellStack<STACK> stack = {stacks[warp_in_block()], 1};
+    CellStack<STACK, PILES> stack = {stacks[warp_in_block()], 1};
     if (lane == 0) stack.entries[0] = 0;
     __syncwarp();
     // Each round decides at least one source, and none comes up twice.
-    while (stack.top > 0) {
+    for (u32 round = 0; stack.top > 0; round++) {
+        if (round % ROUNDS_PER_WATCH == 0 && watch.warp_is_stopped()) return;
         u32 taken = min(min(stack.may_open(), WARP_SIZE), stack.top);
         stack.top -= taken;
         u32 source = lane < taken ? stack.entries[stack.top + lane] : 0;
         Body<T> center = load_record(sources.centers + source);
         Shape<T> shape = load_record(sources.shapes + source);
-        auto between = Between<LAW, T>::of({own, own}, softenings_of<LAW>(sources, source, softening2));
+        Softenings<T> softenings = softenings_of<LAW>(sources, source, softening2), of_target = Softenings<T>::all(own);
         Vec3<T> d = position - center.position;
-        T r2 = square(d), inverse = quick_rsqrt(r2 + between.series2), clear = shape.radius + between.support;
-        bool is_far = shape.radius * shape.radius < ANGLE * ANGLE * r2 && clear * clear <= r2 && is_in_range(inverse) &&
-                      between.error(inverse) <= SOFTENING_SHARE * tolerance &&
-                      center.mass * inverse * inverse * power<P>(shape.spread * inverse) <= allowed;
-        bool is_near = lane < taken && !is_far;
+        T r2 = square(d);
+        auto softened = SoftenedError<T>::template of<LAW, true>(of_target, softenings, r2, shape.radius, shape.spread,
+                                                                 shape.spread);
+        T inverse = softened.inverse, error = power<P>(shape.spread * inverse) + softened.knots;
+        bool is_far = shape.radius * shape.radius < ANGLE * ANGLE * r2 && softened.fits_range &&
+                      softened.blur <= SOFTENING_SHARE * tolerance &&
+                      center.mass * inverse * inverse * error <= allowed;
+        // A pile at the target's own place does not pull it.
+        bool is_near = lane < taken && !is_far && !(PILES && shape.radius == 0 && r2 == 0);
         Cell leaf = is_near && !shape.children ? load_record(sources.cells + source) : Cell{};
         stack.push_children(is_near && shape.children, shape);
 
         if (lane < taken && is_far) {
             auto moments = Series<T, P - 1>::load(sources.moments + source, sources.cell_count);
             Series<T, 1> field = {};
-            add_field<P>(field, moments, d - moments.first_order(), between.series2);
+            add_field<P, LAW>(field, moments, d - moments.first_order(), pair2<LAW>(own, softenings.mean));
             add(field.first_order());
         }
         if (!warp_any(leaf.count > 0)) continue;

@@ -3,7 +3,7 @@
 // It is the octree without its empty nodes, and with small sibling leaves joined, so that most leaves fill over half
 // the bucket. The root is cell 0, levels follow each other, and siblings are adjacent. Cells with children also have an
 // inner index, in the same order. A leaf's particles are cut into groups of at most 32, which makes one group unless
-// they all but coincide.
+// they all but coincide. Below the octree's levels may lie those that divide its piles: see piles.rs.
 #pragma once
 #include "nearkin/law.cuh"
 #include "nearkin/series.cuh"
@@ -11,7 +11,7 @@
 namespace nearkin {
 
 // Mirrors gpu/tuning.rs.
-constexpr u32 THREADS = 128, MAX_DEPTH = 21;
+constexpr u32 THREADS = 128, OCTREE_DEPTH = 21, MAX_DEPTH = 31;
 constexpr u32 WARPS = THREADS / WARP_SIZE;
 constexpr u32 NONE = ~0u;
 
@@ -42,8 +42,15 @@ struct alignas(16) Extent {
 };
 
 template <class T>
-struct alignas(2 * sizeof(T)) Softenings {
-    T least, largest;  // as law.cuh stores them
+struct alignas(16) Softenings {
+    T least, largest, mean;  // as law.cuh stores them; the mean is by mass
+    T unused;
+
+    __device__ static Softenings all(T softening) { return {softening, softening, softening, 0}; }
+};
+
+struct alignas(8) Ids {
+    u32 least, largest;
 };
 
 template <class T>
@@ -58,6 +65,7 @@ struct Cells {
     Shape<T>* shapes;
     Extent<T>* extents;
     Softenings<T>* softenings;  // null where one length serves all
+    Ids* ids;                   // null unless the sources have piles
     Quad<T>* moments;           // planes of `cell_count`
     u32* skips;                 // the next cell depth-first that is not below this one, or NONE
     u32* weakest;               // the bits of a float: the least acceleration expected in the cell

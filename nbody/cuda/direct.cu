@@ -11,6 +11,14 @@ constexpr u32 THREADS = 128;
 // The turns of the symmetric loop to unroll, and its blocks to fit on a multiprocessor.
 constexpr int SYMMETRIC_UNROLL = 8, SYMMETRIC_BLOCKS = 4;
 
+// A block of a one-sided sum asks whether it should stop once for this many sources.
+constexpr u32 SOURCES_PER_WATCH = 256 * THREADS;
+
+// Blocks start roughly in order, and all have about the same work.
+__device__ inline void report_blocks(Watch watch) {
+    if (threadIdx.x == 0 && blockIdx.x % 64 == 0) watch.report(blockIdx.x, gridDim.x);
+}
+
 template <class W>
 struct Partials {
     W* planes;  // by part, then component, then target
@@ -58,10 +66,10 @@ __device__ inline Particle<W> load_or_pad(const Cloud<T>& cloud, u64 place, W fo
 // A tile meets itself and the half of the other tiles that follow it, around the end, so all have the same work.
 //
 // Launch:   blocks of THREADS; `slices` warps for each tile, which take `strips_per_slice` strips each.
-// Requires: one part of zeros in `out`.
+// Requires: one part of zeros in `out`. After a stop it is unfinished.
 template <class T, Law LAW, int HELD, bool ACCELERATION, bool POTENTIAL>
 __global__ void __launch_bounds__(THREADS, SYMMETRIC_BLOCKS)
-    symmetric(Cloud<T> cloud, T softening2, u32 slices, u32 strips_per_slice, Partials<T> out) {
+    symmetric(Cloud<T> cloud, T softening2, u32 slices, u32 strips_per_slice, Partials<T> out, Watch watch) {
     // Each strip is stored twice in a row, so that a rotation is an offset.
     __shared__ Body<T> bodies_of_warps[THREADS / WARP_SIZE][2 * WARP_SIZE];
     __shared__ T softenings_of_warps[THREADS / WARP_SIZE][2 * WARP_SIZE];
@@ -73,7 +81,8 @@ __global__ void __launch_bounds__(THREADS, SYMMETRIC_BLOCKS)
     u32 tile = warp % tiles, slice = warp / tiles;
     u32 tiles_met = (tiles + 1) / 2 + (tiles % 2 == 0 && tile < tiles / 2);
     u32 begin = slice * strips_per_slice, end = min(begin + strips_per_slice, tiles_met * HELD);
-    if (slice >= slices || begin >= end) return;
+    report_blocks(watch);
+    if (slice >= slices || begin >= end || watch.warp_is_stopped()) return;
     auto place_in = [&](u32 strip) { return (tile * HELD + strip) % (tiles * HELD) * WARP_SIZE + lane_index(); };
 
     Particle<T> held[HELD];
@@ -132,7 +141,7 @@ __global__ void __launch_bounds__(THREADS, SYMMETRIC_BLOCKS)
 // Requires: the sources' ids ascend. If out.targets is less than the cloud's count, the targets are a sample.
 template <class T, class W, Law LAW, int HELD, bool ACCELERATION, bool POTENTIAL>
 __global__ void __launch_bounds__(THREADS)
-    one_sided(Cloud<T> sources, Cloud<T> targets, W softening2, u32 tiles_per_part, Partials<W> out) {
+    one_sided(Cloud<T> sources, Cloud<T> targets, W softening2, u32 tiles_per_part, Partials<W> out, Watch watch) {
     __shared__ Body<W> bodies[THREADS];
     __shared__ W softenings[THREADS];
     __shared__ u32 ids[THREADS];
@@ -148,8 +157,10 @@ __global__ void __launch_bounds__(THREADS)
         held_ids[k] = targets.ids[place];
     }
 
+    report_blocks(watch);
     u64 begin = u64(part) * tiles_per_part * THREADS, end = min(begin + u64(tiles_per_part) * THREADS, sources.count);
     for (u64 first = begin; first < end; first += THREADS) {
+        if ((first - begin) % SOURCES_PER_WATCH == 0 && watch.block_is_stopped()) break;
         Particle<W> loaded = load_or_pad<LAW>(sources, first + threadIdx.x, softening2);
         u32 id = sources.ids[min(first + threadIdx.x, end - 1)], filled = min(end - first, u64(THREADS));
         __syncthreads();

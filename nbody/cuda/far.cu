@@ -21,8 +21,8 @@ __device__ inline void add_far_sources(Series<T, P>& local, const Cells<T>& sour
         if (k + TEAM < count) next = list[k + TEAM];
         auto moments = Series<T, P - 1>::load(sources.moments + source, sources.cell_count);
         Vec3<T> d = middle - load_record(sources.centers + source).position - moments.first_order();
-        add_field<P>(local, moments, d,
-                     Between<LAW, T>::of(own, softenings_of<LAW>(sources, source, softening2)).series2);
+        add_field<P, LAW>(local, moments, d,
+                          series_softening2<LAW>(own, softenings_of<LAW>(sources, source, softening2)));
     }
 #pragma unroll
     for (int term = 0; term < terms(P); term++) local.c[term] = team_reduce<TEAM>(local.c[term], Sum{});

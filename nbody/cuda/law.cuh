@@ -40,6 +40,37 @@ __device__ __noinline__ Pull<T> inside_spline(T r2, T support2) {
     return {depth * inverse, strength * inverse * inverse * inverse};
 }
 
+// The spline's first COUNT derivatives by r^2, from the zeroth on, each over that of Newton's law.
+template <int COUNT, class T>
+struct SplineFactors {
+    T of[COUNT];
+
+    // The spline is flat at its center, so a squared distance of this share of the support's may stand for any less.
+    static constexpr T FLAT2 = sizeof(T) == 4 ? 0x1p-24 : 0x1p-53;
+
+    // At `u` of the support, under one. A term in u^k gets the factor k - 2 n from derivative n, and Newton's law is
+    // that in u^-1.
+    __device__ explicit SplineFactors(T u) {
+        constexpr double INNER[6] = {2.8, 0, -16.0 / 3, 0, 9.6, -6.4},
+                         OUTER[6] = {3.2, 0, -32.0 / 3, 16, -9.6, 32.0 / 15};
+        bool is_inner = u < T(0.5);
+#pragma unroll
+        for (int n = 0; n < COUNT; n++) of[n] = is_inner ? 0 : T(-1.0 / 15);
+        T raised = 1;
+#pragma unroll
+        for (int k = 0; k < 6; k++) {
+            raised *= u;
+            T term = raised * (is_inner ? T(INNER[k]) : T(OUTER[k]));
+            double weight = k == 1 ? 0 : 1;
+#pragma unroll
+            for (int n = 0; n < COUNT; n++) {
+                if (weight != 0) of[n] += T(weight) * term;
+                weight *= (2.0 * n - k) / (2 * n + 1);
+            }
+        }
+    }
+};
+
 // The pull across `d`, between particles with these stored softenings. Under PLUMMER only the first is read.
 template <Law LAW, class T>
 __device__ inline Pull<T> unit_pull(Vec3<T> d, T softening, T other_softening) {

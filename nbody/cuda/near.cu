@@ -12,35 +12,48 @@ constexpr u32 SLICES = 4, WIDTH = WARP_SIZE / SLICES;
 constexpr u32 TILE = 256, UNROLL = 4;
 // The blocks to fit on a multiprocessor: in float32 under one softening, and otherwise.
 constexpr u32 RESIDENT_BLOCKS = 7, RESIDENT_WIDE_BLOCKS = 3;
+// A warp asks whether it should stop once for this many entries of its list.
+constexpr u32 ENTRIES_PER_WATCH = 1024;
 static_assert(WARP_SIZE % (SLICES * UNROLL) == 0, "a tile is padded to whole warps");
 
 // A cell's mass and second moments S, ready to act on a particle.
 template <class T>
 struct alignas(16) Quadrupole {
     Body<T> center;
-    Vec3<T> lost;  // by rounding the center
-    T softening2;
+    Vec3<T> lost;      // by rounding the center
+    T softening;       // the mean, as law.cuh stores it
     Vec3<T> diagonal;  // of 3 S
     T half_trace;      // of -S
     Vec3<T> mixed;     // xy, xz and yz of 3 S
     T unused;
 
-    __device__ static Quadrupole of(const Cells<T>& sources, u32 cell, T softening2) {
+    __device__ static Quadrupole of(const Cells<T>& sources, u32 cell, T softening) {
         auto m = Series<T, 2>::load(sources.moments + cell, sources.cell_count);
         Vec3<T> diagonal = {m(2, 0, 0), m(0, 2, 0), m(0, 0, 2)}, mixed = {m(1, 1, 0), m(1, 0, 1), m(0, 1, 1)};
-        return {load_record(sources.centers + cell),     m.first_order(), softening2, diagonal * T(6),
+        return {load_record(sources.centers + cell),     m.first_order(), softening, diagonal * T(6),
                 -(diagonal.x + diagonal.y + diagonal.z), mixed * T(3),    0};
     }
 
-    __device__ void act_on(Vec3<T> position, Total<T>& total) const {
+    template <Law LAW>
+    __device__ void act_on(Vec3<T> position, T own_softening, Total<T>& total) const {
+        using Factors = SplineFactors<4, T>;
         Vec3<T> d = center.position - position + lost;
-        T inverse = quick_rsqrt(square(d, softening2)), inverse2 = inverse * inverse;
+        T softening2 = pair2<LAW>(softening, own_softening);
+        T r2 = IS_SPLINE<LAW> ? fmax(square(d), Factors::FLAT2 * softening2) : square(d, softening2);
+        T inverse = quick_rsqrt(r2), inverse2 = inverse * inverse;
         Vec3<T> u = d * inverse;
         Vec3<T> v = {dot(Vec3<T>{diagonal.x, mixed.x, mixed.y}, u), dot(Vec3<T>{mixed.x, diagonal.y, mixed.z}, u),
                      dot(Vec3<T>{mixed.y, mixed.z, diagonal.z}, u)};
-        T w = dot(u, v), along_u = inverse2 * (center.mass + inverse2 * (T(2.5) * w + 3 * half_trace));
-        total.acceleration = total.acceleration + u * along_u + v * (-inverse2 * inverse2);
-        total.depth += inverse * (center.mass + inverse2 * (T(0.5) * w + half_trace));
+        T w = dot(u, v);
+        // For the factors by which the kernel's derivatives differ from Newton's.
+        auto add = [&](T zeroth, T first, T second, T third) {
+            T along_u = first * center.mass + inverse2 * (T(2.5) * third * w + 3 * second * half_trace);
+            total.acceleration = total.acceleration + (u * along_u - v * (second * inverse2)) * inverse2;
+            total.depth += inverse * (zeroth * center.mass + inverse2 * (T(0.5) * second * w + first * half_trace));
+        };
+        if (!IS_SPLINE<LAW> || r2 >= softening2) return add(1, 1, 1, 1);
+        Factors factors(r2 * inverse * quick_rsqrt(softening2));
+        add(factors.of[0], factors.of[1], factors.of[2], factors.of[3]);
     }
 };
 
@@ -110,7 +123,7 @@ struct Held {
             Quadrupole<T> source = tile.quadrupoles[j];
 #pragma unroll
             for (u32 k = 0; k < SLICES; k++)
-                if (k < count) source.act_on(positions[k], totals[k]);
+                if (k < count) source.template act_on<LAW>(positions[k], softenings[k], totals[k]);
         }
     }
 
@@ -130,14 +143,17 @@ struct Held {
 
 // Launch:   blocks of THREADS, with a warp for each group of the batch.
 // Requires: `totals` holds the far field.
-// Writes:   the whole field at each of their particles, to `totals` and to `out`.
+// Writes:   the whole field at each of their particles, to `totals` and to `out`, unless it is stopped.
 template <class T, Law LAW>
 __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == PLUMMER ? RESIDENT_BLOCKS : RESIDENT_WIDE_BLOCKS)
-    near_groups(Cells<T> sources, Cells<T> targets, T softening2, Lists lists, Total<T>* totals, Output<T> out) {
+    near_groups(Cells<T> sources, Cells<T> targets, T softening2, Lists lists, Total<T>* totals, Output<T> out,
+                Watch watch) {
     __shared__ Tile<T, LAW> tiles[WARPS];
     Tile<T, LAW>& tile = tiles[warp_in_block()];
     u64 index = thread_in_grid() / WARP_SIZE;
     if (index >= lists.group_count) return;
+    if (watch.warp_is_stopped()) return;
+    if (thread_in_grid() % (256 * WARP_SIZE) == 0) watch.report(lists.first_group + index, targets.group_count);
     Group group = targets.groups[lists.first_group + index];
     Row row = load_record(lists.of_groups + index);
     const u32* list = lists.pool + row.start + row.far;
@@ -151,15 +167,15 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == PLUMMER ? RE
     }
 
     for (u32 done = 0; done < row.rest; done += WARP_SIZE) {
+        if (done % ENTRIES_PER_WATCH == ENTRIES_PER_WATCH - WARP_SIZE && watch.warp_is_stopped()) return;
         bool is_live = done + lane < row.rest;
         u32 entry = is_live ? __ldg(list + done + lane) : 0, source = entry & CELL_BITS;
         Cell leaf = is_live && !(entry & AS_QUADRUPOLE) ? load_record(sources.cells + source) : Cell{};
 
         if (u32 whole = warp_ballot(entry & AS_QUADRUPOLE)) {
             if (entry & AS_QUADRUPOLE) {
-                auto between = Between<LAW, T>::of(softenings_of<LAW>(targets, group.cell, softening2),
-                                                   softenings_of<LAW>(sources, source, softening2));
-                tile.quadrupoles[__popc(whole & lanes_below())] = Quadrupole<T>::of(sources, source, between.series2);
+                T softening = softenings_of<LAW>(sources, source, softening2).mean;
+                tile.quadrupoles[__popc(whole & lanes_below())] = Quadrupole<T>::of(sources, source, softening);
             }
             __syncwarp();
             held.add_quadrupoles(tile, __popc(whole));

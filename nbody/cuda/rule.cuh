@@ -4,38 +4,87 @@
 
 namespace nearkin {
 
-// The softening between two cells, as a series sees it.
-template <Law LAW, class T>
-struct Between {
-    T series2;  // the squared Plummer length to expand with
-    T doubt2;   // how far that of any pair may be from it
-    T support;  // a series needs this much room between the particles
-
-    __device__ static Between of(Softenings<T> a, Softenings<T> b) {
-        T least2 = pair2<LAW>(a.least, b.least), largest2 = pair2<LAW>(a.largest, b.largest);
-        if (LAW == PLUMMER) return {least2, 0, 0};
-        if (IS_SPLINE<LAW>) return {0, 0, sqrt(largest2)};
-        return {(least2 + largest2) / 2, (largest2 - least2) / 2, 0};
-    }
-
-    // The relative error in a pull that the doubt can cause, at the inverse of this softened distance.
-    __device__ T error(T inverse) const { return LAW != PLUMMER ? T(1.5) * doubt2 * inverse * inverse : 0; }
-};
+// A spline is as deep as Plummer's law with this share of its squared length.
+constexpr float PLUMMER_PER_SPLINE2 = 1 / (2.8f * 2.8f);
+// The weight of the error that a series makes where the pieces of the spline meet.
+constexpr float KNOT_WEIGHT = 2;
+// A target at the end of its cell's range takes the same error from every source, so that counts this many times.
+constexpr float TARGET_BLUR_WEIGHT = 3;
 
 template <Law LAW, class T>
 __device__ inline Softenings<T> softenings_of(const Cells<T>& tree, u32 cell, T for_all) {
-    return LAW == PLUMMER ? Softenings<T>{for_all, for_all} : tree.softenings[cell];
+    return LAW == PLUMMER ? Softenings<T>::all(for_all) : load_record(tree.softenings + cell);
 }
 
-// Whether the high powers of a series stay in range at the inverse of this distance. See frame.rs.
-__device__ inline bool is_in_range(float inverse) { return inverse <= 0x1p18f; }
-__device__ inline bool is_in_range(double inverse) { return inverse <= 0x1p100; }
+// The squared length that a series between them is for: the source's mean, with the middle of the targets' range.
+template <Law LAW, class T>
+__device__ inline T series_softening2(Softenings<T> targets, Softenings<T> source) {
+    if (LAW == PLUMMER) return targets.least;
+    return T(0.5) * (pair2<LAW>(targets.least, source.mean) + pair2<LAW>(targets.largest, source.mean));
+}
+
+// Whether the high powers of a series stay in range at this squared distance. See frame.rs.
+__device__ inline bool is_in_range(float r2) { return r2 >= 0x1p-36f; }
+__device__ inline bool is_in_range(double r2) { return r2 >= 0x1p-200; }
+
+// What the softening does to the error of a series. Errors are relative to the source's mass times `inverse` squared.
+template <class T>
+struct SoftenedError {
+    T inverse;  // of the softened distance
+    T blur;     // from the ranges of softening
+    T core;     // the share of the squared distance that is softening
+    T knots;    // within a spline's support, whose potential has a jump in its fifth derivative
+    bool fits_range;
+
+    // At the squared distance r2, for offsets of at most `radius` and typically `size`, of which the source's share is
+    // `spread`. With AT_EACH, each target has a series for its own softening.
+    template <Law LAW, bool AT_EACH>
+    __device__ static SoftenedError of(Softenings<T> targets, Softenings<T> source, T r2, T radius, T size, T spread) {
+        T least2 = pair2<LAW>(targets.least, source.least);
+        SoftenedError error = {quick_rsqrt(IS_SPLINE<LAW> ? r2 : r2 + least2), 0, 0, 0,
+                               is_in_range(IS_SPLINE<LAW> ? r2 : r2 + least2)};
+        if (LAW == PLUMMER) return error;
+        T per_length = error.inverse;
+        if (IS_SPLINE<LAW>) {
+            T clear = radius + sqrt(pair2<LAW>(targets.largest, source.largest));
+            if (clear * clear <= r2) return error;
+            T softened2 = fmax(r2, PLUMMER_PER_SPLINE2 * least2);
+            per_length = quick_rsqrt(least2), error.inverse = quick_rsqrt(softened2);
+            error.knots = KNOT_WEIGHT * power<4>(size * per_length) * (softened2 * per_length * per_length);
+            error.fits_range = is_in_range(fmax(r2, SplineFactors<1, T>::FLAT2 * least2));
+        }
+        // The change in a pull from the middle of a range to either end.
+        auto change = [&](T from2, T to2) {
+            return from2 < to2 ? T(0.75) * (to2 - from2) * per_length * per_length : 0;
+        };
+        T own = IS_MEAN<LAW> ? targets.largest : targets.least;
+        error.blur = change(pair2<LAW>(own, source.least), pair2<LAW>(own, source.largest));
+        // Where a pair's length is smooth in the source's, the mean leaves only an error of second order.
+        if (IS_MEAN<LAW> || targets.largest <= source.least)
+            error.blur *= fmin(2 * (error.blur + spread * per_length), T(1));
+        if (!AT_EACH)
+            error.blur += TARGET_BLUR_WEIGHT *
+                          change(pair2<LAW>(targets.least, source.mean), pair2<LAW>(targets.largest, source.mean));
+        error.core = fmin(least2 * per_length * per_length, T(1));
+        return error;
+    }
+};
+
+// Whether a source is a part of a pile, and holds none of some targets. Then it may act on them at any distance.
+template <class T>
+__device__ inline bool is_other_part_of_pile(const Cells<T>& sources, u32 source, Shape<T> shape,
+                                             Softenings<T> of_source, Ids targets, Softenings<T> of_targets) {
+    if (shape.radius > 0) return false;
+    Ids ids = sources.ids[source];
+    return targets.largest < ids.least || ids.largest < targets.least || of_targets.largest < of_source.least ||
+           of_source.largest < of_targets.least;
+}
 
 // A warp's depth-first stack of cells. It cannot overflow: as it fills, fewer cells leave it each round, down to one,
 // and opening one at a time adds at most 7 for each level.
-template <u32 CAPACITY>
+template <u32 CAPACITY, bool PILES>
 struct CellStack {
-    static constexpr u32 RESERVE = 7 * (MAX_DEPTH + 1);
+    static constexpr u32 RESERVE = 7 * ((PILES ? MAX_DEPTH : OCTREE_DEPTH) + 1);
     u32* entries;
     u32 top;
 

@@ -18,7 +18,8 @@ struct Input {
 template <class T>
 struct Survey {
     Vec3<T> lo, hi;
-    T largest_mass, largest_softening;
+    T largest_mass, largest_softening, least_softening;
+    T finest_mass, finest_softening, finest_coordinate;
     u64 sources, particle_fault, target_fault;
 };
 
@@ -30,6 +31,10 @@ struct Join {
                 box.hi,
                 fmax(a.largest_mass, b.largest_mass),
                 fmax(a.largest_softening, b.largest_softening),
+                fmin(a.least_softening, b.least_softening),
+                fmin(a.finest_mass, b.finest_mass),
+                fmin(a.finest_softening, b.finest_softening),
+                fmin(a.finest_coordinate, b.finest_coordinate),
                 a.sources + b.sources,
                 min(a.particle_fault, b.particle_fault),
                 min(a.target_fault, b.target_fault)};
@@ -44,8 +49,15 @@ __device__ inline Vec3<T> position_of(const StridedPositions<T>& positions, u64 
     return {__ldg(positions.axes[0] + at), __ldg(positions.axes[1] + at), __ldg(positions.axes[2] + at)};
 }
 
+// The less of two sizes, where a new one of zero does not count.
 template <class T>
-__device__ inline void enclose(Box<T>& box, Vec3<T> position, u64 i, u64& fault) {
+__device__ inline T finer(T finest, T size) {
+    return size > 0 ? fmin(finest, size) : finest;
+}
+
+template <class T>
+__device__ inline void enclose(Box<T>& box, T& finest, Vec3<T> position, u64 i, u64& fault) {
+    finest = finer(finer(finer(finest, fabs(position.x)), fabs(position.y)), fabs(position.z));
     box = box.joined({position, position});
     if (dot(position, Vec3<T>{}) == 0) return;
     note_fault(fault, isnan(position.x) || isnan(position.y) || isnan(position.z) ? 0 : 1, i);
@@ -65,31 +77,31 @@ template <class T>
 __global__ void survey(Input<T> input, Survey<double>* of_blocks) {
     __shared__ BlockScratch<Survey<T>> scratch;
     Box<T> box = Box<T>::empty();
-    Survey<T> found = {{}, {}, 0, 0, 0, NO_FAULT, NO_FAULT};
+    Survey<T> found = {{}, {}, 0, 0, infinity<T>(), infinity<T>(), infinity<T>(), infinity<T>(), 0, NO_FAULT, NO_FAULT};
 #pragma unroll 4
     for (u64 i = thread_in_grid(); i < input.positions.count; i += threads_in_grid()) {
         T mass = __ldg(input.masses + i), softening = input.softenings ? __ldg(input.softenings + i) : 0;
-        enclose(box, position_of(input.positions, i), i, found.particle_fault);
+        enclose(box, found.finest_coordinate, position_of(input.positions, i), i, found.particle_fault);
         found.largest_mass = fmax(found.largest_mass, checked_amount(mass, BAD_MASS, i, found.particle_fault));
         found.largest_softening =
             fmax(found.largest_softening, checked_amount(softening, BAD_SOFTENING, i, found.particle_fault));
+        found.least_softening = fmin(found.least_softening, softening);
+        found.finest_mass = finer(found.finest_mass, mass);
+        found.finest_softening = finer(found.finest_softening, softening);
         found.sources += mass > 0;
     }
     for (u64 i = thread_in_grid(); i < input.points.count; i += threads_in_grid())
-        enclose(box, position_of(input.points, i), i, found.target_fault);
+        enclose(box, found.finest_coordinate, position_of(input.points, i), i, found.target_fault);
     for (u64 k = thread_in_grid(); k < input.index_count; k += threads_in_grid())
         if (input.indices[k] >= input.positions.count) note_fault(found.target_fault, NO_SUCH_PARTICLE, k);
 
     found.lo = box.lo, found.hi = box.hi;
     found = block_reduce(found, Join{}, scratch);
     if (threadIdx.x > 0) return;
-    of_blocks[blockIdx.x] = {convert<double>(found.lo),
-                             convert<double>(found.hi),
-                             found.largest_mass,
-                             found.largest_softening,
-                             found.sources,
-                             found.particle_fault,
-                             found.target_fault};
+    of_blocks[blockIdx.x] = {convert<double>(found.lo), convert<double>(found.hi), found.largest_mass,
+                             found.largest_softening,   found.least_softening,     found.finest_mass,
+                             found.finest_softening,    found.finest_coordinate,   found.sources,
+                             found.particle_fault,      found.target_fault};
 }
 
 // Launch: a thread for each particle.
@@ -126,5 +138,25 @@ __global__ void stage(Input<T> input, Frame frame, Members<T> members, Body<T>* 
     if (!softenings) return;
     double softening = input.softenings && !members.are_points ? input.softenings[i] * frame.length_scale : 0;
     double stored = input.takes_means ? 0.5 * softening : softening * softening;
-    softenings[place] = T(members.are_points || input.softenings ? stored : frame.softening2);
+    T rounded = T(members.are_points || input.softenings ? stored : frame.softening2);
+    softenings[place] = rounded >= (sizeof(T) == 4 ? 0x1p-126 : 0x1p-1022) ? rounded : 0;
+}
+
+// Mirrors classes.rs. They ascend, and end in at least one infinity.
+struct Edges {
+    static constexpr u32 COUNT = 64;
+    double values[COUNT];
+};
+
+// Launch: a thread for each of `count` softenings.
+// Writes: the number of edges below each.
+template <class T>
+__global__ void classify(const T* __restrict__ softenings, u64 count, const __grid_constant__ Edges edges,
+                         u32* classes) {
+    u64 i = thread_in_grid();
+    if (i >= count) return;
+    u32 below = 0;
+    for (u32 step = Edges::COUNT / 2; step > 0; step /= 2)
+        below += edges.values[below + step - 1] < softenings[i] ? step : 0;
+    classes[i] = below;
 }

@@ -1,12 +1,14 @@
-// Cartesian Taylor series of the softened kernel 1 / sqrt(r^2 + softening^2). The tensors keep their traces, since
-// that kernel is not harmonic. Every loop unrolls, so that a series lives in registers.
+// Cartesian Taylor series of the softened kernel, Plummer's or the spline. The tensors keep their traces, since
+// neither is harmonic. Every loop unrolls, so that a series lives in registers.
 //
 // With k = (x, y, z), and D[k] the kernel's k-th derivative:
-//     moments about c:  M[k] = sum of m (c - position)^k / k!, for orders below P; at the center of mass order 1 is
-//     zero local series:     L[n] = sum of M[k] D[n + k], for |n| + |k| <= P at offset v:      the depth is the sum of
-//     L[n] v^n / n!, and the acceleration is its gradient
+//     moments about c:  M[k] = sum of m (c - position)^k / k!, for orders below P; at the center of mass order 1 is 0.
+//
+//     local series:     L[n] = sum of M[k] D[n + k], for |n| + |k| <= P.
+//
+//     at offset v:      the depth is the sum of L[n] v^n / n!, and the acceleration is its gradient.
 #pragma once
-#include "nearkin/scene.cuh"
+#include "nearkin/law.cuh"
 
 namespace nearkin {
 
@@ -232,14 +234,21 @@ __host__ __device__ constexpr auto field_steps() {
 
 // Adds the field of `moments` at `d` from their center of mass, to a local series of order OUT.
 // The derivatives are built on d / distance, so that no power beyond distance^-(P + 1) appears.
-template <int P, class T, int OUT>
+template <int P, Law LAW, class T, int OUT>
 __device__ inline void add_field(Series<T, OUT>& local, const Series<T, P - 1>& moments, Vec3<T> d, T softening2) {
-    T inverse = quick_rsqrt(square(d, softening2));
+    using Factors = SplineFactors<P + 1, T>;
+    T r2 = IS_SPLINE<LAW> ? fmax(square(d), Factors::FLAT2 * softening2) : square(d, softening2),
+      inverse = quick_rsqrt(r2);
     Vec3<T> unit = d * inverse;
     T table[P * terms(P) + 1];
     table[0] = inverse;
 #pragma unroll
     for (int row = 0; row < P; row++) table[(row + 1) * terms(P)] = table[row * terms(P)] * (-(2 * row + 1) * inverse);
+    if (IS_SPLINE<LAW> && r2 < softening2) {
+        Factors factors(r2 * inverse * quick_rsqrt(softening2));
+#pragma unroll
+        for (int row = 0; row <= P; row++) table[row * terms(P)] *= factors.of[row];
+    }
     for_each_step<derivative_steps<P>>([&](int to, int from, int with, int axis, int power) {
         T value = unit[axis] * table[from];
         table[to] = power > 1 ? value + (power - 1) * inverse * table[with] : value;

@@ -22,7 +22,27 @@ struct Parts {
     }
 
     __device__ Softenings<T> softenings(u32 i) const {
-        return LEAF ? Softenings<T>{tree.cloud.softenings[i], tree.cloud.softenings[i]} : tree.softenings[i];
+        return LEAF ? Softenings<T>::all(tree.cloud.softenings[i]) : tree.softenings[i];
+    }
+
+    __device__ Ids ids(u32 i) const { return LEAF ? Ids{tree.cloud.ids[i], tree.cloud.ids[i]} : tree.ids[i]; }
+
+    // Over the team, whose parts have this mass together. All 32 lanes must call these two.
+    __device__ Softenings<T> all_softenings(T mass) const {
+        T least = infinity<T>(), largest = 0, mean = 0;
+        for (u32 i = first(); i < end; i += TEAM) {
+            Softenings<T> own = softenings(i);
+            least = fmin(least, own.least), largest = fmax(largest, own.largest), mean += body(i).mass * own.mean;
+        }
+        least = team_reduce<TEAM>(least, Min{}), largest = team_reduce<TEAM>(largest, Max{});
+        return {least, largest, fmin(fmax(team_reduce<TEAM>(mean, Sum{}) / mass, least), largest), 0};
+    }
+
+    __device__ Ids all_ids() const {
+        u32 least = NOBODY, largest = 0;
+        for (u32 i = first(); i < end; i += TEAM)
+            least = min(least, ids(i).least), largest = max(largest, ids(i).largest);
+        return {team_reduce<TEAM>(least, Min{}), team_reduce<TEAM>(largest, Max{})};
     }
 
     // From `origin` to the exact center of mass.
@@ -66,17 +86,23 @@ __device__ inline void summarize(const Cells<T>& tree, u32 index) {
     // The box, and the center of mass with what rounding it loses.
     Vec3<T> anchor = index == NONE ? Vec3<T>{} : parts.body(begin).position, moment = {};
     Box<T> box = Box<T>::empty();
-    T mass = 0, least = infinity<T>(), largest = 0;
+    T mass = 0;
     for (u32 i = parts.first(); i < parts.end; i += TEAM) {
         Extent<T> extent = parts.extent(i);
         box = box.joined({extent.middle - extent.half, extent.middle + extent.half});
         mass += parts.body(i).mass, moment = moment + parts.offset(i, anchor) * parts.body(i).mass;
-        if (!tree.softenings) continue;
-        least = fmin(least, parts.softenings(i).least), largest = fmax(largest, parts.softenings(i).largest);
     }
     box = team_reduce<TEAM>(box, JoinBoxes{});
     mass = team_reduce<TEAM>(mass, Sum{}), moment = team_reduce<TEAM>(moment, Sum{});
-    if (tree.softenings) least = team_reduce<TEAM>(least, Min{}), largest = team_reduce<TEAM>(largest, Max{});
+    bool writes = index != NONE && threadIdx.x % TEAM == 0;
+    if (tree.softenings) {
+        Softenings<T> softenings = parts.all_softenings(mass);
+        if (writes) tree.softenings[index] = softenings;
+    }
+    if (tree.ids) {
+        Ids ids = parts.all_ids();
+        if (writes) tree.ids[index] = ids;
+    }
     Vec3<T> to_center = mass > 0 ? Vec3<T>{moment.x / mass, moment.y / mass, moment.z / mass} : Vec3<T>{};
     Vec3<T> center = anchor + to_center, lost = to_center - (center - anchor), middle = (box.lo + box.hi) * T(0.5);
     Vec3<T> half = farthest(box, middle);
@@ -109,12 +135,11 @@ __device__ inline void summarize(const Cells<T>& tree, u32 index) {
     reach = fmin(team_reduce<TEAM>(reach, Max{}), sqrt(square(half)));
     spread = team_reduce<TEAM>(spread, Sum{});
 
-    if (index == NONE || threadIdx.x % TEAM > 0) return;
+    if (!writes) return;
     spread = mass > 0 ? corner * powf(float(spread / mass), 1.0f / P) : 0;
     tree.centers[index] = {center, mass};
     tree.shapes[index] = {radius, spread, LEAF ? cell.count : cell.first_child, cell.children};
     tree.extents[index] = {middle, reach, half, 0};
-    if (tree.softenings) tree.softenings[index] = {least, largest};
     moments.store(tree.moments + index, tree.cell_count);
     tree.skips[index] = next_outside(tree, index);
     tree.weakest[index] = __float_as_uint(infinity<float>());

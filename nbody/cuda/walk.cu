@@ -11,6 +11,8 @@ constexpr u32 STAGED = 640;
 // An inner cell has more sources to open, and goes faster with a deeper stack.
 template <bool LEAF>
 constexpr u32 STACK = LEAF ? 448 : 1024;
+// Where the softening is most of the distance, the errors from its range all add up, and count this many times more.
+constexpr float CORE_WEIGHT = 5;
 // On the stack: this source may not enter the series.
 constexpr u32 BARRED = 1u << 31;
 
@@ -19,7 +21,8 @@ constexpr u32 BARRED = 1u << 31;
 //     reach(A) + radius(B) < angle R   and   mass(B) / R^2 * ((reach(A) + spread(B)) / R)^P <= allowed.
 // Failing that, at distance G from the box of a leaf A, B's quadrupole acts on each particle when
 //     radius(B) < quadrupole_angle G   and   mass(B) / G^2 * (spread(B) / G)^3 <= quadrupole_share * allowed.
-// R and G are softened in the errors only, so nothing meets itself through a series. Mirrors gpu/tuning.rs.
+// R and G are softened in the errors only, so nothing meets itself through a series. Only parts of a pile are
+// accepted at any distance, if they share no particle. rule.cuh adds the errors of softening. Mirrors gpu/tuning.rs.
 struct Rule {
     float angle, quadrupole_angle;
     float share;  // infinite where the angles alone decide
@@ -31,17 +34,19 @@ struct Rule {
 
 enum Verdict { FAR, QUADRUPOLE, OPEN, REST };
 
-template <class T, int P, Law LAW, bool LEAF>
+template <class T, int P, Law LAW, bool PILES, bool LEAF>
 struct Target {
     const Rule& rule;
     Extent<T> extent;
     Softenings<T> softenings;
+    Ids ids;
     T allowed;
 
     __device__ Target(const Rule& rule, const Cells<T>& targets, u32 cell, T softening2)
         : rule(rule),
           extent(load_record(targets.extents + cell)),
-          softenings(softenings_of<LAW>(targets, cell, softening2)) {
+          softenings(softenings_of<LAW>(targets, cell, softening2)),
+          ids(PILES ? targets.ids[cell] : Ids{}) {
         float taper = exp2f(rule.taper * log2f(32.0f / max(targets.cells[cell].count, 8u)));
         allowed = isinf(rule.share) ? infinity<T>() : T(rule.share * taper) * __uint_as_float(targets.weakest[cell]);
     }
@@ -51,27 +56,38 @@ struct Target {
         return square(Vec3<T>{fmax(gap.x, T(0)), fmax(gap.y, T(0)), fmax(gap.z, T(0))});
     }
 
-    // Whether a series of ORDER is good enough at the squared distance r2. `radius` bounds the offsets that it is
-    // expanded in, and `size` is their typical length.
-    template <int ORDER>
-    __device__ bool accepts(T mass, T r2, T radius, T size, T angle, T most, Between<LAW, T> between) const {
-        T inverse = quick_rsqrt(r2 + between.series2), softening_error = between.error(inverse);
-        T clear = radius + between.support, error = power<ORDER>(size * inverse);
-        if (LAW != PLUMMER) error += softening_error;
-        return (radius * radius < angle * angle * r2) & (!IS_SPLINE<LAW> || clear * clear <= r2) &
-               is_in_range(inverse) & (LAW == PLUMMER || softening_error <= rule.softening_error) &
-               (mass * inverse * inverse * error <= most);
+    // Whether a series is good enough at the squared distance r2: the target's own, or with AT_EACH a quadrupole at
+    // each of its particles.
+    template <bool AT_EACH>
+    __device__ bool accepts(T mass, Shape<T> shape, Softenings<T> of_source, bool is_pile, T r2) const {
+        T reach = AT_EACH ? 0 : extent.reach, radius = reach + shape.radius, size = reach + shape.spread;
+        T angle = AT_EACH ? rule.quadrupole_angle : rule.angle,
+          most = AT_EACH ? rule.quadrupole_share * allowed : allowed;
+        auto softened =
+            SoftenedError<T>::template of<LAW, AT_EACH>(softenings, of_source, r2, radius, size, shape.spread);
+        T error = power<AT_EACH ? 3 : P>(size * softened.inverse), knots = AT_EACH ? 0 : softened.knots;
+        bool is_sharp = true;
+        if (LAW != PLUMMER) {
+            error += softened.blur;
+            is_sharp = softened.blur * (1 + CORE_WEIGHT * softened.core) <= rule.softening_error;
+        }
+        if (IS_SPLINE<LAW>) error += knots, is_sharp &= !isinf(rule.share) || softened.knots <= rule.softening_error;
+        bool is_small = mass * softened.inverse * softened.inverse * error <= most;
+        if (PILES && is_pile && reach == 0) {
+            // Particles at one place have no pull to err in, and a quadrupole of no size has no high powers.
+            bool is_exact = softened.blur == 0 || (r2 == 0 && extent.reach == 0);
+            return is_sharp & (is_exact | is_small) & (AT_EACH || softened.fits_range);
+        }
+        return (radius * radius < angle * angle * r2) & softened.fits_range & is_sharp & is_small;
     }
 
-    __device__ Verdict judge(Body<T> center, Shape<T> shape, Softenings<T> of_source, bool is_barred) const {
-        auto between = Between<LAW, T>::of(softenings, of_source);
-        bool is_far = accepts<P>(center.mass, square(center.position - extent.middle), extent.reach + shape.radius,
-                                 extent.reach + shape.spread, rule.angle, allowed, between);
+    __device__ Verdict judge(Body<T> center, Shape<T> shape, Softenings<T> of_source, bool is_pile,
+                             bool is_barred) const {
+        bool is_far = accepts<false>(center.mass, shape, of_source, is_pile, square(center.position - extent.middle));
         if (is_far & !is_barred) return FAR;
         if (!LEAF) return shape.children && shape.radius > rule.split * extent.reach ? OPEN : REST;
         // Without this, a wide and sparse leaf beside a dense cluster would meet all of its particles.
-        bool is_whole = accepts<3>(center.mass, gap2_to(center.position), shape.radius, shape.spread,
-                                   rule.quadrupole_angle, rule.quadrupole_share * allowed, between);
+        bool is_whole = accepts<true>(center.mass, shape, of_source, is_pile, gap2_to(center.position));
         bool is_cheaper = shape.children || shape.first_child_or_count > 2;
         return is_whole & is_cheaper ? QUADRUPOLE : shape.children ? OPEN : REST;
     }
@@ -80,19 +96,21 @@ struct Target {
 // Which sources can hold one of a group's own particles. Mirrors gpu/lists.rs.
 enum Overlap : u32 { NO_SOURCE, SAME_CELL, ANY_THAT_TOUCHES };
 
-// One warp writes the row of one target cell, and returns it. A row that does not fit the pool is empty.
-template <class T, int P, Law LAW, bool LEAF>
+// One warp writes the row of one target cell, and returns it. After a stop, or if it does not fit the pool, it is
+// empty.
+template <class T, int P, Law LAW, bool PILES, bool LEAF>
 __device__ inline Row walk(const Cells<T>& sources, const Cells<T>& targets, u32 cell, Row given, const Rule& rule,
-                           T softening2, Overlap overlap, const Lists& lists) {
+                           T softening2, Overlap overlap, const Lists& lists, Watch watch) {
     __shared__ u32 staged_rows[WARPS][STAGED], stacks[WARPS][STACK<LEAF>];
-    const Target<T, P, LAW, LEAF> target(rule, targets, cell, softening2);
+    const Target<T, P, LAW, PILES, LEAF> target(rule, targets, cell, softening2);
     u32 above = given.above == Row::NO_ROW ? NONE : targets.parents[cell];
+    if (watch.warp_is_stopped()) return {0, 0, 0, above};
     const u32* inherited = lists.pool + given.start + given.far;
     u32 *staged = staged_rows[warp_in_block()], lane = lane_index(), far, rest;
 
     // Far sources go in from the front, and the rest from the back.
     auto sort_into = [&](u32* row, u32 room) {
-        CellStack<STACK<LEAF>> stack = {stacks[warp_in_block()], above == NONE};
+        CellStack<STACK<LEAF>, PILES> stack = {stacks[warp_in_block()], above == NONE};
         u32 read = far = rest = 0;
         if (lane == 0) stack.entries[0] = 0;
         __syncwarp();
@@ -110,8 +128,10 @@ __device__ inline Row walk(const Cells<T>& sources, const Cells<T>& targets, u32
             u32 source = entry & CELL_BITS;
             Body<T> center = load_record(sources.centers + source);
             Shape<T> shape = load_record(sources.shapes + source);
-            Verdict verdict =
-                target.judge(center, shape, softenings_of<LAW>(sources, source, softening2), entry & BARRED);
+            Softenings<T> softenings = softenings_of<LAW>(sources, source, softening2);
+            bool is_pile =
+                PILES && is_other_part_of_pile(sources, source, shape, softenings, target.ids, target.softenings);
+            Verdict verdict = target.judge(center, shape, softenings, is_pile, entry & BARRED);
 
             bool is_far = is_live & (verdict == FAR), is_kept = is_live & (verdict == QUADRUPOLE || verdict == REST);
             u32 far_lanes = warp_ballot(is_far), kept_lanes = warp_ballot(is_kept);
@@ -154,9 +174,9 @@ __device__ inline Row walk(const Cells<T>& sources, const Cells<T>& targets, u32
 // Launch:   blocks of THREADS, with a warp for each inner cell of `targets`. Blocks take their cells in order from
 //           `tickets`, which counts from minus one, so a warp may wait for its parent.
 // Requires: lists.of_inner is pending.
-template <class T, int P, Law LAW>
+template <class T, int P, Law LAW, bool PILES>
 __global__ void __launch_bounds__(THREADS)
-    walk_inner(Cells<T> sources, Cells<T> targets, Rule rule, T softening2, Lists lists, u32* tickets) {
+    walk_inner(Cells<T> sources, Cells<T> targets, Rule rule, T softening2, Lists lists, u32* tickets, Watch watch) {
     u32 inner = (take_ticket(tickets) + 1) * WARPS + warp_in_block();
     if (inner >= targets.inner_count) return;
     u32 cell = targets.inner_cells[inner], parent = targets.parents[cell];
@@ -170,7 +190,7 @@ __global__ void __launch_bounds__(THREADS)
             row = {load_relaxed(&from->start), load_relaxed(&from->far), load_relaxed(&from->rest),
                    load_relaxed(&from->above)};
         }
-        row = walk<T, P, LAW, false>(sources, targets, cell, row, rule, softening2, NO_SOURCE, lists);
+        row = walk<T, P, LAW, PILES, false>(sources, targets, cell, row, rule, softening2, NO_SOURCE, lists, watch);
     }
     Row* to = lists.of_inner + inner;
     if (lane_index() == 0) to->start = row.start, to->far = row.far, to->rest = row.rest;
@@ -181,13 +201,13 @@ __global__ void __launch_bounds__(THREADS)
 
 // Launch:   blocks of THREADS, with a warp for each group of the batch.
 // Requires: walk_inner has run.
-template <class T, int P, Law LAW>
-__global__ void __launch_bounds__(THREADS)
-    walk_groups(Cells<T> sources, Cells<T> targets, Rule rule, T softening2, Overlap overlap, Lists lists) {
+template <class T, int P, Law LAW, bool PILES>
+__global__ void __launch_bounds__(THREADS) walk_groups(Cells<T> sources, Cells<T> targets, Rule rule, T softening2,
+                                                       Overlap overlap, Lists lists, Watch watch) {
     u64 index = thread_in_grid() / WARP_SIZE;
     if (index >= lists.group_count) return;
     u32 cell = targets.groups[lists.first_group + index].cell, parent = targets.parents[cell];
     Row given = parent == NONE ? Row{0, 0, 0, Row::NO_ROW} : lists.of_inner[parent];
-    Row row = walk<T, P, LAW, true>(sources, targets, cell, given, rule, softening2, overlap, lists);
+    Row row = walk<T, P, LAW, PILES, true>(sources, targets, cell, given, rule, softening2, overlap, lists, watch);
     if (lane_index() == 0) lists.of_groups[index] = row;
 }

@@ -17,7 +17,11 @@ pub(crate) struct Survey {
     pub lo: [f64; 3],
     pub hi: [f64; 3],
     pub largest_mass: f64,
+    /// Of the softenings for each particle.
     pub largest_softening: f64,
+    pub least_softening: f64,
+    /// The least mass, softening and absolute coordinate that are not zero.
+    pub finest: [f64; 3],
     /// The particles whose mass is not zero.
     pub sources: u64,
     /// Fault slots.
@@ -31,10 +35,17 @@ impl Survey {
         hi: [f64::NEG_INFINITY; 3],
         largest_mass: 0.0,
         largest_softening: 0.0,
+        least_softening: f64::INFINITY,
+        finest: [f64::INFINITY; 3],
         sources: 0,
         particle_fault: NO_FAULT,
         target_fault: NO_FAULT,
     };
+
+    /// The longest side of the box, or the largest softening if that is more. `softening` is the length for all.
+    pub fn size(&self, softening: f64) -> f64 {
+        (0..3).map(|axis| self.hi[axis] - self.lo[axis]).fold(softening.max(self.largest_softening), f64::max)
+    }
 
     pub fn joined(self, other: Self) -> Self {
         Self {
@@ -42,6 +53,8 @@ impl Survey {
             hi: std::array::from_fn(|axis| self.hi[axis].max(other.hi[axis])),
             largest_mass: self.largest_mass.max(other.largest_mass),
             largest_softening: self.largest_softening.max(other.largest_softening),
+            least_softening: self.least_softening.min(other.least_softening),
+            finest: std::array::from_fn(|k| self.finest[k].min(other.finest[k])),
             sources: self.sources + other.sources,
             particle_fault: self.particle_fault.min(other.particle_fault),
             target_fault: self.target_fault.min(other.target_fault),
@@ -69,9 +82,9 @@ fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent.clamp(-1022, 1022) + 1023) as u64) << 52)
 }
 
-/// The least `e` with `value < 2^e`, but at least -1000 and at most 1020.
+/// The least `e` with `value < 2^e`, but at least -1000. Infinity counts as the sum of two finite values.
 fn exponent_above(value: f64) -> i32 {
-    ((value.to_bits() >> 52 & 0x7ff) as i32 - 1022).clamp(-1000, 1020)
+    ((value.to_bits() >> 52 & 0x7ff) as i32 - 1022).max(-1000)
 }
 
 impl Frame {
@@ -84,10 +97,9 @@ impl Frame {
             (lo, hi) if hi < 0.0 && lo >= 2.0 * hi => hi,
             _ => 0.0,
         });
-        let size = (0..3).map(|axis| hi[axis] - lo[axis]).fold(softening.max(survey.largest_softening), f64::max);
-        let length = SPAN - exponent_above(size);
+        let length = SPAN - exponent_above(survey.size(softening));
         let mass = (-exponent_above(survey.largest_mass) - exponent_above(survey.sources as f64)).max(-1022);
-        let constant_exponent = exponent_above(constant);
+        let constant_exponent = exponent_above(constant).min(1020);
         let factors = |exponent: i32| {
             let half = (exponent + constant_exponent) / 2;
             let mantissa = constant * power_of_two(-constant_exponent);

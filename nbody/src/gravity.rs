@@ -15,7 +15,7 @@ use crate::{Bodies, Field, Query, Report, Softening};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Method {
-    /// Whichever is faster for the device, the size and the tolerance.
+    /// Whichever is faster for the device, the size, the tolerance and the softening.
     #[default]
     Auto,
     /// Pair by pair, exact to rounding. The time grows as sources times targets.
@@ -119,7 +119,7 @@ impl<T: Real> GravityBuilder<T> {
 impl<T: Real> Gravity<T> {
     /// Starts the settings for a solver on `device`.
     pub fn builder(device: &Device) -> GravityBuilder<T> {
-        let (device, settings) = (device.clone(), Settings::default());
+        let (device, settings) = (device.clone(), Settings::default_for::<T>());
         GravityBuilder { device, settings, domain: Domain::open(), real: PhantomData }
     }
 
@@ -144,8 +144,10 @@ impl<T: Real> Gravity<T> {
     /// # Errors
     ///
     /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if a coordinate is not finite, a mass or softening
-    /// is negative or not finite, an index is out of range, a target lies on a mass with no softening, or the
-    /// tolerance is out of reach.
+    /// is negative or not finite, an index is out of range, a target lies on a mass with no softening, the tolerance
+    /// is out of reach, or the masses, the lengths or the field do not fit the range of `T`.
+    ///
+    /// [`ErrorKind::Stopped`](crate::ErrorKind::Stopped) if the callback of [`Device::with_progress`] breaks.
     pub fn run(&mut self, bodies: &Bodies<T>, query: &Query<T>, out: &mut Field<T>) -> Result<Report> {
         self.device.expect_same(out.accelerations.device(), "the field")?;
         self.engine.run(&self.settings, bodies, query, out).inspect_err(|_| out.clear())

@@ -1,6 +1,6 @@
 //! A call's arrays on the device in use, checked in length.
 
-use nearkin_kernels::internal::{Describe, Fault, Resident, ValuesExt, invalid};
+use nearkin_kernels::internal::{BufferExt, Describe, Fault, Resident, ValuesExt, invalid};
 use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
 use nearkin_octree::internal::check_particle_count;
 
@@ -25,6 +25,18 @@ impl<T: Real> Staging<T> {
         let [positions, masses, softenings, points] = std::array::from_fn(|_| Buffer::new(device));
         Self { positions, masses, softenings, indices: Buffer::new(device), points }
     }
+
+    fn clear(&mut self) -> Result<()> {
+        let reals = [&mut self.positions, &mut self.masses, &mut self.softenings, &mut self.points];
+        reals.into_iter().try_for_each(|array| array.resize_for_overwrite(0))?;
+        self.indices.resize_for_overwrite(0)
+    }
+
+    /// Returns the fault, if any, of the call that made one of the last input's arrays. It waits only if there may be one.
+    pub fn check(&self) -> Result<()> {
+        [&self.positions, &self.masses, &self.softenings, &self.points].into_iter().try_for_each(Buffer::check)?;
+        self.indices.check()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +54,7 @@ pub(crate) struct Input<'a, T> {
 
 impl<'a, T: Real> Input<'a, T> {
     pub fn new(bodies: &Bodies<'a, T>, query: &Query<'a, T>, staging: &'a mut Staging<T>) -> Result<Self> {
+        staging.clear()?;
         let count = bodies.positions.len();
         check_particle_count(count)?;
         expect_one_each(bodies.masses.len(), "masses", count)?;

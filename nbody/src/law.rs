@@ -3,7 +3,12 @@
 //! A particle's softening is stored in the form that makes a pair's cheapest to find: the square of its length where a
 //! pair takes the larger, and half its length where a pair takes the mean. Both ascend with the length.
 
+use nearkin_kernels::Real;
+
 use crate::Combine;
+
+/// A spline is as deep as Plummer's law with this share of its squared length.
+pub(crate) const PLUMMER_PER_SPLINE2: f64 = 1.0 / (2.8 * 2.8);
 
 /// Mirrors `law.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,10 +41,11 @@ impl Law {
         matches!(self, Self::PlummerMean | Self::SplineMean)
     }
 
-    /// The stored form of a length.
+    /// The stored form of a length. It is zero rather than short of digits.
     #[inline(always)]
-    pub fn stored(self, length: f64) -> f64 {
-        if self.is_mean() { 0.5 * length } else { length * length }
+    pub fn stored<T: Real>(self, length: f64) -> T {
+        let stored = T::from_f64(if self.is_mean() { 0.5 * length } else { length * length });
+        if stored.is_normal() { stored } else { T::zero() }
     }
 
     /// The squared length of a pair with these stored softenings.

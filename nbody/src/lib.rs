@@ -26,6 +26,7 @@
 mod accuracy;
 mod bodies;
 mod choice;
+mod classes;
 mod cpu;
 mod engine;
 mod fault;
@@ -37,7 +38,10 @@ mod input;
 mod law;
 mod leapfrog;
 mod oracle;
+mod piles;
 mod query;
+mod range;
+mod sample;
 mod scene;
 mod solver;
 

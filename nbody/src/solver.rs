@@ -21,9 +21,13 @@ pub(crate) enum Direct {
 
 /// In every method, `out` is already sized: each of its buffers has a row for each target, or is empty and not wanted.
 /// A row that is not finite is a fault, which the method returns or, on a GPU that it does not wait for, `out` does.
+/// Each sum and each pass is one task of the device's progress.
 pub(crate) trait Solver<T>: Send + Sync {
     /// The most particles in a leaf of an octree over `members` sources or targets, in a call with this many sources.
     fn bucket_size(&self, sources: usize, members: usize) -> u32;
+
+    /// The squared, softened distance in the frame's units within which the tree can use no series.
+    fn least_series_distance2(&self) -> f64;
 
     /// Measures and checks every array of the input.
     fn survey(&mut self, input: &Input<T>) -> Result<Survey>;
@@ -33,6 +37,9 @@ pub(crate) trait Solver<T>: Send + Sync {
 
     /// Fills `cloud`, which is sized, from a surveyed input.
     fn stage(&self, input: &Input<T>, frame: &Frame, members: &Members<T>, cloud: &mut Cloud<T>) -> Result<()>;
+
+    /// Fills `out`, which is sized, with the number of `edges` below each softening. There are at most `MOST_EDGES`.
+    fn classify(&self, softenings: &Buffer<T>, edges: &[f64], out: &mut Buffer<u32>) -> Result<()>;
 
     /// A direct sum over unsorted clouds.
     fn direct(&mut self, scene: &Scene<T>, kind: Direct, out: &mut Field<T>) -> Result<()>;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use nearkin_kernels::internal::{DeviceExt, Task};
 use nearkin_kernels::{Real, Result};
 
 use super::pairs::Pairs;
@@ -26,7 +27,15 @@ pub(super) struct DirectSum<'a, T, U: Real> {
     sources: HostCloud<'a, T>,
     targets: HostCloud<'a, T>,
     pool: &'a Pool<Scratch<U>>,
+    task: &'a Task<'a>,
 }
+
+/// The progress of a sum at this many targets, in ordered pairs.
+pub(super) fn task<'a, T: Real>(scene: &Scene<'a, T>, targets: usize) -> Task<'a> {
+    scene.sources.cloud.ids.device().task(scene.sources.len().saturating_mul(targets))
+}
+
+type Half<'a> = dyn FnMut() -> Result<()> + Send + 'a;
 
 /// The sums of some consecutive particles.
 struct Block<'a> {
@@ -47,21 +56,21 @@ impl Block<'_> {
 }
 
 impl<'a, T: Scalar, U: Scalar> DirectSum<'a, T, U> {
-    pub fn new(scene: &Scene<'a, T>, out: &Field<T>, pool: &'a Pool<Scratch<U>>) -> Result<Self> {
+    pub fn new(scene: &Scene<'a, T>, out: &Field<T>, pool: &'a Pool<Scratch<U>>, task: &'a Task<'a>) -> Result<Self> {
         let (sources, targets) = (HostCloud::new(&scene.sources.cloud)?, HostCloud::new(&scene.targets.cloud)?);
-        Ok(Self { pairs: Pairs::new(scene, out), sources, targets, pool })
+        Ok(Self { pairs: Pairs::new(scene, out), sources, targets, pool, task })
     }
 
     /// Adds to each `sums[k]` the pull of all sources on the target at `place(k)`.
-    pub fn one_sided(&self, place: &(dyn Fn(usize) -> usize + Sync), sums: &mut [Sum]) {
+    pub fn one_sided(&self, place: &(dyn Fn(usize) -> usize + Sync), sums: &mut [Sum]) -> Result<()> {
         let sources = 0..self.sources.ids.len();
         let is_serial = sums.len().saturating_mul(sources.len()) <= SERIAL_PAIRS;
         let share = if is_serial { MOST_TARGETS } else { sums.len().div_ceil(2 * rayon::current_num_threads()) };
         let size = share.clamp(FEWEST_TARGETS, MOST_TARGETS);
-        for_chunks(sums, size, !is_serial, &|first, sums| self.pull(sources.clone(), &|k| place(first + k), sums));
+        for_chunks(sums, size, !is_serial, &|first, sums| self.pull(sources.clone(), &|k| place(first + k), sums))
     }
 
-    fn pull(&self, sources: Range<usize>, place: &dyn Fn(usize) -> usize, sums: &mut [Sum]) {
+    fn pull(&self, sources: Range<usize>, place: &dyn Fn(usize) -> usize, sums: &mut [Sum]) -> Result<()> {
         self.pool.with(|Scratch { tile, targets }| {
             targets.clear();
             targets.extend((0..sums.len()).map(|k| self.targets.target(place(k))));
@@ -77,44 +86,47 @@ impl<'a, T: Scalar, U: Scalar> DirectSum<'a, T, U> {
                 tile.len = 0;
                 tile.extend(&self.sources, places);
                 self.pairs.pull(tile, targets, sums);
+                self.task.advance(tile.len * targets.len())?;
             }
-        });
+            Ok(())
+        })
     }
 
     /// Adds to each sum the pull of all other particles. Only within the smallest blocks is a pair evaluated twice.
-    pub fn symmetric(&self, sums: &mut [Sum]) {
-        self.within(&mut Block { start: 0, sums });
+    pub fn symmetric(&self, sums: &mut [Sum]) -> Result<()> {
+        self.within(&mut Block { start: 0, sums })
     }
 
     fn block_size(&self) -> usize {
         self.sources.ids.len().div_ceil(BLOCKS).clamp(SMALLEST_BLOCK, TILE)
     }
 
-    fn join(&self, first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+    fn join(&self, first: &mut Half, second: &mut Half) -> Result<()> {
         let count = self.sources.ids.len();
         if count.saturating_mul(count) / 2 <= SERIAL_PAIRS {
-            first();
-            second();
-        } else {
-            rayon::join(first, second);
+            return first().and_then(|()| second());
         }
+        let (first, second) = rayon::join(first, second);
+        first.and(second)
     }
 
-    fn within(&self, block: &mut Block) {
+    fn within(&self, block: &mut Block) -> Result<()> {
+        self.task.check()?;
         if block.sums.len() <= SMALLEST_BLOCK {
             let start = block.start;
             return self.pull(block.places(), &|k| start + k, block.sums);
         }
         let [mut low, mut high] = block.halves();
-        self.join(&mut || self.within(&mut low), &mut || self.within(&mut high));
-        self.between(&mut low, &mut high);
+        self.join(&mut || self.within(&mut low), &mut || self.within(&mut high))?;
+        self.between(&mut low, &mut high)
     }
 
     /// The four pairs of halves go in two rounds, so that no two tasks share a sum.
-    fn between(&self, first: &mut Block, second: &mut Block) {
+    fn between(&self, first: &mut Block, second: &mut Block) -> Result<()> {
+        self.task.check()?;
         if first.sums.len().max(second.sums.len()) > self.block_size() {
             let ([mut a, mut b], [mut c, mut d]) = (first.halves(), second.halves());
-            self.join(&mut || self.between(&mut a, &mut c), &mut || self.between(&mut b, &mut d));
+            self.join(&mut || self.between(&mut a, &mut c), &mut || self.between(&mut b, &mut d))?;
             return self.join(&mut || self.between(&mut a, &mut d), &mut || self.between(&mut b, &mut c));
         }
         self.pool.with(|Scratch { tile, targets }| {
@@ -123,6 +135,7 @@ impl<'a, T: Scalar, U: Scalar> DirectSum<'a, T, U> {
             tile.len = 0;
             tile.extend(&self.sources, first.places());
             self.pairs.pull_mutually((tile, first.sums), targets, second.sums);
-        });
+            self.task.advance(2 * tile.len * targets.len())
+        })
     }
 }

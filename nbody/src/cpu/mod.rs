@@ -35,8 +35,8 @@ pub(crate) struct Cpu<T: Real> {
 }
 
 impl<T: Real> Cpu<T> {
-    pub fn new() -> Self {
-        let (device, direct, wide) = (&Device::cpu(), Pool::default(), Pool::default());
+    pub fn new(device: &Device) -> Self {
+        let (direct, wide) = (Pool::default(), Pool::default());
         Self { sums: Buffer::new(device), direct, wide, multipoles: Multipoles::new(device) }
     }
 }
@@ -46,8 +46,12 @@ impl<T: Scalar> Solver<T> for Cpu<T> {
         tuning::BUCKET
     }
 
+    fn least_series_distance2(&self) -> f64 {
+        0.0
+    }
+
     fn survey(&mut self, input: &Input<T>) -> Result<Survey> {
-        Ok(stage::survey(input))
+        stage::survey(self.sums.device(), input)
     }
 
     fn list_sources(&mut self, input: &Input<T>, count: usize, out: &mut Buffer<u32>) -> Result<()> {
@@ -58,21 +62,25 @@ impl<T: Scalar> Solver<T> for Cpu<T> {
         stage::stage(input, frame, members, cloud)
     }
 
+    fn classify(&self, softenings: &Buffer<T>, edges: &[f64], out: &mut Buffer<u32>) -> Result<()> {
+        stage::classify(softenings, edges, out)
+    }
+
     fn direct(&mut self, scene: &Scene<T>, kind: Direct, out: &mut Field<T>) -> Result<()> {
         self.sums.resize_filled(scene.targets.len(), 0)?;
-        let sums = self.sums.as_mut_slice()?;
+        let (task, sums) = (direct::task(scene, scene.targets.len()), self.sums.as_mut_slice()?);
         match kind {
-            Direct::Symmetric => DirectSum::new(scene, out, &self.direct)?.symmetric(sums),
-            Direct::OneSided => DirectSum::new(scene, out, &self.direct)?.one_sided(&|place| place, sums),
-            Direct::Wide => DirectSum::new(scene, out, &self.wide)?.one_sided(&|place| place, sums),
-        }
+            Direct::Symmetric => DirectSum::new(scene, out, &self.direct, &task)?.symmetric(sums),
+            Direct::OneSided => DirectSum::new(scene, out, &self.direct, &task)?.one_sided(&|place| place, sums),
+            Direct::Wide => DirectSum::new(scene, out, &self.wide, &task)?.one_sided(&|place| place, sums),
+        }?;
         rows::write(scene, sums, out)
     }
 
     fn audit_direct(&mut self, scene: &Scene<T>, count: usize, out: &Field<T>) -> Result<Vec<Sample>> {
         let (sums, mut right) = (self.sums.as_slice()?, vec![[0.0; 4]; count]);
         let place = |sample| sampled_place(sample, count, sums.len());
-        DirectSum::new(scene, out, &self.wide)?.one_sided(&place, &mut right);
+        DirectSum::new(scene, out, &self.wide, &direct::task(scene, count))?.one_sided(&place, &mut right)?;
         Ok(right.iter().enumerate().map(|(sample, right)| rows::compare::<T>(&sums[place(sample)], right)).collect())
     }
 

@@ -14,11 +14,11 @@ use crate::scene::Scene;
 
 /// The cubic spline within half its support and beyond, as polynomials in `u`, the distance over the support, with
 /// the highest power first. The outer ones lack a term in `1 / u` or its cube, of this weight.
-const INNER_DEPTH: [f64; 6] = [-6.4, 9.6, 0.0, -16.0 / 3.0, 0.0, 2.8];
+pub(super) const INNER_DEPTH: [f64; 6] = [-6.4, 9.6, 0.0, -16.0 / 3.0, 0.0, 2.8];
 const INNER_STRENGTH: [f64; 4] = [32.0, -38.4, 0.0, 32.0 / 3.0];
-const OUTER_DEPTH: [f64; 6] = [32.0 / 15.0, -9.6, 16.0, -32.0 / 3.0, 0.0, 3.2];
+pub(super) const OUTER_DEPTH: [f64; 6] = [32.0 / 15.0, -9.6, 16.0, -32.0 / 3.0, 0.0, 3.2];
 const OUTER_STRENGTH: [f64; 4] = [-32.0 / 3.0, 38.4, -48.0, 64.0 / 3.0];
-const OUTER_POLE: f64 = -1.0 / 15.0;
+pub(super) const OUTER_POLE: f64 = -1.0 / 15.0;
 
 /// How the pairs of one call are evaluated.
 #[derive(Clone, Copy)]

@@ -1,9 +1,14 @@
 //! Scratch that each thread keeps between tasks and calls.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
+
+use nearkin_kernels::Result;
+use nearkin_kernels::internal::{fits_on_host, lock, out_of_memory};
 
 /// Threads beyond this many share slots.
 const SLOTS: usize = 128;
+/// No fresh value takes more than this, with all that it owns.
+const MOST_BYTES: usize = 1 << 19;
 
 pub(super) struct Pool<V>(Vec<Mutex<Vec<Box<V>>>>);
 
@@ -16,13 +21,13 @@ impl<V> Default for Pool<V> {
 impl<V: Default> Pool<V> {
     fn slot(&self) -> MutexGuard<'_, Vec<Box<V>>> {
         let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
-        self.0[thread % SLOTS].lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0[thread % SLOTS])
     }
 
     /// Lends `work` a value, in whatever state its last user left it.
-    pub fn with<R>(&self, work: impl FnOnce(&mut V) -> R) -> R {
+    pub fn with<R>(&self, work: impl FnOnce(&mut V) -> Result<R>) -> Result<R> {
         let kept = self.slot().pop();
-        let mut value = kept.unwrap_or_else(fresh);
+        let mut value = kept.map_or_else(fresh, Ok)?;
         let result = work(&mut value);
         self.slot().push(value);
         result
@@ -31,6 +36,6 @@ impl<V: Default> Pool<V> {
 
 /// Out of line, so that a large value takes no room in the frames of a recursion.
 #[inline(never)]
-fn fresh<V: Default>() -> Box<V> {
-    Box::default()
+fn fresh<V: Default>() -> Result<Box<V>> {
+    if fits_on_host(MOST_BYTES) { Ok(Box::default()) } else { Err(out_of_memory(MOST_BYTES as u128, &"the CPU")) }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use nearkin_kernels::internal::{DisjointSlice, Fault, NO_FAULT};
+use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Fault, NO_FAULT};
 use nearkin_kernels::{Buffer, Real, Result};
 
 use super::tasks::for_each;
@@ -38,12 +38,13 @@ pub(super) fn write<T: Real>(scene: &Scene<T>, sums: &[Sum], out: &mut Field<T>)
             if sum.iter().all(|value| value.is_finite()) { (!fits).then_some(OVERFLOW) } else { Some(TOO_CLOSE) };
         code.map(|code| Fault { index: row as u64, code })
     };
-    let slot = AtomicU64::new(NO_FAULT);
+    let (slot, task) = (AtomicU64::new(NO_FAULT), scene.targets.cloud.ids.device().task(1));
     for_each(sums.len().div_ceil(CHUNK), &|chunk| {
         if let Some(fault) = (chunk * CHUNK..).zip(&sums[chunk * CHUNK..]).take(CHUNK).filter_map(write_row).min() {
             slot.fetch_min(fault.index << 8 | u64::from(fault.code), Ordering::Relaxed);
         }
-    });
+        task.check()
+    })?;
     Fault::from_slot(slot.into_inner()).map_or(Ok(()), |fault| Err((scene.describe)(fault)))
 }
 

@@ -35,6 +35,15 @@ pub(super) const USUAL_COUNT: f64 = 32.0;
 pub(super) const LEAST_COUNT: usize = 8;
 /// Errors from a range of softenings all have one sign, so they count this many times.
 pub(super) const BLUR_WEIGHT: f64 = 4.0;
+/// Nor may they change one source's pull by more than this many tolerances, in a pass and in its audit. Where the
+/// softening is most of the distance they all add up, and count this many times more.
+pub(super) const MOST_BLUR: f64 = 10.0;
+pub(super) const AUDIT_BLUR: f64 = 0.5;
+pub(super) const CORE_BLUR_WEIGHT: f64 = 5.0;
+/// A target at the end of its node's range takes the same error from every source, so that counts this many times.
+pub(super) const TARGET_BLUR_WEIGHT: f64 = 3.0;
+/// The weight of the error that a series makes where the pieces of the spline meet.
+pub(super) const KNOT_WEIGHT: f64 = 2.0;
 /// An inner target opens the sources that are over this many times its radius.
 pub(super) const SPLIT: f64 = 1.5;
 /// The pieces of a source under this many times a leaf's radius stay out of that leaf's series.
@@ -51,8 +60,6 @@ pub(super) const NARROW_TOLERANCE: f64 = 1e-4;
 pub(super) const NARROW_GAP: f64 = 0.125;
 pub(super) const NARROW_LEAST_GAP: f64 = 1e-9;
 pub(super) const NARROW_LEAST_MASS: f64 = 1e-18;
-/// From this many, sources that coincide act as one.
-pub(super) const PILE: usize = 32;
 /// Where pulls cancel, the first estimate of an acceleration is at least this share of their scalar sum.
 pub(super) const LEAST_NET_PULL: f64 = 0.01;
 /// The audit's angle, the share of the tolerance that it takes from each source, and the samples that share a walk.

@@ -3,7 +3,6 @@
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::internal::{BufferExt, invalid};
 use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result};
-use nearkin_octree::internal::OctreeExt;
 use nearkin_warp_prims::Scanner;
 
 use super::HEADERS;
@@ -30,6 +29,7 @@ pub(super) struct CellsArg {
     shapes: u64,
     extents: u64,
     softenings: u64,
+    ids: u64,
     moments: u64,
     skips: u64,
     weakest: u64,
@@ -39,7 +39,7 @@ pub(super) struct CellsArg {
     unused: u32,
 }
 
-static_assertions::assert_eq_size!(CellsArg, [u64; 17]);
+static_assertions::assert_eq_size!(CellsArg, [u64; 18]);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -61,7 +61,8 @@ pub(super) struct Cells<T> {
     centers: Buffer<[T; 4]>,
     shapes: Buffer<[T; 4]>,
     extents: Buffer<[T; 8]>,
-    softenings: Buffer<[T; 2]>,
+    softenings: Buffer<[T; 4]>,
+    ids: Buffer<[u32; 2]>,
     moments: Buffer<[T; 4]>,
     skips: Buffer<u32>,
     weakest: Buffer<u32>,
@@ -82,6 +83,7 @@ impl<T: Real> Cells<T> {
             shapes: Buffer::new(device),
             extents: Buffer::new(device),
             softenings: Buffer::new(device),
+            ids: Buffer::new(device),
             moments: Buffer::new(device),
             skips: Buffer::new(device),
             weakest: Buffer::new(device),
@@ -99,6 +101,7 @@ impl<T: Real> Cells<T> {
             shapes: self.shapes.address(),
             extents: self.extents.address(),
             softenings: self.softenings.address_or_null(),
+            ids: self.ids.address_or_null(),
             moments: self.moments.address(),
             skips: self.skips.address(),
             weakest: self.weakest.address(),
@@ -109,9 +112,10 @@ impl<T: Real> Cells<T> {
         }
     }
 
-    /// Makes the cells of a sorted side, with moments for local series of this order. It waits once.
-    pub fn build(&mut self, side: &Side<T>, order: usize) -> Result<()> {
-        let (links, inner_count) = (side.tree.links(), (side.tree.node_count() - 1) / 8);
+    /// Makes the cells of a sorted side, with moments for local series of this order, and if asked their ranges of ids.
+    /// It waits once.
+    pub fn build(&mut self, side: &Side<T>, order: usize, with_ids: bool) -> Result<()> {
+        let (links, inner_count) = (side.links(), (side.links().len() - 1) / 8);
         self.tallies.resize_for_overwrite(inner_count + 1)?;
         let grid = Grid::covering(inner_count + 1, THREADS);
         // SAFETY: the links are those of an octree with this many internal nodes.
@@ -128,6 +132,7 @@ impl<T: Real> Cells<T> {
         // A root with no children is one group.
         self.resize(side, 1 + total as u32 as usize, ((total >> 32) as usize).max(1), order)?;
         self.inner_cells.resize_for_overwrite(inner_count)?;
+        self.ids.resize_for_overwrite(if with_ids { self.cells.len() } else { 0 })?;
 
         let entry = format!("write_cells<{}>", T::CUDA_NAME);
         // SAFETY: the arrays have the lengths that the scan found.
@@ -157,8 +162,8 @@ impl<T: Real> Cells<T> {
         // SAFETY: the cells were just written, and the moments have room for this order.
         unsafe { self.device.launch(&UPWARD, &format!("sum_up_leaves{template}"), grid, &[&tree])? };
 
-        // Each level's nodes are the children of the internal nodes of the level above.
-        let starts: Vec<u32> = side.tree.levels().map(|nodes| (nodes.end as u32 - 1) / 8).collect();
+        // Each level's nodes are the children of a run of internal nodes, none of which is below a later run.
+        let starts: Vec<u32> = side.levels().iter().map(|nodes| (nodes.end as u32 - 1) / 8).collect();
         let size = |level: usize| (starts[level + 1] - starts[level]) as usize;
         let (entry, mut done) = (format!("sum_up_levels{template}"), starts.len() - 1);
         while done > 0 {

@@ -1,7 +1,7 @@
 //! Launches for `direct.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, Task, Watch};
 use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result};
 
 use super::scene::{CloudArg, OutputArg};
@@ -25,6 +25,8 @@ const BLOCKS_PER_MULTIPROCESSOR: usize = 32;
 /// ...but a warp takes at most this many strips, which keeps its sums short, and a target has at most this many parts.
 const MOST_STRIPS: usize = 32;
 const MOST_PARTS: usize = 256;
+/// A sum with more pairs than this for each multiprocessor can be stopped. That is some milliseconds of work.
+const UNWATCHED_PAIRS: usize = 1 << 25;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -45,14 +47,16 @@ impl DirectSums {
         Self { device: device.clone(), planes: Buffer::new(device), samples: Buffer::new(device) }
     }
 
-    /// It does not wait.
+    /// It waits only for a long sum on a device with a callback, so that no stopped sum is left for a later wait to find.
     pub fn sum<T: Real>(&mut self, scene: &Scene<T>, kind: Direct, out: &mut Field<T>) -> Result<()> {
         let wants = Wants { accelerations: !out.accelerations.is_empty(), potentials: !out.potentials.is_empty() };
-        let targets = scene.targets.len();
+        let (targets, device) = (scene.targets.len(), self.device.clone());
+        let task = device.task(1);
+        let watch = self.watch(&task, scene, targets)?;
         let (partials, summed) = match kind {
-            Direct::Symmetric => (self.symmetric(scene, wants)?, T::CUDA_NAME),
-            Direct::OneSided => (self.one_sided::<T, T>(scene, targets, wants)?, T::CUDA_NAME),
-            Direct::Wide => (self.one_sided::<T, f64>(scene, targets, wants)?, "double"),
+            Direct::Symmetric => (self.symmetric(scene, wants, watch)?, T::CUDA_NAME),
+            Direct::OneSided => (self.one_sided::<T, T>(scene, targets, wants, watch)?, T::CUDA_NAME),
+            Direct::Wide => (self.one_sided::<T, f64>(scene, targets, wants, watch)?, "double"),
         };
         let fault = match wants.accelerations {
             true => out.accelerations.arm_fault_slot(scene.describe)?,
@@ -61,12 +65,17 @@ impl DirectSums {
         let (entry, grid) = (format!("finish<{}, {summed}>", T::CUDA_NAME), Grid::covering(targets, THREADS as u32));
         // SAFETY: the partial totals were just queued in that type, and `out` has a row for each of their targets.
         unsafe { self.device.launch(&DIRECT, &entry, grid, &[&partials, &OutputArg::new(scene, out, fault)])? };
+        if watch.is_active() {
+            device.synchronize()?;
+        }
         if wants.accelerations && wants.potentials { out.potentials.inherit_fault(&out.accelerations) } else { Ok(()) }
     }
 
     /// `out` has accelerations, and `count` is at most their number. It waits.
     pub fn audit<T: Real>(&mut self, scene: &Scene<T>, count: usize, out: &Field<T>) -> Result<Vec<Sample>> {
-        let right = self.one_sided::<T, f64>(scene, count, Wants { accelerations: true, potentials: false })?;
+        let (wants, device) = (Wants { accelerations: true, potentials: false }, self.device.clone());
+        let task = device.task(1);
+        let right = self.one_sided::<T, f64>(scene, count, wants, self.watch(&task, scene, count)?)?;
         self.samples.resize_for_overwrite(count)?;
         let (entry, grid) = (format!("compare<{}>", T::CUDA_NAME), Grid::covering(count, WARP_SIZE as u32));
         let (out, targets) = (OutputArg::new(scene, out, 0), scene.targets.len() as u64);
@@ -75,11 +84,16 @@ impl DirectSums {
         self.samples.to_vec()
     }
 
+    fn watch<T: Real>(&self, task: &Task, scene: &Scene<T>, targets: usize) -> Result<Watch> {
+        let is_long = scene.sources.len().saturating_mul(targets) > UNWATCHED_PAIRS * self.multiprocessors();
+        if is_long { task.watch() } else { Ok(Watch::zeroed()) }
+    }
+
     fn multiprocessors(&self) -> usize {
         self.device.gpu_info().map_or(1, |info| info.multiprocessors as usize)
     }
 
-    fn symmetric<T: Real>(&mut self, scene: &Scene<T>, wants: Wants) -> Result<Partials> {
+    fn symmetric<T: Real>(&mut self, scene: &Scene<T>, wants: Wants, watch: Watch) -> Result<Partials> {
         let (count, held) = (scene.sources.len(), SYMMETRIC_HELD_BYTES / size_of::<T>());
         let tiles = count.div_ceil(WARP_SIZE * held);
         let strips = (tiles / 2 + 1) * held;
@@ -100,14 +114,20 @@ impl DirectSums {
                 &DIRECT,
                 &entry,
                 grid,
-                &[&cloud, &softening2, &(slices as u32), &(per_slice as u32), &partials],
+                &[&cloud, &softening2, &(slices as u32), &(per_slice as u32), &partials, &watch],
             )?
         };
         Ok(partials)
     }
 
     /// Sums in `W` at `count` targets: all of them, or else a sample.
-    fn one_sided<T: Real, W: Real>(&mut self, scene: &Scene<T>, count: usize, wants: Wants) -> Result<Partials> {
+    fn one_sided<T: Real, W: Real>(
+        &mut self,
+        scene: &Scene<T>,
+        count: usize,
+        wants: Wants,
+        watch: Watch,
+    ) -> Result<Partials> {
         let held = ONE_SIDED_HELD_BYTES / size_of::<W>();
         let (target_blocks, tiles) = (count.div_ceil(THREADS * held), scene.sources.len().div_ceil(THREADS));
         let wanted_parts = (self.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR).div_ceil(target_blocks);
@@ -127,7 +147,7 @@ impl DirectSums {
                 &DIRECT,
                 &entry,
                 grid,
-                &[&sources, &targets, &softening2, &(per_part as u32), &partials],
+                &[&sources, &targets, &softening2, &(per_part as u32), &partials, &watch],
             )?
         };
         Ok(partials)

@@ -53,6 +53,10 @@ impl<T: Real> Solver<T> for Gpu<T> {
         tuning::bucket_size(sources, members)
     }
 
+    fn least_series_distance2(&self) -> f64 {
+        tuning::least_series_distance2::<T>()
+    }
+
     fn survey(&mut self, input: &Input<T>) -> Result<Survey> {
         self.stager.survey(input)
     }
@@ -63,6 +67,10 @@ impl<T: Real> Solver<T> for Gpu<T> {
 
     fn stage(&self, input: &Input<T>, frame: &Frame, members: &Members<T>, cloud: &mut Cloud<T>) -> Result<()> {
         scene::stage(input, frame, members, cloud)
+    }
+
+    fn classify(&self, softenings: &Buffer<T>, edges: &[f64], out: &mut Buffer<u32>) -> Result<()> {
+        scene::classify(softenings, edges, out)
     }
 
     fn direct(&mut self, scene: &Scene<T>, kind: Direct, out: &mut Field<T>) -> Result<()> {

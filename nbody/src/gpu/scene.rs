@@ -7,6 +7,7 @@ use nearkin_warp_prims::Scanner;
 
 use super::HEADERS;
 use crate::Field;
+use crate::classes::MOST_EDGES;
 use crate::frame::{Frame, Survey};
 use crate::input::Input;
 use crate::law::Law;
@@ -171,4 +172,17 @@ pub(super) fn stage<T: Real>(
         let args: &[&dyn Arg] = &[&InputArg::new(input), frame, &arg, bodies, &softenings.address_or_null(), ids];
         bodies.device().launch(&SCENE, &entry, grid, args)
     }
+}
+
+pub(super) fn classify<T: Real>(softenings: &Buffer<T>, edges: &[f64], out: &mut Buffer<u32>) -> Result<()> {
+    #[derive(Clone, Copy, Pod, Zeroable)]
+    #[repr(C)]
+    struct Edges([f64; MOST_EDGES + 1]);
+
+    assert_eq!(softenings.len(), out.len());
+    let mut padded = Edges([f64::INFINITY; MOST_EDGES + 1]);
+    padded.0[..edges.len()].copy_from_slice(edges);
+    let (entry, grid) = (format!("classify<{}>", T::CUDA_NAME), Grid::covering(out.len(), THREADS));
+    // SAFETY: there is a class for each softening.
+    unsafe { softenings.device().launch(&SCENE, &entry, grid, &[softenings, &(out.len() as u64), &padded, out]) }
 }

@@ -6,7 +6,7 @@ use crate::accuracy::{Accuracy, Aim};
 
 /// These mirror `cells.cuh` and `upward.cu`.
 pub(super) const THREADS: u32 = 128;
-pub(super) const MAX_DEPTH: usize = 21;
+pub(super) const MAX_DEPTH: usize = 31;
 pub(super) const UPWARD_TEAM: usize = 4;
 pub(super) const TOP_THREADS: u32 = 256;
 
@@ -17,6 +17,8 @@ pub(super) const GROUP_TEAM: usize = 8;
 pub(super) const TOP_CELLS: usize = 128;
 /// The pool of lists starts with this many entries for each target.
 pub(super) const ENTRIES_PER_TARGET: usize = 11;
+/// The host waits after this many batches, so that it can stop them.
+pub(super) const BATCHES_PER_WAIT: usize = 64;
 /// The pool grows rather than let a batch have fewer groups than this, which would leave the GPU idle.
 pub(super) const LEAST_BATCH: usize = 1 << 12;
 
@@ -28,6 +30,11 @@ pub(super) fn quads(order: usize) -> usize {
 /// The order of the local series. One of order 7 no longer fits in registers.
 pub(super) fn order<T>(accuracy: Accuracy) -> usize {
     if size_of::<T>() == 8 && accuracy.expected_error() < 5e-5 { 6 } else { 5 }
+}
+
+/// Mirrors `is_in_range` in `rule.cuh`.
+pub(super) fn least_series_distance2<T>() -> f64 {
+    0.5_f64.powi(if size_of::<T>() == 4 { 36 } else { 200 })
 }
 
 /// A leaf fills a warp, unless the targets are so sparse that it would be wide and meet many sources pair by pair.

@@ -93,6 +93,7 @@ impl<T: Real> State<T> {
             // SAFETY: all of these were just sized, checked in length, or made resident on this device.
             unsafe { gpu::load(&mut state, &input, velocities, faults.address(Half::Closing))? };
         }
+        staging.check().and_then(|()| staged_velocities.check())?;
         let Some((_, fault)) = faults.first()? else { return Ok(state) };
         let velocity = state.velocities.rounded.read_one(fault.index as usize)?;
         Err(invalid(format!(

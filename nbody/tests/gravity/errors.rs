@@ -94,6 +94,47 @@ fn a_field_beyond_the_range_of_float32_suggests_float64() {
 }
 
 #[test]
+fn a_number_that_would_vanish_is_refused_with_its_value() {
+    let line = |precision, places: [f64; 3], masses: [f64; 3], softening| {
+        Case::new(precision, places.map(|x| [x, 0.0, 0.0]).to_vec(), masses.to_vec(), softening)
+    };
+    let narrow = [
+        line(Precision::F32, [0.0, 1.0, 2.0], [1e30, 1e-20, 0.0], 0.0),
+        line(Precision::F32, [0.0, 1e-30, 1e20], [1.0; 3], 1e-10),
+        line(Precision::F32, [0.0, 1e-30, 1.0], [1e-30; 3], 1e-28),
+        Case {
+            lengths: Lengths::ForEach(vec![1e-28, 0.0, 0.5]),
+            ..line(Precision::F32, [0.0, 1e-30, 1.0], [1e-30; 3], 0.0)
+        },
+        line(Precision::F32, [0.0, 1e25, 3e25], [1.0; 3], 0.0),
+        Case { constant: 1e-50, wanted: Wanted::Potentials, ..line(Precision::F32, [0.0, 1.0, 3.0], [1.0; 3], 0.0) },
+    ];
+    let wide = [
+        line(Precision::F64, [0.0, 1.0, 2.0], [1e200, 1e-200, 0.0], 0.0),
+        line(Precision::F64, [0.0, 1e-200, 1.0], [1e-200; 3], 1e-190),
+        line(Precision::F64, [0.0, 1e200, 3e200], [1.0; 3], 0.0),
+        line(Precision::F64, [0.0, 1e-200, 3e-200], [1.0; 3], 0.0),
+    ];
+    insta::assert_snapshot!("ranges", narrow.iter().chain(&wide).map(Case::refusal).collect::<Vec<_>>().join("\n"));
+    narrow.into_iter().for_each(|case| Case { precision: Precision::F64, ..case }.check());
+}
+
+#[test]
+fn the_fault_of_the_call_that_made_an_input_is_returned() -> Result<()> {
+    for device in testkit::gpus() {
+        let (values, indices) = (device.upload(&[1.0_f32, 2.0])?, device.upload(&[0, 7])?);
+        let (positions, mut masses) = ([[0.0; 3], [1.0; 3]], nearkin_nbody::Buffer::new(&device));
+        nearkin_warp_prims::gather(&values, &indices, &mut masses)?;
+        let (fault, bodies) = (masses.check().unwrap_err(), Bodies::new(&positions, &masses, Softening::plummer(0.1)));
+        let (mut gravity, mut field) = (Gravity::builder(&device).build()?, Field::new(&device));
+        assert_eq!(gravity.run(&bodies, &Query::all(), &mut field), Err(fault.clone()), "on {device}");
+        gravity.run(&Bodies::new(&positions, &values, Softening::plummer(0.1)), &Query::all(), &mut field)?;
+        assert_eq!(nearkin_nbody::Leapfrog::new(gravity, &bodies, &positions).unwrap_err(), fault, "on {device}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_solver_works_after_any_error() -> Result<()> {
     let good = changed(Precision::F32, |_| {});
     let expected = good.expected();

@@ -118,6 +118,29 @@ fn float64_resolves_tight_binaries_and_tiny_or_light_clusters() {
     }
 }
 
+#[test]
+fn a_softening_may_be_too_small_to_matter() {
+    for (precision, softening) in PRECISIONS.into_iter().zip([1e-30, 1e-300]) {
+        Case { lengths: Lengths::ForAll(softening), ..Case::of(Distribution::Cube, precision, 100) }.check();
+    }
+}
+
+#[test]
+fn a_distance_may_exceed_the_largest_number() -> Result<()> {
+    for (precision, largest) in PRECISIONS.into_iter().zip([2_f64.powi(127), 2_f64.powi(1023)]) {
+        let positions = vec![[-largest, 0.0, 0.0], [largest, 0.0, 0.0]];
+        let case = Case { constant: largest / 16.0, ..Case::new(precision, positions, vec![largest; 2], 0.0) };
+        for device in testkit::devices() {
+            for method in METHODS {
+                let got = case.run(&device, method)?;
+                let ratios = [64.0 * got.accelerations[0][0], -32.0 * (got.potentials[1] / largest)];
+                assert!(ratios.iter().all(|ratio| (ratio - 1.0).abs() < 1e-6), "{got:?} on {device}");
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Scaling by powers of two is exact, so the oracle works in ordinary units, where it cannot overflow.
 #[test]
 fn any_units_work() -> Result<()> {

@@ -1,12 +1,16 @@
 //! The gravity crate's tests. They are one program, so that the generic code under test is compiled once.
 
 mod accuracy;
+mod cliffs;
 mod common;
 mod errors;
 mod far_runs;
 mod hard_inputs;
 mod laws;
 mod leapfrog;
+#[cfg(target_os = "linux")]
+mod memory_limit;
 mod properties;
 mod reuse;
 mod simd_levels;
+mod stopping;

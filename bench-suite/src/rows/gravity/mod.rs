@@ -4,11 +4,11 @@ mod check;
 mod scene;
 mod workload;
 
-use nearkin_nbody::{Method, Real};
+use nearkin_nbody::{Combine, Method, Real};
 use nearkin_testkit::Distribution;
 
 pub(crate) use self::scene::Scene;
-use self::scene::Variant;
+use self::scene::{Lengths, Variant};
 use self::workload::{Accuracy, Call, Pulls};
 use crate::Row;
 
@@ -47,6 +47,7 @@ fn other_rows() -> Vec<Row> {
         tree::<f32>("targets-subset", Call { variant: Variant::Subset, ..TREE }),
         tree::<f32>("targets-points", Call { variant: Variant::Points, ..TREE }),
     ];
+    rows.extend(softening_rows());
     for distribution in Distribution::ALL {
         rows.push(tree::<f32>(&format!("shape-{}", distribution.name()), Call { distribution, ..TREE }));
     }
@@ -56,6 +57,34 @@ fn other_rows() -> Vec<Row> {
         rows.push(tree::<f32>(&format!("angle-{angle}"), Call { accuracy: Accuracy::Angle(angle), ..TREE }));
     }
     rows.extend((16..=26).step_by(2).map(|size| row::<f32>(&format!("growth/gravity-2^{size}"), size, TREE)));
+    rows
+}
+
+/// Softenings that hold many particles, and particles at one place.
+fn softening_rows() -> Vec<Row> {
+    let mixed = [
+        ("one", Lengths::One, Combine::Larger),
+        ("two-larger", Lengths::Two, Combine::Larger),
+        ("two-mean", Lengths::Two, Combine::Mean),
+        ("range-larger", Lengths::Range, Combine::Larger),
+        ("range-mean", Lengths::Range, Combine::Mean),
+    ];
+    let others = [
+        ("softening-spline-wide", Variant::WideSpline),
+        ("piles-one", Variant::Piles(Lengths::One)),
+        ("piles-two", Variant::Piles(Lengths::Two)),
+        ("piles-range", Variant::Piles(Lengths::Range)),
+        ("piles-nearly", Variant::NearlyCoincident),
+    ];
+    let mixed = mixed.map(|(name, lengths, combine)| (format!("lengths-{name}"), Variant::Gaussian(lengths, combine)));
+    let variants = mixed.into_iter().chain(others.map(|(name, variant)| (name.to_owned(), variant)));
+    let mut rows: Vec<_> =
+        variants.map(|(name, variant)| tree::<f32>(&name, Call { variant, ..TREE }).on_cpu(16)).collect();
+    // At this size the choice between the methods is close.
+    for (name, method) in [("auto", Method::Auto), ("direct", Method::Direct)] {
+        let call = Call { variant: Variant::Gaussian(Lengths::Two, Combine::Larger), method, ..TREE };
+        rows.push(row::<f32>(&format!("gravity/lengths-two-64k-{name}"), 16, call).on_cpu(16));
+    }
     rows
 }
 

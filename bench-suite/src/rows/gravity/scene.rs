@@ -32,6 +32,38 @@ pub enum Variant {
     Subset,
     /// The targets are a Plummer sphere of as many separate points.
     Points,
+    /// The positions are drawn from a unit Gaussian instead, and the softening is Plummer's.
+    Gaussian(Lengths, Combine),
+    /// Likewise, under a spline that holds about half of the pairs.
+    WideSpline,
+    /// The positions are five of that Gaussian's.
+    Piles(Lengths),
+    /// The positions are that Gaussian shrunk to a five-hundredth of the spline's support.
+    NearlyCoincident,
+}
+
+/// The lengths of the Gaussian scenes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lengths {
+    /// 0.05 for all.
+    One,
+    /// 0.02 or 0.08, at random.
+    Two,
+    /// Spread evenly between those.
+    Range,
+}
+
+impl Lengths {
+    const FOR_ALL: f64 = 0.05;
+
+    fn draw(self, count: usize) -> Option<Vec<f32>> {
+        let share = |uniform: f64| if self == Self::Two { uniform.round() } else { uniform };
+        (self != Self::One).then(|| draw(count, 3, |rng| (0.02 + 0.06 * share(rng.uniform())) as f32))
+    }
+}
+
+fn gaussian(count: usize, width: f64) -> Vec<[f32; 3]> {
+    draw(count, 5, |rng| [(); 3].map(|()| (width * rng.normal()) as f32))
 }
 
 pub enum Targets {
@@ -46,6 +78,7 @@ pub struct Scene {
     /// These replace the particles' softening for all.
     pub softenings: Option<Vec<f32>>,
     pub is_spline: bool,
+    pub combine: Combine,
     pub targets: Targets,
     /// The targets that are checked.
     pub sample: Vec<usize>,
@@ -72,10 +105,24 @@ impl Scene {
             Variant::Tracers => masses.enumerate().for_each(|(i, mass)| *mass *= if i % 10 == 0 { 10.0 } else { 0.0 }),
             Variant::Subset => targets = Targets::Indices((0..count as u32).step_by(100).collect()),
             Variant::Points => targets = Targets::Points(generate(count, 4, testkit::plummer)),
+            Variant::Gaussian(lengths, _) => {
+                (particles.positions, particles.softening, softenings) =
+                    (gaussian(count, 1.0), Lengths::FOR_ALL, lengths.draw(count));
+            }
+            Variant::WideSpline => (particles.positions, particles.softening) = (gaussian(count, 1.0), 2.0),
+            Variant::Piles(lengths) => {
+                particles.positions = gaussian(5, 1.0).into_iter().cycle().take(count).collect();
+                (particles.softening, softenings) = (Lengths::FOR_ALL, lengths.draw(count));
+            }
+            Variant::NearlyCoincident => {
+                (particles.positions, particles.softening) = (gaussian(count, 1e-4), Lengths::FOR_ALL)
+            }
         }
-        let is_spline = matches!(variant, Variant::Spline | Variant::SplineEach);
+        let is_spline =
+            matches!(variant, Variant::Spline | Variant::SplineEach | Variant::WideSpline | Variant::NearlyCoincident);
+        let combine = if let Variant::Gaussian(_, combine) = variant { combine } else { Combine::Larger };
         let mut scene =
-            Self { particles, softenings, is_spline, targets, sample: Vec::new(), expected: OnceLock::new() };
+            Self { particles, softenings, is_spline, combine, targets, sample: Vec::new(), expected: OnceLock::new() };
         let [least, most] = SAMPLES;
         scene.sample = sample(scene.target_count(), (ORACLE_PAIRS / count as u64).clamp(least, most) as usize);
         scene
@@ -99,7 +146,7 @@ impl Scene {
                 masses: masses.iter().map(|&mass| constant * f64::from(mass)).collect(),
                 softenings: (0..masses.len()).map(softening_of).collect(),
                 is_spline: self.is_spline,
-                combine: Combine::Larger,
+                combine: self.combine,
             };
             let sample = self.sample.iter();
             match &self.targets {

@@ -106,7 +106,7 @@ impl<T: Real> Workload for Pulls<T> {
             Targets::Points(_) => Query::points(&self.points),
         };
         let query = if self.call.has_potentials { query } else { query.accelerations_only() };
-        let bodies = Bodies::new(&self.positions, &self.masses, softening);
+        let bodies = Bodies::new(&self.positions, &self.masses, softening.combine(self.scene.combine));
         self.report = Some(self.gravity.run(&bodies, &query, &mut self.field)?);
         Ok(())
     }

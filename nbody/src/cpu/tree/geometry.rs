@@ -53,6 +53,8 @@ pub(super) struct Extent {
     pub radius: f64,
     /// The least and the largest softening, as they are stored.
     pub softenings: [f64; 2],
+    /// The least and the largest id.
+    pub ids: [u32; 2],
 }
 
 impl Extent {
@@ -60,14 +62,17 @@ impl Extent {
     #[inline]
     pub fn of<T: Real>(cloud: &HostCloud<T>, place: usize, softening2: f64) -> Self {
         let softening = cloud.softenings.get(place).map_or(softening2, |&value| value.into());
-        Self { middle: position(&cloud.bodies[place]), half: [0.0; 3], radius: 0.0, softenings: [softening; 2] }
+        let (middle, ids) = (position(&cloud.bodies[place]), [cloud.ids[place]; 2]);
+        Self { middle, half: [0.0; 3], radius: 0.0, softenings: [softening; 2], ids }
     }
 
     /// The extent of one or more parts.
     #[inline]
     pub fn around(parts: impl Iterator<Item = Self> + Clone) -> Self {
         let (mut lo, mut hi, mut softenings) = ([f64::MAX; 3], [f64::MIN; 3], [f64::MAX, 0.0]);
+        let mut ids = [u32::MAX, 0];
         for part in parts.clone() {
+            ids = [ids[0].min(part.ids[0]), ids[1].max(part.ids[1])];
             lo = each_axis(|axis| lo[axis].min(part.middle[axis] - part.half[axis]));
             hi = each_axis(|axis| larger(hi[axis], part.middle[axis] + part.half[axis]));
             softenings = [softenings[0].min(part.softenings[0]), larger(softenings[1], part.softenings[1])];
@@ -79,7 +84,7 @@ impl Extent {
             half = each_axis(|axis| larger(half[axis], offset[axis].abs() + part.half[axis]));
             radius = larger(radius, square(offset).sqrt() + part.radius);
         }
-        Self { middle, half, radius: radius.min(square(half).sqrt()), softenings }
+        Self { middle, half, radius: radius.min(square(half).sqrt()), softenings, ids }
     }
 
     /// The squared distance from the box to a point at this offset from its middle.

@@ -14,7 +14,7 @@ mod upward;
 mod walk;
 mod weakest;
 
-use nearkin_kernels::internal::{BufferExt, DisjointSlice};
+use nearkin_kernels::internal::{BufferExt, DeviceExt, Task};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 use self::geometry::Extent;
@@ -22,7 +22,7 @@ use self::pulls::{Pass, Scratch};
 use self::rule::Rule;
 use self::series::Expansion;
 use self::upward::{Source, Tree};
-use self::walk::{Path, Walk};
+use self::walk::Path;
 use super::pairs::Pairs;
 use super::pool::Pool;
 use super::rows;
@@ -66,15 +66,19 @@ impl<T: Scalar> Multipoles<T> {
     pub fn pass(&mut self, scene: &Scene<T>, aim: &Aim, sums: &mut [Sum], out: &mut Field<T>) -> Result<Vec<Sample>> {
         let (rule, pairs) = (Rule::new::<T>(aim, scene.law), Pairs::new(scene, out));
         let (sources, targets) = (Tree::new(scene.sources)?, Tree::new(scene.targets)?);
+        let device = scene.sources.links().device();
+        let task = device.task(100);
         if aim.is_first {
-            self.prepare(scene, &sources, &targets, &rule)?;
+            self.prepare(&task, scene, [&sources, &targets], &rule)?;
         } else {
-            weakest::refine(&targets, sums, aim.floor, self.weakest.as_mut_slice()?);
+            task.part(10, || weakest::refine(&targets, sums, aim.floor, self.weakest.as_mut_slice()?))?;
         }
         let pass = &Pass {
+            device,
+            task: &task,
             rule,
             pairs,
-            expansion: Expansion::new::<T>(pairs.level, rule.order),
+            expansion: Expansion::new::<T>(pairs.level, rule.order, scene.law),
             cloud: sources.cloud,
             sources: self.sources.as_slice()?,
             moments: self.moments.as_slice()?,
@@ -82,16 +86,17 @@ impl<T: Scalar> Multipoles<T> {
             places: (!scene.targets_are_sources()).then_some(self.places.as_slice()?),
         };
         let (extents, weakest) = (self.extents.as_slice()?, self.weakest.as_slice()?);
-        Walk { pass, extents, weakest, scratch: &self.scratch, paths: &self.paths, sums: DisjointSlice::new(sums) }
-            .run();
+        let (scratch, paths) = (&self.scratch, &self.paths);
+        task.part(85, || walk::walk(pass, (extents, weakest), (scratch, paths), sums))?;
         rows::write(scene, sums, out)?;
-        Ok(audit::audit(pass, sums, aim.samples, &self.scratch))
+        task.part(5, || audit::audit(pass, sums, aim.samples, scratch))
     }
 
-    fn prepare(&mut self, scene: &Scene<T>, sources: &Tree<T>, targets: &Tree<T>, rule: &Rule) -> Result<()> {
-        sources.find_extents(scene.frame.softening2, &mut self.extents)?;
-        sources.find_sources(self.extents.as_slice()?, rule.order, &mut self.sources)?;
-        sources.find_moments(self.sources.as_slice()?, rule.order, &mut self.moments)?;
+    /// It takes a tenth of `task`.
+    fn prepare(&mut self, task: &Task, scene: &Scene<T>, [sources, targets]: [&Tree<T>; 2], rule: &Rule) -> Result<()> {
+        task.part(1, || sources.find_extents(scene.frame.softening2, &mut self.extents))?;
+        task.part(1, || sources.find_sources(self.extents.as_slice()?, rule.order, &mut self.sources))?;
+        task.part(4, || sources.find_moments(self.sources.as_slice()?, rule.order, &mut self.moments))?;
         if !scene.targets_are_sources() {
             targets.find_extents(scene.frame.softening2, &mut self.extents)?;
             let are_points = targets.cloud.ids[0] == NOBODY;
@@ -100,7 +105,8 @@ impl<T: Scalar> Multipoles<T> {
         self.weakest.resize_filled(targets.links.len(), 0)?;
         if rule.bounds_errors() {
             let (extents, weakest) = (self.extents.as_slice()?, self.weakest.as_mut_slice()?);
-            weakest::estimate((targets, extents), (self.sources.as_slice()?, scene.law), &self.stacks, weakest);
+            let sources = (self.sources.as_slice()?, scene.law);
+            task.part(4, || weakest::estimate((targets, extents), sources, &self.stacks, weakest))?;
         }
         Ok(())
     }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::Real;
+use nearkin_kernels::internal::Task;
+use nearkin_kernels::{Device, Real, Result};
 
 use super::geometry::Extent;
 use super::lists::Lists;
@@ -13,12 +14,15 @@ use super::upward::{Source, Tree};
 use crate::cpu::pairs::Pairs;
 use crate::cpu::simd::Scalar;
 use crate::cpu::tile::{HostCloud, Sum, Target, Tile};
-use crate::cpu::tuning::{MOST_TARGETS, PILE, TILE};
+use crate::cpu::tuning::{MOST_TARGETS, TILE};
 use crate::scene::NOBODY;
 
 /// What every task of a pass reads.
 #[derive(Clone, Copy)]
 pub(super) struct Pass<'a, T> {
+    pub device: &'a Device,
+    /// That of the whole pass, to ask whether it should stop.
+    pub task: &'a Task<'a>,
     pub rule: Rule,
     pub pairs: Pairs,
     pub expansion: Expansion,
@@ -40,23 +44,21 @@ pub(super) struct Scratch<T> {
     narrow: Box<(Tile<f32>, Vec<Target<f32>>)>,
     /// Each target's place among the sources, or [`NOBODY`].
     selves: Vec<u32>,
-    /// Runs of sources that coincide, and the mass of each.
-    piles: Vec<(Range<usize>, f64)>,
 }
 
 impl<T: Real> Default for Scratch<T> {
     fn default() -> Self {
         let (lists, batch, tile) = (Lists::default(), bytemuck::zeroed_box(), Tile::default());
-        Self { lists, batch, tile, targets: Vec::new(), narrow: Box::default(), selves: Vec::new(), piles: Vec::new() }
+        Self { lists, batch, tile, targets: Vec::new(), narrow: Box::default(), selves: Vec::new() }
     }
 }
 
 impl<T: Scalar> Pass<'_, T> {
-    fn fill(&self, batch: &mut Batch, nodes: &[u32], extent: &Extent, origin: [f64; 3]) {
+    fn fill(&self, batch: &mut Batch, nodes: &[u32], origin: [f64; 3]) {
         let width = under(self.rule.order);
         let sources = nodes.iter().map(|&node| {
             let source = &self.sources[node as usize];
-            (source, &self.moments[node as usize * width..][..width], self.rule.softening2(extent, source))
+            (source, &self.moments[node as usize * width..][..width])
         });
         batch.fill(&self.expansion, origin, sources);
     }
@@ -64,11 +66,16 @@ impl<T: Scalar> Pass<'_, T> {
     /// Adds the far list to a local series.
     pub fn add_far(&self, scratch: &mut Scratch<T>, extent: &Extent, local: &mut Series) {
         let (batches, order) = (scratch.lists.far.chunks(self.expansion.width), self.rule.order);
-        let count = batches.len();
+        let (count, softenings) = (batches.len(), extent.softenings.map(T::from_f64));
         for (index, nodes) in batches.enumerate() {
-            self.fill(&mut scratch.batch, nodes, extent, extent.middle);
-            let site =
-                Site { position: [T::zero(); 3], radius: T::from_f64(extent.radius), order, continues: index > 0 };
+            self.fill(&mut scratch.batch, nodes, extent.middle);
+            let site = Site {
+                position: [T::zero(); 3],
+                radius: T::from_f64(extent.radius),
+                softenings,
+                order,
+                continues: index > 0,
+            };
             scratch.batch.expand(&self.expansion, &site, (index + 1 == count).then(|| &mut local[..up_to(order)]));
         }
     }
@@ -80,8 +87,7 @@ impl<T: Scalar> Pass<'_, T> {
         extent: &Extent,
         place: &dyn Fn(usize) -> usize,
         sums: &mut [Sum],
-    ) {
-        self.find_piles(scratch);
+    ) -> Result<()> {
         for (chunk, sums) in sums.chunks_mut(MOST_TARGETS).enumerate() {
             scratch.targets.clear();
             scratch.selves.clear();
@@ -91,17 +97,23 @@ impl<T: Scalar> Pass<'_, T> {
                 scratch.targets.push(self.targets.cloud.target(place));
                 scratch.selves.push(self.places.map_or(place as u32, by_id));
             }
-            self.add_pointwise(scratch, extent, sums);
-            self.add_piles(scratch, sums);
-            self.add_near(scratch, extent, sums);
+            self.add_pointwise(scratch, sums);
+            self.add_near(scratch, extent, sums)?;
         }
+        Ok(())
     }
 
-    fn add_pointwise(&self, scratch: &mut Scratch<T>, extent: &Extent, sums: &mut [Sum]) {
+    fn add_pointwise(&self, scratch: &mut Scratch<T>, sums: &mut [Sum]) {
         for nodes in scratch.lists.pointwise.chunks(self.expansion.width) {
-            self.fill(&mut scratch.batch, nodes, extent, [0.0; 3]);
+            self.fill(&mut scratch.batch, nodes, [0.0; 3]);
             for (target, sum) in scratch.targets.iter().zip(&mut *sums) {
-                let site = Site { position: target.position, radius: T::zero(), order: 1, continues: false };
+                let site = Site {
+                    position: target.position,
+                    radius: T::zero(),
+                    softenings: [target.softening; 2],
+                    order: 1,
+                    continues: false,
+                };
                 let mut field = [0.0; up_to(1)];
                 scratch.batch.expand(&self.expansion, &site, Some(&mut field));
                 *sum = [sum[0] + field[1], sum[1] + field[2], sum[2] + field[3], sum[3] + field[0]];
@@ -109,46 +121,17 @@ impl<T: Scalar> Pass<'_, T> {
         }
     }
 
-    /// Divides the overfull leaves between the piles and the near list. A pile would otherwise cost its size squared.
-    fn find_piles(&self, Scratch { lists, piles, .. }: &mut Scratch<T>) {
-        let key = |place: usize| (&self.cloud.bodies[place][..3], self.cloud.softenings.get(place));
-        piles.clear();
-        for leaf in &lists.overfull {
-            let (mut loose, mut start) = (leaf.start, leaf.start);
-            while start < leaf.end {
-                let end = (start + 1..leaf.end).find(|&place| key(place) != key(start)).unwrap_or(leaf.end);
-                if end - start >= PILE {
-                    lists.near.push(std::mem::replace(&mut loose, end)..start);
-                    piles.push((start..end, self.cloud.bodies[start..end].iter().map(|body| body[3].into()).sum()));
-                }
-                start = end;
-            }
-            lists.near.push(loose..leaf.end);
-        }
-    }
-
-    fn add_piles(&self, Scratch { tile, targets, selves, piles, .. }: &mut Scratch<T>, sums: &mut [Sum]) {
-        for (places, mass) in &*piles {
-            tile.len = 0;
-            tile.extend(&self.cloud, places.start..places.start + 1);
-            for (k, target) in targets.iter().enumerate() {
-                let own = if places.contains(&(selves[k] as usize)) { target.mass.into() } else { 0.0 };
-                tile.masses[0] = T::from_f64(mass - own);
-                self.pairs.pull(tile, &targets[k..=k], &mut sums[k..=k]);
-            }
-        }
-    }
-
-    fn add_near(&self, scratch: &mut Scratch<T>, extent: &Extent, sums: &mut [Sum]) {
+    fn add_near(&self, scratch: &mut Scratch<T>, extent: &Extent, sums: &mut [Sum]) -> Result<()> {
         let Scratch { lists, tile, targets, narrow, selves, .. } = scratch;
-        self.add_runs((&lists.near, [T::zero(); 3]), tile, (targets, selves), sums);
+        self.add_runs((&lists.near, [T::zero(); 3]), tile, (targets, selves), sums)?;
         if !lists.narrow.is_empty() {
             let ((tile, narrowed), origin) = (&mut **narrow, extent.middle.map(T::from_f64));
             narrowed.clear();
             narrowed.extend(targets.iter().map(|target| target.narrowed(origin)));
             // These sources lie apart from the targets, so none is a target itself.
-            self.add_runs((&lists.narrow, origin), tile, (narrowed, &[]), sums);
+            self.add_runs((&lists.narrow, origin), tile, (narrowed, &[]), sums)?;
         }
+        Ok(())
     }
 
     /// Adds the pairs with `runs` of sources, in full tiles. The targets' positions are measured from `origin`.
@@ -159,7 +142,7 @@ impl<T: Scalar> Pass<'_, T> {
         tile: &mut Tile<U>,
         (targets, selves): (&mut [Target<U>], &[u32]),
         sums: &mut [Sum],
-    ) {
+    ) -> Result<()> {
         let own = selves.iter().filter(|&&place| place != NOBODY).map(|&place| place as usize);
         let (first_own, last_own) = own.fold((usize::MAX, 0), |(first, last), at| (first.min(at), last.max(at)));
         tile.len = 0;
@@ -179,9 +162,11 @@ impl<T: Scalar> Pass<'_, T> {
                     self.pairs.pull(tile, targets, sums);
                     targets.iter_mut().for_each(|target| target.lane = None);
                     tile.len = 0;
+                    self.task.check()?;
                 }
             }
         }
         self.pairs.pull(tile, targets, sums);
+        Ok(())
     }
 }

@@ -2,14 +2,20 @@
 //!
 //! At a distance `R` from targets within a radius `a`, a source of radius `b` and spread `s` is accepted when
 //! `a + b < angle R`, and its estimated error `mass / R^2 * ((a + s) / R)^order` is at most what the targets allow
-//! (compare Dehnen 2014). `R` is softened in the error only, so nothing meets itself through a series.
+//! (compare Dehnen 2014). `R` is softened in the error only, so nothing meets itself through a series. Only parts
+//! of a pile, which have no size, are accepted at any distance, if they share no particle.
+//!
+//! A series stands for the source's mean softening. It errs by the range of the targets' softenings, unless it is taken
+//! for each by itself. The source's own range matters only in second order, where the pair's length is smooth in it.
+//!
+//! Within a spline's support the series is that of the spline, whose potential has a jump in its fifth derivative.
 
 use super::geometry::{Extent, Point, larger};
 use super::terms::{HIGHEST_ORDER, up_to};
 use super::upward::{Source, power};
 use crate::accuracy::{Accuracy, Aim};
 use crate::cpu::tuning::*;
-use crate::law::Law;
+use crate::law::{Law, PLUMMER_PER_SPLINE2};
 
 /// Rounding cannot carry a node that holds its target inside this angle.
 const SAFE_ANGLE: f64 = 1.0 - 1e-9;
@@ -23,6 +29,8 @@ pub(super) struct Rule {
     share: Option<f64>,
     /// The relative error that is expected of a pass.
     pub tolerance: f64,
+    /// The most that a range of softenings may change the pull of one source by.
+    most_blur: f64,
     /// Up to this many pairs are cheaper than a source's entering a series.
     pub series_cost: usize,
     /// Up to this many pairs are cheaper than a source's series at one target.
@@ -45,13 +53,14 @@ impl Rule {
         let [series_cost, point_cost] = [SERIES_COST, POINT_COST].map(|cost| (cost * up_to(order) as f64) as usize);
         // Where pulls cancel, that rounding fails the audit, and the next pass does without it.
         let narrows = size_of::<T>() == 8 && aim.is_first && share.is_some() && tolerance >= NARROW_TOLERANCE;
-        Self { order, law, angle2: angle * angle, share, tolerance, series_cost, point_cost, narrows }
+        let most_blur = if share.is_some() { MOST_BLUR * tolerance * aim.strictness } else { tolerance };
+        Self { order, law, angle2: angle * angle, share, tolerance, most_blur, series_cost, point_cost, narrows }
     }
 
     /// The far stricter rule that checks this one.
     pub fn for_audit(&self) -> Self {
         let angle2 = self.angle2.min(AUDIT_ANGLE * AUDIT_ANGLE);
-        Self { angle2, share: Some(AUDIT_SHARE * self.tolerance), ..*self }
+        Self { angle2, share: Some(AUDIT_SHARE * self.tolerance), most_blur: AUDIT_BLUR * self.tolerance, ..*self }
     }
 
     /// Whether it goes by estimated errors, and not just by an angle.
@@ -64,29 +73,67 @@ impl Rule {
         self.share.unwrap_or(0.0) * weakest * (USUAL_COUNT / count.max(LEAST_COUNT) as f64).sqrt().sqrt()
     }
 
-    /// Whether `source` may act through a series on those of `targets` within `radius` of a point.
+    /// Whether `source` may act on `targets` through a series: one about their middle, or with `AT_EACH` one at each of
+    /// them. `distance2` is from the source's center to the nearest place that it is expanded at.
     #[inline(always)]
-    pub fn accepts(&self, (targets, allowed): (&Extent, f64), source: &Source, radius: f64, distance2: f64) -> bool {
-        let both = radius + source.radius;
+    pub fn accepts<const AT_EACH: bool>(
+        &self,
+        (targets, allowed): (&Extent, f64),
+        source: &Source,
+        distance2: f64,
+    ) -> bool {
+        let radius = if AT_EACH { 0.0 } else { targets.radius };
+        let (both, size) = (radius + source.radius, radius + source.spread);
         // The radii mean nothing where their squares underflow.
-        if both * both + f64::MIN_POSITIVE >= self.angle2 * distance2 {
+        let is_separate = both * both + f64::MIN_POSITIVE < self.angle2 * distance2;
+        if !(is_separate || (both == 0.0 && share_no_particle(targets, source))) {
             return false;
         }
-        let [mut least2, mut largest2] = self.pair_softenings2(targets, source);
-        if self.law.is_spline() {
-            if power(both + largest2.sqrt(), 2) > distance2 {
+        let [least2, largest2] = [0, 1].map(|end| self.law.pair2(targets.softenings[end], source.softenings[end]));
+        let is_in_support = self.law.is_spline() && power(both + largest2.sqrt(), 2) > distance2;
+        let has_range = least2 < largest2 && (is_in_support || !self.law.is_spline());
+        if both == 0.0 && !has_range {
+            return true;
+        }
+        let softened2 = match self.law.is_spline() {
+            true if is_in_support => larger(distance2, PLUMMER_PER_SPLINE2 * least2),
+            true => distance2,
+            false => distance2 + least2,
+        };
+        let per_distance2 = 1.0 / softened2;
+        let mut error = power(size * per_distance2.sqrt(), self.order);
+        if has_range {
+            let per_length2 = if is_in_support { 1.0 / least2 } else { per_distance2 };
+            let blur = self.blur::<AT_EACH>(targets, source, per_length2);
+            if !(blur * (1.0 + CORE_BLUR_WEIGHT * least2 * per_length2)).le(&self.most_blur) {
                 return false;
             }
-            (least2, largest2) = (0.0, 0.0);
+            // Particles at one place have no pull to err in.
+            let has_pull = distance2 > 0.0 || targets.radius > 0.0;
+            error += if has_pull { BLUR_WEIGHT * blur } else { 0.0 };
         }
-        let per_distance2 = 1.0 / (distance2 + least2);
-        // The relative change in a pull from the middle of the softenings to either end.
-        let blur = 0.75 * (largest2 - least2) * per_distance2;
-        if !self.bounds_errors() {
-            return blur <= self.tolerance;
+        let knots = if is_in_support { KNOT_WEIGHT * power(size * size / least2, 2) * softened2 / least2 } else { 0.0 };
+        if self.bounds_errors() {
+            source.mass * per_distance2 * (error + knots) <= allowed
+        } else {
+            knots <= self.tolerance
         }
-        let truncation = power((radius + source.spread) * per_distance2.sqrt(), self.order);
-        source.mass * per_distance2 * (truncation + BLUR_WEIGHT * blur) <= allowed
+    }
+
+    /// The relative error in a pull from the ranges of softening. A pull changes by `1.5 * per_length2` for each unit of
+    /// squared length.
+    #[inline(always)]
+    fn blur<const AT_EACH: bool>(&self, targets: &Extent, source: &Source, per_length2: f64) -> f64 {
+        let ([own_least, own_largest], [least, largest]) = (targets.softenings, source.softenings);
+        let change = |from: f64, to: f64| 0.75 * (to - from) * per_length2;
+        let at = |own: f64, other: f64| self.law.pair2(own, other);
+        let of_targets = change(at(own_least, source.mean_softening), at(own_largest, source.mean_softening));
+        let own = if self.law.is_mean() { own_largest } else { own_least };
+        let mut of_source = change(at(own, least), at(own, largest));
+        if self.law.is_mean() || own_largest <= least {
+            of_source *= (2.0 * (of_source + source.spread * per_length2.sqrt())).min(1.0);
+        }
+        if AT_EACH { of_source } else { of_source + TARGET_BLUR_WEIGHT * of_targets }
     }
 
     /// Whether the pairs with a leaf at this offset may be summed in float32, from the middle of `targets`.
@@ -95,18 +142,9 @@ impl Rule {
         let least = leaf.radius + larger(NARROW_GAP * targets.radius, NARROW_LEAST_GAP);
         self.narrows && leaf.mass >= NARROW_LEAST_MASS && targets.gap2(offset) > least * least
     }
+}
 
-    /// The squared softening of the kernel that is expanded between them.
-    #[inline(always)]
-    pub fn softening2(&self, targets: &Extent, source: &Source) -> f64 {
-        let [least2, largest2] = self.pair_softenings2(targets, source);
-        if self.law.is_spline() { 0.0 } else { 0.5 * (least2 + largest2) }
-    }
-
-    /// The least and the largest squared softening that a pair between them can have.
-    #[inline(always)]
-    fn pair_softenings2(&self, targets: &Extent, source: &Source) -> [f64; 2] {
-        let at = |end: usize| self.law.pair2(targets.softenings[end], source.softenings[end]);
-        [at(0), at(1)]
-    }
+fn share_no_particle(targets: &Extent, source: &Source) -> bool {
+    let by_id = targets.ids[1] < source.ids[0] || source.ids[1] < targets.ids[0];
+    by_id || targets.softenings[1] < source.softenings[0] || source.softenings[1] < targets.softenings[0]
 }

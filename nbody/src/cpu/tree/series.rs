@@ -9,15 +9,17 @@ use fearless_simd::prelude::*;
 use super::geometry::{Extent, Point, inverse_or_zero, minus, position};
 use super::terms::{PRODUCTS, Series, TERMS, under, up_to};
 use super::upward::Source;
+use crate::cpu::pairs::{INNER_DEPTH, OUTER_DEPTH, OUTER_POLE, pair2};
 use crate::cpu::simd::{Scalar, Vector, dispatch, inverse_root, load, splat, store};
 use crate::cpu::tile::{NOWHERE, Sum};
 use crate::cpu::tuning::BATCH_VECTORS;
+use crate::law::Law;
 
 /// The rows of `Batch::shapes`. A center takes two sets of three, the second for what rounding left out.
 const CENTER: usize = 0;
 const FINE: usize = 3;
 const RADIUS: usize = 6;
-const SOFTENING2: usize = 7;
+const SOFTENING: usize = 7;
 
 /// A row for any `u8`, of [`BATCH_VECTORS`] vectors of any width.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -63,16 +65,17 @@ fn write<S: Simd, T: Scalar>(values: Row<S, T>, table: &mut [T], row: usize) {
 pub(super) struct Expansion {
     level: Level,
     order: usize,
+    law: Law,
     /// The sources in a batch.
     pub width: usize,
 }
 
 impl Expansion {
-    pub fn new<T: Scalar>(level: Level, order: usize) -> Self {
+    pub fn new<T: Scalar>(level: Level, order: usize, law: Law) -> Self {
         fn lanes<S: Simd, T: Scalar>(_: S) -> usize {
             Vector::<S, T>::LEN
         }
-        Self { level, order, width: BATCH_VECTORS * dispatch!(level, simd => lanes::<_, T>(simd)) }
+        Self { level, order, law, width: BATCH_VECTORS * dispatch!(level, simd => lanes::<_, T>(simd)) }
     }
 }
 
@@ -94,6 +97,8 @@ pub(super) struct Site<T> {
     /// From the origin that the batch was filled with.
     pub position: [T; 3],
     pub radius: T,
+    /// The least and the largest stored softening of the targets. The series is for the middle of that range.
+    pub softenings: [T; 2],
     /// The highest order that is wanted: 1 gives just the potential and the acceleration.
     pub order: usize,
     /// Whether to add to the field of the batch before.
@@ -101,27 +106,27 @@ pub(super) struct Site<T> {
 }
 
 impl Batch {
-    /// Takes at most `how.width` sources, each with its moments and its squared softening.
+    /// Takes at most `how.width` sources, each with its moments.
     #[inline]
     pub fn fill<'a, T: Scalar>(
         &mut self,
         how: &Expansion,
         origin: Point,
-        sources: impl ExactSizeIterator<Item = (&'a Source, &'a [T], f64)>,
+        sources: impl ExactSizeIterator<Item = (&'a Source, &'a [T])>,
     ) {
         let (shapes, table, width) = (self.shapes.values::<T>(), self.moments.values::<T>(), how.width);
         for lane in sources.len()..width {
-            (0..=SOFTENING2).for_each(|row| shapes[row * width + lane] = T::zero());
+            (0..=SOFTENING).for_each(|row| shapes[row * width + lane] = T::zero());
             (shapes[CENTER * width + lane], table[lane]) = (T::from_f64(NOWHERE), T::zero());
         }
-        for (lane, (source, moments, softening2)) in sources.enumerate() {
+        for (lane, (source, moments)) in sources.enumerate() {
             for (axis, offset) in minus(source.center, origin).into_iter().enumerate() {
                 let center = T::from_f64(offset + source.fine[axis]);
                 shapes[(CENTER + axis) * width + lane] = center;
                 shapes[(FINE + axis) * width + lane] = T::from_f64((offset - center.into()) + source.fine[axis]);
             }
             shapes[RADIUS * width + lane] = T::from_f64(source.radius);
-            shapes[SOFTENING2 * width + lane] = T::from_f64(softening2);
+            shapes[SOFTENING * width + lane] = T::from_f64(source.mean_softening);
             table[lane] = moments[0];
             let rows = table[under(2) * width + lane..].chunks_exact_mut(width);
             rows.zip(&moments[under(2)..]).for_each(|(row, &moment)| row[0] = moment);
@@ -131,24 +136,37 @@ impl Batch {
     /// Expands the field of the batch. With `out`, it then adds that and any field that it continues to a series.
     #[inline(never)]
     pub fn expand<T: Scalar>(&mut self, how: &Expansion, site: &Site<T>, out: Option<&mut [f64]>) {
-        dispatch!(how.level, simd => self.expand_in(simd, how.order, site, out));
+        dispatch!(how.level, simd => self.expand_in(simd, how, site, out));
     }
 
     #[inline(always)]
-    fn expand_in<S: Simd, T: Scalar>(&mut self, simd: S, order: usize, site: &Site<T>, out: Option<&mut [f64]>) {
+    fn expand_in<S: Simd, T: Scalar>(&mut self, simd: S, how: &Expansion, site: &Site<T>, out: Option<&mut [f64]>) {
+        let Expansion { order, law, .. } = *how;
         let (shapes, lanes, zero) = (&*self.shapes.values::<T>(), Vector::<S, T>::LEN, splat::<S, T>(simd, 0.0));
-        let (mut offset, mut distance2) = ([[zero; BATCH_VECTORS]; 3], read::<S, T>(simd, shapes, SOFTENING2));
+        let mut length2 = read::<S, T>(simd, shapes, SOFTENING);
+        if law != Law::Plummer {
+            let (least, largest) = (zero + site.softenings[0], zero + site.softenings[1]);
+            length2 = each!(v => (pair2::<S, T>(law, least, length2[v]) + pair2::<S, T>(law, largest, length2[v])) * T::from_f64(0.5));
+        }
+        let mut offset = [[zero; BATCH_VECTORS]; 3];
+        let mut distance2 = if law.is_spline() { [zero; BATCH_VECTORS] } else { length2 };
         for (axis, offset) in offset.iter_mut().enumerate() {
             let (center, fine) = (read::<S, T>(simd, shapes, CENTER + axis), read::<S, T>(simd, shapes, FINE + axis));
             *offset = each!(v => -(center[v] - site.position[axis] + fine[v]));
             distance2 = each!(v => offset[v].mul_add(offset[v], distance2[v]));
         }
+        let (derivatives, scaled) = (self.derivatives.values::<T>(), self.scaled.values::<T>());
+        let is_in_support = law.is_spline() && each!(v => distance2[v].simd_lt(length2[v]).any_true()).contains(&true);
+        if is_in_support {
+            // The spline is flat at its center, so a distance this far under its support may stand for any less.
+            distance2 = each!(v => distance2[v].max(length2[v] * (T::epsilon() * T::from_f64(0.5))));
+            spline_factors::<S, T>(simd, order, each!(v => (distance2[v] / length2[v]).sqrt()), scaled);
+        }
         let inverse = each!(v => inverse_root::<S, T>(simd, distance2[v]).0);
         for offset in &mut offset {
             *offset = each!(v => offset[v] * inverse[v]);
         }
-        let (derivatives, scaled) = (self.derivatives.values::<T>(), self.scaled.values::<T>());
-        differentiate::<S, T>(simd, order, &offset, derivatives);
+        differentiate::<S, T>(simd, order, &offset, is_in_support.then_some(&*scaled), derivatives);
 
         let (moments, radius) = (&*self.moments.values::<T>(), read::<S, T>(simd, shapes, RADIUS));
         let (mass, ratio) = (read::<S, T>(simd, moments, 0), each!(v => radius[v] * inverse[v]));
@@ -248,9 +266,16 @@ impl Batch {
 /// The kernel's derivatives at a softened distance of one, by the recurrence of McMurchie and Davidson.
 ///
 /// Each round makes the derivatives of a lower power of the kernel from those of the round before. A term needs only
-/// lower ones, so the rounds can share a table if they go from its top down.
+/// lower ones, so the rounds can share a table if they go from its top down. `factors` has a row for each round,
+/// by which the kernel differs from Newton's.
 #[inline(always)]
-fn differentiate<S: Simd, T: Scalar>(simd: S, order: usize, offset: &[Row<S, T>; 3], table: &mut [T]) {
+fn differentiate<S: Simd, T: Scalar>(
+    simd: S,
+    order: usize,
+    offset: &[Row<S, T>; 3],
+    factors: Option<&[T]>,
+    table: &mut [T],
+) {
     let mut leading = 1.0;
     for round in 0..order {
         leading *= -(2.0 * round as f64 + 1.0);
@@ -267,7 +292,32 @@ fn differentiate<S: Simd, T: Scalar>(simd: S, order: usize, offset: &[Row<S, T>;
             }
             write::<S, T>(value, table, at);
         }
-        write::<S, T>([splat::<S, T>(simd, leading); BATCH_VECTORS], table, 0);
+        let mut first = [splat::<S, T>(simd, leading); BATCH_VECTORS];
+        if let Some(factors) = factors {
+            let factor = read::<S, T>(simd, factors, order - highest);
+            first = each!(v => first[v] * factor[v]);
+        }
+        write::<S, T>(first, table, 0);
         leading /= 1.0 - 2.0 * (order - highest) as f64;
+    }
+}
+
+/// Fills row `n` of `out` with the spline's `n`-th derivative by `r^2`, over that of Newton's law, where the distance is
+/// `u` of the support. A term in `u^k` gets the factor `k - 2 n` from each, and Newton's law is that in `u^-1`.
+#[inline(always)]
+fn spline_factors<S: Simd, T: Scalar>(simd: S, order: usize, u: Row<S, T>, out: &mut [T]) {
+    let (half, one) = (splat::<S, T>(simd, 0.5), splat::<S, T>(simd, 1.0));
+    let (mut inner, mut outer) = (INNER_DEPTH, OUTER_DEPTH);
+    for n in 0..=order {
+        let (mut within, mut beyond) =
+            ([splat::<S, T>(simd, 0.0); BATCH_VECTORS], [splat::<S, T>(simd, 0.0); BATCH_VECTORS]);
+        for ((inner, outer), k) in inner.iter_mut().zip(&mut outer).zip([5.0, 4.0, 3.0, 2.0, 1.0, 0.0]) {
+            within = each!(v => (within[v] + T::from_f64(*inner)) * u[v]);
+            beyond = each!(v => (beyond[v] + T::from_f64(*outer)) * u[v]);
+            let ratio = (2.0 * n as f64 - k) / (2.0 * n as f64 + 1.0);
+            (*inner, *outer) = (*inner * ratio, *outer * ratio);
+        }
+        let softened = each!(v => u[v].simd_lt(half).select(within[v], beyond[v] + T::from_f64(OUTER_POLE)));
+        write::<S, T>(each!(v => u[v].simd_lt(one).select(softened[v], one)), out, n);
     }
 }

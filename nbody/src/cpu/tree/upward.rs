@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::BufferExt;
+use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_octree::Octree;
-use nearkin_octree::internal::{Link, OctreeExt};
+use nearkin_octree::internal::Link;
 
 use super::geometry::{Extent, Point, each_axis, inverse_or_zero, larger, minus, position, square, times};
 use super::terms::{add_moments, powers, under};
@@ -20,7 +19,7 @@ use crate::scene::Side;
 pub(super) struct Tree<'a, T> {
     pub cloud: HostCloud<'a, T>,
     pub links: &'a [Link],
-    octree: &'a Octree<T, 3>,
+    side: &'a Side<T>,
 }
 
 /// The values of the deeper levels, during a pass.
@@ -37,7 +36,7 @@ impl<V> Below<'_, V> {
 }
 
 /// Fills in the values of one node.
-type Visit<'a, V> = dyn Fn(usize, &Below<V>, &mut [V]) + Sync + 'a;
+type Visit<'a, V> = dyn Fn(usize, &Below<V>, &mut [V]) -> Result<()> + Sync + 'a;
 
 /// A node of sources, as a walk sees it. An empty one has no places.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -50,7 +49,10 @@ pub(super) struct Source {
     /// From the center: the farthest particle, and the mass-weighted norm of all, of the series' order.
     pub radius: f64,
     pub spread: f64,
+    /// As in an [`Extent`], and the mean of those softenings by mass.
     pub softenings: [f64; 2],
+    pub ids: [u32; 2],
+    pub mean_softening: f64,
     pub link: Link,
 }
 
@@ -68,22 +70,26 @@ impl Source {
     }
 
     #[inline(always)]
-    fn particle<T: Real>(body: &[T; 4]) -> Self {
-        Self { center: position(body), mass: body[3].into(), ..Self::default() }
+    fn particle<T: Real>(cloud: &HostCloud<T>, place: usize) -> Self {
+        let (body, mean_softening) = (&cloud.bodies[place], cloud.softenings.get(place).map_or(0.0, |&own| own.into()));
+        Self { center: position(body), mass: body[3].into(), mean_softening, ..Self::default() }
     }
 
     /// The node that one or more parts make up.
     #[inline]
     fn around(parts: impl Iterator<Item = Self> + Clone, extent: &Extent, link: Link, order: usize) -> Self {
-        let (mut mass, mut moment) = (0.0, [0.0; 3]);
+        let (mut mass, mut moment, mut softening) = (0.0, [0.0; 3], 0.0);
         for part in parts.clone() {
             let offset = part.offset(extent.middle);
+            softening += part.mass * part.mean_softening;
             (mass, moment) = (mass + part.mass, each_axis(|axis| moment[axis] + part.mass * offset[axis]));
         }
         let offset = times(moment, inverse_or_zero(mass));
         let center = each_axis(|axis| extent.middle[axis] + offset[axis]);
         let fine = minus(offset, minus(center, extent.middle));
-        let node = Self { center, fine, mass, radius: 0.0, spread: 0.0, softenings: extent.softenings, link };
+        let Extent { softenings, ids, .. } = *extent;
+        let mean_softening = (softening * inverse_or_zero(mass)).max(softenings[0]).min(softenings[1]);
+        let node = Self { center, fine, mass, radius: 0.0, spread: 0.0, softenings, ids, mean_softening, link };
 
         let corner = square(each_axis(|axis| offset[axis].abs() + extent.half[axis])).sqrt();
         let (per_corner, mut radius, mut norm) = (inverse_or_zero(corner), 0.0, 0.0);
@@ -107,7 +113,7 @@ pub(super) fn power(base: f64, exponent: usize) -> f64 {
 
 impl<'a, T: Real> Tree<'a, T> {
     pub fn new(side: &'a Side<T>) -> Result<Self> {
-        Ok(Self { cloud: HostCloud::new(&side.cloud)?, links: side.tree.on_host()?.links, octree: &side.tree })
+        Ok(Self { cloud: HostCloud::new(&side.cloud)?, links: side.links().as_slice()?, side })
     }
 
     /// The children of a node that are not empty.
@@ -121,18 +127,22 @@ impl<'a, T: Real> Tree<'a, T> {
     }
 
     /// Visits each node that is not empty after its children, to fill in its `width` values.
-    pub fn ascend<V: Send + Sync>(&self, values: &mut [V], width: usize, visit: &Visit<V>) {
-        for level in self.octree.levels().rev() {
+    pub fn ascend<V: Send + Sync>(&self, values: &mut [V], width: usize, visit: &Visit<V>) -> Result<()> {
+        let task = self.side.links().device().task(self.links.len());
+        for level in self.side.levels().into_iter().rev() {
             let (own, deeper) = values[level.start * width..].split_at_mut(level.len() * width);
             let below = Below { values: deeper, first: level.end, width };
             for_chunks(own, NODE_CHUNK * width, true, &|first, values| {
+                task.advance(values.len() / width)?;
                 for (node, values) in (level.start + first / width..).zip(values.chunks_mut(width)) {
                     if !self.links[node].particles().is_empty() {
-                        visit(node, &below, values);
+                        visit(node, &below, values)?;
                     }
                 }
-            });
+                Ok(())
+            })?;
         }
+        Ok(())
     }
 
     pub fn find_extents(&self, softening2: f64, out: &mut Buffer<Extent>) -> Result<()> {
@@ -142,8 +152,8 @@ impl<'a, T: Real> Tree<'a, T> {
                 Some(places) => Extent::around(places.map(|place| Extent::of(&self.cloud, place, softening2))),
                 None => Extent::around(self.children(node).map(|child| below.of(child)[0])),
             };
-        });
-        Ok(())
+            Ok(())
+        })
     }
 
     pub fn find_sources(&self, extents: &[Extent], order: usize, out: &mut Buffer<Source>) -> Result<()> {
@@ -152,12 +162,12 @@ impl<'a, T: Real> Tree<'a, T> {
             let (extent, link) = (&extents[node], self.links[node]);
             out[0] = match self.leaf(node) {
                 Some(places) => {
-                    Source::around(self.cloud.bodies[places].iter().map(Source::particle), extent, link, order)
+                    Source::around(places.map(|place| Source::particle(&self.cloud, place)), extent, link, order)
                 }
                 None => Source::around(self.children(node).map(|child| below.of(child)[0]), extent, link, order),
             };
-        });
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Gives each node its moments, `under(order)` of them.
@@ -176,7 +186,7 @@ impl<'a, T: Real> Tree<'a, T> {
                 add_moments(order, below.of(child), times(shift, per_radius), ratio, &mut sum);
             }
             out.iter_mut().zip(sum).for_each(|(out, sum)| *out = T::from_f64(sum));
-        });
-        Ok(())
+            Ok(())
+        })
     }
 }

@@ -2,9 +2,10 @@
 //!
 //! A node's result depends only on what its parent hands down, so it is the same however the tasks are shared out.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::Result;
+use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Task, lock};
 use rayon::Scope;
 
 use super::geometry::{Extent, inverse_or_zero, minus, times};
@@ -38,60 +39,78 @@ pub(super) struct Path {
     pending: Vec<(usize, usize)>,
 }
 
-pub(super) struct Walk<'a, T> {
-    pub pass: &'a Pass<'a, T>,
-    pub extents: &'a [Extent],
-    pub weakest: &'a [f64],
-    pub scratch: &'a Pool<Scratch<T>>,
-    pub paths: &'a Pool<Path>,
-    pub sums: DisjointSlice<'a, Sum>,
+struct Walk<'a, T> {
+    pass: &'a Pass<'a, T>,
+    extents: &'a [Extent],
+    weakest: &'a [f64],
+    scratch: &'a Pool<Scratch<T>>,
+    paths: &'a Pool<Path>,
+    sums: DisjointSlice<'a, Sum>,
+    /// It counts the targets that are done.
+    task: Task<'a>,
+    outcome: Mutex<Result<()>>,
+}
+
+/// Sets the sum of every target, given the extent and the weakest acceleration of each of their nodes.
+pub(super) fn walk<T: Scalar>(
+    pass: &Pass<T>,
+    (extents, weakest): (&[Extent], &[f64]),
+    (scratch, paths): (&Pool<Scratch<T>>, &Pool<Path>),
+    sums: &mut [Sum],
+) -> Result<()> {
+    let (task, sums) = (pass.device.task(sums.len()), DisjointSlice::new(sums));
+    let walk = Walk { pass, extents, weakest, scratch, paths, sums, task, outcome: Mutex::new(Ok(())) };
+    let everything = Legacy { undecided: vec![0], ..Legacy::default() };
+    if walk.is_one_task(0) {
+        return walk.finish(0, &everything);
+    }
+    rayon::scope(|scope| walk.share_out(scope, 0, &everything))?;
+    lock(&walk.outcome).clone()
 }
 
 impl<T: Scalar> Walk<'_, T> {
-    /// Sets the sum of every target.
-    pub fn run(self) {
-        let everything = Legacy { undecided: vec![0], ..Legacy::default() };
-        if self.is_one_task(0) {
-            self.finish(0, &everything);
-        } else {
-            rayon::scope(|scope| self.share_out(scope, 0, &everything));
-        }
-    }
-
     fn is_one_task(&self, node: usize) -> bool {
         let link = self.pass.targets.links[node];
         link.first_child == 0 || link.particles().len() <= TASK_TARGETS
     }
 
-    fn share_out<'s>(&'s self, scope: &Scope<'s>, node: usize, given: &Legacy) {
+    fn share_out<'s>(&'s self, scope: &Scope<'s>, node: usize, given: &Legacy) -> Result<()> {
+        lock(&self.outcome).clone()?;
         if self.is_one_task(node) {
             return self.finish(node, given);
         }
         let mut legacy = Legacy::default();
-        self.scratch.with(|scratch| self.visit(scratch, node, given, &mut legacy));
+        self.scratch.with(|scratch| self.visit(scratch, node, given, &mut legacy))?;
         let legacy = Arc::new(legacy);
         for child in self.pass.targets.children(node).rev() {
             let legacy = Arc::clone(&legacy);
-            scope.spawn(move |scope| self.share_out(scope, child, &legacy));
+            scope.spawn(move |scope| {
+                if let Err(error) = self.share_out(scope, child, &legacy) {
+                    *lock(&self.outcome) = Err(error);
+                }
+            });
         }
+        Ok(())
     }
 
     /// Visits a node and all below it, depth first.
-    fn finish(&self, node: usize, given: &Legacy) {
+    fn finish(&self, node: usize, given: &Legacy) -> Result<()> {
         self.paths.with(|Path { legacies, pending }| {
             self.scratch.with(|scratch| {
+                pending.clear();
                 pending.push((node, 0));
                 while let Some((node, depth)) = pending.pop() {
                     legacies.resize_with(legacies.len().max(depth + 1), Legacy::default);
                     let (above, own) = legacies.split_at_mut(depth);
-                    self.visit(scratch, node, above.last().unwrap_or(given), &mut own[0]);
+                    self.visit(scratch, node, above.last().unwrap_or(given), &mut own[0])?;
                     pending.extend(self.pass.targets.children(node).rev().map(|child| (child, depth + 1)));
                 }
-            });
-        });
+                Ok(())
+            })
+        })
     }
 
-    fn visit(&self, scratch: &mut Scratch<T>, node: usize, given: &Legacy, own: &mut Legacy) {
+    fn visit(&self, scratch: &mut Scratch<T>, node: usize, given: &Legacy, own: &mut Legacy) -> Result<()> {
         let (pass, extent, parent) = (self.pass, &self.extents[node], &self.extents[given.node]);
         let per_radius = inverse_or_zero(parent.radius);
         let shift = times(minus(extent.middle, parent.middle), per_radius);
@@ -101,14 +120,16 @@ impl<T: Scalar> Walk<'_, T> {
         let count = pass.targets.links[node].particles().len();
         let group = Group { extent, count, allowed: pass.rule.allowed(self.weakest[node], count) };
         let Some(places) = pass.targets.leaf(node) else {
-            scratch.lists.sort_inner(&pass.rule, pass.sources, group, &given.undecided, &mut own.undecided);
-            return pass.add_far(scratch, extent, &mut own.local);
+            scratch.lists.sort_inner(&pass.rule, pass.sources, group, &given.undecided, &mut own.undecided)?;
+            pass.add_far(scratch, extent, &mut own.local);
+            return self.task.check();
         };
-        scratch.lists.sort_leaf(&pass.rule, pass.sources, group, &given.undecided, true);
+        scratch.lists.sort_leaf(&pass.rule, pass.sources, group, &given.undecided, true)?;
         pass.add_far(scratch, extent, &mut own.local);
         // SAFETY: leaves share no place, and a walk visits each once.
         let sums = unsafe { self.sums.part(places.clone()) };
         scratch.batch.evaluate(&pass.expansion, (&own.local, extent), &pass.targets.cloud.bodies[places.clone()], sums);
-        pass.add_rest(scratch, extent, &|k| places.start + k, sums);
+        pass.add_rest(scratch, extent, &|k| places.start + k, sums)?;
+        self.task.advance(places.len())
     }
 }

@@ -1,5 +1,7 @@
 //! The weakest acceleration in each node of targets, which the errors that it may take are measured by.
 
+use nearkin_kernels::Result;
+
 use super::geometry::{Extent, each_axis, square};
 use super::upward::{Source, Tree};
 use crate::cpu::pool::Pool;
@@ -7,7 +9,7 @@ use crate::cpu::rows::size;
 use crate::cpu::simd::Scalar;
 use crate::cpu::tile::Sum;
 use crate::cpu::tuning::LEAST_NET_PULL;
-use crate::law::Law;
+use crate::law::{Law, PLUMMER_PER_SPLINE2};
 
 /// Estimates it for each leaf by a rough walk.
 pub(super) fn estimate<T: Scalar>(
@@ -15,28 +17,31 @@ pub(super) fn estimate<T: Scalar>(
     (sources, law): (&[Source], Law),
     stacks: &Pool<Vec<u32>>,
     weakest: &mut [f64],
-) {
+) -> Result<()> {
     targets.ascend(weakest, 1, &|node, below, out| {
         out[0] = match targets.leaf(node) {
-            Some(_) => stacks.with(|stack| rough_pull(&extents[node], sources, law, stack)),
+            Some(_) => stacks.with(|stack| Ok(rough_pull(&extents[node], sources, law, stack)))?,
             None => targets.children(node).map(|child| below.of(child)[0]).fold(f64::MAX, f64::min),
         };
-    });
+        Ok(())
+    })
 }
 
 /// Lowers the estimates to the accelerations of the last pass, none of which counts as under `floor`.
-pub(super) fn refine<T: Scalar>(targets: &Tree<T>, sums: &[Sum], floor: f64, weakest: &mut [f64]) {
+pub(super) fn refine<T: Scalar>(targets: &Tree<T>, sums: &[Sum], floor: f64, weakest: &mut [f64]) -> Result<()> {
     targets.ascend(weakest, 1, &|node, below, out| {
         out[0] = match targets.leaf(node) {
             Some(places) => sums[places].iter().map(|sum| size(sum).max(floor)).fold(out[0], f64::min),
             None => targets.children(node).map(|child| below.of(child)[0]).fold(f64::MAX, f64::min),
         };
-    });
+        Ok(())
+    })
 }
 
 /// The acceleration from monopoles at an opening angle of one, smoothed over the size of the leaf.
 fn rough_pull(leaf: &Extent, sources: &[Source], law: Law, stack: &mut Vec<u32>) -> f64 {
     let (mut net, mut pulls) = ([0.0; 3], 0.0);
+    let shortening2 = if law.is_spline() { PLUMMER_PER_SPLINE2 } else { 1.0 };
     let mut siblings = &sources[..1];
     stack.clear();
     loop {
@@ -46,7 +51,8 @@ fn rough_pull(leaf: &Extent, sources: &[Source], law: Law, stack: &mut Vec<u32>)
             if source.link.first_child > 0 && radius2 >= distance2 {
                 stack.push(source.link.first_child);
             } else if distance2 >= f64::MIN_POSITIVE {
-                let per_distance2 = 1.0 / (distance2 + law.pair2(leaf.softenings[1], source.softenings[1]));
+                let per_distance2 =
+                    1.0 / (distance2 + shortening2 * law.pair2(leaf.softenings[1], source.softenings[1]));
                 let pull = source.mass * per_distance2;
                 // A leaf that holds the targets pulls them in no one direction, and may be mostly their own mass.
                 if radius2 < distance2 && leaf.gap2(offset) > 0.0 {
