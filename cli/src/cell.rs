@@ -7,12 +7,13 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, bail, ensure};
 use clap::Args;
 
-use crate::particles::{AXES, Cell, Particles};
+use crate::particles::{AXES, Cell, CellDoubt, Particles};
 use crate::read::shown;
 
 #[derive(Args)]
 pub struct CellOptions {
-    /// A cell for a file with none: a length for each axis, such as 10,10,20, or the cell vectors one after another
+    /// A cell for a file with none: a cube's side, a length for each axis as in 10,10,20, or the cell vectors one
+    /// after another
     #[arg(long = "box", value_name = "NUMBERS", allow_hyphen_values = true)]
     numbers: Option<BoxNumbers>,
 
@@ -24,7 +25,7 @@ pub struct CellOptions {
 impl CellOptions {
     /// The dimensions that `--box` is for.
     pub fn dimensions(&self) -> Option<usize> {
-        self.numbers.as_ref().map(|numbers| numbers.dimensions)
+        self.numbers.as_ref().and_then(|numbers| numbers.dimensions)
     }
 
     /// What gave the cell, as a message calls it.
@@ -32,20 +33,22 @@ impl CellOptions {
         if self.numbers.is_some() { "--box".into() } else { shown(file) }
     }
 
-    /// Gives the particles the cell and the periodic axes that were asked for.
+    /// Gives the particles the cell and the periodic axes that were asked for, which settle any doubt about those.
     pub fn apply(&self, particles: &mut Particles) -> Result<()> {
         let dimensions = particles.dimensions;
         if let Some(numbers) = &self.numbers {
+            let own = numbers.dimensions.unwrap_or(dimensions);
             ensure!(
-                particles.cell.is_none(),
+                own == dimensions,
+                "--box gives a {own}D cell, but the particles are {dimensions}D; \
+                 give a length or a vector for each axis"
+            );
+            let vectors = from_fn(|row| if row < dimensions { numbers.vectors[row] } else { [0.0; 3] });
+            let cell = particles.cell.get_or_insert(Cell { vectors, periodic: from_fn(|axis| axis < dimensions) });
+            ensure!(
+                cell.vectors == vectors,
                 "the file has a cell of its own, and --box does not replace one; leave --box out, or change the file"
             );
-            ensure!(
-                numbers.dimensions == dimensions,
-                "--box gives a {}D cell, but the particles are {dimensions}D; give a length or a vector for each axis",
-                numbers.dimensions
-            );
-            particles.cell = Some(Cell { vectors: numbers.vectors, periodic: from_fn(|axis| axis < dimensions) });
         }
         if let Some(Axes(periodic)) = self.periodic {
             let cell = particles.cell.as_mut();
@@ -54,16 +57,38 @@ impl CellOptions {
                 bail!("--periodic names {}, but the particles are {dimensions}D; leave that axis out", AXES[axis]);
             }
             cell.periodic = periodic;
+            particles.cell_doubt = None;
         }
+        ensure!(
+            particles.cell_doubt != Some(CellDoubt::NoFlags),
+            "ITEM: BOX BOUNDS has no flags such as pp pp pp to say which axes are periodic; name them with --periodic, \
+             such as --periodic {} or --periodic none",
+            AXES[..dimensions].concat()
+        );
         Ok(())
     }
+}
+
+/// Refuses particles that may be from a 2D run, if the job `reaches` their images along z. It is given the z of
+/// their plane and the distance to the next.
+pub fn check_flat(particles: &Particles, reaches: impl FnOnce(f64, f64) -> bool) -> Result<()> {
+    let Some(cell) = particles.cell.filter(|_| particles.cell_doubt == Some(CellDoubt::Flat)) else { return Ok(()) };
+    let in_plane = [0, 1].map(|axis| if cell.periodic[axis] { AXES[axis] } else { "" }).concat();
+    ensure!(
+        !reaches(particles.coordinates.get(2), cell.vectors[2][2].abs()),
+        "every z is equal, and a dump does not say whether its run was 2D, which changes this result; pass \
+         --periodic {} if it was, or --periodic {in_plane}z if the flat sheet repeats along z",
+        if in_plane.is_empty() { "none" } else { &in_plane }
+    );
+    Ok(())
 }
 
 /// The cell that `--box` spells. The count of its numbers tells its dimensions.
 #[derive(Clone)]
 struct BoxNumbers {
     vectors: [[f64; 3]; 3],
-    dimensions: usize,
+    /// `None` for a cube, which has any.
+    dimensions: Option<usize>,
 }
 
 impl FromStr for BoxNumbers {
@@ -80,7 +105,7 @@ impl FromStr for BoxNumbers {
         let mut vectors = [[0.0; 3]; 3];
         let dimensions = match numbers.len() {
             count @ 1..=3 => {
-                for (axis, &length) in numbers.iter().enumerate() {
+                for (axis, &length) in numbers.repeat(if count == 1 { 3 } else { 1 }).iter().enumerate() {
                     ensure!(length >= 0.0, "the length along {} is {length}, but it must be zero or more", AXES[axis]);
                     vectors[axis][axis] = length;
                 }
@@ -96,7 +121,7 @@ impl FromStr for BoxNumbers {
                 bail!("there are {count} numbers; give 1 to 3 lengths, or cell vectors as 4 numbers in 2D or 9 in 3D")
             }
         };
-        Ok(Self { vectors, dimensions })
+        Ok(Self { vectors, dimensions: (numbers.len() > 1).then_some(dimensions) })
     }
 }
 

@@ -4,11 +4,11 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail, ensure};
 
-use crate::particles::AXES;
+use crate::particles::{AXES, Particles};
 use crate::property::{Placed, Property};
 
 /// Every role but `_`, which skips a column.
-const ROLES: [&str; 10] = ["x", "y", "z", "vx", "vy", "vz", "mass", "softening", "radius", "species"];
+const ROLES: [&str; 11] = ["x", "y", "z", "vx", "vy", "vz", "mass", "softening", "radius", "species", "id"];
 
 /// The role that `name` spells in any letter case.
 pub(crate) fn role(name: &str) -> Option<&'static str> {
@@ -42,6 +42,16 @@ impl Columns {
         Self::new(AXES[..width].iter().copied().map(Some).collect())
     }
 
+    /// The same after `count` more columns, which are skipped.
+    pub(crate) fn after_skipping(self, count: usize) -> Self {
+        Self { roles: [vec![None; count], self.roles].concat() }
+    }
+
+    /// The columns without a role.
+    pub(crate) fn skipped(&self) -> impl Iterator<Item = usize> {
+        (0..self.width()).filter(|&column| self.roles[column].is_none())
+    }
+
     /// The number of columns.
     pub(crate) fn width(&self) -> usize {
         self.roles.len()
@@ -61,18 +71,32 @@ impl Columns {
         self.find("species")
     }
 
+    /// The column of the ids.
+    pub(crate) fn id(&self) -> Option<usize> {
+        self.find("id")
+    }
+
     /// Those of `properties` that have a column.
     pub(crate) fn place(&self, properties: &[Property]) -> Vec<Placed> {
         let place = |&property: &Property| (property, property.roles().iter().map(|role| self.find(role)).collect());
         properties.iter().map(place).filter(|(_, columns): &Placed| columns.iter().any(Option::is_some)).collect()
     }
 
-    /// A warning if the velocity is wanted, and has some of the position's axes but not all.
-    pub(crate) fn doubt(&self, properties: &[Property]) -> Option<String> {
-        let (velocity, columns) = self.place(properties).into_iter().find(|placed| placed.0 == Property::Velocity)?;
-        let axes = velocity.roles().iter().zip(columns).take(self.position().len());
-        let missing: Vec<&str> = axes.filter_map(|(&role, column)| column.is_none().then_some(role)).collect();
-        (!missing.is_empty()).then(|| format!("no column is named {}, so that is taken as zero", missing.join(" or ")))
+    /// The axes that have a coordinate and no velocity.
+    pub(crate) fn axes_without_velocity(&self) -> Vec<usize> {
+        (0..self.position().len()).filter(|&axis| self.find(Property::Velocity.roles()[axis]).is_none()).collect()
+    }
+
+    /// Refuses a velocity that is wanted and lacks a component, unless the particles do not extend along that axis.
+    pub(crate) fn check_velocity(&self, particles: &Particles, properties: &[Property]) -> Result<()> {
+        let has_velocity = self.place(properties).iter().any(|placed| placed.0 == Property::Velocity);
+        match self.axes_without_velocity().into_iter().find(|&axis| has_velocity && !particles.is_flat_along(axis)) {
+            Some(axis) => bail!(
+                "the velocity has no column v{}; add one, or give the roles with --columns to take it as zero",
+                AXES[axis]
+            ),
+            None => Ok(()),
+        }
     }
 
     /// The columns that a simulation has no use for.

@@ -16,6 +16,9 @@ use crate::rdf::Rdf;
 use crate::simulate::Simulate;
 use crate::summary::Summary;
 
+const NO_THREAD: &str =
+    "cannot start a thread, so memory or the limit on processes has run out; free some, or lower RAYON_NUM_THREADS";
+
 const EXAMPLES: &str = "Examples, with the files in the samples folder of nearkin's source:
   nearkin neighbors argon.xyz --cutoff 8.5 -o pairs.npz
   nearkin nearest argon.xyz -k 12 -o nearest.npz
@@ -74,7 +77,7 @@ pub fn main() -> ExitCode {
 
 fn run(job: Job) -> Result<()> {
     #[cfg(unix)]
-    crate::signals::watch().context("cannot watch for Ctrl-C")?;
+    crate::signals::watch().context(NO_THREAD)?;
     let (summary, json) = work(job)?;
     let text = if json { summary.json() } else { summary.text() };
     match io::stdout().write_all(text.as_bytes()) {
@@ -86,8 +89,9 @@ fn run(job: Job) -> Result<()> {
 
 /// Gives the summary, and whether to print it as JSON.
 fn work(job: Job) -> Result<(Summary, bool)> {
-    let _display = progress::Display::start().context("cannot start a thread")?;
-    progress::stage("reading");
+    let _display = progress::Display::start().context(NO_THREAD)?;
+    rayon::ThreadPoolBuilder::new().build_global().context(NO_THREAD)?;
+    progress::reading();
     Ok(match job {
         Job::Neighbors(job) => (job.run()?, job.options.json),
         Job::Nearest(job) => (job.run()?, job.options.json),

@@ -1,10 +1,11 @@
 //! Writes a file so that it is either complete or untouched.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use same_file::Handle;
 use tempfile::NamedTempFile;
 
@@ -24,6 +25,11 @@ pub fn abandon_all(exit: impl FnOnce()) {
     let paths = unfinished();
     paths.iter().for_each(|path| drop(fs::remove_file(path)));
     exit();
+}
+
+/// Removes the temporary files, unless a thread is changing their list.
+pub fn abandon_without_waiting() {
+    UNFINISHED.try_lock().iter().flat_map(|paths| paths.iter()).for_each(|path| drop(fs::remove_file(path)));
 }
 
 /// Where an output goes.
@@ -47,6 +53,11 @@ impl Destination {
     /// Finds out before the work whether the file can be written, and that it is not `input`. Leaves nothing behind.
     pub fn check(&self, input: &Path) -> Result<()> {
         let check = || {
+            let target = self.target()?;
+            ensure!(
+                !target.to_string_lossy().ends_with(std::path::is_separator),
+                "it names a folder; choose another name"
+            );
             if let Ok(old) = fs::metadata(&self.path) {
                 ensure!(old.is_file(), "it is a folder or a device; choose another name");
                 let is_input = match is_stdin(input) {
@@ -56,8 +67,10 @@ impl Destination {
                 ensure!(!is_input.unwrap_or(false), "it is the input; choose another name");
                 ensure!(!old.permissions().readonly(), "it is read-only; remove it, or choose another name");
                 ensure!(!self.keeps_old, "it exists; choose another name, or pass --overwrite to replace it");
+                fs::File::options().append(true).open(&target).context("it cannot be changed; choose another name")?;
             }
-            with_temporary(&self.target(), |_| Ok(()))
+            with_temporary(&target, |_| Ok(()))?;
+            try_name(&target).context("no file can have this name; choose another")
         };
         check().with_context(|| self.failure())
     }
@@ -65,7 +78,7 @@ impl Destination {
     /// Lets `write` fill a temporary file in the same folder, and renames that.
     pub fn fill(&self, write: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
         let _aside = progress::aside(format!("writing {}", self.path.display()));
-        let target = self.target();
+        let target = self.target().with_context(|| self.failure())?;
         let fill = |mut temporary: NamedTempFile| {
             if let Ok(old) = fs::metadata(&target) {
                 // Some file systems have no permissions to keep.
@@ -80,9 +93,27 @@ impl Destination {
         with_temporary(&target, fill).map_err(advise).with_context(|| self.failure())
     }
 
-    /// The file to replace: for a symbolic link, the one that it points to.
-    fn target(&self) -> PathBuf {
-        fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone())
+    /// The file to write: for a symbolic link, the one that it points to, which need not exist.
+    pub fn target(&self) -> Result<PathBuf> {
+        /// As many as Linux follows.
+        const MOST_LINKS: usize = 40;
+        let mut path = self.path.clone();
+        for _ in 0..MOST_LINKS {
+            match fs::read_link(&path) {
+                Ok(next) => path = folder_of(&path).join(next),
+                Err(_) => return Ok(path),
+            }
+        }
+        bail!("its symbolic links form a loop; remove one, or choose another name")
+    }
+
+    /// Whether both would write one file.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let place = |file: &Self| {
+            let target = file.target().ok()?;
+            Some(folder_of(&target).canonicalize().ok()?.join(target.file_name()?))
+        };
+        place(self).is_some_and(|own| Some(own) == place(other))
     }
 
     pub fn failure(&self) -> String {
@@ -92,7 +123,7 @@ impl Destination {
 
 /// Says what to do about a lack of room, in place of each layer's report of it.
 fn advise(error: anyhow::Error) -> anyhow::Error {
-    use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    use ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     match error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>()).last() {
         Some(cause) if matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge) => {
             anyhow!("{cause}; make room or raise the limit, or write to another disk")
@@ -101,7 +132,21 @@ fn advise(error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-fn folder_of(path: &Path) -> &Path {
+/// Finds out whether the file system takes the name of `target`, by making a file of that name in a folder beside it.
+fn try_name(target: &Path) -> Result<()> {
+    match fs::symlink_metadata(target) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        found => return Ok(found.map(drop)?),
+    }
+    // No signal ends the process while this is held.
+    let _paths = unfinished();
+    // Where files can be made and folders cannot, the name goes untried.
+    let Ok(folder) = tempfile::Builder::new().prefix(".nearkin-").tempdir_in(folder_of(target)) else { return Ok(()) };
+    let made = fs::File::create_new(folder.path().join(target.file_name().unwrap_or_default()));
+    Ok(made.map(drop)?)
+}
+
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

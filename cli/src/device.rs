@@ -1,5 +1,7 @@
 //! `--device`: where to compute.
 
+use std::ops::ControlFlow;
+
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use nearkin_nbr_search::Device;
@@ -37,7 +39,12 @@ impl DeviceChoice {
     /// As [`DeviceChoice::open`], but `auto` starts no GPU for work that the CPU finishes sooner.
     pub(crate) fn open_for(self, work: Work) -> Result<Chosen> {
         let is_for_small_job = self == Self::Auto && work.is_small(rayon::current_num_threads());
-        Ok(Chosen { device: if is_for_small_job { Device::cpu() } else { self.open()? }, is_for_small_job })
+        let device = if is_for_small_job { Device::cpu() } else { self.open()? };
+        let report = |share| {
+            progress::share(share);
+            ControlFlow::Continue(())
+        };
+        Ok(Chosen { device: device.with_progress(progress::TICK, report), is_for_small_job })
     }
 }
 

@@ -10,6 +10,8 @@ mod destination;
 pub mod device;
 mod devices;
 mod gravity;
+mod grow;
+pub mod memory;
 mod nearest;
 mod neighbors;
 mod options;

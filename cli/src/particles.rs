@@ -6,13 +6,17 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
+use crate::grow;
 use crate::property::Property;
-use crate::run::Run;
+use crate::run::Saved;
 use crate::species::Species;
 use crate::tipsy::Extras;
 
 /// The names of the coordinates.
 pub const AXES: [&str; 3] = ["x", "y", "z"];
+
+/// `f64` holds every integer up to this.
+pub(crate) const EXACT_INTEGERS: u64 = 1 << 53;
 
 /// One frame of a file.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,23 +29,49 @@ pub struct Particles {
     pub properties: BTreeMap<Property, Numbers>,
     /// The cell, if there is one. In under three dimensions it is filled up with zeros.
     pub cell: Option<Cell>,
+    /// What the file leaves open about the periodic axes of its cell.
+    pub cell_doubt: Option<CellDoubt>,
+    /// The atoms that were left out because they belong to a second conformer.
+    pub alternates: usize,
     /// Doubts about the file that the user should hear of.
     pub warnings: Vec<String>,
     /// The species, if they were asked for and the file has them.
     pub(crate) species: Option<Species>,
+    /// Other names for the same atoms, for a species that is none of the first.
+    pub(crate) other_species: Option<Species>,
     pub(crate) history: History,
+}
+
+/// Why a cell's periodic axes may not be those of the run that wrote it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CellDoubt {
+    /// The file does not say. The cell has all axes periodic.
+    NoFlags,
+    /// Every z is equal, in a format that gives a run of two dimensions a periodic z too.
+    Flat,
 }
 
 /// What a simulation takes from a file besides the particles.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct History {
-    /// The run that wrote an `.npz` snapshot.
-    pub run: Option<Run>,
+    /// What a snapshot says of the run that wrote it.
+    pub run: Option<Saved>,
+    pub ids: Option<Vec<i64>>,
+    /// Whether the softenings are Tipsy's `eps`, whose meaning the file does not give.
+    pub has_eps: bool,
     /// The time in a Tipsy header or a LAMMPS dump.
     pub time: Option<f64>,
     pub tipsy: Option<Extras>,
     /// The parts of the file that no snapshot will hold, as a message calls them.
     pub unread: Vec<String>,
+}
+
+impl History {
+    /// Takes the ids of a file that has some, or notes that they cannot be kept.
+    pub fn set_ids(&mut self, ids: Option<Vec<i64>>) {
+        self.unread.extend(ids.is_none().then(|| "ids, which are not a whole number for each particle".into()));
+        self.ids = ids;
+    }
 }
 
 /// Numbers in the precision that the file stores. Text and integers become `f64`.
@@ -108,16 +138,14 @@ impl Numbers {
                 names[at % names.len()]
             );
             ensure!(
-                names != Property::Mass.roles() || value == 0.0 || value as f32 != 0.0,
-                "particle {at} has mass = {value:e}, which is zero in f32; use --precision f64"
+                names != Property::Mass.roles() || value == 0.0 || (value as f32).is_normal(),
+                "particle {at} has mass = {value:e}, which vanishes in f32; use --precision f64"
             );
             Ok(value as f32)
         };
         *self = match (&*self, precision) {
-            (Self::F32(values), Precision::F64) => Self::F64(values.iter().map(|&value| value.into()).collect()),
-            (Self::F64(values), Precision::F32) => {
-                Self::F32(values.iter().enumerate().map(narrow).collect::<Result<_>>()?)
-            }
+            (Self::F32(values), Precision::F64) => Self::F64(grow::collect(values.iter().map(|&value| value.into()))?),
+            (Self::F64(values), Precision::F32) => Self::F32(grow::try_collect(values.iter().enumerate().map(narrow))?),
             _ => return Ok(()),
         };
         Ok(())
@@ -147,8 +175,11 @@ impl Particles {
             dimensions: 3,
             properties: BTreeMap::new(),
             cell: None,
+            cell_doubt: None,
+            alternates: 0,
             warnings: Vec::new(),
             species: None,
+            other_species: None,
             history: History::default(),
         }
     }
@@ -163,17 +194,36 @@ impl Particles {
         self.properties.get(&property).map_or(Ok(&[]), Numbers::as_slice)
     }
 
+    /// Whether all particles have the same coordinate along `axis`.
+    pub(crate) fn is_flat_along(&self, axis: usize) -> bool {
+        (1..self.count()).all(|i| self.coordinates.get(i * self.dimensions + axis) == self.coordinates.get(axis))
+    }
+
     /// Gives the particles three coordinates, with zero for those that they lack.
-    pub(crate) fn pad(&mut self) {
-        fn padded<T: Copy + Default>(values: &[T], dimensions: usize) -> Vec<T> {
-            let pad = |row: &[T]| [0, 1, 2].map(|axis| row.get(axis).copied().unwrap_or_default());
-            values.chunks(dimensions).flat_map(pad).collect()
+    pub(crate) fn pad(&mut self) -> Result<()> {
+        if self.dimensions < 3 { self.take_axes(&[0, 1, 2]) } else { Ok(()) }
+    }
+
+    /// Makes these axes the coordinates, with zero for one that the particles lack. The cell stays as it is.
+    pub(crate) fn take_axes(&mut self, axes: &[usize]) -> Result<()> {
+        fn taken<T: Copy + Default>(values: &[T], dimensions: usize, axes: &[usize]) -> Result<Vec<T>> {
+            let rows = values.chunks(dimensions);
+            grow::collect(rows.flat_map(|row| axes.iter().map(|&axis| row.get(axis).copied().unwrap_or_default())))
         }
         self.coordinates = match &self.coordinates {
-            Numbers::F32(values) => Numbers::F32(padded(values, self.dimensions)),
-            Numbers::F64(values) => Numbers::F64(padded(values, self.dimensions)),
+            Numbers::F32(values) => Numbers::F32(taken(values, self.dimensions, axes)?),
+            Numbers::F64(values) => Numbers::F64(taken(values, self.dimensions, axes)?),
         };
-        self.dimensions = 3;
+        self.dimensions = axes.len();
+        Ok(())
+    }
+
+    /// Whether any coordinate or property is `f64`.
+    pub(crate) fn has_doubles(&self) -> bool {
+        self.properties
+            .values()
+            .chain([&self.coordinates])
+            .any(|numbers| matches!(numbers, Numbers::F64(values) if !values.is_empty()))
     }
 
     /// Gives the coordinates and the properties this type, or names the first number that is too large for it.
@@ -181,6 +231,11 @@ impl Particles {
         self.coordinates.convert(precision, &AXES[..self.dimensions])?;
         self.properties.iter_mut().try_for_each(|(property, numbers)| numbers.convert(precision, property.roles()))
     }
+}
+
+/// Whether `f64` may round an integer of this size.
+pub(crate) fn is_inexact_integer(size: u128) -> bool {
+    size > EXACT_INTEGERS.into()
 }
 
 /// Passes on `value`, which is at index `at` among all coordinates, unless it is NaN or infinite.

@@ -1,20 +1,35 @@
-//! What an `.npz` snapshot says about its run: the names and the meaning of its single numbers.
+//! What a snapshot says about its run: the names and the meaning of its single values. An `.npz` snapshot holds them as
+//! arrays, and one in another format has them in a JSON file beside it.
+
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::gravity::settings::{Accuracy, Law, MethodChoice, Settings};
+use crate::gravity::settings::{Accuracy, Combine, Law, MethodChoice, Settings};
+use crate::particles::Precision;
 
 /// It rises whenever an older program would misread a snapshot.
-const VERSION: i64 = 1;
+const VERSION: i64 = 2;
 pub const VERSION_NAME: &str = "snapshot_version";
 
 /// The arrays that carry [`Extras`](crate::tipsy::Extras).
 pub const TIPSY_COUNTS: &str = "tipsy_counts";
 pub const TIPSY_FIELDS: &str = "tipsy_fields";
+/// Those that carry [`Remainders`].
+pub const REMAINDERS: [&str; 2] = ["position_remainder", "velocity_remainder"];
 
-/// A choice is saved as its index here, so these lists may only grow at the end.
-const LAWS: [Law; 2] = [Law::Plummer, Law::Spline];
-const METHODS: [MethodChoice; 3] = [MethodChoice::Auto, MethodChoice::Direct, MethodChoice::Tree];
+/// What follows a snapshot's name in those of the files beside it: its run, and the ids of a Tipsy file.
+pub const RUN_ENDING: &str = ".nearkin.json";
+pub const IDS_ENDING: &str = ".iord";
+
+/// A choice is saved as its index here, or in JSON by its name, so these lists may only grow at the end.
+const LAWS: [(Law, &str); 2] = [(Law::Plummer, "plummer"), (Law::Spline, "spline")];
+const COMBINES: [(Combine, &str); 2] = [(Combine::Larger, "larger"), (Combine::Mean, "mean")];
+const METHODS: [(MethodChoice, &str); 3] =
+    [(MethodChoice::Auto, "auto"), (MethodChoice::Direct, "direct"), (MethodChoice::Tree, "tree")];
+
+/// What rounding to `f32` took from each position, and from each velocity.
+pub type Remainders = [Vec<[f64; 3]>; 2];
 
 /// All that a run needs to continue, besides the particles.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,71 +43,146 @@ pub struct Run {
     pub settings: Settings,
 }
 
+/// What a file has of a [`Run`]. One that was edited may have only a part.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Saved {
+    pub time: Option<f64>,
+    pub step: Option<u64>,
+    pub dt: Option<f64>,
+    pub initial_energy: Option<f64>,
+    pub softening: Option<f64>,
+    pub settings: Settings,
+    /// The [`checksum`] of the particles that were written. Version 1 has none.
+    pub checksum: Option<u32>,
+    /// That of the run, where the file's numbers do not show it.
+    pub precision: Option<Precision>,
+    pub remainders: Option<Remainders>,
+}
+
+/// One value of a run.
+pub enum Entry {
+    Integer(i64),
+    Float(f64),
+    /// Its index and its name.
+    Choice(i64, &'static str),
+}
+
+/// The path of a file that belongs to the snapshot at `path`.
+pub fn beside(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
+}
+
+/// The index of the choice that has this name.
+pub fn choice(key: &str, name: &str) -> Option<usize> {
+    let names = match key {
+        "law" => &LAWS.map(|(_, name)| name)[..],
+        "combine" => &COMBINES.map(|(_, name)| name),
+        "method" => &METHODS.map(|(_, name)| name),
+        _ => &[],
+    };
+    names.iter().position(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// Tells whether the particles or their law were edited. It takes the particles' numbers as `f32`, so the format that
+/// held them does not matter.
+pub fn checksum(settings: &Settings, particles: impl Iterator<Item = [f64; 8]>) -> u32 {
+    let (mut crc, (constant, law, combine)) = (flate2::Crc::new(), settings.physics());
+    crc.update(&constant.to_le_bytes());
+    crc.update(&[law as u8, combine as u8]);
+    particles.for_each(|numbers| crc.update(numbers.map(|number| (number as f32 + 0.0).to_le_bytes()).as_flattened()));
+    crc.sum()
+}
+
 /// Refuses a snapshot that this program may misread.
 pub fn check_version(version: f64) -> Result<()> {
     ensure!(
         version <= VERSION as f64 || version.is_nan(),
-        "this snapshot has format version {version}, and this nearkin reads version {VERSION}; use a newer nearkin"
+        "this snapshot has format version {version}, and this nearkin reads up to version {VERSION}; \
+         use a newer nearkin"
     );
-    ensure!(version == VERSION as f64, "{VERSION_NAME} is {version}, which no nearkin writes; restore the snapshot");
+    ensure!(
+        version >= 1.0 && version.fract() == 0.0,
+        "{VERSION_NAME} is {version}, which no nearkin writes; restore the snapshot"
+    );
     Ok(())
 }
 
 impl Run {
-    pub fn integers(&self) -> [(&'static str, i64); 5] {
-        fn index<C: PartialEq>(choices: &[C], choice: C) -> i64 {
-            choices.iter().take_while(|&other| *other != choice).count() as i64
+    pub fn entries(&self, checksum: u32) -> Vec<(&'static str, Entry)> {
+        fn chosen<C: PartialEq>(choices: &[(C, &'static str)], choice: C) -> Entry {
+            let index = choices.iter().take_while(|(other, _)| *other != choice).count();
+            Entry::Choice(index as i64, choices[index].1)
         }
-        [
-            (VERSION_NAME, VERSION),
-            ("step", self.step as i64),
-            ("law", index(&LAWS, self.settings.law)),
-            ("method", index(&METHODS, self.settings.method)),
-            ("reproducible", self.settings.is_reproducible.into()),
-        ]
-    }
-
-    pub fn floats(&self) -> Vec<(&'static str, f64)> {
+        let (accuracy, value) = self.settings.accuracy.named();
         let always = [
-            ("time", self.time),
-            ("dt", self.dt),
-            ("initial_energy", self.initial_energy),
-            ("G", self.settings.constant),
-            self.settings.accuracy.named(),
+            (VERSION_NAME, Entry::Integer(VERSION)),
+            ("step", Entry::Integer(self.step as i64)),
+            ("law", chosen(&LAWS, self.settings.law)),
+            ("combine", chosen(&COMBINES, self.settings.combine)),
+            ("method", chosen(&METHODS, self.settings.method)),
+            ("reproducible", Entry::Integer(self.settings.is_reproducible.into())),
+            ("checksum", Entry::Integer(checksum.into())),
+            ("time", Entry::Float(self.time)),
+            ("dt", Entry::Float(self.dt)),
+            ("initial_energy", Entry::Float(self.initial_energy)),
+            ("G", Entry::Float(self.settings.constant)),
+            (accuracy, Entry::Float(value)),
         ];
-        always.into_iter().chain(self.softening.map(|length| ("softening", length))).collect()
+        always.into_iter().chain(self.softening.map(|length| ("softening", Entry::Float(length)))).collect()
     }
+}
 
-    /// `optional` gives the single number of a name, if the snapshot has one.
-    pub fn read(mut optional: impl FnMut(&str) -> Result<Option<f64>>) -> Result<Self> {
-        let (angle, softening) = (optional("opening_angle")?, optional("softening")?);
-        let mut number = |name: &str, limit: Option<usize>| {
-            let way_out = format!("restore the snapshot, or remove {VERSION_NAME} to use the particles alone");
-            let Some(value) = optional(name)? else { bail!("the snapshot has no number {name}; {way_out}") };
+impl Saved {
+    /// `single` gives the single number of a name, if the file has one. A file with a version must have all of them.
+    /// One without is taken for an edited snapshot if it has G or the law.
+    pub fn read(mut single: impl FnMut(&str) -> Result<Option<f64>>) -> Result<Option<Self>> {
+        let version = single(VERSION_NAME)?;
+        version.map(check_version).transpose()?;
+        if version.is_none() && single("G")?.is_none() && single("law")?.is_none() {
+            return Ok(None);
+        }
+        let (angle, softening) = (single("opening_angle")?, single("softening")?);
+        let mut number = |name: &str, limit: Option<u64>, since_version: f64| {
+            let Some(value) = single(name)? else {
+                if version >= Some(since_version) {
+                    bail!("the snapshot has no number {name}; restore it, or remove {VERSION_NAME} to do without");
+                }
+                return Ok(None);
+            };
             let is_in_range = limit.is_none_or(|limit| value.fract() == 0.0 && (0.0..limit as f64).contains(&value));
             ensure!(
                 value.is_finite() && is_in_range,
-                "the snapshot's {name} is {value}, which is out of range; {way_out}"
+                "the snapshot's {name} is {value}, which is out of range; correct it, or restore the snapshot"
             );
-            Ok(value)
+            Ok(Some(value))
         };
+        let mut index =
+            |name, count: usize, since| anyhow::Ok(number(name, Some(count as u64), since)?.unwrap_or(0.0) as usize);
         let settings = Settings {
-            constant: number("G", None)?,
-            law: LAWS[number("law", Some(LAWS.len()))? as usize],
-            method: METHODS[number("method", Some(METHODS.len()))? as usize],
+            law: LAWS[index("law", LAWS.len(), 1.0)?].0,
+            combine: COMBINES[index("combine", COMBINES.len(), 2.0)?].0,
+            method: METHODS[index("method", METHODS.len(), 1.0)?].0,
+            is_reproducible: index("reproducible", 2, 1.0)? == 1,
+            constant: number("G", None, 1.0)?.unwrap_or(Settings::DEFAULT.constant),
             accuracy: match angle {
                 Some(angle) => Accuracy::Angle(angle),
-                None => Accuracy::Tolerance(number("tolerance", None)?),
+                None => number("tolerance", None, 1.0)?.map_or(Settings::DEFAULT.accuracy, Accuracy::Tolerance),
             },
-            is_reproducible: number("reproducible", Some(2))? == 1.0,
         };
-        Ok(Self {
-            time: number("time", None)?,
-            step: number("step", Some(usize::MAX))? as u64,
-            dt: number("dt", None)?,
-            initial_energy: number("initial_energy", None)?,
+        let checksum = number("checksum", Some(1 << 32), 2.0)?.map(|sum| sum as u32);
+        Ok(Some(Self {
+            time: number("time", None, 1.0)?,
+            step: number("step", Some(u64::MAX), 1.0)?.map(|step| step as u64),
+            dt: number("dt", None, 1.0)?,
+            // With neither, nothing shows that these are the particles which had that energy.
+            initial_energy: number("initial_energy", None, 1.0)?.filter(|_| version.is_some() || checksum.is_some()),
             softening,
             settings,
-        })
+            checksum,
+            precision: None,
+            remainders: None,
+        }))
     }
 }

@@ -2,6 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
+
+use crate::grow;
+
 /// A name for each particle, as the file spells it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Species {
@@ -12,18 +16,18 @@ pub struct Species {
 
 impl Species {
     /// Appends one particle's.
-    pub fn push(&mut self, name: &str) {
+    pub fn push(&mut self, name: &str) -> Result<()> {
         let known = self.codes.get(name).copied();
         let code = known.unwrap_or(self.codes.len());
         if known.is_none() {
             self.codes.insert(name.into(), code);
         }
-        self.of_particles.push(code);
+        grow::push(&mut self.of_particles, code)
     }
 
     /// The species of the particles at `indices`, which name each once.
-    pub fn reordered(self, indices: impl Iterator<Item = usize>) -> Self {
-        Self { of_particles: indices.map(|index| self.of_particles[index]).collect(), codes: self.codes }
+    pub fn reordered(self, indices: impl Iterator<Item = usize>) -> Result<Self> {
+        Ok(Self { of_particles: grow::collect(indices.map(|index| self.of_particles[index]))?, codes: self.codes })
     }
 
     /// The number of particles.
@@ -36,14 +40,10 @@ impl Species {
         self.codes.keys()
     }
 
-    /// Those of `values`, one for each particle, that belong to particles of this name.
-    pub fn select<V: Copy>(&self, name: &str, values: &[V]) -> Vec<V> {
-        let wanted = self.codes.get(name);
-        values
-            .iter()
-            .zip(&self.of_particles)
-            .filter(|&(_, code)| Some(code) == wanted)
-            .map(|(&value, _)| value)
-            .collect()
+    /// Those of `values`, one for each particle, that belong to particles whose name `is_wanted`.
+    pub fn select<V: Copy>(&self, is_wanted: impl Fn(&str) -> bool, values: &[V]) -> Result<Vec<V>> {
+        let wanted: Vec<usize> = self.codes.iter().filter(|(name, _)| is_wanted(name)).map(|(_, &code)| code).collect();
+        let chosen = values.iter().zip(&self.of_particles).filter(|(_, code)| wanted.contains(code));
+        grow::collect(chosen.map(|(&value, _)| value))
     }
 }

@@ -1,11 +1,16 @@
-//! The layout of a Tipsy snapshot: a header, then gas, dark and star records of floats. We write them with 32 bits.
+//! The layout of a Tipsy snapshot: a header, then gas, dark and star records of floats.
 
 use std::io::{BufWriter, Write};
 
 use anyhow::{Result, ensure};
 
+use crate::particles::Precision;
+
 /// The time, five counts and four bytes of padding.
 pub const HEADER_BYTES: usize = 32;
+
+/// ChaNGa and Gasoline soften a pair by a spline whose support is the sum of its two `eps`.
+pub const SUPPORT_PER_EPS: f64 = 2.0;
 
 /// What a record holds after its mass, its position and its velocity.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,12 +60,14 @@ pub struct Record {
     pub potential: f64,
 }
 
-/// Writes a snapshot in the standard, big-endian order. Without `extras` all particles are dark.
+/// Writes a snapshot in the standard, big-endian order. Without `extras` all particles are dark. `precision` is
+/// that of the positions and the velocities; all else is float32.
 pub fn write(
     file: impl Write,
     time: f64,
     mut records: impl ExactSizeIterator<Item = Record>,
     extras: Option<&Extras>,
+    precision: Precision,
 ) -> Result<()> {
     let (mut file, total) = (BufWriter::new(file), records.len() as u64);
     let counts = extras.map_or([0, total, 0], |extras| extras.counts);
@@ -72,7 +79,7 @@ pub fn write(
     let kinds = SLOTS.into_iter().zip(counts).flat_map(|(slots, count)| std::iter::repeat_n(slots, count as usize));
     for (particle, (slots, record)) in kinds.zip(&mut records).enumerate() {
         let narrow = |name: &str, value: f64| {
-            let is_lost = name == "mass" && value > 0.0 && value as f32 == 0.0;
+            let is_lost = name == "mass" && value > 0.0 && !(value as f32).is_normal();
             ensure!(
                 (value as f32).is_finite() && !is_lost,
                 "particle {particle} has {name} = {value:e}, which is beyond the float32 of Tipsy; \
@@ -82,7 +89,10 @@ pub fn write(
         };
         let Record { mass, position: [x, y, z], velocity: [vx, vy, vz], .. } = record;
         for (name, value) in [("mass", mass), ("x", x), ("y", y), ("z", z), ("vx", vx), ("vy", vy), ("vz", vz)] {
-            file.write_all(&narrow(name, value)?.to_be_bytes())?;
+            match precision {
+                Precision::F64 if name != "mass" => file.write_all(&value.to_be_bytes())?,
+                _ => file.write_all(&narrow(name, value)?.to_be_bytes())?,
+            }
         }
         for &slot in slots {
             let value = match slot {

@@ -11,6 +11,7 @@ use zip::CompressionMethod;
 use zip::write::SimpleFileOptions;
 
 use crate::destination::Destination;
+use crate::progress;
 
 /// The numbers of an array, one row after another.
 #[derive(Clone, Copy, Debug)]
@@ -127,10 +128,17 @@ impl Output {
 
     /// Writes `arrays`, which have `rows` rows each.
     pub fn write(&self, rows: usize, arrays: &[Array]) -> Result<()> {
-        self.write_with(rows, arrays, &[])
+        self.write_with(rows, arrays, &[], || Ok(()))
     }
 
-    pub(crate) fn write_with(&self, rows: usize, arrays: &[Array], attachments: &[Attachment]) -> Result<()> {
+    /// The file gets its name only if `finish` succeeds too.
+    pub(crate) fn write_with(
+        &self,
+        rows: usize,
+        arrays: &[Array],
+        attachments: &[Attachment],
+        finish: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         self.file.fill(|file| {
             for array in arrays {
                 let length = with_slice!(array.values, values => values.len());
@@ -138,13 +146,17 @@ impl Output {
             }
             match self.format {
                 Format::Npz => {
-                    let mut file = LateFailure { file, error: None };
+                    let values =
+                        arrays.iter().map(|array| array.values).chain(attachments.iter().map(|other| other.values));
+                    let size = values.map(|values| with_slice!(values, values => size_of_val(values))).sum();
+                    let mut file = LateFailure { file, error: None, written: 0, size };
                     let written = write_npz(BufWriter::new(&mut file), rows, arrays, attachments);
                     file.error.map_or(written, |error| Err(error.into()))
                 }
                 Format::Csv => write_csv(file, rows, arrays),
                 Format::Tipsy => bail!("a Tipsy file holds only snapshots; write .npz or .csv"),
-            }
+            }?;
+            finish()
         })
     }
 }
@@ -154,10 +166,17 @@ impl Output {
 struct LateFailure<F> {
     file: F,
     error: Option<io::Error>,
+    /// The bytes so far, and about those of the whole file, for the progress.
+    written: usize,
+    size: usize,
 }
 
 impl<F: Write + Seek> Write for LateFailure<F> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const PIECE: usize = 1 << 24;
+        let bytes = &bytes[..bytes.len().min(PIECE)];
+        self.written += bytes.len();
+        progress::share(self.written as f64 / self.size.max(1) as f64);
         if self.error.is_none() {
             match self.file.write(bytes) {
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => self.error = Some(error),
@@ -210,6 +229,9 @@ fn write_csv(file: impl Write, rows: usize, arrays: &[Array]) -> Result<()> {
     csv.write_record(arrays.iter().flat_map(Array::columns)).map_err(cause)?;
     let mut field = String::new();
     for row in 0..rows {
+        if row % 4096 == 0 {
+            progress::share(row as f64 / rows as f64);
+        }
         for array in arrays {
             let width = array.columns().len();
             for at in row * width..(row + 1) * width {

@@ -37,6 +37,7 @@ pub struct Gravity {
 
 impl Gravity {
     pub fn run(&self) -> Result<Summary> {
+        self.options.check_outputs(None, None)?;
         let system = System::load(&self.options, &self.gravity, false)?;
         match system.particles.coordinates.precision() {
             Precision::F32 => self.run_as::<f32>(&system),

@@ -20,11 +20,15 @@ pub fn summary(system: &System, report: Report, error: Option<f64>) -> Summary {
         .key("tracers", tracers)
         .key("precision", precision);
 
-    let length = softening.map_or("for each particle".into(), |length| format!("{length:?}"));
+    let length = softening
+        .map_or(format!("for each particle, and the {} for a pair", name(settings.combine)), |length| {
+            format!("{length:?}")
+        });
     summary
         .line("gravity", format!("G = {:?}, {} softening {length}", settings.constant, name(settings.law)))
         .key("G", settings.constant)
         .key("law", name(settings.law))
+        .key("combine", name(settings.combine))
         .key("softening", *softening);
 
     let method = name(if report.method() == Method::Tree { MethodChoice::Tree } else { MethodChoice::Direct });

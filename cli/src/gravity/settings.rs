@@ -10,9 +10,14 @@ pub struct GravityOptions {
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true)]
     softening: Option<f64>,
 
-    /// The softening law; the cubic spline is Newton's law from the softening length on [default: plummer]
+    /// The softening law; the cubic spline is Newton's law from the softening length on [default: plummer;
+    /// ChaNGa's spline for a Tipsy file's own lengths]
     #[arg(long, value_enum, ignore_case = true)]
     law: Option<Law>,
+
+    /// A pair's softening length, from the two of its particles [default: larger; mean with ChaNGa's spline]
+    #[arg(long, value_enum, ignore_case = true)]
+    combine: Option<Combine>,
 
     /// The gravitational constant, in the file's units [default: 1]
     #[arg(short = 'G', long = "G", value_name = "G", allow_hyphen_values = true)]
@@ -46,6 +51,12 @@ pub enum Law {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Combine {
+    Larger,
+    Mean,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum MethodChoice {
     Auto,
     Direct,
@@ -72,18 +83,11 @@ impl Accuracy {
 pub struct Settings {
     pub constant: f64,
     pub law: Law,
+    pub combine: Combine,
     pub method: MethodChoice,
     pub accuracy: Accuracy,
     pub is_reproducible: bool,
 }
-
-const DEFAULTS: Settings = Settings {
-    constant: 1.0,
-    law: Law::Plummer,
-    method: MethodChoice::Auto,
-    accuracy: Accuracy::Tolerance(1e-3),
-    is_reproducible: false,
-};
 
 impl GravityOptions {
     /// The length that `--softening` gives.
@@ -97,16 +101,21 @@ impl GravityOptions {
         Ok(self.softening)
     }
 
+    pub fn has_law(&self) -> bool {
+        self.law.is_some()
+    }
+
     pub fn ignores_cell(&self) -> bool {
         self.periodic.is_some()
     }
 
-    /// The options, and for those that are left out a snapshot's settings or else the defaults.
+    /// The options, and for those that are left out the file's settings or else the defaults.
     pub fn settings(&self, saved: Option<Settings>) -> Settings {
-        let (saved, angle) = (saved.unwrap_or(DEFAULTS), self.opening_angle.map(Accuracy::Angle));
+        let (saved, angle) = (saved.unwrap_or(Settings::DEFAULT), self.opening_angle.map(Accuracy::Angle));
         Settings {
             constant: self.constant.unwrap_or(saved.constant),
             law: self.law.unwrap_or(saved.law),
+            combine: self.combine.unwrap_or(saved.combine),
             method: self.method.unwrap_or(saved.method),
             accuracy: self.tolerance.map(Accuracy::Tolerance).or(angle).unwrap_or(saved.accuracy),
             is_reproducible: self.reproducible.unwrap_or(saved.is_reproducible),
@@ -115,6 +124,22 @@ impl GravityOptions {
 }
 
 impl Settings {
+    pub const DEFAULT: Self = Self {
+        constant: 1.0,
+        law: Law::Plummer,
+        combine: Combine::Larger,
+        method: MethodChoice::Auto,
+        accuracy: Accuracy::Tolerance(1e-3),
+        is_reproducible: false,
+    };
+    /// Those under which ChaNGa and Gasoline take a Tipsy file.
+    pub const TIPSY: Self = Self { law: Law::Spline, combine: Combine::Mean, ..Self::DEFAULT };
+
+    /// Those that change the energy.
+    pub fn physics(&self) -> (f64, Law, Combine) {
+        (self.constant, self.law, self.combine)
+    }
+
     pub fn solver<T: Real>(&self, device: &Device) -> Result<Gravity<T>> {
         let method = match self.method {
             MethodChoice::Auto => Method::Auto,

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use anyhow::{Error, Result, anyhow};
 use nearkin_nbody::{Bodies, ErrorKind, Real, Softening};
 
-use super::settings::{GravityOptions, Law, Settings};
+use super::settings::{Combine, GravityOptions, Law, Settings};
 use crate::options::{Options, warn};
-use crate::particles::{AXES, Particles, Precision};
+use crate::particles::{AXES, Numbers, Particles, Precision};
 use crate::property::Property::{self, Mass, Velocity};
 use crate::read::Needs;
+use crate::tipsy::SUPPORT_PER_EPS;
 
 pub struct System {
     /// In three dimensions, with masses.
@@ -30,16 +31,32 @@ impl System {
         if particles.dimensions < 3 {
             let missing = AXES[particles.dimensions..].join(" and ");
             warn(&options.file, &format!("the file gives no {missing}, so that is taken as zero"));
-            particles.pad();
+            particles.pad()?;
         }
-        let run = particles.history.run;
+        let (saved_length, mut settings) =
+            particles.history.run.as_ref().map(|run| (run.softening, run.settings)).unzip();
+        if particles.history.has_eps {
+            settings = settings.or((!gravity.has_law()).then_some(Settings::TIPSY));
+            match particles
+                .properties
+                .get_mut(&Property::Softening)
+                .filter(|_| settings.is_some_and(|own| own.law == Law::Spline))
+            {
+                Some(Numbers::F32(lengths)) => lengths.iter_mut().for_each(|eps| *eps *= SUPPORT_PER_EPS as f32),
+                Some(Numbers::F64(lengths)) => lengths.iter_mut().for_each(|eps| *eps *= SUPPORT_PER_EPS),
+                None => {}
+            }
+        }
         // One length for all is faster than the same length for each.
         let shared = match particles.properties.get(&Property::Softening).filter(|_| particles.count() > 0) {
             Some(lengths) => Some(lengths.get(0)).filter(|&first| (1..lengths.len()).all(|i| lengths.get(i) == first)),
             None => Some(0.0),
         };
-        let softening = given.or(run.and_then(|run| run.softening)).or(shared);
-        Ok(Self { particles, softening, settings: gravity.settings(run.map(|run| run.settings)) })
+        // The run has more digits of that length than the particles may have.
+        let is_same =
+            |saved: &f64| particles.count() == 0 || shared.is_some_and(|shared| shared as f32 == *saved as f32);
+        let softening = given.or(saved_length.flatten().filter(is_same)).or(shared);
+        Ok(Self { particles, softening, settings: gravity.settings(settings) })
     }
 
     pub fn softening_of(&self, particle: usize) -> f64 {
@@ -54,6 +71,10 @@ impl System {
             (Law::Spline, Some(length)) => Softening::spline(length),
             (Law::Spline, None) => Softening::spline_each(each),
         };
+        let softening = softening.combine(match self.settings.combine {
+            Combine::Larger => nearkin_nbody::Combine::Larger,
+            Combine::Mean => nearkin_nbody::Combine::Mean,
+        });
         let positions: &[[T; 3]] = self.particles.coordinates.as_slice()?.as_chunks().0;
         Ok(Bodies::new(positions, self.particles.property::<T>(Mass)?, softening))
     }

@@ -8,7 +8,6 @@ use clap::Args;
 use self::search::Found;
 use crate::cell::CellOptions;
 use crate::options::Options;
-use crate::progress;
 use crate::read::Needs;
 use crate::search::scene::TargetOptions;
 use crate::search::{MethodChoice, check_cutoff};
@@ -57,6 +56,7 @@ fn count(text: &str) -> Result<usize, &'static str> {
 impl Nearest {
     pub fn run(&self) -> Result<Summary> {
         self.cutoff.map(check_cutoff).transpose()?;
+        self.options.check_outputs(None, self.targets.path())?;
         let scene = self.targets.load(&self.options, &self.cell, Needs::default(), Needs::default())?;
         let (sources, targets) = (&scene.sources, scene.targets.as_ref().unwrap_or(&scene.sources));
         let work = Work::nearest(sources, targets, self.k);
@@ -65,7 +65,6 @@ impl Nearest {
             sources,
             targets,
         ))?;
-        progress::stage("searching");
         let found = search::search(self, &chosen.device, &scene)?;
         let mut summary = scene.summary();
         self.report(&mut summary, &found);

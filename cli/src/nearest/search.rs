@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use nearkin_nbr_search::{Buffer, Device, NeighborList, Query, Real, Search, Targets};
 
 use super::Nearest;
-use crate::search::pairs::{self, on_host};
+use crate::search::pairs::{self, on_host, rounded};
 use crate::search::scene::Scene;
 use crate::search::{advise, domain, for_type_of, positions};
 use crate::write::{Array, Values};
+use crate::{grow, progress};
 
 const WAY_OUT: &str = "lower -k, give a --cutoff, or pass --kth-only";
 
@@ -39,26 +40,36 @@ where
     let start = Instant::now();
     let elapsed = || device.synchronize().map(|()| start.elapsed().as_secs_f64());
     let builder = Search::<T, D>::builder(device).domain(domain).method(job.method.into());
+    progress::stage("sorting");
     let mut search = builder.build(positions(&scene.sources)?)?;
+    progress::stage("searching");
+    // A row reaches as far as its last neighbor, which may be a tie with an image.
+    let check_flat = |kth: &[f64]| {
+        scene.check_flat(&job.options.file, |i| job.cutoff.unwrap_or(f64::INFINITY).min(kth[i] * (1.0 + 1e-6)))
+    };
     let output = job.options.output.as_ref();
 
     if job.kth_only {
         let mut distances = Buffer::new(device);
         search.kth_distances(&query, &mut distances).map_err(|error| advise(error, "lower -k"))?;
         let (seconds, distances) = (elapsed()?, on_host(&distances)?);
+        let kth = grow::collect(distances.iter().map(|&distance| distance.into()))?;
+        check_flat(&kth)?;
         if let Some(output) = output {
-            output
-                .write(distances.len(), &[Array { name: "distance", components: &[], values: distances[..].into() }])?;
+            let rounded = rounded(&distances, scene.precision)?;
+            let values = rounded.as_deref().map_or(distances[..].into(), Values::F32);
+            output.write(distances.len(), &[Array { name: "distance", components: &[], values }])?;
         }
-        return Ok(Found { pairs: None, kth: distances.iter().map(|&distance| distance.into()).collect(), seconds });
+        return Ok(Found { pairs: None, kth, seconds });
     }
 
     let query = if output.is_some() { query.with_shifts() } else { query };
     let mut list = NeighborList::new(device);
     search.run(&query.with_distances(), &mut list).map_err(|error| advise(error, WAY_OUT))?;
     let found = Found { seconds: elapsed()?, pairs: Some(list.pairs()), kth: kth_of(&list, job.k)? };
+    check_flat(&found.kth)?;
     if let Some(output) = output {
-        pairs::write(output, list, WAY_OUT)?;
+        pairs::write(output, list, scene.precision, WAY_OUT)?;
     }
     Ok(found)
 }
@@ -70,5 +81,5 @@ fn kth_of<T: Real + Into<f64>, const D: usize>(list: &NeighborList<T, D>, k: usi
         _ if (count as usize) < k => f64::INFINITY,
         _ => distances[start as usize + k - 1].into(),
     };
-    Ok(on_host(list.starts())?.iter().zip(on_host(list.counts())?.iter()).map(kth).collect())
+    grow::collect(on_host(list.starts())?.iter().zip(on_host(list.counts())?.iter()).map(kth))
 }

@@ -4,6 +4,8 @@ mod picture;
 mod report;
 mod search;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use clap::{ArgGroup, Args, ValueEnum};
@@ -13,7 +15,6 @@ use crate::cell::CellOptions;
 use crate::options::{Options, name};
 use crate::particles::Particles;
 use crate::plot::{Plot, file_name};
-use crate::progress;
 use crate::property::Property;
 use crate::read::Needs;
 use crate::search::scene::{Scene, TargetOptions};
@@ -124,12 +125,32 @@ struct Input {
     scene: Scene,
 }
 
+impl Input {
+    fn check_flat(&self, file: &Path) -> Result<()> {
+        let Self { reach, scene } = self;
+        let radius =
+            |particles: &Particles, i| particles.properties.get(&Property::Radius).map_or(0.0, |radii| radii.get(i));
+        let largest = (0..scene.sources.count()).map(|i| radius(&scene.sources, i)).fold(0.0, f64::max);
+        scene.check_flat(file, |i| {
+            let own = radius(scene.targets.as_ref().unwrap_or(&scene.sources), i);
+            match *reach {
+                Reach::Cutoff(cutoff) => cutoff,
+                Reach::Radii(RuleChoice::Target) => own,
+                Reach::Radii(RuleChoice::Source) => largest,
+                Reach::Radii(RuleChoice::Mean) => own.midpoint(largest),
+                Reach::Radii(RuleChoice::Max) => own.max(largest),
+                Reach::Radii(RuleChoice::Sum) => own + largest,
+            }
+        })
+    }
+}
+
 impl Neighbors {
     pub fn run(&self) -> Result<Summary> {
-        self.plot.iter().try_for_each(|plot| plot.0.check(&self.options.file))?;
+        self.options.check_outputs(self.plot.as_ref(), self.targets.path())?;
         let input = self.load()?;
+        input.check_flat(&self.options.file)?;
         let chosen = self.options.device.open_for(self.work(&input))?;
-        progress::stage("searching");
         let found = search::search(self, &chosen.device, &input)?;
         let summary = report::summary(self, &chosen, &input, &found);
         if let Some(plot) = &self.plot {

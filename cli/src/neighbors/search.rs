@@ -7,6 +7,7 @@ use nearkin_nbr_search::{Device, NeighborList, Query, Real, Search, Stats, Targe
 
 use super::{Input, Neighbors, Reach};
 use crate::particles::Particles;
+use crate::progress;
 use crate::property::Property;
 use crate::search::{advise, domain, for_type_of, pairs, positions};
 use crate::write::Values;
@@ -36,12 +37,16 @@ where
     let start = Instant::now();
     let mut list = NeighborList::new(device);
     let builder = Search::builder(device).domain(domain).method(job.method.into());
-    builder.build(positions(&input.scene.sources)?)?.run(&query, &mut list).map_err(|error| advise(error, WAY_OUT))?;
+    progress::stage("sorting");
+    let mut search = builder.build(positions(&input.scene.sources)?)?;
+    progress::stage("searching");
+    search.run(&query, &mut list).map_err(|error| advise(error, WAY_OUT))?;
     device.synchronize()?;
     let seconds = start.elapsed().as_secs_f64();
     let found = Found { pairs: list.pairs(), counts: list.counts().to_vec()?, stats: list.stats(), seconds };
     if let Some(output) = &job.options.output {
-        pairs::write(output, list, WAY_OUT)?;
+        drop(search);
+        pairs::write(output, list, input.scene.precision, WAY_OUT)?;
     }
     Ok(found)
 }

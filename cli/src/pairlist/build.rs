@@ -7,6 +7,7 @@ use nearkin_pairlist::{Buffer, Device, Domain, Energies, PairList, Real, Stats};
 
 use super::{Pairlist, Radii};
 use crate::particles::{Particles, Precision};
+use crate::progress;
 use crate::search::pairs::on_host;
 use crate::search::{advise, domain, positions};
 use crate::write::{Array, Values};
@@ -22,7 +23,7 @@ pub struct Found {
 }
 
 pub fn build(job: &Pairlist, device: &Device, mut particles: Particles, radii: Radii) -> Result<Found> {
-    particles.pad();
+    particles.pad()?;
     let domain = domain(&particles).with_context(|| job.cell.source(&job.options.file))?;
     match particles.coordinates.precision() {
         Precision::F32 => build_as::<f32>(job, device, positions(&particles)?, domain, radii),
@@ -43,8 +44,10 @@ where
     let start = Instant::now();
     let builder = PairList::builder(device, radii.cutoff).radii(radii.inner, radii.outer).domain(domain);
     let mut list = builder.build(positions).map_err(|error| advise(error, WAY_OUT))?;
+    progress::stage("counting the pairs");
     let (stats, mut forces, mut energies) = (list.stats()?, Buffer::new(device), None);
     if let Some(potential) = job.lj {
+        progress::stage("computing the forces");
         potential.apply(&mut list, positions.len())?;
         energies = Some(list.forces_and_energies(&mut forces)?);
     }

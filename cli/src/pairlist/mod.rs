@@ -64,7 +64,9 @@ impl Pairlist {
         }
         let radii = self.radii()?;
         self.lj.map_or(Ok(()), Potential::check)?;
+        self.options.check_outputs(None, None)?;
         let scene = Scene::load(&self.options, &self.cell)?;
+        scene.check_flat(&self.options.file, |_| radii.cutoff)?;
         let mut summary = scene.summary();
         let chosen = self.options.device.open_for(Work::pair_list(&scene.sources, radii.cutoff))?;
         progress::stage("building the pair list");

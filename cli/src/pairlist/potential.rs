@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
+use nearkin_kernels::internal::filled;
 use nearkin_pairlist::{ForceField, LennardJones, Mixing, PairList, Real};
 
 #[derive(Clone, Copy)]
@@ -36,7 +37,7 @@ impl Potential {
 
     /// Makes it the force field of a list of `atoms` atoms.
     pub fn apply<T: Real>(self, list: &mut PairList<T>, atoms: usize) -> Result<()> {
-        let (sigmas, epsilons) = (vec![self.sigma; atoms], vec![self.epsilon; atoms]);
+        let (sigmas, epsilons) = (filled(self.sigma, atoms)?, filled(self.epsilon, atoms)?);
         let term = LennardJones::mixed(Mixing::LorentzBerthelot, &sigmas, &epsilons);
         list.set_force_field(&ForceField::new().lennard_jones(term)).context("--lj")
     }

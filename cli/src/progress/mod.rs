@@ -7,6 +7,7 @@
 mod status;
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,9 +15,9 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use nearkin_kernels::internal::Compilations;
 
-use self::status::{Log, Status};
+use self::status::{Log, Stage, Status};
 
-const TICK: Duration = Duration::from_millis(100);
+pub const TICK: Duration = Duration::from_millis(100);
 
 struct State {
     start: Instant,
@@ -92,26 +93,52 @@ fn change(change: impl FnOnce(&mut Status, Duration)) {
     }
 }
 
+const READING: &str = "reading";
+
 /// Starts a stage, such as `searching`.
 pub fn stage(text: impl Into<String>) {
-    change(|status, now| *status = Status { text: text.into(), since: now, ..Status::default() });
+    change(|status, now| status.stage = Stage::new(text.into(), now));
 }
 
-/// Says where the stage stands, and which fraction of it is done if that is known.
-pub fn advance(text: String, done: Option<f64>) {
-    change(|status, _| (status.text, status.done) = (text, done));
+/// Starts the stage that [`share_read`] is for.
+pub fn reading() {
+    stage(READING);
 }
 
-/// Shows `text` in place of the stage for as long as the result lives.
+/// Says which share of a file has been read. A stage that reads as it works keeps its own count.
+pub fn share_read(share: f64) {
+    change(|status, now| {
+        if status.stage.text == READING {
+            status.stage.hear(share, now);
+        }
+    });
+}
+
+/// Says which share of the running call is done.
+pub fn share(share: f64) {
+    change(|status, now| status.asides.last_mut().unwrap_or(&mut status.stage).hear(share, now));
+}
+
+/// Says for which part of the stage the next calls stand, such as one step of many, or that this is unknown.
+pub fn enter(part: Option<Range<f64>>) {
+    change(|status, _| status.stage.enter(part));
+}
+
+/// Says where the stage stands.
+pub fn say(text: String) {
+    change(|status, _| status.stage.text = text);
+}
+
+/// Shows `text`, and any share that is reported, in place of the stage for as long as the result lives.
 #[must_use]
 pub fn aside(text: String) -> impl Drop {
     struct Aside;
     impl Drop for Aside {
         fn drop(&mut self) {
-            change(|status, _| status.aside = None);
+            change(|status, _| drop(status.asides.pop()));
         }
     }
-    change(|status, _| status.aside = Some(text));
+    change(|status, now| status.asides.push(Stage::new(text, now)));
     Aside
 }
 

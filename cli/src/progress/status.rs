@@ -1,5 +1,6 @@
 //! What progress says, and when.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use nearkin_kernels::internal::Compilations;
@@ -12,18 +13,71 @@ const BAR_WIDTH: usize = 10;
 
 /// Times count from the start of the job.
 #[derive(Default)]
-pub struct Status {
+pub struct Stage {
     pub text: String,
-    /// When the stage began.
-    pub since: Duration,
-    /// The fraction of the stage that is done.
-    pub done: Option<f64>,
-    /// What interrupts the stage.
-    pub aside: Option<String>,
+    since: Duration,
+    /// The share of the stage that is done.
+    done: Option<f64>,
+    calls: Calls,
+}
+
+/// What the share of a call says of its stage.
+#[derive(Default)]
+enum Calls {
+    /// Each call is taken for the whole stage.
+    #[default]
+    Whole,
+    /// They stand for this part of it.
+    Part(Range<f64>),
+    Unknown,
+}
+
+impl Stage {
+    pub fn new(text: String, now: Duration) -> Self {
+        Self { text, since: now, ..Self::default() }
+    }
+
+    pub fn enter(&mut self, part: Option<Range<f64>>) {
+        self.done = part.as_ref().map(|part| part.start);
+        self.calls = part.map_or(Calls::Unknown, Calls::Part);
+    }
+
+    /// Takes in the share of the running call.
+    pub fn hear(&mut self, share: f64, now: Duration) {
+        match &self.calls {
+            Calls::Whole => {
+                // A share that falls is that of a new call.
+                if self.done.replace(share.min(1.0)).is_some_and(|before| share < before) {
+                    self.since = now;
+                }
+            }
+            Calls::Part(part) => {
+                self.done = self.done.map(|done| done.max(part.start + share * (part.end - part.start)))
+            }
+            Calls::Unknown => {}
+        }
+    }
+
+    fn left(&self, now: Duration) -> Option<Duration> {
+        let done = self.done.filter(|&done| done > 0.0)?;
+        Duration::try_from_secs_f64(now.saturating_sub(self.since).as_secs_f64() * (1.0 - done) / done).ok()
+    }
+}
+
+#[derive(Default)]
+pub struct Status {
+    pub stage: Stage,
+    /// What interrupts the stage, the latest last.
+    pub asides: Vec<Stage>,
     pub compilations: Compilations,
 }
 
 impl Status {
+    /// Whose time left is shown: that of an interruption, unless it is one of many in a stage of known length.
+    fn measured(&self) -> &Stage {
+        self.asides.last().filter(|_| !matches!(self.stage.calls, Calls::Part(_))).unwrap_or(&self.stage)
+    }
+
     fn is_compiling(&self) -> bool {
         self.compilations.started > self.compilations.finished
     }
@@ -32,18 +86,15 @@ impl Status {
         if self.is_compiling() {
             return format!("compiling GPU kernel {}, which is cached for later runs", self.compilations.started);
         }
-        let left = self.done.filter(|&done| done > 0.0).and_then(|done| {
-            Duration::try_from_secs_f64(now.saturating_sub(self.since).as_secs_f64() * (1.0 - done) / done).ok()
-        });
-        let text = self.aside.as_ref().unwrap_or(&self.text).replace(char::is_control, " ");
-        match left {
+        let text = self.asides.last().unwrap_or(&self.stage).text.replace(char::is_control, " ");
+        match self.measured().left(now) {
             Some(left) => format!("{} left, {text}", clock(left)),
             None => text,
         }
     }
 
     pub fn for_terminal(&self, now: Duration) -> Option<String> {
-        let bar = self.done.map_or(String::new(), |done| {
+        let bar = self.measured().done.map_or(String::new(), |done| {
             format!("{:░<BAR_WIDTH$} ", "█".repeat((done.min(1.0) * BAR_WIDTH as f64) as usize))
         });
         (now >= SHORT_JOB).then(|| format!("[{}] {bar}{}", clock(now), self.words(now)))
@@ -87,7 +138,7 @@ mod tests {
     use super::*;
 
     fn searching() -> Status {
-        Status { text: "searching".into(), ..Status::default() }
+        Status { stage: Stage::new("searching".into(), Duration::ZERO), ..Status::default() }
     }
 
     fn log_of(status: &Status, seconds: u64) -> Vec<String> {
@@ -100,11 +151,25 @@ mod tests {
         let at = |status: &Status, seconds| status.for_terminal(Duration::from_secs_f64(seconds));
         assert_eq!(at(&searching(), 0.5), None);
         assert_eq!(at(&searching(), 3725.0).unwrap(), "[1:02:05] searching");
-        let mut status = Status { text: "frame 3".into(), since: Duration::from_secs(2), ..Status::default() };
-        status.done = Some(0.25);
+        let mut status = Status { stage: Stage::new("frame 3".into(), Duration::from_secs(2)), ..Status::default() };
+        status.stage.enter(Some(0.125..0.375));
+        status.stage.hear(0.5, Duration::from_secs(32));
         assert_eq!(at(&status, 32.0).unwrap(), "[0:32] ██░░░░░░░░ 1:30 left, frame 3");
-        (status.done, status.aside) = (Some(0.0), Some("writing a\nb.npz".into()));
-        assert_eq!(at(&status, 32.0).unwrap(), "[0:32] ░░░░░░░░░░ writing a b.npz");
+        status.asides.push(Stage::new("writing a\nb.npz".into(), Duration::from_secs(32)));
+        assert_eq!(at(&status, 32.0).unwrap(), "[0:32] ██░░░░░░░░ 1:30 left, writing a b.npz");
+    }
+
+    #[test]
+    fn each_call_of_a_stage_has_its_own_time_left() {
+        let mut status = searching();
+        let mut hear = |share, seconds| {
+            status.stage.hear(share, Duration::from_secs(seconds));
+            status.words(Duration::from_secs(seconds))
+        };
+        assert_eq!(
+            [hear(0.5, 10), hear(0.0, 20), hear(0.25, 25)],
+            ["0:10 left, searching", "searching", "0:15 left, searching"]
+        );
     }
 
     #[test]

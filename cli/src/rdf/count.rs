@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::f64::consts::PI;
 
 use anyhow::{Context, Result, ensure};
-use nearkin_nbr_search::{Device, Real, Search, Targets};
+use nearkin_kernels::internal::DeviceExt;
+use nearkin_nbr_search::{Device, Histogram, Real, Search, Targets};
 
 use super::selection::Selection;
-use crate::particles::{Cell, Particles, Precision};
+use super::volume::volume;
+use crate::particles::{Particles, Precision};
 use crate::search::{domain, for_type_of, positions};
 use crate::summary::rounded;
 
@@ -23,6 +25,10 @@ pub struct Totals {
     pub edges: Vec<f64>,
     pub frames: u64,
     pub shape: Option<Shape>,
+    /// The pairs of the latest frames, until [`Totals::settle`] moves them to `counts`.
+    pending: Option<Histogram>,
+    /// The same for `self_images`.
+    pending_images: Option<Histogram>,
     /// The pairs in each bin. Within one set each counts once.
     pub counts: Vec<u64>,
     /// Those among them that join a particle to one of its own images.
@@ -49,6 +55,20 @@ impl Totals {
 
     pub fn cutoff(&self) -> f64 {
         self.edges[self.counts.len()]
+    }
+
+    /// Brings the counts up to date. This takes a pass over the bins, so it is for the end and for a change of device.
+    pub fn settle(&mut self) -> Result<()> {
+        for (pending, sums) in
+            [(self.pending.take(), &mut self.counts), (self.pending_images.take(), &mut self.self_images)]
+        {
+            let Some(pending) = pending else { continue };
+            for (sum, count) in sums.iter_mut().zip(pending.counts()?) {
+                *sum =
+                    sum.checked_add(count).context("a bin's count overflows 64 bits; use more bins or fewer frames")?;
+            }
+        }
+        Ok(())
     }
 
     /// Adds a frame that is periodic along every axis. `warn` takes a doubt before the work starts.
@@ -78,10 +98,11 @@ fn add_as<T: Real, const D: usize>(
 ) -> Result<()> {
     let (domain, all) = (domain::<D>(frame)?, positions::<T, D>(frame)?);
     // The centers are `None` if they are the others.
-    let (centers, others) = match selection.map(Selection::names).zip(frame.species.as_ref()) {
+    let (centers, others) = match selection {
         None => (None, Cow::from(all)),
-        Some(([center, other], species)) => {
-            ((center != other).then(|| species.select(center, all)), species.select(other, all).into())
+        Some(selection) => {
+            let centers = (!selection.is_one_set()).then(|| selection.select(0, frame, all)).transpose()?;
+            (centers, selection.select(1, frame, all)?.into())
         }
     };
     let count = others.len() as f64;
@@ -97,15 +118,20 @@ fn add_as<T: Real, const D: usize>(
         ));
     }
 
-    let histogram = |device: &Device, positions: &[[T; D]], targets| {
-        Search::builder(device).domain(domain).build(positions)?.histogram(&totals.edges, targets)
-    };
+    let search = |device: &Device, positions: &[[T; D]]| Search::builder(device).domain(domain).build(positions);
     let targets = centers.as_deref().map_or(Targets::all(), Targets::points);
-    add_times(&mut totals.counts, &histogram(device, &others, targets)?, 1)?;
+    let (pending, task) = (opened(&mut totals.pending, device, &totals.edges)?, device.task(1));
+    // The share of a frame that is shown is that of its count, which takes nearly all the time.
+    let mut sorted = task.part(0, || search(device, &others))?;
+    task.part(1, || sorted.add_to_histogram(targets, pending))?;
     if centers.is_none() {
         // Every particle has its own images at the same distances.
-        let of_one = histogram(&Device::cpu(), &[[T::zero(); D]], Targets::all())?;
-        add_times(&mut totals.self_images, &of_one, others.len() as u64)?;
+        let images = opened(&mut totals.pending_images, &Device::cpu(), &totals.edges)?;
+        search(&Device::cpu(), &[[T::zero(); D]])?.add_to_histogram_times(
+            others.len() as u64,
+            Targets::all(),
+            images,
+        )?;
     }
     totals.ideal_pairs += distinct_pairs * cells_in_reach;
     totals.has_pair |= distinct_pairs > 0.0;
@@ -117,20 +143,8 @@ fn add_as<T: Real, const D: usize>(
     Ok(())
 }
 
-/// The length, area or volume of a cell, with lengths measured in `unit`.
-fn volume(cell: &Cell, dimensions: usize, unit: f64) -> f64 {
-    let entry = |row: usize, axis: usize| match row < dimensions {
-        true => cell.vectors[row][axis] / unit,
-        false => f64::from(row == axis),
-    };
-    let minor = |first, second| entry(1, first) * entry(2, second) - entry(1, second) * entry(2, first);
-    (entry(0, 0) * minor(1, 2) - entry(0, 1) * minor(0, 2) + entry(0, 2) * minor(0, 1)).abs()
-}
-
-fn add_times(sums: &mut [u64], counts: &[u64], times: u64) -> Result<()> {
-    for (sum, count) in sums.iter_mut().zip(counts) {
-        let added = count.checked_mul(times).and_then(|count| sum.checked_add(count));
-        *sum = added.context("a bin's count overflows 64 bits; use more bins or fewer frames")?;
-    }
-    Ok(())
+/// The histogram in `slot`, which is made on `device` if there is none.
+fn opened<'a>(slot: &'a mut Option<Histogram>, device: &Device, edges: &[f64]) -> Result<&'a mut Histogram> {
+    let histogram = slot.take().map_or_else(|| Histogram::new(device, edges), Ok)?;
+    Ok(slot.insert(histogram))
 }

@@ -6,20 +6,20 @@ mod curve;
 mod picture;
 mod report;
 mod selection;
+mod volume;
 
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 
 use self::bins::BinOptions;
 use self::count::Totals;
 use self::curve::Curve;
-use self::selection::{Names, Selection};
-use crate::cell::CellOptions;
-use crate::options::{Options, warn};
-use crate::particles::{AXES, Particles};
+use self::selection::{Case, Names, Selection};
+use crate::cell::{CellOptions, check_flat};
+use crate::options::{Options, take_warnings, warn};
 use crate::plot::Plot;
 use crate::progress;
 use crate::read::Needs;
@@ -45,6 +45,10 @@ pub struct Rdf {
     #[arg(long, value_name = "A[,B]")]
     species: Option<Names>,
 
+    /// Whether names such as Ar and AR differ [default: ignore the case, but refuse a file that has both]
+    #[arg(long, value_enum, ignore_case = true, value_name = "CASE", requires = "species")]
+    species_case: Option<Case>,
+
     #[command(flatten)]
     cell: CellOptions,
 
@@ -60,19 +64,24 @@ impl Rdf {
     pub fn run(&self) -> Result<Summary> {
         let path = &self.options.file;
         let mut totals = Totals::new(self.bins.edges(self.cutoff)?);
-        let mut selection = self.species.clone().map(Selection::new);
-        self.plot.iter().try_for_each(|plot| plot.0.check(&self.options.file))?;
+        let mut selection = self.species.clone().map(|names| Selection::new(names, self.species_case));
+        self.options.check_outputs(self.plot.as_ref(), None)?;
         let trajectory = self.options.open_trajectory(Needs { species: selection.is_some(), ..Needs::default() })?;
         let (mut chosen, mut work) = (self.options.device.open_for(Work::NONE)?, None);
 
         let start = Instant::now();
-        progress::stage("counting the first frame");
-        let mut warned = BTreeSet::new();
+        let (mut warned, mut done) = (BTreeSet::new(), 0.0);
         trajectory.each_frame(|mut frame, fraction| {
             let fraction = fraction.filter(|_| self.options.frame.is_none()).map(|fraction| fraction.min(1.0));
-            let mut warnings = std::mem::take(&mut frame.warnings);
-            if let Some((selection, species)) = selection.as_mut().zip(frame.species.as_ref()) {
-                selection.see(species)?;
+            if totals.frames == 0 {
+                progress::stage("counting the first frame");
+            }
+            // Without a size, the time left is that of the first frame, which may be the only one.
+            progress::enter(fraction.or((totals.frames == 0).then_some(1.0)).map(|end| done..end));
+            done = fraction.unwrap_or(0.0);
+            let mut warnings = take_warnings(&mut frame);
+            if let Some(selection) = &mut selection {
+                selection.see(&frame)?;
                 // A misspelled name should show before a long file has been read to its end.
                 if totals.frames == 1 {
                     warnings.extend(selection.found().err().map(|fault| format!("in the first two frames, {fault}")));
@@ -86,20 +95,26 @@ impl Rdf {
             warnings.into_iter().for_each(&mut show);
             if frame.count() > 0 {
                 self.cell.apply(&mut frame)?;
-                check_volume(&frame, totals.shape.is_some())?;
+                check_flat(&frame, |_, _| true)?;
+                volume::keep_periodic_axes(&mut frame, totals.shape.is_some())?;
                 // The number of frames shows only as they are read. Every device gives the same counts.
                 if chosen.is_for_small_job {
                     let each = *work.get_or_insert_with(|| Work::histogram(&frame, self.cutoff));
                     let frames = (totals.frames + 1) as f64 / fraction.filter(|&part| part > 0.0).unwrap_or(1.0);
-                    chosen = self.options.device.open_for(each.times(frames))?;
+                    let next = self.options.device.open_for(each.times(frames))?;
+                    if !next.is_for_small_job {
+                        totals.settle()?;
+                        chosen = next;
+                    }
                 }
                 totals.add(&chosen.device, &frame, selection.as_ref(), show)?;
             }
             totals.frames += 1;
-            progress::advance(format!("{} counted", counted(totals.frames as usize, "frame")), fraction);
+            progress::say(format!("{} counted", counted(totals.frames as usize, "frame")));
             Ok(())
         })?;
         progress::stage("finishing");
+        totals.settle()?;
         let seconds = start.elapsed().as_secs_f64();
 
         let finish = || {
@@ -117,23 +132,4 @@ impl Rdf {
         summary.device(&chosen).time(seconds).written(self.options.output.as_ref()).plotted(self.plot.as_ref());
         Ok(summary)
     }
-}
-
-/// Refuses a frame that is not periodic along every axis.
-fn check_volume(frame: &Particles, follows_cell: bool) -> Result<()> {
-    let dimensions = frame.dimensions;
-    let Some(cell) = frame.cell else {
-        ensure!(!follows_cell, "g(r) needs a volume, but this frame has no cell, unlike those before it; give it one");
-        bail!(
-            "g(r) needs a volume, but the file has no cell; give one with --box, such as --box {}",
-            ["10"; 3][..dimensions].join(",")
-        );
-    };
-    let Some(axis) = (0..dimensions).find(|&axis| !cell.periodic[axis]) else { return Ok(()) };
-    let length = if cell.vectors[axis] == [0.0; 3] { "give its cell vector a length and " } else { "" };
-    bail!(
-        "g(r) needs a volume, but the cell is open along {}; if space repeats there, {length}pass --periodic {}",
-        AXES[axis],
-        AXES[..dimensions].concat()
-    )
 }

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use anyhow::{Error, Result, anyhow, bail};
+use anyhow::{Error, Result, anyhow, bail, ensure};
+use clap::ValueEnum;
 
+use crate::particles::Particles;
 use crate::read::quoted;
 use crate::species::Species;
 
@@ -24,50 +26,85 @@ impl FromStr for Names {
     }
 }
 
+/// Whether names that differ only in letter case are different species.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Case {
+    Match,
+    Ignore,
+}
+
 pub struct Selection {
     asked: [String; 2],
-    /// The file's spelling of each, once it has appeared.
-    matched: [Option<String>; 2],
-    seen: BTreeSet<String>,
+    case: Option<Case>,
+    /// The names so far, in each of a frame's two lists.
+    seen: [BTreeSet<String>; 2],
+    /// For each side that has appeared, the list that it is in and the file's spelling.
+    matched: [Option<(usize, String)>; 2],
+}
+
+fn lists(frame: &Particles) -> [Option<&Species>; 2] {
+    [frame.species.as_ref(), frame.other_species.as_ref()]
 }
 
 impl Selection {
-    pub fn new(Names(asked): Names) -> Self {
-        Self { asked, matched: [None, None], seen: BTreeSet::new() }
+    pub fn new(Names(asked): Names, case: Option<Case>) -> Self {
+        Self { asked, case, seen: Default::default(), matched: [None, None] }
     }
 
-    /// Takes in a frame's species. An exact name wins, and otherwise one that differs only in letter case.
-    pub fn see(&mut self, species: &Species) -> Result<()> {
-        self.seen.extend(species.names().cloned());
-        for (asked, matched) in self.asked.iter().zip(&mut self.matched) {
-            // Frames that were counted under another spelling cannot be taken back.
-            if self.seen.contains(asked) && matched.as_ref().is_none_or(|earlier| earlier == asked) {
-                *matched = Some(asked.clone());
+    fn matches(&self, side: usize, name: &str) -> bool {
+        let asked = &self.asked[side];
+        name == asked || (self.case != Some(Case::Match) && name.to_lowercase() == asked.to_lowercase())
+    }
+
+    /// Takes in a frame's species. The second list serves a name that is not in the first.
+    pub fn see(&mut self, frame: &Particles) -> Result<()> {
+        for (seen, species) in self.seen.iter_mut().zip(lists(frame)) {
+            seen.extend(species.into_iter().flat_map(Species::names).cloned());
+        }
+        for side in 0..2 {
+            let alike =
+                |list: usize| self.seen[list].iter().filter(|name| self.matches(side, name)).collect::<Vec<_>>();
+            let Some((list, alike)) = (0..2).map(|list| (list, alike(list))).find(|(_, alike)| !alike.is_empty())
+            else {
                 continue;
-            }
-            let alike: Vec<_> = self.seen.iter().filter(|name| name.to_lowercase() == asked.to_lowercase()).collect();
-            if alike.len() > 1 {
-                let way_out = match self.seen.contains(asked) {
-                    true => "spell each species one way in all frames",
-                    false => "spell it as the file does",
-                };
-                bail!("the species {} could be any of {}; {way_out}", quoted(asked), listed(alike));
-            }
-            *matched = alike.first().map(|&name| name.clone());
+            };
+            let asked = quoted(&self.asked[side]);
+            ensure!(
+                alike.len() == 1 || self.case == Some(Case::Ignore),
+                "the species {asked} is spelled in several ways, {}; pass --species-case ignore if they are one \
+                 species, or --species-case match if they differ",
+                listed(alike)
+            );
+            // Frames that were counted cannot be taken back.
+            let first = (list, alike[0].clone());
+            ensure!(
+                self.matched[side].get_or_insert(first).0 == list,
+                "the species {asked} is an element in some frames and only an atom's name in others; rename those atoms"
+            );
         }
         Ok(())
     }
 
-    /// The two names to look for in the latest frame.
-    pub fn names(&self) -> [&str; 2] {
-        [0, 1].map(|side| self.matched[side].as_deref().unwrap_or(&self.asked[side]))
+    /// Whether the centers are the particles around them.
+    pub fn is_one_set(&self) -> bool {
+        self.matches(0, &self.asked[1])
     }
 
-    /// The two names, if both have appeared.
+    /// Those of `values`, one for each particle of the latest frame, that belong to a side: 0 for the centers.
+    pub fn select<V: Copy>(&self, side: usize, frame: &Particles, values: &[V]) -> Result<Vec<V>> {
+        let species = self.matched[side].as_ref().and_then(|(list, _)| lists(frame)[*list]);
+        species.map_or(Ok(Vec::new()), |species| species.select(|name| self.matches(side, name), values))
+    }
+
+    /// The two names as the file spells them, if both have appeared.
     pub fn found(&self) -> Result<[&str; 2]> {
-        let Some(side) = self.matched.iter().position(Option::is_none) else { return Ok(self.names()) };
-        let present = listed(self.seen.iter().collect());
-        Err(anyhow!("no particle has the species {}; choose among {present}", quoted(&self.asked[side])))
+        let spelling = |side: usize| {
+            self.matched[side].as_ref().map(|(_, name)| name.as_str()).ok_or_else(|| {
+                let present = listed(self.seen[0].iter().chain(self.seen[1].difference(&self.seen[0])).collect());
+                anyhow!("no particle has the species {}; choose among {present}", quoted(&self.asked[side]))
+            })
+        };
+        Ok([spelling(0)?, spelling(1)?])
     }
 }
 

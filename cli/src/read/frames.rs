@@ -70,7 +70,9 @@ pub(super) fn stream<'a>(
         Format::Gro => each(Lines::new(source), move |lines| gro::next_frame(lines, needs)),
         Format::Pdb => each(pdb::Frames::new(source), move |frames| frames.next_frame(needs)),
         Format::Lammps => each(Lines::new(source), move |lines| lammps::next_frame(lines, columns, needs)),
-        Format::Tipsy => each(tipsy::Frames::new(source), move |frames| frames.next_frame(needs)),
+        Format::Tipsy => {
+            each(tipsy::Frames::new(source.folder.clone(), source), move |frames| frames.next_frame(needs))
+        }
         Format::Npy => each(npy::Frames::new(source, may_stack), move |frames| frames.next_frame(columns, needs)),
         Format::Table => Box::new(once(table::read(source, columns, needs))),
         Format::Npz => unreachable!("an archive starts at its index, which comes last"),

@@ -35,7 +35,7 @@ pub fn next_frame(lines: &mut Lines<impl Read>, needs: Needs) -> Result<Option<P
             }
         }
         if let Some(species) = &mut species {
-            species.push(line.columns(ATOM_NAME).unwrap_or_default());
+            species.push(line.columns(ATOM_NAME).unwrap_or_default())?;
         }
     }
 

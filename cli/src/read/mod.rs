@@ -1,10 +1,15 @@
 //! Readers, one for each format, and what a job asks of them.
 
+mod beside;
 mod ending;
 mod format;
 mod frames;
 mod gro;
+mod ids;
+mod ipi;
 mod lammps;
+mod lattice;
+mod names;
 mod npy;
 mod npz;
 mod pdb;
@@ -15,10 +20,13 @@ mod text;
 mod tipsy;
 mod xyz;
 
+use std::fs::File;
+use std::io::Seek;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub(crate) use self::beside::tipsy_parameters;
 pub use self::format::Ending;
 use self::format::Format;
 pub(crate) use self::frames::Trajectory;
@@ -29,7 +37,7 @@ use self::source::Source;
 pub(crate) use self::source::{is_stdin, shown};
 pub(crate) use self::text::quoted;
 use crate::columns::Columns;
-use crate::particles::Particles;
+use crate::particles::{CellDoubt, Particles};
 use crate::property::Property;
 
 /// What the user says about a file.
@@ -41,6 +49,8 @@ pub struct Choices {
     pub columns: Option<Columns>,
     /// The one frame to read.
     pub frame: Option<Frame>,
+    /// Hears which share of the file has been read, if its size is known.
+    pub progress: Option<fn(f64)>,
 }
 
 /// What a job needs beyond positions. The rest of a file is not looked at.
@@ -56,6 +66,8 @@ pub struct Needs {
     pub species: bool,
     /// Whether the job takes the particles for all that the cell holds.
     pub full_cell: bool,
+    /// Whether to take every alternate location of an atom for a particle.
+    pub all_conformers: bool,
 }
 
 impl Needs {
@@ -76,10 +88,32 @@ pub fn read(path: &Path, choices: &Choices, needs: Needs) -> Result<Particles> {
         let format = source.format;
         let mut particles = read_one(path, source, choices, needs)?;
         check(&particles, format, needs)?;
+        if needs.is_for_gravity() && matches!(format, Format::Table | Format::Tipsy) {
+            particles.history.run = beside::run(path)?;
+        }
+        if needs.history && format == Format::Tipsy {
+            particles.history.ids = beside::tipsy_ids(path, particles.count())?;
+        }
         particles.warnings.extend((particles.count() == 0).then(|| "the file holds no particles".into()));
         anyhow::Ok(particles)
     };
     read().with_context(|| shown(path))
+}
+
+/// Whether the file at `path` holds particles in a format that snapshots have, whatever its name.
+pub(crate) fn is_snapshot(path: &Path) -> bool {
+    let is_snapshot = || {
+        let mut file = File::open(path)?;
+        let start = source::read_up_to(&mut file, 1 << 12)?;
+        if start.starts_with(b"PK") {
+            file.rewind()?;
+            return npz::has_positions(Box::new(file));
+        }
+        let text = String::from_utf8_lossy(&start);
+        let header: Vec<String> = text.lines().next().unwrap_or_default().split(',').map(String::from).collect();
+        Ok(tipsy::starts(&start) || names::roles(&header).contains(&Some("x")))
+    };
+    path.is_file() && is_snapshot().unwrap_or(false)
 }
 
 fn read_one(path: &Path, mut source: Source, choices: &Choices, needs: Needs) -> Result<Particles> {
@@ -113,7 +147,8 @@ fn check_count(count: u64) -> Result<u64> {
 fn check(frame: &Particles, format: Format, needs: Needs) -> Result<()> {
     ensure!(
         !(needs.open_space && frame.cell.is_some_and(|cell| cell.periodic.contains(&true))),
-        "the file has a periodic cell, and gravity is for open space; pass --periodic none to ignore the cell"
+        "the file {} a periodic cell, and gravity is for open space; pass --periodic none to ignore the cell",
+        if frame.cell_doubt == Some(CellDoubt::NoFlags) { "may have" } else { "has" }
     );
     let is_missing = |property| property != Property::Velocity && !frame.properties.contains_key(&property);
     match needs.properties.iter().find(|&&property| is_missing(property)) {

@@ -1,11 +1,12 @@
 //! The bytes of a file or of standard input, unpacked if they are gzip, and the format that they are in.
 
 use std::fs::File;
-use std::io::{self, Cursor, ErrorKind, Read, Seek};
-use std::path::Path;
+use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::MultiGzDecoder;
+use nearkin_kernels::internal::reserve;
 
 use super::format::{Ending, Format, known_endings};
 use super::{Choices, lammps, tipsy};
@@ -27,6 +28,9 @@ pub(super) struct Source {
     /// A second handle, which shares its position with the first. A pipe has none.
     file: Option<File>,
     is_gzip: bool,
+    progress: Option<fn(f64)>,
+    /// Where the file lies, unless it is standard input.
+    pub folder: Option<PathBuf>,
 }
 
 /// Bytes that can be read in any order.
@@ -42,7 +46,7 @@ impl Source {
             ensure!(!path.is_dir(), "this is a folder; name a particle file");
             let file = File::open(path).context("cannot open the file")?;
             let second = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
-            (Box::new(file), second)
+            (Box::new(Metered::new(file, choices.progress)?), second)
         };
         let Ending { format, is_gzip } = Ending::new(path, choices.format);
         if is_gzip {
@@ -64,7 +68,9 @@ impl Source {
             choices.columns.is_none() || matches!(format, Format::Table | Format::Npy | Format::Lammps),
             "--columns is for tables, LAMMPS dumps and .npy files; leave it out, or pass --format txt if this is a table"
         );
-        Ok(Self { format, bytes: Box::new(Cursor::new(start).chain(bytes)), file, is_gzip })
+        let folder = file.as_ref().and_then(|_| Some(path.canonicalize().ok()?.parent()?.into()));
+        let (bytes, progress) = (Box::new(Cursor::new(start).chain(bytes)), choices.progress);
+        Ok(Self { format, bytes, file, is_gzip, progress, folder })
     }
 
     /// Whether opening the path again gives the same bytes.
@@ -87,7 +93,7 @@ impl Source {
         match self.file.filter(|_| !self.is_gzip) {
             Some(mut file) => {
                 file.rewind()?;
-                Ok(Box::new(file))
+                Ok(Box::new(Metered::new(file, self.progress)?))
             }
             None => Ok(Box::new(Cursor::new(read_up_to(&mut self.bytes, u64::MAX)?))),
         }
@@ -102,6 +108,36 @@ impl Source {
 impl Read for Source {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.bytes.read(buffer)
+    }
+}
+
+/// A file that reports the share of its bytes that has been read.
+struct Metered {
+    file: File,
+    length: u64,
+    done: u64,
+    progress: Option<fn(f64)>,
+}
+
+impl Metered {
+    fn new(file: File, progress: Option<fn(f64)>) -> io::Result<Self> {
+        let length = file.metadata()?.len();
+        Ok(Self { file, length, done: 0, progress: progress.filter(|_| length > 0) })
+    }
+}
+
+impl Read for Metered {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        self.done += count as u64;
+        self.progress.inspect(|report| report(self.done as f64 / self.length as f64));
+        Ok(count)
+    }
+}
+
+impl Seek for Metered {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
     }
 }
 
@@ -123,8 +159,21 @@ impl<R: Read> Read for Gzip<R> {
 /// The next `limit` bytes, or all that are left. Memory grows with the bytes found, so a false `limit` costs nothing.
 pub(super) fn read_up_to(source: &mut impl Read, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    source.take(limit).read_to_end(&mut bytes).context("cannot read the file")?;
+    append_up_to(source, limit, &mut bytes)?;
     Ok(bytes)
+}
+
+/// As [`read_up_to`], onto the end of `bytes`. Returns the number found.
+pub(super) fn append_up_to(source: &mut impl Read, limit: u64, bytes: &mut Vec<u8>) -> Result<usize> {
+    const PIECE: u64 = 1 << 20;
+    let start = bytes.len();
+    loop {
+        let piece = PIECE.min(limit - (bytes.len() - start) as u64);
+        reserve(bytes, piece as usize)?;
+        if (source.take(piece).read_to_end(bytes).context("cannot read the file")? as u64) < PIECE {
+            return Ok(bytes.len() - start);
+        }
+    }
 }
 
 /// Passes over the next `limit` bytes, or all that are left, and returns their number.

@@ -8,7 +8,8 @@ use std::ops::Range;
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 
-use crate::particles::{AXES, Numbers, finite};
+use crate::grow;
+use crate::particles::{AXES, Numbers, finite, is_inexact_integer};
 use crate::property::{Placed, Property};
 
 /// The verdict on a file whose first line is binary data.
@@ -37,21 +38,51 @@ impl Place {
     /// Appends the coordinates of one particle, which `fields` spell.
     pub fn push_position(self, fields: &[&str], coordinates: &mut Vec<f64>) -> Result<()> {
         for (field, axis) in fields.iter().zip(AXES) {
-            let value = finite(self.parse(axis, field)?, coordinates.len(), fields.len());
-            coordinates.push(value.with_context(|| format!("line {}", self.number))?);
+            let value = finite(self.parse_coordinate(axis, field)?, coordinates.len(), fields.len());
+            grow::push(coordinates, value.with_context(|| format!("line {}", self.number))?)?;
         }
         Ok(())
     }
 
+    /// As [`Place::parse`], and refuses an integer that may not be told from the next.
+    pub fn parse_coordinate(self, name: &str, field: &str) -> Result<f64> {
+        let value = self.parse(name, field)?;
+        let digits = || field.trim_start_matches(['-', '+']);
+        ensure!(
+            value.abs() < 1e15
+                || !digits().bytes().all(|byte| byte.is_ascii_digit())
+                || digits().parse().is_ok_and(|integer| !is_inexact_integer(integer)),
+            "line {}: {name} is {}, an integer over 2^53, which f64 may not hold exactly; subtract an offset first, \
+             or write it with an exponent",
+            self.number,
+            quoted(field)
+        );
+        Ok(value)
+    }
+
     /// The number in `field`, which an error calls `name`.
     pub fn parse(self, name: &str, field: &str) -> Result<f64> {
-        number(field).ok_or_else(|| {
+        let value = number(field).ok_or_else(|| {
             let is_grouped = field.replace([',', '.', '\'', '\u{a0}', '\u{202f}'], "").parse::<i64>().is_ok()
                 && !field.ends_with(',');
             let advice = if is_grouped { "write it without grouping thousands" } else { "correct or remove the line" };
             let example = if AXES.contains(&name.trim_start_matches('v')) { "-1234.5" } else { "1234.5" };
             self.malformed(format!("{name} is {}, which is not a number like {example}; {advice}", quoted(field)))
-        })
+        })?;
+        let has_digits = || {
+            field
+                .split(char::is_alphabetic)
+                .next()
+                .is_some_and(|part| part.contains(|digit| ('1'..='9').contains(&digit)))
+        };
+        ensure!(
+            !((value.is_infinite() || (value == 0.0 && name == "mass")) && has_digits()),
+            "line {}: {name} is {}, which is {} in f64; use other units",
+            self.number,
+            quoted(field),
+            if value == 0.0 { "zero" } else { "infinite" }
+        );
+        Ok(value)
     }
 }
 
@@ -73,7 +104,8 @@ impl PropertyColumns {
         for ((property, columns), values) in &mut self.0 {
             for (role, column) in property.roles().iter().zip(columns) {
                 let value = column.map_or(Ok(0.0), |column| place.parse(role, fields[column]))?;
-                values.push(property.check(value, values.len()).with_context(|| format!("line {}", place.number))?);
+                let value = property.check(value, values.len()).with_context(|| format!("line {}", place.number))?;
+                grow::push(values, value)?;
             }
         }
         Ok(())
@@ -93,6 +125,9 @@ pub struct Line {
 impl Line {
     /// The characters in `columns`, counted from 0, or `None` if the line is too short.
     pub fn columns(&self, columns: Range<usize>) -> Option<&str> {
+        if self.text.is_ascii() {
+            return self.text.get(columns).map(str::trim);
+        }
         let mut starts = self.text.char_indices().map(|(at, _)| at).chain([self.text.len()]);
         let start = starts.nth(columns.start)?;
         let end = starts.nth(columns.len().checked_sub(1)?)?;
@@ -104,12 +139,12 @@ impl Line {
 pub struct Lines<R> {
     source: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
     count: usize,
-    put_back: Option<Line>,
+    put_back: Vec<Line>,
 }
 
 impl<R: Read> Lines<R> {
     pub fn new(source: R) -> Self {
-        Self { source: BufReader::new(DecodeReaderBytes::new(source)), count: 0, put_back: None }
+        Self { source: BufReader::new(DecodeReaderBytes::new(source)), count: 0, put_back: Vec::new() }
     }
 
     /// Whether no line has been read.
@@ -119,15 +154,15 @@ impl<R: Read> Lines<R> {
 
     /// Makes `line` the next one again.
     pub fn put_back(&mut self, line: Line) {
-        self.put_back = Some(line);
+        self.put_back.push(line);
     }
 
     /// The next line, or `None` at the end of the file.
     pub fn next_line(&mut self) -> Result<Option<Line>> {
         /// Far beyond any real line. A small gzip file can hold one that would fill the memory.
         const LONGEST: usize = 1 << 26;
-        if self.put_back.is_some() {
-            return Ok(self.put_back.take());
+        if let Some(line) = self.put_back.pop() {
+            return Ok(Some(line));
         }
         let mut bytes = Vec::new();
         let end = loop {
@@ -171,7 +206,8 @@ impl<R: Read> Lines<R> {
     }
 }
 
-/// The number that `text` spells, also with Fortran's exponent `D`, a decimal comma or a typeset minus sign.
+/// The number that `text` spells, also with Fortran's exponent `D` or Mathematica's `*^`, a decimal comma or a
+/// typeset minus sign.
 pub fn number(text: &str) -> Option<f64> {
     let respell = |letter| match letter {
         'D' | 'd' => 'e',
@@ -181,7 +217,8 @@ pub fn number(text: &str) -> Option<f64> {
     };
     // A comma at either end separates values.
     let plain = || text.trim_matches(',').len() == text.len();
-    text.parse().ok().or_else(|| text.chars().map(respell).collect::<String>().parse().ok().filter(|_| plain()))
+    let respelled = || text.replace("*^", "e").chars().map(respell).collect::<String>();
+    text.parse().ok().or_else(|| respelled().parse().ok().filter(|_| plain()))
 }
 
 /// `text` as a message shows it: in quotes, with control characters escaped, and not too long.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
-use crate::cell::CellOptions;
+use crate::cell::{CellOptions, check_flat};
 use crate::columns::Columns;
 use crate::options::{Options, name, warn};
-use crate::particles::Particles;
+use crate::particles::{Particles, Precision};
 use crate::read::{Choices, Ending, Frame, Needs, is_stdin, shown};
 use crate::summary::Summary;
 
@@ -35,11 +35,17 @@ pub struct TargetOptions {
 pub struct Scene {
     pub sources: Particles,
     pub targets: Option<Particles>,
+    /// That of the results. The search is in `f64` also if only the targets or the radii are.
+    pub precision: Precision,
 }
 
 impl TargetOptions {
     pub fn are_given(&self) -> bool {
         self.targets.is_some()
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.targets.as_deref()
     }
 
     /// Reads the particles, and the targets if there are any, each with what the job needs of them.
@@ -48,18 +54,25 @@ impl TargetOptions {
             !(is_stdin(&options.file) && self.targets.as_deref().is_some_and(is_stdin)),
             "FILE and --targets are both -, but standard input can be read only once; name a file for one of them"
         );
-        let mut sources = options.load(of_sources)?;
+        let mut sources = options.load_as_stored(&options.file, options.choices(), of_sources)?;
         let load_targets = |path: &Path| {
-            let precision = Some(sources.coordinates.precision());
             let columns = self.target_columns.clone();
-            let choices = Choices { format: self.target_format, columns, frame: self.target_frame };
+            let choices =
+                Choices { format: self.target_format, columns, frame: self.target_frame, ..options.choices() };
             // The readers' advice names the options that the particles take.
             let rename = |text: String, name| text.replace(&format!("--{name}"), &format!("--target-{name}"));
             options
-                .load_file(path, &choices, of_targets, precision)
+                .load_as_stored(path, choices, of_targets)
                 .map_err(|error| anyhow!(["format", "frame", "columns"].into_iter().fold(format!("{error:#}"), rename)))
         };
-        let targets = self.targets.as_deref().map(load_targets).transpose()?;
+        let mut targets = self.targets.as_deref().map(load_targets).transpose()?;
+        let precision = options.precision.unwrap_or(sources.coordinates.precision());
+        let is_wider = options.precision.is_none() && targets.iter().chain([&sources]).any(Particles::has_doubles);
+        let of_search = if is_wider { Precision::F64 } else { precision };
+        sources.convert(of_search).with_context(|| shown(&options.file))?;
+        if let Some((path, targets)) = self.path().zip(targets.as_mut()) {
+            targets.convert(of_search).with_context(|| shown(path))?;
+        }
         // A file with no particles fits any dimension.
         let filled_targets = targets.as_ref().filter(|targets| targets.count() > 0);
         if sources.count() == 0 && sources.cell.is_none() {
@@ -79,7 +92,7 @@ impl TargetOptions {
                 warn(path, "this file's cell is not used: targets lie in the space of the particles");
             }
         }
-        Ok(Scene { sources, targets })
+        Ok(Scene { sources, targets, precision })
     }
 }
 
@@ -89,11 +102,24 @@ impl Scene {
         TargetOptions::default().load(options, cell, Needs::default(), Needs::default())
     }
 
+    /// Refuses particles that may be from a 2D run, if a target's `reach` takes it to their images along z.
+    pub fn check_flat(&self, file: &Path, reach: impl Fn(usize) -> f64) -> Result<()> {
+        let targets = self.targets.as_ref().unwrap_or(&self.sources);
+        let reaches = |plane: f64, period: f64| {
+            let to_image = |i: usize| {
+                let height = (targets.coordinates.get(3 * i + 2) - plane).abs();
+                ((height / period).round().max(1.0) * period - height).abs()
+            };
+            (0..targets.count()).any(|i| reach(i) > to_image(i))
+        };
+        check_flat(&self.sources, reaches).with_context(|| shown(file))
+    }
+
     /// A summary that starts with what was read.
     pub fn summary(&self) -> Summary {
         let (mut summary, particles) = (Summary::default(), &self.sources);
         let (count, dimensions) = (particles.count(), particles.dimensions);
-        let precision = name(particles.coordinates.precision());
+        let precision = name(self.precision);
         let periodic = &particles.cell.map_or([false; 3], |cell| cell.periodic)[..dimensions];
         let axes: Vec<&str> =
             ["a", "b", "c"].into_iter().zip(periodic).filter_map(|(axis, &is)| is.then_some(axis)).collect();

@@ -1,13 +1,6 @@
 //! The energy of a run over time, and its picture.
 
-use anyhow::Result;
-use nearkin_nbody::{Leapfrog, Real};
-
-use super::start::Start;
 use crate::plot::{Axis, Marks, Panel};
-
-/// A measurement costs up to a step, so a run makes no more than this for its picture.
-const MEASUREMENTS: u64 = 100;
 
 /// |E - E0| / |E0|, and zero if both are.
 pub fn energy_error(energy: f64, initial: f64) -> f64 {
@@ -15,24 +8,17 @@ pub fn energy_error(energy: f64, initial: f64) -> f64 {
 }
 
 pub struct History {
-    first_step: u64,
-    last_step: u64,
     /// Times and energies.
     points: Vec<[f64; 2]>,
 }
 
 impl History {
-    pub fn new(start: &Start, energy: f64) -> Self {
-        Self { first_step: start.step, last_step: start.last_step, points: vec![[start.time, energy]] }
+    pub fn new(time: f64, energy: f64) -> Self {
+        Self { points: vec![[time, energy]] }
     }
 
-    /// Measures the energy after some steps, evenly spaced, and after the last.
-    pub fn update<T: Real>(&mut self, leapfrog: &mut Leapfrog<T>) -> Result<()> {
-        let (step, stride) = (leapfrog.steps(), (self.last_step - self.first_step).div_ceil(MEASUREMENTS));
-        if (step - self.first_step).is_multiple_of(stride) || step == self.last_step {
-            self.points.push([leapfrog.time(), leapfrog.totals()?.energy()]);
-        }
-        Ok(())
+    pub fn push(&mut self, time: f64, energy: f64) {
+        self.points.push([time, energy]);
     }
 
     /// It keeps the sign, which tells a drift from a swing.

@@ -1,29 +1,34 @@
-//! `nearkin simulate`: its options, and the loop over the steps.
+//! `nearkin simulate`: its options, and its summary.
 
+mod beside;
 mod density;
 mod energy;
+mod guard;
 mod progress;
 mod series;
 mod snapshot;
 mod start;
+mod steps;
 
 use std::num::NonZeroU64;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use clap::{ArgGroup, Args};
 use nearkin_nbody::{Leapfrog, Real};
 
 use self::energy::{History, energy_error};
-use self::progress::Progress;
+use self::guard::Guard;
 use self::series::Series;
 use self::snapshot::Snapshot;
 use self::start::Start;
+use self::steps::Steps;
 use crate::destination::Destination;
 use crate::gravity::report;
 use crate::gravity::settings::GravityOptions;
 use crate::gravity::system::System;
+use crate::grow;
 use crate::options::Options;
 use crate::particles::Precision;
 use crate::plot::{Plot, file_name};
@@ -33,7 +38,7 @@ use crate::summary::{Summary, counted, rounded};
 use crate::work::Work;
 use crate::write::{Output, Values};
 
-const EXAMPLES: &str = "An .npz snapshot gives the defaults of the run that continues from it.
+const EXAMPLES: &str = "A snapshot gives the defaults of the run that continues from it.
 
 Examples:
   nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 1000 --every 100 -o run.npz
@@ -41,14 +46,14 @@ Examples:
   nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 200 --plot end.png";
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("files").args(["output", "plot"]).multiple(true))]
 #[command(after_help = EXAMPLES, mut_arg("output", |output| {
     output
         .help("Write the last state to this .npz, .tipsy or .csv file")
         .value_parser(PathBufValueParser::new().try_map(Output::for_snapshots))
 }))]
+#[command(mut_arg("overwrite", |flag| flag.help("Replace the files of an earlier run; the input is never replaced")))]
 pub struct Simulate {
-    /// The time step; a negative one runs backward [default: that of an .npz snapshot]
+    /// The time step; a negative one runs backward [default: that of a snapshot]
     #[arg(long, allow_hyphen_values = true)]
     dt: Option<f64>,
 
@@ -60,13 +65,13 @@ pub struct Simulate {
     #[arg(long, value_name = "N", requires = "output")]
     every: Option<NonZeroU64>,
 
-    /// The step that the file is at [default: that of an .npz snapshot, or 0]
+    /// The step that the file is at [default: that of a snapshot, or 0]
     #[arg(long, value_name = "N")]
     start_step: Option<u64>,
 
-    /// Replace the files of an earlier run; the input is never replaced
-    #[arg(long, requires = "files")]
-    overwrite: bool,
+    /// Stop once |E - E0| exceeds this share of K + |U|, and save the last state within it; inf never stops
+    #[arg(long, value_name = "SHARE", default_value_t = 0.1, allow_hyphen_values = true)]
+    max_energy_error: f64,
 
     #[command(flatten)]
     gravity: GravityOptions,
@@ -81,8 +86,10 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn run(&self) -> Result<Summary> {
-        let plot = self.plot.clone().map(|Plot(file)| Plot(Destination { keeps_old: !self.overwrite, ..file }));
-        plot.iter().try_for_each(|plot| plot.0.check(&self.options.file))?;
+        let bound = self.max_energy_error;
+        ensure!(bound > 0.0, "--max-energy-error is {bound}, but it must be above 0; give a share such as 0.1, or inf");
+        let plot = self.plot.clone().map(|Plot(file)| Plot(Destination { keeps_old: !self.options.overwrite, ..file }));
+        self.options.check_outputs(plot.as_ref(), None)?;
         let system = System::load(&self.options, &self.gravity, true)?;
         let start = Start::new(self, &system)?;
         let series = self.options.output.as_ref().map(|output| Series::new(self, output, &start)).transpose()?;
@@ -105,35 +112,31 @@ impl Simulate {
         let chosen = self.options.device.open_for(Work::gravity(system).times(self.steps as f64 + 1.0))?;
         crate::progress::stage("computing the first field");
         let timer = Instant::now();
-        let mut leapfrog = integrator(system, system.settings.solver::<T>(&chosen.device)?)?;
-        leapfrog.set_clock(start.time, start.step)?;
-        let first_energy = leapfrog.totals()?.energy();
-        let initial_energy = start.initial_energy.unwrap_or(first_energy);
+        let mut leapfrog = start.integrator::<T>(system, &chosen.device)?;
+        crate::progress::stage("measuring the energy");
+        let first = leapfrog.totals()?;
+        let initial_energy = start.initial_energy.unwrap_or(first.energy());
         let System { softening, settings, .. } = *system;
         let take_snapshot = |leapfrog: &mut Leapfrog<T>| {
             let (time, step) = (leapfrog.time(), leapfrog.steps());
-            Snapshot::take(system, Run { time, step, dt: start.dt, initial_energy, softening, settings }, leapfrog)
+            let run = Run { time, step, dt: start.dt, initial_energy, softening, settings };
+            Snapshot::take(system, run, self.options.precision.unwrap_or(Precision::F32), leapfrog)
         };
-        if let Some(series) = &series {
-            take_snapshot(&mut leapfrog)?.check(series.last(), &self.options.file)?;
+        let mut steps = Steps {
+            start,
+            series: series.as_ref(),
+            guard: Guard::new(self.max_energy_error, start, initial_energy, &first),
+            initial_energy,
+            sound: series.as_ref().map(|_| take_snapshot(&mut leapfrog)).transpose()?,
+            history: History::new(start.time, first.energy()),
+            audited_error: leapfrog.report().error(),
+            snapshots: 0,
+        };
+        if let Some((series, snapshot)) = steps.series.zip(steps.sound.as_ref()) {
+            snapshot.prepare(series.last(), &self.options.file)?;
         }
-
-        let mut history = plot.as_ref().map(|_| History::new(start, first_energy));
-        let mut progress = Progress::new(start.step, start.last_step);
-        let (mut audited_error, mut snapshots) = (leapfrog.report().error(), 0_u64);
-        while leapfrog.steps() < start.last_step {
-            leapfrog.step(start.dt)?;
-            audited_error = audited_error.into_iter().chain(leapfrog.report().error()).reduce(f64::max);
-            let (step, time) = (leapfrog.steps(), leapfrog.time());
-            let output = series.as_ref().and_then(|series| series.at(step));
-            if let Some(output) = &output {
-                take_snapshot(&mut leapfrog)?.write(output)?;
-                snapshots += 1;
-            }
-            history.iter_mut().try_for_each(|history| history.update(&mut leapfrog))?;
-            let measure = || Ok(energy_error(leapfrog.totals()?.energy(), initial_energy));
-            progress.update(step, time, output.is_some(), measure)?;
-        }
+        steps.take_all(&mut leapfrog, take_snapshot)?;
+        let Steps { sound, history, audited_error, snapshots, .. } = steps;
         crate::progress::stage("finishing");
         let (totals, seconds) = (leapfrog.totals()?, timer.elapsed().as_secs_f64());
 
@@ -156,15 +159,15 @@ impl Simulate {
             .key("energy_error", error)
             .key("snapshots", snapshots);
         summary.device(&chosen).time(seconds);
-        if let Some(series) = &series {
-            take_snapshot(&mut leapfrog)?.write(series.last())?;
+        if let Some((series, snapshot)) = series.as_ref().zip(sound) {
+            snapshot.write(series.last())?;
             let others = if snapshots > 0 { format!(", and {snapshots} numbered by step") } else { String::new() };
             summary.line("written", format!("{}{others}", series.last().path().display()));
         }
-        if let Some((plot, history)) = plot.as_ref().zip(history) {
-            let positions: Vec<_> = leapfrog.positions()?.iter().map(|position| position.map(Into::into)).collect();
-            let masses: Vec<_> =
-                system.particles.property::<T>(Property::Mass)?.iter().map(|&mass| mass.into()).collect();
+        if let Some(plot) = &plot {
+            let positions = grow::collect(leapfrog.positions()?.iter().map(|position| position.map(Into::into)))?;
+            let masses =
+                grow::collect(system.particles.property::<T>(Property::Mass)?.iter().map(|&mass| mass.into()))?;
             let title = format!("Density of {}", file_name(&self.options.file));
             let steps = format!("{} of {}", counted(self.steps as usize, "step"), rounded(start.dt));
             plot.write(&[
@@ -175,11 +178,4 @@ impl Simulate {
         summary.plotted(plot.as_ref());
         Ok(summary)
     }
-}
-
-fn integrator<T: Real>(system: &System, solver: nearkin_nbody::Gravity<T>) -> Result<Leapfrog<T>> {
-    let given: &[[T; 3]] = system.particles.property(Property::Velocity)?.as_chunks().0;
-    let at_rest = vec![[T::default(); 3]; system.particles.count() - given.len()];
-    let velocities = if given.is_empty() { &at_rest[..] } else { given };
-    Leapfrog::new(solver, &system.bodies()?, velocities).map_err(|error| system.explain(error))
 }

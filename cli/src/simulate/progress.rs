@@ -25,7 +25,16 @@ impl Progress {
     pub fn new(step: u64, last_step: u64) -> Self {
         progress::stage(format!("step {step} of {last_step}"));
         let pause = if progress::is_on_terminal() { PAUSE_ON_TERMINAL } else { PAUSE_IN_LOG };
-        Self { first_step: step, last_step, pause, measured: (step, Instant::now()), energy: String::new() }
+        let progress =
+            Self { first_step: step, last_step, pause, measured: (step, Instant::now()), energy: String::new() };
+        progress.enter(step);
+        progress
+    }
+
+    /// Makes the calls that follow count as the step after `step`.
+    fn enter(&self, step: u64) {
+        let share = |step: u64| (step - self.first_step) as f64 / (self.last_step - self.first_step).max(1) as f64;
+        progress::enter(Some(share(step)..share(self.last_step.min(step + 1))));
     }
 
     /// Notes a step. Now and then it calls `energy_error`, and always for a snapshot, which a log gets a line for.
@@ -44,7 +53,8 @@ impl Progress {
         if is_snapshot && !progress::is_on_terminal() {
             progress::print(&text);
         }
-        progress::advance(text, Some((step - self.first_step) as f64 / (self.last_step - self.first_step) as f64));
+        progress::say(text);
+        self.enter(step);
         Ok(())
     }
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Simulate;
 use super::start::Start;
+use super::{Simulate, beside};
 use crate::write::Output;
 
 pub struct Series {
@@ -19,13 +19,16 @@ pub struct Series {
 impl Series {
     /// Finds out before the run that none of its files is the input or, without `--overwrite`, is there already.
     pub fn new(job: &Simulate, output: &Output, start: &Start) -> Result<Self> {
-        let keeps_old = !job.overwrite;
+        let keeps_old = !job.options.overwrite;
         let series = Self { last: output.at(output.path().into(), keeps_old), every: job.every, keeps_old };
-        series.last.check(&job.options.file)?;
-        if series.every.is_some() {
-            let steps =
-                series.steps_in_folder()?.into_iter().filter(|&step| step > start.step && step <= start.last_step);
-            steps.filter_map(|step| series.at(step)).try_for_each(|output| output.check(&job.options.file))?;
+        let check =
+            |output: &Output| output.check(&job.options.file).and_then(|()| beside::check(output, &job.options.file));
+        check(&series.last)?;
+        if let Some(every) = series.every {
+            // The last has the longest name.
+            let steps = series.steps_in_folder()?.into_iter().chain([start.last_step - start.last_step % every]);
+            let steps = steps.filter(|&step| step > start.step && step <= start.last_step);
+            steps.filter_map(|step| series.at(step)).try_for_each(|output| check(&output))?;
         }
         Ok(series)
     }

@@ -2,14 +2,15 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::error::ErrorKind;
+use nearkin_nbody::{Device, Leapfrog, Real};
 
 use super::Simulate;
 use crate::gravity::system::System;
+use crate::grow;
 use crate::options::warn;
+use crate::particles::{EXACT_INTEGERS, Precision};
 use crate::property::Property;
-
-/// A snapshot's step is read through float64.
-const LAST_STEP: u64 = 1 << 53;
+use crate::run;
 
 pub struct Start {
     pub time: f64,
@@ -18,23 +19,26 @@ pub struct Start {
     pub dt: f64,
     /// That of the run which this one continues.
     pub initial_energy: Option<f64>,
+    /// Whether the particles and their law are those of the file's run.
+    is_unedited: bool,
 }
 
 impl Start {
     pub fn new(job: &Simulate, system: &System) -> Result<Self> {
         let (particles, warn) = (&system.particles, |warning| warn(&job.options.file, warning));
-        let run = particles.history.run;
-        let Some(dt) = job.dt.or(run.map(|run| run.dt)) else {
-            let message = "--dt is needed, because the file is no .npz snapshot; give a time step such as 0.01\n";
+        let run = particles.history.run.as_ref();
+        let Some(dt) = job.dt.or(run.and_then(|run| run.dt)) else {
+            let message = "--dt is needed, because the file is no snapshot of a run; give a time step such as 0.01\n";
             return Err(clap::Error::raw(ErrorKind::MissingRequiredArgument, message).into());
         };
         ensure!(dt.is_finite(), "--dt is {dt}, but the time step must be finite; give one such as 0.01");
-        let step = job.start_step.or(run.map(|run| run.step)).unwrap_or(0);
-        let last_step = step.checked_add(job.steps).filter(|&last| last <= LAST_STEP);
+        let step = job.start_step.or(run.and_then(|run| run.step)).unwrap_or(0);
+        // A snapshot's step is read through float64.
+        let last_step = step.checked_add(job.steps).filter(|&last| last <= EXACT_INTEGERS);
         let last_step =
             last_step.with_context(|| format!("{} steps from step {step} pass 2^53; take fewer", job.steps))?;
 
-        let mut time = run.map(|run| run.time).or(particles.history.time).unwrap_or(0.0);
+        let mut time = particles.history.time.or(run.and_then(|run| run.time)).unwrap_or(0.0);
         if !time.is_finite() {
             warn("the file's time is not finite, so the run starts at 0");
             time = 0.0;
@@ -42,11 +46,43 @@ impl Start {
         if particles.count() > 0 && !particles.properties.contains_key(&Property::Velocity) {
             warn("the file gives no velocities (vx, vy and vz, or an array velocity), so the particles start at rest");
         }
-        let physics = (system.settings.constant, system.settings.law, system.softening);
-        let same_run = run.filter(|run| (run.settings.constant, run.settings.law, run.softening) == physics);
-        if run.is_some() && same_run.is_none() {
-            warn("G or the softening differs from the snapshot's, so the energy error counts from here");
+        let is_unedited = run.is_some_and(|run| run.checksum.is_none_or(|saved| saved == checksum(system)));
+        let physics = (system.settings.physics(), system.softening);
+        let same_run = run.filter(|run| is_unedited && (run.settings.physics(), run.softening) == physics);
+        if run.is_some_and(|run| run.initial_energy.is_some()) && same_run.is_none() {
+            warn("the particles, G or the softening differ from those saved, so the energy error counts from here");
         }
-        Ok(Self { time, step, last_step, dt, initial_energy: same_run.map(|run| run.initial_energy) })
+        Ok(Self { time, step, last_step, dt, initial_energy: same_run.and_then(|run| run.initial_energy), is_unedited })
     }
+
+    /// The run at this start, with its first field.
+    pub fn integrator<T: Real>(&self, system: &System, device: &Device) -> Result<Leapfrog<T>> {
+        let (particles, solver, bodies) = (&system.particles, system.settings.solver(device)?, system.bodies()?);
+        let given: &[[T; 3]] = particles.property(Property::Velocity)?.as_chunks().0;
+        let at_rest = grow::collect(std::iter::repeat_n([T::default(); 3], particles.count() - given.len()))?;
+        let velocities = if given.is_empty() { &at_rest[..] } else { given };
+        let is_rounded = self.is_unedited && particles.coordinates.precision() == Precision::F32;
+        let leapfrog = match particles.history.run.as_ref().and_then(|run| run.remainders.as_ref()) {
+            Some([of_positions, of_velocities]) if is_rounded => {
+                Leapfrog::resume(solver, &bodies, velocities, of_positions, of_velocities)
+            }
+            _ => Leapfrog::new(solver, &bodies, velocities),
+        };
+        let mut leapfrog = leapfrog.map_err(|error| system.explain(error))?;
+        leapfrog.set_clock(self.time, self.step)?;
+        Ok(leapfrog)
+    }
+}
+
+fn checksum(system: &System) -> u32 {
+    let particles = &system.particles;
+    let of = |property, at| particles.properties.get(&property).map_or(0.0, |numbers| numbers.get(at));
+    run::checksum(
+        &system.settings,
+        (0..particles.count()).map(|i| {
+            let [x, y, z] = [0, 1, 2].map(|axis| particles.coordinates.get(3 * i + axis));
+            let [vx, vy, vz] = [0, 1, 2].map(|axis| of(Property::Velocity, 3 * i + axis));
+            [x, y, z, vx, vy, vz, of(Property::Mass, i), system.softening_of(i)]
+        }),
+    )
 }

@@ -69,12 +69,42 @@ mod unix {
         }
     }
 
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_lack_of_memory_is_an_error_in_every_job() {
+        // Text that unpacks to more than the limit holds, and a small file that asks for too much.
+        let (header, rows) = (gzip("x,y,z,mass\n"), gzip("1,2,3,4\n".repeat(1 << 17)));
+        let line: String = (0..20_000).map(|x| format!("{x}\n")).collect();
+        let folder = Folder::with([("big.csv.gz", [header, rows.repeat(1 << 6)].concat()), ("line.txt", line.into())]);
+        for words in [
+            "simulate big.csv.gz --softening 1 --dt 1 --steps 1 -o out.npz",
+            "neighbors line.txt --cutoff 1e5 -o out.npz",
+            "nearest line.txt -k 5000 -o out.npz",
+            "pairlist line.txt --cutoff 1e5 --box 1000",
+        ] {
+            let mut command = folder.command(&format!("{words} --device cpu"));
+            let limit = libc::rlimit { rlim_cur: 128 << 20, rlim_max: 128 << 20 };
+            // SAFETY: `setrlimit` is one system call, which a forked child may make, and the limit is valid.
+            unsafe {
+                command.env("RAYON_NUM_THREADS", "2").pre_exec(move || {
+                    libc::setrlimit(libc::RLIMIT_AS, &limit);
+                    Ok(())
+                })
+            };
+            let done = command.output().unwrap();
+            let message = String::from_utf8(done.stderr).unwrap();
+            assert!(done.status.code() == Some(1) && message.contains("memory"), "{words}: {message}");
+        }
+        assert_eq!(folder.count_files(), 2);
+    }
+
     #[test]
     fn a_signal_leaves_whole_snapshots_and_nothing_else() {
         for signal in [libc::SIGINT, libc::SIGTERM] {
             let folder = Folder::with([("bodies.csv", BODIES)]);
             // It spends nearly all its time on writing, and waits once the pipe of its messages is full.
-            let mut command = folder.command("simulate bodies.csv --dt 0.125 --steps 99999 --every 1 -o run.npz");
+            let mut command = folder
+                .command("simulate bodies.csv --dt 0.125 --steps 99999 --max-energy-error inf --every 1 -o run.npz");
             // SAFETY: `signal` is safe in a forked child.
             unsafe {
                 command.pre_exec(move || {

@@ -60,7 +60,8 @@ fn every_format_gives_the_same_bodies() {
         ("a.xyz", format!("3\n{comment}\n{}\n", rows.join("\n").replace(',', " ")).into()),
     ]);
     let npy = "a.npy --columns mass,x,y,z,vx,vy,vz,softening";
-    for input in ["a.csv", "excel.csv", npy, "a.npz", "a.tipsy --precision f64", "a.xyz --periodic none"] {
+    for input in ["a.csv", "excel.csv", npy, "a.npz", "a.tipsy --precision f64 --law plummer", "a.xyz --periodic none"]
+    {
         folder.json(&format!("simulate {input} --dt 1 --steps 0 -o out.npz --overwrite"));
         let found = ["mass", "position", "velocity", "softening"].map(|name| folder.array::<f64>("out.npz", name));
         assert_eq!(found, [part(0, 1), part(1, 4), part(4, 7), part(7, 8)], "{input}");
@@ -69,7 +70,7 @@ fn every_format_gives_the_same_bodies() {
 
 #[test]
 fn summaries_and_warnings() {
-    let plane = [("position", "(2, 2)", &[0.0, 0.0, 0.0, 2.0][..]), ("mass", "()", &[2.0]), ("box", "()", &[9.0])];
+    let plane = [("position", "(2, 2)", &[0.0, 0.0, 0.0, 2.0][..]), ("mass", "()", &[2.0])];
     let folder = Folder::with([("a.csv", BODIES.into()), ("plane.npz", archive(&plane)), ("empty.csv", vec![])]);
     let runs = ["a.csv --law spline -o field.csv", "plane.npz --softening 0 -G 2", "empty.csv"];
     let transcripts = runs.map(|words| folder.transcript(&format!("gravity {words} --device cpu")));

@@ -1,6 +1,6 @@
 //! LAMMPS dumps give their atoms in the order of the ids, in every form of box and coordinate.
 
-use nearkin_cli::particles::{Cell, Numbers, Particles};
+use nearkin_cli::particles::{Cell, CellDoubt, Numbers, Particles};
 use nearkin_cli::property::Property;
 use nearkin_cli::read::{Choices, Needs};
 use serde_json::json;
@@ -72,7 +72,7 @@ fn atoms_are_numbered_by_rising_id_and_keep_what_they_have() {
 
 #[test]
 fn species_follow_their_atoms() {
-    let text = dump("pp pp pp\n0 9\n0 9\n0 9", "id type x y z\n3 2 0 0 0\n1 1 0 2 0\n2 2 1 0 0");
+    let text = dump("pp pp pp\n0 9\n0 9\n0 9", "id type x y z\n3 2 0 0 0\n1 1 0 2 0\n2 2 1 0 0.5");
     let found = Folder::with([("a.dump", text)]).json("rdf a.dump --cutoff 3 --bins 3 --species 2");
     assert_eq!(found["count"], json!([0, 1, 0]));
 }
@@ -97,16 +97,22 @@ fn a_run_starts_at_the_time_of_the_dump() {
 #[test]
 fn a_flat_run_is_doubted_until_z_is_skipped() {
     let text = dump("pp pp pp\n0 4\n0 8\n-0.1 0.1", "id xs ys zs\n2 0.5 0.5 0.5\n1 0.25 0.125 0.5");
-    assert!(read("a.dump", &text).warnings[0].contains("if the run is 2D"));
+    assert_eq!(read("a.dump", &text).cell_doubt, Some(CellDoubt::Flat));
     let flat = try_read("a.dump", text, Some("_,x,y,_")).unwrap();
     let cell = Cell { vectors: [[4.0, 0.0, 0.0], [0.0, 8.0, 0.0], [0.0; 3]], periodic: [true, true, false] };
     assert_eq!((values(&flat), flat.cell, flat.warnings), (vec![1.0, 1.0, 2.0, 4.0], Some(cell), vec![]));
 }
 
 #[test]
-fn a_box_without_flags_is_periodic_with_a_warning() {
-    let particles = read("a.dump", LAMMPS.replace(" pp pp fs", ""));
-    assert_eq!((particles.cell.unwrap().periodic, particles.warnings.len()), ([true; 3], 1));
+fn coordinates_come_from_one_whole_triple() {
+    let tilted = "xy xz yz pp pp pp\n0 5 0\n0 4 1\n0 4 0";
+    assert_eq!(values(&read_dump(tilted, "xu yu zu z\n2 1 5 1")), [2.0, 1.0, 5.0]);
+    assert!(try_read("a.dump", dump(tilted, "xu yu z\n2 1 1"), None).unwrap_err().contains("unwrapped only in part"));
+}
+
+#[test]
+fn a_dump_without_its_last_line_end_is_truncated() {
+    assert!(try_read("a.dump", LAMMPS.trim_end(), None).unwrap_err().contains("truncated"));
 }
 
 #[test]

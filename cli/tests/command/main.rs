@@ -1,5 +1,6 @@
 //! The command's tests. They are one program, so that it is linked once.
 
+mod cells;
 mod common;
 mod damage;
 mod faults;
@@ -10,15 +11,20 @@ mod gravity;
 mod lammps;
 mod misuse;
 mod nearest;
+mod numbers;
 mod output;
 mod pairlist;
+mod pdb;
 mod plots;
 mod program;
+mod protection;
 mod rdf;
 mod refusals;
+mod restarts;
 mod search;
 mod simulate;
 mod sources;
 mod tables;
 mod tipsy;
 mod trajectories;
+mod xyz;

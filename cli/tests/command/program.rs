@@ -114,7 +114,7 @@ fn bad_usage_exits_with_2() {
         ("neighbors a.csv --cutoff 1 --count-only -o out.npz", "cannot be used with"),
         ("neighbors a.csv --cutoff 1 -o out.txt", "must end in .npz or .csv"),
         ("neighbors a.csv --cutoff 1 --device tpu", "auto, cpu, cuda"),
-        ("neighbors a.csv --cutoff 1 --columns id,x,y,z", "\"id\" is not a role"),
+        ("neighbors a.csv --cutoff 1 --columns tag,x,y,z", "\"tag\" is not a role"),
         ("neighbors a.csv --cutoff 1 --columns _,x,x,z", "more than one column is named x"),
         ("neighbors a.csv --cutoff 1 --columns _,mass,y,z", "no column is named x"),
     ] {

@@ -176,5 +176,8 @@ fn bad_input_is_named() {
     let usage = ["a.xyz --cutoff 1 --bins 0", "a.xyz --cutoff 1 --species Ar,Ne,Kr"];
     insta::assert_snapshot!(folder.refusals("rdf", 1, &input) + &folder.refusals("rdf", 2, &usage));
     assert_eq!(folder.count_files(), 9);
-    assert_eq!(folder.json("rdf cases.xyz --cutoff 1 --species Ar,AR")["species"], serde_json::json!(["Ar", "AR"]));
+    assert_eq!(
+        folder.json("rdf cases.xyz --cutoff 1 --species Ar,AR --species-case match")["species"],
+        serde_json::json!(["Ar", "AR"])
+    );
 }

@@ -61,7 +61,7 @@ fn pdb() {
 #[test]
 fn tables() {
     insta::assert_snapshot!(messages([
-        ("infinite.csv", "x,y\n\n1,2\n\n\n3,1e999\n"),
+        ("infinite.csv", "x,y\n\n1,2\n\n\n3,inf\n"),
         ("empty-value.csv", "x,y,z\n1,,3\n"),
         ("spreadsheet-error.csv", "x,y\n1,2\n#N/A,3\n"),
         ("units.csv", "x,y\nm,m\n1,2\n"),

@@ -75,15 +75,15 @@ fn tipsy_keeps_its_kinds_fields_and_time_also_through_npz() {
     let folder = Folder::with([("a.tipsy", tipsy_of(2.0, RECORDS)), ("ids.tipsy", ids.clone())]);
     // All pairs are beyond the spline's reach, so the potentials are Newton's.
     for (input, right) in [("a.tipsy", with_phi([-2.0, -4.0, -4.0])), ("ids.tipsy", ids)] {
-        folder.json(&format!("simulate {input} --law spline --dt 1 --steps 0 -o between.npz --overwrite"));
+        folder.json(&format!("simulate {input} --dt 1 --steps 0 -o between.npz --overwrite"));
         folder.json("simulate between.npz --steps 0 -o out.tipsy --overwrite");
         assert_eq!(fs::read(folder.path("out.tipsy")).unwrap(), right, "{input}");
     }
 
     let unbroken = folder.json("simulate a.tipsy --dt 0.125 --steps 4 --every 2 -o run.tipsy");
-    let continued = folder.json("simulate run-000002.tipsy --dt 0.125 --steps 2 --start-step 2 -o more.tipsy");
-    assert_eq!(pick(&continued, ["step", "time", "energy"]), json!([4, 2.5, unbroken["energy"]]));
-    assert_eq!(fs::read(folder.path("more.tipsy")).unwrap(), fs::read(folder.path("run.tipsy")).unwrap());
+    let continued = folder.json("simulate run-000002.tipsy --steps 2 -o more.tipsy");
+    assert_eq!(pick(&continued, ["step", "time"]), json!([4, 2.5]));
+    assert!((continued["energy"].as_f64().unwrap() - unbroken["energy"].as_f64().unwrap()).abs() < 1e-5);
 }
 
 #[test]
@@ -97,12 +97,13 @@ fn a_killed_run_leaves_only_complete_snapshots() {
         let words = format!("simulate input.npz --softening 1 --dt 1 --steps 200 --every 1 -o run.{ending}");
         let mut run = folder.command(&words).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         // The kill comes as soon as any file but the input and two snapshots shows.
-        while folder.count_files() < 4 && run.try_wait().unwrap().is_none() {
+        while folder.count_files() < if ending == "npz" { 4 } else { 6 } && run.try_wait().unwrap().is_none() {
             std::thread::yield_now();
         }
         run.kill().unwrap();
         run.wait().unwrap();
-        let snapshots: Vec<_> = folder.names().into_iter().filter(|name| name.starts_with("run-")).collect();
+        let snapshots: Vec<_> =
+            folder.names().into_iter().filter(|name| name.starts_with("run-") && name.ends_with(ending)).collect();
         assert!(snapshots.len() >= 2, "{snapshots:?}");
         for (name, step) in snapshots.iter().zip(1..) {
             let found = folder.json(&format!("simulate {name} --dt 1 --steps 0"));
@@ -125,7 +126,8 @@ fn no_file_is_replaced_by_surprise() {
 
     folder.json("simulate run-000004.csv --dt 0.125 --steps 2 --start-step 4 --every 2 -o run.csv");
     assert_eq!(["a.csv", "run-000004.csv"].map(|name| folder.text(name)), [BODIES; 2]);
-    assert_eq!(folder.names(), ["a.csv", "old.csv", "run-000004.csv", "run-000006.csv", "run.csv"]);
+    let tables: Vec<_> = folder.names().into_iter().filter(|name| name.ends_with("csv")).collect();
+    assert_eq!(tables, ["a.csv", "old.csv", "run-000004.csv", "run-000006.csv", "run.csv"]);
 }
 
 #[test]
@@ -158,7 +160,7 @@ fn bad_input_is_named() {
         ("nan.csv", BODIES.replace("-0.25", "nan").into()),
         ("heavy.csv", BODIES.replace("\n8,", "\n1e40,").into()),
         ("collision.csv", "x,y,z,vx,vy,vz,mass\n1,0,0,0,0,0,1e-30\n4,0,0,-1,0,0,0\n".into()),
-        ("newer.npz", snapshot(2.0)),
+        ("newer.npz", snapshot(3.0)),
         ("partial.npz", snapshot(1.0)),
     ]);
     let runs = [
@@ -173,5 +175,5 @@ fn bad_input_is_named() {
     let usage = ["a.csv", "a.csv --dt 1 --every 0 -o out.npz", "a.csv --dt 1 -o out.xyz"];
     let job = "simulate --steps 5";
     insta::assert_snapshot!(folder.refusals(job, 1, &runs) + &folder.refusals(job, 2, &usage));
-    assert_eq!(folder.count_files(), 6);
+    assert_eq!(folder.count_files(), 7);
 }

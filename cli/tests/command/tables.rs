@@ -1,5 +1,6 @@
 //! Tables as people and spreadsheets write them.
 
+use crate::common::folder::Folder;
 use crate::common::*;
 
 const ROWS: [f64; 6] = [0.5, 1.25, -3.0, 4.0, 5.5, 6.0];
@@ -31,6 +32,26 @@ fn every_dialect_gives_the_same_rows() {
         "# points with x and y in meters\n0.5 1.25 -3\n4 5.5 6\n",
         "sep=;\nRun 5;;\nRows;2;\n;;\nx;y;z\n0,5;1,25;-3\n4;5,5;6\n",
         "Positions x y z\n2\n\nx y z\n0.5 1.25 -3\n4 5.5 6\n",
+        "x [m] y [m] z [m]\n0.5 1.25 -3\n4 5.5 6\n",
+        "# z (light years) y (light years) x (light years)\n-3 1.25 0.5\n6 5.5 4\n",
+        "x / nm  y / nm  z / nm\n0.5 1.25 -3\n4 5.5 6\n",
+        "x_m,y_m,z_m\n0.5,1.25,-3\n4,5.5,6\n",
+        "x,y,Elevation (m)\n0.5,1.25,-3\n4,5.5,6\n",
+        "x,y,z,elevation,x_m\n0.5,1.25,-3,9,9\n4,5.5,6,9,9\n",
+        "posZ;Pos.y;x_pos\n-3;1.25;0.5\n6;5.5;4\n",
+        "Idp,Points:0,Points:1,Points:2,Points:Magnitude\n1,0.5,1.25,-3,9\n2,4,5.5,6,9\n",
+        "//X,Y,Z,R\n0.5,1.25,-3,255\n4,5.5,6,0\n",
+        "% Model: a.mph\n% Dimension: 3\n% x   y   z   T (K) @ t=0\n0.5 1.25 -3 300\n4 5.5 6 300\n",
+        "0,1,2\n0.5,1.25,-3.0\n4.0,5.5,6.0\n",
+        ",0,1,2\n0,0.5,1.25,-3\n1,4,5.5,6\n",
+        "     0     1    2\n0  0.5  1.25 -3.0\n1  4.0  5.50  6.0\n",
+        "     x     y    z\n7  0.5  1.25 -3.0\n3  4.0  5.50  6.0\n",
+        "\"x\" \"y\" \"z\"\n\"5\" 0.5 1.25 -3\n\"9\" 4 5.5 6\n",
+        "\"\",\"V1\",\"V2\",\"V3\"\n\"1\",0.5,1.25,-3\n\"2\",4,5.5,6\n",
+        "//X Y Z\n2\n0.5 1.25 -3\n4 5.5 6\n",
+        "      x     y    z\nid\n7   0.5  1.25 -3.0\n3   4.0  5.50  6.0\n\n[2 rows x 3 columns]\n",
+        "id,x,y,z\n1,0.5,1.25,-3\n#2,9,9,9\n3,4,5.5,6\n",
+        "x,y,z\n1,0.5,1.25,-3\n2,4,5.5,6\n",
     ] {
         let particles = read("a.csv", text);
         assert_eq!((values(&particles), particles.dimensions), (ROWS.to_vec(), 3), "{text}");
@@ -62,16 +83,65 @@ fn skipped_columns_may_hold_any_bytes() {
 
 #[test]
 fn doubtful_readings_come_with_a_warning() {
-    let report = [
-        "x;y\n1,234;2\n",
-        "0,1,2\n0.5,1.5,2.5\n",
-        "Argon atoms\n1 2 3\n",
-        "color,x\n#ff0000,1\nred,2\n",
-        "x,y\n0.25,0.50\n1.5,0.7",
-    ]
-    .map(|text| {
+    let report = ["x;y\n1,234;2\n", "Argon atoms\n1 2 3\n", "x,y\n0.25,0.50\n1.5,0.7"].map(|text| {
         let particles = read("a.csv", text);
         format!("{text:?}\n  {:?}\n  {}\n", values(&particles), particles.warnings.join("\n  "))
     });
     insta::assert_snapshot!(report.concat());
+}
+
+#[test]
+fn what_has_two_readings_is_refused_until_the_columns_are_given() {
+    for (text, cause, columns, first) in [
+        ("x,y,height\n1,2,3\n", "height", "x,y,_", &[1.0, 2.0][..]),
+        ("x,y,z_top,z_bottom\n1,2,3,4\n", "z_top", "x,y,_,z", &[1.0, 2.0, 4.0]),
+        ("x,y,z_m,z_km\n1,2,3,4\n", "z_m", "x,y,z,_", &[1.0, 2.0, 3.0]),
+        ("x (m),y (m),z (km)\n1,2,3\n", "unit", "x,y,z", &[1.0, 2.0, 3.0]),
+        ("0,1,2\n3,4,5\n", "header", "x,y,z", &[0.0, 1.0, 2.0]),
+        ("# particle id x y\n7 1 2\n", "4 words", "_,x,y", &[1.0, 2.0]),
+        ("x y\n5 1 2\n3 1 2\n", "2 columns", "_,x,y", &[1.0, 2.0]),
+    ] {
+        assert!(try_read("a.csv", text, None).unwrap_err().contains(cause), "{text}");
+        assert!(values(&try_read("a.csv", text, Some(columns)).unwrap()).starts_with(first), "{text}");
+    }
+    for (text, cause) in [
+        ("color,x\n#ff0000,1\nred,2\n", "#ff0000"),
+        ("name,x\n#1,1\n#2,2\n", "#1"),
+        ("x y\n1 2\n... ...\n", "left rows out"),
+    ] {
+        assert!(try_read("a.csv", text, None).unwrap_err().contains(cause), "{text}");
+    }
+    assert_eq!(read("a.csv", "x,y,force_x,force_z,v_z,zone\n1,2,0,0,0,0\n").dimensions, 2);
+}
+
+#[test]
+fn a_velocity_is_used_or_refused_and_never_skipped() {
+    let file = |names: &str| Folder::with([("a.csv", format!("x,y,z,m,{names}\n0,0,0,2,1,2,3\n0,0,1,0,0,0,0\n"))]);
+    let words = "simulate a.csv --softening 1 --dt 1 --steps 0";
+    for names in ["v_x,v_y,v_z", "Vel:0,Vel:1,Vel:2", "vx,velocityY,Vel.z [m/s]", "vel1,vel2,vel3", "vx_km_s,vy,vz"] {
+        assert_eq!(file(names).json(words)["momentum"], serde_json::json!([2.0, 4.0, 6.0]), "{names}");
+    }
+    for names in ["u,v,w", "px,py,pz", "vx,vy,other", "v1,v2,v3", "xdot,ydot,zdot", "a,b,velocity"] {
+        assert!(file(names).error(words).contains("velocity"), "{names}");
+        file(names).json("gravity a.csv --softening 1");
+    }
+    assert_eq!(file("u,rho,level").json(words)["kinetic_energy"], 0.0);
+}
+
+#[test]
+fn rows_keep_their_numbers_across_the_blocks_of_a_long_table() {
+    let rows: String = (0..60_000).map(|row| format!("\"a\r\nb\",{row}\r\n")).collect();
+    assert!(values(&read("a.csv", format!("name,x\r\n{rows}"))).into_iter().eq((0..60_000).map(f64::from)));
+    assert!(try_read("a.csv", format!("name,x\r\n{rows}c,d\r\n"), None).unwrap_err().starts_with("line 120002:"));
+}
+
+#[test]
+fn two_spellings_of_a_species_are_a_question() {
+    let folder = Folder::with([("a.csv", "species,x\nAr,0\nAr,1\nAR,2\n")]);
+    let words = "rdf a.csv --box 9 --cutoff 3 --species Ar";
+    assert!(folder.error(words).contains("--species-case"));
+    assert_eq!(
+        ["ignore", "match"].map(|case| folder.json(&format!("{words} --species-case {case}"))["pairs"].clone()),
+        [3, 1]
+    );
 }

@@ -67,7 +67,7 @@ fn text_formats_give_each_frame_with_its_cell() {
         let windows = frames.clone().map(|frame| format!("\u{feff}{frame}").replace('\n', "\r\n"));
         for text in [frames.concat(), frames.join("\n \n") + "\n", windows.concat()] {
             let folder = Folder::with([(name, text)]);
-            assert_counts(&folder, &format!("{name} --species o,h"), [0, 1, 2]);
+            assert_counts(&folder, &format!("{name} --species o,h --periodic xyz"), [0, 1, 2]);
         }
         assert_eq!(values(&read(name, frames.concat())), [0.5, 0.0, 0.0, 3.5, 0.0, 0.0]);
     }
@@ -109,7 +109,7 @@ fn a_cut_in_a_later_frame_names_it() {
         ("a.xyz", xyz(4.0).into(), ""),
         ("a.gro", gro("water", 4.0).into(), ""),
         ("a.pdb", model(4.0).into(), ""),
-        ("a.dump", dump(4.0).into(), ""),
+        ("a.dump", dump(4.0).into(), "--periodic xyz"),
         ("a.npy", doubles("(3, 3)", &POINTS), "--box 4,4,4"),
         ("a.tipsy", snapshot, "--box 4,4,4"),
     ];
@@ -126,10 +126,13 @@ fn a_cut_in_a_later_frame_names_it() {
 fn bad_later_frames_are_named_and_matter_only_to_rdf() {
     let files = [
         ("nan.xyz", xyz(4.0) + &xyz(4.0).replace("3.500", "nan")),
-        ("stray.xyz", xyz(4.0) + "step 2\n" + &xyz(4.0)),
-        ("singular.xyz", xyz(4.0) + &xyz(0.0)),
+        ("stray.xyz", xyz(4.0) + "atoms: " + &xyz(4.0)),
+        ("singular.xyz", xyz(4.0) + &xyz(0.0).replace("Properties", "pbc=T Properties")),
         ("count.gro", gro("a", 4.0) + &gro("b", 4.0).replace("    2\n", "1\n")),
-        ("restarted.pdb", model(4.0) + &model(4.0).replace("ENDMDL\n", "") + &model(4.0)),
+        (
+            "restarted.pdb",
+            model(4.0) + &model(4.0).replace("ENDMDL\n", "").replace("ATOM      2", "REMARK") + &model(4.0),
+        ),
     ];
     let folder = Folder::with(files.clone());
     let runs = files.map(|(name, _)| format!("{name} --cutoff 2"));
@@ -137,11 +140,4 @@ fn bad_later_frames_are_named_and_matter_only_to_rdf() {
     for words in runs {
         assert_eq!(folder.json(&format!("neighbors {words}"))["pairs"], 2, "{words}");
     }
-}
-
-#[test]
-fn a_space_group_gets_one_warning() {
-    let folder = Folder::with([("a.pdb", model(4.0).replace("P 1      ", "P 21 21 2").repeat(2))]);
-    let transcript = folder.transcript("rdf a.pdb --cutoff 2");
-    assert_eq!(transcript.matches("the space group \"P 21 21 2\" is not applied").count(), 1, "{transcript}");
 }

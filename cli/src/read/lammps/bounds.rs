@@ -6,7 +6,7 @@ use std::io::Read;
 use anyhow::{Result, ensure};
 
 use super::line_of;
-use crate::particles::{AXES, Cell};
+use crate::particles::{AXES, Cell, CellDoubt, Particles};
 use crate::read::text::{Lines, Place, number, quoted};
 
 pub struct Bounds {
@@ -78,10 +78,12 @@ impl Bounds {
         }
     }
 
-    pub fn doubt(&self) -> Option<String> {
-        let doubt =
-            "ITEM: BOX BOUNDS has no flags such as pp pp pp, so every axis is periodic unless --periodic is given";
-        self.flags.is_none().then(|| doubt.into())
+    /// What the dump leaves open about the periodic axes of `particles`.
+    pub fn doubt(&self, particles: &Particles) -> Option<CellDoubt> {
+        let Some([.., is_periodic]) = self.flags else { return Some(CellDoubt::NoFlags) };
+        let [[.., a], [.., b], _] = self.vectors;
+        let may_be_flat = is_periodic && [a, b] == [0.0; 2] && particles.dimensions == 3 && particles.count() > 1;
+        (may_be_flat && particles.is_flat_along(2)).then_some(CellDoubt::Flat)
     }
 }
 

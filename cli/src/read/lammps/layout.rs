@@ -6,9 +6,10 @@ use super::bounds::Bounds;
 use crate::columns::{Columns, role};
 use crate::particles::AXES;
 use crate::read::text::quoted;
+use crate::read::{Needs, names};
 
 /// What may follow an axis in the name of a coordinate, the preferred one first.
-const UNSCALED: [&str; 2] = ["", "u"];
+const SUFFIXES: [&str; 4] = ["", "u", "s", "su"];
 const SCALED: [&str; 2] = ["s", "su"];
 
 /// The names of the species, the preferred one first.
@@ -18,6 +19,8 @@ pub struct Layout<'a> {
     pub names: &'a [&'a str],
     pub columns: Columns,
     pub id: Option<usize>,
+    /// Whether the user chose the columns.
+    pub is_given: bool,
     /// For each coordinate, whether it is a fraction of its cell vector.
     pub is_scaled: Vec<bool>,
     /// Whether the column of the radius holds twice that.
@@ -26,7 +29,7 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     /// `given` chooses the columns, and their names still tell which coordinates are scaled.
-    pub fn new(names: &'a [&'a str], given: Option<&Columns>, bounds: &Bounds) -> Result<Self> {
+    pub fn new(names: &'a [&'a str], given: Option<&Columns>, bounds: &Bounds, needs: Needs) -> Result<Self> {
         let columns = given.cloned().map_or_else(|| roles(names), Ok)?;
         ensure!(
             columns.width() == names.len(),
@@ -51,27 +54,38 @@ impl<'a> Layout<'a> {
             bounds.is_orthogonal() || is_scaled.iter().all(|&is| is == is_scaled[0]),
             "{listed} are scaled only in part, which a tilted box does not allow; dump x y z or xs ys zs"
         );
+        let is_unwrapped = |name: &&str| ["u", "su"].contains(&name.trim_start_matches(['x', 'y', 'z']));
+        ensure!(
+            bounds.is_orthogonal() || position.iter().all(is_unwrapped) || !position.iter().any(is_unwrapped),
+            "{listed} are unwrapped only in part, which a tilted box does not allow; dump x y z or xu yu zu"
+        );
+        if given.is_none() {
+            names::check(names, &columns, needs)?;
+        }
         ensure!(
             bounds.splits_after(position.len()),
             "the only coordinates are {listed}, but the box is tilted toward another axis; dump x y z"
         );
         let has_diameter = given.is_none() && !names.contains(&"radius") && names.contains(&"diameter");
-        Ok(Self { names, columns, id: names.iter().position(|&name| name == "id"), is_scaled, has_diameter })
+        let id = columns.id().or(names.iter().position(|&name| name == "id"));
+        Ok(Self { names, columns, id, is_given: given.is_some(), is_scaled, has_diameter })
     }
 }
 
 fn roles(names: &[&str]) -> Result<Columns> {
     let find = |name: &str| names.iter().position(|&other| other == name);
     let axes = |suffixes: &[&str]| AXES.map(|axis| suffixes.iter().find_map(|suffix| find(&format!("{axis}{suffix}"))));
-    let any = axes(&[UNSCALED, SCALED].concat());
+    let any = axes(&SUFFIXES);
     let has_all = |kind: &[Option<usize>; 3]| kind.map(|column| column.is_some()) == any.map(|column| column.is_some());
-    let position = [axes(&UNSCALED), axes(&SCALED)].into_iter().find(has_all).unwrap_or(any);
+    // Wrapping along one vector of a tilted box moves the other coordinates too, so one kind is best for all axes.
+    let kinds = SUFFIXES.chunks(1).chain(SUFFIXES.chunks(2));
+    let position = kinds.map(axes).find(has_all).unwrap_or(any);
     ensure!(
         matches!(position, [Some(_), Some(_), _] | [Some(_), None, None]),
         "the columns {} hold no position; dump x y z, xs ys zs, xu yu zu or xsu ysu zsu",
         quoted(&names.join(" "))
     );
-    let others = ["vx", "vy", "vz", "mass"]
+    let others = ["vx", "vy", "vz", "mass", "id"]
         .map(|name| (name, find(name)))
         .into_iter()
         .chain([("radius", find("radius").or(find("diameter"))), ("species", SPECIES.into_iter().find_map(find))]);

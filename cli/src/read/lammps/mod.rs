@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use self::bounds::Bounds;
 use self::layout::Layout;
 use super::text::{Line, Lines, number, quoted};
-use super::{Needs, check_count};
+use super::{Needs, check_count, ids};
 use crate::columns::Columns;
 use crate::particles::Particles;
 
@@ -46,7 +46,7 @@ pub fn next_frame(lines: &mut Lines<impl Read>, columns: Option<&Columns>, needs
         };
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let place = line.place;
-        if !place.ended && count != Some(0) {
+        if !place.ended {
             return Err(place.malformed(format!("nothing follows {}; get the whole file", quoted(&line.text))));
         }
         is_unknown = false;
@@ -74,7 +74,8 @@ pub fn next_frame(lines: &mut Lines<impl Read>, columns: Option<&Columns>, needs
                 let lack = |name| place.malformed(format!("no ITEM: {name} comes before the atoms; add one"));
                 let count = count.ok_or_else(|| lack("NUMBER OF ATOMS"))?;
                 let bounds = bounds.ok_or_else(|| lack("BOX BOUNDS"))?;
-                let layout = Layout::new(&words[1..], columns, &bounds).map_err(|fault| place.malformed(fault))?;
+                let layout =
+                    Layout::new(&words[1..], columns, &bounds, needs).map_err(|fault| place.malformed(fault))?;
                 let mut particles = atoms::read(lines, count, &layout, &bounds, needs)?;
                 particles.history.time = time.filter(|_| needs.history);
                 return Ok(Some(particles));
@@ -112,9 +113,7 @@ fn value<V>(lines: &mut Lines<impl Read>, name: &str, parse: impl Fn(&str) -> Op
     })
 }
 
-/// A count or an id. Scripts that write every column as a float spell them so too.
+/// A count or an id.
 fn whole_number(text: &str) -> Option<u64> {
-    const EXACT: f64 = (1_u64 << 53) as f64;
-    let float = || number(text).filter(|value| value.fract() == 0.0 && (0.0..EXACT).contains(value));
-    text.parse().ok().or_else(|| float().map(|value| value as u64))
+    ids::whole_number(text)?.try_into().ok()
 }

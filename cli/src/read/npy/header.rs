@@ -42,7 +42,11 @@ impl Element {
         let big_endian = name.starts_with('>') || (!name.starts_with('<') && cfg!(target_endian = "big"));
         let mut letters = name.trim_start_matches(['<', '>', '|', '=']).chars();
         let (kind, size) = (letters.next()?, letters.as_str().parse().ok()?);
-        matches!((kind, size), ('f', 4 | 8) | ('i' | 'u', 1 | 2 | 4 | 8)).then_some(Self { kind, size, big_endian })
+        matches!((kind, size), ('f', 4 | 8) | ('i' | 'u', 1 | 2 | 4 | 8) | ('b', 1)).then_some(Self {
+            kind,
+            size,
+            big_endian,
+        })
     }
 
     pub fn bits(self, bytes: &[u8]) -> u64 {

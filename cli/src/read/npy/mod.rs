@@ -9,8 +9,10 @@ use anyhow::{Context, Result, ensure};
 
 use self::header::header;
 use self::shape::Shape;
+use super::source::read_up_to;
 use super::{Frame, Needs};
 use crate::columns::Columns;
+use crate::grow;
 use crate::particles::{AXES, Numbers, Particles};
 use crate::property::Property;
 use crate::species::Species;
@@ -54,6 +56,12 @@ impl<R: Read> Frames<R> {
         particles(shape, &data, &columns, needs).map(Some)
     }
 
+    /// The place of the latest frame in its array.
+    pub fn slice(&self) -> Slice {
+        let frames = self.shape.map_or(1, |shape| shape.frames);
+        Slice { index: frames - self.left - 1, frames }
+    }
+
     fn peek(&mut self) -> Result<&[u8]> {
         self.source.fill_buf().context("cannot read the file")
     }
@@ -62,8 +70,8 @@ impl<R: Read> Frames<R> {
 /// A frame's place among those of an array.
 #[derive(Clone, Copy)]
 pub struct Slice {
-    index: u64,
-    frames: u64,
+    pub index: u64,
+    pub frames: u64,
 }
 
 /// Reads a whole array of positions, which may have frames if one of them is chosen.
@@ -102,9 +110,11 @@ fn particles(shape: Shape, data: &[u8], columns: &Columns, needs: Needs) -> Resu
     if let Some(column) = columns.species().filter(|_| needs.species) {
         particles.species = Some(shape.species(data, column)?);
     }
-    particles.warnings.extend(columns.doubt(needs.properties));
     if needs.history {
         particles.history.unread = columns.unused_by_gravity().map(|column| format!("column {}", column + 1)).collect();
+        if let Some(column) = columns.id() {
+            particles.history.set_ids(shape.ids(data, column)?);
+        }
     }
     Ok(particles)
 }
@@ -114,6 +124,34 @@ pub fn read_species(mut source: impl Read) -> Result<Species> {
     let shape = Shape::read(&mut source)?;
     ensure!(shape.width == 1, "it has rows of {} values; save one number for each particle", shape.width);
     shape.species(&shape.read_data(&mut source, 0)?, 0)
+}
+
+/// Reads an array of ids. It gives none unless it has a whole number for each of `count` particles.
+pub fn read_ids(mut source: impl Read, count: usize) -> Result<Option<Vec<i64>>> {
+    match Shape::read(&mut source) {
+        Ok(shape) if (shape.rows, shape.width) == (count, 1) => shape.ids(&shape.read_data(&mut source, 0)?, 0),
+        _ => Ok(None),
+    }
+}
+
+/// An array of up to three axes, in C order.
+pub struct Whole {
+    pub shape: Vec<usize>,
+    pub values: Vec<f64>,
+}
+
+pub fn read_whole(mut source: impl Read) -> Result<Whole> {
+    let header = header(&mut source)?;
+    let (shape, mut values) = (Shape::new(&header, header.shape.len() == 3)?, Vec::new());
+    // No cell or set of vectors has wider rows.
+    ensure!((1..=6).contains(&shape.width), "its shape is {:?}; correct or remove it", header.shape);
+    let (columns, names): (Vec<_>, Vec<_>) = (0..shape.width).map(|column| (Some(column), "a value")).unzip();
+    for _ in 0..if shape.rows == 0 { 0 } else { shape.frames } {
+        let numbers = shape.numbers(&shape.read_rows(&mut source)?, &columns, &names)?;
+        (0..numbers.len()).try_for_each(|at| grow::push(&mut values, numbers.get(at)))?;
+    }
+    shape.check_end(&read_up_to(&mut source, 1)?)?;
+    Ok(Whole { shape: header.shape, values })
 }
 
 /// Reads an array that holds only one property of `particles`, which are the frame at `slice`.
@@ -146,7 +184,11 @@ pub fn read_property(
     let data = shape.read_data(&mut source, if is_stack { slice.index } else { 0 })?;
     if serves_all {
         shape.rows = count;
-        return shape.property(&data.repeat(count), property, &[Some(0)]);
+        return shape.property(
+            &grow::collect(std::iter::repeat_n(&data, count).flatten().copied())?,
+            property,
+            &[Some(0)],
+        );
     }
     let columns: Vec<_> = (0..components).map(|column| (column < width).then_some(column)).collect();
     shape.property(&data, property, &columns)

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use ndarray_npy::npy::header::Header;
 
 use super::header::{CONVERT, Element, MAGIC, header};
-use crate::particles::Numbers;
+use crate::grow;
+use crate::particles::{AXES, EXACT_INTEGERS, Numbers, is_inexact_integer};
 use crate::property::Property;
 use crate::read::source::{read_up_to, skip};
 use crate::read::{check_count, quoted};
@@ -107,27 +108,34 @@ impl Shape {
         Ok(())
     }
 
-    /// The values in `columns`, one row after another, with zero for `None`. An error calls the columns by `names`.
-    pub fn numbers(&self, data: &[u8], columns: &[Option<usize>], names: &[&str]) -> Result<Numbers> {
+    /// The bits in `columns`, one row after another, with zero for `None`.
+    fn bits(&self, data: &[u8], columns: &[Option<usize>]) -> impl Iterator<Item = u64> {
         let Self { element, rows, width, is_fortran, .. } = *self;
         let (row_step, column_step) = if is_fortran { (1, rows) } else { (width, 1) };
-        let places =
-            (0..rows).flat_map(|row| columns.iter().map(move |&column| Some(row * row_step + column? * column_step)));
-        let bits = places.map(|at| at.map_or(0, |at| element.bits(&data[at * element.size..][..element.size])));
+        let places = (0..rows)
+            .flat_map(move |row| columns.iter().map(move |&column| Some(row * row_step + column? * column_step)));
+        places.map(move |at| at.map_or(0, |at| element.bits(&data[at * element.size..][..element.size])))
+    }
+
+    /// The values in `columns`, as [`Shape::bits`] has them. An error calls the columns by `names`.
+    pub fn numbers(&self, data: &[u8], columns: &[Option<usize>], names: &[&str]) -> Result<Numbers> {
+        let (element, bits) = (self.element, self.bits(data, columns));
         let exact = |(at, bits)| {
             let value = element.integer(bits);
             ensure!(
-                value as f64 as i128 == value,
-                "particle {} has {} = {value}, which f64 cannot hold exactly; subtract an offset first",
+                !is_inexact_integer(value.unsigned_abs())
+                    || (value as f64 as i128 == value && !AXES.contains(&names[0])),
+                "particle {} has {} = {value}, an integer over 2^53, which f64 may not hold exactly; \
+                 subtract an offset first",
                 at / columns.len(),
                 names[at % columns.len()]
             );
             Ok(value as f64)
         };
         Ok(match (element.kind, element.size) {
-            ('f', 4) => Numbers::F32(bits.map(|bits| f32::from_bits(bits as u32)).collect()),
-            ('f', _) => Numbers::F64(bits.map(f64::from_bits).collect()),
-            _ => Numbers::F64(bits.enumerate().map(exact).collect::<Result<_>>()?),
+            ('f', 4) => Numbers::F32(grow::collect(bits.map(|bits| f32::from_bits(bits as u32)))?),
+            ('f', _) => Numbers::F64(grow::collect(bits.map(f64::from_bits))?),
+            _ => Numbers::F64(grow::try_collect(bits.enumerate().map(exact))?),
         })
     }
 
@@ -139,8 +147,22 @@ impl Shape {
 
     pub fn species(&self, data: &[u8], column: usize) -> Result<Species> {
         let (numbers, mut species) = (self.numbers(data, &[Some(column)], &["species"])?, Species::default());
-        (0..numbers.len()).for_each(|at| species.push(&numbers.get(at).to_string()));
+        (0..numbers.len()).try_for_each(|at| species.push(&numbers.get(at).to_string()))?;
         Ok(species)
+    }
+
+    /// The ids in `column`, if all are whole numbers that `i64` holds.
+    pub fn ids(&self, data: &[u8], column: usize) -> Result<Option<Vec<i64>>> {
+        let ids = if self.element.kind == 'f' {
+            let numbers = self.numbers(data, &[Some(column)], &["id"])?;
+            let is_whole = |id: &f64| id.fract() == 0.0 && id.abs() <= EXACT_INTEGERS as f64;
+            grow::collect((0..self.rows).map(|at| numbers.get(at)).take_while(is_whole).map(|id| id as i64))?
+        } else {
+            grow::collect(
+                self.bits(data, &[Some(column)]).map_while(|bits| self.element.integer(bits).try_into().ok()),
+            )?
+        };
+        Ok((ids.len() == self.rows).then_some(ids))
     }
 
     pub fn all(&self, source: &mut impl Read) -> Result<Numbers> {

@@ -1,20 +1,26 @@
 //! Tables with a row for each particle: CSV in its dialects, and columns set apart by spaces.
 
+mod blocks;
+mod comments;
+mod header;
 mod layout;
 mod marks;
 mod rows;
+mod top;
 
 use std::io::Read;
 
-use anyhow::{Context, Result, bail, ensure};
-use encoding_rs_io::DecodeReaderBytes;
+use anyhow::{Result, bail};
 
+use self::blocks::Blocks;
+use self::comments::RowLikeComments;
 use self::layout::Layout;
 use self::marks::DecimalMarks;
-use self::rows::{filled, is_comment};
+use self::rows::{filled, is_comment, is_frame_size};
 use super::Needs;
 use super::ending::{LastColumn, doubt};
-use super::text::{NOT_TEXT, Place, PropertyColumns, number, quoted};
+use super::ids::Ids;
+use super::text::{Place, PropertyColumns, number, quoted};
 use crate::columns::Columns;
 use crate::particles::{Numbers, Particles};
 use crate::species::Species;
@@ -23,21 +29,26 @@ use crate::species::Species;
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 
 pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Result<Particles> {
-    let text = whole_text(source)?;
-    let Some(layout) = Layout::find(&text, columns)? else { return Ok(Particles::none()) };
+    let mut blocks = Blocks::new(source)?;
+    while !blocks.is_last && !top::is_long_enough(&blocks.text) {
+        blocks.extend()?;
+    }
+    let Some(layout) = Layout::find(&blocks.text, columns, needs)? else { return Ok(Particles::none()) };
     let position = layout.columns.position();
     let mut properties = PropertyColumns::new(layout.columns.place(needs.properties));
     let (mut coordinates, mut warnings) = (Vec::new(), layout.warnings.clone());
     let mut species = layout.columns.species().filter(|_| needs.species).map(|column| (column, Species::default()));
-    let mut marks = DecimalMarks::default();
+    let (mut marks, mut comments) = (DecimalMarks::default(), RowLikeComments::default());
     let mut last_column = LastColumn::default();
-    let mut commented_row = None;
+    let mut ids = layout.columns.id().filter(|_| needs.history).map(|column| (column, Ids::new()));
 
-    layout.separator.for_each_row(layout.body, layout.first_line, |fields, place| {
+    let mut read_row = |fields: &[&str], place: Place| {
         let Some(&first) = fields.iter().find(|field| !field.is_empty()) else { return Ok(()) };
         if is_comment(fields[0]) {
             let is_row = layout.fits(fields) && position.iter().all(|&column| number(fields[column]).is_some());
-            commented_row = commented_row.or(is_row.then_some(place.number));
+            if is_row {
+                comments.see_comment(fields[0], place);
+            }
             warnings.extend((!place.ended).then(|| doubt(&fields.join(" "), place)));
             return Ok(());
         }
@@ -47,6 +58,9 @@ pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Resul
                 place.number,
                 quoted(first)
             );
+        }
+        if is_frame_size(fields) {
+            return Ok(());
         }
         if !layout.fits(fields) {
             return Err(wrong_width(&layout, fields, place, columns.is_some() && coordinates.is_empty()));
@@ -60,36 +74,40 @@ pub fn read(source: impl Read, columns: Option<&Columns>, needs: Needs) -> Resul
             *value = fields[column];
         }
         place.push_position(&values[..position.len()], &mut coordinates)?;
+        comments.see_row(fields[0]);
         marks.see(&values, place)?;
         properties.push(fields, place)?;
         properties.columns().try_for_each(|column| marks.see(&[fields[column]], place))?;
         if let Some((column, species)) = &mut species {
-            species.push(fields[*column]);
+            species.push(fields[*column])?;
         }
+        ids.iter_mut().try_for_each(|(column, ids)| ids.push(fields[*column]))?;
         warnings.extend(last_column.check(fields, place)?);
         Ok(())
-    })?;
+    };
+    let (mut used, mut line) = (layout.start, layout.first_line);
+    loop {
+        blocks.text.drain(..used);
+        used = layout.separator.for_each_row(&blocks.text, line, blocks.is_last, &mut read_row)?;
+        if blocks.is_last {
+            break;
+        }
+        line += blocks.text.drain(..std::mem::take(&mut used)).as_str().matches('\n').count();
+        blocks.extend()?;
+    }
 
+    comments.verdict()?;
     warnings.extend(marks.verdict(layout.separator)?);
-    warnings.extend(
-        commented_row.map(|line| format!("line {line} looks like a row, but is skipped because it starts with #")),
-    );
-    warnings.extend(layout.columns.doubt(needs.properties));
     let mut particles = Particles::new(Numbers::F64(coordinates), position.len())?;
+    if columns.is_none() {
+        layout.columns.check_velocity(&particles, needs.properties)?;
+    }
     if needs.history {
         particles.history.unread = layout.unused_by_gravity();
     }
+    ids.into_iter().for_each(|(_, ids)| ids.finish(&mut particles.history));
     let species = species.map(|(_, species)| species);
     Ok(Particles { properties: properties.finish(), species, warnings, ..particles })
-}
-
-/// The file's text, with LF for every line end.
-fn whole_text(source: impl Read) -> Result<String> {
-    let mut bytes = Vec::new();
-    DecodeReaderBytes::new(source).read_to_end(&mut bytes).context("cannot read the file")?;
-    let text = String::from_utf8_lossy(&bytes);
-    ensure!(!text.lines().next().is_some_and(|line| line.contains('\0')), "{NOT_TEXT}");
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
 }
 
 fn wrong_width(layout: &Layout, fields: &[&str], place: Place, blame_option: bool) -> anyhow::Error {

@@ -34,18 +34,21 @@ impl Separator {
         fields.join(&between.to_string())
     }
 
-    /// Calls `visit` with the fields of each row of `text`, which starts at line `first_line` of its file.
+    /// Calls `visit` with the fields of each row of `text`, which starts at line `first_line` of its file. Returns the
+    /// bytes used: all but those of a row whose quote may close in the text to come, unless this text `is_last`.
     pub fn for_each_row(
         self,
         text: &str,
         first_line: usize,
+        is_last: bool,
         mut visit: impl FnMut(&[&str], Place) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let Self::Byte(byte) = self else {
-            return text.split_inclusive('\n').zip(first_line..).try_for_each(|(line, number)| {
+            for (line, number) in text.split_inclusive('\n').zip(first_line..) {
                 let fields: Vec<&str> = line.split_whitespace().map(bare).collect();
-                visit(&fields, Place { number, ended: line.ends_with('\n') })
-            });
+                visit(&fields, Place { number, ended: line.ends_with('\n') })?;
+            }
+            return Ok(text.len());
         };
         let mut reader = csv_reader(byte, text);
         let mut record = csv::StringRecord::new();
@@ -58,12 +61,15 @@ impl Separator {
             let place = Place { number, ended: row.ends_with('\n') };
             // The reader lets an open quote run to the end of the file.
             if end.byte() as usize == text.len() && has_open_quote(row, byte) {
+                if !is_last {
+                    return Ok(start.byte() as usize);
+                }
                 return Err(Place { ended: false, ..place }.malformed("a quote opens and never closes"));
             }
             visit(&record.iter().map(bare).collect::<Vec<_>>(), place)?;
             start = end;
         }
-        Ok(())
+        Ok(text.len())
     }
 }
 
@@ -89,5 +95,15 @@ pub fn filled(fields: &[impl AsRef<str>]) -> usize {
 /// Whether a line that starts with `text` is a comment, and not a row that starts with a spreadsheet's error value.
 pub fn is_comment(text: &str) -> bool {
     const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
-    text.starts_with('#') && !ERRORS.iter().any(|error| text.starts_with(error))
+    without_comment_mark(text).len() < text.len() && !ERRORS.iter().any(|error| text.starts_with(error))
+}
+
+/// `text` without the `#`, `%` or `//` that it starts with.
+pub fn without_comment_mark(text: &str) -> &str {
+    text.strip_prefix("//").unwrap_or_else(|| text.trim_start_matches(['#', '%']))
+}
+
+/// Whether these are the words below a printed frame, as in `[40 rows x 3 columns]`.
+pub fn is_frame_size(fields: &[impl AsRef<str>]) -> bool {
+    matches!(fields, [_, rows, _, _, columns] if rows.as_ref() == "rows" && columns.as_ref() == "columns]")
 }

@@ -42,6 +42,15 @@ impl Folder {
         serde_json::from_slice(&done.stdout).unwrap()
     }
 
+    /// What a run prints that must fail with the status 1.
+    #[track_caller]
+    pub fn error(&self, words: &str) -> String {
+        let done = self.command(words).output().unwrap();
+        let message = String::from_utf8(done.stderr).unwrap();
+        assert_eq!(done.status.code(), Some(1), "{words}: {message}");
+        message
+    }
+
     pub fn text(&self, name: &str) -> String {
         fs::read_to_string(self.0.path().join(name)).unwrap()
     }
