@@ -86,6 +86,7 @@ impl<T: Real> PairList<T> {
                 "the force field is for {known} atoms, and there are now {atoms}; set it again"
             )));
         }
+        steps.state.check_squares::<T>()?;
         out.resize_for_overwrite(atoms)?;
         if atoms == 0 {
             return Ok(());

@@ -75,6 +75,7 @@ impl<T: Real> PairList<T> {
         Resident::new(positions, &mut self.staging)
             .and_then(|positions| step(&mut self.steps, positions, lattice_of(&self.domain)))
             .and_then(|()| if self.steps.has_waited() { self.staging.check() } else { Ok(()) })
+            .and_then(|()| self.steps.state.check_squares::<f64>())
             .inspect_err(|_| self.steps.forget())
     }
 

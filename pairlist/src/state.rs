@@ -3,7 +3,7 @@
 use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::internal::Point;
-use nearkin_sfc::internal::Lattice;
+use nearkin_sfc::internal::{Lattice, check_squares, longest_length, shortest_length};
 
 use crate::boxes::Boxes;
 use crate::exclusions::Exclusions;
@@ -90,6 +90,18 @@ impl<T: Real> State<T> {
             tiles: Tiles { entries: Buffer::new(device), items: Buffer::new(device), masks: Buffer::new(device) },
             status: device.upload(&[Status::fresh()])?,
         })
+    }
+
+    /// Refuses a cutoff whose square `U` cannot hold, if two atoms could be at such a distance too. Only then it waits.
+    pub fn check_squares<U: Real>(&self) -> Result<()> {
+        let Err(error) = check_squares::<U>("the cutoff", self.radii.cutoff) else { return Ok(()) };
+        let is_safe = |size: f64| match self.radii.cutoff > 1.0 {
+            true => size <= longest_length::<U>() / 4.0,
+            // Two such coordinates are equal, or differ by no less than their last digit.
+            false => size == 0.0 || size * T::epsilon().into() / 2.0 >= shortest_length::<U>(),
+        };
+        let given = self.atoms.given.to_vec()?;
+        if given.iter().flat_map(|atom| atom.position).all(|x| is_safe(x.abs().into())) { Ok(()) } else { Err(error) }
     }
 
     /// The part of [`State::slack`] that comes from the float64 sums in a shift's offset.

@@ -38,6 +38,7 @@ impl<T: Real> PairList<T> {
         self.steps.expect_built()?;
         let (state, backend) = (&self.steps.state, &mut self.steps.backend);
         state.device.expect_same(out.device(), "the buffer of sums")?;
+        state.check_squares::<T>()?;
         let data = self.data.stage(data, size_of::<F::Fields>(), state.atoms.count)?;
         out.resize_for_overwrite(state.atoms.count)?;
         if out.is_empty() {
@@ -46,7 +47,8 @@ impl<T: Real> PairList<T> {
         backend.arrange(state, &data.fields, &mut self.fields)?;
         let inputs = (&self.fields, &data.tables[..]);
         if let Some(gpu) = backend.as_any().downcast_mut::<gpu::Gpu<T>>() {
-            return gpu.sum(state, function, inputs, out).and_then(|()| out.inherit_fault(&self.staging));
+            gpu.sum(state, function, inputs, out)?;
+            return out.inherit_fault(&self.staging).and_then(|()| self.data.pass_faults_to(out));
         }
         let cpu: &mut cpu::Cpu<T> = backend.as_any().downcast_mut().expect("a backend is one of the two");
         cpu.sum(state, function, inputs, out)

@@ -207,3 +207,13 @@ fn the_largest_cutoff_has_all_pairs_in_the_one_line_call() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_distance_whose_square_is_out_of_range_is_refused() {
+    for device in devices() {
+        for (apart, cutoff) in [(1e200, 1e201), (1e-170, 1e-180)] {
+            let error = pairs(&device, &[[0.0; 3], [apart, 0.0, 0.0]], cutoff).unwrap_err();
+            assert!(error.to_string().contains("use another unit"), "{error} on {device}");
+        }
+    }
+}
