@@ -190,6 +190,19 @@ fn a_row_may_have_more_than_65535_neighbors() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_gpu_leaves_a_small_system_with_very_long_rows_to_the_tree() -> Result<()> {
+    let form = Form { counts_only: true, stats: true, ..Form::default() };
+    let case = Case { radius: Radius::ForAll(33.0), targets: Of::Range(0..1), form, ..body_centered(2)? };
+    let pairs = case.check_on(&[], &[])?;
+    for device in testkit::gpus() {
+        let mut list = NeighborList::new(&device);
+        case.search(&device, Method::Auto)?.run(&case.query(), &mut list)?;
+        assert_eq!((list.pairs(), list.stats().unwrap().method), (pairs, Method::Tree), "on {device}");
+    }
+    Ok(())
+}
+
 /// So many particles in reach that the group is split between warps, here by particle rather than by image.
 #[test]
 fn a_few_targets_may_reach_every_particle() -> Result<()> {

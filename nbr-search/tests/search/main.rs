@@ -7,6 +7,8 @@ mod function_check;
 mod hard_inputs;
 mod histogram;
 mod listless_errors;
+#[cfg(target_os = "linux")]
+mod memory;
 mod nearest;
 mod piles;
 mod progress;
