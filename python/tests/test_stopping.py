@@ -59,8 +59,8 @@ def test_a_handler_that_raises_nothing_lets_the_call_go_on():
 
     with signals(handler):
         signal.setitimer(signal.ITIMER_REAL, 0.01)
-        counts = nearkin.histogram(cloud(30_000), np.linspace(0, 2, 1000))
-    assert calls and counts.sum() == 30_000 * 29_999 // 2
+        counts = nearkin.histogram(cloud(10_000), np.linspace(0, 2, 1000))
+    assert calls and counts.sum() == 10_000 * 9_999 // 2
 
 
 def test_the_scratch_that_is_kept_stays_within_its_cap(kind, monkeypatch):

@@ -7,7 +7,7 @@ use nearkin_kernels::internal::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::internal::{Link, NodeBox, Point};
 
-use super::tasks::for_slots;
+use super::tasks::{for_slots, try_slots};
 use crate::boxes::Boxes;
 use crate::layout::{QUAD, SUPER_CLUSTER};
 use crate::state::State;
@@ -105,7 +105,7 @@ pub(super) fn cluster<T: Real>(state: &mut State<T>, sorted: &Buffer<Point<T>>) 
     let order = DisjointSlice::new(atoms.order.as_mut_slice()?);
     let slots = DisjointSlice::new(atoms.slots.as_mut_slice()?);
     let quads = DisjointSlice::new(state.boxes.quads.as_mut_slice()?);
-    for_slots(count, &|range| {
+    try_slots(&state.device, count, &|range| {
         for (first, points) in range.clone().step_by(SUPER_CLUSTER).zip(sorted[range].chunks(SUPER_CLUSTER)) {
             // SAFETY: this task alone has the super-cluster, and so its slots, quads and atoms.
             unsafe {
@@ -118,7 +118,7 @@ pub(super) fn cluster<T: Real>(state: &mut State<T>, sorted: &Buffer<Point<T>>) 
                 }
             }
         }
-    });
+    })?;
     join_levels(&mut state.boxes, count.div_ceil(QUAD) as u64)
 }
 

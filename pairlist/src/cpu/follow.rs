@@ -11,7 +11,7 @@ use nearkin_sfc::internal::Lattice;
 use super::placer::Placer;
 use super::scene::{Quad, minus};
 use super::simd::{Kernel, Lanes, Scalar};
-use super::tasks::{Shared, for_slots};
+use super::tasks::{Shared, try_slots};
 use crate::layout::{QUAD, SUPER_CLUSTER, Status};
 use crate::state::State;
 use crate::strain::Strain;
@@ -48,13 +48,12 @@ pub(super) fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
 pub(super) fn wrap<T: Scalar>(state: &mut State<T>, positions: Resident<T>, out: &mut Buffer<Point<T>>) -> Result<()> {
     let (level, lattice, out) = (simd_level(), &state.lattice, DisjointSlice::new(out.as_mut_slice()?));
     let status = Shared::new(&mut state.status.as_mut_slice()?[0]);
-    for_slots(positions.len(), &|atoms| {
+    try_slots(&state.device, positions.len(), &|atoms| {
         // SAFETY: the tasks' ranges do not overlap.
         let (first, out) = (atoms.start, unsafe { out.part(atoms) });
         let found = T::dispatch(level, Wrap { lattice, positions, first, out });
         merge(&mut status.lock(), &found);
-    });
-    Ok(())
+    })
 }
 
 struct Wrap<'a, T> {
@@ -103,11 +102,10 @@ pub(super) fn follow<T: Scalar>(
         quads: DisjointSlice::new(quads.as_mut_slice()?),
     };
     let status = Shared::new(&mut state.status.as_mut_slice()?[0]);
-    for_slots(slots, &|slots| {
+    try_slots(&state.device, slots, &|slots| {
         let found = T::dispatch(level, Follow(&follower, slots));
         merge(&mut status.lock(), &found);
-    });
-    Ok(())
+    })
 }
 
 struct Follower<'a, T> {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use nearkin_kernels::Result;
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::internal::{DeviceExt, DisjointSlice};
+use nearkin_kernels::{Device, Result};
 use rayon::prelude::*;
 
 use super::tuning::{SLOTS_PER_TASK, TASKS_PER_THREAD};
@@ -33,6 +33,17 @@ pub(super) fn for_each(count: usize, task: &(dyn Fn(usize) + Sync)) {
 /// Runs `task` on ranges that cover `0..len` once. Each starts with a super-cluster.
 pub(super) fn for_slots(len: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
     for_each(len.div_ceil(SLOTS_PER_TASK), &|k| task(k * SLOTS_PER_TASK..len.min((k + 1) * SLOTS_PER_TASK)));
+}
+
+/// As [`for_slots`], for a step of a call that can be stopped. Then it leaves some ranges out.
+pub(super) fn try_slots(device: &Device, len: usize, task: &(dyn Fn(Range<usize>) + Sync)) -> Result<()> {
+    let progress = device.task(len);
+    for_slots(len, &|slots| {
+        if progress.advance(slots.len()).is_ok() {
+            task(slots);
+        }
+    });
+    progress.check()
 }
 
 /// Runs `task` on each value, and returns one of the errors.
