@@ -49,6 +49,10 @@ pub struct Rdf {
     #[arg(long, value_enum, ignore_case = true, value_name = "CASE", requires = "species")]
     species_case: Option<Case>,
 
+    /// The file lists every atom in its cell, whatever its space group implies
+    #[arg(long)]
+    full_cell: bool,
+
     #[command(flatten)]
     cell: CellOptions,
 
@@ -66,7 +70,8 @@ impl Rdf {
         let mut totals = Totals::new(self.bins.edges(self.cutoff)?);
         let mut selection = self.species.clone().map(|names| Selection::new(names, self.species_case));
         self.options.check_outputs(self.plot.as_ref(), None)?;
-        let trajectory = self.options.open_trajectory(Needs { species: selection.is_some(), ..Needs::default() })?;
+        let needs = Needs { species: selection.is_some(), full_cell: !self.full_cell, ..Needs::default() };
+        let trajectory = self.options.open_trajectory(needs)?;
         let (mut chosen, mut work) = (self.options.device.open_for(Work::NONE)?, None);
 
         let start = Instant::now();

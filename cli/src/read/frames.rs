@@ -26,7 +26,7 @@ impl<'a> Trajectory<'a> {
     /// Chooses the format as [`read`](super::read) does. The precision is by default that of each frame.
     pub fn open(path: &'a Path, choices: Choices, needs: Needs, precision: Option<Precision>) -> Result<Self> {
         let source = Source::open(path, &choices).with_context(|| shown(path))?;
-        Ok(Self { path, source, choices, needs: Needs { full_cell: true, ..needs }, precision })
+        Ok(Self { path, source, choices, needs, precision })
     }
 
     /// Calls `visit` with each frame, or only with the one that was chosen, and with the fraction of the file that has

@@ -38,7 +38,7 @@ fn check_group(line: &Line) -> Result<()> {
     ensure!(
         symbol.trim_end_matches([' ', '1']).eq_ignore_ascii_case("P"),
         "the space group {} implies more atoms in the cell than are listed, so the density would be too low; expand \
-         the symmetry or, if these atoms fill the cell, write P 1 in CRYST1",
+         the symmetry or, if these atoms fill the cell, pass --full-cell",
         quoted(&group)
     );
     Ok(())
