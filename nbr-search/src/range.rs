@@ -6,17 +6,21 @@
 
 use std::any::type_name;
 
-use nearkin_kernels::internal::invalid;
+use nearkin_kernels::internal::{ValuesExt, invalid};
 use nearkin_kernels::{Real, Result};
 use nearkin_sfc::internal::{length, longest_length, shortest_length};
 
 use crate::fault::{TOO_LONG, TOO_NEAR};
-use crate::query::Form;
+use crate::query::{Form, Radius};
 use crate::{Query, Search, Targets};
 
 /// The range of the pair formula. Mirrors `job.cuh`.
 pub(crate) const SHORTEST: f64 = shortest_length::<f64>();
 pub(crate) const LONGEST: f64 = longest_length::<f64>();
+
+/// The square of a length under this is all but zero in float32. From here up to the shortest length it has fewer
+/// digits, which matters only beside a radius that is as short.
+const VANISHING_IN_FLOAT32: f64 = 1e-22;
 
 /// The longest distance that the formula gives and a `T` stores.
 pub(crate) const fn longest_stored<T>() -> f64 {
@@ -70,16 +74,30 @@ impl<T: Real, const D: usize> Search<T, D> {
             ..Query::within(shortest).targets(Targets { radii: None, ..query.targets.clone() })
         };
         // In float64 the formula itself refuses such a pair.
-        let counts = self.with_spare_histogram(&[f64::MIN_POSITIVE, shortest], |search, histogram| {
+        let vanishing = VANISHING_IN_FLOAT32.min(shortest / 2.0);
+        let counts = self.with_spare_histogram(&[f64::MIN_POSITIVE, vanishing, shortest], |search, histogram| {
             histogram.add(search, probe, 1).map(drop)
         })?;
-        if counts == [0] {
-            return Ok(());
-        }
+        let apart = match (counts[0], counts[1]) {
+            (1.., _) => vanishing,
+            (_, 1..) if largest_radius(query)? < shortest => shortest,
+            _ => return Ok(()),
+        };
         Err(invalid(format!(
-            "a target is under {shortest:e} from a particle at another position, and the square of that underflows in \
+            "a target is under {apart:e} from a particle at another position, and the square of that underflows in \
              {}; use a smaller unit of length, or f64",
             type_name::<T>()
         )))
     }
+}
+
+/// On a GPU it waits.
+fn largest_radius<T: Real, const D: usize>(query: &Query<T, D>) -> Result<f64> {
+    let arrays = match query.radius {
+        Radius::ForAll(radius) => return Ok(radius),
+        Radius::ForEach(radii, _) => [Some(radii), query.targets.radii],
+    };
+    arrays.into_iter().flatten().try_fold(0.0, |largest, radii| {
+        Ok(radii.read(0..radii.len())?.into_iter().map(Into::into).fold(largest, f64::max))
+    })
 }

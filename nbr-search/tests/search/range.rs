@@ -117,9 +117,14 @@ fn float32_results_are_refused_where_they_would_overflow_or_underflow() -> Resul
     case.check()?;
     assert_refused("over 3.4e38", |device| kth(&case, device));
 
-    for (size, word) in [(1e21, "over 1.8e19"), (1e-22, "under 1.1e-19")] {
+    for (size, word) in [(1e21, "over 1.8e19"), (1e-19, "under 1.1e-19"), (1e-23, "under 1e-22")] {
         assert_refused(word, |device| sum(&Case::<f32, 3>::new(cloud(size), Domain::open(), 0.5 * size), device));
     }
+    assert_refused("under 1e-22", |device| sum(&Case::<f32, 3>::new(cloud(1e-23), Domain::open(), 1.0), device));
+    let mut adjacent = Case::new(vec![[5e-13_f32, 0.0, 0.0], [5e-13_f32.next_up(), 0.0, 0.0]], Domain::open(), 1e-13);
+    assert_eq!(adjacent.check_sums(&devices(), 2)?, 2);
+    adjacent.radius = Radius::ForEach(vec![1e-19; 2], Rule::Target);
+    assert_refused("under 1.1e-19", |device| sum(&adjacent, device));
     for (size, radius) in [(1e-15, 5e-16), (1e18, 1e19), (1e18, 1e25)] {
         assert!(Case::<f32, 3>::new(cloud(size), Domain::open(), radius).check_sums(&devices(), 2)? > 0);
     }
