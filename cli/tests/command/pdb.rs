@@ -98,7 +98,11 @@ fn rdf_refuses_a_cell_that_its_space_group_has_not_filled() {
     for (group, is_filled) in [("P 1", true), ("P1        1", true), ("", true), ("P 1 21 1", false), ("P -1", false)] {
         let folder = Folder::with([("a.pdb", PDB.replace("P 1", group))]);
         assert_eq!(folder.transcript("rdf a.pdb --cutoff 2").contains("space group"), !is_filled, "{group}");
-        assert_eq!(folder.json("rdf a.pdb --cutoff 2 --full-cell")["pairs"], 3, "{group}");
+        assert_eq!(
+            folder.json("rdf a.pdb --cutoff 2 --full-cell")["pairs"],
+            folder.json("neighbors a.pdb --cutoff 2 --half")["pairs"],
+            "{group}"
+        );
         assert_eq!(folder.json("neighbors a.pdb --cutoff 1")["particles"], 3);
     }
 }
