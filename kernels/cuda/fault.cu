@@ -1,24 +1,17 @@
 // Passes a fault from the buffer that has it to one computed from that.
-#include "nearkin/prelude.cuh"
+#include "nearkin/data/record.rs"
 
 using namespace nearkin;
 
-// Mirrors `Words` in src/fault.rs.
-struct Record {
-    u64 own;
-    u64 inherited;
-    u64 inherited_wording;
-};
-
 // Launch:   one thread.
-// Requires: `wording` numbers the words for `from->own`, or is NO_FAULT if that is not in use. `to` may be `from`.
+// Requires: `wording` numbers the words for `from->own`, or is UNUSED. `to` may be `from`.
 // Writes:   into `to->inherited`, the earliest of: what it holds if `keeps`, what `from` inherited if `from_inherits`,
 //           and the own fault of `from`.
-__global__ void inherit(Record* to, u32 keeps, const Record* from, u32 from_inherits, u64 wording) {
+__global__ void inherit(Slots* to, u32 keeps, const Slots* from, u32 from_inherits, u64 wording) {
     if (keeps && to->inherited != NO_FAULT) return;
     if (from_inherits && from->inherited != NO_FAULT) {
         to->inherited = from->inherited, to->inherited_wording = from->inherited_wording;
     } else {
-        to->inherited = wording == NO_FAULT ? NO_FAULT : from->own, to->inherited_wording = wording;
+        to->inherited = wording == UNUSED ? NO_FAULT : from->own, to->inherited_wording = wording;
     }
 }

@@ -31,11 +31,12 @@ __device__ inline T infinity() {
     return T(__uint_as_float(0x7f800000u));
 }
 
-// A fault slot holds NO_FAULT, or the fault with the lowest index that any thread has met.
-constexpr u64 NO_FAULT = ~0ull;
+// Holds NO_FAULT, or the fault with the lowest index that any thread has met. It is `FaultSlot` of data/fault.rs.
+using FaultSlot = u64;
+constexpr FaultSlot NO_FAULT = ~0ull;
 
 // Notes that element `index` (below 2^56) broke the rule numbered `code`.
-__device__ inline void record_fault(u64* slot, u8 code, u64 index) { atomicMin(slot, index << 8 | code); }
+__device__ inline void record_fault(FaultSlot* slot, u8 code, u64 index) { atomicMin(slot, index << 8 | code); }
 
 #ifdef NEARKIN_EMULATED
 
@@ -162,7 +163,7 @@ __device__ inline void atomic_add_four(float* to, const float (&values)[4]) {
 __device__ inline double quick_rsqrt(double value) { return rsqrt(value); }
 
 // How a kernel that may run long tells the waiting host how far it is, and learns that it should stop.
-// Mirrors `Watch` in progress.rs, which says what a stopped kernel owes those behind it.
+// It is `Watch` of device/progress.rs, which says what a stopped kernel owes those behind it.
 struct Watch {
     static constexpr u32 STOP_WORDS = 16;
     u64* words;  // Null if nobody is watching.
@@ -182,6 +183,6 @@ struct Watch {
 };
 
 // Marks an output that a stopped kernel leaves unfinished.
-__device__ inline void record_stop(u64* slot) { atomicMin(slot, NO_FAULT - 1); }
+__device__ inline void record_stop(FaultSlot* slot) { atomicMin(slot, NO_FAULT - 1); }
 
 }  // namespace nearkin

@@ -1,21 +1,37 @@
 //! The one error type of every nearkin crate.
 
+use std::fmt::Display;
+
 /// The result of a nearkin call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong, with a message that names the value, the rule and the way out.
+/// What went wrong. Its message names the value, the rule and the way out, and its methods give the same as values.
+///
+/// ```
+/// use nearkin_kernels::{Cause, Positions};
+///
+/// let error = Positions::from_axis_slices([&[1.0, 2.0][..], &[3.0]]).unwrap_err();
+/// assert_eq!((error.cause(), error.argument()), (Some(Cause::WrongLength), Some("positions")));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct Error {
+#[error("{}", .0.message)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
     kind: ErrorKind,
     message: String,
+    cause: Option<Cause>,
+    argument: Option<&'static str>,
+    index: Option<u64>,
+    bytes_needed: Option<u128>,
 }
 
-/// The broad cause of an [`Error`].
+/// The broad class of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// An argument, or the data that it points to, breaks a documented rule.
+    /// An argument, or the data that it points to, breaks a documented rule. [`Error::cause`] says which.
     InvalidInput,
     /// The device has too little free memory. The object that reported it stays usable.
     OutOfMemory,
@@ -30,33 +46,116 @@ pub enum ErrorKind {
     Stopped,
 }
 
+/// The rule that an [`ErrorKind::InvalidInput`] breaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Cause {
+    /// A coordinate is NaN or infinite.
+    NotFinite,
+    /// A number or an index is outside the range that it may have.
+    OutOfRange,
+    /// An array has the wrong length or shape.
+    WrongLength,
+    /// The data is on another device than the call.
+    WrongDevice,
+    /// The entries of an array are not in the order, or the relation to each other, that they must have.
+    Inconsistent,
+    /// Two options exclude each other, or one needs another.
+    Conflict,
+    /// A cell's vectors are not independent.
+    Singular,
+    /// Two particles are too close for their force to be finite.
+    Coincident,
+    /// The precision in use cannot hold the result, or reach the accuracy asked for.
+    Precision,
+    /// The input is beyond one of nearkin's documented limits.
+    OverLimit,
+    /// The object needs another call first, such as an update after one that failed.
+    NotReady,
+}
+
+impl Cause {
+    /// An [`ErrorKind::InvalidInput`] with this cause, in the `argument` of this name.
+    pub fn error(self, argument: &'static str, message: impl Into<String>) -> Error {
+        let mut error = Error::new(ErrorKind::InvalidInput, message);
+        (error.0.cause, error.0.argument) = (Some(self), Some(argument));
+        error
+    }
+}
+
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        let message = message.into();
+        Self(Box::new(Details { kind, message, cause: None, argument: None, index: None, bytes_needed: None }))
     }
 
-    /// The broad cause.
+    /// The error for `bytes` that do not fit on `device`.
+    pub fn out_of_memory(bytes: u128, device: &dyn Display) -> Self {
+        let size = human_bytes(bytes);
+        let message =
+            format!("out of memory: {bytes} bytes ({size}) do not fit on {device}; free some or use less data");
+        Self::new(ErrorKind::OutOfMemory, message).needing(bytes)
+    }
+
+    /// An [`ErrorKind::Stopped`].
+    pub fn stopped() -> Self {
+        Self::new(ErrorKind::Stopped, "the call was stopped before it had its result")
+    }
+
+    /// The same error, for the entry of its argument with this index.
+    pub fn at(mut self, index: u64) -> Self {
+        self.0.index = Some(index);
+        self
+    }
+
+    /// The same error, for a call that needs this many bytes.
+    pub fn needing(mut self, bytes: u128) -> Self {
+        self.0.bytes_needed = Some(bytes);
+        self
+    }
+
+    /// The same error in other words, which `reword` makes of the present ones.
+    pub fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        self.0.message = reword(&self.0.message);
+        self
+    }
+
+    /// The same error, for a caller whose own argument of this name was passed on.
+    pub fn in_argument(mut self, argument: &'static str) -> Self {
+        self.0.argument = self.0.argument.and(Some(argument));
+        self
+    }
+
+    /// The broad class.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
+    }
+
+    /// The rule that bad input breaks.
+    pub fn cause(&self) -> Option<Cause> {
+        self.0.cause
+    }
+
+    /// The name of the bad input, such as `positions`, `radii` or `cell`. It is `self` for the state of the object.
+    pub fn argument(&self) -> Option<&'static str> {
+        self.0.argument
+    }
+
+    /// The entry of that argument, if one is at fault: the first, where there are several.
+    pub fn index(&self) -> Option<u64> {
+        self.0.index
+    }
+
+    /// The bytes that did not fit, if memory ran out. The whole call may need more.
+    pub fn bytes_needed(&self) -> Option<u128> {
+        self.0.bytes_needed
     }
 }
 
-/// An [`ErrorKind::InvalidInput`].
+/// An [`ErrorKind::InvalidInput`] without a cause.
 pub fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
-}
-
-/// An [`ErrorKind::Stopped`].
-pub fn stopped() -> Error {
-    Error::new(ErrorKind::Stopped, "the call was stopped before it had its result")
-}
-
-/// The error for an allocation of `bytes` that failed on `device`.
-pub fn out_of_memory(bytes: u128, device: &dyn std::fmt::Display) -> Error {
-    let size = human_bytes(bytes);
-    let message = format!("out of memory: {bytes} bytes ({size}) do not fit on {device}; free some or use less data");
-    Error::new(ErrorKind::OutOfMemory, message)
 }
 
 /// A size such as `1.5 GiB`.

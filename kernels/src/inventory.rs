@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::cache::{CacheState, DiskCache};
-use crate::nvrtc::Nvrtc;
-use crate::{Device, Error, Result, cuda, simd};
+use crate::backend::{CacheState, Card, DiskCache, Nvrtc, cuda};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::host::simd;
 
 /// Each part, or the error that says how to get it.
 #[derive(Clone, Debug)]
@@ -21,19 +22,6 @@ pub struct Inventory {
     pub cache: CacheState,
     /// Why the first GPU does not open, if it does not.
     pub why_cpu: Option<Error>,
-}
-
-/// One GPU.
-#[derive(Clone, Debug)]
-pub struct Card {
-    /// The product's name.
-    pub name: String,
-    /// The compute capability times ten.
-    pub architecture: u32,
-    /// All its memory, in bytes.
-    pub memory: usize,
-    /// Why our kernels cannot run on it.
-    pub problem: Option<Error>,
 }
 
 impl Inventory {

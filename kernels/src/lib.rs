@@ -35,57 +35,32 @@
 //! |---|---|
 //! | `NEARKIN_NVRTC` | The NVRTC library to use, or its folder |
 //! | `NEARKIN_CACHE_DIR` | Where compiled kernels are kept; by default `nearkin` in the user's cache folder |
+//!
+//! # Inside
+//!
+//! The names above are all that a user needs. The modules are for the author of a crate like nearkin's own. Each depends
+//! only on those below it.
+//!
+//! | Folder | Its job |
+//! |---|---|
+//! | [`data`] | Buffers, views, and how kernels report faults |
+//! | `device` | The handle, launches, and [`progress`] |
+//! | [`backend`] | The driver, NVRTC and the cache |
+//! | [`host`] | Memory, threads and SIMD on the CPU |
+//! | [`source`] | Programs, headers, and what Rust and CUDA share |
 
-mod backend;
-mod buffer;
-mod cache;
-mod cuda;
+pub mod backend;
+pub mod data;
 mod device;
 mod error;
-mod fault;
-mod host;
+pub mod host;
 mod inventory;
-mod launch;
-mod lock;
-mod nvrtc;
-mod positions;
-mod program;
-mod progress;
-mod real;
-mod simd;
-mod values;
+pub mod source;
 
-pub use buffer::Buffer;
-pub use bytemuck::Pod;
-pub use device::Device;
-pub use error::{Error, ErrorKind, Result};
-pub use launch::{Arg, Grid};
-pub use positions::Positions;
-pub use program::{Header, Program};
-pub use real::Real;
-pub use values::Values;
-
-/// Plumbing between nearkin's crates. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::backend::{
-        Backend, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, stop_offset,
-    };
-    pub use crate::buffer::BufferExt;
-    pub use crate::cache::{CacheState, DiskCache};
-    pub use crate::device::DeviceExt;
-    pub use crate::error::{human_bytes, invalid, out_of_memory, stopped};
-    pub use crate::fault::{Describe, Fault, NO_FAULT};
-    pub use crate::host::{DisjointSlice, collect, filled, fits as fits_on_host, reserve};
-    pub use crate::inventory::{Card, Inventory};
-    pub use crate::lock::lock;
-    pub use crate::nvrtc::{Compilations, Cubin, Nvrtc};
-    pub use crate::positions::{
-        POSITIONS_HEADER, Resident, StridedPositions, describe_non_finite, describe_non_finite_of, non_finite_fault,
-    };
-    pub use crate::program::{digest, digest_of, headers_of};
-    pub use crate::progress::{Task, Watch};
-    pub use crate::real::CudaScalar;
-    pub use crate::simd::{simd_level, with_simd_level};
-    pub use crate::values::ValuesExt;
-}
+pub use backend::Grid;
+pub use bytemuck::{Pod, Zeroable};
+pub use data::{Buffer, Positions, Values};
+pub use device::{Arg, Device, progress};
+pub use error::{Cause, Error, ErrorKind, Result, invalid};
+pub use inventory::Inventory;
+pub use source::{Header, Program, Real};

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use nearkin_kernels::internal::Nvrtc;
+use nearkin_kernels::backend::Nvrtc;
 use nearkin_kernels::{Device, Result};
 
-use crate::emulator::load_nvrtc;
-use crate::{Emulator, is_emulated};
+use crate::emulator::{Emulated, Emulator, is_emulated, load_nvrtc};
+use crate::harness::skip;
 
 /// An error is kept, so that every test fails with its text.
 static DEVICES: LazyLock<Result<Vec<Device>, String>> = LazyLock::new(find_devices);
@@ -22,7 +22,7 @@ fn words(variable: &str, known: [&'static str; 3]) -> Result<Option<Vec<&'static
 }
 
 fn open_emulator(seed: u64) -> Result<Device> {
-    Ok(Emulator::new().with_seed(seed).start()?.device())
+    Ok(Emulator::new().with_seed(seed).try_start()?.device())
 }
 
 fn find_devices() -> Result<Vec<Device>, String> {
@@ -59,23 +59,37 @@ pub fn devices() -> Vec<Device> {
     DEVICES.clone().unwrap_or_else(|problem| panic!("{problem}"))
 }
 
-/// The [`devices`] that run kernels.
+/// The [`devices`] that run kernels. Without one, the test skips.
 pub fn gpus() -> Vec<Device> {
-    devices().into_iter().filter(|device| !device.is_cpu()).collect()
+    let gpus: Vec<_> = devices().into_iter().filter(|device| !device.is_cpu()).collect();
+    if gpus.is_empty() { skip("a GPU or the emulator") } else { gpus }
 }
 
-/// The real GPU among the [`devices`].
-pub fn cuda() -> Option<Device> {
-    gpus().into_iter().find(|device| !is_emulated(device))
+/// The real GPU among the [`devices`]. Without one, the test skips.
+pub fn cuda() -> Device {
+    devices().into_iter().find(|device| !device.is_cpu() && !is_emulated(device)).unwrap_or_else(|| skip("a GPU"))
 }
 
-/// The emulator among the [`devices`]. Where there is one, [`Emulator::start`] succeeds.
-pub fn emulator() -> Option<Device> {
-    gpus().into_iter().find(is_emulated)
+/// The emulator among the [`devices`]. Without one, the test skips.
+pub fn emulator() -> Device {
+    devices().into_iter().find(is_emulated).unwrap_or_else(|| skip("the emulator"))
 }
 
-/// NVRTC, if it is present. It panics as [`devices`] does.
-pub fn nvrtc() -> Option<&'static Nvrtc> {
+/// NVRTC. Without it the test skips, or panics as [`devices`] does.
+pub fn nvrtc() -> &'static Nvrtc {
     devices();
-    load_nvrtc().ok()
+    load_nvrtc().unwrap_or_else(|_| skip("NVRTC"))
+}
+
+impl Emulator {
+    /// Starts a new device. Unless the [`devices`] have an emulator, the test skips.
+    pub fn start(self) -> Emulated {
+        emulator();
+        self.try_start().expect("one emulator has started already")
+    }
+
+    /// The device of [`Emulator::start`].
+    pub fn device(self) -> Device {
+        self.start().device()
+    }
 }

@@ -9,6 +9,8 @@
 //! # Ok::<(), nearkin_kernels::Error>(())
 //! ```
 //!
+//! A test that asks for a device which is not there is reported as skipped, by the [`harness`] of each crate's tests.
+//!
 //! | Variable | Meaning |
 //! |---|---|
 //! | `NEARKIN_REQUIRE` | Any of `emulator,nvrtc,cuda`: levels whose absence fails the tests |
@@ -21,6 +23,7 @@
 mod devices;
 mod distributions;
 mod emulator;
+pub mod harness;
 mod points;
 mod property;
 mod rng;
@@ -29,6 +32,8 @@ mod stopping;
 pub use devices::{cuda, devices, emulator, gpus, nvrtc};
 pub use distributions::{Distribution, Particles};
 pub use emulator::{Counts, Emulated, Emulator, is_emulated};
+pub use harness::skip;
+pub use nearkin_test_attribute::test;
 pub use points::{Shape, clumps, duplicates, flat, lattice, plummer, uniform};
 pub use property::proptest_config;
 pub use rng::Rng;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use nearkin_kernels::internal::lock;
+use nearkin_kernels::host::lock;
 use nearkin_kernels::{Device, ErrorKind, Result};
 
 /// A device whose callback hears of every check, keeps the shares, and breaks at a chosen one.

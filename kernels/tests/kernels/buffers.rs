@@ -1,8 +1,8 @@
 //! Buffers hold their values, grow, and report what goes wrong, on every device.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Fault, invalid};
-use nearkin_kernels::{Buffer, Device, ErrorKind, Grid, Program, Result};
-use nearkin_testkit::{Emulator, devices, emulator, gpus, uniform};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::{Buffer, Cause, Device, ErrorKind, Grid, Program, Result};
+use nearkin_testkit::{Emulator, devices, gpus, uniform};
 
 #[test]
 fn values_make_the_round_trip() -> Result<()> {
@@ -66,8 +66,7 @@ fn a_huge_size_is_an_error_that_leaves_the_buffer_usable() -> Result<()> {
 
 #[test]
 fn a_buffer_can_grow_to_fill_the_device() -> Result<()> {
-    let Some(_) = emulator() else { return Ok(()) };
-    let device = Emulator::new().with_memory(1024).start()?.device();
+    let device = Emulator::new().with_memory(1024).device();
     let mut buffer = device.zeros::<u8>(1000)?;
     buffer.write(&[7; 1024])?;
     assert_eq!((device.memory_in_use(), device.available_memory()?), (1024, 0));
@@ -102,11 +101,11 @@ fn only_the_cpu_gives_slices() -> Result<()> {
 
 #[test]
 fn a_buffer_from_another_device_is_refused() -> Result<()> {
-    let others: Vec<_> = devices().into_iter().chain(emulator().and_then(|_| Emulator::new().device())).collect();
+    let others: Vec<_> = devices().into_iter().chain([Emulator::new().device()]).collect();
     for device in devices() {
         for other in others.iter().filter(|&other| *other != device) {
             let error = Buffer::new(&device).copy_from(&other.upload(&[1])?).unwrap_err();
-            assert_eq!(error.kind(), ErrorKind::InvalidInput);
+            assert_eq!((error.kind(), error.cause()), (ErrorKind::InvalidInput, Some(Cause::WrongDevice)));
             assert!([&device, other].iter().all(|named| error.to_string().contains(&named.to_string())), "{error}");
         }
         assert_eq!(Buffer::new(&device.clone()).copy_from(&device.upload(&[1])?), Ok(()));
@@ -126,14 +125,16 @@ fn the_first_fault_is_reported_until_the_buffer_is_written_again() -> Result<()>
     );
     for device in gpus() {
         let validate = |buffer: &mut Buffer<i32>| {
-            let slot = buffer.arm_fault_slot(|Fault { index, code }| invalid(format!("{index} breaks rule {code}")))?;
+            let slot = buffer.arm_fault_slot(|Fault { index, code }| {
+                Cause::OutOfRange.error("values", format!("rule {code}")).at(index)
+            })?;
             // SAFETY: there is a thread for each value, and the slot is the buffer's.
             unsafe { device.launch(&REFUSE_NEGATIVES, "refuse", Grid::new(1, 4), &[buffer, &slot]) }
         };
         let mut buffer = device.upload(&[1, -1, 1, -1])?;
         validate(&mut buffer)?;
         for result in [buffer.check(), buffer.to_vec().map(drop), buffer.try_clone()?.check()] {
-            assert_eq!(result, Err(invalid("1 breaks rule 9")), "on {device}");
+            assert_eq!(result, Err(Cause::OutOfRange.error("values", "rule 9").at(1)), "on {device}");
         }
         buffer.write(&[1; 4])?;
         buffer.check()?;

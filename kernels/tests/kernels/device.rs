@@ -24,7 +24,7 @@ fn auto_takes_the_gpu_or_says_why_not() {
 fn cuda_never_falls_back() {
     let error = Device::cuda(4096).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unavailable);
-    assert!(nearkin_testkit::cuda().is_none() || error.to_string().contains("no GPU 4096"), "{error}");
+    assert!(Device::cuda(0).is_err() || error.to_string().contains("no GPU 4096"), "{error}");
 }
 
 #[test]

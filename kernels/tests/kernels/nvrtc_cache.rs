@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use nearkin_kernels::internal::{Compilations, DiskCache};
+use nearkin_kernels::backend::{Compilations, DiskCache};
 use nearkin_kernels::{Header, Program, Result};
 use nearkin_testkit::nvrtc;
 use tempfile::TempDir;
@@ -24,7 +24,7 @@ fn files(folder: &TempDir) -> Vec<PathBuf> {
 
 #[test]
 fn a_second_compilation_comes_from_the_cache() -> Result<()> {
-    let (Some(nvrtc), (folder, cache)) = (nvrtc(), empty_cache()) else { return Ok(()) };
+    let (nvrtc, (folder, cache)) = (nvrtc(), empty_cache());
     let before = Compilations::so_far();
     let compiled = nvrtc.compile(&ONE, "set<int>", 90, &cache)?;
     let after = Compilations::so_far();
@@ -40,7 +40,7 @@ fn a_second_compilation_comes_from_the_cache() -> Result<()> {
 
 #[test]
 fn a_damaged_file_is_replaced() -> Result<()> {
-    let (Some(nvrtc), (folder, cache)) = (nvrtc(), empty_cache()) else { return Ok(()) };
+    let (nvrtc, (folder, cache)) = (nvrtc(), empty_cache());
     let compiled = nvrtc.compile(&ONE, "set<int>", 90, &cache)?;
     let path = &files(&folder)[0];
     let whole = fs::read(path).unwrap();
@@ -56,7 +56,7 @@ fn a_damaged_file_is_replaced() -> Result<()> {
 
 #[test]
 fn a_folder_that_cannot_be_written_is_no_error() -> Result<()> {
-    let (Some(nvrtc), (folder, cache)) = (nvrtc(), empty_cache()) else { return Ok(()) };
+    let (nvrtc, (folder, cache)) = (nvrtc(), empty_cache());
     let compiled = nvrtc.compile(&ONE, "set<int>", 90, &cache)?;
     // Not even root can make a folder inside a file.
     let blocked = DiskCache::in_folder(files(&folder)[0].join("cache"));
@@ -80,7 +80,7 @@ fn the_state_counts_kernels_and_tries_a_write() {
 
 #[test]
 fn the_key_covers_headers_entry_and_architecture() -> Result<()> {
-    let (Some(nvrtc), (folder, cache)) = (nvrtc(), empty_cache()) else { return Ok(()) };
+    let (nvrtc, (folder, cache)) = (nvrtc(), empty_cache());
     let first = nvrtc.compile(&ONE, "set<int>", 90, &cache)?;
     for (program, entry, architecture) in [(&TWO, "set<int>", 90), (&ONE, "set<float>", 90), (&ONE, "set<int>", 75)] {
         assert_ne!(nvrtc.compile(program, entry, architecture, &cache)?.image, first.image);
@@ -91,7 +91,7 @@ fn the_key_covers_headers_entry_and_architecture() -> Result<()> {
 
 #[test]
 fn a_card_newer_than_nvrtc_gets_ptx() -> Result<()> {
-    let (Some(nvrtc), (_folder, cache)) = (nvrtc(), empty_cache()) else { return Ok(()) };
+    let (nvrtc, (_folder, cache)) = (nvrtc(), empty_cache());
     let compiled = nvrtc.compile(&ONE, "set<int>", 990, &cache)?;
     let text = std::ffi::CStr::from_bytes_with_nul(&compiled.image).unwrap().to_str().unwrap();
     assert!(text.contains(&format!(".entry {}", compiled.symbol.to_str().unwrap())), "{text}");

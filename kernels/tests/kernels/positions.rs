@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_kernels::internal::{POSITIONS_HEADER, Resident};
+use nearkin_kernels::data::{POSITIONS_HEADER, Resident};
 use nearkin_kernels::{Buffer, Device, ErrorKind, Grid, Positions, Program, Real, Result};
 use nearkin_testkit::{devices, gpus, uniform};
 

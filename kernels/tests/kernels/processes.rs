@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use nearkin_kernels::internal::DiskCache;
+use nearkin_kernels::backend::DiskCache;
 use tempfile::TempDir;
 
 /// Names the folder in a process that this test started.

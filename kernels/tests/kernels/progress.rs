@@ -4,8 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Device, ErrorKind, Grid, Program, Result};
+use nearkin_kernels::{Buffer, Cause, Device, ErrorKind, Grid, Program, Result};
 use nearkin_testkit::{self as testkit, Stopper};
 
 static COUNT: Program = Program::new(
@@ -24,7 +23,8 @@ static COUNT: Program = Program::new(
 
 fn queue_count(device: &Device, blocks: usize, rounds: u64, counted: &mut Buffer<u64>) -> Result<()> {
     counted.resize_for_overwrite(1)?;
-    let (fault, task) = (counted.arm_fault_slot(|_| invalid("no rule is broken"))?, device.task(1));
+    let (fault, task) =
+        (counted.arm_fault_slot(|_| Cause::OutOfRange.error("rounds", "no rule is broken"))?, device.task(1));
     // SAFETY: the arguments match, and one thread writes the one value.
     unsafe { device.launch(&COUNT, "count", Grid::new(blocks, 256), &[&rounds, &task.watch()?, counted, &fault]) }
 }
@@ -87,7 +87,7 @@ fn the_output_of_a_stopped_kernel_says_so_and_the_next_one_runs() -> Result<()> 
 
 #[test]
 fn a_kernel_that_fills_the_gpu_reports_and_stops_while_the_host_waits() -> Result<()> {
-    let Some(gpu) = testkit::cuda() else { return Ok(()) };
+    let gpu = testkit::cuda();
     let device = gpu.with_progress(Duration::from_millis(2), |share| match share > 0.01 {
         true => ControlFlow::Break(()),
         false => ControlFlow::Continue(()),

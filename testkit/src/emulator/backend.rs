@@ -6,11 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::thread::{self, ThreadId};
 
-use nearkin_kernels::internal::{
-    Backend, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, invalid, out_of_memory,
-    stop_offset,
-};
-use nearkin_kernels::{Grid, Program, Result};
+use nearkin_kernels::backend::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, stop_offset};
+use nearkin_kernels::{Grid, Program, Result, invalid};
 
 use super::compiler::Compiler;
 use super::memory::Memory;
@@ -24,11 +21,11 @@ pub(super) struct Machine {
     compiler: &'static Compiler,
     memory: Memory,
     watch_words: OnceLock<Result<u64>>,
-    tally: Mutex<Tally>,
+    ledger: Mutex<Ledger>,
 }
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct Ledger {
     pub counts: Counts,
     pub failing_allocation: Option<usize>,
     /// Each host thread draws its own launches' seeds, so a test's schedule does not depend on the tests beside it.
@@ -53,12 +50,12 @@ impl Machine {
             compiler: Compiler::get()?,
             memory,
             watch_words: OnceLock::new(),
-            tally: Mutex::default(),
+            ledger: Mutex::default(),
         })
     }
 
-    pub fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().expect("nothing panics while counting")
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().expect("nothing panics while counting")
     }
 }
 
@@ -68,12 +65,12 @@ impl Backend for Machine {
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
-        let mut tally = self.tally();
-        let may_succeed = tally.failing_allocation != Some(tally.counts.allocations);
-        tally.counts.allocations += 1;
-        drop(tally);
+        let mut ledger = self.ledger();
+        let may_succeed = ledger.failing_allocation != Some(ledger.counts.allocations);
+        ledger.counts.allocations += 1;
+        drop(ledger);
         let address = may_succeed.then(|| self.memory.allocate(bytes)).flatten();
-        address.ok_or_else(|| out_of_memory(bytes as u128, &self.info.name))
+        address.ok_or_else(|| nearkin_kernels::Error::out_of_memory(bytes as u128, &self.info.name))
     }
 
     unsafe fn free(&self, address: u64) {
@@ -109,10 +106,11 @@ impl Backend for Machine {
     unsafe fn launch(&self, kernel: KernelHandle, grid: Grid, args: &[&[u8]]) -> Result<()> {
         // SAFETY: the handle came from `compile`, and modules are never freed.
         let module = unsafe { &*(kernel.0 as *const Module) };
-        let mut tally = self.tally();
-        tally.counts.launches += 1;
-        let seed = tally.seeds.entry(thread::current().id()).or_insert_with(|| Rng::new(self.settings.seed)).next_u64();
-        drop(tally);
+        let mut ledger = self.ledger();
+        ledger.counts.launches += 1;
+        let seed =
+            ledger.seeds.entry(thread::current().id()).or_insert_with(|| Rng::new(self.settings.seed)).next_u64();
+        drop(ledger);
 
         let (entry, most) = (&module.entry, self.info.max_shared_bytes);
         let shared = module.static_shared_bytes + u64::from(grid.shared_bytes());
@@ -132,14 +130,15 @@ impl Backend for Machine {
     }
 
     fn synchronize(&self, meanwhile: Meanwhile) -> Result<()> {
-        self.tally().counts.waits += 1;
+        self.ledger().counts.waits += 1;
         meanwhile.map_or(Ok(()), |poll| poll())
     }
 
     fn watch_words(&self) -> Result<u64> {
         let allocate = || {
             let words = self.memory.allocate(WATCH_BYTES);
-            let words = words.ok_or_else(|| out_of_memory(WATCH_BYTES as u128, &self.info.name))?;
+            let words =
+                words.ok_or_else(|| nearkin_kernels::Error::out_of_memory(WATCH_BYTES as u128, &self.info.name))?;
             // SAFETY: this is the new allocation.
             unsafe { self.memory.fill(words, 0, WATCH_BYTES) }.map(|()| words)
         };

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use nearkin_kernels::internal::{DiskCache, digest, digest_of, headers_of};
+use nearkin_kernels::backend::DiskCache;
+use nearkin_kernels::source::digest;
 use nearkin_kernels::{Error, ErrorKind, Program, Result};
 use tempfile::TempDir;
 
@@ -109,13 +110,13 @@ impl Compiler {
             "#define __CUDA_ARCH__ {architecture}0\n#include \"shim/shim.hpp\"\n#include \"cuda/{name}\"\n\
              EMULATOR_ENTRY({entry})\n"
         );
-        let headers = headers_of(program);
+        let headers = program.headers();
         let sources = headers.iter().map(|header| (header.name(), header.text())).chain([(name, program.text())]);
         let files: Vec<_> = (sources.map(|(name, text)| (format!("cuda/{name}"), text.as_bytes())))
             .chain(SHIM.iter().map(|&(name, text)| (name.to_owned(), text.as_bytes())))
             .chain([("module.cpp".to_owned(), main.as_bytes()), ("runtime.o".to_owned(), &self.runtime[..])])
             .collect();
-        let inputs = digest(&(digest_of(program), &main, SHIM, &self.runtime));
+        let inputs = digest(&(program.digest(), &main, SHIM, &self.runtime));
         self.build(&format!("{entry} of {name}"), inputs, KERNEL_FLAGS, &files)
     }
 

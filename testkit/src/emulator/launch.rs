@@ -5,7 +5,6 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use memmap2::{MmapMut, MmapOptions};
-use nearkin_kernels::internal::out_of_memory;
 use nearkin_kernels::{Error, ErrorKind, Grid, Result};
 
 use super::memory::{Memory, Region};
@@ -48,7 +47,7 @@ static WORKSPACES: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
 
 fn new_workspace(bytes: usize) -> Result<MmapMut> {
     let mapped = MmapOptions::new().len(bytes).no_reserve_swap().map_anon();
-    let workspace = mapped.map_err(|_| out_of_memory(bytes as u128, &"the emulator's host"))?;
+    let workspace = mapped.map_err(|_| nearkin_kernels::Error::out_of_memory(bytes as u128, &"the emulator's host"))?;
     // Only the top of each stack is touched, and huge pages would make all the rest resident.
     #[cfg(target_os = "linux")]
     let _ = workspace.advise(memmap2::Advice::NoHugePage);

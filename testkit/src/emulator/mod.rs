@@ -9,7 +9,6 @@ mod module;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nearkin_kernels::internal::DeviceExt;
 use nearkin_kernels::{Device, Result};
 
 use backend::Machine;
@@ -48,7 +47,7 @@ const NAME: &str = "emulator";
 /// use nearkin_kernels::ErrorKind;
 /// use nearkin_testkit::Emulator;
 ///
-/// if let Ok(emulated) = Emulator::new().with_memory(1000).start() {
+/// if let Ok(emulated) = Emulator::new().with_memory(1000).try_start() {
 ///     let device = emulated.device();
 ///     assert_eq!(device.zeros::<u8>(1001).unwrap_err().kind(), ErrorKind::OutOfMemory);
 ///     assert_eq!(emulated.counts().launches, 0);
@@ -96,14 +95,9 @@ impl Emulator {
     }
 
     /// Starts a new device, or says why this machine cannot.
-    pub fn start(self) -> Result<Emulated> {
+    pub fn try_start(self) -> Result<Emulated> {
         let machine = Arc::new(Machine::new(self)?);
         Ok(Emulated { device: Device::from_backend(machine.clone()), machine })
-    }
-
-    /// The device of [`Emulator::start`], or `None` if this machine has no emulator.
-    pub fn device(self) -> Option<Device> {
-        Some(self.start().ok()?.device)
     }
 }
 
@@ -122,13 +116,13 @@ impl Emulated {
 
     /// The calls so far.
     pub fn counts(&self) -> Counts {
-        self.machine.tally().counts
+        self.machine.ledger().counts
     }
 
     /// Makes one allocation run out of memory: the one after `skipped` more.
     pub fn fail_allocation(&self, skipped: usize) {
-        let mut tally = self.machine.tally();
-        tally.failing_allocation = Some(tally.counts.allocations + skipped);
+        let mut ledger = self.machine.ledger();
+        ledger.failing_allocation = Some(ledger.counts.allocations + skipped);
     }
 }
 

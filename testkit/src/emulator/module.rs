@@ -5,7 +5,8 @@ use std::process::Command;
 use std::sync::{LazyLock, Mutex, OnceLock};
 
 use libloading::Library;
-use nearkin_kernels::internal::{DiskCache, Nvrtc, digest, digest_of};
+use nearkin_kernels::backend::{DiskCache, Nvrtc};
+use nearkin_kernels::source::digest;
 use nearkin_kernels::{Error, ErrorKind, Program, Result};
 
 use super::compiler::{Compiler, Scratch};
@@ -55,7 +56,7 @@ impl Module {
         type Slot = &'static OnceLock<Result<Module>>;
         static MODULES: LazyLock<Mutex<HashMap<u128, Slot>>> = LazyLock::new(Mutex::default);
         let mut modules = MODULES.lock().expect("nothing panics under this lock");
-        let key = digest(&(digest_of(program), entry, architecture));
+        let key = digest(&(program.digest(), entry, architecture));
         let slot: Slot = modules.entry(key).or_insert_with(|| Box::leak(Box::default()));
         drop(modules);
         let build = || {

@@ -1,13 +1,11 @@
 //! An emulator of a test's own limits its memory, fails on request, and counts calls.
 
-use nearkin_kernels::internal::DeviceExt;
 use nearkin_kernels::{ErrorKind, Grid, Program, Result};
-use nearkin_testkit::{Counts, Emulator, emulator};
+use nearkin_testkit::{Counts, Emulator};
 
 #[test]
 fn memory_is_limited_to_the_byte() -> Result<()> {
-    let Some(_) = emulator() else { return Ok(()) };
-    let device = Emulator::new().with_memory(1000).start()?.device();
+    let device = Emulator::new().with_memory(1000).device();
     let held = device.zeros::<u8>(600)?;
     assert_eq!(device.available_memory()?, 400);
     assert_eq!(device.zeros::<u8>(401).unwrap_err().kind(), ErrorKind::OutOfMemory);
@@ -19,8 +17,7 @@ fn memory_is_limited_to_the_byte() -> Result<()> {
 
 #[test]
 fn only_the_chosen_allocation_fails() -> Result<()> {
-    let Some(_) = emulator() else { return Ok(()) };
-    let emulated = Emulator::new().start()?;
+    let emulated = Emulator::new().start();
     emulated.device().zeros::<u8>(1)?;
     emulated.fail_allocation(2);
     let failures = [(); 4].map(|()| emulated.device().zeros::<u8>(1).err().map(|error| error.kind()));
@@ -31,8 +28,7 @@ fn only_the_chosen_allocation_fails() -> Result<()> {
 #[test]
 fn allocations_launches_and_waits_are_counted() -> Result<()> {
     static INCREMENT: Program = Program::new("increment.cu", "__global__ void increment(int* n) { ++*n; }", &[]);
-    let Some(_) = emulator() else { return Ok(()) };
-    let emulated = Emulator::new().start()?;
+    let emulated = Emulator::new().start();
     let device = emulated.device();
     let mut number = device.upload(&[0])?;
     let before = emulated.counts();

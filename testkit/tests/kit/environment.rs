@@ -29,9 +29,16 @@ fn lists_the_devices() {
 #[test]
 fn the_set_can_be_restricted() {
     assert_eq!(listed(&[("NEARKIN_DEVICES", "cpu")]).unwrap(), "[Device(cpu)]");
-    if emulator().is_some() {
-        assert_eq!(listed(&[("NEARKIN_DEVICES", "emulator")]).unwrap(), "[Device(emulator (sm_90))]");
-    }
+    emulator();
+    assert_eq!(listed(&[("NEARKIN_DEVICES", "emulator")]).unwrap(), "[Device(emulator (sm_90))]");
+}
+
+#[test]
+fn a_test_without_its_device_is_not_counted_as_passed() {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    let output = command.arg("the_set_can_be").env_remove("NEARKIN_REQUIRE").env("NEARKIN_DEVICES", "cpu").output();
+    let report = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(report.contains("needs the emulator") && report.contains("0 passed; 0 failed; 1 ignored"), "{report}");
 }
 
 #[test]

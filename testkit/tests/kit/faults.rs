@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Arg, Buffer, Device, ErrorKind, Grid, Program, Result};
 use nearkin_testkit::{Emulator, emulator, nvrtc};
 
@@ -37,9 +36,7 @@ fn assert_says<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, words: &s
 
 #[track_caller]
 fn assert_caught(entry: &str, grid: Grid, number: i32, words: &str) {
-    if let Some(device) = emulator() {
-        assert_says(run(&device, entry, grid, number), ErrorKind::Driver, words);
-    }
+    assert_says(run(&emulator(), entry, grid, number), ErrorKind::Driver, words);
 }
 
 #[test]
@@ -62,8 +59,7 @@ fn a_deadlock_is_caught() {
 
 #[test]
 fn an_endless_loop_runs_out_of_time() -> Result<()> {
-    let Some(_) = emulator() else { return Ok(()) };
-    let device = Emulator::new().with_time_limit(Duration::from_millis(50)).start()?.device();
+    let device = Emulator::new().with_time_limit(Duration::from_millis(50)).device();
     assert_says(run(&device, "endless", WARP, 0), ErrorKind::Driver, "still running after 0.05 seconds");
     Ok(())
 }
@@ -87,7 +83,7 @@ fn a_read_past_either_end_of_a_buffer_is_caught() {
 
 #[test]
 fn a_failure_names_its_place_and_leaves_the_device_usable() -> Result<()> {
-    let Some(device) = emulator() else { return Ok(()) };
+    let device = emulator();
     let line = 1 + KERNELS.text().lines().position(|line| line.contains("out[index] = 1;")).unwrap();
     assert_caught("write_at", BLOCKS, 32, "write_at failed in block 2, thread 37: out of bounds");
     assert_caught("write_at", BLOCKS, 32, &format!("at faults.cu:{line}"));
@@ -97,8 +93,7 @@ fn a_failure_names_its_place_and_leaves_the_device_usable() -> Result<()> {
 
 #[test]
 fn memory_that_is_not_the_devices_own_is_refused() -> Result<()> {
-    let Some(_) = emulator() else { return Ok(()) };
-    let device = Emulator::new().start()?.device();
+    let device = Emulator::new().device();
     let (on_host, freed) = (Device::cpu().zeros::<u32>(32)?, device.zeros::<u32>(32)?.address());
     for address in [0, on_host.address(), freed] {
         assert_says(launch(&device, "read_at", WARP, &[&address, &1]), ErrorKind::Driver, "in no buffer");
@@ -108,7 +103,7 @@ fn memory_that_is_not_the_devices_own_is_refused() -> Result<()> {
 
 #[test]
 fn a_read_of_fresh_memory_is_caught() -> Result<()> {
-    let Some(device) = emulator() else { return Ok(()) };
+    let device = emulator();
     let words = fresh(&device)?;
     assert_eq!(words.to_vec()?, [POISON; 32]);
     launch(&device, "write_at", BLOCKS, &[&words, &5])?;
@@ -124,7 +119,7 @@ fn a_read_of_fresh_memory_is_caught() -> Result<()> {
 
 #[test]
 fn padding_ignored_loads_and_data_that_looks_like_poison_are_no_fault() -> Result<()> {
-    let Some(device) = emulator() else { return Ok(()) };
+    let device = emulator();
     launch(&device, "copy_padded", WARP, &[&fresh(&device)?, &0])?;
     launch(&device, "load_and_ignore", WARP, &[&fresh(&device)?, &9])?;
     let words = device.upload(&[0, POISON])?;
@@ -135,14 +130,14 @@ fn padding_ignored_loads_and_data_that_looks_like_poison_are_no_fault() -> Resul
 
 #[test]
 fn every_block_starts_with_poisoned_shared_memory() -> Result<()> {
-    let Some(device) = emulator() else { return Ok(()) };
+    let device = emulator();
     assert_eq!(run(&device, "read_fresh_shared", Grid::new(16, 1).with_shared_bytes(8), 1)?, [POISON; 32]);
     Ok(())
 }
 
 #[test]
 fn a_missing_barrier_shows_whichever_thread_is_the_reader() -> Result<()> {
-    let Some(device) = emulator() else { return Ok(()) };
+    let device = emulator();
     for distance in [1, 16, 32] {
         let stale_reads = run(&device, "forget_to_sync", Grid::new(32, 64), distance)?;
         assert!(stale_reads[0] > 0 && stale_reads[1] > 0, "at distance {distance}: {stale_reads:?}");
@@ -174,7 +169,7 @@ fn what_would_crash_the_host_or_differ_on_a_gpu_is_caught() {
 
 #[test]
 fn a_launch_that_does_not_fit_its_kernel_is_refused() -> Result<()> {
-    let Some(device) = emulator() else { return Ok(()) };
+    let device = emulator();
     let words = device.zeros::<u32>(32)?;
     let refused = |result, words| assert_says(result, ErrorKind::InvalidInput, words);
     refused(launch(&device, "read_at", WARP, &[&words]), "read_at takes arguments of [8, 4] bytes, and was given [8]");
@@ -187,7 +182,7 @@ fn a_launch_that_does_not_fit_its_kernel_is_refused() -> Result<()> {
 #[test]
 fn a_kernel_that_only_the_host_can_compile_is_refused() {
     static HOST_ONLY: Program = Program::new("host.cu", "int one() { return 1; } __global__ void k() { one(); }", &[]);
-    let (Some(device), Some(_)) = (emulator(), nvrtc()) else { return };
+    let (device, _) = (emulator(), nvrtc());
     // SAFETY: the kernel takes nothing and touches nothing.
     assert_says(unsafe { device.launch(&HOST_ONLY, "k", WARP, &[]) }, ErrorKind::Compile, "NVRTC");
 }

@@ -87,9 +87,9 @@ fn spin_locks_and_volatile_waits_end() -> Result<()> {
 
 #[test]
 fn the_seed_decides_the_order_of_blocks_warps_and_lanes() -> Result<()> {
-    let Some(_) = emulator() else { return Ok(()) };
+    let _ = emulator();
     let two_orders = |seed| -> Result<[Vec<u32>; 2]> {
-        let device = Emulator::new().with_seed(seed).start()?.device();
+        let device = Emulator::new().with_seed(seed).device();
         let order = || {
             let (next, order) = (device.zeros::<u32>(1)?, device.zeros::<u32>(16 * 128)?);
             launch(&device, "arrival_order", Grid::new(16, 128), &[&next, &order])?;
@@ -109,9 +109,8 @@ fn the_seed_decides_the_order_of_blocks_warps_and_lanes() -> Result<()> {
 
 #[test]
 fn either_architecture_can_be_emulated() -> Result<()> {
-    let Some(_) = emulator() else { return Ok(()) };
     for (settings, expected) in [(Emulator::new(), 900), (Emulator::new().with_architecture(75), 750)] {
-        let device = settings.start()?.device();
+        let device = settings.device();
         let out = device.zeros::<u32>(1)?;
         launch(&device, "architecture", Grid::new(1, 1), &[&out])?;
         assert_eq!(out.to_vec()?, [expected]);

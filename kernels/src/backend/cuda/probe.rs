@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use libloading::Library;
 
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 const DRIVER_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const OLDEST_DRIVER: i32 = 12_000;

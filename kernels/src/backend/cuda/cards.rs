@@ -5,9 +5,9 @@ use cudarc::driver::result::device;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
 
 use super::probe;
-use super::stream::driver_error;
-use crate::Result;
-use crate::inventory::Card;
+use super::status::driver_error;
+use crate::backend::queue::Card;
+use crate::error::Result;
 
 /// The driver's CUDA version if it loads, and its cards if it works.
 pub(crate) fn list() -> (Option<(i32, i32)>, Result<Vec<Card>>) {

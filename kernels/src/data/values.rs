@@ -5,9 +5,12 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::fault::FaultRecord;
-use crate::internal::{DeviceExt, collect, filled, invalid};
-use crate::{Buffer, Device, Result};
+use super::buffer::Buffer;
+use super::record::FaultRecord;
+use crate::device::Device;
+use crate::error::{Cause, Result};
+use crate::host::{collect, filled};
+use crate::source::ConstPtr;
 
 /// A borrowed array, such as radii or indices.
 ///
@@ -78,29 +81,14 @@ impl<'a, V: Pod, const N: usize> From<&'a [V; N]> for Values<'a, V> {
     }
 }
 
-/// What sibling crates need from [`Values`].
-#[doc(hidden)]
-pub trait ValuesExt<'a, V>: Sized {
-    /// The same values on the device of `staging`, into which host data is copied for a GPU. An error calls them `what`.
+/// For code that takes views.
+impl<'a, V: Pod> Values<'a, V> {
+    /// The same values on the device of `staging`, into which host data is copied for a GPU. They are the `argument` of this name.
     ///
     /// `staging` inherits their fault. The caller checks it when it next waits, or lets its output inherit from it.
-    fn resident(self, staging: &'a mut Buffer<V>, what: &str) -> Result<Self>;
-    /// The address of the first value.
-    fn address(&self) -> u64;
-    /// The values, if they are in host memory.
-    fn on_host(&self) -> Option<&'a [V]>;
-    /// One value, for a message. On a GPU it waits.
-    fn fetch(&self, index: usize) -> Option<V>;
-    /// Copies a range to the host. On a GPU it waits.
-    fn read(&self, range: Range<usize>) -> Result<Vec<V>>;
-    /// The same memory as 32-bit words. `V` must be aligned to them.
-    fn words(self) -> Values<'a, u32>;
-}
-
-impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
-    fn resident(self, staging: &'a mut Buffer<V>, what: &str) -> Result<Self> {
+    pub fn resident(self, staging: &'a mut Buffer<V>, argument: &'static str) -> Result<Self> {
         if let Some(device) = self.device {
-            staging.device().expect_same(device, what)?;
+            staging.device().expect_same(device, argument)?;
         }
         staging.adopt_faults([self.faults])?;
         match self.on_host() {
@@ -109,23 +97,33 @@ impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
         }
     }
 
-    fn address(&self) -> u64 {
+    /// The first value, for a kernel.
+    pub fn const_ptr(&self) -> ConstPtr<V> {
+        ConstPtr::at(self.address)
+    }
+
+    /// The address of the first value.
+    pub fn address(&self) -> u64 {
         self.address
     }
 
-    fn words(self) -> Values<'a, u32> {
+    /// The same memory as 32-bit words. `V` must be aligned to them.
+    pub fn words(self) -> Values<'a, u32> {
         const { assert!(align_of::<V>() >= 4, "the values must be made of numbers of 32 bits or more") };
         let Self { device, address, len, faults, .. } = self;
         Values { device, address, len: len * (size_of::<V>() / 4), faults, values: PhantomData }
     }
 
-    fn fetch(&self, index: usize) -> Option<V> {
+    /// One value, for a message. On a GPU it waits.
+    pub fn fetch(&self, index: usize) -> Option<V> {
         self.read(index..index.checked_add(1)?).ok()?.pop()
     }
 
-    fn read(&self, range: Range<usize>) -> Result<Vec<V>> {
+    /// Copies a range to the host. On a GPU it waits.
+    pub fn read(&self, range: Range<usize>) -> Result<Vec<V>> {
         if range.start > range.end || range.end > self.len {
-            return Err(invalid(format!("the range {range:?} is outside an array of {} values", self.len)));
+            return Err(Cause::OutOfRange
+                .error("range", format!("the range {range:?} is outside an array of {} values", self.len)));
         }
         let Some(device) = self.device else {
             return collect(self.on_host().unwrap_or_default()[range].iter().copied());
@@ -135,7 +133,8 @@ impl<'a, V: Pod> ValuesExt<'a, V> for Values<'a, V> {
         unsafe { device.download(&mut values, self.address + (range.start * size_of::<V>()) as u64) }.map(|()| values)
     }
 
-    fn on_host(&self) -> Option<&'a [V]> {
+    /// The values, if they are in host memory.
+    pub fn on_host(&self) -> Option<&'a [V]> {
         // SAFETY: with no device, the view borrows `len` values of host memory for `'a`.
         let slice = || unsafe { std::slice::from_raw_parts(self.address as *const V, self.len) };
         self.device.is_none().then(|| if self.len == 0 { &[] } else { slice() })

@@ -1,6 +1,4 @@
-//! The shape and the arguments of a kernel launch.
-
-use bytemuck::Pod;
+//! The shape of a kernel launch.
 
 /// A one-dimensional grid of blocks. Launching an empty one does nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,17 +37,5 @@ impl Grid {
     /// The dynamic shared memory of each block.
     pub const fn shared_bytes(&self) -> u32 {
         self.shared_bytes
-    }
-}
-
-/// A kernel argument: any plain value, passed as it is, or a [`Buffer`](crate::Buffer), passed as its pointer.
-pub trait Arg {
-    /// The bytes that the kernel's parameter receives.
-    fn bytes(&self) -> &[u8];
-}
-
-impl<T: Pod> Arg for T {
-    fn bytes(&self) -> &[u8] {
-        bytemuck::bytes_of(self)
     }
 }

@@ -1,5 +1,7 @@
 //! Where data lives and work runs.
 
+pub mod progress;
+
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::fmt;
@@ -11,12 +13,11 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 
-use crate::backend::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile};
-use crate::error::invalid;
-use crate::internal::BufferExt;
-use crate::program::digest_of;
-use crate::progress::{Observer, Task};
-use crate::{Arg, Buffer, Error, ErrorKind, Grid, Program, Result, cuda, host};
+use self::progress::{Observer, Task};
+use crate::backend::{Backend, GpuInfo, Grid, Handover, KernelHandle, Meanwhile, cuda};
+use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::host;
+use crate::source::Program;
 
 /// The CPU, or one stream on one GPU. Clones are cheap and share the stream, the memory pool and compiled kernels.
 ///
@@ -62,7 +63,7 @@ impl Device {
     /// [`ErrorKind::Unavailable`] says what is missing (the driver, the card, a card new enough, or NVRTC)
     /// and how to get it.
     pub fn cuda(index: usize) -> Result<Self> {
-        cuda::open(index, None, &[]).map(<Self as DeviceExt>::from_backend)
+        cuda::open(index, None, &[]).map(Self::from_backend)
     }
 
     /// As [`Device::cuda`], with all work queued on the caller's `CUstream`. Null is the default stream.
@@ -71,7 +72,7 @@ impl Device {
     ///
     /// `stream` belongs to the primary context of that GPU, and outlives the device and everything made on it.
     pub unsafe fn cuda_on_stream(index: usize, stream: *mut c_void) -> Result<Self> {
-        cuda::open(index, Some(stream), &[]).map(<Self as DeviceExt>::from_backend)
+        cuda::open(index, Some(stream), &[]).map(Self::from_backend)
     }
 
     /// The first GPU if it works, and otherwise the CPU. [`Device::why_cpu`] then gives the reason.
@@ -116,20 +117,6 @@ impl Device {
         self.0.backend.is_none()
     }
 
-    /// A new buffer with a copy of `values`.
-    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::new(self);
-        buffer.write(values)?;
-        Ok(buffer)
-    }
-
-    /// A new buffer of `len` values whose bytes are all zero.
-    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::new(self);
-        buffer.resize_filled(len, 0)?;
-        Ok(buffer)
-    }
-
     /// Waits until all work queued on this device is done.
     pub fn synchronize(&self) -> Result<()> {
         self.wait(|backend, meanwhile| backend.synchronize(meanwhile))
@@ -165,9 +152,12 @@ impl Device {
         };
         if !(1..=1024).contains(&grid.threads()) || grid.blocks() > i32::MAX as usize {
             let (blocks, threads) = (grid.blocks(), grid.threads());
-            return Err(invalid(format!(
-                "cannot launch {entry} on {blocks} blocks of {threads} threads; use under 2^31 blocks of 1 to 1024"
-            )));
+            return Err(Cause::OutOfRange.error(
+                "grid",
+                format!(
+                    "cannot launch {entry} on {blocks} blocks of {threads} threads; use under 2^31 blocks of 1 to 1024"
+                ),
+            ));
         }
         if grid.blocks() == 0 {
             return Ok(());
@@ -179,12 +169,13 @@ impl Device {
     }
 
     fn kernel(&self, backend: &dyn Backend, program: &Program, entry: &str) -> Result<KernelHandle> {
-        let digest = digest_of(program);
+        let digest = program.digest();
         let loaded = self.0.kernels.read().unwrap_or_else(PoisonError::into_inner);
         if let Some(&kernel) = loaded.get(&digest).and_then(|entries| entries.get(entry)) {
             return Ok(kernel);
         }
         drop(loaded);
+        program.check_headers()?;
         let kernel = backend.compile(program, entry)?;
         let mut loaded = self.0.kernels.write().unwrap_or_else(PoisonError::into_inner);
         Ok(*loaded.entry(digest).or_default().entry(entry.to_owned()).or_insert(kernel))
@@ -235,47 +226,24 @@ impl Device {
     }
 }
 
-/// What sibling crates need from a [`Device`].
-#[doc(hidden)]
-pub trait DeviceExt {
+/// For code that runs algorithms on a device.
+impl Device {
     /// A GPU device on any backend.
-    fn from_backend(backend: Arc<dyn Backend>) -> Device;
+    pub fn from_backend(backend: Arc<dyn Backend>) -> Device {
+        Self::new(Shared { backend: Some(backend), ..Shared::default() })
+    }
+
     /// As [`Device::cuda`], with NVRTC also looked for in the `packages` folders of a running Python.
-    fn cuda_for_python(index: usize, packages: &[PathBuf]) -> Result<Device>;
+    pub fn cuda_for_python(index: usize, packages: &[PathBuf]) -> Result<Device> {
+        cuda::open(index, None, packages).map(Self::from_backend)
+    }
+
     /// Runs `work` so that what it queues on this device is ordered as if it were on another `CUstream`: after what is
     /// there now, and before what comes later. The CPU ignores `stream`.
     ///
     /// # Safety
     /// `stream` is null for the default stream, or a live one of this GPU.
-    unsafe fn in_order_of<R>(&self, stream: *mut c_void, work: impl FnOnce() -> Result<R>) -> Result<R>;
-    /// Facts about the GPU; `None` on the CPU.
-    fn gpu_info(&self) -> Option<&GpuInfo>;
-    /// Blocks of `threads` for a grid-stride loop over `items`: at most `blocks_per_multiprocessor` on each.
-    fn strided_grid(&self, items: usize, threads: u32, blocks_per_multiprocessor: usize) -> Grid;
-    /// Fails unless data on `other`, which the message calls `what`, can be used on this device.
-    fn expect_same(&self, other: &Device, what: &str) -> Result<()>;
-    /// The bytes that could be allocated now.
-    fn available_memory(&self) -> Result<usize>;
-    /// The most memory in use since the last call.
-    fn take_peak_memory(&self) -> usize;
-    /// A clone that counts the memory of what is made on it apart from the rest.
-    fn counted_apart(&self) -> Device;
-    /// Starts to count a call's work, of `total` units, for the callback of [`Device::with_progress`].
-    fn task(&self, total: usize) -> Task<'_>;
-    /// Fails if that callback stops the call. It is for steps that are too short to report a share.
-    fn checkpoint(&self) -> Result<()>;
-}
-
-impl DeviceExt for Device {
-    fn from_backend(backend: Arc<dyn Backend>) -> Device {
-        Self::new(Shared { backend: Some(backend), ..Shared::default() })
-    }
-
-    fn cuda_for_python(index: usize, packages: &[PathBuf]) -> Result<Device> {
-        cuda::open(index, None, packages).map(Self::from_backend)
-    }
-
-    unsafe fn in_order_of<R>(&self, stream: *mut c_void, work: impl FnOnce() -> Result<R>) -> Result<R> {
+    pub unsafe fn in_order_of<R>(&self, stream: *mut c_void, work: impl FnOnce() -> Result<R>) -> Result<R> {
         let Some(backend) = self.backend() else { return work() };
         // SAFETY: the caller's promise.
         let hand_over = |direction| unsafe { backend.hand_over(stream, direction) };
@@ -285,43 +253,54 @@ impl DeviceExt for Device {
         result.and_then(|value| handed_back.map(|()| value))
     }
 
-    fn gpu_info(&self) -> Option<&GpuInfo> {
+    /// Facts about the GPU; `None` on the CPU.
+    pub fn gpu_info(&self) -> Option<&GpuInfo> {
         self.backend().map(Backend::info)
     }
 
-    fn strided_grid(&self, items: usize, threads: u32, blocks_per_multiprocessor: usize) -> Grid {
+    /// Blocks of `threads` for a grid-stride loop over `items`: at most `blocks_per_multiprocessor` on each.
+    pub fn strided_grid(&self, items: usize, threads: u32, blocks_per_multiprocessor: usize) -> Grid {
         let most = self.gpu_info().map_or(1, |info| info.multiprocessors as usize) * blocks_per_multiprocessor;
         Grid::new(Grid::covering(items, threads).blocks().min(most), threads)
     }
 
-    fn expect_same(&self, other: &Device, what: &str) -> Result<()> {
+    /// Fails unless data on `other`, which is the `argument` of this name, can be used on this device.
+    pub fn expect_same(&self, other: &Device, argument: &'static str) -> Result<()> {
         if self == other {
             return Ok(());
         }
         let stream = if self.to_string() == other.to_string() { "another stream of " } else { "" };
-        Err(invalid(format!(
-            "{what} is on another device: it is on {stream}{other}, and this call runs on {self}; \
+        Err(Cause::WrongDevice.error(
+            argument,
+            format!(
+                "`{argument}` is on another device: it is on {stream}{other}, and this call runs on {self}; \
              make both from one `Device` or its clones"
-        )))
+            ),
+        ))
     }
 
-    fn available_memory(&self) -> Result<usize> {
+    /// The bytes that could be allocated now.
+    pub fn available_memory(&self) -> Result<usize> {
         self.backend().map_or_else(|| Ok(host::available_memory()), Backend::available_memory)
     }
 
-    fn take_peak_memory(&self) -> usize {
+    /// The most memory in use since the last call.
+    pub fn take_peak_memory(&self) -> usize {
         self.0.usage.peak_bytes.swap(self.memory_in_use(), Relaxed)
     }
 
-    fn counted_apart(&self) -> Device {
+    /// A clone that counts the memory of what is made on it apart from the rest.
+    pub fn counted_apart(&self) -> Device {
         Self::new(Shared { usage: Arc::default(), ..(*self.0).clone() })
     }
 
-    fn task(&self, total: usize) -> Task<'_> {
+    /// Starts to count a call's work, of `total` units, for the callback of [`Device::with_progress`].
+    pub fn task(&self, total: usize) -> Task<'_> {
         Task::new(self.0.observer.as_deref(), self.backend(), Some(total as u64))
     }
 
-    fn checkpoint(&self) -> Result<()> {
+    /// Fails if that callback stops the call. It is for steps that are too short to report a share.
+    pub fn checkpoint(&self) -> Result<()> {
         self.task(1).check()
     }
 }
@@ -344,5 +323,17 @@ impl fmt::Display for Device {
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Device({self})")
+    }
+}
+
+/// A kernel argument: any plain value, passed as it is, or a [`Buffer`](crate::Buffer), passed as its pointer.
+pub trait Arg {
+    /// The bytes that the kernel's parameter receives.
+    fn bytes(&self) -> &[u8];
+}
+
+impl<T: Pod> Arg for T {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
     }
 }

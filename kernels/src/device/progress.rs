@@ -1,6 +1,6 @@
 //! How a long call reports the share of its work that is done, and learns that it should stop.
 //!
-//! A call counts its work in a [`Task`]. On the CPU its threads ask the [`Observer`] as they go. On a GPU its kernels
+//! A call counts its work in a [`Task`]. On the CPU its threads ask the callback of [`Device::with_progress`](crate::Device::with_progress) as they go. On a GPU its kernels
 //! get a [`Watch`], and the thread that waits for them passes their share on and the answer back.
 
 use std::ops::ControlFlow;
@@ -10,10 +10,9 @@ use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::Result;
 use crate::backend::Backend;
-use crate::error::stopped;
-use crate::lock::lock;
+use crate::error::{Error, Result};
+use crate::host::lock;
 
 type Callback = Box<dyn FnMut(f64) -> ControlFlow<()> + Send>;
 
@@ -86,7 +85,7 @@ impl Observer {
     }
 
     fn verdict(&self) -> Result<()> {
-        if self.is_stopped.load(Relaxed) { Err(stopped()) } else { Ok(()) }
+        if self.is_stopped.load(Relaxed) { Err(Error::stopped()) } else { Ok(()) }
     }
 
     /// Runs `wait`, which calls its argument again and again until the GPU is done.
@@ -193,7 +192,8 @@ impl Drop for Task<'_> {
     }
 }
 
-/// What a kernel needs to report and to stop. All zeros mean that nobody is watching. Mirrors the prelude.
+/// What a kernel needs to report and to stop. All zeros mean that nobody is watching. The prelude has its
+/// methods.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Watch {

@@ -5,9 +5,12 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::error::{invalid, out_of_memory};
-use crate::fault::{Describe, FaultRecord};
-use crate::{Arg, Device, Error, ErrorKind, Result, host};
+use super::fault::{Describe, FaultSlot};
+use super::record::FaultRecord;
+use crate::device::{Arg, Device};
+use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::host;
+use crate::source::{ConstPtr, Ptr};
 
 /// An array of plain values on a [`Device`].
 ///
@@ -22,11 +25,27 @@ pub struct Buffer<T> {
     allocated: usize,
     /// Whether something else owns the memory.
     is_lent: bool,
-    pub(crate) faults: FaultRecord,
+    pub(super) faults: FaultRecord,
     values: PhantomData<T>,
 }
 
 static_assertions::assert_impl_all!(Buffer<[f32; 3]>: Send, Sync);
+
+impl Device {
+    /// A new buffer with a copy of `values`.
+    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::new(self);
+        buffer.write(values)?;
+        Ok(buffer)
+    }
+
+    /// A new buffer of `len` values whose bytes are all zero.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::new(self);
+        buffer.resize_filled(len, 0)?;
+        Ok(buffer)
+    }
+}
 
 impl<T: Pod> Buffer<T> {
     /// An empty buffer. It allocates nothing.
@@ -77,7 +96,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Returns the fault, if any, that the call which last filled this buffer met. On a GPU this may wait.
     pub fn check(&self) -> Result<()> {
-        self.faults.check()
+        self.faults.check(&self.device)
     }
 
     /// A copy on the same device. It does not wait.
@@ -120,7 +139,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// Forgets its own faults for those of the buffers behind a view.
-    pub(crate) fn adopt_faults<'a>(
+    pub(super) fn adopt_faults<'a>(
         &mut self,
         sources: impl IntoIterator<Item = Option<&'a FaultRecord>>,
     ) -> Result<()> {
@@ -136,7 +155,7 @@ impl<T: Pod> Buffer<T> {
         if range.start <= range.end && range.end <= self.len {
             return Ok(());
         }
-        Err(invalid(format!("the range {range:?} is outside a buffer of {} values", self.len)))
+        Err(Cause::OutOfRange.error("range", format!("the range {range:?} is outside a buffer of {} values", self.len)))
     }
 
     fn expect_host(&self) -> Result<()> {
@@ -158,47 +177,14 @@ impl<T> Buffer<T> {
     }
 }
 
-/// What sibling crates need from a [`Buffer`].
-#[doc(hidden)]
-pub trait BufferExt<T> {
+/// For code that fills buffers.
+impl<T: Pod> Buffer<T> {
     /// A buffer over memory that something else owns. If it has to grow, it moves to memory of its own.
     ///
     /// # Safety
     /// The `len` values from `first` are aligned and writable on `device`. Nothing else uses them while the buffer lives,
     /// or until the work queued with it has run.
-    unsafe fn lent(device: &Device, first: *mut T, len: usize) -> Buffer<T>;
-    /// Sets the length and leaves the contents unspecified. If that fails, the buffer is empty.
-    fn resize_for_overwrite(&mut self, len: usize) -> Result<()>;
-    /// Sets the length, and every byte to `byte`.
-    fn resize_filled(&mut self, len: usize, byte: u8) -> Result<()>;
-    /// Shortens the buffer, and keeps its memory and the values that remain.
-    fn truncate(&mut self, len: usize);
-    /// The longest that the buffer can be without allocating.
-    fn capacity(&self) -> usize;
-    /// Takes the length, the values and any recorded fault of `source`, which is on the same device.
-    fn copy_from(&mut self, source: &Buffer<T>) -> Result<()>;
-    /// Copies a range to the host, and waits.
-    fn read(&self, range: std::ops::Range<usize>) -> Result<Vec<T>>;
-    /// Copies as many values as `to` holds, from `start` on, to the host, and waits.
-    fn read_into(&self, start: usize, to: &mut [T]) -> Result<()>;
-    /// Copies one value to the host, and waits.
-    fn read_one(&self, index: usize) -> Result<T>;
-    /// The address of the first value, as a field of a kernel's argument.
-    fn address(&self) -> u64;
-    /// As `address`, but null for an empty buffer: how a kernel is told that an array is absent.
-    fn address_or_null(&self) -> u64;
-    /// Clears the buffer's fault slot and gives its address, for the kernel that is about to fill the buffer.
-    /// Call it after resizing.
-    fn arm_fault_slot(&mut self, describe: Describe) -> Result<u64>;
-    /// As `arm_fault_slot`, for a kernel that changes the values in place, so that the fault that they have remains.
-    fn arm_another_fault_slot(&mut self, describe: Describe) -> Result<u64>;
-    /// Makes this buffer report the fault, if any, of the buffer that it was computed from. Call it after resizing
-    /// and arming, and for each such buffer: the first fault counts.
-    fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()>;
-}
-
-impl<T: Pod> BufferExt<T> for Buffer<T> {
-    unsafe fn lent(device: &Device, first: *mut T, len: usize) -> Buffer<T> {
+    pub unsafe fn lent(device: &Device, first: *mut T, len: usize) -> Buffer<T> {
         let mut buffer = Self::new(device);
         if len > 0 {
             (buffer.address, buffer.len, buffer.is_lent) = (first as u64, len, true);
@@ -207,13 +193,14 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
         buffer
     }
 
-    fn resize_for_overwrite(&mut self, len: usize) -> Result<()> {
+    /// Sets the length and leaves the contents unspecified. If that fails, the buffer is empty.
+    pub fn resize_for_overwrite(&mut self, len: usize) -> Result<()> {
         self.faults.clear();
         let needed = len as u128 * size_of::<T>() as u128;
         if needed > self.allocated as u128 {
             let has_grown_before = self.allocated > 0;
             self.release();
-            let needed = isize::try_from(needed).map_err(|_| out_of_memory(needed, &self.device))? as usize;
+            let needed = isize::try_from(needed).map_err(|_| Error::out_of_memory(needed, &self.device))? as usize;
             // A buffer that grows once tends to grow again. Headroom lets its size settle.
             let roomy = needed + needed / 16;
             (self.address, self.allocated) = match has_grown_before.then(|| self.device.allocate(roomy)) {
@@ -225,7 +212,8 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
         Ok(())
     }
 
-    fn resize_filled(&mut self, len: usize, byte: u8) -> Result<()> {
+    /// Sets the length, and every byte to `byte`.
+    pub fn resize_filled(&mut self, len: usize, byte: u8) -> Result<()> {
         self.resize_for_overwrite(len)?;
         match self.device.backend() {
             _ if self.byte_len() == 0 => Ok(()),
@@ -235,16 +223,19 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
         }
     }
 
-    fn truncate(&mut self, len: usize) {
+    /// Shortens the buffer, and keeps its memory and the values that remain.
+    pub fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }
 
-    fn capacity(&self) -> usize {
+    /// The longest that the buffer can be without allocating.
+    pub fn capacity(&self) -> usize {
         self.allocated.checked_div(size_of::<T>()).unwrap_or(usize::MAX)
     }
 
-    fn copy_from(&mut self, source: &Buffer<T>) -> Result<()> {
-        crate::internal::DeviceExt::expect_same(&self.device, &source.device, "the buffer to copy")?;
+    /// Takes the length, the values and any recorded fault of `source`, which is on the same device.
+    pub fn copy_from(&mut self, source: &Buffer<T>) -> Result<()> {
+        self.device.expect_same(&source.device, "source")?;
         self.resize_for_overwrite(source.len)?;
         self.inherit_fault(source)?;
         match self.device.backend() {
@@ -258,13 +249,15 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
         }
     }
 
-    fn read(&self, range: std::ops::Range<usize>) -> Result<Vec<T>> {
+    /// Copies a range to the host, and waits.
+    pub fn read(&self, range: std::ops::Range<usize>) -> Result<Vec<T>> {
         self.expect_range(&range)?;
         let mut values = host::filled(T::zeroed(), range.len())?;
         self.read_into(range.start, &mut values).map(|()| values)
     }
 
-    fn read_into(&self, start: usize, to: &mut [T]) -> Result<()> {
+    /// Copies as many values as `to` holds, from `start` on, to the host, and waits.
+    pub fn read_into(&self, start: usize, to: &mut [T]) -> Result<()> {
         let range = start..start.saturating_add(to.len());
         self.expect_range(&range)?;
         let from = self.address + (start * size_of::<T>()) as u64;
@@ -275,28 +268,51 @@ impl<T: Pod> BufferExt<T> for Buffer<T> {
         }
     }
 
-    fn read_one(&self, index: usize) -> Result<T> {
+    /// Copies one value to the host, and waits.
+    pub fn read_one(&self, index: usize) -> Result<T> {
         Ok(self.read(index..index.saturating_add(1))?[0])
     }
 
-    fn address(&self) -> u64 {
+    /// The first value, for a kernel that writes the buffer.
+    pub fn ptr(&self) -> Ptr<T> {
+        Ptr::at(self.address)
+    }
+
+    /// The first value, for a kernel that only reads the buffer.
+    pub fn const_ptr(&self) -> ConstPtr<T> {
+        self.ptr().into()
+    }
+
+    /// As [`Buffer::ptr`], but null for an empty buffer.
+    pub fn ptr_or_null(&self) -> Ptr<T> {
+        if self.is_empty() { Ptr::NULL } else { self.ptr() }
+    }
+
+    /// The address of the first value, as a field of a kernel's argument.
+    pub fn address(&self) -> u64 {
         self.address
     }
 
-    fn address_or_null(&self) -> u64 {
+    /// As `address`, but null for an empty buffer: how a kernel is told that an array is absent.
+    pub fn address_or_null(&self) -> u64 {
         if self.is_empty() { 0 } else { self.address }
     }
 
-    fn arm_fault_slot(&mut self, describe: Describe) -> Result<u64> {
+    /// Clears the buffer's fault slot and gives it, for the kernel that is about to fill the buffer.
+    /// Call it after resizing.
+    pub fn arm_fault_slot(&mut self, describe: Describe) -> Result<Ptr<FaultSlot>> {
         self.faults.clear();
         self.arm_another_fault_slot(describe)
     }
 
-    fn arm_another_fault_slot(&mut self, describe: Describe) -> Result<u64> {
+    /// As `arm_fault_slot`, for a kernel that changes the values in place, so that the fault that they have remains.
+    pub fn arm_another_fault_slot(&mut self, describe: Describe) -> Result<Ptr<FaultSlot>> {
         self.faults.arm(&self.device, describe)
     }
 
-    fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()> {
+    /// Makes this buffer report the fault, if any, of the buffer that it was computed from. Call it after resizing
+    /// and arming, and for each such buffer: the first fault counts.
+    pub fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()> {
         self.faults.inherit(&self.device, &source.faults)
     }
 }

@@ -11,10 +11,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use libloading::Library;
 
 use self::target::{Target, Version};
-use crate::cache::DiskCache;
-use crate::error::invalid;
-use crate::program::{digest, digest_of, headers_of};
-use crate::{Error, ErrorKind, Program, Result};
+use super::cache::DiskCache;
+use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::source::{Program, digest};
 
 const OPTIONS: [&str; 2] = ["--std=c++17", "--generate-line-info"];
 
@@ -164,7 +163,7 @@ impl Nvrtc {
         architecture: u32,
         cache: &DiskCache,
     ) -> Result<Cubin> {
-        let key = digest(&(digest_of(program), entry, options, architecture, self.version));
+        let key = digest(&(program.digest(), entry, options, architecture, self.version));
         let cached = cache.load(key).and_then(|stored| {
             let symbol = CStr::from_bytes_until_nul(&stored).ok()?.to_owned();
             Some(Cubin { image: stored[symbol.count_bytes() + 1..].to_vec(), symbol })
@@ -181,7 +180,7 @@ impl Nvrtc {
     }
 
     fn compile_uncached(&self, options: &[&str], program: &Program, entry: &str, architecture: u32) -> Result<Cubin> {
-        let headers = headers_of(program);
+        let headers = program.headers();
         let (target, image) = match Target::for_card(&self.architectures, architecture) {
             Some(Target::Ptx(older)) => (format!("--gpu-architecture=compute_{older}"), self.ptx),
             _ => (format!("--gpu-architecture=sm_{architecture}"), self.cubin),
@@ -236,8 +235,10 @@ struct Strings {
 
 impl Strings {
     fn new<'a>(program: &Program, texts: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let owned: Vec<CString> = (texts.into_iter().map(CString::new).collect::<Result<_, _>>())
-            .map_err(|_| invalid(format!("the CUDA source of {} holds a NUL byte; remove it", program.name())))?;
+        let owned: Vec<CString> = (texts.into_iter().map(CString::new).collect::<Result<_, _>>()).map_err(|_| {
+            Cause::OutOfRange
+                .error("program", format!("the CUDA source of {} holds a NUL byte; remove it", program.name()))
+        })?;
         Ok(Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), _owned: owned })
     }
 

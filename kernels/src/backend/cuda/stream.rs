@@ -5,18 +5,20 @@ use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUmemPool_attribute as PoolAttribute, CUresult};
-use cudarc::driver::{CudaContext, DriverError};
 
 use super::probe;
 use super::queue::Queue;
 use super::staging::{MOST_UPLOADED, Staging};
+use super::status::{check, driver_error};
 use super::watch::WatchWords;
-use crate::backend::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile, stop_offset};
-use crate::cache::DiskCache;
-use crate::error::out_of_memory;
-use crate::nvrtc::Nvrtc;
-use crate::{Error, ErrorKind, Grid, Program, Result};
+use crate::backend::cache::DiskCache;
+use crate::backend::grid::Grid;
+use crate::backend::nvrtc::Nvrtc;
+use crate::backend::queue::{Backend, GpuInfo, Handover, KernelHandle, Meanwhile, stop_offset};
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::Program;
 
 struct Stream {
     context: Arc<CudaContext>,
@@ -36,16 +38,6 @@ struct Stream {
 unsafe impl Send for Stream {}
 // SAFETY: the driver's calls are thread-safe, and what changes is behind locks.
 unsafe impl Sync for Stream {}
-
-pub(super) fn driver_error(error: DriverError) -> Error {
-    let words = error.error_string().map(|text| text.to_string_lossy().into_owned()).unwrap_or_default();
-    let kind = if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY { ErrorKind::OutOfMemory } else { ErrorKind::Driver };
-    Error::new(kind, format!("the CUDA driver failed: {words} ({:?})", error.0))
-}
-
-pub(super) fn check(status: CUresult) -> Result<()> {
-    status.result().map_err(driver_error)
-}
 
 /// Puts back the context that was current. Other libraries take it for the thread's choice of GPU.
 #[must_use]
@@ -180,7 +172,7 @@ impl Backend for Stream {
             Err(error) if is_full(&error) => self.trim().and_then(|()| self.try_allocate(bytes)),
             other => other,
         }
-        .map_err(|error| if is_full(&error) { out_of_memory(bytes as u128, &self.info.name) } else { error })
+        .map_err(|error| if is_full(&error) { Error::out_of_memory(bytes as u128, &self.info.name) } else { error })
     }
 
     unsafe fn free(&self, address: u64) {

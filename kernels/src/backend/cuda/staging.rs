@@ -10,9 +10,9 @@ use std::sync::Mutex;
 
 use cudarc::driver::sys::{self, CUevent, CUstream};
 
-use super::stream::check;
-use crate::Result;
-use crate::lock::lock;
+use super::status::check;
+use crate::error::Result;
+use crate::host::lock;
 
 pub(super) const MOST_UPLOADED: usize = 1 << 20;
 pub(super) const MOST_DOWNLOADED: usize = 1 << 12;

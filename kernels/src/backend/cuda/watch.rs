@@ -6,9 +6,9 @@ use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUstream};
 
-use super::stream::check;
-use crate::Result;
-use crate::backend::{REPORT_OFFSET, WATCH_BYTES};
+use super::status::check;
+use crate::backend::queue::{REPORT_OFFSET, WATCH_BYTES};
+use crate::error::Result;
 
 pub(super) struct WatchWords {
     pub address: u64,

@@ -4,22 +4,35 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::OnceLock;
 
+use crate::error::{Cause, Result};
+
 /// A CUDA header, with the headers that it includes in turn.
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     name: &'static str,
-    text: &'static str,
+    text: Text,
     includes: &'static [Header],
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Text {
+    Fixed(&'static str),
+    Generated(fn() -> &'static str),
+}
+
 /// `nearkin/prelude.cuh`. Every program may include it.
-const PRELUDE: Header = Header::new("nearkin/prelude.cuh", include_str!("../cuda/prelude.cuh"), &[U128]);
-const U128: Header = Header::new("nearkin/u128.cuh", include_str!("../cuda/u128.cuh"), &[]);
+const PRELUDE: Header = Header::new("nearkin/prelude.cuh", include_str!("../../cuda/prelude.cuh"), &[U128]);
+const U128: Header = Header::new("nearkin/u128.cuh", include_str!("../../cuda/u128.cuh"), &[]);
 
 impl Header {
     /// A header that source reaches with `#include "name"`.
     pub const fn new(name: &'static str, text: &'static str, includes: &'static [Header]) -> Self {
-        Self { name, text, includes }
+        Self { name, text: Text::Fixed(text), includes }
+    }
+
+    /// A header whose text is made on first use, as that of [`shared!`](crate::shared) is.
+    pub const fn generated(name: &'static str, text: fn() -> &'static str, includes: &'static [Header]) -> Self {
+        Self { name, text: Text::Generated(text), includes }
     }
 
     /// The name in an `#include` line.
@@ -29,7 +42,10 @@ impl Header {
 
     /// The header's source.
     pub fn text(&self) -> &'static str {
-        self.text
+        match self.text {
+            Text::Fixed(text) => text,
+            Text::Generated(make) => make(),
+        }
     }
 }
 
@@ -65,27 +81,36 @@ impl Program {
     pub fn text(&self) -> &str {
         &self.text
     }
-}
 
-/// Every header that `program` can reach, once each, the prelude first.
-pub fn headers_of(program: &Program) -> Vec<Header> {
-    let mut found = vec![PRELUDE, U128];
-    let mut pending = program.headers.to_vec();
-    while let Some(header) = pending.pop() {
-        if found.iter().all(|known| known.name != header.name) {
-            found.push(header);
-            pending.extend(header.includes);
+    /// Every header that it can reach, once each, the prelude first.
+    pub fn headers(&self) -> Vec<Header> {
+        let mut found = vec![PRELUDE, U128];
+        let mut pending = self.headers.to_vec();
+        while let Some(header) = pending.pop() {
+            if found.iter().all(|known| known.name != header.name || known.text() != header.text()) {
+                found.push(header);
+                pending.extend(header.includes);
+            }
         }
+        found
     }
-    found
-}
 
-/// A digest of `program` and all of its headers.
-pub fn digest_of(program: &Program) -> u128 {
-    *program.digest.get_or_init(|| {
-        let headers: Vec<_> = headers_of(program).iter().map(|header| (header.name, header.text)).collect();
-        digest(&(program.name, program.text(), headers))
-    })
+    /// Fails if two of those differ and have one name, since an `#include` could then mean either.
+    pub(crate) fn check_headers(&self) -> Result<()> {
+        let mut names: Vec<_> = self.headers().iter().map(Header::name).collect();
+        names.sort_unstable();
+        let Some([name, _]) = names.windows(2).find(|pair| pair[0] == pair[1]) else { return Ok(()) };
+        let message = format!("{} has two different headers named {name}; rename one", self.name);
+        Err(Cause::Conflict.error("program", message))
+    }
+
+    /// A digest of it and all of its headers.
+    pub fn digest(&self) -> u128 {
+        *self.digest.get_or_init(|| {
+            let headers: Vec<_> = self.headers().iter().map(|header| (header.name, header.text())).collect();
+            digest(&(self.name, self.text(), headers))
+        })
+    }
 }
 
 /// 128 bits that tell values apart. They may differ between builds, which only costs a cache miss.

@@ -2,7 +2,9 @@
 
 use std::ffi::c_void;
 
-use crate::{Grid, Program, Result};
+use super::grid::Grid;
+use crate::error::{Error, Result};
+use crate::source::Program;
 
 /// What launch code may want to know about a GPU.
 #[derive(Clone, Debug)]
@@ -17,6 +19,19 @@ pub struct GpuInfo {
     pub memory: usize,
     /// The most shared memory that one block can have, static and dynamic together.
     pub max_shared_bytes: u32,
+}
+
+/// One GPU.
+#[derive(Clone, Debug)]
+pub struct Card {
+    /// The product's name.
+    pub name: String,
+    /// The compute capability times ten.
+    pub architecture: u32,
+    /// All its memory, in bytes.
+    pub memory: usize,
+    /// Why our kernels cannot run on it.
+    pub problem: Option<Error>,
 }
 
 /// A loaded kernel. It is valid as long as the backend that compiled it.
@@ -35,7 +50,7 @@ pub enum Handover {
 /// What the host does again and again while it waits for the GPU. `None` blocks instead.
 pub type Meanwhile<'a> = Option<&'a mut dyn FnMut() -> Result<()>>;
 
-/// The size of the words behind a [`Watch`](crate::internal::Watch). Kernels stop when they find their ticket at its
+/// The size of the words behind a [`Watch`](crate::progress::Watch). Kernels stop when they find their ticket at its
 /// [`stop_offset`]. The report holds the ticket of the last kernel to report, above the bits of its share.
 pub const WATCH_BYTES: usize = 256;
 /// In another cache line than the stops, which every warp reads.

@@ -2,15 +2,18 @@
 
 use std::marker::PhantomData;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 
-use crate::error::invalid;
-use crate::fault::{Fault, FaultRecord};
-use crate::internal::{BufferExt, DeviceExt};
-use crate::{Buffer, Device, Error, Header, Real, Result};
+use super::buffer::Buffer;
+use super::fault::Fault;
+use super::record::FaultRecord;
+use crate::device::Device;
+use crate::error::{Cause, Error, Result};
+use crate::source::{ConstPtr, Header, Real, shared};
 
 /// `nearkin/positions.cuh`, which reads a [`StridedPositions`].
-pub const POSITIONS_HEADER: Header = Header::new("nearkin/positions.cuh", include_str!("../cuda/positions.cuh"), &[]);
+pub const POSITIONS_HEADER: Header =
+    Header::new("nearkin/positions.cuh", include_str!("../../cuda/positions.cuh"), &[STRIDED]);
 
 /// Borrowed positions in `D` dimensions (1 to 3).
 ///
@@ -45,9 +48,10 @@ impl<'a, T: Real, const D: usize> Positions<'a, T, D> {
     fn separate(device: Option<&'a Device>, axes: [(*const T, usize); D]) -> Result<Self> {
         let lens = axes.map(|(_, len)| len);
         if lens.iter().any(|&len| len != lens[0]) {
-            return Err(invalid(format!(
-                "the coordinate arrays have lengths {lens:?}; give each one value a particle"
-            )));
+            return Err(Cause::WrongLength.error(
+                "positions",
+                format!("the coordinate arrays have lengths {lens:?}; give each one value a particle"),
+            ));
         }
         Ok(Self::new(device, axes.map(|(first, _)| first as u64), 1, lens[0], false))
     }
@@ -66,7 +70,7 @@ impl<'a, T: Real, const D: usize> Positions<'a, T, D> {
     /// One buffer for each axis. It is an error if their lengths or devices differ.
     pub fn from_axes(axes: [&'a Buffer<T>; D]) -> Result<Self> {
         let device = axes[0].device();
-        axes.iter().try_for_each(|axis| device.expect_same(axis.device(), "a coordinate array"))?;
+        axes.iter().try_for_each(|axis| device.expect_same(axis.device(), "positions"))?;
         let view = Self::separate(Some(device), axes.map(|axis| (axis.as_ptr(), axis.len())))?;
         Ok(Self { faults: axes.map(|axis| Some(&axis.faults)), ..view })
     }
@@ -121,21 +125,21 @@ impl<'a, T: Real, const D: usize, const N: usize> From<&'a [[T; D]; N]> for Posi
     }
 }
 
-/// Positions as a kernel reads them. Mirrors `positions.cuh`.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct StridedPositions {
-    axes: [u64; 3],
-    stride: u64,
-    count: u64,
-}
+shared! {
+    header STRIDED = "nearkin/data/positions.rs", [];
 
-static_assertions::assert_eq_size!(StridedPositions, [u64; 5]);
+    /// Positions as a kernel reads them. A null axis is all zeros.
+    pub fields StridedPositions<T> {
+        axes: [ConstPtr<T>; 3],
+        stride: u64,
+        count: u64,
+    }
+}
 
 /// Positions that are known to be on the device in use, padded with zeros to three dimensions.
 #[derive(Clone, Copy, Debug)]
 pub struct Resident<'a, T> {
-    raw: StridedPositions,
+    raw: StridedPositions<T>,
     on_host: bool,
     values: PhantomData<&'a [T]>,
 }
@@ -149,7 +153,7 @@ impl<'a, T: Real> Resident<'a, T> {
         let Positions { mut axes, mut stride, len, .. } = positions;
         let on_host = staging.device().is_cpu();
         if let Some(device) = positions.device {
-            staging.device().expect_same(device, "the array of positions")?;
+            staging.device().expect_same(device, "positions")?;
             staging.adopt_faults(positions.faults)?;
         } else if !on_host {
             let axis_step = if positions.in_rows {
@@ -178,7 +182,7 @@ impl<'a, T: Real> Resident<'a, T> {
     }
 
     fn from_parts<const D: usize>(axes: [u64; D], stride: usize, len: usize, on_host: bool) -> Self {
-        let axes = std::array::from_fn(|axis| axes.get(axis).copied().unwrap_or(0));
+        let axes = std::array::from_fn(|axis| ConstPtr::at(axes.get(axis).copied().unwrap_or(0)));
         Self { raw: StridedPositions { axes, stride: stride as u64, count: len as u64 }, on_host, values: PhantomData }
     }
 
@@ -193,7 +197,7 @@ impl<'a, T: Real> Resident<'a, T> {
     }
 
     /// The kernel argument.
-    pub fn raw(&self) -> StridedPositions {
+    pub fn raw(&self) -> StridedPositions<T> {
         self.raw
     }
 
@@ -204,7 +208,8 @@ impl<'a, T: Real> Resident<'a, T> {
         let offset = particle * self.raw.stride as usize;
         // SAFETY: the view borrows host memory in which each axis that is not null has a value at this offset.
         let read = |axis: u64| if axis == 0 { T::zero() } else { unsafe { *(axis as *const T).add(offset) } };
-        [read(self.raw.axes[0]), read(self.raw.axes[1]), read(self.raw.axes[2])]
+        let [x, y, z] = self.raw.axes;
+        [read(x.address()), read(y.address()), read(z.address())]
     }
 }
 
@@ -220,8 +225,10 @@ pub fn describe_non_finite(fault: Fault) -> Error {
     describe_non_finite_of("particle", fault)
 }
 
-/// The error for a [`non_finite_fault`] of something that the message calls `what`.
+/// The error for a [`non_finite_fault`] of something that the message calls `what`. A "target" is one of the
+/// argument `targets`, and anything else one of `positions`.
 pub fn describe_non_finite_of(what: &str, fault: Fault) -> Error {
     let value = if fault.code == 0 { "NaN" } else { "infinite" };
-    invalid(format!("{what} {} has a coordinate that is {value}; every coordinate must be finite", fault.index))
+    let message = format!("{what} {} has a coordinate that is {value}; every coordinate must be finite", fault.index);
+    Cause::NotFinite.error(if what == "target" { "targets" } else { "positions" }, message).at(fault.index)
 }

@@ -9,6 +9,8 @@ mod queue;
 #[cfg(feature = "cuda")]
 mod staging;
 #[cfg(feature = "cuda")]
+mod status;
+#[cfg(feature = "cuda")]
 mod stream;
 #[cfg(feature = "cuda")]
 mod watch;
@@ -24,9 +26,9 @@ mod absent {
     use std::path::PathBuf;
     use std::sync::Arc;
 
-    use crate::backend::Backend;
-    use crate::inventory::Card;
-    use crate::{Error, ErrorKind, Result};
+    use crate::backend::queue::Backend;
+    use crate::backend::queue::Card;
+    use crate::error::{Error, ErrorKind, Result};
 
     fn no_support<T>() -> Result<T> {
         let message = "this build of nearkin has no CUDA support; build it with the `cuda` feature";

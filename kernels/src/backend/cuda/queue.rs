@@ -11,9 +11,9 @@ use std::sync::{PoisonError, RwLock};
 
 use cudarc::driver::sys::{self, CUevent, CUstream};
 
-use super::stream::check;
-use crate::Result;
-use crate::backend::{Handover, Meanwhile};
+use super::status::check;
+use crate::backend::queue::{Handover, Meanwhile};
+use crate::error::Result;
 
 pub(super) struct Queue {
     /// The stream that it starts on.

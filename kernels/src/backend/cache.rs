@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fs, io};
 
-use crate::program::digest;
+use crate::source::digest;
 
 const ENDING: &str = "kernel";
 

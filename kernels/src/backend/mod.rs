@@ -1,0 +1,15 @@
+//! What lies under a GPU [`Device`](crate::Device): the driver, NVRTC and the cache of compiled kernels.
+//!
+//! Algorithms need only [`GpuInfo`]. The rest is for another [`Backend`], such as the tests' emulator, and for a program
+//! that reports on the machine.
+
+mod cache;
+pub(crate) mod cuda;
+mod grid;
+mod nvrtc;
+mod queue;
+
+pub use self::cache::{CacheState, DiskCache};
+pub use self::grid::Grid;
+pub use self::nvrtc::{Compilations, Cubin, Nvrtc};
+pub use self::queue::{Backend, Card, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, stop_offset};

@@ -1,0 +1,16 @@
+//! CUDA source, and what it shares with Rust: scalar types, typed pointers, and the declarations of [`shared!`].
+
+mod pointer;
+mod program;
+mod real;
+mod shared;
+
+pub use self::pointer::{ConstPtr, Ptr};
+pub use self::program::{Header, Program, digest};
+pub use self::real::{CudaScalar, PerReal, Real};
+#[doc(hidden)]
+pub use self::shared::Declarations;
+pub use crate::{precompiled, shared};
+
+/// Three values that CUDA source knows as a `Vec3`.
+pub type Vec3<T> = [T; 3];
