@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use nearkin_kernels::Device;
-use nearkin_kernels::internal::DeviceExt;
 use rayon::ThreadPoolBuilder;
 
 use crate::{Inputs, Record, Row, clock};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use nearkin_kernels::Device;
-use nearkin_kernels::internal::human_bytes;
+use nearkin_kernels::host::human_bytes;
 use serde_json::{Value, json};
 
 use crate::clock::Times;

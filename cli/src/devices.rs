@@ -1,7 +1,9 @@
 //! `nearkin devices`: what this machine has, and how to mend what it lacks.
 
 use clap::Args;
-use nearkin_kernels::internal::{CacheState, Card, Inventory, human_bytes};
+use nearkin_kernels::Inventory;
+use nearkin_kernels::backend::{CacheState, Card};
+use nearkin_kernels::host::human_bytes;
 use serde_json::json;
 
 use crate::progress;

@@ -1,7 +1,7 @@
 //! Vectors whose length the input decides. A lack of memory is an error.
 
 use anyhow::Result;
-use nearkin_kernels::internal::reserve;
+use nearkin_kernels::host::reserve;
 
 #[inline]
 pub fn push<V>(values: &mut Vec<V>, value: V) -> Result<()> {

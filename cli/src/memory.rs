@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nearkin_kernels::internal::fits_on_host;
+use nearkin_kernels::host::fits as fits_on_host;
 
 use crate::destination;
 

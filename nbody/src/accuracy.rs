@@ -1,8 +1,7 @@
 //! What a tolerance means, and how the tree method is repeated until a sample meets it.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::invalid;
-use nearkin_kernels::{Error, Real, Result};
+use nearkin_kernels::{Error, Real, Result, invalid};
 
 /// The targets that an audit of the tree checks.
 const SAMPLES: usize = 2048;

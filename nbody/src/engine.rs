@@ -2,7 +2,8 @@
 
 use std::any::Any;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Fault, Task};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 use crate::accuracy::{Accuracy, Verdict, judge};

@@ -1,7 +1,7 @@
 //! The faults that a call can meet in its arrays and its results, and their messages. The codes mirror `scene.cuh`.
 
-use nearkin_kernels::Error;
-use nearkin_kernels::internal::{Fault, describe_non_finite_of, invalid};
+use nearkin_kernels::data::{Fault, describe_non_finite_of};
+use nearkin_kernels::{Error, invalid};
 
 pub(crate) const BAD_MASS: u8 = 2;
 pub(crate) const BAD_SOFTENING: u8 = 3;

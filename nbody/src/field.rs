@@ -1,6 +1,5 @@
 //! The result of a call.
 
-use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 use crate::Method;

@@ -5,7 +5,7 @@
 //! series inside the range of float32.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::NO_FAULT;
+use nearkin_kernels::data::NO_FAULT;
 
 pub(crate) const SPAN: i32 = 18;
 

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use nearkin_kernels::internal::{DeviceExt, invalid};
-use nearkin_kernels::{Device, Real, Result};
+use nearkin_kernels::{Device, Real, Result, invalid};
 use nearkin_sfc::Domain;
 
 use crate::accuracy::Accuracy;

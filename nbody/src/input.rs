@@ -1,7 +1,7 @@
 //! A call's arrays on the device in use, checked in length.
 
-use nearkin_kernels::internal::{BufferExt, Describe, Fault, Resident, ValuesExt, invalid};
-use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
+use nearkin_kernels::data::{Describe, Fault, Resident};
+use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values, invalid};
 use nearkin_octree::internal::check_particle_count;
 
 use crate::bodies::Lengths;

@@ -58,7 +58,7 @@ pub use query::Query;
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use nearkin_kernels::internal::with_simd_level;
+    pub use nearkin_kernels::host::simd::with_simd_level;
 
     pub mod oracle {
         pub use crate::oracle::*;

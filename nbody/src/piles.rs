@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::internal::{BufferExt, collect, reserve};
+use nearkin_kernels::host::{collect, reserve};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::Octree;
 use nearkin_octree::internal::{Link, OctreeExt};

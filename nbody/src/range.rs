@@ -3,8 +3,8 @@
 //! The frame makes any one scale work. What overflows in it, or on the way back, is a fault in a row of the result.
 //! What underflows would be lost in silence, and is caught here.
 
-use nearkin_kernels::internal::{collect, invalid};
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::host::collect;
+use nearkin_kernels::{Real, Result, invalid};
 
 use crate::Field;
 use crate::frame::{Frame, SPAN, Survey};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::internal::{BufferExt, Describe, DeviceExt, Resident};
+use nearkin_kernels::data::{Describe, Resident};
 use nearkin_kernels::{Buffer, Device, Real, Result, Values};
 use nearkin_octree::Octree;
 use nearkin_octree::internal::{Link, OctreeExt, Systems};

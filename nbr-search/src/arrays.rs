@@ -1,7 +1,6 @@
 //! An export into arrays that the caller has sized, which is how bindings fill another language's memory.
 
-use nearkin_kernels::internal::{DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Pod, Real, Result};
+use nearkin_kernels::{Buffer, Pod, Real, Result, invalid};
 
 use crate::columns::Columns;
 use crate::{NeighborList, Padding, cpu, gpu};

@@ -1,7 +1,7 @@
 //! A search's own copy of a set of points: its particles, or the targets of one query.
 
-use nearkin_kernels::internal::{BufferExt, Fault, Resident, ValuesExt, invalid};
-use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
+use nearkin_kernels::data::{Fault, Resident};
+use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values, invalid};
 use nearkin_octree::Octree;
 use nearkin_octree::internal::{OctreeExt, Point, Systems, check_particle_count};
 use nearkin_warp_prims::{Sorter, gather};
@@ -233,7 +233,7 @@ impl<T: Real, const D: usize> Cloud<T, D> {
 pub(crate) fn resident<'a, V: bytemuck::Pod>(
     values: Option<Values<'a, V>>,
     staging: &'a mut Buffer<V>,
-    what: &str,
+    what: &'static str,
 ) -> Result<Option<Values<'a, V>>> {
     values.map(|values| values.resident(staging, what)).transpose()
 }

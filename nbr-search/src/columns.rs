@@ -1,6 +1,5 @@
 //! The arrays that hold one entry for each pair, in a list and in its exports.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, out_of_memory};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 /// Which arrays there are, beside the indices.
@@ -55,7 +54,7 @@ impl<T: Real, const D: usize> Columns<T, D> {
         let (bytes, device) = (len as u128 * (4 * words + size_of::<T>() * reals) as u128, self.indices.device());
         let more = bytes.saturating_sub(self.held_bytes() as u128);
         if more > WORTH_ASKING && more > device.available_memory()? as u128 {
-            return Err(out_of_memory(bytes, device));
+            return Err(nearkin_kernels::Error::out_of_memory(bytes, device));
         }
         self.present = present;
         self.indices.resize_for_overwrite(len * usize::from(with_indices))?;

@@ -1,7 +1,6 @@
 //! A list in the layouts that other code expects. Each export stays on the device and keeps its memory.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid, out_of_memory};
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Device, Real, Result, invalid};
 use nearkin_warp_prims::Scanner;
 
 use crate::columns::{Columns, optional_columns};
@@ -148,7 +147,8 @@ impl<T: Real, const D: usize> Padded<T, D> {
             )));
         }
         let slots = list.rows().next_multiple_of(padding.interleaved) as u128 * width as u128;
-        let slots = usize::try_from(slots).map_err(|_| out_of_memory(4 * slots, list.device()))?;
+        let slots =
+            usize::try_from(slots).map_err(|_| nearkin_kernels::Error::out_of_memory(4 * slots, list.device()))?;
         self.columns.resize(list.columns.present, true, slots)?;
         self.counts.copy_from(list.counts())?;
         match list.device().is_cpu() {

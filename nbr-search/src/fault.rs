@@ -1,7 +1,7 @@
 //! The faults that a search can meet in its arrays, and their messages. The codes mirror `job.cuh`.
 
-use nearkin_kernels::Error;
-use nearkin_kernels::internal::{Fault, describe_non_finite_of, invalid};
+use nearkin_kernels::data::{Fault, describe_non_finite_of};
+use nearkin_kernels::{Error, invalid};
 
 use crate::range::SHORTEST;
 

@@ -1,7 +1,6 @@
 //! Counts of pairs by distance, on either device.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Device, Real, Result, invalid};
 
 use crate::plan::Outcome;
 use crate::prepare::{PREPARING, WHOLE_QUERY, prepare};

@@ -1,7 +1,7 @@
 //! The result of a search.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, human_bytes, invalid, reserve};
-use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Real, Result};
+use nearkin_kernels::host::{human_bytes, reserve};
+use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Real, Result, invalid};
 use nearkin_warp_prims::Scanner;
 
 use crate::columns::{Columns, Present, optional_columns};

@@ -1,7 +1,7 @@
 //! The k nearest, as a list or as the distance to the last of them, on either device.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, filled, invalid};
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::host::filled;
+use nearkin_kernels::{Buffer, Device, Real, Result, invalid};
 use nearkin_sfc::internal::MAX_IMAGES;
 
 use crate::fault::IMAGE_LIMIT;

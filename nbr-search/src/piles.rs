@@ -3,7 +3,6 @@
 //! A pile's particles are equally far from any target, and their labels ascend. So one distance settles all their
 //! pairs, and bisection finds the labels that a target leaves out.
 
-use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::internal::{OctreeExt, largest_in_nodes};
 use nearkin_warp_prims::{SortKey, Sorter};

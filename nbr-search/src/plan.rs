@@ -1,6 +1,6 @@
 //! A query that has been checked and made resident, and what comes of searching for it.
 
-use nearkin_kernels::internal::{BufferExt, Fault, ValuesExt};
+use nearkin_kernels::data::Fault;
 use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
 use nearkin_octree::internal::largest_in_nodes;
 

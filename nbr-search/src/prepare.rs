@@ -1,7 +1,7 @@
 //! From a query to its plan: the checks, the choice of method, and the targets.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident, invalid};
-use nearkin_kernels::{Buffer, Device, Real, Result, Values};
+use nearkin_kernels::data::Resident;
+use nearkin_kernels::{Buffer, Device, Real, Result, Values, invalid};
 
 use crate::cloud::{Cloud, Intake, resident};
 use crate::pair::is_valid_radius;

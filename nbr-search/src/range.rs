@@ -6,8 +6,7 @@
 
 use std::any::type_name;
 
-use nearkin_kernels::internal::{ValuesExt, invalid};
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::{Real, Result, invalid};
 use nearkin_sfc::internal::{length, longest_length, shortest_length};
 
 use crate::fault::{TOO_LONG, TOO_NEAR};

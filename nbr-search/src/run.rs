@@ -1,7 +1,7 @@
 //! One query by radius, from its plan to its finished list, on either device.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Task, invalid};
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::progress::Task;
+use nearkin_kernels::{Real, Result, invalid};
 use nearkin_sfc::internal::lattice_of;
 
 use crate::fault::{ROW_TOO_LONG, describe, fault};

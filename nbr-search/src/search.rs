@@ -2,8 +2,8 @@
 
 use std::marker::PhantomData;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident, invalid};
-use nearkin_kernels::{Buffer, Device, Positions, Real, Result, Values};
+use nearkin_kernels::data::Resident;
+use nearkin_kernels::{Buffer, Device, Positions, Real, Result, Values, invalid};
 use nearkin_sfc::Domain;
 use nearkin_warp_prims::Scanner;
 

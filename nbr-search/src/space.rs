@@ -1,7 +1,7 @@
 //! The domain of a search, or the domains of its batch.
 
-use nearkin_kernels::internal::{BufferExt, invalid, reserve};
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::host::reserve;
+use nearkin_kernels::{Buffer, Device, Real, Result, invalid};
 use nearkin_sfc::Domain;
 use nearkin_sfc::internal::{Lattice, lattice_of};
 

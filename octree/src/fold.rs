@@ -3,8 +3,8 @@
 use std::any::Any;
 
 use bytemuck::Pod;
-use nearkin_kernels::internal::{BufferExt, CudaScalar, DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_kernels::source::CudaScalar;
+use nearkin_kernels::{Buffer, Real, Result, invalid};
 use nearkin_warp_prims::internal::Arithmetic;
 use nearkin_warp_prims::{Reduction, Scalar};
 

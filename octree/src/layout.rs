@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Real};
 
 /// A node's place in the tree. The root is node 0, levels follow each other, and siblings are adjacent.

@@ -1,6 +1,6 @@
 //! The nodes of a tree, and how they are made from sorted keys and positions on either device.
 
-use nearkin_kernels::internal::{BufferExt, Resident, describe_non_finite};
+use nearkin_kernels::data::{Resident, describe_non_finite};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_sfc::Key;
 
@@ -56,7 +56,7 @@ impl<T: Real, const D: usize> Nodes<T, D> {
         }
         let is_overfull = self.gpu.link::<K, D>(keys, &mut self.shape)?;
         self.boxes.resize_for_overwrite(self.shape.links.len() + gpu::upward::spare_values(&self.shape, &self.gpu))?;
-        let fault = if trusted { 0 } else { self.boxes.arm_fault_slot(describe_non_finite)? };
+        let fault = if trusted { 0 } else { self.boxes.arm_fault_slot(describe_non_finite)?.address() };
         // SAFETY: the lengths were checked and set above.
         unsafe { gpu::upward::boxes(&self.shape, &self.gpu, D, positions, &mut self.boxes, fault)? };
         self.boxes.truncate(self.shape.links.len());

@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::ops::Range;
 
-use nearkin_kernels::internal::{BufferExt, Fault, invalid};
-use nearkin_kernels::{Buffer, Device, Error, Result};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::{Buffer, Device, Error, Result, invalid};
 use nearkin_sfc::Key;
 
 use crate::layout::Link;

@@ -4,7 +4,7 @@
 //! particles in one deepest leaf. Then the particles of each such leaf get new keys within that leaf's own box,
 //! behind a short prefix that keeps the leaf's place, and the tree is built again.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident};
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_sfc::internal::{DeviceTable, KeyOptions, bounds_on_cpu, keys_on_cpu, measure};
 use nearkin_sfc::{Curve, Key};

@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident, collect, describe_non_finite, invalid};
-use nearkin_kernels::{Arg, Buffer, Device, Positions, Real, Result};
+use nearkin_kernels::data::{Resident, describe_non_finite};
+use nearkin_kernels::host::collect;
+use nearkin_kernels::{Arg, Buffer, Device, Positions, Real, Result, invalid};
 use nearkin_sfc::Key;
 
 use crate::cpu::walk::HostTree;
@@ -221,7 +222,7 @@ impl<T: Real, const D: usize> Octree<T, D> {
                 .and_then(|()| cpu::nearest_leaf::find_leaves(device, &tree, points, nodes.as_mut_slice()?))
                 .inspect_err(|_| nodes.truncate(0));
         }
-        let fault = nodes.arm_fault_slot(describe_non_finite)?;
+        let fault = nodes.arm_fault_slot(describe_non_finite)?.address();
         nodes.inherit_fault(&self.nodes.boxes)?;
         // SAFETY: the tree is built, and `nodes` was just sized on its device.
         unsafe { gpu::particles::find_leaves(self.nodes.arg(), &self.nodes.shape.parent_nodes, points, nodes, fault)? };

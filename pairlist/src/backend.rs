@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt::Debug;
 
-use nearkin_kernels::internal::Resident;
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_nbr_search::internal::Column;
 use nearkin_octree::internal::Point;

@@ -4,7 +4,6 @@
 //! other along the curve, so the number of atoms alone fixes its shape.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::internal::{Link, NodeBox};
 

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use nearkin_kernels::internal::collect;
+use nearkin_kernels::host::collect;
 use nearkin_kernels::{Device, Positions, Real, Result};
 use nearkin_sfc::Domain;
 

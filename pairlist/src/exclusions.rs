@@ -5,8 +5,8 @@
 //! - Where images are at least twice the cutoff apart, only the nearest can be in range. Then it masks them all.
 //! - In a smaller cell it masks the nearest, and an update rebuilds if another has become the nearest and is in range.
 
-use nearkin_kernels::internal::{BufferExt, collect, filled, invalid, reserve};
-use nearkin_kernels::{Buffer, Device, Result};
+use nearkin_kernels::host::{collect, filled, reserve};
+use nearkin_kernels::{Buffer, Device, Result, invalid};
 use nearkin_sfc::internal::{Lattice, length};
 
 use crate::layout::Partner;

@@ -1,6 +1,5 @@
 //! The exact atom pairs within the cutoff.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 use crate::PairList;

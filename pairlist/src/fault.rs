@@ -1,7 +1,7 @@
 //! The faults that the steps can meet, and their messages. The codes mirror `scene.cuh`.
 
-use nearkin_kernels::Error;
-use nearkin_kernels::internal::{Fault, describe_non_finite_of, invalid};
+use nearkin_kernels::data::{Fault, describe_non_finite_of};
+use nearkin_kernels::{Error, invalid};
 
 /// Codes 0 and 1 are those of `non_finite_fault`.
 pub(crate) const TOO_FAR: u8 = 2;

@@ -1,7 +1,6 @@
 //! The built-in forces, energies and virial, on either device.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result, invalid};
 use nearkin_nbr_search::internal::Column;
 
 use crate::model::{Model, Totals};

@@ -9,7 +9,7 @@
 //! shift, those with i < j.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::NO_FAULT;
+use nearkin_kernels::data::NO_FAULT;
 
 pub(crate) const QUAD: usize = 4;
 pub(crate) const CLUSTER: usize = 8;

@@ -69,7 +69,7 @@ pub use stats::Stats;
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use nearkin_kernels::internal::with_simd_level;
+    pub use nearkin_kernels::host::simd::with_simd_level;
 
     pub use crate::inspect::{Contents, Tile, contents};
 

@@ -1,7 +1,7 @@
 //! The public list, and the calls that keep it current.
 
-use nearkin_kernels::internal::{Resident, invalid};
-use nearkin_kernels::{Buffer, Device, Positions, Real, Result};
+use nearkin_kernels::data::Resident;
+use nearkin_kernels::{Buffer, Device, Positions, Real, Result, invalid};
 use nearkin_nbr_search::internal::Staging;
 use nearkin_sfc::Domain;
 use nearkin_sfc::internal::{Lattice, lattice_of};

@@ -6,8 +6,8 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{collect, filled, invalid};
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::host::{collect, filled};
+use nearkin_kernels::{Buffer, Device, Real, Result, invalid};
 use nearkin_octree::internal::Point;
 
 use crate::force_field::{Coefficients, Law};

@@ -1,7 +1,6 @@
 //! The three radii, and what the rounding of stored positions leaves certain about a pair. Mirrors `scene.cuh`.
 
-use nearkin_kernels::internal::invalid;
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::{Real, Result, invalid};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Radii {

@@ -1,7 +1,6 @@
 //! When a list is rebuilt and pruned.
 
-use nearkin_kernels::Result;
-use nearkin_kernels::internal::invalid;
+use nearkin_kernels::{Result, invalid};
 
 /// When [`PairList::update`](crate::PairList::update) rebuilds and prunes the list.
 ///

@@ -2,7 +2,6 @@
 
 use std::f64::consts::PI;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, out_of_memory};
 use nearkin_kernels::{Real, Result};
 use nearkin_sfc::internal::{Lattice, length};
 
@@ -62,5 +61,5 @@ pub(crate) fn check_room<T: Real>(state: &State<T>) -> Result<()> {
     if copies * (one_copy - held) <= state.device.available_memory()? as f64 {
         return Ok(());
     }
-    Err(out_of_memory((copies * one_copy) as u128, &state.device))
+    Err(nearkin_kernels::Error::out_of_memory((copies * one_copy) as u128, &state.device))
 }

@@ -1,6 +1,5 @@
 //! All that a list holds on its device.
 
-use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::internal::Point;
 use nearkin_sfc::internal::{Lattice, check_squares, longest_length, shortest_length};

@@ -1,6 +1,5 @@
 //! What a list has done, what it holds, and what it has missed.
 
-use nearkin_kernels::internal::DeviceExt;
 use nearkin_kernels::{Positions, Real, Result};
 use nearkin_nbr_search::{NeighborList, Query, Search};
 use nearkin_octree::internal::Point;

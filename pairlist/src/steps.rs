@@ -2,8 +2,8 @@
 
 use std::array::from_fn;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Fault, NO_FAULT, Resident, invalid};
-use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_kernels::data::{Fault, NO_FAULT, Resident};
+use nearkin_kernels::{Buffer, Real, Result, invalid};
 use nearkin_octree::Octree;
 use nearkin_octree::internal::{OctreeExt, Point, check_particle_count};
 use nearkin_sfc::internal::Lattice;

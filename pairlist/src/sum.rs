@@ -1,6 +1,5 @@
 //! Sums of a user's pair function over the list, on either device.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_nbr_search::internal::check_sizes;
 use nearkin_nbr_search::{PairData, PairFunction};

@@ -5,8 +5,7 @@
 use bytemuck::Pod;
 use dlpark::ffi::{DLDataType, DLDeviceType};
 use dlpark::python::{ImportedDlpack, from_dlpack};
-use nearkin_kernels::internal::{self, BufferExt, ValuesExt, invalid};
-use nearkin_kernels::{Buffer, Positions, Real, Result, Values};
+use nearkin_kernels::{Buffer, Positions, Real, Result, Values, invalid};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -41,7 +40,7 @@ impl<T: Real + Item> Float for T {}
 /// Whether the host has room for this many more bytes. It would grant an array that it cannot hold, and kill us later.
 #[pyfunction]
 pub fn fits_on_host(bytes: u128) -> bool {
-    isize::try_from(bytes).is_ok_and(|bytes| internal::fits_on_host(bytes as usize))
+    isize::try_from(bytes).is_ok_and(|bytes| nearkin_kernels::host::fits(bytes as usize))
 }
 
 /// A consumed DLPack capsule. It keeps the array alive.

@@ -1,7 +1,7 @@
 //! Cells and periodic axes, as domains.
 
-use nearkin_kernels::internal::{DeviceExt, invalid, reserve};
-use nearkin_kernels::{Device, Error, Result};
+use nearkin_kernels::host::reserve;
+use nearkin_kernels::{Device, Error, Result, invalid};
 use nearkin_sfc::Domain;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;

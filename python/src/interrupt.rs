@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nearkin_kernels::Device;
-use nearkin_kernels::internal::lock;
+use nearkin_kernels::host::lock;
 use pyo3::prelude::*;
 use rayon::ThreadPool;
 

@@ -1,7 +1,6 @@
 //! The order of particles along a curve, in a number of dimensions that is chosen at run time.
 
-use nearkin_kernels::Result;
-use nearkin_kernels::internal::invalid;
+use nearkin_kernels::{Result, invalid};
 use nearkin_sfc::{Curve, CurveOrder};
 use pyo3::prelude::*;
 

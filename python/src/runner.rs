@@ -3,7 +3,6 @@
 use std::ffi::c_void;
 use std::path::PathBuf;
 
-use nearkin_kernels::internal::DeviceExt;
 use nearkin_kernels::{Device, Error, ErrorKind, Result};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;

@@ -1,7 +1,6 @@
 //! A neighbor search with its list, in a precision and a number of dimensions that are chosen at run time.
 
-use nearkin_kernels::Result;
-use nearkin_kernels::internal::invalid;
+use nearkin_kernels::{Result, invalid};
 use nearkin_nbr_search::internal::PairArrays;
 use nearkin_nbr_search::{self as nbr_search, NeighborList, Query, Rule, Targets};
 use pyo3::prelude::*;
@@ -94,7 +93,9 @@ impl<T: Float, const D: usize> AnySearch for Typed<T, D> {
         match (&mut self.search, batch.as_ref().map(|batch| batch.values::<u32>(runner)).transpose()?) {
             (Some(search), Some(batch)) => search.update_batch(positions, batch, &domains(&runner.device, cells)?)?,
             (Some(search), None) => search.update_in(positions, domain(&runner.device, cells)?)?,
-            (None, Some(batch)) => self.search = Some(builder().build_batch(positions, batch, &domains(&runner.device, cells)?)?),
+            (None, Some(batch)) => {
+                self.search = Some(builder().build_batch(positions, batch, &domains(&runner.device, cells)?)?)
+            }
             (None, None) => self.search = Some(builder().domain(domain(&runner.device, cells)?).build(positions)?),
         }
         Ok(())

@@ -2,8 +2,8 @@
 
 use std::array::from_fn;
 
-use nearkin_kernels::internal::{Resident, invalid};
-use nearkin_kernels::{Buffer, Device, Positions, Real, Result};
+use nearkin_kernels::data::Resident;
+use nearkin_kernels::{Buffer, Device, Positions, Real, Result, invalid};
 
 use crate::{Key, cpu, gpu, internal::pad};
 

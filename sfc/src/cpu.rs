@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
-use nearkin_kernels::internal::{DeviceExt, Resident, describe_non_finite, non_finite_fault};
+use nearkin_kernels::data::{Resident, describe_non_finite, non_finite_fault};
 use nearkin_kernels::{Device, Real, Result};
 use rayon::prelude::*;
 

@@ -2,8 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_kernels::internal::invalid;
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::{Real, Result, invalid};
 
 use crate::internal::pad;
 use crate::table::Table;

@@ -1,7 +1,6 @@
 //! The space that particles live in, and the formula that defines a pair's distance.
 
-use nearkin_kernels::internal::invalid;
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::{Real, Result, invalid};
 
 use crate::lattice::{AXIS_NAMES, Lattice};
 

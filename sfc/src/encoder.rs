@@ -1,6 +1,6 @@
 //! The keys of many positions.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident, describe_non_finite};
+use nearkin_kernels::data::{Resident, describe_non_finite};
 use nearkin_kernels::{Buffer, Device, Positions, Real, Result};
 
 use crate::gpu::{self, DeviceTable, Extent, KeyOptions};
@@ -77,7 +77,7 @@ impl<const D: usize> Encoder<D> {
             return bounds.and_then(encode).inspect_err(|_| keys.truncate(0));
         }
         let mut options =
-            KeyOptions { fixed, fault: keys.arm_fault_slot(describe_non_finite)?, ..KeyOptions::default() };
+            KeyOptions { fixed, fault: keys.arm_fault_slot(describe_non_finite)?.address(), ..KeyOptions::default() };
         if fixed.is_none() {
             self.extent.resize_filled(1, 0xff)?;
             options.measured = self.extent.address();

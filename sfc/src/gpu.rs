@@ -1,7 +1,7 @@
 //! Launches for bounds and keys.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Fault, POSITIONS_HEADER, Resident, describe_non_finite};
+use nearkin_kernels::data::{Fault, POSITIONS_HEADER, Resident, describe_non_finite};
 use nearkin_kernels::{Buffer, Device, Header, Program, Real, Result};
 use nearkin_warp_prims::WARP_HEADER;
 

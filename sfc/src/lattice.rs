@@ -8,8 +8,7 @@ use std::array::from_fn;
 use std::f64::consts::PI;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::invalid;
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::{Real, Result, invalid};
 
 pub(crate) const AXIS_NAMES: [char; 3] = ['a', 'b', 'c'];
 

@@ -1,7 +1,7 @@
 //! Putting particles and their properties in curve order.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, describe_non_finite, invalid};
-use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result};
+use nearkin_kernels::data::describe_non_finite;
+use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result, invalid};
 use nearkin_warp_prims::internal::gather_in_place;
 use nearkin_warp_prims::{Sorter, invert_permutation};
 
@@ -112,7 +112,7 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
         let mut most_bytes = 0;
         for (index, array) in arrays.iter().enumerate() {
             let (device, len, bytes) = array.shape();
-            self.order.device().expect_same(device, &format!("array {index}"))?;
+            self.order.device().expect_same(device, "arrays").map_err(|error| error.at(index as u64))?;
             if len != self.order.len() {
                 return Err(invalid(format!(
                     "array {index} has {len} values, and the order has {}; give one value for each sorted particle",

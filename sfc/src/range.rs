@@ -2,8 +2,7 @@
 
 use std::any::type_name;
 
-use nearkin_kernels::internal::invalid;
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::{Real, Result, invalid};
 
 /// The square of a shorter length loses digits in `T`, and soon is zero.
 pub const fn shortest_length<T>() -> f64 {

@@ -1,7 +1,7 @@
 //! The ways in which an array of indices can be wrong, in the same words on every device.
 
-use nearkin_kernels::Error;
-use nearkin_kernels::internal::{Fault, invalid};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::{Error, invalid};
 
 /// The fault's index is the position of the entry. Mirrored in `cuda/permute.cu`.
 pub(crate) const OUT_OF_RANGE: u8 = 0;

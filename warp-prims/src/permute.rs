@@ -1,7 +1,6 @@
 //! Moving values by index.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Pod, Result};
+use nearkin_kernels::{Buffer, Pod, Result, invalid};
 
 use crate::{cpu, fault, gpu};
 
@@ -68,7 +67,8 @@ pub fn gather_in_place<V: Pod>(values: &mut Buffer<V>, order: &Buffer<u32>, scra
     values.device().expect_same(order.device(), "the order")?;
     values.device().expect_same(scratch.device(), "the scratch")?;
     expect_one_each(values.len(), "values", order.len(), "indices")?;
-    let fault = if values.device().is_cpu() { 0 } else { values.arm_another_fault_slot(fault::describe_gather)? };
+    let fault =
+        if values.device().is_cpu() { 0 } else { values.arm_another_fault_slot(fault::describe_gather)?.address() };
     values.inherit_fault(order)?;
     reorder(values, order, scratch, fault)
 }

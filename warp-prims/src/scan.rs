@@ -1,6 +1,6 @@
 //! Running sums, reductions and compaction.
 
-use nearkin_kernels::internal::{BufferExt, CudaScalar, DeviceExt};
+use nearkin_kernels::source::CudaScalar;
 use nearkin_kernels::{Buffer, Device, Pod, Result};
 
 use crate::permute::expect_one_each;

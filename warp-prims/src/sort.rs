@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::internal::{BufferExt, CudaScalar, DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Device, ErrorKind, Pod, Result};
+use nearkin_kernels::source::CudaScalar;
+use nearkin_kernels::{Buffer, Device, ErrorKind, Pod, Result, invalid};
 use num_traits::PrimInt;
 
 use crate::permute::{expect_one_each, reorder, resize_scratch};

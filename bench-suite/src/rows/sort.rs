@@ -1,7 +1,6 @@
 //! `sort/pairs`: random 63-bit keys with `u32` values.
 
 use anyhow::{Result, ensure};
-use nearkin_kernels::internal::BufferExt;
 use nearkin_warp_prims::{Buffer, Device, Sorter};
 use rayon::prelude::*;
 

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use nearkin_kernels::internal::filled;
+use nearkin_kernels::host::filled;
 use nearkin_pairlist::{ForceField, LennardJones, Mixing, PairList, Real};
 
 #[derive(Clone, Copy)]

@@ -13,7 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use nearkin_kernels::internal::Compilations;
+use nearkin_kernels::backend::Compilations;
 
 use self::status::{Log, Stage, Status};
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use nearkin_kernels::internal::Compilations;
+use nearkin_kernels::backend::Compilations;
 
 /// A job that ends sooner shows nothing.
 const SHORT_JOB: Duration = Duration::from_secs(1);

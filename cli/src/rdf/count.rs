@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::f64::consts::PI;
 
 use anyhow::{Context, Result, ensure};
-use nearkin_kernels::internal::DeviceExt;
 use nearkin_nbr_search::{Device, Histogram, Real, Search, Targets};
 
 use super::selection::Selection;

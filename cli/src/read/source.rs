@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::MultiGzDecoder;
-use nearkin_kernels::internal::reserve;
+use nearkin_kernels::host::reserve;
 
 use super::format::{Ending, Format, known_endings};
 use super::{Choices, lammps, tipsy};

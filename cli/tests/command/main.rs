@@ -1,5 +1,8 @@
 //! The command's tests. They are one program, so that it is linked once.
 
+#[macro_use]
+extern crate nearkin_testkit;
+
 mod cells;
 mod common;
 mod damage;
@@ -28,3 +31,5 @@ mod tables;
 mod tipsy;
 mod trajectories;
 mod xyz;
+
+nearkin_testkit::main!();

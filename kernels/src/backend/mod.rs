@@ -12,4 +12,6 @@ mod queue;
 pub use self::cache::{CacheState, DiskCache};
 pub use self::grid::Grid;
 pub use self::nvrtc::{Compilations, Cubin, Nvrtc};
-pub use self::queue::{Backend, Card, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, stop_offset};
+pub use self::queue::{
+    Backend, Card, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, stop_offset,
+};

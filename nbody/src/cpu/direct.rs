@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::internal::{DeviceExt, Task};
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Real, Result};
 
 use super::pairs::Pairs;

@@ -11,7 +11,6 @@ mod tile;
 mod tree;
 mod tuning;
 
-use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 use self::direct::DirectSum;

@@ -4,7 +4,7 @@
 
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use nearkin_kernels::internal::simd_level;
+use nearkin_kernels::host::simd::simd_level;
 
 use super::simd::{Scalar, Vector, dispatch, inverse_root, load, splat, store};
 use super::tile::{Sum, Target, Tile};

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::{fits_on_host, lock, out_of_memory};
+use nearkin_kernels::host::{fits as fits_on_host, lock};
 
 /// Threads beyond this many share slots.
 const SLOTS: usize = 128;
@@ -37,5 +37,9 @@ impl<V: Default> Pool<V> {
 /// Out of line, so that a large value takes no room in the frames of a recursion.
 #[inline(never)]
 fn fresh<V: Default>() -> Result<Box<V>> {
-    if fits_on_host(MOST_BYTES) { Ok(Box::default()) } else { Err(out_of_memory(MOST_BYTES as u128, &"the CPU")) }
+    if fits_on_host(MOST_BYTES) {
+        Ok(Box::default())
+    } else {
+        Err(nearkin_kernels::Error::out_of_memory(MOST_BYTES as u128, &"the CPU"))
+    }
 }

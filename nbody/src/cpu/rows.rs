@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Fault, NO_FAULT};
+use nearkin_kernels::data::{Fault, NO_FAULT};
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
 
 use super::tasks::for_each;

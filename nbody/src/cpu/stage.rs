@@ -2,7 +2,9 @@
 
 use std::sync::Mutex;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Fault, Task, ValuesExt, lock, non_finite_fault};
+use nearkin_kernels::data::{Fault, non_finite_fault};
+use nearkin_kernels::host::lock;
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Device, Pod, Real, Result, Values};
 
 use super::tasks::{for_chunks, for_each};

@@ -1,7 +1,7 @@
 //! Parallel loops. They share one copy of rayon's machinery, which is slow to compile.
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::host::DisjointSlice;
 use rayon::prelude::*;
 
 /// Runs `task` for each index under `count`, until one fails. A single task stays on the calling thread.

@@ -1,8 +1,7 @@
 //! Launches for `cells.cu` and `upward.cu`, and the argument of `cells.cuh`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, invalid};
-use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result};
+use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result, invalid};
 use nearkin_warp_prims::Scanner;
 
 use super::HEADERS;

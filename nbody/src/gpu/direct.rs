@@ -1,7 +1,7 @@
 //! Launches for `direct.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Task, Watch};
+use nearkin_kernels::progress::{Task, Watch};
 use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result};
 
 use super::scene::{CloudArg, OutputArg};
@@ -59,8 +59,8 @@ impl DirectSums {
             Direct::Wide => (self.one_sided::<T, f64>(scene, targets, wants, watch)?, "double"),
         };
         let fault = match wants.accelerations {
-            true => out.accelerations.arm_fault_slot(scene.describe)?,
-            false => out.potentials.arm_fault_slot(scene.describe)?,
+            true => out.accelerations.arm_fault_slot(scene.describe)?.address(),
+            false => out.potentials.arm_fault_slot(scene.describe)?.address(),
         };
         let (entry, grid) = (format!("finish<{}, {summed}>", T::CUDA_NAME), Grid::covering(targets, THREADS as u32));
         // SAFETY: the partial totals were just queued in that type, and `out` has a row for each of their targets.

@@ -4,7 +4,6 @@
 //! repeated with what it learned, which also serves the next call. None of this affects a result.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, out_of_memory};
 use nearkin_kernels::{Buffer, Device, Result};
 
 use super::cells::CellsArg;
@@ -84,7 +83,10 @@ impl Lists {
         let for_batch = |groups: usize| (demand.group * groups as f64) as usize + 1;
         let wanted = (for_inner + for_batch(groups.min(LEAST_BATCH))).max(ENTRIES_PER_TARGET * self.targets);
         if for_inner + for_batch(1) > MAX_ENTRIES {
-            return Err(out_of_memory(4 * wanted as u128, &"the lists of a tree, which hold 2^32 entries"));
+            return Err(nearkin_kernels::Error::out_of_memory(
+                4 * wanted as u128,
+                &"the lists of a tree, which hold 2^32 entries",
+            ));
         }
         self.pool.resize_for_overwrite(wanted.max(self.pool.capacity()).min(MAX_ENTRIES))?;
         let batches = for_batch(groups).div_ceil(self.pool.len() - for_inner).min(groups);

@@ -7,7 +7,7 @@ mod scene;
 mod tree;
 mod tuning;
 
-use nearkin_kernels::internal::POSITIONS_HEADER;
+use nearkin_kernels::data::POSITIONS_HEADER;
 use nearkin_kernels::{Buffer, Device, Header, Real, Result};
 use nearkin_octree::WALK_HEADER;
 use nearkin_warp_prims::internal::GRID_HEADER;

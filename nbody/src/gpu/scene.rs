@@ -1,7 +1,7 @@
 //! Launches for `scene.cu`, and the arguments of `scene.cuh`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt, StridedPositions, ValuesExt};
+use nearkin_kernels::data::StridedPositions;
 use nearkin_kernels::{Arg, Buffer, Device, Grid, Program, Real, Result};
 use nearkin_warp_prims::Scanner;
 
@@ -70,8 +70,8 @@ impl OutputArg {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct InputArg {
-    positions: StridedPositions,
-    points: StridedPositions,
+    positions: StridedPositions<f32>,
+    points: StridedPositions<f32>,
     masses: u64,
     softenings: u64,
     indices: u64,
@@ -82,8 +82,8 @@ struct InputArg {
 impl InputArg {
     fn new<T: Real>(input: &Input<T>) -> Self {
         Self {
-            positions: input.positions.raw(),
-            points: input.points.map_or(Zeroable::zeroed(), |points| points.raw()),
+            positions: bytemuck::cast(input.positions.raw()),
+            points: input.points.map_or(Zeroable::zeroed(), |points| bytemuck::cast(points.raw())),
             masses: input.masses.address(),
             softenings: input.softenings.map_or(0, |lengths| lengths.address()),
             indices: input.indices.map_or(0, |indices| indices.address()),
@@ -100,7 +100,7 @@ struct MembersArg {
     are_points: u64,
     selection: u64,
     order: u64,
-    placed: StridedPositions,
+    placed: StridedPositions<f32>,
 }
 
 pub(super) struct Stager {
@@ -163,7 +163,7 @@ pub(super) fn stage<T: Real>(
         are_points: members.are_points.into(),
         selection: members.selection.map_or(0, |selection| selection.address()),
         order: members.order.map_or(0, Buffer::address),
-        placed: members.placed.map_or(Zeroable::zeroed(), |placed| placed.raw()),
+        placed: members.placed.map_or(Zeroable::zeroed(), |placed| bytemuck::cast(placed.raw())),
     };
     let (entry, grid) = (format!("stage<{}>", T::CUDA_NAME), Grid::covering(members.count, THREADS));
     let Cloud { bodies, softenings, ids } = &*cloud;

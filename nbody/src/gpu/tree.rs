@@ -1,6 +1,7 @@
 //! A pass of the tree method: launches for `estimate.cu`, `walk.cu`, `far.cu`, `near.cu` and `audit.cu`.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Fault, Watch};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::progress::Watch;
 use nearkin_kernels::{Arg, Buffer, Device, Grid, Program, Real, Result};
 
 use super::cells::{Cells, CellsArg};

@@ -3,7 +3,8 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use nearkin_kernels::internal::{DisjointSlice, Fault, Resident, ValuesExt};
+use nearkin_kernels::data::{Fault, Resident};
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
 

@@ -3,8 +3,8 @@
 //! A fault holds the particle's id. It is never cleared, and makes that particle's next position non-finite, which the
 //! survey of the next field refuses. So no step has to wait for these slots.
 
-use nearkin_kernels::internal::{BufferExt, Fault, invalid};
-use nearkin_kernels::{Buffer, Device, Error, Result};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::{Buffer, Device, Error, Result, invalid};
 
 /// These continue the codes of [`crate::fault`], and mirror `leapfrog.cu`.
 pub(super) const BAD_VELOCITY: u8 = 16;

@@ -3,7 +3,6 @@
 //! A float32 run gives the solver its positions as offsets from a point among them. Where even those are too coarse, as
 //! for two clusters far apart, it gives them to a solver in float64. The choice is made anew for each step.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Buffer, Device, ErrorKind, Real, Result};
 
 use super::fault::Faults;

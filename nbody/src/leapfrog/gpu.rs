@@ -1,7 +1,7 @@
 //! The launches of `leapfrog.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt, POSITIONS_HEADER, Resident, ValuesExt};
+use nearkin_kernels::data::{POSITIONS_HEADER, Resident};
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
 use nearkin_sfc::internal::LATTICE_HEADER;
 use nearkin_warp_prims::BLOCK_HEADER;
@@ -118,10 +118,15 @@ pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()
     let lengths = [to.accelerations.len(), to.potentials.len()];
     assert!(is_narrow::<T>() && lengths == [from.accelerations.len(), from.potentials.len()]);
     let (source, target, width, fault) = match to.potentials.is_empty() {
-        true => {
-            (from.accelerations.address(), to.accelerations.address(), 3, to.accelerations.arm_fault_slot(describe)?)
+        true => (
+            from.accelerations.address(),
+            to.accelerations.address(),
+            3,
+            to.accelerations.arm_fault_slot(describe)?.address(),
+        ),
+        false => {
+            (from.potentials.address(), to.potentials.address(), 1, to.potentials.arm_fault_slot(describe)?.address())
         }
-        false => (from.potentials.address(), to.potentials.address(), 1, to.potentials.arm_fault_slot(describe)?),
     };
     let count = width * lengths[0].max(lengths[1]);
     let args: [&dyn Arg; 5] = [&source, &target, &(count as u64), &(width as u32), &fault];

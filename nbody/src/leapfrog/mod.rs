@@ -10,8 +10,7 @@ mod resolution;
 mod state;
 mod totals;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Error, ErrorKind, Positions, Real, Result};
+use nearkin_kernels::{Buffer, Error, ErrorKind, Positions, Real, Result, invalid};
 use nearkin_sfc::{Curve, CurveOrder};
 
 use self::clock::Clock;

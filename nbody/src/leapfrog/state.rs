@@ -1,7 +1,8 @@
 //! The particles of a run, and the order that they are kept in.
 
-use nearkin_kernels::internal::{BufferExt, Resident, filled, invalid};
-use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result};
+use nearkin_kernels::data::Resident;
+use nearkin_kernels::host::filled;
+use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result, invalid};
 use nearkin_sfc::{CurveOrder, Property};
 use nearkin_warp_prims::scatter;
 

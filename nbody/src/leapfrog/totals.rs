@@ -1,7 +1,6 @@
 //! What a run should conserve.
 
-use nearkin_kernels::Result;
-use nearkin_kernels::internal::invalid;
+use nearkin_kernels::{Result, invalid};
 
 /// Kinetic energy, potential energy, momentum and angular momentum. Mirrors `leapfrog.cu`.
 pub(super) type Sums = [f64; 8];

@@ -178,7 +178,7 @@ fn buffers_of_another_device_are_refused() -> Result<()> {
 
 #[test]
 fn every_allocation_may_fail_without_a_leak_or_a_wrong_field() -> Result<()> {
-    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let emulator = Emulator::new().start();
     let device = emulator.device();
     let plain = Case::of(Distribution::Cube, Precision::F32, 100);
     let (lengths, at) = (Lengths::ForEach(vec![0.01; 100]), At::Indices((10..90).collect()));

@@ -3,7 +3,6 @@
 use std::array::from_fn;
 use std::f64::consts::TAU;
 
-use nearkin_kernels::internal::DeviceExt;
 use nearkin_nbody::internal::oracle::System;
 use nearkin_nbody::{
     Bodies, Combine, Device, ErrorKind, Gravity, Leapfrog, Method, Positions, Real, Result, Softening, Totals,
@@ -206,8 +205,7 @@ fn any_layout_and_no_particles_will_do() -> Result<()> {
 
 #[test]
 fn a_step_allocates_nothing_and_adds_no_wait() -> Result<()> {
-    let Some(_) = emulator() else { return Ok(()) };
-    let (emulated, start) = (Emulator::new().start()?, Start::<f64>::cloud(SORTED));
+    let (emulated, start) = (Emulator::new().start(), Start::<f64>::cloud(SORTED));
     let mut run = start.on(&emulated.device())?;
     let before = emulated.counts();
     advance(&mut run, STEPS, DT)?;
@@ -283,13 +281,13 @@ fn a_run_that_becomes_non_finite_names_the_step_and_the_callers_particle() -> Re
 
 #[test]
 fn a_step_that_runs_out_of_memory_can_be_finished() -> Result<()> {
-    let Some(_) = emulator() else { return Ok(()) };
+    let _ = emulator();
     // All but one particle meet in a speck, so the tree gets deeper and outgrows its buffers.
     let mut start = Start::<f64>::cloud(100);
     start.velocities = start.positions.iter().map(|position| position.map(|x| -0.9999 * x)).collect();
     start.velocities[0] = [0.0; 3];
     start.masses.iter_mut().for_each(|mass| *mass *= 1e-9);
-    let device = Emulator::new().with_memory(1 << 26).start()?.device();
+    let device = Emulator::new().with_memory(1 << 26).device();
     let on_tree = || start.with(Gravity::builder(&device).method(Method::Tree).audit(false).build()?);
     let (mut unbroken, mut run) = (on_tree()?, on_tree()?);
     unbroken.step(1.0)?;

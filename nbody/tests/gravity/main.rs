@@ -1,5 +1,8 @@
 //! The gravity crate's tests. They are one program, so that the generic code under test is compiled once.
 
+#[macro_use]
+extern crate nearkin_testkit;
+
 mod accuracy;
 mod cliffs;
 mod common;
@@ -14,3 +17,5 @@ mod properties;
 mod reuse;
 mod simd_levels;
 mod stopping;
+
+nearkin_testkit::main!();

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use nearkin_kernels::internal::{collect, filled};
+use nearkin_kernels::host::{collect, filled};
 use nearkin_nbody::{Bodies, Device, ErrorKind, Gravity, Leapfrog, Result, Softening};
 use nearkin_testkit::Rng;
 

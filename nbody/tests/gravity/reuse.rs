@@ -25,7 +25,7 @@ fn the_tree_and_the_one_sided_sum_give_the_same_bits_on_every_run() -> Result<()
 
 #[test]
 fn reproducible_bits_do_not_depend_on_the_order_of_gpu_threads() -> Result<()> {
-    let [Some(one), Some(other)] = [1, 2].map(|seed| Emulator::new().with_seed(seed).device()) else { return Ok(()) };
+    let [one, other] = [1, 2].map(|seed| Emulator::new().with_seed(seed).device());
     let case = reproducible(Distribution::Clumps, Precision::F32, 500);
     for method in METHODS {
         assert!(case.run(&one, method)?.bits() == case.run(&other, method)?.bits(), "by {method:?}");
@@ -90,7 +90,7 @@ fn every_layout_of_the_input_gives_the_same_bits() -> Result<()> {
 
 #[test]
 fn a_settled_call_allocates_nothing() -> Result<()> {
-    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let emulator = Emulator::new().start();
     let plain = Case::of(Distribution::Plummer, Precision::F32, 400);
     let (lengths, at) = (Lengths::ForEach(vec![0.01; 400]), At::Points(testkit::uniform(100, 2)));
     let elaborate = Case { lengths, at, ..Case::of(Distribution::Shell, Precision::F32, 400) };

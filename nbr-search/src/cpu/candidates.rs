@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::filled;
+use nearkin_kernels::host::filled;
 
 /// No SIMD level has more lanes.
 pub(super) const MAX_LANES: usize = 16;

@@ -1,7 +1,7 @@
 //! Copies of a list in other layouts. Each output was sized by the caller, and one that is empty is absent.
 
 use bytemuck::Pod;
-use nearkin_kernels::internal::{DeviceExt, Task};
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Real, Result};
 use rayon::prelude::*;
 

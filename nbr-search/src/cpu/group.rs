@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use nearkin_kernels::Real;
-use nearkin_kernels::internal::Fault;
+use nearkin_kernels::data::Fault;
 use nearkin_sfc::internal::Lattice;
 
 use super::frame::{Corners, Frame, larger, tiny_length};

@@ -3,7 +3,8 @@
 use std::array::from_fn;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Fault, ValuesExt, non_finite_fault};
+use nearkin_kernels::data::{Fault, non_finite_fault};
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::internal::Point;
 use rayon::prelude::*;

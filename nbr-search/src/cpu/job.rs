@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use nearkin_kernels::internal::{Fault, NO_FAULT, ValuesExt};
+use nearkin_kernels::data::{Fault, NO_FAULT};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::internal::{HostTree, NodeBox, OctreeExt, Point};
 use nearkin_sfc::internal::{Lattice, length};

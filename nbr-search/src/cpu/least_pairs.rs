@@ -4,7 +4,6 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use nearkin_kernels::internal::DeviceExt;
 use nearkin_kernels::{Real, Result};
 use nearkin_octree::internal::HostTree;
 use nearkin_sfc::internal::length;

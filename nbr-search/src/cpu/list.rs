@@ -3,7 +3,8 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Task, reserve};
+use nearkin_kernels::host::{DisjointSlice, reserve};
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_sfc::internal::{Lattice, length, pad};
 use rayon::prelude::*;

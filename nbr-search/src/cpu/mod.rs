@@ -31,7 +31,7 @@ mod tiles;
 
 use bytemuck::Pod;
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::reserve;
+use nearkin_kernels::host::reserve;
 
 /// The fewest particles or rows worth a task of their own, where each takes a few nanoseconds.
 const GRAIN: usize = 1 << 12;

@@ -1,7 +1,7 @@
 //! Hands each target's pairs to those who keep no list of them.
 
 use fearless_simd::{Level, Simd, dispatch};
-use nearkin_kernels::internal::Fault;
+use nearkin_kernels::data::Fault;
 use nearkin_kernels::{Real, Result};
 
 use super::candidates::{Candidates, PLACES};

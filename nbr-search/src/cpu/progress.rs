@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::OnceLock;
 
-use nearkin_kernels::internal::{DeviceExt, Task};
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Device, Error, Result};
 
 /// So many that a long search for one target still moves the share.

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
-use nearkin_kernels::internal::Fault;
+use nearkin_kernels::data::Fault;
 use nearkin_kernels::{Real, Result};
 
 use super::candidates::{Candidates, LABELS, MAX_LANES};

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fearless_simd::Level;
-use nearkin_kernels::internal::{Fault, simd_level};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::host::simd::simd_level;
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
 

@@ -1,7 +1,6 @@
 //! Sizes a list that has no room yet, so that its first search is seldom repeated and leaves little room unused.
 
 use bytemuck::Pod;
-use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Buffer, Real, Result};
 
 use super::job::Job;

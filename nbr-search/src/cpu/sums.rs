@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use fearless_simd::{Level, dispatch};
-use nearkin_kernels::internal::{DisjointSlice, ValuesExt};
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Real, Result};
 
 use super::group::{GROUP_SIZE, Group};

@@ -1,7 +1,6 @@
 //! The check that a pair function's Rust and CUDA agree, and that its parity is as declared.
 
-use nearkin_kernels::internal::invalid;
-use nearkin_kernels::{Device, Grid, Program, Real, Result};
+use nearkin_kernels::{Device, Grid, Program, Real, Result, invalid};
 
 use super::sample::{Input, sample};
 use super::source::{FUNCTION_HEADER, check_sizes, cuda_source, parameters_arg};

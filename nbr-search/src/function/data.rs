@@ -1,7 +1,6 @@
 //! The arrays that a pair function reads.
 
-use nearkin_kernels::internal::{BufferExt, ValuesExt, invalid};
-use nearkin_kernels::{Buffer, Device, Pod, Real, Result, Values};
+use nearkin_kernels::{Buffer, Device, Pod, Real, Result, Values, invalid};
 
 use super::MAX_TABLES;
 

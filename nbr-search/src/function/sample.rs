@@ -1,7 +1,7 @@
 //! A bounded sample of a query's pairs, copied to the host with all that a pair function reads of them.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, ValuesExt, collect};
+use nearkin_kernels::host::collect;
 use nearkin_kernels::{Real, Result, Values};
 
 use super::{Column, PairData};

@@ -1,7 +1,6 @@
 //! A pair function as CUDA source, for a kernel to be compiled around.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::ValuesExt;
 use nearkin_kernels::{Arg, Header, Real, Values};
 use nearkin_octree::WALK_HEADER;
 
@@ -70,7 +69,7 @@ pub struct TablesArg {
 impl TablesArg {
     /// Points to these tables, which are on the kernel's device.
     pub fn new<T: Real>(tables: &[Values<T>]) -> Self {
-        let entries = std::array::from_fn(|number| tables.get(number).map_or(0, ValuesExt::address));
+        let entries = std::array::from_fn(|number| tables.get(number).map_or(0, Values::address));
         Self { entries, lengths: std::array::from_fn(|number| tables.get(number).map_or(0, Values::len) as u64) }
     }
 }

@@ -1,6 +1,5 @@
 //! Sums of a pair function over a search's pairs, on either device.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_sfc::internal::longest_length;
 

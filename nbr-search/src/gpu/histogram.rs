@@ -1,7 +1,6 @@
 //! Launches for `histogram.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Program, Real, Result};
 
 use super::schedule::{group_count, is_general, parts_for, variant};

@@ -1,7 +1,7 @@
 //! Launches for `ingest.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, StridedPositions, ValuesExt};
+use nearkin_kernels::data::StridedPositions;
 use nearkin_kernels::{Buffer, Grid, Program, Real, Result};
 
 use super::job::Job;
@@ -25,7 +25,7 @@ pub(crate) struct CloudStatus {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Ingest {
-    positions: StridedPositions,
+    positions: StridedPositions<f32>,
     given_systems: u64,
     picks: u64,
     order: u64,
@@ -74,7 +74,7 @@ pub(crate) unsafe fn ingest<T: Real, const D: usize>(
     cloud.status.resize_filled(1, 0xff)?;
     let outputs = Ingest::into_cloud(cloud, space);
     let job = Ingest {
-        positions: intake.positions.raw(),
+        positions: bytemuck::cast(intake.positions.raw()),
         given_systems: intake.systems.map_or(0, |systems| systems.address()),
         picks: intake.picks.map_or(0, |picks| picks.address()),
         order: intake.order.map_or(0, Buffer::address),

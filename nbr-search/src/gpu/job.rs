@@ -1,7 +1,7 @@
 //! The argument of every search kernel. Mirrors `job.cuh`, which explains each field.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, ValuesExt, Watch};
+use nearkin_kernels::progress::Watch;
 use nearkin_kernels::{Buffer, Real};
 use nearkin_octree::internal::{OctreeExt, TreeArg};
 

@@ -1,7 +1,6 @@
 //! Launches for `export.cu` and `sort_rows.cu`, which go over a finished list.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result};
 
 use super::job::Job;

@@ -9,7 +9,7 @@ mod schedule;
 pub(crate) mod search;
 pub(crate) mod sums;
 
-use nearkin_kernels::internal::POSITIONS_HEADER;
+use nearkin_kernels::data::POSITIONS_HEADER;
 use nearkin_kernels::{Buffer, Device, Header, Real};
 use nearkin_octree::WALK_HEADER;
 

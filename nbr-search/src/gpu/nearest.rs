@@ -1,7 +1,6 @@
 //! Launches for `nearest.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Grid, Program, Real, Result};
 
 use super::job::Job;

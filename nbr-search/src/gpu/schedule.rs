@@ -1,7 +1,7 @@
 //! What every launch of a search shares: its job, the tally that it waits for, and the groups that it defers.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Fault};
+use nearkin_kernels::data::Fault;
 use nearkin_kernels::{Buffer, Device, Grid, Real, Result};
 
 use super::WARP_SIZE;

@@ -1,6 +1,5 @@
 //! Launches for `tree_search.cu` and `brute_force.cu`.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Grid, Program, Real, Result};
 
 use super::job::Job;

@@ -4,7 +4,6 @@ use std::any::TypeId;
 use std::collections::HashMap;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt, ValuesExt};
 use nearkin_kernels::{Arg, Buffer, Device, Grid, Program, Real, Result};
 use nearkin_octree::internal::Point;
 

@@ -109,7 +109,7 @@ fn arrays_from_another_device_are_refused() -> Result<()> {
 
 #[test]
 fn a_list_that_does_not_fit_is_refused_with_its_size() -> Result<()> {
-    let Some(device) = Emulator::new().with_memory(1 << 20).device() else { return Ok(()) };
+    let device = Emulator::new().with_memory(1 << 20).device();
     for method in [Method::Tree, Method::BruteForce] {
         let mut search = Search::builder(&device).method(method).build(&testkit::uniform::<f32, 3>(600, 2))?;
         let mut list = NeighborList::new(&device);
@@ -124,7 +124,7 @@ fn a_list_that_does_not_fit_is_refused_with_its_size() -> Result<()> {
 
 #[test]
 fn a_list_far_beyond_memory_is_refused_before_it_is_counted() -> Result<()> {
-    let Some(device) = Emulator::new().with_memory(8 << 20).device() else { return Ok(()) };
+    let device = Emulator::new().with_memory(8 << 20).device();
     let (points, targets) = (testkit::uniform::<f32, 3>(40_000, 3), Targets::range(0..320));
     for method in [Method::Tree, Method::BruteForce] {
         let mut search = Search::builder(&device).method(method).build(&points)?;
@@ -212,7 +212,7 @@ fn the_fault_of_an_array_that_was_gathered_fails_each_call_that_takes_it() -> Re
 
 #[test]
 fn every_allocation_may_fail_without_a_leak_or_a_wrong_list() -> Result<()> {
-    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let emulator = Emulator::new().start();
     let mut case = changed(|case| (case.radius, case.targets) = (radii_with(0, 0.5, Rule::Max), Of::Range(0..40)));
     (case.systems, case.form.distances) = (Some(vec![0; 100]), true);
     let (device, expected) = (emulator.device(), case.expected(&(0..100).collect::<Vec<_>>()));

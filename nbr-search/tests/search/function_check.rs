@@ -212,12 +212,10 @@ fn a_tolerance_that_means_nothing_is_refused() -> Result<()> {
 
 #[test]
 fn the_whole_list_is_never_made() -> Result<()> {
-    use nearkin_kernels::internal::DeviceExt;
-
     for shared in gpus() {
         // A device of its own, so that other tests' memory does not count.
         let (device, count) = match is_emulated(&shared) {
-            true => (nearkin_testkit::Emulator::new().start()?.device(), 1200),
+            true => (nearkin_testkit::Emulator::new().device(), 1200),
             false => (Device::cuda(0)?, 1 << 14),
         };
         let (points, fields) = (uniform::<f32, 3>(count, 2), vec![1.0_f32; count]);

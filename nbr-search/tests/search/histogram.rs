@@ -181,7 +181,7 @@ fn very_long_rows_are_counted_once() -> Result<()> {
 
 #[test]
 fn a_bin_may_hold_more_than_32_bits_of_pairs() -> Result<()> {
-    let Some(device) = testkit::cuda() else { return Ok(()) };
+    let device = testkit::cuda();
     let case = Case::<f32, 3>::new(testkit::uniform(100_000, 5), Domain::open(), 0.0);
     assert_eq!(case.search(&device, Method::Auto)?.histogram(&[0.0, 2.0], case.targets())?, [4_999_950_000]);
     Ok(())

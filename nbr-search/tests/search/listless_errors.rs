@@ -209,7 +209,7 @@ fn mistakes_in_the_cuda_come_back_with_the_users_line_and_the_right_sizes() -> R
 
 #[test]
 fn nearest_that_do_not_fit_are_refused_with_their_size() -> Result<()> {
-    let Some(device) = Emulator::new().with_memory(8 << 20).device() else { return Ok(()) };
+    let device = Emulator::new().with_memory(8 << 20).device();
     let mut search = good().search(&device, Method::Auto)?;
     let error = run(&mut search, Query::nearest(1_000_000)).unwrap_err();
     assert!(error.kind() == ErrorKind::OutOfMemory && error.to_string().contains("40000000 pairs"), "{error}");
@@ -218,7 +218,7 @@ fn nearest_that_do_not_fit_are_refused_with_their_size() -> Result<()> {
 
 #[test]
 fn at_most_k_that_do_not_fit_are_refused_after_one_long_row() -> Result<()> {
-    let Some(device) = Emulator::new().with_memory(64 << 20).device() else { return Ok(()) };
+    let device = Emulator::new().with_memory(64 << 20).device();
     let mut search = Search::builder(&device).domain(good().domains[0]).build(&good().positions)?;
     let error = run(&mut search, Query::within(100.0).at_most(10_000_000)).unwrap_err();
     assert!(error.kind() == ErrorKind::OutOfMemory && error.to_string().contains("at least"), "{error}");
@@ -247,7 +247,7 @@ fn a_k_beyond_the_images_in_reach_is_refused() -> Result<()> {
 
 #[test]
 fn every_allocation_of_each_call_may_fail_without_a_leak_or_a_wrong_answer() -> Result<()> {
-    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let emulator = Emulator::new().start();
     let (device, case, inputs) = (emulator.device(), good(), Inputs::new(COUNT, None, 1));
     let answers = |search: &mut Search<f32, 3>| {
         let (mut list, mut kth, mut sums) = (NeighborList::new(&device), Buffer::new(&device), Buffer::new(&device));

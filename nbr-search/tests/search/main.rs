@@ -1,5 +1,8 @@
 //! The search's tests. They are one program, so that the generic code under test is compiled once.
 
+#[macro_use]
+extern crate nearkin_testkit;
+
 mod common;
 mod errors;
 mod exports;
@@ -16,3 +19,5 @@ mod properties;
 mod range;
 mod reuse;
 mod sums;
+
+nearkin_testkit::main!();

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use nearkin_kernels::internal::{DeviceExt, fits_on_host};
+use nearkin_kernels::host::fits as fits_on_host;
 use nearkin_nbr_search::{Buffer, Device, Domain, Edges, ErrorKind, NeighborList, Query, Result, Search, Targets};
 use nearkin_testkit as testkit;
 

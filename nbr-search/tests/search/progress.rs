@@ -81,7 +81,7 @@ fn one_long_row_on_the_cpu_reports_a_rising_share_and_can_be_stopped() -> Result
 /// Each of these would take a card seconds or more.
 #[test]
 fn long_kernels_report_their_share_and_stop() -> Result<()> {
-    let Some(device) = testkit::cuda() else { return Ok(()) };
+    let device = testkit::cuda();
     let stopper = Stopper::new(&device);
     let (device, inputs) = (stopper.device(), Inputs::<f32>::new(2000, None, 0));
     let builder = Search::builder(device).domain(Domain::periodic([1.0; 3])?);

@@ -59,7 +59,7 @@ fn lists_by_radius_and_of_the_nearest_may_share_a_search_and_a_list() -> Result<
 
 #[test]
 fn settled_nearest_sums_and_histograms_allocate_nothing_and_wait_once() -> Result<()> {
-    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let emulator = Emulator::new().start();
     let (device, inputs) = (emulator.device(), Inputs::<f32>::new(200, None, 0));
     let positions = device.upload(&testkit::uniform::<f32, 3>(200, 2))?;
     let mut search =
@@ -103,7 +103,7 @@ fn a_row_has_the_same_order_on_every_run() -> Result<()> {
 
 #[test]
 fn a_settled_step_allocates_nothing_and_waits_as_documented() -> Result<()> {
-    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let emulator = Emulator::new().start();
     let device = emulator.device();
     let positions = device.upload(&testkit::uniform::<f32, 3>(500, 2))?;
     for (method, waits) in [(Method::Tree, 2), (Method::BruteForce, 1)] {

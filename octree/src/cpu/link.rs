@@ -1,7 +1,8 @@
 //! Sorted keys to links, one level at a time.
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Fault, reserve};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::host::{DisjointSlice, reserve};
 use nearkin_sfc::Key;
 use rayon::prelude::*;
 

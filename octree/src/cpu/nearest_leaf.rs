@@ -1,6 +1,6 @@
 //! Finds the leaf of each of a set of points.
 
-use nearkin_kernels::internal::{DeviceExt, Resident};
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Device, Real, Result};
 use rayon::prelude::*;
 

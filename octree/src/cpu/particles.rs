@@ -1,6 +1,6 @@
 //! The particles of a tree that sorts them itself. Mirrors `particles.cu`.
 
-use nearkin_kernels::internal::{DeviceExt, Resident};
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_sfc::internal::{CellGrid, Table};
 use nearkin_sfc::{Curve, Key};

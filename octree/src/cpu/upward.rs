@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::internal::{DeviceExt, Resident, describe_non_finite, non_finite_fault};
+use nearkin_kernels::data::{Resident, describe_non_finite, non_finite_fault};
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
 

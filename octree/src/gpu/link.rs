@@ -1,7 +1,7 @@
 //! Launches for `link.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, Fault};
+use nearkin_kernels::data::Fault;
 use nearkin_kernels::{Buffer, Device, Grid, Program, Result};
 use nearkin_sfc::Key;
 use nearkin_sfc::internal::Extent;

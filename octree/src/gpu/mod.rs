@@ -5,7 +5,7 @@ pub(crate) mod particles;
 pub(crate) mod upward;
 
 use nearkin_kernels::Header;
-use nearkin_kernels::internal::POSITIONS_HEADER;
+use nearkin_kernels::data::POSITIONS_HEADER;
 use nearkin_sfc::internal::{CURVE_HEADER, LATTICE_HEADER};
 use nearkin_warp_prims::WARP_HEADER;
 

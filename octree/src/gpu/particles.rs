@@ -1,6 +1,6 @@
 //! Launches for `particles.cu` and `nearest_leaf.cu`. In each, `tree` is a live tree of `T` on the buffers' device.
 
-use nearkin_kernels::internal::{BufferExt, Resident};
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Grid, Program, Real, Result};
 
 use super::{HEADERS, THREADS};

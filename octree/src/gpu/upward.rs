@@ -1,7 +1,7 @@
 //! Launches for `upward.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, Resident, StridedPositions};
+use nearkin_kernels::data::{Resident, StridedPositions};
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
 
 use super::link::Linker;
@@ -84,7 +84,7 @@ pub(crate) unsafe fn fold(shape: &Shape, linker: &Linker, dims: usize, name: &st
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct BoxPass {
-    positions: StridedPositions,
+    positions: StridedPositions<f32>,
     boxes: u64,
     fault: u64,
 }
@@ -101,7 +101,7 @@ pub(crate) unsafe fn boxes<T: Real>(
     boxes: &mut Buffer<NodeBox<T>>,
     fault: u64,
 ) -> Result<()> {
-    let pass = BoxPass { positions: positions.raw(), boxes: boxes.address(), fault };
+    let pass = BoxPass { positions: bytemuck::cast(positions.raw()), boxes: boxes.address(), fault };
     // SAFETY: the caller's promise.
     unsafe { fold(shape, linker, dims, &format!("BoxPass<{}>", T::CUDA_NAME), &pass) }
 }

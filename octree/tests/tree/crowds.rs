@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use nearkin_kernels::internal::Resident;
+use nearkin_kernels::data::Resident;
 use nearkin_octree::internal::{OctreeExt, Systems};
 use nearkin_octree::{Node, Octree, Real, Result};
 use nearkin_testkit::{self as testkit, Emulator, Rng};
@@ -79,8 +79,7 @@ fn piles_of_identical_points_do_not_hide_the_rest() -> Result<()> {
 fn a_crowd_that_no_keys_can_resolve_costs_few_rounds() -> Result<()> {
     let points = Vec::from_iter((0..200).map(|i| [f64::from(i % 2) * 5e-324, 0.0, 0.0]));
     let expected = Contents::checked(&points, BUCKET)?;
-    let Some(_) = testkit::emulator() else { return Ok(()) };
-    let emulated = Emulator::new().start()?;
+    let emulated = Emulator::new().start();
     let tree = Octree::builder(&emulated.device()).bucket_size(BUCKET).build(&points)?;
     assert!(emulated.counts().waits <= 10, "{:?}", emulated.counts());
     assert!(Contents::of(&tree)? == expected);

@@ -71,8 +71,7 @@ fn the_layout_of_positions_does_not_matter() -> Result<()> {
 
 #[test]
 fn a_settled_step_waits_once_and_allocates_nothing() -> Result<()> {
-    let Some(_) = testkit::emulator() else { return Ok(()) };
-    let emulated = Emulator::new().start()?;
+    let emulated = Emulator::new().start();
     let device = emulated.device();
     let (positions, masses) = (device.upload(&testkit::plummer::<f32, 3>(3000, 8))?, device.zeros::<[f64; 2]>(3000)?);
     let (mut sums, mut leaves) = (Buffer::new(&device), Buffer::new(&device));

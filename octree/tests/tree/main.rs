@@ -1,5 +1,8 @@
 //! Trees, upward passes and walks against their oracles, on every device.
 
+#[macro_use]
+extern crate nearkin_testkit;
+
 mod crowds;
 mod from_keys;
 mod from_positions;
@@ -101,3 +104,5 @@ impl<T: Real, const D: usize> Contents<T, D> {
         Ok(tree)
     }
 }
+
+nearkin_testkit::main!();

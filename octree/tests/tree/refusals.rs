@@ -116,7 +116,7 @@ fn buffers_from_another_device_are_refused() -> Result<()> {
 
 #[test]
 fn any_allocation_may_fail_without_harm_or_leak() -> Result<()> {
-    let Some(_) = testkit::emulator() else { return Ok(()) };
+    let _ = testkit::emulator();
     // The outlier brings in a round of finer keys.
     let points = [testkit::uniform::<f32, 3>(200, 4), vec![[1e12; 3]]].concat();
     let sorted = Sorted::<f32, u32, 3>::new(Curve::Morton, &testkit::uniform(300, 5))?;
@@ -133,7 +133,7 @@ fn any_allocation_may_fail_without_harm_or_leak() -> Result<()> {
     let build = |device: &Device| Octree::builder(device).bucket_size(16).build(&points[..2]);
     let expected = step(&mut build(&Device::cpu())?)?;
 
-    let emulated = Emulator::new().start()?;
+    let emulated = Emulator::new().start();
     let device = emulated.device();
     for skipped in 0.. {
         let (before, mut tree) = (emulated.counts(), None);

@@ -155,10 +155,10 @@ fn the_deepest_and_widest_tree_stays_within_the_stack() -> Result<()> {
 
 #[test]
 fn a_walk_of_a_tree_whose_update_failed_reads_nothing() -> Result<()> {
-    let Some(_) = testkit::emulator() else { return Ok(()) };
+    let _ = testkit::emulator();
     let sorted = Sorted::<f32, u64, 3>::new(Curve::Hilbert, &testkit::uniform(1000, 3))?;
     let build_within = |memory: usize| {
-        let device = Emulator::new().with_memory(memory).start()?.device();
+        let device = Emulator::new().with_memory(memory).device();
         let (mut tree, keys) =
             (Sorted::<f32, u64, 3>::new(Curve::Hilbert, &[])?.build(&device, 1)?, device.upload(&sorted.keys)?);
         let result = tree.update_sorted(&keys, &sorted.points);

@@ -1,6 +1,6 @@
 //! Copies per-atom values to their slots.
 
-use nearkin_kernels::internal::{BufferExt, DisjointSlice, ValuesExt};
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Result};
 use nearkin_nbr_search::internal::Column;
 

@@ -3,7 +3,7 @@
 
 use std::array::from_fn;
 
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::internal::{Link, NodeBox, Point};
 

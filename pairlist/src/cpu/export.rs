@@ -1,7 +1,7 @@
 //! Counts and writes the exact atom pairs. Each task has a row of live pairs, and a later row of excluded ones.
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::{DeviceExt, DisjointSlice};
+use nearkin_kernels::host::DisjointSlice;
 
 use super::exact::{Hits, find};
 use super::scene::{Excluded, List, Scene};

@@ -3,7 +3,9 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::internal::{BufferExt, DisjointSlice, Fault, Resident, simd_level};
+use nearkin_kernels::data::{Fault, Resident};
+use nearkin_kernels::host::DisjointSlice;
+use nearkin_kernels::host::simd::simd_level;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::internal::Point;
 use nearkin_sfc::internal::Lattice;

@@ -20,7 +20,7 @@ mod tuning;
 
 use std::any::Any;
 
-use nearkin_kernels::internal::{Resident, ValuesExt};
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Real, Result, Values};
 use nearkin_nbr_search::PairFunction;
 use nearkin_nbr_search::internal::Column;

@@ -5,7 +5,7 @@
 use std::array::from_fn;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nearkin_kernels::internal::{BufferExt, DisjointSlice};
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::internal::Point;
 use nearkin_sfc::internal::{Lattice, length};

@@ -1,7 +1,7 @@
 //! Finds each atom's image around a center, and keeps track of the faults and the rounding.
 
 use nearkin_kernels::Real;
-use nearkin_kernels::internal::{Fault, non_finite_fault};
+use nearkin_kernels::data::{Fault, non_finite_fault};
 use nearkin_sfc::internal::Lattice;
 
 use super::follow::{dot, record_fault, widen};

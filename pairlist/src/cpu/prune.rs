@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::{DeviceExt, DisjointSlice};
+use nearkin_kernels::host::DisjointSlice;
 
 use super::batch::{Batch, CLUSTERS, Cluster, Places};
 use super::scene::{Scene, item_range};

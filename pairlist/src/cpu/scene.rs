@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use fearless_simd::Level;
-use nearkin_kernels::internal::{Task, simd_level};
+use nearkin_kernels::host::simd::simd_level;
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::internal::Point;
 use nearkin_sfc::internal::{Lattice, length};

@@ -3,7 +3,7 @@
 //! A task has a run of entries, and so meets one region of space. It keeps a block of sums for each super-cluster there
 //! and for no other, so that clearing and adding up the blocks costs little more with many threads than with one.
 
-use nearkin_kernels::internal::{DeviceExt, reserve};
+use nearkin_kernels::host::reserve;
 use nearkin_kernels::{Real, Result};
 
 use super::scene::{List, Scene};

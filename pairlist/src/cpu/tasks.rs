@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use nearkin_kernels::internal::{DeviceExt, DisjointSlice};
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Device, Result};
 use rayon::prelude::*;
 

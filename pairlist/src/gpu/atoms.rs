@@ -1,6 +1,6 @@
 //! Launches for `follow.cu` and `cluster.cu`: the steps that go atom by atom.
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Resident, ValuesExt};
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
 use nearkin_nbr_search::internal::Column;
 use nearkin_octree::internal::Point;

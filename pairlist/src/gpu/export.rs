@@ -1,7 +1,7 @@
 //! Launches for `export.cu`.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Watch};
+use nearkin_kernels::progress::Watch;
 use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result};
 use nearkin_warp_prims::Scanner;
 

@@ -8,7 +8,7 @@ mod sweep;
 
 use std::any::Any;
 
-use nearkin_kernels::internal::{POSITIONS_HEADER, Resident};
+use nearkin_kernels::data::{POSITIONS_HEADER, Resident};
 use nearkin_kernels::{Buffer, Device, Header, Real, Result, Values};
 use nearkin_nbr_search::PairFunction;
 use nearkin_nbr_search::internal::{Column, FUNCTION_HEADER};

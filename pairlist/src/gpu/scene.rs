@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::Real;
-use nearkin_kernels::internal::{BufferExt, Watch};
+use nearkin_kernels::progress::Watch;
 use nearkin_sfc::internal::Lattice;
 
 use crate::state::State;

@@ -1,7 +1,7 @@
 //! Launches for `search.cu` and `prune.cu`: the steps that write the tiles.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Watch, out_of_memory};
+use nearkin_kernels::progress::Watch;
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
 use nearkin_octree::internal::TreeArg;
 
@@ -89,7 +89,7 @@ pub(super) fn search<T: Real>(state: &mut State<T>, images: [i32; 3]) -> Result<
         let has_given_up = status.items > plan.most_items;
         if (has_given_up && has_asked) || status.masks > u32::MAX.into() {
             let bytes = status.items as usize * size_of::<Item>() + status.masks as usize * size_of::<PairMask>();
-            return Err(out_of_memory(bytes as u128, &state.device));
+            return Err(nearkin_kernels::Error::out_of_memory(bytes as u128, &state.device));
         }
         if has_given_up {
             plan.most_items = items + (state.device.available_memory()? / size_of::<Item>()) as u64;

@@ -3,7 +3,6 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Arg, Buffer, Device, Grid, Pod, Program, Real, Result, Values};
 use nearkin_nbr_search::internal::{TablesArg, cuda_source, parameters_arg};
 use nearkin_nbr_search::{PairFunction, Parity};
@@ -88,7 +87,7 @@ impl<T: Real> Sweeper<T> {
         let blocks = force_blocks::<T>(totals.is_some());
         let (real, terms) = (T::CUDA_NAME, format!("Electrostatics::{:?}, {}", model.electrostatics, totals.is_some()));
         let sweep = format!("sweep_forces<{real}, Dispersion::{:?}, {terms}, {blocks}>", model.dispersion);
-        let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
+        let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?.address());
         let (scene, entries) = (Scene::of(state).watched(task.watch()?), state.tiles.entries.len() as u32);
         let both: [&dyn Arg; 6] = [&scene, &model.constants, &model.by_slot, &self.totals, &self.sums, &self.tickets];
         let begin_args = [&both[..], &[&fault]].concat();
@@ -124,7 +123,7 @@ impl<T: Real> Sweeper<T> {
         let (types, has_parity) = (format!("{}, user::Function", T::CUDA_NAME), !F::PARITY.is_empty());
         let begin = format!("nearkin::begin_function<{types}>");
         let sweep = format!("nearkin::sweep_function<{types}, {has_parity}, {odd}ull, {blocks}>");
-        let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
+        let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?.address());
         let (scene, tables, slots) =
             (Scene::of(state).watched(task.watch()?), TablesArg::new(tables), state.atoms.padded());
         for (entry, grid, count) in [

@@ -249,7 +249,7 @@ fn energies_that_overflow_are_refused() -> Result<()> {
 
 #[test]
 fn buffers_of_another_device_are_refused() -> Result<()> {
-    let Some(other) = Emulator::new().device() else { return Ok(()) };
+    let other = Emulator::new().device();
     for device in testkit::devices() {
         let mut list = ready(&device, Schedule::automatic())?;
         assert!(refusal(list.forces(&mut Buffer::new(&other))).contains("the buffer of forces"));
@@ -266,7 +266,7 @@ fn buffers_of_another_device_are_refused() -> Result<()> {
 
 #[test]
 fn a_list_that_does_not_fit_is_refused_with_its_size() -> Result<()> {
-    let Some(device) = Emulator::new().with_memory(256 << 10).device() else { return Ok(()) };
+    let device = Emulator::new().with_memory(256 << 10).device();
     let mut list = ready(&device, Schedule::automatic())?;
     let error = list.update_in(&good().positions, Domain::periodic([0.08; 3])?).unwrap_err();
     assert!(error.kind() == ErrorKind::OutOfMemory && error.to_string().contains("iB"), "{error}");

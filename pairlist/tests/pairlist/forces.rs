@@ -47,7 +47,7 @@ fn every_combination_of_terms_matches_the_oracle_on_the_cpu() -> Result<()> {
 
 #[test]
 fn the_oldest_architecture_gives_the_oracles_forces() -> Result<()> {
-    let Some(device) = testkit::Emulator::new().with_architecture(75).device() else { return Ok(()) };
+    let device = testkit::Emulator::new().with_architecture(75).device();
     let mut case = Case { exclusions: (0..149).map(|i| [i, i + 1]).collect(), ..block::<f32>([6, 5, 5], 0.6, 10) };
     case.clear_cutoff();
     case.check_forces(&[device], &with_all_terms(150, 10), &variants::<f32>()[..1])

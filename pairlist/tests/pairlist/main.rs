@@ -1,5 +1,8 @@
 //! The pair list's tests. They are one program, so that the generic code under test is compiled once.
 
+#[macro_use]
+extern crate nearkin_testkit;
+
 mod common;
 mod errors;
 mod forces;
@@ -10,3 +13,5 @@ mod reuse;
 mod simd;
 mod stopping;
 mod sums;
+
+nearkin_testkit::main!();

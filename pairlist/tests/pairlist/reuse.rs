@@ -71,7 +71,7 @@ fn the_list_keeps_its_own_copy_of_positions_in_any_layout() -> Result<()> {
 
 #[test]
 fn a_settled_step_allocates_nothing_and_waits_as_documented() -> Result<()> {
-    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let emulator = Emulator::new().start();
     let case = Case {
         exclusions: vec![[0, 1]],
         ..Case::<f32>::new(testkit::lattice(5, 0.3), Domain::periodic([1.5; 3])?, 0.5)
@@ -104,7 +104,7 @@ fn a_settled_step_allocates_nothing_and_waits_as_documented() -> Result<()> {
 
 #[test]
 fn a_list_is_usable_after_any_one_allocation_fails() -> Result<()> {
-    let Ok(emulator) = Emulator::new().start() else { return Ok(()) };
+    let emulator = Emulator::new().start();
     let (device, cube) = (emulator.device(), Domain::periodic([1.0; 3])?);
     let [small, large] = [3, 130].map(|count| Case { exclusions: vec![[0, 2]], ..uniform(count, cube) });
     let expected = large.expected();

@@ -1,5 +1,8 @@
 //! Keys, curve order and domains against their oracles, on every device.
 
+#[macro_use]
+extern crate nearkin_testkit;
+
 mod curve;
 mod domain;
 mod encoder;
@@ -41,3 +44,5 @@ fn refusal<V>(result: Result<V>) -> String {
     assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
     error.to_string()
 }
+
+nearkin_testkit::main!();

@@ -103,8 +103,7 @@ fn sets_in_common_bounds_have_the_keys_of_their_union() -> Result<()> {
 
 #[test]
 fn a_settled_step_neither_allocates_nor_waits() -> Result<()> {
-    let Some(_) = testkit::emulator() else { return Ok(()) };
-    let emulated = Emulator::new().start()?;
+    let emulated = Emulator::new().start();
     let device = emulated.device();
     let (mut positions, mut ids) = (device.zeros::<[f32; 3]>(3000)?, device.zeros::<u64>(3000)?);
     let mut order = CurveOrder::<u64, 3>::new(&device, Curve::Hilbert);
@@ -143,7 +142,7 @@ fn a_bad_coordinate_fails_one_sort_and_not_the_next() -> Result<()> {
 
 #[test]
 fn a_refused_sort_leaves_an_empty_order_with_no_earlier_fault() -> Result<()> {
-    let Some(other) = Emulator::new().device() else { return Ok(()) };
+    let other = Emulator::new().device();
     for device in testkit::gpus() {
         let mut order = CurveOrder::<u64, 3>::new(&device, Curve::Hilbert);
         order.sort(&[[f32::NAN; 3]])?;
@@ -174,10 +173,10 @@ fn a_refused_reorder_moves_nothing() -> Result<()> {
 
 #[test]
 fn running_out_of_memory_moves_nothing_and_leaks_nothing() -> Result<()> {
-    let Some(_) = testkit::emulator() else { return Ok(()) };
+    let _ = testkit::emulator();
     let (points, ids) = (testkit::uniform::<f32, 3>(300, 6), Vec::from_iter(0..300_u64));
     let expected = permuted(&ids, &curve_order(&Device::cpu(), &points)?);
-    let emulated = Emulator::new().start()?;
+    let emulated = Emulator::new().start();
     let device = emulated.device();
     for skipped in 0.. {
         assert_eq!(device.memory_in_use(), 0);

@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytemuck::TransparentWrapper;
-use nearkin_kernels::internal::{DisjointSlice, Fault};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Pod, Result};
 use rayon::prelude::*;
 

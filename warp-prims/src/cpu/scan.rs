@@ -2,7 +2,7 @@
 
 use bytemuck::TransparentWrapper;
 use nearkin_kernels::Pod;
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::host::DisjointSlice;
 use rayon::prelude::*;
 
 use super::{CHUNK, Plain};

@@ -6,7 +6,8 @@
 use std::ops::Range;
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::{DisjointSlice, Task};
+use nearkin_kernels::host::DisjointSlice;
+use nearkin_kernels::progress::Task;
 use rayon::prelude::*;
 
 use crate::SortKey;

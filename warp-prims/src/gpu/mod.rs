@@ -5,7 +5,7 @@ pub(crate) mod scan;
 pub(crate) mod sort;
 pub(crate) mod sort_report;
 
-use nearkin_kernels::internal::{BufferExt, CudaScalar};
+use nearkin_kernels::source::CudaScalar;
 use nearkin_kernels::{Buffer, Header, Result};
 
 use crate::BLOCK_HEADER;

@@ -1,8 +1,7 @@
 //! Launches of `cuda/permute.cu`.
 
 use bytemuck::Zeroable;
-use nearkin_kernels::internal::{BufferExt, DeviceExt, invalid};
-use nearkin_kernels::{Buffer, Device, Grid, Pod, Program, Result};
+use nearkin_kernels::{Buffer, Device, Grid, Pod, Program, Result, invalid};
 
 use super::words_of;
 use crate::fault::{describe_gather, describe_permutation};
@@ -36,7 +35,7 @@ fn lay_out<V>(count: usize) -> Result<(&'static str, Layout, Grid)> {
 
 /// `out` is as long as `indices`, and all three are on one GPU.
 pub(crate) fn gather<V: Pod>(source: &Buffer<V>, indices: &Buffer<u32>, out: &mut Buffer<V>) -> Result<()> {
-    let fault = out.arm_fault_slot(describe_gather)?;
+    let fault = out.arm_fault_slot(describe_gather)?.address();
     out.inherit_fault(source).and_then(|()| out.inherit_fault(indices))?;
     // SAFETY: `out` has room for a value for each index.
     unsafe { gather_to(source, indices, out.address(), fault) }
@@ -65,7 +64,7 @@ pub(crate) fn scatter<V: Pod>(
     marks: Marks,
 ) -> Result<()> {
     let (word, layout, grid) = lay_out::<V>(indices.len())?;
-    let fault = out.arm_fault_slot(describe_permutation)?;
+    let fault = out.arm_fault_slot(describe_permutation)?.address();
     source.map_or(Ok(()), |source| out.inherit_fault(source)).and_then(|()| out.inherit_fault(indices))?;
     let (source, seen) = (source.map_or(0, Buffer::address), out.address() + marks.offset as u64);
     let device = indices.device();

@@ -1,7 +1,7 @@
 //! Launches of `cuda/scan.cu`.
 
 use bytemuck::Zeroable;
-use nearkin_kernels::internal::{BufferExt, CudaScalar, DeviceExt};
+use nearkin_kernels::source::CudaScalar;
 use nearkin_kernels::{Buffer, Device, Grid, Pod, Program, Result};
 
 use super::{GRID_HEADER, resting_counter, words_of};

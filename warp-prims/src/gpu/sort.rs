@@ -10,7 +10,6 @@
 use std::ops::Range;
 
 use bytemuck::Zeroable;
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Buffer, Device, Grid, Header, Pod, Program, Result};
 
 use super::{GRID_HEADER, resting_counter};

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use nearkin_kernels::internal::BufferExt;
 use nearkin_kernels::{Device, Result};
 
 use super::sort::survey_grid;

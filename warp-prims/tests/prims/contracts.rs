@@ -85,7 +85,7 @@ fn buffers_of_another_device_are_refused() -> Result<()> {
 
 #[test]
 fn a_settled_step_neither_waits_nor_allocates() -> Result<()> {
-    let Ok(emulated) = Emulator::new().start() else { return Ok(()) };
+    let emulated = Emulator::new().start();
     let device = emulated.device();
     let (mut sorter, mut scanner) = (Sorter::new(&device), Scanner::new(&device));
     let (mut keys, mut points) = (device.upload(&random_keys(5000, 1))?, device.zeros::<[f32; 3]>(5000)?);
@@ -106,7 +106,7 @@ fn a_settled_step_neither_waits_nor_allocates() -> Result<()> {
 
 #[test]
 fn a_few_thousand_keys_take_one_launch() -> Result<()> {
-    let Ok(emulated) = Emulator::new().start() else { return Ok(()) };
+    let emulated = Emulator::new().start();
     let device = emulated.device();
     Sorter::new(&device).sort_with_order(
         &mut device.upload(&random_keys(3000, 1))?,
@@ -119,7 +119,7 @@ fn a_few_thousand_keys_take_one_launch() -> Result<()> {
 
 #[test]
 fn a_sort_that_runs_out_of_memory_moves_nothing_and_can_be_repeated() -> Result<()> {
-    let Ok(emulated) = Emulator::new().start() else { return Ok(()) };
+    let emulated = Emulator::new().start();
     let (device, keys) = (emulated.device(), random_keys(4200, 1));
     let values: Vec<[u32; 3]> = (0..4200).map(|i| [i; 3]).collect();
     let expected = oracle::gather(&values, &oracle::sort_order(&keys, 0..64)).unwrap();

@@ -12,7 +12,10 @@ static PROGRAM: Program = Program::new("headers.cu", include_str!("headers.cu"),
 
 /// With a card that is too old for the reducing instructions.
 static CARDS: LazyLock<Vec<Device>> = LazyLock::new(|| {
-    let oldest = nearkin_testkit::emulator().and_then(|_| Emulator::new().with_architecture(75).device());
+    let oldest = nearkin_testkit::devices()
+        .into_iter()
+        .filter(nearkin_testkit::is_emulated)
+        .map(|_| Emulator::new().with_architecture(75).device());
     gpus().into_iter().chain(oldest).collect()
 });
 

@@ -1,6 +1,5 @@
 //! More than 2^31 elements, on a real GPU with the memory for it. Kernels make and check the data in place.
 
-use nearkin_kernels::internal::DeviceExt;
 use nearkin_testkit::cuda;
 use nearkin_warp_prims::{Buffer, Device, Grid, Program, Reduction, Result, Scanner, Sorter};
 
@@ -10,7 +9,7 @@ const LEN: usize = (1 << 31) + 70_001;
 const GRID: Grid = Grid::covering(LEN, 256);
 
 fn roomy_gpu() -> Device {
-    let device = cuda().expect("this test needs a GPU");
+    let device = cuda();
     assert!(device.available_memory().is_ok_and(|bytes| bytes > 56 << 30), "this test needs 56 GiB on {device}");
     device
 }

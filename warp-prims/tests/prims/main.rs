@@ -1,5 +1,8 @@
 //! The crate's tests, in one program so that they share devices and compiled kernels.
 
+#[macro_use]
+extern crate nearkin_testkit;
+
 mod contracts;
 mod headers;
 mod huge;
@@ -8,3 +11,5 @@ mod scan;
 mod sort;
 mod sort_plans;
 mod support;
+
+nearkin_testkit::main!();

@@ -43,7 +43,7 @@ fn lengths_around_every_tile_boundary_sort() -> Result<()> {
 /// A real card has so many multiprocessors that it takes these lengths to reach each shape of tile.
 #[test]
 fn lengths_around_the_tiles_of_a_real_gpu_sort() -> Result<()> {
-    let Some(device) = cuda() else { return Ok(()) };
+    let device = cuda();
     let mut sorter = Sorter::new(&device);
     for len in [1024 * 50, 2048 * 200, 6144 * 200].into_iter().flat_map(|tiles| [tiles - 1, tiles, tiles + 1]) {
         let keys: Vec<u64> = random_keys(len, 8).iter().map(|&key| key >> (len % 2 * 20)).collect();

@@ -85,7 +85,7 @@ fn a_clump_that_hides_from_the_sample_gets_the_fallback() -> Result<()> {
 
 #[test]
 fn the_oldest_card_has_room_for_its_tiles() -> Result<()> {
-    let Some(device) = Emulator::new().with_architecture(75).device() else { return Ok(()) };
+    let device = Emulator::new().with_architecture(75).device();
     assert_eq!(sort(&device, &random_keys(13_000, 3))?.finish_depth, 2);
     Ok(())
 }

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use nearkin_kernels::internal::BufferExt;
 use nearkin_pairlist::{Device, Pairs, Schedule};
 
 use super::physics::{CUTOFF, Field};

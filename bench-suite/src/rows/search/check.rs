@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use nearkin_kernels::internal::BufferExt;
 use nearkin_nbr_search::{Buffer, Edges, NeighborList, Real};
 use rayon::prelude::*;
 

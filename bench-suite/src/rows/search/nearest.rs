@@ -1,7 +1,6 @@
 //! The `knn/` rows: from unsorted points to the k nearest with their distances.
 
 use anyhow::{Context, Result, bail, ensure};
-use nearkin_kernels::internal::BufferExt;
 use nearkin_nbr_search::{Buffer, Device, Edges, NeighborList, Padded, Padding, Real};
 use rayon::prelude::*;
 

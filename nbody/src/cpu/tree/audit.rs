@@ -1,7 +1,6 @@
 //! Checks a sample of a pass against a far stricter walk, which uses no local series.
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::DeviceExt;
 
 use super::geometry::{Extent, minus, square};
 use super::lists::{Group, Lists};

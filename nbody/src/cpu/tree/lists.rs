@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::reserve;
+use nearkin_kernels::host::reserve;
 
 use super::geometry::{Extent, square};
 use super::rule::Rule;

@@ -14,7 +14,7 @@ mod upward;
 mod walk;
 mod weakest;
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, Task};
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 use self::geometry::Extent;

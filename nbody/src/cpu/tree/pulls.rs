@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::internal::Task;
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Device, Real, Result};
 
 use super::geometry::Extent;

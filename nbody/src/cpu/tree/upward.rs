@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::internal::{BufferExt, DeviceExt};
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::internal::Link;
 

@@ -5,7 +5,8 @@
 use std::sync::{Arc, Mutex};
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::{DeviceExt, DisjointSlice, Task, lock};
+use nearkin_kernels::host::{DisjointSlice, lock};
+use nearkin_kernels::progress::Task;
 use rayon::Scope;
 
 use super::geometry::{Extent, inverse_or_zero, minus, times};

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nearkin_kernels::internal::DisjointSlice;
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Real, Result};
 
 use super::tuning::PREFETCHED_BYTES;

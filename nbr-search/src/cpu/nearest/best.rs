@@ -1,6 +1,7 @@
 //! The best k of pairs that come in any order.
 
-use nearkin_kernels::internal::{Task, fits_on_host, human_bytes, reserve};
+use nearkin_kernels::host::{fits as fits_on_host, human_bytes, reserve};
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Error, ErrorKind, Result};
 
 use super::tuning::SPARE_BEST;

@@ -5,7 +5,8 @@ use std::array::from_fn;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use nearkin_kernels::internal::{Fault, collect};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::host::collect;
 use nearkin_kernels::{Real, Result};
 use nearkin_octree::internal::HostTree;
 use nearkin_sfc::internal::length;

@@ -14,7 +14,7 @@ mod tuning;
 use std::sync::{Mutex, PoisonError};
 
 use fearless_simd::Level;
-use nearkin_kernels::internal::Fault;
+use nearkin_kernels::data::Fault;
 use nearkin_kernels::{Real, Result};
 
 use self::answers::Answers;

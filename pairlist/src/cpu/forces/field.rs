@@ -1,7 +1,7 @@
 //! A model, with its parameters laid out for the sweep.
 
 use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
-use nearkin_kernels::internal::{BufferExt, DisjointSlice, reserve};
+use nearkin_kernels::host::{DisjointSlice, reserve};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 use crate::cpu::simd::Row;

@@ -11,7 +11,8 @@ use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::{DisjointSlice, Fault};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::host::DisjointSlice;
 
 use self::field::Field;
 pub(super) use self::field::Parameters;

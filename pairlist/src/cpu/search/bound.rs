@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::DeviceExt;
 use nearkin_octree::internal::{Link, NodeBox, Visitor};
 
 use super::Budget;

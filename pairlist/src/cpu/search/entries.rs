@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_kernels::internal::reserve;
+use nearkin_kernels::host::reserve;
 use nearkin_kernels::{Real, Result};
 
 use super::Budget;

@@ -9,7 +9,7 @@ mod walk;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use nearkin_kernels::internal::{BufferExt, DeviceExt, DisjointSlice, out_of_memory};
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Device, Result};
 use nearkin_octree::internal::HostTree;
 
@@ -46,7 +46,7 @@ impl Budget {
         if self.spend(0) {
             Ok(())
         } else {
-            Err(out_of_memory(self.spent.load(Relaxed) as u128 * COPIES as u128, device))
+            Err(nearkin_kernels::Error::out_of_memory(self.spent.load(Relaxed) as u128 * COPIES as u128, device))
         }
     }
 }
@@ -107,7 +107,10 @@ impl Searcher {
             ends = [ends[0] + part.entries.len(), ends[1] + part.items.len(), ends[2] + part.masks.len()];
         }
         if u32::try_from(ends[2]).is_err() {
-            return Err(out_of_memory(self.parts.iter().map(|part| part.room() as u128).sum(), tiles.masks.device()));
+            return Err(nearkin_kernels::Error::out_of_memory(
+                self.parts.iter().map(|part| part.room() as u128).sum(),
+                tiles.masks.device(),
+            ));
         }
         tiles.entries.resize_for_overwrite(ends[0])?;
         tiles.items.resize_for_overwrite(ends[1])?;

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 
 use fearless_simd::prelude::*;
 use nearkin_kernels::Result;
-use nearkin_kernels::internal::Task;
+use nearkin_kernels::progress::Task;
 use nearkin_octree::internal::{HostTree, NodeBox, Point, Visitor};
 
 use super::Budget;
