@@ -8,12 +8,11 @@ using namespace nearkin;
 template <class T>
 constexpr u32 RESIDENT_BLOCKS = sizeof(T) == 4 ? 4 : 2;
 
-// Adds the row's far sources, and sums the series over the team. All 32 lanes must call it.
-template <Law LAW, u32 TEAM, class T, int P>
-__device__ inline void add_far_sources(Series<T, P>& local, const Cells<T>& sources, const Cells<T>& targets, u32 cell,
-                                       const u32* __restrict__ list, u32 count, T softening2) {
-    Vec3<T> middle = targets.extents[cell].middle;
-    Softenings<T> own = softenings_of<LAW>(targets, cell, softening2);
+// Calls `visit` with the moments of each of this lane's sources, the offset from it to `middle`, and the squared
+// softening between it and targets with the softenings `own`.
+template <int P, Law LAW, u32 TEAM, class T, class Visit>
+__device__ inline void for_each_source(const Cells<T>& sources, const u32* __restrict__ list, u32 count, Vec3<T> middle,
+                                       Softenings<T> own, Visit visit) {
     u32 k = threadIdx.x % TEAM, next = k < count ? list[k] : 0;
 #pragma unroll 1
     for (; k < count; k += TEAM) {
@@ -21,8 +20,30 @@ __device__ inline void add_far_sources(Series<T, P>& local, const Cells<T>& sour
         if (k + TEAM < count) next = list[k + TEAM];
         auto moments = Series<T, P - 1>::load(sources.moments + source, sources.cell_count);
         Vec3<T> d = middle - load_record(sources.centers + source).position - moments.first_order();
-        add_field<P, LAW>(local, moments, d,
-                          series_softening2<LAW>(own, softenings_of<LAW>(sources, source, softening2)));
+        visit(moments, d, series_softening2<LAW>(own, softenings_of<LAW>(sources, source, own.mean)));
+    }
+}
+
+// Adds the row's far sources, and sums the series over the team. All 32 lanes must call it.
+template <Law LAW, u32 TEAM, class T, int P>
+__device__ inline void add_far_sources(Series<T, P>& local, const Cells<T>& sources, const Cells<T>& targets, u32 cell,
+                                       const u32* __restrict__ list, u32 count, T softening2) {
+    Vec3<T> middle = targets.extents[cell].middle;
+    Softenings<T> own = softenings_of<LAW>(targets, cell, softening2);
+    // The series within a spline's support need more registers, and are rare, so they have a loop of their own. In the
+    // first, an infinite softening leaves them out.
+    bool has_more = false;
+    for_each_source<P, LAW, TEAM>(
+        sources, list, count, middle, own, [&](const Series<T, P - 1>& moments, Vec3<T> d, T length2) {
+            bool is_in_support = IS_SPLINE<LAW> && square(d) < length2;
+            add_field<P, PLUMMER>(local, moments, d, !IS_SPLINE<LAW> ? length2 : is_in_support ? infinity<T>() : 0);
+            has_more |= is_in_support;
+        });
+    if constexpr (IS_SPLINE<LAW>) {
+        auto add_if_in_support = [&](const Series<T, P - 1>& moments, Vec3<T> d, T length2) {
+            if (square(d) < length2) add_field<P, LAW>(local, moments, d, length2);
+        };
+        if (has_more) for_each_source<P, LAW, TEAM>(sources, list, count, middle, own, add_if_in_support);
     }
 #pragma unroll
     for (int term = 0; term < terms(P); term++) local.c[term] = team_reduce<TEAM>(local.c[term], Sum{});
