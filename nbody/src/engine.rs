@@ -85,7 +85,11 @@ struct Steps<T> {
 impl<T: Real> Engine<T> for Steps<T> {
     fn run(&mut self, settings: &Settings, bodies: &Bodies<T>, query: &Query<T>, out: &mut Field<T>) -> Result<Report> {
         let report = self.solve(settings, bodies, query, out);
-        self.staging.check().and(report)
+        match report {
+            // It may not have run yet.
+            Ok(Report { method: Method::Direct, error: None, .. }) => self.staging.pass_faults_to(out).and(report),
+            _ => self.staging.check().and(report),
+        }
     }
 }
 

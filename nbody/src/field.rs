@@ -45,6 +45,10 @@ impl<T: Real> Field<T> {
         self.potentials.resize_for_overwrite(if wants.potentials { targets } else { 0 })
     }
 
+    pub(crate) fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()> {
+        self.accelerations.inherit_fault(source).and_then(|()| self.potentials.inherit_fault(source))
+    }
+
     pub(crate) fn clear(&mut self) {
         // Unlike truncating, this forgets an earlier fault. It cannot fail.
         let _ = (self.accelerations.resize_for_overwrite(0), self.potentials.resize_for_overwrite(0));

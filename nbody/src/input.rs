@@ -8,7 +8,7 @@ use crate::bodies::Lengths;
 use crate::fault::{self, AMOUNT_RULE, BAD_MASS, BAD_SOFTENING, NO_SUCH_PARTICLE};
 use crate::law::Law;
 use crate::query::Targets;
-use crate::{Bodies, Combine, Query, Softening};
+use crate::{Bodies, Combine, Field, Query, Softening};
 
 /// Where host arrays are copied for a GPU.
 #[derive(Debug)]
@@ -36,6 +36,13 @@ impl<T: Real> Staging<T> {
     pub fn check(&self) -> Result<()> {
         [&self.positions, &self.masses, &self.softenings, &self.points].into_iter().try_for_each(Buffer::check)?;
         self.indices.check()
+    }
+
+    /// Makes `out` report that fault instead. It does not wait.
+    pub fn pass_faults_to(&self, out: &mut Field<T>) -> Result<()> {
+        let reals = [&self.positions, &self.masses, &self.softenings, &self.points];
+        reals.into_iter().try_for_each(|array| out.inherit_fault(array))?;
+        out.inherit_fault(&self.indices)
     }
 }
 

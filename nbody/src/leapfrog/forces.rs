@@ -8,6 +8,7 @@ use nearkin_kernels::{Buffer, Device, ErrorKind, Real, Result};
 use super::fault::Faults;
 use super::motion::is_narrow;
 use super::resolution::Resolution;
+use super::state::sound;
 use super::{State, cpu, gpu};
 use crate::query::Wants;
 use crate::{Bodies, Field, Gravity, Query, Report};
@@ -140,7 +141,7 @@ impl<T: Real> Forces<T> {
 
     fn in_own_type(&mut self, state: &State<T>, dt: f64, wants: Wants, out: &mut Field<T>) -> Result<Report> {
         self.placed.fill(state, dt, &mut self.faults)?;
-        let bodies = Bodies::new(&self.placed.offsets, &state.masses, state.softening_with(&state.softenings));
+        let bodies = Bodies::new(&self.placed.offsets, sound(&state.masses), state.softening_with(&state.softenings));
         self.gravity.run(&bodies, &Query { wants, ..Query::all() }, out)
     }
 

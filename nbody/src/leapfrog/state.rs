@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::host::filled;
-use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result, invalid};
+use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result, Values, invalid};
 use nearkin_sfc::{CurveOrder, Property};
 use nearkin_warp_prims::scatter;
 
@@ -126,7 +126,7 @@ impl<T: Real> State<T> {
 
     /// The run's softening, given its lengths for each particle in any type.
     pub(super) fn softening_with<'a, W: Real>(&self, each: &'a Buffer<W>) -> Softening<'a, W> {
-        let lengths = if each.is_empty() { Lengths::All(self.softening) } else { Lengths::Each(each.into()) };
+        let lengths = if each.is_empty() { Lengths::All(self.softening) } else { Lengths::Each(sound(each)) };
         Softening { is_spline: self.is_spline, lengths, combine: self.combine }
     }
 
@@ -140,7 +140,9 @@ impl<T: Real> State<T> {
 
     /// Moves the particles, whose positions are finite, into curve order. After an error none has moved.
     pub(super) fn sort(&mut self, order: &mut CurveOrder<u64, 3>) -> Result<()> {
-        order.sort(&self.positions.rounded)?;
+        let axes = [0, 1, 2].map(|axis| self.positions().as_ptr().cast::<T>().wrapping_add(axis));
+        // SAFETY: as in `sound`, whose reason this shares.
+        order.sort(unsafe { Positions::from_raw(self.device(), axes, 3, self.ids.len()) })?;
         let Self { positions, velocities, accelerations, masses, softenings, ids, .. } = self;
         let mut arrays: Vec<&mut dyn Property> =
             vec![&mut positions.rounded, &mut velocities.rounded, accelerations, masses, ids];
@@ -187,4 +189,11 @@ impl<T: Real> State<T> {
         self.ids.to_vec()?.into_iter().zip(values.to_vec()?).for_each(|(id, value)| by_id[id as usize] = value);
         Ok(by_id)
     }
+}
+
+/// A view of an array of the state that asks for no check, and so for no wait. On a GPU a sorted array stands to report
+/// a position that is not finite, but a run sorts only positions that the solver has accepted.
+pub(super) fn sound<V: Pod>(values: &Buffer<V>) -> Values<'_, V> {
+    // SAFETY: the buffer is borrowed, and frees its memory in stream order.
+    unsafe { Values::from_raw(values.device(), values.as_ptr(), values.len()) }
 }

@@ -29,6 +29,11 @@ fn lengths(count: usize, distinct: usize, least: f64) -> Lengths {
     )
 }
 
+/// There are many cases, and the oracle takes most of their time.
+fn count_for(device: &Device) -> usize {
+    size_for(device).min(25_000)
+}
+
 fn check_tree(device: &Device, case: &Case) {
     case.check_on(std::slice::from_ref(device), &[Method::Tree]);
 }
@@ -44,7 +49,7 @@ fn laws_and_precisions(device: &Device) -> Vec<((bool, Combine), Precision)> {
 #[test]
 fn piles_may_have_any_softenings_and_targets() {
     for device in testkit::devices() {
-        let count = size_for(&device).max(700);
+        let count = count_for(&device).max(700);
         for ((is_spline, combine), precision) in laws_and_precisions(&device) {
             for lengths in [Lengths::ForAll(0.05), lengths(count, 2, 0.02), lengths(count, 1000, 0.02)] {
                 let case = Case { lengths, is_spline, combine, precision, ..piles(count) };
@@ -87,7 +92,7 @@ fn a_large_pile_has_its_known_potential_or_is_refused() -> Result<()> {
 #[test]
 fn mixed_lengths_meet_the_tolerance() {
     for device in testkit::devices() {
-        let count = size_for(&device);
+        let count = count_for(&device);
         for ((is_spline, combine), precision) in laws_and_precisions(&device) {
             for (distinct, least) in [(2, 0.02), (2, 0.3), (5, 0.1), (1000, 0.02), (1000, 0.3)] {
                 let lengths = lengths(count, distinct, least);
@@ -104,7 +109,7 @@ fn mixed_lengths_meet_the_tolerance() {
 fn a_spline_may_hold_any_share_of_the_system() {
     for device in testkit::devices() {
         for width in [0.1, 0.02, 0.005, 1e-4, 1e-12] {
-            let case = Case { is_spline: true, ..gaussian(size_for(&device), width) };
+            let case = Case { is_spline: true, ..gaussian(count_for(&device), width) };
             check_tree(&device, &case);
             check_tree(&device, &Case { is_spline: false, ..case.clone() });
             if !testkit::is_emulated(&device) {

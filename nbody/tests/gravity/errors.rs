@@ -127,8 +127,12 @@ fn the_fault_of_the_call_that_made_an_input_is_returned() -> Result<()> {
         nearkin_warp_prims::gather(&values, &indices, &mut masses)?;
         let (fault, bodies) = (masses.check().unwrap_err(), Bodies::new(&positions, &masses, Softening::plummer(0.1)));
         let (mut gravity, mut field) = (Gravity::builder(&device).build()?, Field::new(&device));
-        assert_eq!(gravity.run(&bodies, &Query::all(), &mut field), Err(fault.clone()), "on {device}");
+        let mut tree = Gravity::builder(&device).method(nearkin_nbody::Method::Tree).build()?;
+        assert_eq!(tree.run(&bodies, &Query::all(), &mut field), Err(fault.clone()), "on {device}");
+        let direct = gravity.run(&bodies, &Query::all(), &mut field);
+        assert_eq!(direct.and_then(|_| field.check()), Err(fault.clone()), "on {device}");
         gravity.run(&Bodies::new(&positions, &values, Softening::plummer(0.1)), &Query::all(), &mut field)?;
+        field.check()?;
         assert_eq!(nearkin_nbody::Leapfrog::new(gravity, &bodies, &positions).unwrap_err(), fault, "on {device}");
     }
     Ok(())
