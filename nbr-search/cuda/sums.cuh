@@ -2,7 +2,7 @@
 //
 // Oracle: the function over oracle::row, matched in its pairs exactly and in its sums to within rounding.
 #pragma once
-#include "nearkin/function.cuh"
+#include "nearkin/nbr-search/function/pair.cuh"
 #include "nearkin/visit.cuh"
 
 namespace nearkin {

@@ -35,12 +35,12 @@ mod columns;
 mod cpu;
 mod export;
 mod fault;
-mod function;
+pub mod function;
 mod gpu;
 mod histogram;
 mod list;
 mod nearest;
-mod oracle;
+pub mod oracle;
 mod pair;
 mod piles;
 mod plan;
@@ -52,6 +52,7 @@ mod search;
 mod space;
 mod stats;
 
+pub use arrays::PairArrays;
 pub use export::{Csr, Edges, Padded, Padding};
 pub use function::{Pair, PairData, PairFunction, Parity, Sums};
 pub use histogram::Histogram;
@@ -65,18 +66,3 @@ pub use nearkin_warp_prims::gather;
 pub use query::{Query, Rule, Targets};
 pub use search::{Method, Search, SearchBuilder, neighbors};
 pub use stats::Stats;
-
-/// Plumbing between nearkin's crates. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use nearkin_kernels::host::simd::with_simd_level;
-
-    pub use crate::arrays::PairArrays;
-    pub use crate::function::{
-        Column, FUNCTION_HEADER, ResidentData, Staging, TablesArg, check_sizes, cuda_source, pair, parameters_arg,
-    };
-
-    pub mod oracle {
-        pub use crate::oracle::*;
-    }
-}

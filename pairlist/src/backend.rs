@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Real, Result};
-use nearkin_nbr_search::internal::Column;
+use nearkin_nbr_search::function::FieldArray;
 use nearkin_octree::internal::Point;
 
 use crate::model::{Model, Totals};
@@ -62,7 +62,7 @@ pub(crate) trait Backend<T>: Debug + Send + Sync {
     fn find_pairs(&mut self, state: &State<T>, out: Option<&mut Pairs>) -> Result<PairCounts>;
 
     /// Sizes `records`, and fills it with each slot's entries of the columns, end to end.
-    fn arrange(&mut self, state: &State<T>, columns: &[Column], records: &mut Buffer<u32>) -> Result<()>;
+    fn arrange(&mut self, state: &State<T>, columns: &[FieldArray], records: &mut Buffer<u32>) -> Result<()>;
 
     /// Writes each atom's force, and any `totals`. The model is arranged.
     fn forces(

@@ -1,7 +1,7 @@
 //! The built-in forces, energies and virial, on either device.
 
 use nearkin_kernels::{Buffer, Real, Result, invalid};
-use nearkin_nbr_search::internal::Column;
+use nearkin_nbr_search::function::FieldArray;
 
 use crate::model::{Model, Totals};
 use crate::{ForceField, PairList};
@@ -91,7 +91,7 @@ impl<T: Real> PairList<T> {
             return Ok(());
         }
         if model.arranged_for != Some(steps.builds) {
-            steps.backend.arrange(&steps.state, &[Column::new((&model.by_atom).into())], &mut model.by_slot)?;
+            steps.backend.arrange(&steps.state, &[FieldArray::new((&model.by_atom).into())], &mut model.by_slot)?;
             model.arranged_for = Some(steps.builds);
         }
         steps.backend.forces(&mut steps.state, model, out, totals)?;

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Positions, Real, Result, invalid};
-use nearkin_nbr_search::internal::Staging;
+use nearkin_nbr_search::function::Staging;
 use nearkin_sfc::Domain;
 use nearkin_sfc::internal::{Lattice, lattice_of};
 

@@ -1,7 +1,7 @@
 //! Sums of a user's pair function over the list, on either device.
 
 use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_nbr_search::internal::check_sizes;
+use nearkin_nbr_search::function::check_sizes;
 use nearkin_nbr_search::{PairData, PairFunction};
 
 use crate::{PairList, cpu, gpu};

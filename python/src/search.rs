@@ -1,7 +1,7 @@
 //! A neighbor search with its list, in a precision and a number of dimensions that are chosen at run time.
 
 use nearkin_kernels::{Result, invalid};
-use nearkin_nbr_search::internal::PairArrays;
+use nearkin_nbr_search::PairArrays;
 use nearkin_nbr_search::{self as nbr_search, NeighborList, Query, Rule, Targets};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;

@@ -10,7 +10,7 @@ use super::grow;
 use super::job::{Job, Target};
 use super::measure::{Measure, Pairs};
 use super::pairs::{Consumer, consume_pairs};
-use crate::function::{Column, MAX_TABLES, ResidentData};
+use crate::function::{FieldArray, MAX_TABLES, ResidentData};
 use crate::pair::NO_LABEL;
 use crate::plan::Outcome;
 use crate::{Pair, PairFunction};
@@ -37,7 +37,7 @@ pub(crate) fn sum<T: Real, F: PairFunction<T>>(
 
 /// Lays the entries that `columns` have for each of `owners` end to end in `out`.
 #[inline(always)]
-fn gather_fields<V: Pod>(columns: &[Column], owners: &[u32], out: &mut [V]) {
+fn gather_fields<V: Pod>(columns: &[FieldArray], owners: &[u32], out: &mut [V]) {
     #[inline(always)]
     fn copy<V: Pod>(words: &[u32], width: usize, start: usize, owners: &[u32], out: &mut [V]) {
         for (fields, &owner) in out.iter_mut().zip(owners) {
@@ -46,7 +46,7 @@ fn gather_fields<V: Pod>(columns: &[Column], owners: &[u32], out: &mut [V]) {
         }
     }
     let mut start = 0;
-    for &Column { words, width } in columns {
+    for &FieldArray { words, width } in columns {
         let words = words.on_host().unwrap_or(&[]);
         // A width that the compiler knows makes each copy a few moves.
         match width {

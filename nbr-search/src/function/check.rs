@@ -4,7 +4,7 @@ use nearkin_kernels::{Device, Grid, Program, Real, Result, invalid};
 
 use super::sample::{Input, sample};
 use super::source::{FUNCTION_HEADER, check_sizes, cuda_source, parameters_arg};
-use super::{Pair, PairData, PairFunction, Parity, TablesArg};
+use super::{Pair, PairData, PairFunction, Parity, Tables};
 use crate::{Error, ErrorKind, Query, Search};
 
 const THREADS: u32 = 128;
@@ -165,7 +165,7 @@ impl<T: Real, F: PairFunction<T>> Check<'_, T, F> {
         let entry = format!("evaluate_pairs<{}, user::Function>", T::CUDA_NAME);
 
         let tables = self.tables.iter().map(|table| device.upload(table)).collect::<Result<Vec<_>>>()?;
-        let tables_arg = TablesArg::new(&tables.iter().map(Into::into).collect::<Vec<_>>());
+        let tables_arg = Tables::new(&tables.iter().map(Into::into).collect::<Vec<_>>());
         let indices: Vec<[u32; 2]> = inputs.iter().map(|input| input.indices).collect();
         let geometry: Vec<T> =
             inputs.iter().flat_map(|input| input.vector.into_iter().chain([input.distance2])).collect();

@@ -2,18 +2,18 @@
 
 use nearkin_kernels::{Buffer, Device, Pod, Real, Result, Values, invalid};
 
-use super::MAX_TABLES;
+use super::source::MAX_TABLES;
 
 /// One array of fields, with `width` words for each particle.
 #[derive(Clone, Copy, Debug)]
-pub struct Column<'a> {
+pub struct FieldArray<'a> {
     /// The entries, end to end.
     pub words: Values<'a, u32>,
     /// The words of one entry.
     pub width: usize,
 }
 
-impl<'a> Column<'a> {
+impl<'a> FieldArray<'a> {
     /// The column of these entries.
     pub fn new<V: Pod>(values: Values<'a, V>) -> Self {
         const { assert!(size_of::<V>() > 0, "a field has no size") };
@@ -28,8 +28,8 @@ impl<'a> Column<'a> {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct PairData<'a, T> {
-    fields: Vec<Column<'a>>,
-    target_fields: Vec<Column<'a>>,
+    fields: Vec<FieldArray<'a>>,
+    target_fields: Vec<FieldArray<'a>>,
     tables: Vec<Values<'a, T>>,
 }
 
@@ -41,13 +41,13 @@ impl<'a, T: Real> PairData<'a, T> {
 
     /// The next array with an entry for each particle, numbered as the query numbers them.
     pub fn field<V: Pod>(mut self, values: impl Into<Values<'a, V>>) -> Self {
-        self.fields.push(Column::new(values.into()));
+        self.fields.push(FieldArray::new(values.into()));
         self
     }
 
     /// The next array with an entry for each [separate point](crate::Targets::points). With none, their fields are zeros.
     pub fn target_field<V: Pod>(mut self, values: impl Into<Values<'a, V>>) -> Self {
-        self.target_fields.push(Column::new(values.into()));
+        self.target_fields.push(FieldArray::new(values.into()));
         self
     }
 
@@ -84,7 +84,7 @@ impl<'a, T: Real> PairData<'a, T> {
         columns.resize_with(columns.len().max(self.fields.len() + self.target_fields.len()), || Buffer::new(device));
         let all = self.fields.iter().chain(&self.target_fields).zip(columns);
         let mut fields = all
-            .map(|(column, staging)| Ok(Column { words: column.words.resident(staging, "a field")?, ..*column }))
+            .map(|(column, staging)| Ok(FieldArray { words: column.words.resident(staging, "a field")?, ..*column }))
             .collect::<Result<Vec<_>>>()?;
         let target_fields = fields.split_off(self.fields.len());
         let tables = self.tables.iter().zip(tables).map(|(table, staging)| table.resident(staging, "a table"));
@@ -92,7 +92,7 @@ impl<'a, T: Real> PairData<'a, T> {
     }
 }
 
-fn check_columns(columns: &[Column], bytes: usize, count: usize, what: &str, owners: &str) -> Result<()> {
+fn check_columns(columns: &[FieldArray], bytes: usize, count: usize, what: &str, owners: &str) -> Result<()> {
     if let Some((number, column)) = (0..).zip(columns).find(|(_, column)| column.words.len() != count * column.width) {
         let len = column.words.len() / column.width;
         return Err(invalid(format!(
@@ -113,9 +113,9 @@ fn check_columns(columns: &[Column], bytes: usize, count: usize, what: &str, own
 #[derive(Debug)]
 pub struct ResidentData<'a, T> {
     /// The particles' arrays.
-    pub fields: Vec<Column<'a>>,
+    pub fields: Vec<FieldArray<'a>>,
     /// Those of separate points.
-    pub target_fields: Vec<Column<'a>>,
+    pub target_fields: Vec<FieldArray<'a>>,
     /// The tables, in order.
     pub tables: Vec<Values<'a, T>>,
 }

@@ -1,4 +1,11 @@
 //! Pair functions: a user's own physics, summed over the pairs of each target.
+//!
+//! A user needs only [`PairFunction`], [`PairData`] and [`Pair`]. The rest is for a crate that finds pairs in its own way
+//! and runs the same functions on them, as `nearkin-pairlist` does:
+//!
+//! 1. [`check_sizes`] refuses a function that is past a limit, and [`Staging::stage`] brings its arrays to the device.
+//! 2. On the CPU, [`pair`] makes the argument of [`PairFunction::evaluate`].
+//! 3. On a GPU, a kernel is compiled around [`cuda_source`], and takes [`parameters_arg`] and [`Tables`].
 
 mod check;
 mod data;
@@ -8,11 +15,9 @@ mod sum;
 
 use nearkin_kernels::{Pod, Real};
 
-pub use self::data::{Column, PairData, ResidentData, Staging};
-pub use self::source::{FUNCTION_HEADER, TablesArg, check_sizes, cuda_source, parameters_arg};
-
-/// The most tables that a call takes. Mirrors `function.cuh`.
-pub(crate) const MAX_TABLES: usize = 4;
+pub use self::data::{FieldArray, PairData, ResidentData, Staging};
+pub(crate) use self::source::MAX_TABLES;
+pub use self::source::{FUNCTION_HEADER, Tables, check_sizes, cuda_source, parameters_arg};
 
 /// A function of a pair, written once in Rust and once in CUDA, whose outputs [`Search::sum`](crate::Search::sum) adds
 /// up for each target. The value itself holds the parameters.

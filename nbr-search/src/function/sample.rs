@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::host::collect;
 use nearkin_kernels::{Real, Result, Values};
 
-use super::{Column, PairData};
+use super::{FieldArray, PairData};
 use crate::prepare::prepare;
 use crate::query::{Form, Which};
 use crate::{NeighborList, Query, Search, Targets};
@@ -124,7 +124,7 @@ fn pick<V: Pod>(values: Values<V>, rows: &[usize]) -> Result<Vec<V>> {
 fn take_pairs<T: Real, const D: usize, F: Pod>(
     list: &NeighborList<T, D>,
     targets: &[u32],
-    columns: [&[Column]; 2],
+    columns: [&[FieldArray]; 2],
 ) -> Result<Vec<Input<T, F>>> {
     let mut inputs = Vec::new();
     for ((&i, start), count) in targets.iter().zip(list.starts().to_vec()?).zip(list.counts().to_vec()?) {
@@ -142,7 +142,7 @@ fn take_pairs<T: Real, const D: usize, F: Pod>(
 }
 
 /// One particle's entries, end to end. With no columns they are zeros.
-fn fields_of<F: Pod>(columns: &[Column], index: u32) -> Result<F> {
+fn fields_of<F: Pod>(columns: &[FieldArray], index: u32) -> Result<F> {
     let mut words = Vec::new();
     for column in columns {
         let first = index as usize * column.width;

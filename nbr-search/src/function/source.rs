@@ -1,14 +1,31 @@
 //! A pair function as CUDA source, for a kernel to be compiled around.
 
-use bytemuck::{Pod, Zeroable};
+use nearkin_kernels::source::{ConstPtr, shared};
 use nearkin_kernels::{Arg, Header, Real, Values};
 use nearkin_octree::WALK_HEADER;
 
-use super::{MAX_TABLES, PairFunction};
+use super::PairFunction;
 
-/// `nearkin/function.cuh`, which a program needs for [`cuda_source`].
-pub const FUNCTION_HEADER: Header =
-    Header::new("nearkin/function.cuh", include_str!("../../cuda/function.cuh"), &[WALK_HEADER]);
+shared! {
+    header TABLES = "nearkin/nbr-search/function/source.rs", [];
+
+    /// The most tables that a call takes.
+    pub(crate) const MAX_TABLES: usize = 4;
+
+    /// A call's tables, as a kernel takes them.
+    pub struct Tables<T> {
+        entries: [ConstPtr<T>; MAX_TABLES],
+        /// Zero for a table that was not given.
+        lengths: [u64; MAX_TABLES],
+    }
+}
+
+/// `nearkin/nbr-search/function/pair.cuh`, which a program needs for [`cuda_source`].
+pub const FUNCTION_HEADER: Header = Header::new(
+    "nearkin/nbr-search/function/pair.cuh",
+    include_str!("../../cuda/function/pair.cuh"),
+    &[WALK_HEADER, TABLES],
+);
 
 /// Stops the build of a function that is past a limit. Parameters share the 4 KiB of a kernel's arguments, and a
 /// warp keeps a tile of fields in shared memory.
@@ -28,7 +45,7 @@ pub fn cuda_source<T: Real, F: PairFunction<T>>() -> String {
     // An empty struct has one byte in C++.
     let (cuda_parameters, cuda_fields) = (parameters.max(1), fields.max(1));
     format!(
-        r#"#include "nearkin/function.cuh"
+        r#"#include "nearkin/nbr-search/function/pair.cuh"
 namespace user {{
 using real = {real};
 using nearkin::Vec3;
@@ -58,18 +75,10 @@ pub fn parameters_arg<T: Real, F: PairFunction<T>>(function: &F) -> &dyn Arg {
     if size_of::<F>() == 0 { &0_u8 } else { function }
 }
 
-/// `Tables` of `function.cuh`.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct TablesArg {
-    entries: [u64; MAX_TABLES],
-    lengths: [u64; MAX_TABLES],
-}
-
-impl TablesArg {
+impl<T: Real> Tables<T> {
     /// Points to these tables, which are on the kernel's device.
-    pub fn new<T: Real>(tables: &[Values<T>]) -> Self {
-        let entries = std::array::from_fn(|number| tables.get(number).map_or(0, Values::address));
+    pub fn new(tables: &[Values<T>]) -> Self {
+        let entries = std::array::from_fn(|number| tables.get(number).map_or(ConstPtr::NULL, Values::const_ptr));
         Self { entries, lengths: std::array::from_fn(|number| tables.get(number).map_or(0, Values::len) as u64) }
     }
 }

@@ -11,7 +11,7 @@ use super::job::Job;
 use super::schedule::{DEFERRED_UNITS, GROUP_UNITS, group_count, is_general, parts_for, variant, warp_grid};
 use super::{HEADERS, THREADS, WARP_SIZE};
 use crate::PairFunction;
-use crate::function::{Column, ResidentData, TablesArg, cuda_source, parameters_arg};
+use crate::function::{FieldArray, ResidentData, Tables, cuda_source, parameters_arg};
 use crate::plan::{Outcome, Plan, SourceRadii};
 
 static FIELDS: Program = Program::new("fields.cu", include_str!("../../cuda/fields.cu"), HEADERS);
@@ -47,7 +47,7 @@ struct SumArrays {
     target_fields: u64,
     lost: u64,
     sums: u64,
-    tables: TablesArg,
+    tables: [u64; 8],
 }
 
 #[derive(Debug)]
@@ -92,14 +92,14 @@ impl<T: Real> Scratch<T> {
             target_fields: if plan.own_targets.is_some() { &self.target_fields } else { &self.source_fields }.address(),
             lost: self.lost.address(),
             sums: 0,
-            tables: TablesArg::new(&data.tables),
+            tables: bytemuck::cast(Tables::new(&data.tables)),
         })
     }
 }
 
 fn pack<T: Real>(
     job: &Job,
-    columns: &[Column],
+    columns: &[FieldArray],
     (kind, count): (Entry, usize),
     records: &mut Buffer<u32>,
 ) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Each export holds the list's pairs, in its own layout.
 
 use crate::common::{Case, Form};
-use nearkin_nbr_search::internal::PairArrays;
+use nearkin_nbr_search::PairArrays;
 use nearkin_nbr_search::{Buffer, Csr, Domain, Edges, Method, NeighborList, Padded, Padding, Query, Real, Result};
 use nearkin_testkit as testkit;
 use proptest::prelude::*;

@@ -2,7 +2,8 @@
 
 use std::f64::consts::PI;
 
-use nearkin_nbr_search::internal::{oracle, with_simd_level};
+use nearkin_kernels::host::simd::with_simd_level;
+use nearkin_nbr_search::oracle;
 use nearkin_nbr_search::{Device, Domain, Histogram, Method, Real, Result, Targets};
 use nearkin_testkit::{self as testkit, Rng, devices};
 use proptest::prelude::*;

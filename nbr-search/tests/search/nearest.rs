@@ -1,7 +1,7 @@
 //! The k nearest are the oracle's, in its order, and so is the distance to the last of them.
 
-use nearkin_nbr_search::internal::oracle::Neighbor;
-use nearkin_nbr_search::internal::with_simd_level;
+use nearkin_kernels::host::simd::with_simd_level;
+use nearkin_nbr_search::oracle::Neighbor;
 use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Real, Result, Rule};
 use nearkin_testkit::{self as testkit, Rng, Shape, devices};
 use proptest::prelude::*;

@@ -1,7 +1,7 @@
 //! Every device and method against the oracle, with the options drawn in combination.
 
 use crate::common::{Case, random, simd_levels};
-use nearkin_nbr_search::internal::with_simd_level;
+use nearkin_kernels::host::simd::with_simd_level;
 use nearkin_nbr_search::{Device, Domain, Method, Real, Result};
 use nearkin_testkit as testkit;
 use proptest::prelude::*;

@@ -153,7 +153,7 @@ fn the_cpu_works_in_the_callers_pool_and_sizes_a_first_list_tightly() -> Result<
     assert!(stats.mean_neighbors < stats.mean_candidates && stats.mean_candidates < 1000.0 && stats.mean_nodes > 8.0);
     let mut rows = list.to_rows()?;
     for target in (0..20_000).step_by(997) {
-        let expected = nearkin_nbr_search::internal::oracle::row(&Domain::open(), points[target], &points, |_| 0.08);
+        let expected = nearkin_nbr_search::oracle::row(&Domain::open(), points[target], &points, |_| 0.08);
         rows[target].sort_unstable();
         assert!(
             expected.iter().map(|pair| pair.index).filter(|&j| j as usize != target).eq(rows[target].iter().copied())

@@ -1,7 +1,7 @@
 //! A pair function sees exactly the pairs of the list, with the right vectors, fields and tables.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_nbr_search::internal::with_simd_level;
+use nearkin_kernels::host::simd::with_simd_level;
 use nearkin_nbr_search::{Device, Domain, Pair, PairData, PairFunction, Query, Result, Rule, Search};
 use nearkin_testkit::{self as testkit, Rng, devices};
 use proptest::prelude::*;

@@ -2,11 +2,11 @@
 
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Result};
-use nearkin_nbr_search::internal::Column;
+use nearkin_nbr_search::function::FieldArray;
 
 use super::tasks::for_slots;
 
-pub(super) fn arrange(order: &[u32], columns: &[Column], records: &mut Buffer<u32>) -> Result<()> {
+pub(super) fn arrange(order: &[u32], columns: &[FieldArray], records: &mut Buffer<u32>) -> Result<()> {
     let words: usize = columns.iter().map(|column| column.width).sum();
     records.resize_for_overwrite(order.len().saturating_mul(words))?;
     if words == 0 {
@@ -17,7 +17,7 @@ pub(super) fn arrange(order: &[u32], columns: &[Column], records: &mut Buffer<u3
         // SAFETY: the tasks' ranges do not overlap.
         let records = unsafe { records.part(slots.start * words..slots.end * words) };
         let mut first_word = 0;
-        for &Column { words: column, width } in columns {
+        for &FieldArray { words: column, width } in columns {
             let column = column.on_host().unwrap_or(&[]);
             for (record, &atom) in records.chunks_exact_mut(words).zip(&order[slots.clone()]) {
                 let (from, to) = (&column[atom as usize * width..][..width], &mut record[first_word..][..width]);

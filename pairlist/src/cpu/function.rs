@@ -5,7 +5,7 @@ use std::array::from_fn;
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut, pod_read_unaligned};
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Real, Result};
-use nearkin_nbr_search::internal::pair;
+use nearkin_nbr_search::function::pair;
 use nearkin_nbr_search::{PairFunction, Parity};
 
 use super::batch::QUADS;

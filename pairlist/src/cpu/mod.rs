@@ -23,7 +23,7 @@ use std::any::Any;
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Real, Result, Values};
 use nearkin_nbr_search::PairFunction;
-use nearkin_nbr_search::internal::Column;
+use nearkin_nbr_search::function::FieldArray;
 use nearkin_octree::internal::Point;
 
 use self::follow::record_fault;
@@ -121,7 +121,7 @@ impl<T: Scalar> Backend<T> for Cpu<T> {
         export::find_pairs((&scene, list), &mut self.export_rows, out)
     }
 
-    fn arrange(&mut self, state: &State<T>, columns: &[Column], records: &mut Buffer<u32>) -> Result<()> {
+    fn arrange(&mut self, state: &State<T>, columns: &[FieldArray], records: &mut Buffer<u32>) -> Result<()> {
         // These may be the records of a model.
         self.parameters.forget();
         arrange::arrange(state.atoms.order.as_slice()?, columns, records)

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
-use nearkin_nbr_search::internal::Column;
+use nearkin_nbr_search::function::FieldArray;
 use nearkin_octree::internal::Point;
 
 use super::scene::Scene;
@@ -65,7 +65,7 @@ pub(super) fn check_partners<T: Real>(state: &State<T>) -> Result<()> {
     unsafe { state.device.launch(&FOLLOW, &entry, grid, &[&Scene::of(state)]) }
 }
 
-pub(super) fn arrange<T: Real>(state: &State<T>, columns: &[Column], records: &mut Buffer<u32>) -> Result<()> {
+pub(super) fn arrange<T: Real>(state: &State<T>, columns: &[FieldArray], records: &mut Buffer<u32>) -> Result<()> {
     let (slots, words) = (state.atoms.padded(), columns.iter().map(|column| column.width).sum::<usize>());
     records.resize_for_overwrite(slots * words)?;
     let (grid, mut first_word) = (Grid::covering(slots, THREADS), 0);

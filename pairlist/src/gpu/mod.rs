@@ -11,7 +11,7 @@ use std::any::Any;
 use nearkin_kernels::data::{POSITIONS_HEADER, Resident};
 use nearkin_kernels::{Buffer, Device, Header, Real, Result, Values};
 use nearkin_nbr_search::PairFunction;
-use nearkin_nbr_search::internal::{Column, FUNCTION_HEADER};
+use nearkin_nbr_search::function::{FUNCTION_HEADER, FieldArray};
 use nearkin_octree::WALK_HEADER;
 use nearkin_octree::internal::Point;
 use nearkin_warp_prims::BLOCK_HEADER;
@@ -96,7 +96,7 @@ impl<T: Real> Backend<T> for Gpu<T> {
         self.exporter.find_pairs(state, out)
     }
 
-    fn arrange(&mut self, state: &State<T>, columns: &[Column], records: &mut Buffer<u32>) -> Result<()> {
+    fn arrange(&mut self, state: &State<T>, columns: &[FieldArray], records: &mut Buffer<u32>) -> Result<()> {
         atoms::arrange(state, columns, records)
     }
 

@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::collections::HashMap;
 
 use nearkin_kernels::{Arg, Buffer, Device, Grid, Pod, Program, Real, Result, Values};
-use nearkin_nbr_search::internal::{TablesArg, cuda_source, parameters_arg};
+use nearkin_nbr_search::function::{Tables, cuda_source, parameters_arg};
 use nearkin_nbr_search::{PairFunction, Parity};
 
 use super::scene::Scene;
@@ -125,7 +125,7 @@ impl<T: Real> Sweeper<T> {
         let sweep = format!("nearkin::sweep_function<{types}, {has_parity}, {odd}ull, {blocks}>");
         let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?.address());
         let (scene, tables, slots) =
-            (Scene::of(state).watched(task.watch()?), TablesArg::new(tables), state.atoms.padded());
+            (Scene::of(state).watched(task.watch()?), Tables::new(tables), state.atoms.padded());
         for (entry, grid, count) in [
             (begin, Grid::covering(slots, THREADS), slots),
             (sweep, sweep_grid(state, blocks), state.tiles.entries.len()),

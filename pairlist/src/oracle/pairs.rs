@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use nearkin_kernels::Real;
-use nearkin_nbr_search::internal::oracle as search;
+use nearkin_nbr_search::oracle as search;
 use nearkin_sfc::Domain;
 use rayon::prelude::*;
 

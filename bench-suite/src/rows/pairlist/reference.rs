@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use anyhow::{Result, ensure};
-use nearkin_nbr_search::internal::oracle::Neighbor;
+use nearkin_nbr_search::oracle::Neighbor;
 use nearkin_pairlist::{Energies, Real};
 use rayon::prelude::*;
 

@@ -1,6 +1,6 @@
 //! The oracle's rows for a scene.
 
-use nearkin_nbr_search::internal::oracle::{self, Neighbor};
+use nearkin_nbr_search::oracle::{self, Neighbor};
 use nearkin_nbr_search::{Domain, Real};
 use rayon::prelude::*;
 

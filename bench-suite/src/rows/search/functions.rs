@@ -1,7 +1,7 @@
 //! The pair functions of the `visit/` rows, as a user would write them, each with its formula in float64.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_nbr_search::internal::oracle::Neighbor;
+use nearkin_nbr_search::oracle::Neighbor;
 use nearkin_nbr_search::{Pair, PairFunction, Real};
 
 /// A pair function whose right outputs are known.

@@ -1,7 +1,7 @@
 //! The `histogram/` row: counts of pairs by distance, with the tree given.
 
 use anyhow::{Result, bail, ensure};
-use nearkin_nbr_search::internal::oracle;
+use nearkin_nbr_search::oracle;
 use nearkin_nbr_search::{Device, NeighborList, Query, Search, Targets};
 use rayon::prelude::*;
 

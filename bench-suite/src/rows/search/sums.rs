@@ -1,7 +1,7 @@
 //! The `visit/` rows: a user's pair function, summed with the tree given and no list.
 
 use anyhow::{Result, ensure};
-use nearkin_nbr_search::internal::oracle::Neighbor;
+use nearkin_nbr_search::oracle::Neighbor;
 use nearkin_nbr_search::{Buffer, Device, PairData, Real};
 use nearkin_testkit::Rng;
 use rayon::prelude::*;

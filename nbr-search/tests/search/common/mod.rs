@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fearless_simd::Level;
-use nearkin_nbr_search::internal::oracle::{self, Neighbor};
+use nearkin_nbr_search::oracle::{self, Neighbor};
 use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Query, Real, Result, Rule, Search, Targets};
 use nearkin_testkit as testkit;
 use rayon::prelude::*;

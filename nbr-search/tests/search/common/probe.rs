@@ -1,7 +1,7 @@
 //! One pair function that shows all that it is given, and a check of its sums against the oracle's pairs.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_nbr_search::internal::oracle::{self, Neighbor};
+use nearkin_nbr_search::oracle::{self, Neighbor};
 use nearkin_nbr_search::{Buffer, Device, Method, Pair, PairData, PairFunction, Real, Result};
 use nearkin_testkit::Rng;
 

@@ -1,4 +1,4 @@
-// What a user's pair function is given. Mirrors function/mod.rs.
+// What a user's pair function is given. `Pair` of function/mod.rs documents the members.
 //
 // A kernel takes the function as a type F, which function/source.rs writes around the user's text:
 //     F::Parameters, F::Fields     the user's types; Fields holds nothing unless F::HAS_FIELDS
@@ -6,16 +6,9 @@
 //     F::call(parameters, pair, out)
 #pragma once
 #include "nearkin/lattice.cuh"
+#include "nearkin/nbr-search/function/source.rs"
 
 namespace nearkin {
-
-constexpr u32 MAX_TABLES = 4;
-
-template <class T>
-struct Tables {
-    const T* entries[MAX_TABLES];
-    u64 lengths[MAX_TABLES];  // zero for a table that was not given
-};
 
 template <class T, class Fields>
 struct Pair {
