@@ -39,11 +39,11 @@ mod fault;
 mod force_field;
 mod forces;
 mod gpu;
-mod inspect;
+pub mod inspect;
 mod layout;
 mod list;
 mod model;
-mod oracle;
+pub mod oracle;
 mod reach;
 mod schedule;
 mod size;
@@ -65,15 +65,3 @@ pub use nearkin_nbr_search::{Pair, PairData, PairFunction, Parity, Sums};
 pub use nearkin_sfc::Domain;
 pub use schedule::Schedule;
 pub use stats::Stats;
-
-/// Plumbing between nearkin's crates. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use nearkin_kernels::host::simd::with_simd_level;
-
-    pub use crate::inspect::{Contents, Tile, contents};
-
-    pub mod oracle {
-        pub use crate::oracle::*;
-    }
-}

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use nearkin_pairlist::Domain;
-use nearkin_pairlist::internal::{Contents, Tile};
+use nearkin_pairlist::inspect::{Contents, Tile};
 
 use crate::clock;
 

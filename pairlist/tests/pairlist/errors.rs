@@ -1,7 +1,7 @@
 //! Bad input gets the same clear error from every device, and leaves the list usable.
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_pairlist::internal::oracle;
+use nearkin_pairlist::oracle;
 use nearkin_pairlist::{Buffer, Coulomb, Device, Domain, ErrorKind, ForceField, LennardJones, Mixing, Pair, PairData};
 use nearkin_pairlist::{PairFunction, PairList, Pairs, Result, Schedule};
 use nearkin_testkit::{self as testkit, Emulator};

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_pairlist::internal::oracle;
+use nearkin_pairlist::oracle;
 use nearkin_pairlist::{Coulomb, Device, Domain, ForceField, LennardJones, Mixing, Real, Result, Schedule};
 use nearkin_testkit::{self as testkit, Rng, devices};
 use proptest::prelude::*;

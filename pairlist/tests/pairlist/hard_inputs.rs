@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nearkin_pairlist::internal::contents;
-use nearkin_pairlist::internal::oracle::{self, System};
+use nearkin_pairlist::inspect::contents;
+use nearkin_pairlist::oracle::{self, System};
 use nearkin_pairlist::{Domain, Real, Result, Schedule, pairs};
 use nearkin_testkit::{self as testkit, Rng, devices};
 

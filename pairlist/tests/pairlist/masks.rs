@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use nearkin_pairlist::internal::{Tile, contents, oracle};
+use nearkin_pairlist::inspect::{Tile, contents};
+use nearkin_pairlist::oracle;
 use nearkin_pairlist::{Domain, PairList, Result, Schedule};
 use nearkin_testkit::{self as testkit, devices};
 use proptest::prelude::*;

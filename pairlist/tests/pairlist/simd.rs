@@ -1,7 +1,7 @@
 //! Every SIMD level of this machine gives the oracle's answers.
 
 use fearless_simd::Level;
-use nearkin_pairlist::internal::with_simd_level;
+use nearkin_kernels::host::simd::with_simd_level;
 use nearkin_pairlist::{Device, Real, Result, Schedule};
 use nearkin_testkit as testkit;
 use proptest::prelude::*;

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use nearkin_pairlist::Buffer;
-use nearkin_pairlist::internal::contents;
+use nearkin_pairlist::inspect::contents;
 use rayon::ThreadPoolBuilder;
 
 use super::physics::{CHARGES, COULOMB, CUTOFF, EPSILON, FIELD_K, INNER, SIGMA};

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_pairlist::internal::oracle::{self, AtomPair, System};
+use nearkin_pairlist::oracle::{self, AtomPair, System};
 use nearkin_pairlist::{Buffer, Coulomb, Device, Energies, ForceField, LennardJones, Mixing, PairList};
 use nearkin_pairlist::{Real, Result, Schedule};
 use nearkin_testkit::Rng;

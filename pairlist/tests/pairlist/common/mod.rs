@@ -1,7 +1,7 @@
 //! A list described as plain data, and checks of its masks, pairs and counts against the oracle.
 
-use nearkin_pairlist::internal::oracle::{self, AtomPair, PairKey, System};
-use nearkin_pairlist::internal::{Contents, contents};
+use nearkin_pairlist::inspect::{Contents, contents};
+use nearkin_pairlist::oracle::{self, AtomPair, PairKey, System};
 use nearkin_pairlist::{Device, Domain, PairList, PairListBuilder, Pairs, Real, Result, Schedule};
 use nearkin_testkit::{self as testkit, Rng};
 

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_pairlist::internal::oracle::{self, AtomPair};
+use nearkin_pairlist::oracle::{self, AtomPair};
 use nearkin_pairlist::{Buffer, Pair, PairData, PairFunction, PairList, Parity, Real, Result};
 
 use super::Case;

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_pairlist::internal::oracle;
+use nearkin_pairlist::oracle;
 use nearkin_pairlist::{Domain, Real};
 use nearkin_testkit::{Rng, Shape};
 
