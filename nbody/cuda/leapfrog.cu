@@ -3,7 +3,7 @@
 // A step first finds where the particles will be, for the solver, and changes the state only once it has their
 // accelerations. All arithmetic is in float64, and a float32 state keeps what each rounding leaves over.
 #include "nearkin/block.cuh"
-#include "nearkin/lattice.cuh"
+#include "nearkin/sfc/space/lattice.cuh"
 #include "nearkin/positions.cuh"
 
 using namespace nearkin;

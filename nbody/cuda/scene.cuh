@@ -1,6 +1,6 @@
 // The particles of a call in the frame's units, and the way back to the caller's. Mirrors gpu/scene.rs.
 #pragma once
-#include "nearkin/tree.cuh"
+#include "nearkin/octree/layout.cuh"
 #include "nearkin/warp.cuh"
 
 namespace nearkin {

@@ -1,6 +1,6 @@
 // The dual-tree walk. A warp takes the sources that its target's parent left undecided, one a lane, and sorts them:
 // into the target's series, to be opened, or left to the children or the near field.
-#include "nearkin/grid.cuh"
+#include "nearkin/warp-prims/grid.cuh"
 #include "nearkin/lists.cuh"
 #include "nearkin/rule.cuh"
 

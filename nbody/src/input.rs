@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::{Describe, Fault, Resident};
 use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values, invalid};
-use nearkin_octree::internal::check_particle_count;
+use nearkin_octree::build::check_particle_count;
 
 use crate::bodies::Lengths;
 use crate::fault::{self, AMOUNT_RULE, BAD_MASS, BAD_SOFTENING, NO_SUCH_PARTICLE};

@@ -8,7 +8,7 @@ use std::ops::Range;
 use nearkin_kernels::host::{collect, reserve};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::Octree;
-use nearkin_octree::internal::{Link, OctreeExt};
+use nearkin_octree::layout::Link;
 use rayon::prelude::*;
 
 use crate::scene::Cloud;

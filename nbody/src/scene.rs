@@ -5,7 +5,8 @@ use std::ops::Range;
 use nearkin_kernels::data::{Describe, Resident};
 use nearkin_kernels::{Buffer, Device, Real, Result, Values};
 use nearkin_octree::Octree;
-use nearkin_octree::internal::{Link, OctreeExt, Systems};
+use nearkin_octree::build::Systems;
+use nearkin_octree::layout::Link;
 
 use crate::frame::Frame;
 use crate::input::Input;

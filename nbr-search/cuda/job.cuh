@@ -1,6 +1,6 @@
 // What every search kernel is given, and the rules that decide a pair. Mirrors job.rs and pair.rs.
 #pragma once
-#include "nearkin/tree.cuh"
+#include "nearkin/octree/layout.cuh"
 #include "nearkin/warp.cuh"
 
 namespace nearkin {

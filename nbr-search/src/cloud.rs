@@ -3,7 +3,8 @@
 use nearkin_kernels::data::{Fault, Resident};
 use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values, invalid};
 use nearkin_octree::Octree;
-use nearkin_octree::internal::{OctreeExt, Point, Systems, check_particle_count};
+use nearkin_octree::build::{Systems, check_particle_count};
+use nearkin_octree::layout::Point;
 use nearkin_warp_prims::{Sorter, gather};
 
 use crate::fault::{self, NO_SUCH_PARTICLE, NO_SUCH_SYSTEM};

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::host::filled;
 use nearkin_kernels::{Buffer, Device, Real, Result, invalid};
-use nearkin_sfc::internal::MAX_IMAGES;
+use nearkin_sfc::space::MAX_IMAGES;
 
 use crate::fault::IMAGE_LIMIT;
 use crate::plan::{Outcome, Plan};

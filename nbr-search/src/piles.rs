@@ -4,7 +4,6 @@
 //! pairs, and bisection finds the labels that a target leaves out.
 
 use nearkin_kernels::{Buffer, Device, Real, Result};
-use nearkin_octree::internal::{OctreeExt, largest_in_nodes};
 use nearkin_warp_prims::{SortKey, Sorter};
 
 use crate::plan::{Plan, SourceRadii};
@@ -60,7 +59,7 @@ impl<T: Real> Piles<T> {
                 // SAFETY: the particles have a tree, and there is a mark for each.
                 false => unsafe { gpu::ingest::mark_mixed(plan, &mut self.marks) },
             }?;
-            largest_in_nodes(tree, &self.marks, &mut self.mixed)?;
+            tree.largest_in_nodes(&self.marks, &mut self.mixed)?;
         }
         if plan.has_source_radii() {
             self.order_by_radius(&radii.by_place)?;

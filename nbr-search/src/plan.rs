@@ -2,7 +2,6 @@
 
 use nearkin_kernels::data::Fault;
 use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
-use nearkin_octree::internal::largest_in_nodes;
 
 use crate::cloud::Cloud;
 use crate::fault::{BAD_TARGET_RADIUS, TOO_LONG, describe};
@@ -94,7 +93,7 @@ impl<T: Real> SourceRadii<T> {
     /// Fills `of_nodes` from `by_place`, if a tree is to be walked.
     pub fn fold<const D: usize>(&mut self, plan: &Plan<T, D>) -> Result<()> {
         match plan.sources.tree().filter(|_| plan.method == Method::Tree) {
-            Some(tree) => largest_in_nodes(tree, &self.by_place, &mut self.of_nodes),
+            Some(tree) => tree.largest_in_nodes(&self.by_place, &mut self.of_nodes),
             None => Ok(()),
         }
     }

@@ -7,7 +7,7 @@
 use std::any::type_name;
 
 use nearkin_kernels::{Real, Result, invalid};
-use nearkin_sfc::internal::{length, longest_length, shortest_length};
+use nearkin_sfc::space::{length, longest_length, shortest_length};
 
 use crate::fault::{TOO_LONG, TOO_NEAR};
 use crate::query::{Form, Radius};

@@ -2,7 +2,6 @@
 
 use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Real, Result, invalid};
-use nearkin_sfc::internal::lattice_of;
 
 use crate::fault::{ROW_TOO_LONG, describe, fault};
 use crate::plan::{Outcome, Plan};
@@ -78,7 +77,7 @@ fn refuse_overflowing_rows<T: Real, const D: usize>(search: &Search<T, D>, query
         return Ok(());
     }
     // The first row of a half list has all but its own particle's images.
-    let least = particles.saturating_sub(1) as f64 * lattice_of(&search.domain).least_images(radius);
+    let least = particles.saturating_sub(1) as f64 * search.domain.lattice().least_images(radius);
     if least < f64::from(u32::MAX) {
         return Ok(());
     }

@@ -3,7 +3,7 @@
 use nearkin_kernels::host::reserve;
 use nearkin_kernels::{Buffer, Device, Real, Result, invalid};
 use nearkin_sfc::Domain;
-use nearkin_sfc::internal::{Lattice, lattice_of};
+use nearkin_sfc::space::Lattice;
 
 use crate::fault::IMAGE_LIMIT;
 use crate::range::is_tiny;
@@ -26,10 +26,10 @@ impl Space {
     }
 
     pub fn set<T: Real, const D: usize>(&mut self, domains: &[Domain<D>], is_batch: bool) -> Result<()> {
-        domains.iter().try_for_each(|domain| lattice_of(domain).check_range::<T>())?;
+        domains.iter().try_for_each(|domain| domain.lattice().check_range::<T>())?;
         self.batch = is_batch.then_some(domains.len());
-        let is_periodic = domains.iter().any(|domain| lattice_of(domain).is_periodic());
-        let lattices = domains[..if is_periodic { domains.len() } else { 0 }].iter().map(lattice_of);
+        let is_periodic = domains.iter().any(|domain| domain.lattice().is_periodic());
+        let lattices = domains[..if is_periodic { domains.len() } else { 0 }].iter().map(Domain::lattice);
         if !lattices.clone().eq(&self.known) || self.lattices.len() != self.known.len() {
             self.known.clear();
             reserve(&mut self.known, lattices.len())?;

@@ -7,7 +7,7 @@
 //
 // Oracle: oracle::tree, matched exactly.
 #include "nearkin/curve.cuh"
-#include "nearkin/tree.cuh"
+#include "nearkin/octree/layout.cuh"
 #include "nearkin/warp.cuh"
 
 using namespace nearkin;

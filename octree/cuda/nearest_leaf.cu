@@ -1,6 +1,6 @@
 // Finds the leaf of each of a set of points.
 #include "nearkin/positions.cuh"
-#include "nearkin/tree.cuh"
+#include "nearkin/octree/layout.cuh"
 
 using namespace nearkin;
 
@@ -44,7 +44,7 @@ __global__ void find_leaves(Tree<T> tree, const u32* __restrict__ parent_nodes, 
         NodeBox<T> box = load_record(tree.boxes + node);
         T distance = half_distance(box.box(), point);
         if (found ? distance < best : distance <= best) {
-            if (box.count() == box.INTERNAL) {
+            if (box.count() == box.INTERNAL_NODE) {
                 node = box.first();
                 continue;
             }

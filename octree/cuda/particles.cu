@@ -1,7 +1,7 @@
 // The particles of a tree that sorts them itself: gathering them, and giving crowded leaves finer keys.
 #include "nearkin/curve.cuh"
 #include "nearkin/positions.cuh"
-#include "nearkin/tree.cuh"
+#include "nearkin/octree/layout.cuh"
 
 using namespace nearkin;
 
@@ -20,7 +20,7 @@ template <class T>
 __device__ inline bool is_crowded(const NodeBox<T>& node, u32 crowd) {
     Box<T> box = node.box();
     bool has_extent = box.lo.x < box.hi.x || box.lo.y < box.hi.y || box.lo.z < box.hi.z;
-    return node.count() != node.INTERNAL && node.count() > crowd && has_extent;
+    return node.count() != INTERNAL_NODE && node.count() > crowd && has_extent;
 }
 
 // The way from the root to the leaf of a key, or to the first node on it for which `goes_below(node, link)` is false.
@@ -56,7 +56,7 @@ template <class T, int D>
 __global__ void measure_crowding(Tree<T> tree, const u64* __restrict__ keys, u32 crowd, Crowding* sums) {
     if (thread_in_grid() >= tree.node_count) return;
     NodeBox<T> node = load_record(tree.boxes + thread_in_grid());
-    if (node.count() == node.INTERNAL || node.count() <= crowd) return;
+    if (node.count() == INTERNAL_NODE || node.count() <= crowd) return;
     u64 pairs = u64(node.count()) * node.count();
     atomicAdd(is_crowded(node, crowd) ? &sums->pairs : &sums->coincident_pairs, pairs);
     if (!is_crowded(node, crowd)) return;

@@ -4,7 +4,7 @@
 //     Value identity(), Value combine(Value, Value),
 //     Value of_particle(u32), Value of_node(u32), void store(u32 node, Link, Value)
 #include "nearkin/positions.cuh"
-#include "nearkin/tree.cuh"
+#include "nearkin/octree/layout.cuh"
 #include "nearkin/warp.cuh"
 
 using namespace nearkin;

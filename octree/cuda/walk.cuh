@@ -17,7 +17,7 @@
 // For users: the names in this example, `Walk::keep_to`, the `lo` and `hi` of a `Box`, and the `x`, `y` and `z` of a
 // `Vec3`. Axes beyond the tree's last dimension are zero. All 32 lanes must make every call, together.
 #pragma once
-#include "nearkin/tree.cuh"
+#include "nearkin/octree/layout.cuh"
 #include "nearkin/warp.cuh"
 
 namespace nearkin {
@@ -100,7 +100,7 @@ class Walk {
         top -= taken;
 
         NodeBox<T> node = load_record(tree.boxes + index);
-        bool is_internal = node.count() == node.INTERNAL;
+        bool is_internal = node.count() == INTERNAL_NODE;
         u32 first = node.first(), count = node.count();
         if (begin > 0 || end < tree.particle_count) {
             Link link = load_record(tree.links + index);

@@ -5,7 +5,7 @@ use std::any::Any;
 use bytemuck::Pod;
 use nearkin_kernels::source::CudaScalar;
 use nearkin_kernels::{Buffer, Real, Result, invalid};
-use nearkin_warp_prims::internal::Arithmetic;
+use nearkin_warp_prims::scan::Arithmetic;
 use nearkin_warp_prims::{Reduction, Scalar};
 
 use crate::{Octree, cpu, gpu};
@@ -60,22 +60,20 @@ impl<T: Real, const D: usize> Octree<T, D> {
     }
 }
 
-/// The largest in each node of values of the tree's own type, which are already in curve order.
-pub fn largest_in_nodes<T: Real, const D: usize>(
-    tree: &Octree<T, D>,
-    of_particles: &Buffer<T>,
-    of_nodes: &mut Buffer<T>,
-) -> Result<()> {
-    // Every `Real` is a `Quantity`, which a bound in the lower crate cannot say.
-    fn fold_as<V: Quantity, T: Real, const D: usize>(
-        tree: &Octree<T, D>,
-        from: &dyn Any,
-        to: &mut dyn Any,
-    ) -> Option<Result<()>> {
-        Some(fold::<T, V, D>(tree, from.downcast_ref()?, None, Reduction::Max, to.downcast_mut()?))
+impl<T: Real, const D: usize> Octree<T, D> {
+    /// The largest in each node of values of the tree's own type, which are already in curve order.
+    pub fn largest_in_nodes(&self, of_particles: &Buffer<T>, of_nodes: &mut Buffer<T>) -> Result<()> {
+        // Every `Real` is a `Quantity`, which a bound in the lower crate cannot say.
+        fn fold_as<V: Quantity, T: Real, const D: usize>(
+            tree: &Octree<T, D>,
+            from: &dyn Any,
+            to: &mut dyn Any,
+        ) -> Option<Result<()>> {
+            Some(fold::<T, V, D>(tree, from.downcast_ref()?, None, Reduction::Max, to.downcast_mut()?))
+        }
+        let as_f32 = fold_as::<f32, T, D>(self, of_particles, of_nodes);
+        as_f32.or_else(|| fold_as::<f64, T, D>(self, of_particles, of_nodes)).expect("a real is f32 or f64")
     }
-    let as_f32 = fold_as::<f32, T, D>(tree, of_particles, of_nodes);
-    as_f32.or_else(|| fold_as::<f64, T, D>(tree, of_particles, of_nodes)).expect("a real is f32 or f64")
 }
 
 fn fold<T: Real, V: Quantity, const D: usize>(

@@ -26,36 +26,23 @@
 //! - [`WALK_HEADER`] lets your own kernel walk the tree; see `examples/own_walk.rs`. For neighbor lists, use
 //!   `nearkin-nbr-search`, which is built on the same walk.
 
+pub mod build;
 mod cpu;
 mod crowding;
 mod fold;
 mod gpu;
-mod layout;
+pub mod layout;
 mod node;
 mod nodes;
-mod oracle;
+pub mod oracle;
 mod shape;
-mod sorting;
 mod tree;
+pub mod walk;
 
 pub use fold::Quantity;
-pub use gpu::WALK_HEADER;
 pub use nearkin_kernels::{Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Positions, Program, Real, Result};
 pub use nearkin_sfc::Key;
 pub use nearkin_warp_prims::{Reduction, Scalar, gather};
 pub use node::{Node, octree};
 pub use tree::{Octree, OctreeBuilder};
-
-/// Plumbing between nearkin's crates. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::cpu::walk::{HostTree, Visitor};
-    pub use crate::fold::largest_in_nodes;
-    pub use crate::layout::{INTERNAL, Link, NodeBox, Point, TreeArg};
-    pub use crate::sorting::Systems;
-    pub use crate::tree::{OctreeExt, check_particle_count};
-
-    pub mod oracle {
-        pub use crate::oracle::*;
-    }
-}
+pub use walk::WALK_HEADER;

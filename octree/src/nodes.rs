@@ -4,9 +4,9 @@ use nearkin_kernels::data::{Resident, describe_non_finite};
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_sfc::Key;
 
-use crate::cpu::walk::HostTree;
-use crate::layout::{NodeBox, TreeArg};
+use crate::layout::{NodeBox, Tree};
 use crate::shape::Shape;
+use crate::walk::cpu::HostTree;
 use crate::{cpu, gpu};
 
 #[derive(Debug)]
@@ -63,10 +63,10 @@ impl<T: Real, const D: usize> Nodes<T, D> {
         Ok(is_overfull)
     }
 
-    pub fn arg(&self) -> TreeArg {
-        TreeArg {
-            boxes: self.boxes.address(),
-            links: self.shape.links.address(),
+    pub fn arg(&self) -> Tree<T> {
+        Tree {
+            boxes: self.boxes.const_ptr(),
+            links: self.shape.links.const_ptr(),
             node_count: self.boxes.len() as u32,
             particle_count: self.particle_count as u32,
             dims: D as u32,

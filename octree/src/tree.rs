@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use nearkin_kernels::data::{Resident, describe_non_finite};
 use nearkin_kernels::host::collect;
-use nearkin_kernels::{Arg, Buffer, Device, Positions, Real, Result, invalid};
+use nearkin_kernels::{Buffer, Device, Positions, Real, Result, invalid};
 use nearkin_sfc::Key;
 
-use crate::cpu::walk::HostTree;
-use crate::layout::{Link, Point, TreeArg};
+use crate::build::sorting::{Sorting, Systems};
+use crate::layout::{Link, Point, Tree};
 use crate::nodes::Nodes;
 use crate::shape::{LeafArray, MAX_PARTICLES};
-use crate::sorting::{Sorting, Systems};
+use crate::walk::cpu::HostTree;
 use crate::{Node, cpu, gpu};
 
 /// An octree in three dimensions, a quadtree in two, or a binary tree in one, on a [`Device`].
@@ -231,7 +231,7 @@ impl<T: Real, const D: usize> Octree<T, D> {
 
     /// The tree as an argument of your own kernel, whose parameter is a `nearkin::Tree<T>` of
     /// [`WALK_HEADER`](crate::WALK_HEADER). The kernel may run until the tree is next updated, in stream order.
-    pub fn kernel_arg(&self) -> impl Arg {
+    pub fn kernel_arg(&self) -> Tree<T> {
         self.nodes.arg()
     }
 
@@ -251,54 +251,39 @@ pub fn check_particle_count(count: usize) -> Result<()> {
     Err(invalid(format!("there are {count} particles, and the limit is 2^31 - 1; split the set")))
 }
 
-/// What sibling crates need from an [`Octree`].
-#[doc(hidden)]
-pub trait OctreeExt<T> {
-    /// A tree with no nodes yet. It keeps no leaf array, so `leaf_keys` and its kin must not be called.
-    fn for_walks(device: &Device, bucket_size: u32) -> Self;
-    /// As [`Octree::update`]. After a failure the tree must be built again before it is used.
-    fn sort_and_build(&mut self, positions: Resident<T>, systems: Option<Systems>) -> Result<()>;
-    /// The particles in curve order, each tagged with the caller's index.
-    fn points(&self) -> &Buffer<Point<T>>;
-    /// How many ordered pairs lie within large piles of particles at one position. The particles of a node whose
-    /// box is a point are in the caller's order.
-    fn coincident_pairs(&self) -> u64;
-    /// Each node's place in the tree.
-    fn links(&self) -> &Buffer<Link>;
-    /// The kernel argument.
-    fn arg(&self) -> TreeArg;
-    /// The tree, if it is on the CPU.
-    fn on_host(&self) -> Result<HostTree<'_, T>>;
-}
-
-impl<T: Real, const D: usize> OctreeExt<T> for Octree<T, D> {
-    fn for_walks(device: &Device, bucket_size: u32) -> Self {
+/// For crates that walk the tree themselves.
+impl<T: Real, const D: usize> Octree<T, D> {
+    /// A tree with no nodes yet, which saves the time for the leaf array: that stays empty.
+    pub fn for_walks(device: &Device, bucket_size: u32) -> Self {
         Self::unbuilt(device, bucket_size, false)
     }
 
-    fn sort_and_build(&mut self, positions: Resident<T>, systems: Option<Systems>) -> Result<()> {
+    /// As [`Octree::update`], for positions that are resident on the tree's device. With `systems`, the particles of
+    /// each stay together. After a failure the tree must be built again before it is used.
+    pub fn sort_and_build(&mut self, positions: Resident<T>, systems: Option<Systems>) -> Result<()> {
         check_particle_count(positions.len())?;
         self.sorted_by_caller = false;
         self.sorting.build(positions, systems, &mut self.nodes)
     }
 
-    fn points(&self) -> &Buffer<Point<T>> {
+    /// The particles that the tree last sorted, in curve order, each tagged with the caller's index.
+    pub fn points(&self) -> &Buffer<Point<T>> {
         &self.sorting.points
     }
 
-    fn coincident_pairs(&self) -> u64 {
+    /// How many ordered pairs lie within large piles. The particles of a node whose box is a point are in the
+    /// caller's order.
+    pub fn coincident_pairs(&self) -> u64 {
         self.sorting.coincident_pairs
     }
 
-    fn links(&self) -> &Buffer<Link> {
+    /// Each node's particles and children.
+    pub fn links(&self) -> &Buffer<Link> {
         &self.nodes.shape.links
     }
 
-    fn arg(&self) -> TreeArg {
-        self.nodes.arg()
-    }
-
-    fn on_host(&self) -> Result<HostTree<'_, T>> {
+    /// The tree for a walk on the CPU. It is an error if the tree is on a GPU.
+    pub fn on_host(&self) -> Result<HostTree<'_, T>> {
         self.nodes.on_host()
     }
 }

@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_nbr_search::function::FieldArray;
-use nearkin_octree::internal::Point;
+use nearkin_octree::layout::Point;
 
 use crate::model::{Model, Totals};
 use crate::schedule::Part;

@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::{Buffer, Device, Real, Result};
-use nearkin_octree::internal::{Link, NodeBox};
+use nearkin_octree::layout::{Link, NodeBox};
 
 use crate::layout::{QUAD, SUPER_CLUSTER};
 

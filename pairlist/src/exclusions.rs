@@ -7,7 +7,7 @@
 
 use nearkin_kernels::host::{collect, filled, reserve};
 use nearkin_kernels::{Buffer, Device, Result, invalid};
-use nearkin_sfc::internal::{Lattice, length};
+use nearkin_sfc::space::{Lattice, length};
 
 use crate::layout::Partner;
 

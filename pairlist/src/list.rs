@@ -4,7 +4,7 @@ use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Positions, Real, Result, invalid};
 use nearkin_nbr_search::function::Staging;
 use nearkin_sfc::Domain;
-use nearkin_sfc::internal::{Lattice, lattice_of};
+use nearkin_sfc::space::Lattice;
 
 use crate::backend::Prune;
 use crate::model::Model;
@@ -73,7 +73,7 @@ impl<T: Real> PairList<T> {
         step: fn(&mut Steps<T>, Resident<T>, &Lattice) -> Result<()>,
     ) -> Result<()> {
         Resident::new(positions, &mut self.staging)
-            .and_then(|positions| step(&mut self.steps, positions, lattice_of(&self.domain)))
+            .and_then(|positions| step(&mut self.steps, positions, self.domain.lattice()))
             .and_then(|()| if self.steps.has_waited() { self.staging.check() } else { Ok(()) })
             .and_then(|()| self.steps.state.check_squares::<f64>())
             .inspect_err(|_| self.steps.forget())

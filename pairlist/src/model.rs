@@ -8,7 +8,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::host::{collect, filled};
 use nearkin_kernels::{Buffer, Device, Real, Result, invalid};
-use nearkin_octree::internal::Point;
+use nearkin_octree::layout::Point;
 
 use crate::force_field::{Coefficients, Law};
 use crate::{Coulomb, ForceField, Mixing};

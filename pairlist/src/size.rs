@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use nearkin_kernels::{Real, Result};
-use nearkin_sfc::internal::{Lattice, length};
+use nearkin_sfc::space::{Lattice, length};
 
 use crate::layout::{Entry, Item, MAX_ITEMS, QUAD, SUPER_CLUSTER};
 use crate::state::State;

@@ -1,8 +1,8 @@
 //! All that a list holds on its device.
 
 use nearkin_kernels::{Buffer, Device, Real, Result};
-use nearkin_octree::internal::Point;
-use nearkin_sfc::internal::{Lattice, check_squares, longest_length, shortest_length};
+use nearkin_octree::layout::Point;
+use nearkin_sfc::space::{Lattice, check_squares, longest_length, shortest_length};
 
 use crate::boxes::Boxes;
 use crate::exclusions::Exclusions;
@@ -93,7 +93,7 @@ impl<T: Real> State<T> {
 
     /// Refuses a cutoff whose square `U` cannot hold, if two atoms could be at such a distance too. Only then it waits.
     pub fn check_squares<U: Real>(&self) -> Result<()> {
-        let Err(error) = check_squares::<U>("the cutoff", self.radii.cutoff) else { return Ok(()) };
+        let Err(error) = check_squares::<U>("cutoff", "the cutoff", self.radii.cutoff) else { return Ok(()) };
         let is_safe = |size: f64| match self.radii.cutoff > 1.0 {
             true => size <= longest_length::<U>() / 4.0,
             // Two such coordinates are equal, or differ by no less than their last digit.

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::{Positions, Real, Result};
 use nearkin_nbr_search::{NeighborList, Query, Search};
-use nearkin_octree::internal::Point;
+use nearkin_octree::layout::Point;
 
 use crate::PairList;
 use crate::layout::TILE;

@@ -5,8 +5,9 @@ use std::array::from_fn;
 use nearkin_kernels::data::{Fault, NO_FAULT, Resident};
 use nearkin_kernels::{Buffer, Real, Result, invalid};
 use nearkin_octree::Octree;
-use nearkin_octree::internal::{OctreeExt, Point, check_particle_count};
-use nearkin_sfc::internal::Lattice;
+use nearkin_octree::build::check_particle_count;
+use nearkin_octree::layout::Point;
+use nearkin_sfc::space::Lattice;
 
 use crate::backend::{self, Backend, Prune};
 use crate::fault::describe;

@@ -7,7 +7,7 @@
 use std::array::from_fn;
 
 use bytemuck::{Pod, Zeroable};
-use nearkin_sfc::internal::Lattice;
+use nearkin_sfc::space::Lattice;
 
 /// A - I, which acts on rows. It is zero across the open axes. Mirrors `follow.cu`.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]

@@ -1,6 +1,6 @@
 // Positions to keys. Mirrors bounds.rs (the grid of cells) and table.rs (the curve), bit for bit.
 #pragma once
-#include "nearkin/lattice.cuh"
+#include "nearkin/sfc/space/lattice.cuh"
 
 namespace nearkin {
 

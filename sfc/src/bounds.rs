@@ -5,7 +5,7 @@ use std::array::from_fn;
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Positions, Real, Result, invalid};
 
-use crate::{Key, cpu, gpu, internal::pad};
+use crate::{Key, cpu, gpu, space::vector::pad};
 
 /// An axis-aligned box in `D` dimensions, faces included. It may be flat, or a single point.
 ///

@@ -11,7 +11,7 @@ use nearkin_kernels::{Device, Real, Result};
 use rayon::prelude::*;
 
 use crate::bounds::CellGrid;
-use crate::domain::pad;
+use crate::space::vector::pad;
 use crate::table::Table;
 use crate::{Bounds, Curve, Key};
 

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use nearkin_kernels::{Real, Result, invalid};
 
-use crate::internal::pad;
+use crate::space::vector::pad;
 use crate::table::Table;
 use crate::{Bounds, Key};
 

@@ -5,12 +5,10 @@ use nearkin_kernels::data::{Fault, POSITIONS_HEADER, Resident, describe_non_fini
 use nearkin_kernels::{Buffer, Device, Header, Program, Real, Result};
 use nearkin_warp_prims::WARP_HEADER;
 
-use crate::internal::pad;
+use crate::space::{LATTICE_HEADER, pad};
 use crate::table::Table;
 use crate::{Bounds, Curve, Key};
 
-/// `nearkin/lattice.cuh`: small vectors, the pair formula and periodic images.
-pub const LATTICE_HEADER: Header = Header::new("nearkin/lattice.cuh", include_str!("../cuda/lattice.cuh"), &[]);
 /// `nearkin/curve.cuh`: positions to keys.
 pub const CURVE_HEADER: Header = Header::new("nearkin/curve.cuh", include_str!("../cuda/curve.cuh"), &[LATTICE_HEADER]);
 

@@ -26,37 +26,28 @@
 mod bounds;
 mod cpu;
 mod curve;
-mod domain;
 mod encoder;
 mod gpu;
 mod key;
-mod lattice;
-mod oracle;
+pub mod oracle;
 mod order;
-mod range;
+pub mod space;
 mod table;
 
 pub use bounds::Bounds;
 pub use curve::Curve;
-pub use domain::Domain;
 pub use encoder::Encoder;
 pub use key::Key;
 pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Pod, Positions, Real, Result};
 pub use nearkin_warp_prims::gather;
 pub use order::{CurveOrder, Property, curve_order};
+pub use space::domain::Domain;
 
 /// Plumbing between nearkin's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bounds::CellGrid;
     pub use crate::cpu::{bounds as bounds_on_cpu, keys as keys_on_cpu};
-    pub use crate::domain::{lattice_of, length, pad};
-    pub use crate::gpu::{CURVE_HEADER, DeviceTable, Extent, KeyOptions, LATTICE_HEADER, measure};
-    pub use crate::lattice::{Lattice, MAX_IMAGES, Wrapped};
-    pub use crate::range::{check_squares, longest_length, shortest_length};
+    pub use crate::gpu::{CURVE_HEADER, DeviceTable, Extent, KeyOptions, measure};
     pub use crate::table::Table;
-
-    pub mod oracle {
-        pub use crate::oracle::*;
-    }
 }

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::describe_non_finite;
 use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result, invalid};
-use nearkin_warp_prims::internal::gather_in_place;
+use nearkin_warp_prims::permute::gather_in_place;
 use nearkin_warp_prims::{Sorter, invert_permutation};
 
 use crate::{Bounds, Curve, Encoder, Key};

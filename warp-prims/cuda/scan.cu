@@ -1,5 +1,5 @@
 // Device-wide sums, reductions and compaction, each in one launch that reads its input once.
-#include "nearkin/grid.cuh"
+#include "nearkin/warp-prims/grid.cuh"
 
 using namespace nearkin;
 

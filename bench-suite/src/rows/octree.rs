@@ -1,7 +1,7 @@
 //! `octree/uniform` and `octree/plummer`: from sorted keys and positions to the linked tree with its boxes.
 
 use anyhow::{Result, ensure};
-use nearkin_octree::internal::oracle;
+use nearkin_octree::oracle;
 use nearkin_octree::{Buffer, Device, Node, Octree};
 use nearkin_sfc::{Curve, CurveOrder};
 use rayon::prelude::*;

@@ -1,7 +1,7 @@
 //! `sfc/keys` and `sfc/order`: 64-bit Hilbert keys of uniform points.
 
 use anyhow::{Result, ensure};
-use nearkin_sfc::internal::oracle;
+use nearkin_sfc::oracle;
 use nearkin_sfc::{Bounds, Buffer, Curve, CurveOrder, Device, Encoder, Key, gather};
 use rayon::prelude::*;
 

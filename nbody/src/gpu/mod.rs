@@ -10,7 +10,7 @@ mod tuning;
 use nearkin_kernels::data::POSITIONS_HEADER;
 use nearkin_kernels::{Buffer, Device, Header, Real, Result};
 use nearkin_octree::WALK_HEADER;
-use nearkin_warp_prims::internal::GRID_HEADER;
+use nearkin_warp_prims::headers::GRID_HEADER;
 
 use crate::Field;
 use crate::accuracy::{Aim, Sample};

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::data::{POSITIONS_HEADER, Resident};
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
-use nearkin_sfc::internal::LATTICE_HEADER;
+use nearkin_sfc::space::LATTICE_HEADER;
 use nearkin_warp_prims::BLOCK_HEADER;
 
 use super::State;

@@ -5,7 +5,7 @@
 //     F::OUTPUTS                   the number of outputs
 //     F::call(parameters, pair, out)
 #pragma once
-#include "nearkin/lattice.cuh"
+#include "nearkin/sfc/space/lattice.cuh"
 #include "nearkin/nbr-search/function/source.rs"
 
 namespace nearkin {

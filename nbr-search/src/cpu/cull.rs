@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use nearkin_kernels::Real;
-use nearkin_octree::internal::Point;
+use nearkin_octree::layout::Point;
 
 use super::candidates::{Candidates, Image, MAX_LANES};
 use super::frame::{Corners, Frame, HUGE_SCALED, larger};

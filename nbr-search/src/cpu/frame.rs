@@ -10,7 +10,7 @@ use bytemuck::{cast, cast_ref, cast_slice};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f64x8};
 use nearkin_kernels::Real;
-use nearkin_octree::internal::NodeBox;
+use nearkin_octree::layout::NodeBox;
 
 use super::cull::transpose;
 

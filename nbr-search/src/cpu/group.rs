@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use nearkin_kernels::Real;
 use nearkin_kernels::data::Fault;
-use nearkin_sfc::internal::Lattice;
+use nearkin_sfc::space::Lattice;
 
 use super::frame::{Corners, Frame, larger, tiny_length};
 use super::job::{Job, Target};

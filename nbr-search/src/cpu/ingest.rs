@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use nearkin_kernels::data::{Fault, non_finite_fault};
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_octree::internal::Point;
+use nearkin_octree::layout::Point;
 use rayon::prelude::*;
 
 use super::GRAIN;

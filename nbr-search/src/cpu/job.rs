@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use nearkin_kernels::data::{Fault, NO_FAULT};
 use nearkin_kernels::{Buffer, Device, Real, Result};
-use nearkin_octree::internal::{HostTree, NodeBox, OctreeExt, Point};
-use nearkin_sfc::internal::{Lattice, length};
+use nearkin_octree::layout::{NodeBox, Point};
+use nearkin_octree::walk::HostTree;
+use nearkin_sfc::space::{Lattice, length};
 
 use crate::cloud::Cloud;
 use crate::pair::NO_LABEL;
@@ -113,7 +114,8 @@ impl<'a, T: Real> Job<'a, T> {
     }
 
     pub fn without_piles<const D: usize>(plan: &'a Plan<T, D>, radii: &'a SourceRadii<T>) -> Result<Self> {
-        let tree = plan.sources.tree().filter(|_| plan.method == Method::Tree).map(OctreeExt::on_host).transpose()?;
+        let tree =
+            plan.sources.tree().filter(|_| plan.method == Method::Tree).map(|tree| tree.on_host()).transpose()?;
         let (radii_by_place, node_radii, system_radii) = match plan.has_source_radii() {
             true => (radii.by_place.as_slice()?, radii.of_nodes.as_slice()?, radii.of_systems.as_slice()?),
             false => Default::default(),

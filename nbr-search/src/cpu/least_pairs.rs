@@ -5,8 +5,8 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use nearkin_kernels::{Real, Result};
-use nearkin_octree::internal::HostTree;
-use nearkin_sfc::internal::length;
+use nearkin_octree::walk::HostTree;
+use nearkin_sfc::space::length;
 use rayon::prelude::*;
 
 use super::frame::{Corners, tiny_length};

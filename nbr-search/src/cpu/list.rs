@@ -6,7 +6,7 @@ use std::ops::Range;
 use nearkin_kernels::host::{DisjointSlice, reserve};
 use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Device, Real, Result};
-use nearkin_sfc::internal::{Lattice, length, pad};
+use nearkin_sfc::space::{Lattice, length, pad};
 use rayon::prelude::*;
 
 use super::job::HostCloud;

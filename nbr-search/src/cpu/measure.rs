@@ -6,8 +6,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use nearkin_kernels::{Real, Result};
-use nearkin_octree::internal::Point;
-use nearkin_sfc::internal::length;
+use nearkin_octree::layout::Point;
+use nearkin_sfc::space::length;
 
 use super::candidates::MAX_LANES;
 use super::cull::transpose;

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 use nearkin_kernels::Real;
-use nearkin_octree::internal::{NodeBox, Visitor};
+use nearkin_octree::layout::NodeBox;
+use nearkin_octree::walk::Visitor;
 
 use super::candidates::{Candidates, Image};
 use super::cull::{View, cull_particles};

@@ -1,7 +1,7 @@
 //! Sums of a pair function over a search's pairs, on either device.
 
 use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_sfc::internal::longest_length;
+use nearkin_sfc::space::longest_length;
 
 use super::source::check_sizes;
 use super::{PairData, PairFunction};

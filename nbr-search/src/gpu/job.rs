@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::progress::Watch;
 use nearkin_kernels::{Buffer, Real};
-use nearkin_octree::internal::{OctreeExt, TreeArg};
+use nearkin_octree::layout::Tree;
 
 use crate::NeighborList;
 use crate::cloud::Cloud;
@@ -41,7 +41,7 @@ impl CloudArg {
 pub(super) struct Job {
     sources: CloudArg,
     targets: CloudArg,
-    tree: TreeArg,
+    tree: Tree<f32>,
     order: u64,
     system_starts: u64,
     lattices: u64,
@@ -87,7 +87,7 @@ impl Job {
         Self {
             sources: CloudArg::new(plan.sources),
             targets: CloudArg::new(plan.targets()),
-            tree: plan.sources.tree().map_or(TreeArg::zeroed(), OctreeExt::arg),
+            tree: plan.sources.tree().map_or(Tree::zeroed(), |tree| bytemuck::cast(tree.kernel_arg())),
             order: plan.sources.order().map_or(0, Buffer::address),
             system_starts: plan.system_starts.address_or_null(),
             lattices: plan.space.lattices.address_or_null(),

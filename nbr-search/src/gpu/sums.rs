@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::{Arg, Buffer, Device, Grid, Program, Real, Result};
-use nearkin_octree::internal::Point;
+use nearkin_octree::layout::Point;
 
 use super::job::Job;
 use super::schedule::{DEFERRED_UNITS, GROUP_UNITS, group_count, is_general, parts_for, variant, warp_grid};

@@ -4,7 +4,6 @@ pub(crate) mod link;
 pub(crate) mod nearest_leaf;
 pub(crate) mod particles;
 pub(crate) mod upward;
-pub(crate) mod walk;
 
 /// The fewest nodes or particles worth a task of their own.
 const GRAIN: usize = 1 << 10;

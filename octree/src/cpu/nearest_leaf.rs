@@ -5,8 +5,8 @@ use nearkin_kernels::{Device, Real, Result};
 use rayon::prelude::*;
 
 use super::GRAIN;
-use super::walk::HostTree;
-use crate::layout::{INTERNAL, NodeBox};
+use crate::layout::{INTERNAL_NODE, NodeBox};
+use crate::walk::cpu::HostTree;
 
 /// The largest distance along one axis from a box to a point, halved so that it cannot overflow.
 #[inline(always)]
@@ -20,7 +20,7 @@ fn half_distance<T: Real>(node: &NodeBox<T>, point: [T; 3]) -> T {
 /// `best` is a leaf's distance, first particle and index. Empty nodes are infinitely far away.
 fn search<T: Real>(tree: &HostTree<T>, node: usize, distance: T, point: [T; 3], best: &mut (T, u32, u32)) {
     let (first, count) = (tree.boxes[node].lo.tag(), tree.boxes[node].hi.tag());
-    if count != INTERNAL {
+    if count != INTERNAL_NODE {
         if (distance, first) < (best.0, best.1) {
             *best = (distance, first, node as u32);
         }

@@ -7,9 +7,9 @@ use nearkin_sfc::{Curve, Key};
 use rayon::prelude::*;
 
 use super::GRAIN;
-use super::walk::HostTree;
 use crate::crowding::Crowding;
-use crate::layout::{INTERNAL, Link, NodeBox, Point};
+use crate::layout::{INTERNAL_NODE, Link, NodeBox, Point};
+use crate::walk::cpu::HostTree;
 
 pub(crate) fn gather_points<T: Real>(
     positions: Resident<T>,
@@ -35,7 +35,7 @@ pub(crate) fn prefix_systems<const D: usize>(keys: &mut [u64], systems: &[u32], 
 }
 
 fn is_large_leaf<T: Real>(node: &NodeBox<T>, crowd: u32) -> bool {
-    node.hi.tag() != INTERNAL && node.hi.tag() > crowd
+    node.hi.tag() != INTERNAL_NODE && node.hi.tag() > crowd
 }
 
 /// Whether a leaf is over `crowd` particles that finer keys could tell apart.

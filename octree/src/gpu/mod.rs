@@ -6,49 +6,10 @@ pub(crate) mod upward;
 
 use nearkin_kernels::Header;
 use nearkin_kernels::data::POSITIONS_HEADER;
-use nearkin_sfc::internal::{CURVE_HEADER, LATTICE_HEADER};
+use nearkin_sfc::internal::CURVE_HEADER;
 use nearkin_warp_prims::WARP_HEADER;
 
-const TREE_HEADER: Header = Header::new("nearkin/tree.cuh", include_str!("../../cuda/tree.cuh"), &[LATTICE_HEADER]);
-
-/// `nearkin/walk.cuh`, with which your own kernel walks a tree. It brings `nearkin/warp.cuh` along.
-///
-/// One warp walks the tree for a group of up to 32 nearby targets, testing 32 nodes a round.
-/// `examples/own_walk.rs` is a whole program.
-///
-/// ```cpp
-/// #include "nearkin/walk.cuh"
-/// using namespace nearkin;
-///
-/// template <class T>
-/// __global__ void my_kernel(Tree<T> tree, ...) {  // `Octree::kernel_arg()` in Rust
-///     __shared__ WalkStack<> stacks[WARPS_IN_A_BLOCK];
-///     Box<T> group = group_box(my_position);
-///     Walk<T> walk(tree, stacks[warp_in_block()]);
-///     auto open = [&](bool active, u32 node, const Box<T>& box) {
-///         Vec3<T> gap = group.gap(box);
-///         return dot(gap, gap) < radius * radius;
-///     };
-///     for (Candidate candidate; walk.next(open, candidate);) {
-///         // Each lane with `candidate.valid` has another particle, `candidate.index` in curve order.
-///     }
-/// }
-/// ```
-///
-/// All 32 lanes must call `group_box`, make the `Walk` and call its methods together. These are the names for users;
-/// the rest of the header may change in any release.
-///
-/// | Name | Meaning |
-/// |---|---|
-/// | `Vec3<T>` | `x`, `y` and `z`, with `+`, `-` and `dot`. Axes beyond the tree's last dimension are zero |
-/// | `Box<T>` | Corners `lo` and `hi`. `gap(other)` is the distance along each axis, or zero where the two overlap |
-/// | `group_box(position)` | The box around all lanes' positions. A lane with no target repeats another's |
-/// | `WalkStack<>` | One warp's shared memory. It cannot overflow, and is free again once the walk ends or is abandoned |
-/// | `walk.keep_to(first, last)` | Before `next`: leaves out the particles outside `first..last` in curve order |
-/// | `walk.next(open, candidate)` | Gives up to 32 particles of the opened leaves, in the same order on every run, or returns false at the end |
-/// | `open(active, node, box)` | Called by all lanes together. Each `active` lane has another node that is not empty, numbered as in [`Octree::nodes`](crate::Octree::nodes), and returns whether to look inside. The root may be opened unasked |
-pub const WALK_HEADER: Header =
-    Header::new("nearkin/walk.cuh", include_str!("../../cuda/walk.cuh"), &[TREE_HEADER, WARP_HEADER]);
+use crate::layout::TREE_HEADER;
 
 const HEADERS: &[Header] = &[TREE_HEADER, CURVE_HEADER, POSITIONS_HEADER, WARP_HEADER];
 

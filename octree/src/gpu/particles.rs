@@ -5,7 +5,7 @@ use nearkin_kernels::{Buffer, Grid, Program, Real, Result};
 
 use super::{HEADERS, THREADS};
 use crate::crowding::Crowding;
-use crate::layout::{Point, TreeArg};
+use crate::layout::{Point, Tree};
 
 static PARTICLES: Program = Program::new("particles.cu", include_str!("../../cuda/particles.cu"), HEADERS);
 static NEAREST_LEAF: Program = Program::new("nearest_leaf.cu", include_str!("../../cuda/nearest_leaf.cu"), HEADERS);
@@ -27,7 +27,7 @@ pub(crate) unsafe fn gather_points<T: Real>(
 /// # Safety
 /// `tree` was built from these keys.
 pub(crate) unsafe fn crowding<T: Real, const D: usize>(
-    tree: TreeArg,
+    tree: Tree<T>,
     keys: &Buffer<u64>,
     crowd: u32,
     sums: &mut Buffer<Crowding>,
@@ -44,7 +44,7 @@ pub(crate) unsafe fn crowding<T: Real, const D: usize>(
 /// `tree` was built from these keys and points, and `table` is a curve's table for `D` dimensions. Unless
 /// `index_levels` is zero, `is_above` has a zero for each node.
 pub(crate) unsafe fn rekey<T: Real, const D: usize>(
-    tree: TreeArg,
+    tree: Tree<T>,
     points: &Buffer<Point<T>>,
     crowd: u32,
     (index_levels, is_above): (u32, &mut Buffer<u8>),
@@ -69,7 +69,7 @@ pub(crate) unsafe fn rekey<T: Real, const D: usize>(
 /// # Safety
 /// `parent_nodes` are those of `tree`, `nodes` has an entry for each point, and `fault` is a fault slot.
 pub(crate) unsafe fn find_leaves<T: Real>(
-    tree: TreeArg,
+    tree: Tree<T>,
     parent_nodes: &Buffer<u32>,
     points: Resident<T>,
     nodes: &mut Buffer<u32>,

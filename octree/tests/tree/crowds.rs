@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use nearkin_kernels::data::Resident;
-use nearkin_octree::internal::{OctreeExt, Systems};
+use nearkin_octree::build::Systems;
 use nearkin_octree::{Node, Octree, Real, Result};
 use nearkin_testkit::{self as testkit, Emulator, Rng};
 

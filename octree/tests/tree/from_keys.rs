@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use nearkin_octree::internal::oracle;
+use nearkin_octree::oracle;
 use nearkin_octree::{Key, Octree, Real, Result};
 use nearkin_sfc::Curve;
 use nearkin_testkit::{self as testkit, Shape};

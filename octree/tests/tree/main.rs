@@ -10,7 +10,7 @@ mod queries;
 mod refusals;
 mod walk;
 
-use nearkin_octree::internal::oracle;
+use nearkin_octree::oracle;
 use nearkin_octree::{Device, Key, Node, Octree, Real, Result};
 use nearkin_sfc::{Curve, CurveOrder};
 

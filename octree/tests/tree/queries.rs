@@ -1,6 +1,6 @@
 //! Upward passes, and finding the leaves of points.
 
-use nearkin_octree::internal::oracle;
+use nearkin_octree::oracle;
 use nearkin_octree::{Buffer, Octree, Quantity, Real, Reduction, Result, octree};
 use nearkin_sfc::Curve;
 use nearkin_testkit::{self as testkit, Rng, Shape};

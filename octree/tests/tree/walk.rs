@@ -3,10 +3,11 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use nearkin_octree::internal::{NodeBox, OctreeExt, Visitor};
+use nearkin_octree::layout::NodeBox;
+use nearkin_octree::walk::Visitor;
 use nearkin_octree::{Grid, Octree, Program, Result, WALK_HEADER};
 use nearkin_sfc::Curve;
-use nearkin_sfc::internal::pad;
+use nearkin_sfc::space::pad;
 use nearkin_testkit::{self as testkit, Emulator, Shape};
 use proptest::prelude::*;
 

@@ -5,7 +5,7 @@ use std::array::from_fn;
 
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_octree::internal::{Link, NodeBox, Point};
+use nearkin_octree::layout::{Link, NodeBox, Point};
 
 use super::tasks::{for_slots, try_slots};
 use crate::boxes::Boxes;

@@ -7,8 +7,8 @@ use nearkin_kernels::data::{Fault, Resident};
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::host::simd::simd_level;
 use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_octree::internal::Point;
-use nearkin_sfc::internal::Lattice;
+use nearkin_octree::layout::Point;
+use nearkin_sfc::space::Lattice;
 
 use super::placer::Placer;
 use super::scene::{Quad, minus};

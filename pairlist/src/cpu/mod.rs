@@ -24,7 +24,7 @@ use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Real, Result, Values};
 use nearkin_nbr_search::PairFunction;
 use nearkin_nbr_search::function::FieldArray;
-use nearkin_octree::internal::Point;
+use nearkin_octree::layout::Point;
 
 use self::follow::record_fault;
 use self::scene::{Copies, Scene};

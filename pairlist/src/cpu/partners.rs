@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_octree::internal::Point;
-use nearkin_sfc::internal::{Lattice, length};
+use nearkin_octree::layout::Point;
+use nearkin_sfc::space::{Lattice, length};
 
 use super::follow::{dot, widen};
 use super::scene::{Scene, minus};

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::Real;
 use nearkin_kernels::data::{Fault, non_finite_fault};
-use nearkin_sfc::internal::Lattice;
+use nearkin_sfc::space::Lattice;
 
 use super::follow::{dot, record_fault, widen};
 use super::scene::minus;

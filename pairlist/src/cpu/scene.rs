@@ -6,8 +6,8 @@ use fearless_simd::Level;
 use nearkin_kernels::host::simd::simd_level;
 use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Device, Real, Result};
-use nearkin_octree::internal::Point;
-use nearkin_sfc::internal::{Lattice, length};
+use nearkin_octree::layout::Point;
+use nearkin_sfc::space::{Lattice, length};
 
 use super::partners::{End, nearest_shift};
 use super::simd::Row;

@@ -3,7 +3,7 @@
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
 use nearkin_nbr_search::function::FieldArray;
-use nearkin_octree::internal::Point;
+use nearkin_octree::layout::Point;
 
 use super::scene::Scene;
 use super::{HEADERS, THREADS};

@@ -13,7 +13,7 @@ use nearkin_kernels::{Buffer, Device, Header, Real, Result, Values};
 use nearkin_nbr_search::PairFunction;
 use nearkin_nbr_search::function::{FUNCTION_HEADER, FieldArray};
 use nearkin_octree::WALK_HEADER;
-use nearkin_octree::internal::Point;
+use nearkin_octree::layout::Point;
 use nearkin_warp_prims::BLOCK_HEADER;
 
 use crate::Pairs;

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::Real;
 use nearkin_kernels::progress::Watch;
-use nearkin_sfc::internal::Lattice;
+use nearkin_sfc::space::Lattice;
 
 use crate::state::State;
 

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::progress::Watch;
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
-use nearkin_octree::internal::TreeArg;
+use nearkin_octree::layout::Tree;
 
 use super::scene::Scene;
 use super::{HEADERS, THREADS, WARP_SIZE};
@@ -62,7 +62,7 @@ pub(super) fn search<T: Real>(state: &mut State<T>, images: [i32; 3]) -> Result<
         Plan { most_items: ITEMS_BEFORE_ASKING, images, slices: slices as u32, entry_items, ..Plan::zeroed() };
 
     let leaves = boxes.levels[boxes.levels.len() - 1];
-    let tree = TreeArg::of_nodes(&boxes.nodes, &boxes.links, state.atoms.count.div_ceil(QUAD), leaves.depth as usize);
+    let tree = Tree::of_nodes(&boxes.nodes, &boxes.links, state.atoms.count.div_ceil(QUAD), leaves.depth as usize);
     let (entry, grid) = (format!("search<{}>", T::CUDA_NAME), Grid::new(super_clusters * slices, WARP_SIZE));
     // Every run finds the same counts unless it gives up, which it does at most once.
     let (mut needed, mut has_asked) = ([0; 3], false);

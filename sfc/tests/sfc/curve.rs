@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::fmt::Write;
 
-use nearkin_sfc::internal::oracle;
+use nearkin_sfc::oracle;
 use nearkin_sfc::{Bounds, Curve, Key, Result};
 use nearkin_testkit::{self as testkit, Rng};
 use proptest::prelude::*;

@@ -2,7 +2,6 @@
 
 use std::array::from_fn;
 
-use nearkin_sfc::internal::lattice_of;
 use nearkin_sfc::{Domain, Real, Result};
 use nearkin_testkit::{self as testkit, Rng};
 use proptest::prelude::*;
@@ -86,7 +85,7 @@ fn formula_is_exact<T: Real>(case: &Case, seed: u64) -> Result<()> {
         let (ends, shifts, found) = (device.upload(&ends)?, device.upload(&shifts)?, device.zeros::<[f64; 4]>(COUNT)?);
         let (entry, grid) = (format!("measure_pairs<{}>", T::CUDA_NAME), nearkin_kernels::Grid::new(1, COUNT as u32));
         // SAFETY: the arguments match the kernel's, and each array has an entry for each thread.
-        unsafe { device.launch(&PROBES, &entry, grid, &[lattice_of(&case.domain), &ends, &shifts, &found])? };
+        unsafe { device.launch(&PROBES, &entry, grid, &[case.domain.lattice(), &ends, &shifts, &found])? };
         assert_eq!(found.to_vec()?, expected, "on {device}");
     }
     Ok(())

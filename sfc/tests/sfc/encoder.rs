@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use nearkin_sfc::internal::oracle;
+use nearkin_sfc::oracle;
 use nearkin_sfc::{Bounds, Buffer, Curve, Device, Encoder, Key, Positions, Real, Result};
 use nearkin_testkit::{self as testkit, Shape};
 use proptest::prelude::*;

@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::collections::HashMap;
 
 use nearkin_kernels::{Grid, Program};
-use nearkin_sfc::internal::{LATTICE_HEADER, Lattice, Wrapped, lattice_of, length};
+use nearkin_sfc::space::{LATTICE_HEADER, Lattice, Wrapped, length};
 use nearkin_sfc::{Device, Domain, Real, Result};
 use nearkin_testkit::{self as testkit, Rng};
 use proptest::prelude::*;
@@ -113,7 +113,7 @@ fn ranges_on<T: Real>(
 
 fn offers_every_image<T: Real>(case: &Case, spread: usize, seed: u64) -> Result<()> {
     const COUNT: usize = 6;
-    let (lattice, mut rng) = (lattice_of(&case.domain), Rng::new(seed));
+    let (lattice, mut rng) = (case.domain.lattice(), Rng::new(seed));
     let fractions = case.fractions(COUNT, spread, &mut rng);
     let points: Vec<[T; 3]> = fractions.iter().map(|&at| combine(at, &case.compact).map(T::from_f64)).collect();
     let mut pairs = Vec::new();
@@ -167,7 +167,7 @@ proptest! {
 
     #[test]
     fn reduction_undoes_any_shear(case in Case::any()) {
-        let lattice = lattice_of(&case.domain);
+        let lattice = case.domain.lattice();
         for k in (0..3).filter(|&k| case.domain.periodic_axes()[k]) {
             let vector = lattice.offset(lattice.shift_of(from_fn(|axis| i32::from(axis == k))));
             prop_assert!(length(vector) < 1.6 * case.scale, "vector {k} is {vector:?}");
@@ -180,7 +180,7 @@ proptest! {
 fn an_open_axis_is_never_wrapped() -> Result<()> {
     let domain = Domain::new([[2.0, 0.0, 0.0], [0.0, 2.0, 0.0], [0.0; 3]], [true, false, false])?;
     for device in testkit::devices() {
-        let wrapped = wrap_on(&device, lattice_of(&domain), &[[-2.5, 1e300, -7.0]])?[0].unwrap();
+        let wrapped = wrap_on(&device, domain.lattice(), &[[-2.5, 1e300, -7.0]])?[0].unwrap();
         assert_eq!((wrapped.position, wrapped.shift), ([1.5, 1e300, -7.0], [-2, 0, 0]), "on {device}");
     }
     Ok(())
@@ -190,7 +190,7 @@ fn an_open_axis_is_never_wrapped() -> Result<()> {
 fn a_position_whose_shift_could_overflow_is_not_wrapped() -> Result<()> {
     let domain = Domain::periodic([1.0; 3])?;
     for device in testkit::devices() {
-        let wrapped = wrap_on(&device, lattice_of(&domain), &[[5e8; 3], [0.0, -6e8, 0.0], [f64::MAX; 3]])?;
+        let wrapped = wrap_on(&device, domain.lattice(), &[[5e8; 3], [0.0, -6e8, 0.0], [f64::MAX; 3]])?;
         assert_eq!(wrapped.iter().map(Option::is_some).collect::<Vec<_>>(), [true, false, false], "on {device}");
     }
     Ok(())
@@ -201,7 +201,7 @@ fn a_radius_that_reaches_too_many_images_is_not_counted() -> Result<()> {
     for domain in
         [Domain::periodic([1.0; 3])?, Domain::new([[1.0, 0.0, 0.0], [0.0; 3], [0.0; 3]], [true, false, false])?]
     {
-        let lattice = lattice_of(&domain);
+        let lattice = domain.lattice();
         for device in testkit::devices() {
             for radius in [1e8, 1e300, f64::MAX] {
                 let range = ranges_on(&device, lattice, &[[0.5_f64; 3]], radius, [0; 3])?[0];
@@ -212,8 +212,8 @@ fn a_radius_that_reaches_too_many_images_is_not_counted() -> Result<()> {
     // Here the radius in cells is infinite.
     let domain = Domain::periodic([1e-12; 3])?;
     for device in testkit::devices() {
-        let range = ranges_on(&device, lattice_of(&domain), &[[0.0_f64; 3]], 1e300, [0; 3])?[0];
-        assert_eq!(lattice_of(&domain).count_images(range), None, "on {device}");
+        let range = ranges_on(&device, domain.lattice(), &[[0.0_f64; 3]], 1e300, [0; 3])?[0];
+        assert_eq!(domain.lattice().count_images(range), None, "on {device}");
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Curve order, and moving arrays into it.
 
-use nearkin_sfc::internal::oracle;
+use nearkin_sfc::oracle;
 use nearkin_sfc::{Bounds, Buffer, Curve, CurveOrder, Device, ErrorKind, Key, Real, Result, curve_order};
 use nearkin_testkit::{self as testkit, Emulator, Shape};
 use proptest::prelude::*;

@@ -6,12 +6,9 @@ pub(crate) mod sort;
 pub(crate) mod sort_report;
 
 use nearkin_kernels::source::CudaScalar;
-use nearkin_kernels::{Buffer, Header, Result};
+use nearkin_kernels::{Buffer, Result};
 
-use crate::BLOCK_HEADER;
-
-/// `nearkin/grid.cuh`: tickets and notes, with which the blocks of one launch take turns.
-pub const GRID_HEADER: Header = Header::new("nearkin/grid.cuh", include_str!("../../cuda/grid.cuh"), &[BLOCK_HEADER]);
+use crate::headers::GRID_HEADER;
 
 /// The widest word that divides a value of `V`, as its CUDA name and the number in each value.
 fn words_of<V>() -> (&'static str, usize) {

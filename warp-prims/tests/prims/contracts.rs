@@ -1,7 +1,8 @@
 //! What every call promises besides its result: clear errors, no waits, and no allocations once sizes settle.
 
 use nearkin_testkit::{Emulator, devices, gpus};
-use nearkin_warp_prims::internal::{gather_in_place, oracle};
+use nearkin_warp_prims::oracle;
+use nearkin_warp_prims::permute::gather_in_place;
 use nearkin_warp_prims::{
     Buffer, Device, ErrorKind, Reduction, Result, Scanner, Sorter, gather, invert_permutation, scatter,
 };

@@ -3,7 +3,8 @@
 use std::fmt::Debug;
 
 use nearkin_testkit::{Rng, devices, proptest_config};
-use nearkin_warp_prims::internal::{gather_in_place, oracle};
+use nearkin_warp_prims::oracle;
+use nearkin_warp_prims::permute::gather_in_place;
 use nearkin_warp_prims::{Buffer, Device, Pod, Result, Scanner, Sorter, gather, invert_permutation, scatter};
 use proptest::prelude::*;
 

@@ -1,7 +1,7 @@
 //! Sums, reductions and compaction match the oracle on every device.
 
 use nearkin_testkit::{devices, is_emulated, proptest_config};
-use nearkin_warp_prims::internal::oracle;
+use nearkin_warp_prims::oracle;
 use nearkin_warp_prims::{Buffer, Device, Reduction, Result, Scalar, Scanner};
 use proptest::prelude::*;
 

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 
 use nearkin_testkit::{Rng, cuda, devices, proptest_config};
-use nearkin_warp_prims::internal::oracle;
+use nearkin_warp_prims::oracle;
 use nearkin_warp_prims::{Device, Pod, Result, SortKey, Sorter};
 use proptest::prelude::*;
 

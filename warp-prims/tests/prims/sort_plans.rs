@@ -1,8 +1,8 @@
 //! Each way that the GPU's sort can take is taken by some input, and gives the oracle's order.
 
 use nearkin_testkit::{Emulator, gpus};
-use nearkin_warp_prims::internal::{SortReport, sampled_indices, sort_report};
 use nearkin_warp_prims::{Device, Result, Sorter};
+use nearkin_warp_prims::{SortReport, sampled_indices, sort_report};
 
 use crate::support::{check_order_with, random_keys};
 

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 
 use nearkin_testkit::Rng;
-use nearkin_warp_prims::internal::oracle;
+use nearkin_warp_prims::oracle;
 use nearkin_warp_prims::{Buffer, Device, Result, SortKey, Sorter};
 
 pub fn random_keys(len: usize, seed: u64) -> Vec<u64> {

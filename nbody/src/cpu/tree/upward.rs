@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_octree::internal::Link;
+use nearkin_octree::layout::Link;
 
 use super::geometry::{Extent, Point, each_axis, inverse_or_zero, larger, minus, position, square, times};
 use super::terms::{add_moments, powers, under};

@@ -5,8 +5,9 @@ use std::f64::consts::PI;
 use std::ops::Range;
 
 use nearkin_kernels::Real;
-use nearkin_octree::internal::{HostTree, NodeBox};
-use nearkin_sfc::internal::{Lattice, length};
+use nearkin_octree::layout::NodeBox;
+use nearkin_octree::walk::HostTree;
+use nearkin_sfc::space::{Lattice, length};
 
 use super::tuning::{FARTHEST_SAMPLE, GROWTH, LEAST_SAMPLE, SPARE_DEVIATIONS, SPARE_PARTICLES};
 use crate::cpu::frame::{Corners, larger};

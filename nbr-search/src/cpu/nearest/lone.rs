@@ -8,8 +8,8 @@ use std::ops::Range;
 use nearkin_kernels::data::Fault;
 use nearkin_kernels::host::collect;
 use nearkin_kernels::{Real, Result};
-use nearkin_octree::internal::HostTree;
-use nearkin_sfc::internal::length;
+use nearkin_octree::walk::HostTree;
+use nearkin_sfc::space::length;
 
 use super::best::{Best, Neighbor};
 use super::guess::{corners_of, gaps, is_open_axis};

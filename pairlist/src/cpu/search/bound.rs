@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use nearkin_kernels::Result;
-use nearkin_octree::internal::{Link, NodeBox, Visitor};
+use nearkin_octree::layout::{Link, NodeBox};
+use nearkin_octree::walk::Visitor;
 
 use super::Budget;
 use super::entries::bytes_of;

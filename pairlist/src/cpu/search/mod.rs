@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Device, Result};
-use nearkin_octree::internal::HostTree;
+use nearkin_octree::walk::HostTree;
 
 use self::entries::Found;
 use self::walk::{Search, Space};

@@ -7,7 +7,8 @@ use std::ops::{Range, RangeInclusive};
 use fearless_simd::prelude::*;
 use nearkin_kernels::Result;
 use nearkin_kernels::progress::Task;
-use nearkin_octree::internal::{HostTree, NodeBox, Point, Visitor};
+use nearkin_octree::layout::{NodeBox, Point};
+use nearkin_octree::walk::{HostTree, Visitor};
 
 use super::Budget;
 use super::entries::{EntryWriter, Found};

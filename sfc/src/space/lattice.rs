@@ -1,4 +1,4 @@
-//! Periodic images: wrapping positions, and finding the images that a radius reaches. Mirrors `lattice.cuh`.
+//! Periodic images: wrapping positions, and finding the images that a radius reaches.
 //!
 //! Searches work in a *reduced* basis, whose vectors are short and nearly orthogonal, so that few images are near.
 //! An *image* is counted in reduced vectors, and a *shift* in the caller's. None of this decides a pair: it only
@@ -7,22 +7,15 @@
 use std::array::from_fn;
 use std::f64::consts::PI;
 
-use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::{Real, Result, invalid};
+use nearkin_kernels::source::{Vec3, shared};
+use nearkin_kernels::{Cause, Header, Real, Result};
+
+use super::vector::VECTOR_HEADER;
 
 pub(crate) const AXIS_NAMES: [char; 3] = ['a', 'b', 'c'];
 
-/// A position may lie this many cells from the origin, so that the difference of two shifts, plus an image, fits i32.
-pub const MAX_CELLS_AWAY: f64 = (1 << 29) as f64;
-
 /// A reduced vector is under this many of the caller's, so that ten images on each axis stay within that.
 const MAX_SKEW: f64 = MAX_CELLS_AWAY / 32.0;
-
-/// One target may reach this many images of the cell.
-pub const MAX_IMAGES: f64 = (1 << 24) as f64;
-
-/// The relative error allowed for a short chain of float64 operations: 64 roundings.
-const ROUNDING: f64 = 32.0 * f64::EPSILON;
 
 /// Unit vectors that span less volume than this are dependent to within the rounding of their entries.
 const SINGULAR_VOLUME: f64 = 1e-13;
@@ -32,27 +25,41 @@ const LEAST_HEIGHT: f64 = 1e-150;
 
 type Matrix = [[f64; 3]; 3];
 
-/// A domain padded to three dimensions. The rows of open axes are zero in every matrix.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-pub struct Lattice {
-    /// The caller's periodic vectors.
-    pub cell: Matrix,
-    /// A position's fractional coordinate along reduced vector k is its dot product with `dual[k]`.
-    pub dual: Matrix,
-    /// Reduced vector k as whole multiples of the caller's.
-    reduced_in_cell: Matrix,
-    /// `fraction_error[k][l]`: the rounding in fractional coordinate k for each multiple of reduced vector l.
-    fraction_error: Matrix,
-    /// The length of each `dual`: one over the cell's height.
-    pub inverse_height: [f64; 3],
-    /// The rounding in a position for each multiple of a reduced vector.
-    length_error: [f64; 3],
-    /// 1 for each Cartesian axis that wrapping can change, and otherwise 0.
-    wrapped_axes: [f64; 3],
-}
+/// `nearkin/sfc/space/lattice.cuh`: [`Lattice`] for kernels. It includes [`VECTOR_HEADER`].
+pub const LATTICE_HEADER: Header =
+    Header::new("nearkin/sfc/space/lattice.cuh", include_str!("../../cuda/space/lattice.cuh"), &[DECLARATIONS]);
 
-static_assertions::assert_eq_size!(Lattice, [f64; 45]);
+shared! {
+    header DECLARATIONS = "nearkin/sfc/space/lattice.rs", [VECTOR_HEADER];
+
+    /// A position may lie this many cells from the origin, so that the difference of two shifts, plus an image, fits i32.
+    pub const MAX_CELLS_AWAY: f64 = (1 << 29) as f64;
+
+    /// One target may reach this many images of the cell.
+    pub const MAX_IMAGES: f64 = (1 << 24) as f64;
+
+    /// The relative error allowed for a short chain of float64 operations: 64 roundings.
+    const CHAIN_ROUNDING: f64 = 32.0 * f64::EPSILON;
+
+    /// A domain padded to three dimensions. The rows of open axes are zero in every matrix.
+    #[derive(PartialEq)]
+    pub fields Lattice {
+        /// The caller's periodic vectors.
+        pub cell: [Vec3<f64>; 3],
+        /// A position's fractional coordinate along reduced vector k is its dot product with `dual[k]`.
+        pub dual: [Vec3<f64>; 3],
+        /// Reduced vector k as whole multiples of the caller's.
+        reduced_in_cell: [Vec3<f64>; 3],
+        /// `fraction_error[k][l]`: the rounding in fractional coordinate k for each multiple of reduced vector l.
+        fraction_error: [Vec3<f64>; 3],
+        /// The length of each `dual`: one over the cell's height.
+        pub inverse_height: Vec3<f64>,
+        /// The rounding in a position for each multiple of a reduced vector.
+        length_error: Vec3<f64>,
+        /// 1 for each Cartesian axis that wrapping can change, and otherwise 0.
+        wrapped_axes: Vec3<f64>,
+    }
+}
 
 /// A position moved into the reduced cell.
 #[derive(Clone, Copy, Debug)]
@@ -134,10 +141,10 @@ fn reduce(cell: &Matrix) -> Matrix {
     multiples
 }
 
-/// The relative error of a wrapped position stored as a `T`: twice its rounding, and no less than [`ROUNDING`].
+/// The relative error of a wrapped position stored as a `T`: twice its rounding, and no less than [`CHAIN_ROUNDING`].
 #[inline(always)]
 fn storage_error<T: Real>() -> f64 {
-    T::epsilon().into().max(ROUNDING)
+    T::epsilon().into().max(CHAIN_ROUNDING)
 }
 
 impl Lattice {
@@ -159,7 +166,7 @@ impl Lattice {
         }
         let reduced_in_cell = reduce(&cell);
         let dual = dual_and_volume(&reduced_in_cell.map(|row| combine(row, &cell))).0;
-        let error = reduced_in_cell.map(|row| combine(abs(row), &cell.map(abs)).map(|span| span * ROUNDING));
+        let error = reduced_in_cell.map(|row| combine(abs(row), &cell.map(abs)).map(|span| span * CHAIN_ROUNDING));
         let lattice = Self {
             cell,
             dual,
@@ -185,7 +192,7 @@ impl Lattice {
         let heights = self.inverse_height.iter().map(|inverse| inverse.recip());
         let mut lengths = self.cell.as_flattened().iter().copied().chain(heights);
         if let Some(length) = lengths.find(|length| *length != 0.0 && length.abs() < LEAST_HEIGHT) {
-            return Err(invalid(format!(
+            return Err(Cause::Precision.error("cell", format!(
                 "a periodic cell has an entry or a height of {length:e}, and under {LEAST_HEIGHT:e} squared distances \
                  underflow; use a smaller unit of length"
             )));
@@ -195,10 +202,13 @@ impl Lattice {
             return Ok(());
         };
         let name = std::any::type_name::<T>();
-        Err(invalid(format!(
-            "a periodic cell vector has the entry {entry:e}, which is too long for {name} positions to be wrapped; \
+        Err(Cause::Precision.error(
+            "cell",
+            format!(
+                "a periodic cell vector has the entry {entry:e}, which is too long for {name} positions to be wrapped; \
              mark that axis as open"
-        )))
+            ),
+        ))
     }
 
     /// `shift * cell`.
@@ -252,7 +262,7 @@ impl Lattice {
     pub fn rounding<T: Real>(&self, wrapped: [T; 3], shift: [i32; 3]) -> f64 {
         let moved = combine(abs(shift.map(f64::from)), &self.cell.map(abs));
         let stored = dot(self.wrapped_axes, abs(wrapped.map(Into::into)));
-        storage_error::<T>() * stored + ROUNDING * (moved[0] + moved[1] + moved[2])
+        storage_error::<T>() * stored + CHAIN_ROUNDING * (moved[0] + moved[1] + moved[2])
     }
 
     /// The first and the last image, on each axis, in which a wrapped particle can be within `radius` of the wrapped

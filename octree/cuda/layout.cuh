@@ -1,13 +1,12 @@
-// The records of a tree. Mirrors layout.rs. Users reach them only through the methods that walk.cuh documents.
+// The records of a tree. src/layout.rs explains their fields.
+// Users reach them only through the methods that walk.cuh documents.
 #pragma once
-#include "nearkin/lattice.cuh"
+#include "nearkin/octree/layout.rs"
 
 namespace nearkin {
 
 struct alignas(16) Link {
-    u32 begin, end;   // the node's particles, in curve order
-    u32 first_child;  // zero for a leaf
-    u32 level;
+    Link_FIELDS;
 
     __device__ u32 count() const { return end - begin; }
 };
@@ -53,27 +52,23 @@ struct Box {
 
 template <class T>
 struct NodeBox {
-    static constexpr u32 INTERNAL = ~0u;
-
-    Point<T> lo, hi;
+    NodeBox_FIELDS;
 
     __device__ static NodeBox of(Box<T> box, Link link) {
         return {{box.lo, link.first_child ? link.first_child : link.begin},
-                {box.hi, link.first_child ? INTERNAL : link.count()}};
+                {box.hi, link.first_child ? INTERNAL_NODE : link.count()}};
     }
 
     __device__ Box<T> box() const { return {lo.position, hi.position}; }
     __device__ u32 first() const { return lo.tag; }  // child or particle
-    __device__ u32 count() const { return hi.tag; }  // of particles, or INTERNAL
+    __device__ u32 count() const { return hi.tag; }  // of particles, or INTERNAL_NODE
 };
 
 template <class T>
 struct Tree {
-    const NodeBox<T>* boxes;
-    const Link* links;
-    u32 node_count, particle_count, dims, depth;
+    Tree_FIELDS;
 };
 
-static_assert(sizeof(Point<float>) == 16 && sizeof(NodeBox<double>) == 64 && sizeof(Tree<float>) == 32, "layout.rs");
+static_assert(sizeof(Point<float>) == 16 && sizeof(Point<double>) == 32, "a point has the size of four coordinates");
 
 }  // namespace nearkin

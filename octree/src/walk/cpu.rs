@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nearkin_kernels::Real;
 
-use crate::layout::{INTERNAL, Link, NodeBox};
+use crate::layout::{INTERNAL_NODE, Link, NodeBox};
 
 /// A run of this many particles is visited at once, since what a visitor learns from it may change what it opens.
 const LONG_RUN: usize = 1 << 10;
@@ -56,7 +56,7 @@ impl<T: Real> HostTree<'_, T> {
             {
                 continue;
             }
-            if count == INTERNAL {
+            if count == INTERNAL_NODE {
                 if left != 0 {
                     stack.push((first, left));
                 }

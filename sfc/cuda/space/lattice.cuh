@@ -1,56 +1,8 @@
-// The pair formula, and periodic images. Mirrors lattice.rs, which explains each field and bound.
+// Periodic images. Each method does what its namesake in src/space/lattice.rs does, which explains the bounds.
 #pragma once
-#include "nearkin/prelude.cuh"
+#include "nearkin/sfc/space/lattice.rs"
 
 namespace nearkin {
-
-template <class T>
-struct Vec3 {
-    T x, y, z;
-
-    __device__ T& operator[](int axis) { return axis == 0 ? x : axis == 1 ? y : z; }
-    __device__ T operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
-};
-
-template <class T>
-__device__ inline Vec3<T> operator+(Vec3<T> a, Vec3<T> b) {
-    return {a.x + b.x, a.y + b.y, a.z + b.z};
-}
-template <class T>
-__device__ inline Vec3<T> operator-(Vec3<T> a, Vec3<T> b) {
-    return {a.x - b.x, a.y - b.y, a.z - b.z};
-}
-template <class T>
-__device__ inline Vec3<T> operator*(Vec3<T> a, T factor) {
-    return {a.x * factor, a.y * factor, a.z * factor};
-}
-template <class T>
-__device__ inline T dot(Vec3<T> a, Vec3<T> b) {
-    return a.x * b.x + a.y * b.y + a.z * b.z;
-}
-template <class T>
-__device__ inline Vec3<T> absolute(Vec3<T> a) {
-    return {fabs(a.x), fabs(a.y), fabs(a.z)};
-}
-template <class T>
-__device__ inline bool are_equal(Vec3<T> a, Vec3<T> b) {
-    return a.x == b.x && a.y == b.y && a.z == b.z;
-}
-template <class To, class From>
-__device__ inline Vec3<To> convert(Vec3<From> a) {
-    return {To(a.x), To(a.y), To(a.z)};
-}
-
-// The pair formula's length. Nothing may be fused: on a lattice that changes which pairs are in range.
-__device__ inline double pair_length(Vec3<double> v) {
-    return __dsqrt_rn(__dadd_rn(__dadd_rn(__dmul_rn(v.x, v.x), __dmul_rn(v.y, v.y)), __dmul_rn(v.z, v.z)));
-}
-
-// The pair formula's vector in open space.
-template <class T>
-__device__ inline Vec3<double> pair_vector(Vec3<T> from, Vec3<T> to) {
-    return {__dsub_rn(to.x, from.x), __dsub_rn(to.y, from.y), __dsub_rn(to.z, from.z)};
-}
 
 // The images from `first` to `last` on each axis, both included.
 struct ImageRange {
@@ -67,11 +19,7 @@ struct ImageRange {
 };
 
 struct Lattice {
-    static constexpr double MAX_CELLS_AWAY = 1 << 29, MAX_IMAGES = 1 << 24;
-    static constexpr double ROUNDING = 0x1p-47;
-
-    Vec3<double> cell[3], dual[3], reduced_in_cell[3], fraction_error[3];
-    Vec3<double> inverse_height, length_error, wrapped_axes;
+    Lattice_FIELDS;
 
     // The rows weighted and summed in order, with nothing fused.
     __device__ static Vec3<double> combine(Vec3<double> weights, const Vec3<double> (&rows)[3]) {
@@ -84,7 +32,7 @@ struct Lattice {
 
     template <class T>
     __device__ static constexpr double storage_error() {
-        return sizeof(T) == 4 ? 0x1p-23 : ROUNDING;
+        return sizeof(T) == 4 ? 0x1p-23 : CHAIN_ROUNDING;
     }
 
     __device__ Vec3<double> offset(Vec3<i32> shift) const { return combine(convert<double>(shift), cell); }
@@ -123,7 +71,7 @@ struct Lattice {
 #pragma unroll
         for (int k = 0; k < 3; k++) moved = moved + absolute(cell[k]) * fabs(double(shift[k]));
         double stored = dot(wrapped_axes, absolute(convert<double>(wrapped)));
-        return storage_error<T>() * stored + ROUNDING * (moved.x + moved.y + moved.z);
+        return storage_error<T>() * stored + CHAIN_ROUNDING * (moved.x + moved.y + moved.z);
     }
 
     // `corner` has the cell's lowest fractional coordinates.
@@ -182,7 +130,7 @@ struct Lattice {
             covered -= 0.5 * pair_length(rows[k]), dims += inverse_height[k] > 0;
         }
         if (dims == 0 || !(covered > 0)) return 0;
-        // The determinant of the rows' dot products, with a one in the place of an open axis.
+        // The determinant of the rows' dot products, with a one for an open axis.
         auto square = [&](int k) { return inverse_height[k] > 0 ? dot(rows[k], rows[k]) : 1; };
         double ab = dot(rows[0], rows[1]), ac = dot(rows[0], rows[2]), bc = dot(rows[1], rows[2]);
         double volume = sqrt(square(0) * (square(1) * square(2) - bc * bc) + 2 * ab * ac * bc - square(1) * ac * ac -
@@ -201,7 +149,5 @@ struct Lattice {
         return dot(length_error, multiples) + 2 * storage_error<T>() * size;
     }
 };
-
-static_assert(sizeof(Lattice) == 45 * 8, "mirrors lattice.rs");
 
 }  // namespace nearkin

@@ -2,7 +2,8 @@
 
 use nearkin_kernels::{Real, Result, invalid};
 
-use crate::lattice::{AXIS_NAMES, Lattice};
+use super::lattice::{AXIS_NAMES, Lattice};
+use super::vector::{length, pad};
 
 /// Open or periodic space in `D` dimensions (1 to 3).
 ///
@@ -73,6 +74,11 @@ impl<const D: usize> Domain<D> {
         self.periodic
     }
 
+    /// The domain as inner loops and kernels use it.
+    pub fn lattice(&self) -> &Lattice {
+        &self.lattice
+    }
+
     /// The vector of the pair (i, j, shift): `(to - from) + shift * cell` in float64, with nothing fused and the
     /// shift summed in a, b, c order. A shift along an open axis counts as zero.
     pub fn vector<T: Real>(&self, from: [T; D], to: [T; D], shift: [i32; D]) -> [f64; D] {
@@ -91,21 +97,4 @@ impl<const D: usize> Default for Domain<D> {
     fn default() -> Self {
         Self::open()
     }
-}
-
-/// The domain as inner loops use it.
-pub fn lattice_of<const D: usize>(domain: &Domain<D>) -> &Lattice {
-    &domain.lattice
-}
-
-/// The pair formula's length of a vector.
-#[inline(always)]
-pub fn length([x, y, z]: [f64; 3]) -> f64 {
-    ((x * x + y * y) + z * z).sqrt()
-}
-
-/// Fills up to three dimensions with zeros.
-#[inline(always)]
-pub fn pad<T: Copy + Default, const D: usize>(values: [T; D]) -> [T; 3] {
-    std::array::from_fn(|axis| values.get(axis).copied().unwrap_or_default())
 }

@@ -1,0 +1,10 @@
+//! Open and periodic space as inner loops and kernels use it: always in three dimensions, with zeros beyond the last.
+//!
+//! [`Domain::lattice`](crate::Domain::lattice) gives the [`Lattice`], which wraps positions and finds images.
+
+pub(crate) mod domain;
+mod lattice;
+pub(crate) mod vector;
+
+pub use self::lattice::{LATTICE_HEADER, Lattice, MAX_CELLS_AWAY, MAX_IMAGES, Wrapped};
+pub use self::vector::{VECTOR_HEADER, check_squares, length, longest_length, pad, shortest_length};

@@ -1,0 +1,44 @@
+//! Vectors of three coordinates, and the lengths whose squares a floating-point type holds.
+
+use std::any::type_name;
+
+use nearkin_kernels::{Cause, Header, Real, Result};
+
+/// `nearkin/sfc/space/vector.cuh`: `Vec3<T>` with its arithmetic, and the pair formula in open space.
+pub const VECTOR_HEADER: Header =
+    Header::new("nearkin/sfc/space/vector.cuh", include_str!("../../cuda/space/vector.cuh"), &[]);
+
+/// The pair formula's length of a vector.
+#[inline(always)]
+pub fn length([x, y, z]: [f64; 3]) -> f64 {
+    ((x * x + y * y) + z * z).sqrt()
+}
+
+/// Fills up to three dimensions with zeros.
+#[inline(always)]
+pub fn pad<T: Copy + Default, const D: usize>(values: [T; D]) -> [T; 3] {
+    std::array::from_fn(|axis| values.get(axis).copied().unwrap_or_default())
+}
+
+/// The square of a shorter length loses digits in `T`, and soon is zero.
+pub const fn shortest_length<T>() -> f64 {
+    if size_of::<T>() == 4 { 1.1e-19 } else { 1.5e-154 }
+}
+
+/// The square of a longer one is about to overflow.
+pub const fn longest_length<T>() -> f64 {
+    if size_of::<T>() == 4 { 1.8e19 } else { 1.3e154 }
+}
+
+/// Refuses a length, other than zero, whose square `T` cannot hold. It is in `argument`, and the message calls it `what`.
+pub fn check_squares<T: Real>(argument: &'static str, what: &str, length: f64) -> Result<()> {
+    let (shortest, longest) = (shortest_length::<T>(), longest_length::<T>());
+    if length == 0.0 || (shortest..=longest).contains(&length) {
+        return Ok(());
+    }
+    Err(Cause::Precision.error(argument, format!(
+        "{what} is {length:e}, and {} holds the squares of lengths from {shortest:e} to {longest:e}; use another unit \
+         of length",
+        type_name::<T>()
+    )))
+}
