@@ -1,0 +1,13 @@
+//! An object for each job, which holds the typed one.
+
+#[cfg(feature = "nbody")]
+pub mod gravity;
+#[cfg(feature = "nbody")]
+pub mod leapfrog;
+pub mod order;
+#[cfg(feature = "pairlist")]
+pub mod pair_list;
+#[cfg(feature = "nbr-search")]
+pub mod query;
+#[cfg(feature = "nbr-search")]
+pub mod search;

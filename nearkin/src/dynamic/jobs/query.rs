@@ -1,0 +1,79 @@
+//! What to search for.
+
+use nearkin_kernels::{Real, Result};
+use nearkin_nbr_search::{self as typed, Rule};
+
+use crate::dynamic::arguments::array::Array;
+use crate::dynamic::arguments::element::Item;
+use crate::dynamic::arguments::targets::Targets;
+use crate::dynamic::options::options;
+
+/// How far a pair may reach.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Radius<'a> {
+    /// One for all. With [`Query::at_most`] it may be infinite, which gives the k nearest.
+    Cutoff(f64),
+    /// One for each particle, and how two make a pair's.
+    Each(Array<'a>, Rule),
+}
+
+options! {
+    /// A [`typed::Query`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct Query<'a>(radius: Radius<'a>) {
+        /// Whose neighbors to find.
+        targets: Targets<'a> = Targets::new(),
+        /// Keeps only this many of the nearest in each row.
+        at_most: Option<usize> = None,
+        /// Keeps each pair once.
+        half: bool = false,
+        /// Keeps the pair of a particle with itself.
+        self_pairs: bool = false,
+        /// Finds only the length of each row.
+        counts_only: bool = false,
+        /// Sorts each row by index, and then by shift.
+        sorted: bool = false,
+        /// Keeps each pair's shift.
+        shifts: bool = false,
+        /// Keeps each pair's vector.
+        vectors: bool = false,
+        /// Keeps each pair's distance.
+        distances: bool = false,
+        /// Measures the search's work.
+        stats: bool = false,
+    }
+}
+
+impl<'a> Query<'a> {
+    pub(super) fn typed<T: Real + Item, const D: usize>(&self) -> Result<typed::Query<'a, T, D>> {
+        let mut query = match self.radius {
+            Radius::Cutoff(cutoff) => typed::Query::within(cutoff),
+            Radius::Each(radii, rule) => typed::Query::within_radii(radii.values("radii")?, rule),
+        };
+        query = query.targets(typed_targets(&self.targets)?);
+        query = self.at_most.into_iter().fold(query, typed::Query::at_most);
+        let options = [
+            (self.half, typed::Query::half as fn(_) -> _),
+            (self.self_pairs, typed::Query::with_self),
+            (self.counts_only, typed::Query::counts_only),
+            (self.sorted, typed::Query::sorted),
+            (self.shifts, typed::Query::with_shifts),
+            (self.vectors, typed::Query::with_vectors),
+            (self.distances, typed::Query::with_distances),
+            (self.stats, typed::Query::with_stats),
+        ];
+        Ok(options.into_iter().fold(query, |query, (is_set, set)| if is_set { set(query) } else { query }))
+    }
+}
+
+pub fn typed_targets<'a, T: Real + Item, const D: usize>(targets: &Targets<'a>) -> Result<typed::Targets<'a, T, D>> {
+    let mut typed = targets.select(typed::Targets::all, typed::Targets::points, typed::Targets::indices)?;
+    if let Some(radii) = targets.radii {
+        typed = typed.with_radii(radii.values("target_radii")?);
+    }
+    if let Some(batch) = targets.batch {
+        typed = typed.in_systems(batch.values("target_batch")?);
+    }
+    Ok(typed)
+}
