@@ -37,7 +37,7 @@ mod gravity;
 mod input;
 mod law;
 mod leapfrog;
-mod oracle;
+pub mod oracle;
 mod piles;
 mod query;
 mod range;
@@ -54,13 +54,3 @@ pub use nearkin_kernels::{
 };
 pub use nearkin_sfc::Domain;
 pub use query::Query;
-
-/// Plumbing between nearkin's crates. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use nearkin_kernels::host::simd::with_simd_level;
-
-    pub mod oracle {
-        pub use crate::oracle::*;
-    }
-}

@@ -19,8 +19,8 @@ pub struct System {
     pub combine: Combine,
 }
 
-/// An acceleration and a potential.
-pub type Pull = ([f64; 3], f64);
+/// The acceleration and the potential at one target.
+pub type FieldAt = ([f64; 3], f64);
 
 /// The mass of a unit spline within `u` of its support, over `u^3`, and the depth of its potential there.
 fn spline(u: f64) -> (f64, f64) {
@@ -48,7 +48,7 @@ impl System {
         }
     }
 
-    fn pull(&self, at: [f64; 3], itself: Option<usize>) -> Pull {
+    fn field_at(&self, at: [f64; 3], itself: Option<usize>) -> FieldAt {
         let (mut acceleration, mut potential) = ([0.0; 3], 0.0);
         for (j, (position, &mass)) in self.positions.iter().zip(&self.masses).enumerate() {
             if Some(j) == itself || mass == 0.0 {
@@ -71,24 +71,24 @@ impl System {
     }
 
     /// The field at these particles.
-    pub fn at_particles(&self, indices: &[usize]) -> Vec<Pull> {
-        indices.par_iter().map(|&i| self.pull(self.positions[i], Some(i))).collect()
+    pub fn at_particles(&self, indices: &[usize]) -> Vec<FieldAt> {
+        indices.par_iter().map(|&i| self.field_at(self.positions[i], Some(i))).collect()
     }
 
     /// The field at every particle.
-    pub fn at_all(&self) -> Vec<Pull> {
+    pub fn at_all(&self) -> Vec<FieldAt> {
         self.at_particles(&(0..self.positions.len()).collect::<Vec<_>>())
     }
 
     /// The field at separate points.
-    pub fn at_points(&self, points: &[[f64; 3]]) -> Vec<Pull> {
-        points.par_iter().map(|&point| self.pull(point, None)).collect()
+    pub fn at_points(&self, points: &[[f64; 3]]) -> Vec<FieldAt> {
+        points.par_iter().map(|&point| self.field_at(point, None)).collect()
     }
 }
 
 /// The error that a tolerance bounds, at this quantile: the distance from `got` to `right`, relative to the right
 /// length or a thousandth of its median, whichever is larger. It is infinite if a value is not finite.
-pub fn error_quantile(got: &[[f64; 3]], right: &[Pull], quantile: f64) -> f64 {
+pub fn error_quantile(got: &[[f64; 3]], right: &[FieldAt], quantile: f64) -> f64 {
     assert_eq!(got.len(), right.len());
     let length = |v: [f64; 3]| v[0].hypot(v[1]).hypot(v[2]);
     let at = |mut values: Vec<f64>, quantile: f64| {
@@ -98,8 +98,8 @@ pub fn error_quantile(got: &[[f64; 3]], right: &[Pull], quantile: f64) -> f64 {
     if got.as_flattened().iter().any(|value| !value.is_finite()) {
         return f64::INFINITY;
     }
-    let floor = 1e-3 * at(right.iter().map(|pull| length(pull.0)).collect(), 0.5);
-    let error = |(got, (right, _)): (&[f64; 3], &Pull)| {
+    let floor = 1e-3 * at(right.iter().map(|field| length(field.0)).collect(), 0.5);
+    let error = |(got, (right, _)): (&[f64; 3], &FieldAt)| {
         length([got[0] - right[0], got[1] - right[1], got[2] - right[2]]) / length(*right).max(floor).max(1e-300)
     };
     at(got.iter().zip(right).map(error).collect(), quantile)

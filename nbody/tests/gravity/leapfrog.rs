@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::f64::consts::TAU;
 
-use nearkin_nbody::internal::oracle::System;
+use nearkin_nbody::oracle::System;
 use nearkin_nbody::{
     Bodies, Combine, Device, ErrorKind, Gravity, Leapfrog, Method, Positions, Real, Result, Softening, Totals,
 };

@@ -1,7 +1,7 @@
 //! The CPU path at each SIMD level that this machine has, and on different numbers of threads.
 
 use fearless_simd::Level;
-use nearkin_nbody::internal::with_simd_level;
+use nearkin_kernels::host::simd::with_simd_level;
 use nearkin_nbody::{Device, Method, Result};
 use nearkin_testkit::Distribution;
 

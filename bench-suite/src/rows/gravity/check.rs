@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use nearkin_nbody::Real;
-use nearkin_nbody::internal::oracle::error_quantile;
+use nearkin_nbody::oracle::error_quantile;
 
 use super::Scene;
 

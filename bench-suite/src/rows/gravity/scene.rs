@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use nearkin_nbody::Combine;
-use nearkin_nbody::internal::oracle::{Pull, System};
+use nearkin_nbody::oracle::{FieldAt, System};
 use nearkin_testkit::{self as testkit, Distribution, Particles};
 
 use crate::Inputs;
@@ -82,7 +82,7 @@ pub struct Scene {
     pub targets: Targets,
     /// The targets that are checked.
     pub sample: Vec<usize>,
-    expected: OnceLock<Vec<Pull>>,
+    expected: OnceLock<Vec<FieldAt>>,
 }
 
 impl Scene {
@@ -137,7 +137,7 @@ impl Scene {
     }
 
     /// The right field at each of [`Scene::sample`].
-    pub fn expected(&self) -> &[Pull] {
+    pub fn expected(&self) -> &[FieldAt] {
         self.expected.get_or_init(|| {
             let Particles { positions, masses, softening, constant } = &self.particles;
             let softening_of = |i: usize| self.softenings.as_ref().map_or(*softening, |lengths| lengths[i].into());

@@ -1,7 +1,7 @@
 //! The right field of a case, and how near each method must come to it.
 
 use nearkin_nbody::Method;
-use nearkin_nbody::internal::oracle::{Pull, System, error_quantile};
+use nearkin_nbody::oracle::{FieldAt, System, error_quantile};
 
 use super::{Accuracy, At, Case, DEFAULT_TOLERANCE, Lengths, Outcome, Precision, Wanted};
 
@@ -16,7 +16,7 @@ pub struct Expected<'a> {
     case: &'a Case,
     targets: usize,
     rows: Vec<usize>,
-    pulls: Vec<Pull>,
+    pulls: Vec<FieldAt>,
     /// For each of `rows`, about the size that its acceleration would have if no pulls canceled.
     gross: Vec<f64>,
 }
