@@ -37,7 +37,12 @@ impl<S: StatusRecord> Status<S> {
 
     /// Makes it fresh, and gives its pointer. It does not wait.
     pub fn reset(&mut self) -> Result<Ptr<S>> {
-        self.write(S::FRESH)
+        match bytemuck::bytes_of(&S::FRESH) {
+            // A fill is some microseconds quicker than an upload.
+            [first, rest @ ..] if rest.iter().all(|byte| byte == first) => self.0.resize_filled(1, *first)?,
+            _ => self.0.write(&[S::FRESH])?,
+        }
+        Ok(self.ptr())
     }
 
     /// Gives it this value, and gives its pointer. It does not wait.
