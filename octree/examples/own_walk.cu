@@ -2,7 +2,7 @@
 
 using namespace nearkin;
 
-// Mirrors own_walk.rs.
+// In a block, as the launch has it.
 constexpr u32 WARPS = 4;
 
 // Counts, for each particle, the others that are nearer than `radius`.

@@ -4,7 +4,7 @@ use nearkin_octree::{Buffer, Device, Grid, Node, Octree, Program, Result, WALK_H
 
 static OWN_WALK: Program = Program::new("own_walk.cu", include_str!("own_walk.cu"), &[WALK_HEADER]);
 
-/// Mirrors `own_walk.cu`.
+/// The kernel has a stack for each warp of a block.
 const WARPS: u32 = 4;
 
 /// For each particle, the number of others that are nearer than `radius`.
@@ -12,15 +12,15 @@ pub fn count_neighbors(positions: &Buffer<[f32; 3]>, radius: f32) -> Result<Vec<
     let device = positions.device();
     let tree = Octree::builder(device).bucket_size(32).build(positions)?;
 
-    // A walk names particles by their place along the curve.
+    // A walk names particles by their rank in curve order.
     let order = tree.order().expect("the tree sorted the particles itself");
     let mut sorted = Buffer::new(device);
     gather(positions, order, &mut sorted)?;
-    let by_place =
+    let by_rank =
         if device.is_cpu() { walk_on_cpu(&tree, &sorted, radius)? } else { walk_on_gpu(&tree, &sorted, radius)? };
 
     let mut counts = vec![0; positions.len()];
-    for (particle, count) in order.to_vec()?.into_iter().zip(by_place) {
+    for (particle, count) in order.to_vec()?.into_iter().zip(by_rank) {
         counts[particle as usize] = count;
     }
     Ok(counts)

@@ -25,13 +25,31 @@
 //!   [`Octree::nodes`] copies the tree to the host.
 //! - [`WALK_HEADER`] lets your own kernel walk the tree; see `examples/own_walk.rs`. For neighbor lists, use
 //!   `nearkin-nbr-search`, which is built on the same walk.
+//!
+//! # Inside
+//!
+//! The names above are all that a user needs. The public modules are for the author of a crate like nearkin's own.
+//! A job's folder has its steps in `mod.rs`, then its `cpu` and its `gpu`, whose kernels are in the folder of the same
+//! name under `cuda/`. Each row depends only on those below it.
+//!
+//! | Module | Its job | What goes there |
+//! |---|---|---|
+//! | `tree`, `node` | [`Octree`] and [`Node`] | A method, which calls a job |
+//! | [`build`] | Positions to sorted keys, and finer keys for crowded leaves | Another way to order particles |
+//! | `link` | Sorted keys to nodes and the leaf array | Another rule for splitting a node |
+//! | `locate` | The leaf of a point | Another query gets a folder like this one |
+//! | `fold` | Upward passes | A pass: a function in `cpu` and in `gpu`, and a struct in `upward.cu` |
+//! | `nodes`, `shape` | What a built tree holds | Another array for each node |
+//! | [`walk`] | The descent that other crates' queries share, with `cuda/walk.cuh` | |
+//! | [`layout`] | The records that Rust and CUDA read | |
+//!
+//! [`oracle`] has the slow, plainly right versions.
 
 pub mod build;
-mod cpu;
-mod crowding;
 mod fold;
-mod gpu;
 pub mod layout;
+mod link;
+mod locate;
 mod node;
 mod nodes;
 pub mod oracle;
@@ -39,10 +57,12 @@ mod shape;
 mod tree;
 pub mod walk;
 
-pub use fold::Quantity;
-pub use nearkin_kernels::{Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Positions, Program, Real, Result};
+pub use fold::quantity::Quantity;
+pub use nearkin_kernels::{
+    Arg, Buffer, Cause, Device, Error, ErrorKind, Grid, Header, Positions, Program, Real, Result,
+};
 pub use nearkin_sfc::Key;
 pub use nearkin_warp_prims::{Reduction, Scalar, gather};
-pub use node::{Node, octree};
-pub use tree::{Octree, OctreeBuilder};
+pub use node::Node;
+pub use tree::{Octree, OctreeBuilder, octree};
 pub use walk::WALK_HEADER;

@@ -3,12 +3,11 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use nearkin_kernels::{Device, Real, Result};
+use nearkin_kernels::Real;
 
-use crate::Octree;
 use crate::layout::{Link, NodeBox};
 
-/// A copy of one node of an [`Octree`].
+/// A copy of one node of an [`Octree`](crate::Octree).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Node<T, const D: usize> {
     link: Link,
@@ -26,7 +25,7 @@ impl<T: Real, const D: usize> Node<T, D> {
         self.link.level as usize
     }
 
-    /// The node's particles, as places in curve order.
+    /// The node's particles, as ranks in curve order.
     pub fn particles(&self) -> Range<usize> {
         self.link.particles()
     }
@@ -45,15 +44,4 @@ impl<T: Real, const D: usize> Node<T, D> {
     pub fn corners(&self) -> Option<([T; D], [T; D])> {
         (!self.particles().is_empty()).then_some((self.lo, self.hi))
     }
-}
-
-/// A tree over `positions`, with the default bucket size.
-///
-/// ```
-/// let tree = nearkin_octree::octree(&nearkin_octree::Device::auto(), &[[0.0, 0.0], [1.0, 2.0]])?;
-/// assert_eq!(tree.nodes()?[0].corners(), Some(([0.0, 0.0], [1.0, 2.0])));
-/// # Ok::<(), nearkin_octree::Error>(())
-/// ```
-pub fn octree<T: Real, const D: usize>(device: &Device, positions: &[[T; D]]) -> Result<Octree<T, D>> {
-    Octree::builder(device).build(positions)
 }

@@ -1,31 +1,36 @@
 //! What the keys alone decide: the links between nodes, and the leaf array.
 
 use std::any::Any;
-use std::ops::Range;
 
-use nearkin_kernels::data::Fault;
-use nearkin_kernels::{Buffer, Device, Error, Result, invalid};
+use nearkin_kernels::{Buffer, Cause, Device, Result};
 use nearkin_sfc::Key;
 
 use crate::layout::Link;
 
 /// The most particles in a tree, and the most nodes. Twice this fits a `u32`, which kernels rely on.
-pub const MAX_PARTICLES: usize = (1 << 31) - 1;
+pub(crate) const MAX_PARTICLES: usize = (1 << 31) - 1;
 
-/// The codes of faults in keys. Mirrors `link.cu`.
-pub(crate) const DESCENDING: u8 = 0;
-pub(crate) const OUT_OF_RANGE: u8 = 1;
+/// The fewest nodes or particles worth a task of their own on the CPU.
+pub(crate) const GRAIN: usize = 1 << 10;
 
 #[derive(Debug)]
 pub(crate) struct Shape {
+    pub dims: usize,
     pub bucket_size: u32,
+    pub particle_count: usize,
+    /// Whether a leaf is over the bucket size.
+    pub is_overfull: bool,
     pub links: Buffer<Link>,
     /// The node that is the m-th internal one. Its children start at `1 + (m << D)`.
     pub parent_nodes: Buffer<u32>,
     /// The first node of each level, and then the number of nodes.
     pub level_starts: Vec<usize>,
-    /// Absent if nobody will read it.
-    pub leaves: Option<LeafArray>,
+    /// On a GPU, the internal nodes before each tile of keys, level by level. `tiles` entries make a level.
+    pub tile_offsets: Buffer<u64>,
+    pub tiles: usize,
+    /// It stays empty unless `lists_leaves`.
+    pub leaves: LeafArray,
+    pub lists_leaves: bool,
 }
 
 #[derive(Debug)]
@@ -55,14 +60,24 @@ impl LeafArray {
 }
 
 impl Shape {
-    pub fn new(device: &Device, bucket_size: u32, with_leaves: bool) -> Self {
+    pub fn new(device: &Device, dims: usize, bucket_size: u32, lists_leaves: bool) -> Self {
         Self {
+            dims,
             bucket_size,
+            particle_count: 0,
+            is_overfull: false,
             links: Buffer::new(device),
             parent_nodes: Buffer::new(device),
             level_starts: vec![0],
-            leaves: with_leaves.then(|| LeafArray::new(device)),
+            tile_offsets: Buffer::new(device),
+            tiles: 0,
+            leaves: LeafArray::new(device),
+            lists_leaves,
         }
+    }
+
+    pub fn device(&self) -> &Device {
+        self.links.device()
     }
 
     /// Leaves no node at all, which is what a failed build leaves behind.
@@ -70,9 +85,7 @@ impl Shape {
         self.links.truncate(0);
         self.parent_nodes.truncate(0);
         self.level_starts.truncate(1);
-        if let Some(leaves) = &mut self.leaves {
-            *leaves = LeafArray::new(self.links.device());
-        }
+        (self.particle_count, self.leaves) = (0, LeafArray::new(self.device()));
     }
 
     /// The deepest level that has nodes.
@@ -80,47 +93,47 @@ impl Shape {
         self.level_starts.len().saturating_sub(2)
     }
 
-    /// The internal nodes of a level above the deepest, by their place in `parent_nodes`.
-    pub fn parents_at(&self, level: usize, dims: usize) -> Range<usize> {
-        (self.level_starts[level + 1] - 1) >> dims..(self.level_starts[level + 2] - 1) >> dims
-    }
-
     /// Sizes the links for these numbers of internal nodes at each level, and gives the number of leaves.
-    pub fn resize(&mut self, parents_by_level: impl Iterator<Item = u64>, dims: usize) -> Result<usize> {
+    pub fn resize(&mut self, parents_by_level: impl Iterator<Item = u64>) -> Result<usize> {
         self.level_starts = vec![0, 1];
         let mut nodes = 1;
         for parents in parents_by_level.take_while(|&parents| parents > 0) {
-            nodes += (parents as usize) << dims;
+            nodes += (parents as usize) << self.dims;
             self.level_starts.push(nodes);
         }
         check_node_count(nodes)?;
         self.links.resize_for_overwrite(nodes)?;
-        self.parent_nodes.resize_for_overwrite((nodes - 1) >> dims)?;
+        self.parent_nodes.resize_for_overwrite((nodes - 1) >> self.dims)?;
         Ok(nodes - self.parent_nodes.len())
     }
 
     /// Fills a shape that was sized for one node.
-    pub fn write_single_leaf<K: Key>(&mut self, count: u32, dims: usize) -> Result<()> {
+    pub fn write_single_leaf<K: Key>(&mut self) -> Result<()> {
+        let (count, dims) = (self.particle_count as u32, self.dims);
         self.links.write(&[Link { end: count, ..Link::default() }])?;
-        let Some(leaves) = &mut self.leaves else { return Ok(()) };
-        let (keys, offsets, nodes) = leaves.resize::<K>(1)?;
+        if !self.lists_leaves {
+            return Ok(());
+        }
+        let (keys, offsets, nodes) = self.leaves.resize::<K>(1)?;
         keys.write(&[K::zero(), K::one() << (dims * K::levels(dims) as usize)])?;
         offsets.write(&[0, count])?;
         nodes.write(&[0])
     }
 }
 
+/// Fails for more particles than a tree can hold.
+pub fn check_particle_count(count: usize) -> Result<()> {
+    if count <= MAX_PARTICLES {
+        return Ok(());
+    }
+    let message = format!("there are {count} particles, and the limit is 2^31 - 1; split the set");
+    Err(Cause::OverLimit.error("positions", message))
+}
+
 pub(crate) fn check_node_count(nodes: usize) -> Result<()> {
     if nodes <= MAX_PARTICLES {
         return Ok(());
     }
-    Err(invalid(format!("the tree would have {nodes} nodes or more, and the limit is 2^31 - 1; use a larger bucket")))
-}
-
-pub(crate) fn describe_key_fault(fault: Fault) -> Error {
-    let index = fault.index;
-    invalid(match fault.code {
-        DESCENDING => format!("the keys are not sorted: key {index} is below the one before it; sort them first"),
-        _ => format!("key {index} is out of range: it has bits above those of its levels; make keys with nearkin-sfc"),
-    })
+    let message = format!("the tree would have {nodes} nodes or more, and the limit is 2^31 - 1; use a larger bucket");
+    Err(Cause::OverLimit.error("bucket_size", message))
 }

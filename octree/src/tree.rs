@@ -3,17 +3,20 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use nearkin_kernels::data::{Resident, describe_non_finite};
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::host::collect;
-use nearkin_kernels::{Buffer, Device, Positions, Real, Result, invalid};
+use nearkin_kernels::{Buffer, Cause, Device, Positions, Real, Result};
 use nearkin_sfc::Key;
+use nearkin_warp_prims::Reduction;
 
-use crate::build::sorting::{Sorting, Systems};
+use crate::build::{Systems, TreeBuild, expect_one_each};
+use crate::fold::quantity::Quantity;
 use crate::layout::{Link, Point, Tree};
+use crate::node::Node;
 use crate::nodes::Nodes;
-use crate::shape::{LeafArray, MAX_PARTICLES};
+use crate::shape::{MAX_PARTICLES, Shape, check_particle_count};
 use crate::walk::cpu::HostTree;
-use crate::{Node, cpu, gpu};
+use crate::{fold, locate};
 
 /// An octree in three dimensions, a quadtree in two, or a binary tree in one, on a [`Device`].
 ///
@@ -24,8 +27,8 @@ use crate::{Node, cpu, gpu};
 /// After an update fails, the tree has no nodes until one succeeds.
 #[derive(Debug)]
 pub struct Octree<T, const D: usize> {
-    pub(crate) nodes: Nodes<T, D>,
-    sorting: Sorting<T, D>,
+    nodes: Nodes<T>,
+    build: TreeBuild<T, D>,
     sorted_by_caller: bool,
     staging: Buffer<u8>,
 }
@@ -67,9 +70,10 @@ impl<T: Real, const D: usize> OctreeBuilder<T, D> {
 
     fn unbuilt(&self) -> Result<Octree<T, D>> {
         if self.bucket_size == 0 {
-            return Err(invalid("the bucket size is 0; a leaf must be allowed at least one particle"));
+            let message = "the bucket size is 0; a leaf must be allowed at least one particle";
+            return Err(Cause::OutOfRange.error("bucket_size", message));
         }
-        Ok(Octree::unbuilt(&self.device, self.bucket_size.min(MAX_PARTICLES) as u32, true))
+        Ok(Octree::unbuilt(&self.device, self.bucket_size, true))
     }
 }
 
@@ -79,9 +83,10 @@ impl<T: Real, const D: usize> Octree<T, D> {
         OctreeBuilder { device: device.clone(), bucket_size: 64, real: PhantomData }
     }
 
-    fn unbuilt(device: &Device, bucket_size: u32, with_leaves: bool) -> Self {
-        let nodes = Nodes::new(device, bucket_size, with_leaves);
-        Self { nodes, sorting: Sorting::new(device), sorted_by_caller: false, staging: Buffer::new(device) }
+    fn unbuilt(device: &Device, bucket_size: usize, lists_leaves: bool) -> Self {
+        let shape = Shape::new(device, D, bucket_size.clamp(1, MAX_PARTICLES) as u32, lists_leaves);
+        let nodes = Nodes { shape, boxes: Buffer::new(device) };
+        Self { nodes, build: TreeBuild::new(device), sorted_by_caller: false, staging: Buffer::new(device) }
     }
 
     /// Sorts `positions` along the Hilbert curve and rebuilds the tree, in the memory that it already has.
@@ -94,10 +99,9 @@ impl<T: Real, const D: usize> Octree<T, D> {
     ///
     /// If a coordinate is not finite, the positions are on another device, or there are 2^31 or more.
     pub fn update<'a>(&mut self, positions: impl Into<Positions<'a, T, D>>) -> Result<()> {
-        let mut staging = std::mem::replace(&mut self.staging, Buffer::new(&self.nodes.device));
-        let result =
-            Resident::new(positions.into(), &mut staging).and_then(|resident| self.sort_and_build(resident, None));
-        self.staging = staging;
+        self.sorted_by_caller = false;
+        let positions = Resident::new(positions.into(), &mut self.staging);
+        let result = positions.and_then(|positions| self.build.sort_and_link(positions, None, &mut self.nodes));
         self.staging.check().and(result).inspect_err(|_| self.clear())
     }
 
@@ -119,34 +123,30 @@ impl<T: Real, const D: usize> Octree<T, D> {
     }
 
     fn build_from_keys<K: Key>(&mut self, keys: &Buffer<K>, positions: Positions<T, D>) -> Result<()> {
-        self.device().expect_same(keys.device(), "the buffer of keys")?;
-        if keys.len() != positions.len() {
-            let (keys, positions) = (keys.len(), positions.len());
-            return Err(invalid(format!("there are {keys} keys and {positions} positions; give one key for each")));
-        }
+        self.device().expect_same(keys.device(), "keys")?;
+        expect_one_each(keys.len(), "key", "keys", positions.len())?;
         check_particle_count(keys.len())?;
         let positions = Resident::new(positions, &mut self.staging)?;
-        if !self.nodes.device.is_cpu() {
-            self.nodes.gpu.begin()?;
-        }
-        let built = self.nodes.build(keys, positions, false);
-        keys.check().and(self.staging.check()).and(built.map(drop))
+        let built = self.build.link_sorted(keys, positions, &mut self.nodes);
+        keys.check().and(self.staging.check()).and(built)
     }
 
     fn clear(&mut self) {
-        self.nodes.clear();
-        self.sorting.order.truncate(0);
-        self.sorting.points.truncate(0);
+        self.nodes.shape.clear();
+        // Unlike truncating, this forgets an earlier fault. It cannot fail.
+        let _ = self.nodes.boxes.resize_for_overwrite(0);
+        self.build.order.truncate(0);
+        self.build.points.truncate(0);
     }
 
     /// The device that holds the tree.
     pub fn device(&self) -> &Device {
-        &self.nodes.device
+        self.nodes.shape.device()
     }
 
     /// The number of particles.
     pub fn particle_count(&self) -> usize {
-        self.nodes.particle_count
+        self.nodes.shape.particle_count
     }
 
     /// The number of nodes. A tree of no particles has one, an empty leaf.
@@ -159,13 +159,9 @@ impl<T: Real, const D: usize> Octree<T, D> {
         self.nodes.shape.level_starts.windows(2).map(|starts| starts[0]..starts[1])
     }
 
-    /// For each place in curve order, the index of the particle there. `None` if you sorted the particles yourself.
+    /// The indices of the particles, in curve order. `None` if you sorted the particles yourself.
     pub fn order(&self) -> Option<&Buffer<u32>> {
-        (!self.sorted_by_caller).then_some(&self.sorting.order)
-    }
-
-    fn leaves(&self) -> &LeafArray {
-        self.nodes.shape.leaves.as_ref().expect("every tree that a builder makes lists its leaves")
+        (!self.sorted_by_caller).then_some(&self.build.order)
     }
 
     /// The leaf array: the first key of each leaf, ascending from zero, and then the end of the key range.
@@ -176,20 +172,21 @@ impl<T: Real, const D: usize> Octree<T, D> {
     /// If `K` is not the type of the keys that the tree was built from, or the last update failed.
     pub fn leaf_keys<K: Key>(&self) -> Result<&Buffer<K>> {
         self.expect_built()?;
-        self.leaves().keys.downcast_ref().ok_or_else(|| {
+        self.nodes.shape.leaves.keys.downcast_ref().ok_or_else(|| {
             let name = std::any::type_name::<K>();
-            invalid(format!("the tree's keys are not {name}; ask for the type that it was built from"))
+            let message = format!("the tree's keys are not {name}; ask for the type that it was built from");
+            Cause::Conflict.error("keys", message)
         })
     }
 
     /// The first particle of each leaf of the leaf array, in curve order, and then the number of particles.
     pub fn leaf_offsets(&self) -> &Buffer<u32> {
-        &self.leaves().offsets
+        &self.nodes.shape.leaves.offsets
     }
 
     /// The node that each leaf of the leaf array is.
     pub fn leaf_nodes(&self) -> &Buffer<u32> {
-        &self.leaves().nodes
+        &self.nodes.shape.leaves.nodes
     }
 
     /// A copy of every node on the host. On a GPU this waits.
@@ -203,6 +200,25 @@ impl<T: Real, const D: usize> Octree<T, D> {
         self.nodes.boxes.check()
     }
 
+    /// Fills `of_nodes` with the sum, the least or the greatest of the values of each node's particles.
+    ///
+    /// `of_particles` is in the order in which you gave the positions. An empty node gets what [`Reduction`] gives
+    /// for no values. It does not wait.
+    ///
+    /// # Errors
+    ///
+    /// If there is not one value for each particle, or a buffer is on another device.
+    pub fn fold<V: Quantity>(
+        &self,
+        of_particles: &Buffer<V>,
+        reduction: Reduction,
+        of_nodes: &mut Buffer<V>,
+    ) -> Result<()> {
+        let fold = |()| fold::quantity(&self.nodes.shape, of_particles, self.order(), reduction, of_nodes);
+        self.expect_built().and_then(fold).inspect_err(|_| of_nodes.truncate(0))?;
+        of_nodes.inherit_fault(of_particles)
+    }
+
     /// Fills `nodes` with the leaf of each point, as a node index. It does not wait.
     ///
     /// That is the leaf whose box holds the point, or else the one whose box is nearest by the largest distance
@@ -213,68 +229,49 @@ impl<T: Real, const D: usize> Octree<T, D> {
     /// If a coordinate is not finite. On a GPU, `nodes` returns that error when it is downloaded or checked.
     pub fn find_leaves<'a>(&mut self, points: impl Into<Positions<'a, T, D>>, nodes: &mut Buffer<u32>) -> Result<()> {
         self.expect_built()?;
-        self.device().expect_same(nodes.device(), "the buffer of leaves")?;
+        self.device().expect_same(nodes.device(), "out")?;
         let points = Resident::new(points.into(), &mut self.staging)?;
-        nodes.resize_for_overwrite(points.len())?;
-        if self.nodes.device.is_cpu() {
-            let (device, tree) = (&self.nodes.device, self.nodes.on_host()?);
-            return cpu::upward::check_finite(points)
-                .and_then(|()| cpu::nearest_leaf::find_leaves(device, &tree, points, nodes.as_mut_slice()?))
-                .inspect_err(|_| nodes.truncate(0));
-        }
-        let fault = nodes.arm_fault_slot(describe_non_finite)?.address();
-        nodes.inherit_fault(&self.nodes.boxes)?;
-        // SAFETY: the tree is built, and `nodes` was just sized on its device.
-        unsafe { gpu::particles::find_leaves(self.nodes.arg(), &self.nodes.shape.parent_nodes, points, nodes, fault)? };
+        locate::find_leaves(&self.nodes, points, nodes)?;
         nodes.inherit_fault(&self.staging)
     }
 
     /// The tree as an argument of your own kernel, whose parameter is a `nearkin::Tree<T>` of
     /// [`WALK_HEADER`](crate::WALK_HEADER). The kernel may run until the tree is next updated, in stream order.
     pub fn kernel_arg(&self) -> Tree<T> {
-        self.nodes.arg()
+        self.nodes.kernel_arg()
     }
 
-    pub(crate) fn expect_built(&self) -> Result<()> {
+    fn expect_built(&self) -> Result<()> {
         if self.node_count() > 0 {
             return Ok(());
         }
-        Err(invalid("the tree has no nodes, because its last update failed; update it again"))
+        Err(Cause::NotReady.error("self", "the tree has no nodes, because its last update failed; update it again"))
     }
-}
-
-/// Fails for more particles than a tree can hold.
-pub fn check_particle_count(count: usize) -> Result<()> {
-    if count <= MAX_PARTICLES {
-        return Ok(());
-    }
-    Err(invalid(format!("there are {count} particles, and the limit is 2^31 - 1; split the set")))
 }
 
 /// For crates that walk the tree themselves.
 impl<T: Real, const D: usize> Octree<T, D> {
     /// A tree with no nodes yet, which saves the time for the leaf array: that stays empty.
     pub fn for_walks(device: &Device, bucket_size: u32) -> Self {
-        Self::unbuilt(device, bucket_size, false)
+        Self::unbuilt(device, bucket_size as usize, false)
     }
 
     /// As [`Octree::update`], for positions that are resident on the tree's device. With `systems`, the particles of
     /// each stay together. After a failure the tree must be built again before it is used.
     pub fn sort_and_build(&mut self, positions: Resident<T>, systems: Option<Systems>) -> Result<()> {
-        check_particle_count(positions.len())?;
         self.sorted_by_caller = false;
-        self.sorting.build(positions, systems, &mut self.nodes)
+        self.build.sort_and_link(positions, systems, &mut self.nodes)
     }
 
     /// The particles that the tree last sorted, in curve order, each tagged with the caller's index.
     pub fn points(&self) -> &Buffer<Point<T>> {
-        &self.sorting.points
+        &self.build.points
     }
 
     /// How many ordered pairs lie within large piles. The particles of a node whose box is a point are in the
     /// caller's order.
     pub fn coincident_pairs(&self) -> u64 {
-        self.sorting.coincident_pairs
+        self.build.coincident_pairs
     }
 
     /// Each node's particles and children.
@@ -282,8 +279,24 @@ impl<T: Real, const D: usize> Octree<T, D> {
         &self.nodes.shape.links
     }
 
+    /// As [`Octree::fold`] with [`Reduction::Max`], for values of the tree's own type that are already in curve order.
+    pub fn largest_in_nodes(&self, of_particles: &Buffer<T>, of_nodes: &mut Buffer<T>) -> Result<()> {
+        self.expect_built().and_then(|()| fold::largest(&self.nodes.shape, of_particles, of_nodes))
+    }
+
     /// The tree for a walk on the CPU. It is an error if the tree is on a GPU.
     pub fn on_host(&self) -> Result<HostTree<'_, T>> {
         self.nodes.on_host()
     }
+}
+
+/// A tree over `positions`, with the default bucket size.
+///
+/// ```
+/// let tree = nearkin_octree::octree(&nearkin_octree::Device::auto(), &[[0.0, 0.0], [1.0, 2.0]])?;
+/// assert_eq!(tree.nodes()?[0].corners(), Some(([0.0, 0.0], [1.0, 2.0])));
+/// # Ok::<(), nearkin_octree::Error>(())
+/// ```
+pub fn octree<T: Real, const D: usize>(device: &Device, positions: &[[T; D]]) -> Result<Octree<T, D>> {
+    Octree::builder(device).build(positions)
 }

@@ -1,6 +1,6 @@
 //! A galaxy's bodies and its massless dust: two sets that each keep their own curve order.
 //!
-//! In its own bounds, a set gets the finest keys. In common bounds, one key means one place in both sets, so a key of
+//! In its own bounds, a set gets the finest keys. In common bounds, one key means one region in both sets, so a key of
 //! one set can be looked up among those of the other.
 
 use nearkin_sfc::{Bounds, Buffer, Curve, CurveOrder, Device, Result};

@@ -22,32 +22,32 @@
 //! - [`Key`] lists the key widths, and [`Bounds`] is the box that keys divide.
 //! - [`Domain`] is open or periodic space, with the formula that defines a pair for the crates above this one:
 //!   `nearkin-octree` builds trees from keys, and `nearkin-nbr-search` finds neighbors.
+//!
+//! # Inside
+//!
+//! The names above are all that a user needs. The modules are for the author of a crate like nearkin's own. Each
+//! depends only on those below it, and its kernels are in the folder of the same name under `cuda/`.
+//!
+//! | Module | Its job | What goes there |
+//! |---|---|---|
+//! | `order` | Sorting by key, and moving arrays | Another use of sorted keys |
+//! | [`encode`] | The bounds and keys of many positions, on each device | Another pass over positions |
+//! | [`curve`] | The key of one position | A curve: a variant of [`Curve`], and its steps in `table.rs` |
+//! | [`space`] | The pair formula and periodic images | A bound on images, in `lattice.rs` and `lattice.cuh` |
+//!
+//! [`oracle`] has the slow, plainly right versions.
 
-mod bounds;
-mod cpu;
-mod curve;
-mod encoder;
-mod gpu;
-mod key;
+pub mod curve;
+pub mod encode;
 pub mod oracle;
 mod order;
 pub mod space;
-mod table;
 
-pub use bounds::Bounds;
 pub use curve::Curve;
-pub use encoder::Encoder;
-pub use key::Key;
-pub use nearkin_kernels::{Buffer, Device, Error, ErrorKind, Pod, Positions, Real, Result};
+pub use curve::bounds::Bounds;
+pub use curve::key::Key;
+pub use encode::Encoder;
+pub use nearkin_kernels::{Buffer, Cause, Device, Error, ErrorKind, Pod, Positions, Real, Result};
 pub use nearkin_warp_prims::gather;
 pub use order::{CurveOrder, Property, curve_order};
 pub use space::domain::Domain;
-
-/// Plumbing between nearkin's crates. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::bounds::CellGrid;
-    pub use crate::cpu::{bounds as bounds_on_cpu, keys as keys_on_cpu};
-    pub use crate::gpu::{CURVE_HEADER, DeviceTable, Extent, KeyOptions, measure};
-    pub use crate::table::Table;
-}

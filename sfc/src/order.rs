@@ -1,11 +1,14 @@
 //! Putting particles and their properties in curve order.
 
 use nearkin_kernels::data::describe_non_finite;
-use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result, invalid};
+use nearkin_kernels::{Buffer, Cause, Device, Pod, Positions, Real, Result};
 use nearkin_warp_prims::permute::gather_in_place;
 use nearkin_warp_prims::{Sorter, invert_permutation};
 
-use crate::{Bounds, Curve, Encoder, Key};
+use crate::curve::Curve;
+use crate::curve::bounds::Bounds;
+use crate::curve::key::Key;
+use crate::encode::Encoder;
 
 /// The order of one set of particles along a curve, with keys of type `K`. It keeps its scratch between calls.
 ///
@@ -77,12 +80,12 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
         &self.keys
     }
 
-    /// For each place along the curve, the index of the particle there.
+    /// The indices of the particles, in curve order.
     pub fn order(&self) -> &Buffer<u32> {
         &self.order
     }
 
-    /// For each particle, its place along the curve. The first call after a sort computes it, without waiting.
+    /// For each particle, its rank in curve order. The first call after a sort computes it, without waiting.
     pub fn inverse(&mut self) -> Result<&Buffer<u32>> {
         if !self.inverse_is_current {
             invert_permutation(&self.order, &mut self.inverse)?;
@@ -112,12 +115,17 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
         let mut most_bytes = 0;
         for (index, array) in arrays.iter().enumerate() {
             let (device, len, bytes) = array.shape();
-            self.order.device().expect_same(device, "arrays").map_err(|error| error.at(index as u64))?;
+            let name_it = |message: &str| message.replace("`arrays`", &format!("array {index}"));
+            self.order
+                .device()
+                .expect_same(device, "arrays")
+                .map_err(|error| error.reworded(name_it).at(index as u64))?;
             if len != self.order.len() {
-                return Err(invalid(format!(
-                    "array {index} has {len} values, and the order has {}; give one value for each sorted particle",
-                    self.order.len()
-                )));
+                let sorted = self.order.len();
+                let message = format!(
+                    "array {index} has {len} values, and the order has {sorted}; give one value for each sorted particle"
+                );
+                return Err(Cause::WrongLength.error("arrays", message).at(index as u64));
             }
             most_bytes = most_bytes.max(bytes);
         }

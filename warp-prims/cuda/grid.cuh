@@ -32,19 +32,19 @@ __device__ inline bool is_last_to_arrive(u32* counter) {
 }
 
 // A tile tells later tiles its own total, and then the total up to and including itself (Merrill and Garland 2016,
-// "Single-pass parallel prefix scan with decoupled look-back"). A note holds 32 bits of that beside a tag, so one
-// load gets both. Tags grow with each sweep over the same notes, which makes older notes read as not yet written.
-struct Note {
+// "Single-pass parallel prefix scan with decoupled look-back"). Its descriptor holds 32 bits of that beside a tag, so
+// one load gets both. Each use of the same descriptors has a higher epoch, in which older ones read as not yet written.
+struct TileDescriptor {
     u64 word;
 
-    __device__ static Note own(u32 sweep, u32 value) { return {u64(2 * sweep) << 32 | value}; }
-    __device__ static Note running(u32 sweep, u32 value) { return {u64(2 * sweep + 1) << 32 | value}; }
-    __device__ static Note read(const Note* from) { return {load_relaxed(&from->word)}; }
-    __device__ void write(Note* to) const { store_relaxed(&to->word, word); }
+    __device__ static TileDescriptor own(u32 epoch, u32 value) { return {u64(2 * epoch) << 32 | value}; }
+    __device__ static TileDescriptor running(u32 epoch, u32 value) { return {u64(2 * epoch + 1) << 32 | value}; }
+    __device__ static TileDescriptor read(const TileDescriptor* from) { return {load_relaxed(&from->word)}; }
+    __device__ void write(TileDescriptor* to) const { store_relaxed(&to->word, word); }
 
     __device__ u32 tag() const { return u32(word >> 32); }
     __device__ u32 value() const { return u32(word); }
-    __device__ bool is_from(u32 sweep) const { return tag() >= 2 * sweep; }
+    __device__ bool is_from(u32 epoch) const { return tag() >= 2 * epoch; }
     __device__ bool is_running() const { return tag() & 1; }
 };
 

@@ -89,7 +89,7 @@ __device__ inline bool warp_all(bool vote) { return __all_sync(FULL_WARP, vote);
 // How many lanes passed true.
 __device__ inline u32 warp_count(bool vote) { return __popc(warp_ballot(vote)); }
 
-// How many lanes before the caller passed true: its place in a compacted output.
+// How many lanes before the caller passed true: its index in a compacted output.
 __device__ inline u32 warp_rank(bool vote) { return __popc(warp_ballot(vote) & lanes_below()); }
 
 // ---- Reductions ----
@@ -211,6 +211,11 @@ __device__ inline T warp_segmented_exclusive_scan(T value, bool is_head, Op op, 
 
 namespace detail {
 
+// The clear bits above the highest set one, for each width of key.
+__device__ inline u32 leading_zeros(u32 key) { return __clz(key); }
+__device__ inline u32 leading_zeros(u64 key) { return __clzll(key); }
+__device__ inline u32 leading_zeros(u128 key) { return key >> 64 ? __clzll(u64(key >> 64)) : 64 + __clzll(u64(key)); }
+
 // The position of the set bit that has `rank` set bits below it, or 31 if there is none.
 __device__ inline u32 select_bit(u32 mask, u32 rank) {
     u32 position = 0;
@@ -247,8 +252,8 @@ __device__ inline T warp_spread(T value, u32 first_lane = 0) {
 //         if (ranges.next(index)) visit(index);
 //     }
 //
-// Think of the ranges as laid end to end, with a window of 32 places moving over them. Lane k keeps the k-th range
-// that is not empty. Each round marks the places where a range ends; the marks before a place name its range.
+// Think of the ranges as laid end to end, with a window of 32 offsets moving over them. Lane k keeps the k-th range
+// that is not empty. Each round marks the offsets where a range ends; the marks before an offset name its range.
 class RangeExpander {
   public:
     __device__ RangeExpander(u32 first, u32 count) {
@@ -257,7 +262,7 @@ class RangeExpander {
         const u32 source = detail::select_bit(filled, lane_index());
         const u32 last = shuffle(end - 1, source);
         to_last_ = lane_index() < u32(__popc(filled)) ? last : ~0u;
-        place_to_index_ = shuffle(first - (end - count), source);
+        offset_to_index_ = shuffle(first - (end - count), source);
         remaining_ = total_ = shuffle(end, WARP_SIZE - 1);
     }
 
@@ -270,19 +275,19 @@ class RangeExpander {
     // Gives out the next 32 indices in lane order. Lanes past the end get false, and an index that means nothing.
     __device__ bool next(u32& index) {
         const u32 lasts = warp_or(bit_or_zero(to_last_));
-        index = shuffle(place_to_index_, ended_ + __popc(lasts & lanes_below())) + place_;
+        index = shuffle(offset_to_index_, ended_ + __popc(lasts & lanes_below())) + offset_;
         const bool valid = lane_index() < remaining_;
         ended_ += __popc(lasts);
         to_last_ -= WARP_SIZE;
-        place_ += WARP_SIZE;
+        offset_ += WARP_SIZE;
         remaining_ -= Min{}(remaining_, WARP_SIZE);
         return valid;
     }
 
   private:
-    u32 to_last_;         // From the window's start to the last place of this lane's range; huge once it is past.
-    u32 place_to_index_;  // What to add to a place in this lane's range.
-    u32 place_ = lane_index();
+    u32 to_last_;          // From the window's start to the last offset of this lane's range; huge once it is past.
+    u32 offset_to_index_;  // What to add to an offset in this lane's range.
+    u32 offset_ = lane_index();
     u32 ended_ = 0;  // The ranges that end before the window.
     u32 remaining_;
     u32 total_;

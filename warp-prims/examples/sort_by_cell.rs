@@ -13,18 +13,18 @@ fn main() -> Result<()> {
 
     // In a simulation, keep the sorter, the scanner and these buffers from step to step.
     let (mut sorter, mut scanner) = (Sorter::new(&device), Scanner::new(&device));
-    let (mut order, mut places) = (Buffer::new(&device), Buffer::new(&device));
+    let (mut order, mut ranks) = (Buffer::new(&device), Buffer::new(&device));
     let (mut sorted, mut starts) = (Buffer::new(&device), Buffer::new(&device));
 
     sorter.sort_with_order(&mut device.upload(&cells)?, &mut order, 0..CELL_BITS)?;
     gather(&device.upload(&positions)?, &order, &mut sorted)?;
-    invert_permutation(&order, &mut places)?;
+    invert_permutation(&order, &mut ranks)?;
     scanner.offsets(&device.upload(&counts)?, &mut starts)?;
 
     let sorted = sorted.to_vec()?;
     for (cell, ends) in starts.to_vec()?.windows(2).enumerate() {
         println!("cell {cell}: {:?}", &sorted[ends[0] as usize..ends[1] as usize]);
     }
-    println!("on {device}, the particles went to the places {:?}", places.to_vec()?);
+    println!("on {device}, the particles went to the ranks {:?}", ranks.to_vec()?);
     Ok(())
 }

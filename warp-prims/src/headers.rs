@@ -30,3 +30,6 @@ pub const BLOCK_HEADER: Header = Header::new("nearkin/block.cuh", include_str!("
 /// It has `take_ticket`, `take_only_ticket` and `is_last_to_arrive`, and the `TileDescriptor` of a decoupled look-back.
 pub const GRID_HEADER: Header =
     Header::new("nearkin/warp-prims/grid.cuh", include_str!("../cuda/grid.cuh"), &[BLOCK_HEADER]);
+
+/// The bits of a `TileDescriptor` of [`GRID_HEADER`].
+pub(crate) type TileDescriptor = u64;

@@ -2,7 +2,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Sort 32, 64 or 128-bit keys stably, alone or with values | [`Sorter`], or [`sort`] on a slice |
+//! | Sort 32, 64 or 128-bit keys stably, alone or with values | [`Sorter`], or [`sort()`] on a slice |
 //! | Take running sums, reduce or compact | [`Scanner`] |
 //! | Move values by index | [`gather`], [`scatter`], [`invert_permutation`] |
 //! | Shuffle, vote, scan and expand ranges in your own kernel | [`WARP_HEADER`], [`BLOCK_HEADER`] |
@@ -26,19 +26,31 @@
 //! No call on buffers waits for the GPU. Each resizes its outputs, and allocates no buffer once sizes settle, so keep
 //! the objects and the outputs between steps. [`Device`] and [`Buffer`] come from `nearkin-kernels`; `nearkin-sfc`
 //! makes the keys that put particles in the order of a space-filling curve.
+//!
+//! # Inside
+//!
+//! A job's folder has its checks and steps in `mod.rs`, then its `cpu` and its `gpu`, whose kernels are in the folder
+//! of the same name under `cuda/`. Each row depends only on those below it.
+//!
+//! | Module | Its job | What goes there |
+//! |---|---|---|
+//! | [`mod@sort`] | The radix sort | A type of key, in `key.rs` |
+//! | `scan` | Running sums, reductions and compaction | A reduction or a type of number, in `scalar.rs` |
+//! | [`permute`] | Gather, scatter and inverse | Another way to move values by index |
+//! | `arrays`, [`headers`] | What the jobs share, in Rust and in CUDA | A warp or block primitive, in its header |
+//! | [`oracle`] | The slow, plainly right versions | One for each new call |
 
-mod cpu;
-mod fault;
-mod gpu;
+mod arrays;
 pub mod headers;
 pub mod oracle;
 pub mod permute;
-pub mod scan;
+mod scan;
 pub mod sort;
 
-pub use gpu::sort_report::{SortReport, sampled_indices, sort_report};
 pub use headers::{BLOCK_HEADER, WARP_HEADER};
-pub use nearkin_kernels::{Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Pod, Program, Result};
+pub use nearkin_kernels::{Arg, Buffer, Cause, Device, Error, ErrorKind, Grid, Header, Pod, Program, Result};
 pub use permute::{gather, invert_permutation, scatter};
-pub use scan::{Reduction, Scalar, Scanner};
-pub use sort::{SortKey, Sorter, sort};
+pub use scan::Scanner;
+pub use scan::scalar::{Reduction, Scalar};
+pub use sort::key::SortKey;
+pub use sort::{Sorter, sort};

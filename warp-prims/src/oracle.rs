@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use num_traits::{PrimInt, WrappingAdd, Zero};
 
-use crate::Reduction;
+use crate::scan::scalar::Reduction;
 
 /// The indices of `keys` in stable order of their `bits`.
 pub fn sort_order<K: PrimInt>(keys: &[K], bits: Range<u32>) -> Vec<u32> {
@@ -19,7 +19,7 @@ pub fn gather<V: Copy>(source: &[V], indices: &[u32]) -> Option<Vec<V>> {
     indices.iter().map(|&index| source.get(index as usize).copied()).collect()
 }
 
-/// The array with `source[i]` at `indices[i]`, or `None` if that leaves a place empty.
+/// The array with `source[i]` at `indices[i]`, or `None` if that leaves an entry unset.
 pub fn scatter<V: Copy>(source: &[V], indices: &[u32]) -> Option<Vec<V>> {
     let mut out = vec![None; source.len()];
     for (&value, &index) in source.iter().zip(indices) {

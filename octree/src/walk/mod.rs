@@ -11,25 +11,10 @@ use crate::layout::TREE_HEADER;
 /// `nearkin/walk.cuh`, with which your own kernel walks a tree. It brings `nearkin/warp.cuh` along.
 ///
 /// One warp walks the tree for a group of up to 32 nearby targets, testing 32 nodes a round.
-/// `examples/own_walk.rs` is a whole program.
+/// Its parameter `Tree<T>` is [`Octree::kernel_arg`](crate::Octree::kernel_arg). `examples/own_walk.rs` launches this one:
 ///
 /// ```cpp
-/// #include "nearkin/walk.cuh"
-/// using namespace nearkin;
-///
-/// template <class T>
-/// __global__ void my_kernel(Tree<T> tree, ...) {  // `Octree::kernel_arg()` in Rust
-///     __shared__ WalkStack<> stacks[WARPS_IN_A_BLOCK];
-///     Box<T> group = group_box(my_position);
-///     Walk<T> walk(tree, stacks[warp_in_block()]);
-///     auto open = [&](bool active, u32 node, const Box<T>& box) {
-///         Vec3<T> gap = group.gap(box);
-///         return dot(gap, gap) < radius * radius;
-///     };
-///     for (Candidate candidate; walk.next(open, candidate);) {
-///         // Each lane with `candidate.valid` has another particle, `candidate.index` in curve order.
-///     }
-/// }
+#[doc = include_str!("../../examples/own_walk.cu")]
 /// ```
 ///
 /// All 32 lanes must call `group_box`, make the `Walk` and call its methods together. These are the names for users;

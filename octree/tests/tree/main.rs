@@ -3,7 +3,7 @@
 #[macro_use]
 extern crate nearkin_testkit;
 
-mod crowds;
+mod crowded;
 mod from_keys;
 mod from_positions;
 mod queries;

@@ -44,14 +44,14 @@ fn leaves_match_the_oracle<T: Real, const D: usize>(
 ) -> Result<()> {
     let snap = |point: [f64; D]| point.map(|x| T::from_f64((x * 256.0).round() / 256.0));
     let points: Vec<[T; D]> = shape.generate(count, seed).into_iter().map(snap).collect();
-    let probes = testkit::plummer(60, seed ^ 1).into_iter().map(snap).chain(points.iter().copied().take(20));
-    let (sorted, probes) = (Sorted::<T, u64, D>::new(Curve::Hilbert, &points)?, Vec::from_iter(probes));
+    let targets = testkit::plummer(60, seed ^ 1).into_iter().map(snap).chain(points.iter().copied().take(20));
+    let (sorted, targets) = (Sorted::<T, u64, D>::new(Curve::Hilbert, &points)?, Vec::from_iter(targets));
     let nodes = sorted.oracle(bucket);
     let expected =
-        Vec::from_iter(probes.iter().map(|probe| oracle::nearest_leaf(&nodes, probe.map(Into::into)) as u32));
+        Vec::from_iter(targets.iter().map(|target| oracle::nearest_leaf(&nodes, target.map(Into::into)) as u32));
     for device in testkit::devices() {
         let mut found = Buffer::new(&device);
-        sorted.build(&device, bucket)?.find_leaves(&probes, &mut found)?;
+        sorted.build(&device, bucket)?.find_leaves(&targets, &mut found)?;
         assert_eq!(found.to_vec()?, expected, "on {device}");
     }
     Ok(())
@@ -108,8 +108,8 @@ fn each_particle_finds_its_own_leaf_at_any_scale() -> Result<()> {
         let (mut tree, mut found) = (Octree::builder(&device).bucket_size(8).build(&points)?, Buffer::new(&device));
         tree.find_leaves(&permuted(&points, &tree.order().unwrap().to_vec()?), &mut found)?;
         let nodes = tree.nodes()?;
-        for (place, leaf) in found.to_vec()?.into_iter().map(|node| nodes[node as usize]).enumerate() {
-            assert!(leaf.is_leaf() && leaf.particles().contains(&place), "{place} is not in {leaf:?} on {device}");
+        for (rank, leaf) in found.to_vec()?.into_iter().map(|node| nodes[node as usize]).enumerate() {
+            assert!(leaf.is_leaf() && leaf.particles().contains(&rank), "{rank} is not in {leaf:?} on {device}");
         }
     }
     Ok(())

@@ -1,6 +1,8 @@
 //! Bad input and lack of memory give errors, after which the tree works again.
 
-use nearkin_octree::{Buffer, Device, ErrorKind, Octree, Reduction, Result, gather, octree};
+use nearkin_kernels::data::Resident;
+use nearkin_octree::build::Systems;
+use nearkin_octree::{Buffer, Cause, Device, ErrorKind, Octree, Reduction, Result, gather, octree};
 use nearkin_sfc::Curve;
 use nearkin_testkit::{self as testkit, Emulator, Stopper};
 
@@ -190,6 +192,45 @@ fn the_fault_of_gathered_positions_is_passed_on() -> Result<()> {
         ];
         assert!(bad.check().is_err() && results.iter().all(|result| *result == bad.check()), "{results:#?}");
         tree.update(&good)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn an_error_has_its_cause_argument_and_index() -> Result<()> {
+    let points = [[0.0_f32; 3], [1.0; 3], [2.0; 3]];
+    for device in testkit::devices() {
+        let (mut tree, mut sums) = (octree(&device, &points)?, Buffer::<f32>::new(&device));
+        let (resident, systems) = (device.upload(&points)?, Systems { of_particles: &device.zeros(2)?, count: 1 });
+        let cases = [
+            (tree.fold(&device.zeros(2)?, Reduction::Sum, &mut sums), Cause::WrongLength, "values", None),
+            (
+                tree.sort_and_build(Resident::from_rows(&resident, 3), Some(systems)),
+                Cause::WrongLength,
+                "systems",
+                None,
+            ),
+            (tree.update_sorted(&device.upload(&[0_u64, 2, 1])?, &points), Cause::Inconsistent, "keys", Some(2)),
+            (tree.update_sorted(&device.upload(&[0, 1, u64::MAX])?, &points), Cause::OutOfRange, "keys", Some(2)),
+            (tree.update(&[[0.0; 3], [f32::NAN; 3]]), Cause::NotFinite, "positions", Some(1)),
+            (tree.leaf_keys::<u64>().map(drop), Cause::NotReady, "self", None),
+            (Octree::builder(&device).bucket_size(0).build(&points).map(drop), Cause::OutOfRange, "bucket_size", None),
+        ];
+        for (result, cause, argument, index) in cases {
+            let error = result.unwrap_err();
+            let found = (error.cause(), error.argument(), error.index());
+            assert_eq!(found, (Some(cause), Some(argument), index), "on {device}: {error}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_tree_for_walks_has_an_empty_leaf_array() -> Result<()> {
+    for device in testkit::devices() {
+        let mut tree = Octree::<f32, 3>::for_walks(&device, 1);
+        tree.update(&[[0.0; 3], [1.0; 3]])?;
+        assert_eq!((tree.node_count(), tree.leaf_offsets().len(), tree.leaf_keys::<u64>()?.len()), (9, 0, 0));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The space that particles live in, and the formula that defines a pair's distance.
 
-use nearkin_kernels::{Real, Result, invalid};
+use nearkin_kernels::{Cause, Real, Result};
 
 use super::lattice::{AXIS_NAMES, Lattice};
 use super::vector::{length, pad};
@@ -40,27 +40,29 @@ impl<const D: usize> Domain<D> {
         for (axis, vector) in cell.iter().enumerate() {
             let name = AXIS_NAMES[axis];
             if !vector.iter().all(|x| x.is_finite()) {
-                return Err(invalid(format!("cell vector {name} = {vector:?} is not finite; every entry must be")));
+                let message = format!("cell vector {name} = {vector:?} is not finite; every entry must be");
+                return Err(Cause::NotFinite.error("cell", message).at(axis as u64));
             }
             if periodic[axis] && vector.iter().all(|&x| x == 0.0) {
-                return Err(invalid(format!(
+                return Err(Cause::Singular.error("cell", format!(
                     "the cell is singular: vector {name} = {vector:?} is marked periodic; give it a length, or mark \
                      that axis as open"
-                )));
+                )).at(axis as u64));
             }
             if periodic[axis] {
                 vectors[axis][..D].copy_from_slice(vector);
             }
         }
-        let lattice = Lattice::new(vectors).ok_or_else(|| {
-            let marked: Vec<String> =
-                (0..D).filter(|&k| periodic[k]).map(|k| format!("{} = {:?}", AXIS_NAMES[k], cell[k])).collect();
-            invalid(format!(
+        let lattice =
+            Lattice::new(vectors).ok_or_else(|| {
+                let marked: Vec<String> =
+                    (0..D).filter(|&k| periodic[k]).map(|k| format!("{} = {:?}", AXIS_NAMES[k], cell[k])).collect();
+                Cause::Singular.error("cell", format!(
                 "the cell is singular: its periodic vectors {} are linearly dependent, too skewed or too short for \
                  float64; correct them, or mark an axis as open",
                 marked.join(", ")
             ))
-        })?;
+            })?;
         Ok(Self { cell, periodic, lattice })
     }
 

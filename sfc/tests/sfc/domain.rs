@@ -6,7 +6,7 @@ use nearkin_sfc::{Domain, Real, Result};
 use nearkin_testkit::{self as testkit, Rng};
 use proptest::prelude::*;
 
-use crate::lattice::{Case, PROBES};
+use crate::lattice::{Case, KERNELS};
 use crate::refusal;
 
 const SCALES: [f64; 7] = [1e-300, 1e-150, 1e-10, 1.0, 3e16, 1e150, 1e300];
@@ -85,7 +85,7 @@ fn formula_is_exact<T: Real>(case: &Case, seed: u64) -> Result<()> {
         let (ends, shifts, found) = (device.upload(&ends)?, device.upload(&shifts)?, device.zeros::<[f64; 4]>(COUNT)?);
         let (entry, grid) = (format!("measure_pairs<{}>", T::CUDA_NAME), nearkin_kernels::Grid::new(1, COUNT as u32));
         // SAFETY: the arguments match the kernel's, and each array has an entry for each thread.
-        unsafe { device.launch(&PROBES, &entry, grid, &[case.domain.lattice(), &ends, &shifts, &found])? };
+        unsafe { device.launch(&KERNELS, &entry, grid, &[case.domain.lattice(), &ends, &shifts, &found])? };
         assert_eq!(found.to_vec()?, expected, "on {device}");
     }
     Ok(())

@@ -184,3 +184,23 @@ fn buffers_from_another_device_are_refused() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn every_simd_level_matches_the_oracle() -> Result<()> {
+    let (device, points) = (nearkin_sfc::Device::cpu(), testkit::plummer::<f32, 3>(1000, 1));
+    let (lo, hi) = oracle::bounds(&points);
+    let expected = Vec::from_iter(points.iter().map(|&point| oracle::key(Curve::Hilbert, point, lo, hi, 21) as u64));
+
+    let best = fearless_simd::Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let between = best.as_avx2().map(fearless_simd::Level::Avx2);
+    #[cfg(not(target_arch = "x86_64"))]
+    let between = None;
+    for level in between.into_iter().chain([fearless_simd::Level::baseline(), best]) {
+        let (mut encoder, mut keys) = (Encoder::<3>::new(&device, Curve::Hilbert), Buffer::<u64>::new(&device));
+        nearkin_kernels::host::simd::with_simd_level(level, || encoder.encode(&points, &mut keys))?;
+        assert_eq!(encoder.bounds()?, Bounds::new(lo, hi)?, "{level:?}");
+        assert_eq!(keys.to_vec()?, expected, "{level:?}");
+    }
+    Ok(())
+}

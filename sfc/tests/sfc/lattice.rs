@@ -9,7 +9,7 @@ use nearkin_sfc::{Device, Domain, Real, Result};
 use nearkin_testkit::{self as testkit, Rng};
 use proptest::prelude::*;
 
-pub static PROBES: Program = Program::new("lattice.cu", include_str!("lattice.cu"), &[LATTICE_HEADER]);
+pub static KERNELS: Program = Program::new("lattice.cu", include_str!("lattice.cu"), &[LATTICE_HEADER]);
 
 type Matrix = [[f64; 3]; 3];
 type Range = [[i32; 3]; 2];
@@ -87,7 +87,7 @@ fn wrap_on<T: Real>(device: &Device, lattice: &Lattice, points: &[[T; 3]]) -> Re
     let (positions, moves) = (device.upload(points)?, device.zeros::<[[i32; 3]; 2]>(points.len())?);
     let (entry, grid) = (format!("wrap_all<{}>", T::CUDA_NAME), Grid::new(1, points.len() as u32));
     // SAFETY: the arguments match the kernel's, and each array has an entry for each thread.
-    unsafe { device.launch(&PROBES, &entry, grid, &[lattice, &positions, &moves])? };
+    unsafe { device.launch(&KERNELS, &entry, grid, &[lattice, &positions, &moves])? };
     let results = positions.to_vec()?.into_iter().zip(moves.to_vec()?);
     Ok(results
         .map(|(position, [image, shift])| position[0].is_finite().then_some(Wrapped { position, image, shift }))
@@ -107,7 +107,7 @@ fn ranges_on<T: Real>(
     let (positions, ranges) = (device.upload(wrapped)?, device.zeros::<Range>(wrapped.len())?);
     let (entry, grid) = (format!("find_ranges<{}>", T::CUDA_NAME), Grid::new(1, wrapped.len() as u32));
     // SAFETY: the arguments match the kernel's, and each array has an entry for each thread.
-    unsafe { device.launch(&PROBES, &entry, grid, &[lattice, &positions, &radius, &most_wraps, &ranges])? };
+    unsafe { device.launch(&KERNELS, &entry, grid, &[lattice, &positions, &radius, &most_wraps, &ranges])? };
     ranges.to_vec()
 }
 

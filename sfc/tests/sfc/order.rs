@@ -1,7 +1,9 @@
 //! Curve order, and moving arrays into it.
 
 use nearkin_sfc::oracle;
-use nearkin_sfc::{Bounds, Buffer, Curve, CurveOrder, Device, ErrorKind, Key, Real, Result, curve_order};
+use nearkin_sfc::{
+    Bounds, Buffer, Cause, Curve, CurveOrder, Device, Domain, ErrorKind, Key, Real, Result, curve_order,
+};
 use nearkin_testkit::{self as testkit, Emulator, Shape};
 use proptest::prelude::*;
 
@@ -197,6 +199,31 @@ fn running_out_of_memory_moves_nothing_and_leaks_nothing() -> Result<()> {
         assert!(first.to_vec()? == expected && second.to_vec()? == expected, "after allocation {skipped}");
         if (emulated.counts() - before).allocations <= skipped {
             break;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn an_error_has_its_cause_argument_and_index() -> Result<()> {
+    for device in testkit::devices() {
+        let mut order = CurveOrder::<u64, 3>::new(&device, Curve::Hilbert);
+        let not_finite = order.sort(&[[0.0_f32; 3], [f32::NAN; 3]]).and_then(|()| order.check());
+        order.sort(&[[0.0_f32; 3]])?;
+        let too_long = order.reorder(&mut [&mut device.zeros::<u32>(1)?, &mut device.zeros::<u32>(2)?]);
+        let cases = [
+            (not_finite, Cause::NotFinite, "positions", Some(1)),
+            (too_long, Cause::WrongLength, "arrays", Some(1)),
+            (Domain::periodic([1.0, 1.0, 0.0]).map(drop), Cause::Singular, "cell", Some(2)),
+            (Domain::periodic([1.0, f64::NAN]).map(drop), Cause::NotFinite, "cell", Some(1)),
+            (Domain::new([[1.0; 2]; 2], [true; 2]).map(drop), Cause::Singular, "cell", None),
+            (Bounds::new([1.0], [0.0]).map(drop), Cause::OutOfRange, "bounds", None),
+            (Curve::Morton.decode::<u32, 3>(u32::MAX).map(drop), Cause::OutOfRange, "key", None),
+        ];
+        for (result, cause, argument, index) in cases {
+            let error = result.unwrap_err();
+            let found = (error.cause(), error.argument(), error.index());
+            assert_eq!(found, (Some(cause), Some(argument), index), "on {device}: {error}");
         }
     }
     Ok(())

@@ -4,12 +4,12 @@ use nearkin_testkit::{Emulator, devices, gpus};
 use nearkin_warp_prims::oracle;
 use nearkin_warp_prims::permute::gather_in_place;
 use nearkin_warp_prims::{
-    Buffer, Device, ErrorKind, Reduction, Result, Scanner, Sorter, gather, invert_permutation, scatter,
+    Buffer, Cause, Device, Error, ErrorKind, Reduction, Result, Scanner, Sorter, gather, invert_permutation, scatter,
 };
 
 use crate::support::{assert_same, random_keys};
 
-fn messages(device: &Device) -> Result<String> {
+fn errors(device: &Device) -> Result<[Error; 11]> {
     let (mut sorter, mut scanner) = (Sorter::new(device), Scanner::new(device));
     let (mut keys, mut out) = (device.upload(&[3_u32, 1, 2])?, Buffer::new(device));
     let (too_high, repeated) = (device.upload(&[0, 3, 9])?, device.upload(&[2, 0, 2])?);
@@ -29,7 +29,33 @@ fn messages(device: &Device) -> Result<String> {
     ];
     let errors = results.map(Result::unwrap_err);
     assert!(errors.iter().all(|error| error.kind() == ErrorKind::InvalidInput), "on {device}");
-    Ok(errors.map(|error| error.to_string()).join("\n"))
+    Ok(errors)
+}
+
+fn messages(device: &Device) -> Result<String> {
+    Ok(errors(device)?.map(|error| error.to_string()).join("\n"))
+}
+
+#[test]
+fn an_error_has_its_cause_argument_and_index() -> Result<()> {
+    let expected = [
+        (Cause::OutOfRange, "bits", None),
+        (Cause::OutOfRange, "bits", None),
+        (Cause::WrongLength, "values", None),
+        (Cause::WrongLength, "keep", None),
+        (Cause::OutOfRange, "indices", Some(1)),
+        (Cause::OutOfRange, "indices", Some(0)),
+        (Cause::WrongLength, "indices", None),
+        (Cause::OutOfRange, "indices", Some(1)),
+        (Cause::Inconsistent, "indices", None),
+        (Cause::WrongLength, "indices", None),
+        (Cause::OutOfRange, "indices", Some(1)),
+    ];
+    for device in devices() {
+        let found = errors(&device)?.map(|error| (error.cause().unwrap(), error.argument().unwrap(), error.index()));
+        assert_eq!(found, expected, "on {device}");
+    }
+    Ok(())
 }
 
 #[test]

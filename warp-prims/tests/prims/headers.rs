@@ -139,9 +139,9 @@ fn check_expansion(firsts: [u32; 32], counts: [u32; 32]) -> Result<()> {
     let total: u32 = counts.iter().sum();
     let rounds = (total.div_ceil(32) + 2).min(2000);
     let mut indices = firsts.into_iter().zip(counts).flat_map(|(first, count)| (0..count).map(move |k| first + k));
-    let row = |place: u32| {
+    let row = |offset: u32| {
         let index = indices.next();
-        [total, (place / 32 * 32 >= total).into(), index.is_some().into(), index.unwrap_or(0)]
+        [total, (offset / 32 * 32 >= total).into(), index.is_some().into(), index.unwrap_or(0)]
     };
     let expected: Vec<[u32; 4]> = (0..rounds * 32).map(row).collect();
     for device in CARDS.iter() {

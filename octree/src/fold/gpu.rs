@@ -1,0 +1,119 @@
+//! Launches of `cuda/fold`.
+
+use nearkin_kernels::data::{FaultSlot, POSITIONS_HEADER, Resident, StridedPositions, describe_non_finite};
+use nearkin_kernels::source::{ConstPtr, Ptr, shared};
+use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
+use nearkin_warp_prims::{Reduction, Scalar, WARP_HEADER};
+
+use super::quantity::Quantity;
+use crate::layout::{NodeBox, TREE_HEADER};
+use crate::shape::Shape;
+
+/// The kernel's type for a quantity, which only its entry's name tells.
+type Value = ();
+/// Room for any one scalar of a quantity.
+type Part = [u8; 8];
+
+shared! {
+    header DECLARATIONS = "nearkin/octree/fold/gpu.rs", [TREE_HEADER, POSITIONS_HEADER, WARP_HEADER];
+
+    const LANES_PER_LEAF: usize = 4;
+    /// A leaf of this many particles is folded in chunks of that size.
+    const CHUNK: usize = 1024;
+    /// One block of this many threads folds all the top levels, in one launch.
+    const TOP_THREADS: u32 = 1024;
+
+    fields BoxPass<T> {
+        /// In curve order.
+        positions: StridedPositions<T>,
+        boxes: Ptr<NodeBox<T>>,
+        /// Null if the positions are known to be finite.
+        fault: Ptr<FaultSlot>,
+    }
+
+    fields QuantityPass {
+        of_particles: ConstPtr<Value>,
+        /// From curve order to that of `of_particles`. Null if they are the same.
+        order: ConstPtr<u32>,
+        of_nodes: Ptr<Value>,
+        neutral: Part,
+    }
+}
+
+static UPWARD: Program = Program::new("upward.cu", include_str!("../../cuda/fold/upward.cu"), &[DECLARATIONS]);
+
+const THREADS: u32 = 256;
+/// A top level has no more nodes than this.
+const TOP_NODES: usize = 4096;
+
+/// The chunks, whose values a pass keeps after those of the nodes.
+fn chunk_count(shape: &Shape) -> usize {
+    let may_have_large_leaves = shape.is_overfull || shape.bucket_size as usize >= CHUNK;
+    if may_have_large_leaves { shape.particle_count / CHUNK } else { 0 }
+}
+
+/// Runs the pass whose C++ type is `name`.
+///
+/// # Safety
+/// `pass` has that type's layout, can read every particle of `shape`, and has a value for each node and chunk.
+unsafe fn fold(shape: &Shape, name: &str, pass: &dyn Arg) -> Result<()> {
+    let (device, Shape { links, parent_nodes, tile_offsets, .. }) = (shape.device(), shape);
+    let (chunks, node_count) = (chunk_count(shape), links.len() as u32);
+    let (chunk_grid, grid) =
+        (Grid::covering(chunks * 32, THREADS), Grid::covering(links.len() * LANES_PER_LEAF, THREADS));
+    // SAFETY: the caller's promise.
+    unsafe {
+        device.launch(&UPWARD, &format!("fold_chunks<{name}>"), chunk_grid, &[pass, &node_count, &(chunks as u32)])?;
+        device.launch(&UPWARD, &format!("fold_leaves<{name}, {}>", chunks > 0), grid, &[pass, links, &node_count])?;
+    }
+
+    let (entry, tiles, dims) = (format!("fold_levels<{name}>"), shape.tiles as u32, shape.dims as u32);
+    let children = |level: usize| shape.level_starts[level + 2] - shape.level_starts[level + 1];
+    let mut done = shape.depth();
+    while done > 0 {
+        let small_levels = (0..done).rev().take_while(|&level| children(level) <= TOP_NODES).count();
+        let grid =
+            if small_levels > 0 { Grid::new(1, TOP_THREADS) } else { Grid::covering(children(done - 1), THREADS) };
+        let (first, last) = ((done - small_levels.max(1)) as i32, done as i32 - 1);
+        let args = [pass, links, parent_nodes, tile_offsets, &tiles, &dims, &first, &last];
+        // SAFETY: the caller's promise, and the levels are above the deepest.
+        unsafe { device.launch(&UPWARD, &entry, grid, &args)? };
+        done = first as usize;
+    }
+    Ok(())
+}
+
+pub(super) fn boxes<T: Real>(
+    shape: &Shape,
+    positions: Resident<T>,
+    checks: bool,
+    boxes: &mut Buffer<NodeBox<T>>,
+) -> Result<()> {
+    boxes.resize_for_overwrite(shape.links.len() + chunk_count(shape))?;
+    let fault = if checks { boxes.arm_fault_slot(describe_non_finite)? } else { Ptr::NULL };
+    let pass = BoxPass { positions: positions.raw(), boxes: boxes.ptr(), fault };
+    // SAFETY: `super::boxes` checked the number of positions, and the boxes were just sized.
+    unsafe { fold(shape, &format!("BoxPass<{}>", T::CUDA_NAME), &pass)? };
+    boxes.truncate(shape.links.len());
+    Ok(())
+}
+
+pub(super) fn quantity<V: Quantity>(
+    shape: &Shape,
+    of_particles: &Buffer<V>,
+    order: Option<&Buffer<u32>>,
+    reduction: Reduction,
+    of_nodes: &mut Buffer<V>,
+) -> Result<()> {
+    of_nodes.resize_for_overwrite(shape.links.len() + chunk_count(shape))?;
+    let name =
+        format!("QuantityPass<{}, {}>", V::Part::cuda_reduction(reduction), size_of::<V>() / size_of::<V::Part>());
+    let (order, mut neutral) = (order.map_or(ConstPtr::NULL, Buffer::const_ptr), Part::default());
+    neutral[..size_of::<V::Part>()].copy_from_slice(bytemuck::bytes_of(&V::Part::identity(reduction)));
+    let pass =
+        QuantityPass { of_particles: of_particles.const_ptr().cast(), order, of_nodes: of_nodes.ptr().cast(), neutral };
+    // SAFETY: `super::quantity` checked the values, and those of the nodes were just sized.
+    unsafe { fold(shape, &name, &pass)? };
+    of_nodes.truncate(shape.links.len());
+    Ok(())
+}

@@ -1,0 +1,130 @@
+//! Launches for bounds and keys.
+
+use nearkin_kernels::data::{FaultSlot, POSITIONS_HEADER, Resident, Status, StatusRecord, describe_non_finite};
+use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
+use nearkin_kernels::{Buffer, Device, Program, Real, Result};
+use nearkin_warp_prims::WARP_HEADER;
+
+use crate::curve::bounds::Bounds;
+use crate::curve::key::Key;
+use crate::curve::{CURVE_HEADER, Curve};
+
+shared! {
+    /// `nearkin/sfc/encode/gpu.rs`: the structs of this module. It includes [`CURVE_HEADER`].
+    pub header ENCODE_HEADER = "nearkin/sfc/encode/gpu.rs", [CURVE_HEADER];
+
+    /// A box that is being measured. It shrinks from all ones by `atomicMin`, in a code that orders as the values do.
+    pub struct BoundsStatus {
+        lo: [u64; 3],
+        negated_hi: [u64; 3],
+        fault: FaultSlot,
+    }
+
+    /// What [`DeviceTable::encode`] needs beyond the positions. Each pointer may be null.
+    #[derive(Default)]
+    pub struct KeyArgs {
+        /// A fresh status, in which the positions' bounds are measured first.
+        pub measured: Ptr<BoundsStatus>,
+        /// Without that, the lowest corner of the bounds.
+        pub lo: Vec3<f64>,
+        /// The highest corner.
+        pub hi: Vec3<f64>,
+        /// A number for each particle, which goes in front of its key.
+        pub systems: ConstPtr<u32>,
+        /// The digits that `systems` take up.
+        pub system_levels: u64,
+        /// For the first particle that is not finite.
+        pub fault: Ptr<FaultSlot>,
+    }
+}
+
+static KEYS: Program =
+    Program::new("keys.cu", include_str!("../../cuda/encode/keys.cu"), &[ENCODE_HEADER, POSITIONS_HEADER, WARP_HEADER]);
+
+const THREADS: u32 = 512;
+const BLOCKS_PER_MULTIPROCESSOR: usize = 4;
+
+impl StatusRecord for BoundsStatus {
+    const FRESH: Self = Self { lo: [u64::MAX; 3], negated_hi: [u64::MAX; 3], fault: FaultSlot::EMPTY };
+
+    fn fault(&self) -> FaultSlot {
+        self.fault
+    }
+}
+
+/// Waits for the box, or for the error of the first particle that is not finite.
+pub(super) fn read_bounds<const D: usize>(status: &Status<BoundsStatus>) -> Result<Bounds<D>> {
+    let BoundsStatus { lo, negated_hi, .. } = status.read(describe_non_finite)?;
+    let decode = |code: u64| f64::from_bits(if code >> 63 == 1 { code << 1 >> 1 } else { !code });
+    Ok(Bounds::from_corners(lo.map(decode), negated_hi.map(|code| -decode(code))))
+}
+
+/// # Safety
+/// `status` is on `device`, where `positions` are too.
+unsafe fn measure<T: Real, const D: usize>(
+    device: &Device,
+    positions: Resident<T>,
+    status: Ptr<BoundsStatus>,
+) -> Result<()> {
+    let grid = device.strided_grid(positions.len(), THREADS, BLOCKS_PER_MULTIPROCESSOR);
+    let entry = format!("measure_bounds<{}, {D}>", T::CUDA_NAME);
+    // SAFETY: the kernel reads the positions and updates the status, which the caller vouches for.
+    unsafe { device.launch(&KEYS, &entry, grid, &[&positions.raw(), &status]) }
+}
+
+pub(super) fn bounds<T: Real, const D: usize>(device: &Device, positions: Resident<T>) -> Result<Bounds<D>> {
+    let mut status = Status::new(device);
+    // SAFETY: the status was just made on this device.
+    unsafe { measure::<T, D>(device, positions, status.reset()?)? };
+    read_bounds(&status)
+}
+
+/// A curve's table on a GPU, uploaded on first use.
+#[derive(Debug)]
+pub struct DeviceTable<const D: usize> {
+    curve: Curve,
+    entries: Buffer<u16>,
+}
+
+impl<const D: usize> DeviceTable<D> {
+    /// It allocates nothing yet.
+    pub fn new(device: &Device, curve: Curve) -> Self {
+        Self { curve, entries: Buffer::new(device) }
+    }
+
+    /// The curve that the table steps along.
+    pub fn curve(&self) -> Curve {
+        self.curve
+    }
+
+    /// The entries, for `encode_key` of [`CURVE_HEADER`].
+    pub fn entries(&mut self) -> Result<&Buffer<u16>> {
+        if self.entries.is_empty() {
+            self.entries.write(self.curve.table::<D>().entries())?;
+        }
+        Ok(&self.entries)
+    }
+
+    /// Fills `keys`. It does not wait.
+    ///
+    /// # Safety
+    /// `keys` has an entry for each position, and the pointers in `args` lead to what their docs say. All of them
+    /// are on the table's device.
+    pub unsafe fn encode<T: Real, K: Key>(
+        &mut self,
+        positions: Resident<T>,
+        args: KeyArgs,
+        keys: &mut Buffer<K>,
+    ) -> Result<()> {
+        if args.measured.address() != 0 {
+            // SAFETY: the caller's promise.
+            unsafe { measure::<T, D>(keys.device(), positions, args.measured)? };
+        }
+        let table = self.entries()?;
+        let grid = table.device().strided_grid(positions.len(), THREADS, BLOCKS_PER_MULTIPROCESSOR);
+        let (grid, table_len) = (grid.with_shared_bytes(2 * table.len() as u32), table.len() as u32);
+        let entry = format!("encode_keys<{}, {}, {D}>", T::CUDA_NAME, K::CUDA_NAME);
+        // SAFETY: the table's indices stay within it for any position, and the caller vouches for the rest.
+        unsafe { table.device().launch(&KEYS, &entry, grid, &[&positions.raw(), &args, table, &table_len, keys]) }
+    }
+}

@@ -1,0 +1,198 @@
+//! Launches of the sort's kernels.
+//!
+//! A few thousand keys take one launch of `sort_small`. More take four, and the host never learns what they decide:
+//!
+//! 1. `histogram` counts all digits, and samples how many leading digits it takes to tell keys apart.
+//! 2. `passes` sorts by those digits alone, or by all where that is cheaper. It skips digits that never vary.
+//! 3. `finish` sorts the short runs of keys that agree in those digits, within a budget that is linear in their number.
+//! 4. `passes` runs again, over all digits, only if the sample misled and `finish` ran out of budget.
+
+use nearkin_kernels::source::{Ptr, shared};
+use nearkin_kernels::{Buffer, Device, Grid, Header, Program, Result};
+
+use super::key::{Carried, SortKey};
+use crate::arrays::resting_counter;
+use crate::headers::{GRID_HEADER, TileDescriptor};
+
+/// The template parameters of the kernels, which only their entries' names tell.
+type Key = ();
+type Value = ();
+
+shared! {
+    header DECLARATIONS = "nearkin/warp-prims/sort/gpu.rs", [GRID_HEADER];
+
+    const DIGIT_BITS: usize = 8;
+    const BINS: usize = 1 << DIGIT_BITS;
+    const MAX_DIGITS: usize = 128 / DIGIT_BITS;
+    const HISTOGRAM_THREADS: u32 = 512;
+    /// Loads that each of those keeps in flight.
+    const HISTOGRAM_BATCH: usize = 4;
+    const FINISH_THREADS: u32 = 256;
+    const KEYS_PER_SMALL_BLOCK: usize = 16;
+
+    /// The bits that order the keys.
+    pub(super) fields Bits {
+        pub begin: u32,
+        pub end: u32,
+    }
+
+    pub(super) fields SortArgs {
+        pub keys: Ptr<Key>,
+        pub values: Ptr<Value>,
+        pub spare_keys: Ptr<Key>,
+        pub spare_values: Ptr<Value>,
+        pub bits: Bits,
+        pub count: u32,
+        /// If set, the values start as 0, 1, 2 and so on, whatever their array holds.
+        pub numbers_values: u32,
+    }
+
+    /// What the first launch of `passes` does. Every stage moves the pairs from one array to the other.
+    pub(super) struct SortPlan {
+        /// A mask of the digits that get a pass, the least significant first.
+        pub digits: u32,
+        /// One for each digit, and then a copy if the pairs would end in the wrong array.
+        pub stages: u32,
+        /// The leading digits that are then sorted; zero if nothing is left for `finish`.
+        pub finish_depth: u32,
+    }
+
+    /// Those of one launch of `passes`.
+    pub(super) struct TileCounters {
+        pub tickets: u32,
+        tiles_done: u32,
+    }
+
+    /// What the kernels of one sort tell each other. It starts as zeros.
+    pub(super) struct SortState {
+        histogram: [[u32; BINS]; MAX_DIGITS],
+        /// At d, the sampled pairs of keys that agree in exactly d + 1 leading digits.
+        pairs_sharing: [u64; MAX_DIGITS],
+        /// Comparisons that `finish` spent on long runs.
+        pub finish_work: u64,
+        /// Bit d is set unless all keys agree in digit d.
+        varying_digits: u32,
+        pub plan: SortPlan,
+        /// Of the first launch, and of the fallback.
+        pub counters: [TileCounters; 2],
+    }
+}
+
+const DIGITS: Header =
+    Header::new("nearkin/warp-prims/sort/digits.cuh", include_str!("../../cuda/sort/digits.cuh"), &[DECLARATIONS]);
+const PLAN: Header =
+    Header::new("nearkin/warp-prims/sort/plan.cuh", include_str!("../../cuda/sort/plan.cuh"), &[DIGITS]);
+static HISTOGRAM: Program = Program::new("sort_histogram.cu", include_str!("../../cuda/sort/histogram.cu"), &[DIGITS]);
+static PASSES: Program = Program::new("sort_passes.cu", include_str!("../../cuda/sort/passes.cu"), &[PLAN]);
+static FINISH: Program = Program::new("sort_finish.cu", include_str!("../../cuda/sort/finish.cu"), &[DIGITS]);
+
+/// Up to here, comparing all keys with each other takes less time than the launches of a radix sort.
+const SMALL_LEN: u32 = 4096;
+/// Of `histogram`.
+const BLOCKS_PER_MULTIPROCESSOR: usize = 2;
+
+/// The tile of `passes`.
+#[derive(Clone, Copy)]
+struct TileShape {
+    threads: u32,
+    items: usize,
+    look_back: u32,
+    blocks_per_multiprocessor: usize,
+}
+
+impl TileShape {
+    /// The largest tile that keeps every multiprocessor busy and that its shared memory has room for.
+    fn choose(device: &Device, len: usize, pair_bytes: usize) -> Self {
+        let (multiprocessors, room) =
+            device.gpu_info().map_or((1, 0), |info| (info.multiprocessors, info.max_shared_bytes));
+        let shape = |threads, bytes_per_thread: usize, look_back, blocks_per_multiprocessor| Self {
+            threads,
+            items: (bytes_per_thread / pair_bytes).min(16),
+            look_back,
+            blocks_per_multiprocessor,
+        };
+        let (large, medium, small) = (shape(384, 192, 1, 2), shape(256, 96, 4, 4), shape(256, 48, 4, 4));
+        let fills_card = |shape: Self| len >= shape.size() * multiprocessors as usize;
+        if fills_card(large) && large.shared_bytes(pair_bytes) * large.blocks_per_multiprocessor < room as usize {
+            return large;
+        }
+        if fills_card(medium) { medium } else { small }
+    }
+
+    fn size(self) -> usize {
+        self.threads as usize * self.items
+    }
+
+    /// The size of `Tile::Shared`.
+    fn shared_bytes(self, pair_bytes: usize) -> usize {
+        self.size() * pair_bytes + 16 + (self.threads as usize / 32 * 2 + 4) * BINS
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct SortScratch {
+    device: Device,
+    pub(super) state: Buffer<SortState>,
+    descriptors: Buffer<TileDescriptor>,
+    arrivals: Buffer<u32>,
+    /// The threads of the last `histogram`, each of which samples one key a round.
+    pub(super) samples: usize,
+}
+
+impl SortScratch {
+    pub(super) fn new(device: &Device) -> Self {
+        let (state, descriptors, arrivals) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
+        Self { device: device.clone(), state, descriptors, arrivals, samples: 0 }
+    }
+
+    /// # Safety
+    /// The four arrays of `args` are distinct, on this device and `args.count` long, and its bits lie within the key.
+    pub(super) unsafe fn sort<K: SortKey, V: Carried>(&mut self, args: SortArgs) -> Result<()> {
+        let (device, count, len) = (&self.device, args.count, args.count as usize);
+        let types = format!("{}, {}", K::CUDA_NAME, V::CUDA_NAME);
+        if args.bits.begin == args.bits.end {
+            let grid = Grid::covering(if args.numbers_values != 0 { len } else { 0 }, FINISH_THREADS);
+            // SAFETY: values that are to be numbered are `count` of `u32`.
+            return unsafe { device.launch(&FINISH, "number", grid, &[&args.values, &count]) };
+        }
+        if count <= SMALL_LEN {
+            let grid = Grid::new(len.div_ceil(KEYS_PER_SMALL_BLOCK), FINISH_THREADS);
+            let arrivals = resting_counter(&mut self.arrivals)?;
+            // SAFETY: the arguments and the grid match the kernel, and the caller vouches for the arrays.
+            return unsafe { device.launch(&FINISH, &format!("sort_small<{types}>"), grid, &[&args, &arrivals]) };
+        }
+
+        let pair_bytes = size_of::<K>() + size_of::<V>();
+        let shape = TileShape::choose(device, len, pair_bytes);
+        let tiles = len.div_ceil(shape.size());
+        self.descriptors.resize_for_overwrite(tiles * BINS)?;
+        self.state.resize_filled(1, 0)?;
+        let (state, descriptors, descriptor_count) = (&self.state, &self.descriptors, self.descriptors.len() as u64);
+
+        let histogram = format!("histogram<{}>", K::CUDA_NAME);
+        let grid = device.strided_grid(len.div_ceil(HISTOGRAM_BATCH), HISTOGRAM_THREADS, BLOCKS_PER_MULTIPROCESSOR);
+        self.samples = grid.blocks() * HISTOGRAM_THREADS as usize;
+        let partners = len.div_ceil(self.samples) as u32;
+        let sampled_pairs = u64::from(partners) * self.samples as u64;
+
+        let TileShape { threads, items, look_back, blocks_per_multiprocessor } = shape;
+        let passes = format!("passes<{types}, {threads}, {items}, {look_back}, {blocks_per_multiprocessor}>");
+        let passes_grid = (device.strided_grid(tiles * threads as usize, threads, blocks_per_multiprocessor))
+            .with_shared_bytes(shape.shared_bytes(pair_bytes) as u32);
+        let finish_grid = Grid::covering(len, FINISH_THREADS);
+
+        // SAFETY: the arguments and the grids match the kernels, which run in the order that they require, with a
+        // zeroed state and descriptors for each tile. The caller vouches for the arrays.
+        unsafe {
+            device.launch(
+                &HISTOGRAM,
+                &histogram,
+                grid,
+                &[&args.keys, &count, &args.bits, &partners, state, descriptors, &descriptor_count],
+            )?;
+            device.launch(&PASSES, &passes, passes_grid, &[&args, state, descriptors, &sampled_pairs, &0_u32])?;
+            device.launch(&FINISH, &format!("finish<{types}>"), finish_grid, &[&args, state])?;
+            device.launch(&PASSES, &passes, passes_grid, &[&args, state, descriptors, &sampled_pairs, &1_u32])
+        }
+    }
+}
