@@ -2,45 +2,45 @@
 
 import math
 import operator
-import re
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from ._places import HOST, Array, ArrayLike, Place, locate
+from ._errors import bad_type, bad_value, described
+from ._libraries import HOST, Array, ArrayLike, Library, locate
 
 LARGEST_INDEX = 2**31 - 1
 _LARGEST_EXACT = 2**53
 
 
-def numeric(value: ArrayLike, name: str, *, whole: bool = False) -> tuple[Place, Array]:
-    """An argument as an array of real numbers, or of `whole` ones, with its place."""
-    place, array = locate(float(value) if type(value) is int and not whole else value, name)
-    if place.kind(array) not in ("iu" if whole else "iuf") and 0 not in array.shape:
+def numeric(value: ArrayLike, name: str, *, whole: bool = False) -> tuple[Library, Array]:
+    """An argument as an array of real numbers, or of `whole` ones, with its library."""
+    library, array = locate(float(value) if type(value) is int and not whole else value, name)
+    if library.kind(array) not in ("iu" if whole else "iuf") and 0 not in array.shape:
         found = array.dtype if array.ndim else type(value).__name__
-        raise TypeError(f"{name} must hold {'integers' if whole else 'real numbers'}, not {found}")
-    return place, array
+        raise bad_type(name, f"must hold {'integers' if whole else 'real numbers'}, not {found}")
+    return library, array
 
 
-def _moved(array: Array, source: Place, place: Place, value: ArrayLike, name: str) -> Array:
+def _moved(array: Array, own: Library, library: Library, value: ArrayLike, name: str) -> Array:
     """Lists follow the positions to their device. Arrays change only their library, and only on the CPU."""
-    if source.description == place.description:
+    if own.description == library.description:
         return array
-    if source.gpu is None and (place.gpu is None or isinstance(value, list | tuple | range)):
-        return place.from_numpy(source.to_numpy(array))
-    raise ValueError(
-        f"{name} is {source.description}, and the particles' positions are {place.description}; move one to the other"
+    if own.gpu is None and (library.gpu is None or isinstance(value, list | tuple | range)):
+        return library.from_numpy(own.to_numpy(array))
+    raise bad_value(
+        name, f"is {own.description}, and the particles' positions are {library.description}; move one to the other"
     )
 
 
 def _expect_length(array: Array, name: str, count: int | None) -> None:
     if array.ndim != 1 or count not in (None, array.shape[0]):
-        raise ValueError(f"{name} has the shape {tuple(array.shape)}; it must be ({'M' if count is None else count},)")
+        raise bad_value(name, f"has the shape {tuple(array.shape)}; it must be ({'M' if count is None else count},)")
 
 
-def _is_narrow(place: Place, array: Array) -> bool:
-    return bool(array.dtype.itemsize <= 4 and place.kind(array) == "f")
+def _is_narrow(library: Library, array: Array) -> bool:
+    return bool(array.dtype.itemsize <= 4 and library.kind(array) == "f")
 
 
 def is_wide(value: ArrayLike, name: str) -> bool:
@@ -48,60 +48,60 @@ def is_wide(value: ArrayLike, name: str) -> bool:
     return value is not None and not _is_narrow(*numeric(value, name))
 
 
-def expect_exact(value: ArrayLike, place: Place, array: Array, name: str) -> None:
+def expect_exact(value: ArrayLike, library: Library, array: Array, name: str) -> None:
     """Refuses lengths that float64 would round: huge integers, also among the floats of a list, and longer floats."""
     is_list = isinstance(value, list | tuple)
-    if 0 in array.shape or (array.dtype.itemsize < (9 if place.kind(array) == "f" and not is_list else 8)):
+    if 0 in array.shape or (array.dtype.itemsize < (9 if library.kind(array) == "f" and not is_list else 8)):
         return
     if array.dtype.itemsize > 8:
         with np.errstate(over="ignore"):
             is_rounded = (array.astype(np.float64) != array) & np.isfinite(array)
         rule = "float64 does not hold; round it yourself"
     else:
-        with place.current():
-            if not abs(place.cast(array, "float64")).max() >= _LARGEST_EXACT:
+        with library.current():
+            if not abs(library.cast(array, "float64")).max() >= _LARGEST_EXACT:
                 return
-        array = np.array(value, object) if is_list else place.to_numpy(array).astype(object)
+        array = np.array(value, object) if is_list else library.to_numpy(array).astype(object)
         is_huge = np.vectorize(lambda x: isinstance(x, int | np.integer) and abs(int(x)) > _LARGEST_EXACT)
         is_rounded, rule = is_huge(array), "is beyond 2^53, where float64 rounds integers; subtract an origin first"
     if is_rounded.any():
         at = np.argwhere(is_rounded)[0]
-        raise ValueError(f"{name}{at.tolist() or ''} is {array[tuple(at)]!s}, which {rule}")
+        raise bad_value(name, f"is {array[tuple(at)]!s}, which {rule}", at.tolist())
 
 
 class Points:
     """Positions in float32 or float64, as the compiled half can read them. Real results have `result_dtype`."""
 
-    __slots__ = ("array", "count", "dimensions", "dtype", "given", "place", "result_dtype")
+    __slots__ = ("array", "count", "dimensions", "dtype", "given", "library", "result_dtype")
 
     def __init__(
         self, value: ArrayLike, name: str, gpu: int | None, like: "Points | None" = None, dimensions: int | None = None
     ) -> None:
-        """The work is to be done on `gpu`. Points `like` others take their place, type and dimensions."""
-        source, given = numeric(value, name)
+        """The work is to be done on `gpu`. Points `like` others take their library, type and dimensions."""
+        own, given = numeric(value, name)
         dimensions = like.dimensions if like else dimensions
         if given.ndim == 1 and given.shape[0] == 0:
             given = given.reshape(0, dimensions or 3)
         shape = given.shape
         if len(shape) != 2 or shape[1] not in ((dimensions,) if dimensions else (1, 2, 3)):
             wanted = f"(N, {dimensions})" if dimensions else "(N, 3), (N, 2) or (N, 1)"
-            raise ValueError(f"{name} has the shape {tuple(shape)}; it must be {wanted}, with a row for each point")
+            raise bad_value(name, f"has the shape {tuple(shape)}; it must be {wanted}, with a row for each point")
         if shape[0] > LARGEST_INDEX:
-            raise ValueError(f"{name} has {shape[0]} rows, and the limit is 2^31 - 1")
-        expect_exact(value, source, given, name)
-        self.place: Place = like.place if like else source
-        self.dtype: str = like.dtype if like else "float32" if _is_narrow(source, given) else "float64"
+            raise bad_value(name, f"has {shape[0]} rows, and the limit is 2^31 - 1")
+        expect_exact(value, own, given, name)
+        self.library: Library = like.library if like else own
+        self.dtype: str = like.dtype if like else "float32" if _is_narrow(own, given) else "float64"
         self.result_dtype = self.dtype
         self.count: int = shape[0]
         self.dimensions: int = shape[1]
         self.given: Array = given
         # What a GPU copies from the host must be contiguous.
-        may_stride = source is self.place and (gpu is None or source.gpu is not None)
-        self.array = _moved(source.cast(given, self.dtype, may_stride=may_stride), source, self.place, value, name)
+        may_stride = own is self.library and (gpu is None or own.gpu is not None)
+        self.array = _moved(own.cast(given, self.dtype, may_stride=may_stride), own, self.library, value, name)
 
     def widened(self, gpu: int | None) -> "Points":
         """The same points in float64, with results of the same type."""
-        wide = Points(self.place.cast(self.given, "float64"), "positions", gpu)
+        wide = Points(self.library.cast(self.given, "float64"), "positions", gpu)
         wide.given, wide.result_dtype = self.given, self.result_dtype
         return wide
 
@@ -109,10 +109,11 @@ class Points:
         """A real result in `result_dtype`."""
         if array is None or self.dtype == self.result_dtype:
             return array
-        narrow = self.place.rounded(array, self.result_dtype)
-        with self.place.current():
+        narrow = self.library.rounded(array, self.result_dtype)
+        with self.library.current():
             if ((abs(narrow) == math.inf) & (narrow != array)).any():
-                raise ValueError(f"{name} overflows float32, the type of the positions; give them in float64")
+                message = f"{name} overflows float32, the type of the positions; give them in float64"
+                raise described(ValueError(message), "positions")
         return narrow
 
 
@@ -122,7 +123,7 @@ def number(value: Any, name: str) -> float:
         return value
     _, array = numeric(value, name)
     if array.ndim:
-        raise ValueError(f"{name} has the shape {tuple(array.shape)}; it must be one number")
+        raise bad_value(name, f"has the shape {tuple(array.shape)}; it must be one number")
     return float(array.item())
 
 
@@ -131,24 +132,24 @@ def count(value: Any, name: str) -> int:
     try:
         whole = operator.index(value)
     except TypeError:
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+        raise bad_type(name, f"must be an integer, not {type(value).__name__}") from None
     if not 0 <= whole < 2**63:
-        raise ValueError(f"{name} is {whole}; it must be from 0 to below 2^63")
+        raise bad_value(name, f"is {whole}; it must be from 0 to below 2^63")
     return whole
 
 
 def choice(value: Any, name: str, choices: Collection[str]) -> str:
     """One of some words, in any letter case."""
     if not isinstance(value, str) or value.lower() not in choices:
-        raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, choices))}")
+        raise bad_value(name, f"is {value!r}; it must be one of {', '.join(map(repr, choices))}")
     return value.lower()
 
 
 def letters(quantities: Any, known: str) -> str:
     if not isinstance(quantities, str):
-        raise TypeError(f"quantities must be a string of the letters {known!r}, not {type(quantities).__name__}")
+        raise bad_type("quantities", f"must be a string of the letters {known!r}, not {type(quantities).__name__}")
     if not quantities or quantities.strip(known):
-        raise ValueError(f"quantities is {quantities!r}; it must be one or more of the letters {known!r}")
+        raise bad_value("quantities", f"is {quantities!r}; it must be one or more of the letters {known!r}")
     return quantities
 
 
@@ -162,61 +163,63 @@ def is_number(value: ArrayLike, name: str) -> bool:
 
 
 def reals(value: ArrayLike, name: str, points: Points) -> Array:
-    """A number for each of `points`, in their type and place. One number stands for all."""
-    source, array = numeric(value, name)
+    """A number for each of `points`, in their type and library. One number stands for all."""
+    own, array = numeric(value, name)
     if array.ndim == 0:
         one = np.array(number(array, name))
-        return points.place.full(points.count, _rounded(HOST, one, points.dtype, name).item(), points.dtype)
+        return points.library.full(points.count, _rounded(HOST, one, points.dtype, name).item(), points.dtype)
     _expect_length(array, name, points.count)
-    return _moved(_rounded(source, array, points.dtype, name), source, points.place, value, name)
+    return _moved(_rounded(own, array, points.dtype, name), own, points.library, value, name)
 
 
-def _rounded(place: Place, array: Array, dtype: str, name: str) -> Array:
+def _rounded(library: Library, array: Array, dtype: str, name: str) -> Array:
     """In `dtype`, unless a value would overflow there, or vanish or nearly so."""
-    rounded = place.cast(array, dtype)
-    if array.dtype.itemsize <= rounded.dtype.itemsize or place.kind(array) != "f":
+    rounded = library.cast(array, dtype)
+    if array.dtype.itemsize <= rounded.dtype.itemsize or library.kind(array) != "f":
         return rounded
-    with place.current(), np.errstate(all="ignore"):
+    with library.current(), np.errstate(all="ignore"):
         is_lost = abs(rounded - array) > 1e-5 * abs(array)
         if not is_lost.any():
             return rounded
-    at = np.argwhere(place.to_numpy(is_lost))[0]
-    given = place.to_numpy(array)[tuple(at)]
-    raise ValueError(
-        f"{name}{at.tolist() or ''} is {given!s}, which {'overflows' if abs(given) > 1 else 'vanishes in'} {dtype}, "
-        "the type of the positions; use other units, or float64 positions"
+    at = np.argwhere(library.to_numpy(is_lost))[0]
+    given = library.to_numpy(array)[tuple(at)]
+    raise bad_value(
+        name,
+        f"is {given!s}, which {'overflows' if abs(given) > 1 else 'vanishes in'} {dtype}, "
+        "the type of the positions; use other units, or float64 positions",
+        at.tolist(),
     )
 
 
-def _narrowed(place: Place, array: Array, name: str) -> Array:
-    """As int32. A GPU is not waited for: there, an index out of range is kept so for the compiled half to find."""
-    if place.gpu is not None:
-        with place.current():
-            return place.cast(place.cast(array, "int64").clip(-1, LARGEST_INDEX), "int32")
-    values = place.to_numpy(array)
+def _narrowed(library: Library, array: Array, name: str) -> Array:
+    """As int32. A GPU is not waited for: there, an index out of range is clipped, for the compiled half to find."""
+    if library.gpu is not None:
+        with library.current():
+            return library.cast(library.cast(array, "int64").clip(-1, LARGEST_INDEX), "int32")
+    values = library.to_numpy(array)
     if values.size and not 0 <= values.min() <= values.max() <= LARGEST_INDEX:
         at = np.argwhere((values < 0) | (values > LARGEST_INDEX))[0]
-        raise ValueError(f"{name}{at.tolist()} is {values[tuple(at)]}; it must be from 0 to below 2^31")
-    return place.cast(array, "int32")
+        raise bad_value(name, f"is {values[tuple(at)]}; it must be from 0 to below 2^31", at.tolist())
+    return library.cast(array, "int32")
 
 
-def indices(value: ArrayLike, name: str, place: Place, length: int | None = None) -> Array:
+def indices(value: ArrayLike, name: str, library: Library, length: int | None = None) -> Array:
     """Indices from 0, as int32."""
-    source, array = numeric(value, name, whole=True)
+    own, array = numeric(value, name, whole=True)
     _expect_length(array, name, length)
-    return _moved(_narrowed(source, array, name), source, place, value, name)
+    return _moved(_narrowed(own, array, name), own, library, value, name)
 
 
 def host_reals(value: ArrayLike, name: str) -> Array:
     """A NumPy copy in float64, from any device."""
-    place, array = numeric(value, name)
-    return np.array(place.to_numpy(array), np.float64, order="C")
+    library, array = numeric(value, name)
+    return np.array(library.to_numpy(array), np.float64, order="C")
 
 
 def host_indices(value: ArrayLike, name: str) -> Array:
     """A NumPy array of int32, from any device."""
-    place, array = numeric(value, name, whole=True)
-    return _narrowed(HOST, place.to_numpy(array), name)
+    library, array = numeric(value, name, whole=True)
+    return _narrowed(HOST, library.to_numpy(array), name)
 
 
 def needs_gradient(value: ArrayLike, name: str) -> bool:
@@ -227,33 +230,15 @@ def refuse_gradients(what: str, **arguments: ArrayLike) -> None:
     """A result without its gradient would silently spoil that of any sum that it enters."""
     for name, value in arguments.items():
         if hasattr(value, "requires_grad") and needs_gradient(value, name):
-            raise ValueError(f"{name} requires a gradient, and {what} has none; pass {name}.detach()")
+            raise bad_value(name, f"requires a gradient, and {what} has none; pass {name}.detach()")
 
 
-# How the crates' messages speak of each argument. The first match counts.
-_SUBJECTS = {
-    "exclusions": r"^exclusion \d+|are charged and excluded",
-    "positions": r"^(particle|atom) \d+ |^the force on atom",
-    "targets": r"^target \d+ (has a coordinate|is more|coincides)",
-    "target_radii": r"^the radius of target",
-    "target_batch": r"^the batch index of target",
-    "target_indices": r"^entry \d+ of the target indices",
-    "batch": r"^the batch index of particle",
-    "radii": r"^the (inner|outer) radius is",
-    "cutoff": r"^the (largest |outer )?radius|^the cutoff",
-    "cell": r"^a periodic cell vector",
-    "edges": r"bin edge",
-    "masses": r"^the mass of",
-    "softening": r"^the softening",
-    "tolerance": r"^the tolerance",
-    "opening_angle": r"^the opening angle",
-    "G": r"^the gravitational constant",
-}
-
-
-def named(error: ValueError, **renamed: str) -> ValueError:
-    """An error of the compiled half, with the name of the argument at fault in front."""
-    message = str(error)
-    message = message.replace(f" is {2**32 - 1};", " is negative;").replace(f" is {LARGEST_INDEX};", " is too large;")
-    name = next((name for name, pattern in _SUBJECTS.items() if re.search(pattern, message)), None)
-    return ValueError(f"{renamed.get(name, name)}: {message}" if name else message)
+def explain_clipped(error: ValueError, library: Library, **arrays: Array | None) -> None:
+    """Raises a plainer error if the entry at fault, in one of these arrays of indices, is not the value given."""
+    name, index = getattr(error, "argument", ""), getattr(error, "index", None)
+    if (array := arrays.get(name)) is None or index is None:
+        return
+    (value,) = library.to_numpy(array[index : index + 1])
+    if value in (-1, LARGEST_INDEX):
+        complaint = f"is {'negative' if value < 0 else 'too large'}; it must be from 0 to below the number of"
+        raise bad_value(name, f"{complaint} {'systems' if 'batch' in name else 'particles'}", [index]) from None

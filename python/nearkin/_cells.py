@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from . import _core
 from ._arguments import expect_exact, numeric
 from ._devices import on_host
-from ._places import HOST, Array, ArrayLike, Place, locate
+from ._errors import bad_type, bad_value
+from ._libraries import HOST, Array, ArrayLike, Library, locate
 
 
 class Cells:
@@ -20,25 +22,25 @@ class Cells:
         self.tensor: Array | None = earlier and earlier.tensor
         self.pbc: Array | None = earlier and earlier.pbc
         if cell is not None:
-            place, array = numeric(cell, "cell")
-            vectors = on_host(place, array)
+            library, array = numeric(cell, "cell")
+            vectors = on_host(library, array)
             expect_exact(cell, HOST, vectors, "cell")
             self.vectors = np.array(vectors, np.float64, order="C")
-            self.tensor = array.clone() if place.needs_gradient(array) else None
+            self.tensor = array.clone() if library.needs_gradient(array) else None
         if pbc is not None:
-            place, flags = locate(pbc, "pbc")
-            flags = on_host(place, flags)
+            library, flags = locate(pbc, "pbc")
+            flags = on_host(library, flags)
             if flags.dtype.kind != "b" and (flags.dtype.kind not in "iuf" or not np.isin(flags, (0, 1)).all()):
-                raise TypeError(f"pbc must hold True or False, not {pbc!r}")
+                raise bad_type("pbc", f"must hold True or False, not {pbc!r}")
             self.pbc = flags.astype(np.uint8)
 
     def is_open(self) -> bool:
         """Whether there is no cell."""
         if self.vectors is None and self.pbc is not None and self.pbc.any():
-            raise ValueError("pbc marks an axis as periodic, and there is no cell; give one")
+            raise bad_value("pbc", "marks an axis as periodic, and there is no cell; give one")
         return self.vectors is None
 
-    def of_one(self, dimensions: int) -> tuple[bytes, bytes] | None:
+    def of_one(self, dimensions: int) -> "_core.Cells | None":
         """The cell and the flags of a single system, as the compiled half takes them."""
         if self.is_open():
             return None
@@ -47,32 +49,35 @@ class Cells:
         if vectors.shape in ((), (dimensions,)):
             vectors = np.diag(np.broadcast_to(vectors, dimensions))
         elif vectors.shape not in (square, (1, *square)):
-            raise ValueError(
-                f"cell has the shape {vectors.shape}; it must be {square} with one vector a row, or the lengths of "
-                "a box. A cell for each system needs `batch`"
+            raise bad_value(
+                "cell",
+                f"has the shape {vectors.shape}; it must be {square} with one vector a row, or the lengths of "
+                "a box. A cell for each system needs `batch`",
             )
         if self.pbc is None:
-            return vectors.tobytes(), b"\1" * dimensions
+            return {"vectors": vectors.tobytes(), "periodic": b"\1" * dimensions}
         if self.pbc.shape not in ((), (dimensions,), (1, dimensions)):
-            raise ValueError(f"pbc has the shape {self.pbc.shape}; give one flag, or one for each of {dimensions} axes")
-        return vectors.tobytes(), self.pbc.tobytes() * (dimensions // self.pbc.size)
+            raise bad_value(
+                "pbc", f"has the shape {self.pbc.shape}; give one flag, or one for each of {dimensions} axes"
+            )
+        return {"vectors": vectors.tobytes(), "periodic": self.pbc.tobytes() * (dimensions // self.pbc.size)}
 
-    def of_batch(self, dimensions: int, place: Place, batch: Array) -> tuple[bytes, bytes]:
+    def of_batch(self, dimensions: int, library: Library, batch: Array) -> "_core.Cells":
         """Those of a batch. Without a cell, its largest index is waited for."""
         if self.is_open():
-            with place.current():
+            with library.current():
                 systems = max(int(batch.max()), 0) + 1 if len(batch) else 0
             if systems > max(len(batch), 2**20):
-                raise ValueError(f"batch has an index of {systems - 1} or more; number the systems from 0")
-            return np.zeros((systems, dimensions, dimensions)).tobytes(), bytes(systems * dimensions)
+                raise bad_value("batch", f"has an index of {systems - 1} or more; number the systems from 0")
+            return {"vectors": bytes(8 * systems * dimensions**2), "periodic": bytes(systems * dimensions)}
         cells: Any = self.vectors
         if cells.shape[1:] != (dimensions, dimensions):
-            raise ValueError(
-                f"cell has the shape {cells.shape}; with `batch` it must be (systems, {dimensions}, {dimensions})"
+            raise bad_value(
+                "cell", f"has the shape {cells.shape}; with `batch` it must be (systems, {dimensions}, {dimensions})"
             )
         flags = np.empty((len(cells), dimensions), np.uint8)
         flags[:] = 1 if self.pbc is None else _flags_of_batch(self.pbc, len(cells), dimensions)
-        return cells.tobytes(), flags.tobytes()
+        return {"vectors": cells.tobytes(), "periodic": flags.tobytes()}
 
 
 def _flags_of_batch(pbc: Array, systems: int, dimensions: int) -> Array:
@@ -85,7 +90,8 @@ def _flags_of_batch(pbc: Array, systems: int, dimensions: int) -> Array:
     if pbc.shape == (systems,) and systems != dimensions:
         return pbc[:, None]
     doubt = ", which could mean the axes or the systems" if pbc.shape == (systems,) else ""
-    raise ValueError(
-        f"pbc has the shape {pbc.shape}{doubt}; for these cells give ({systems}, {dimensions}) with the axes of each "
-        f"system, ({systems}, 1) with one flag for each system, or one flag"
+    raise bad_value(
+        "pbc",
+        f"has the shape {pbc.shape}{doubt}; for these cells give ({systems}, {dimensions}) with the axes of each "
+        f"system, ({systems}, 1) with one flag for each system, or one flag",
     )

@@ -7,16 +7,17 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from . import _core
-from ._places import Array, ArrayLike, Place, locate
+from ._errors import bad_value
+from ._libraries import Array, ArrayLike, Library, locate
 
-Worker = TypeVar("Worker")
+Compiled = TypeVar("Compiled")
 
 # The scratch that is kept stays within this on the CPU, and within this share of each GPU's memory.
 _MOST_HOST_BYTES = 64 << 20
 _MOST_OF_A_GPU = 1 / 8
 
 _runners: dict[int | None, _core.Runner] = {}
-_spares: "dict[tuple[type, int | None], Loan[Any]]" = {}
+_cache: "dict[tuple[type, int | None], Cached[Any]]" = {}
 
 
 def _current_gpu() -> int:
@@ -33,11 +34,13 @@ def choose_gpu(device: object, positions: ArrayLike) -> int | None:
         return None
     found = re.fullmatch(r"cpu|(cuda)(?::(\d{1,4}))?", str(device).lower())
     if not found:
-        raise ValueError(f"device is {device!r}; it must be 'cpu', 'cuda' or such as 'cuda:1'")
-    place, _ = locate(positions, "positions")
-    gpu = None if not found[1] else int(found[2]) if found[2] else _current_gpu() if place.gpu is None else place.gpu
-    if place.gpu not in (None, gpu):
-        raise ValueError(f"device is {device!r}, and positions is {place.description}; leave `device` out")
+        raise bad_value("device", f"is {device!r}; it must be 'cpu', 'cuda' or such as 'cuda:1'")
+    library, _ = locate(positions, "positions")
+    gpu = None
+    if found[1]:
+        gpu = int(found[2]) if found[2] else _current_gpu() if library.gpu is None else library.gpu
+    if library.gpu not in (None, gpu):
+        raise bad_value("device", f"is {device!r}, and positions is {library.description}; leave `device` out")
     return gpu
 
 
@@ -47,29 +50,30 @@ def runner(gpu: int | None) -> _core.Runner:
     return shared.for_one_object()
 
 
-def on_host(place: Place, array: Array) -> Array:
+def on_host(library: Library, array: Array) -> Array:
     """A small array as NumPy's. From a GPU that is in use, the compiled half fetches it sooner than its library."""
-    known = None if place.gpu is None else _runners.get(place.gpu)
-    if known and 0 not in array.shape and (dtype := place.plain_type(array)):
-        return np.ndarray(array.shape, dtype, known.download(place.stream(), place.capsule(place.cast(array, dtype))))
-    return place.to_numpy(array)
+    known = None if library.gpu is None else _runners.get(library.gpu)
+    if known and 0 not in array.shape and (dtype := library.plain_type(array)):
+        capsule = library.capsule(library.cast(array, dtype))
+        return np.ndarray(array.shape, dtype, _core.download(known, library.stream(), capsule))
+    return library.to_numpy(array)
 
 
-class Loan(Generic[Worker]):
+class Cached(Generic[Compiled]):
     """An object of the compiled half that one call has to itself. As a context, it is then kept for the next call."""
 
-    def __init__(self, kind: type[Worker], gpu: int | None, arguments: tuple[Any, ...]) -> None:
+    def __init__(self, kind: type[Compiled], gpu: int | None, arguments: tuple[Any, ...]) -> None:
         self.gpu, self.arguments, self.runner = gpu, arguments, runner(gpu)
-        self.worker = kind(self.runner, *arguments)  # type: ignore[call-arg]
+        self.compiled = kind(self.runner, *arguments)  # type: ignore[call-arg]
         self.most_bytes = _MOST_HOST_BYTES if gpu is None else _MOST_OF_A_GPU * self.runner.gpu_memory()
         # The most that it has held, since a GPU's pool keeps what is freed.
         self.bytes = 0
 
-    def __enter__(self) -> Worker:
-        return self.worker
+    def __enter__(self) -> Compiled:
+        return self.compiled
 
     def __exit__(self, *_: object) -> None:
-        _spares[type(self.worker), self.gpu] = self
+        _cache[type(self.compiled), self.gpu] = self
         peak = self.runner.take_peak_memory()
         if peak > self.bytes:
             self.bytes = peak
@@ -77,20 +81,20 @@ class Loan(Generic[Worker]):
 
 
 def _stay_within(most_bytes: float, gpu: int | None) -> None:
-    """Drops spares of one device, the largest first, until the rest are within the cap."""
-    spares = sorted((item for item in list(_spares.items()) if item[1].gpu == gpu), key=lambda item: item[1].bytes)
-    count = len(spares)
-    while sum(loan.bytes for _, loan in spares) > most_bytes:
-        if loan := _spares.pop(spares.pop()[0], None):
-            del loan.worker
-    if len(spares) < count:
+    """Drops entries of one device, the largest first, until the rest are within the cap."""
+    entries = sorted((item for item in list(_cache.items()) if item[1].gpu == gpu), key=lambda item: item[1].bytes)
+    count = len(entries)
+    while sum(cached.bytes for _, cached in entries) > most_bytes:
+        if cached := _cache.pop(entries.pop()[0], None):
+            del cached.compiled
+    if len(entries) < count:
         _runners[gpu].trim_memory()
 
 
-def borrow(kind: type[Worker], gpu: int | None, arguments: tuple[Any, ...]) -> Loan[Worker]:
-    """The spare one if it was made from the same arguments, or else a new one."""
-    spare = _spares.pop((kind, gpu), None)
-    return spare if spare and spare.arguments == arguments else Loan(kind, gpu, arguments)
+def borrow(kind: type[Compiled], gpu: int | None, arguments: tuple[Any, ...]) -> Cached[Compiled]:
+    """The cached one if it was made from the same arguments, or else a new one."""
+    cached = _cache.pop((kind, gpu), None)
+    return cached if cached and cached.arguments == arguments else Cached(kind, gpu, arguments)
 
 
 def release_memory() -> None:
@@ -100,6 +104,6 @@ def release_memory() -> None:
 
     >>> nearkin.release_memory()
     """
-    _spares.clear()
+    _cache.clear()
     for known in list(_runners.values()):
         known.trim_memory()

@@ -5,7 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from ._arguments import choice, host_indices, host_reals, number, refuse_gradients
-from ._places import HOST, Array, ArrayLike
+from ._errors import bad_type, bad_value
+from ._libraries import HOST, Array, ArrayLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,33 +60,36 @@ class Ewald:
 
 def _for_each(values: Array, name: str, atoms: int) -> object:
     if values.shape not in ((), (atoms,)):
-        raise ValueError(f"{name} has the shape {values.shape}; give one number, or one for each of {atoms} atoms")
+        raise bad_value(name, f"has the shape {values.shape}; give one number, or one for each of {atoms} atoms")
     return HOST.capsule(np.full(atoms, values))
 
 
-def dispersion(term: LennardJones, atoms: int) -> tuple[bool, object, object, bool | None]:
+def lennard_jones_fields(term: LennardJones, atoms: int) -> dict[str, object]:
     """The term as the compiled half takes it."""
     if not isinstance(term, LennardJones):
-        raise TypeError(f"lennard_jones must be a LennardJones, not {type(term).__name__}")
+        raise bad_type("lennard_jones", f"must be a LennardJones, not {type(term).__name__}")
     refuse_gradients("a pair list", **vars(term))
     sigma, epsilon = host_reals(term.sigma, "sigma"), host_reals(term.epsilon, "epsilon")
-    is_geometric = choice(term.mixing, "mixing", ("lorentz-berthelot", "geometric")) == "geometric"
+    mixing, shifted = choice(term.mixing, "mixing", ("lorentz-berthelot", "geometric")), bool(term.shifted)
     if term.types is None:
-        return bool(term.shifted), _for_each(sigma, "sigma", atoms), _for_each(epsilon, "epsilon", atoms), is_geometric
+        sigmas, epsilons = _for_each(sigma, "sigma", atoms), _for_each(epsilon, "epsilon", atoms)
+        return {"mixing": mixing, "sigmas": sigmas, "epsilons": epsilons, "shifted": shifted}
     if sigma.ndim != 2 or not sigma.shape == sigma.T.shape == epsilon.shape:
-        raise ValueError(
-            f"sigma and epsilon have the shapes {sigma.shape} and {epsilon.shape}; with `types`, give two square "
-            "tables of one size"
+        raise bad_value(
+            "sigma",
+            f"and epsilon have the shapes {sigma.shape} and {epsilon.shape}; with `types`, give two square "
+            "tables of one size",
         )
     types, table = _for_each(host_indices(term.types, "types"), "types", atoms), np.stack([sigma, epsilon], axis=-1)
-    return bool(term.shifted), types, HOST.capsule(table), None
+    return {"types": types, "table": HOST.capsule(table), "shifted": shifted}
 
 
-def electrostatics(term: ReactionField | Ewald, atoms: int) -> tuple[object, float, bool, float, bool]:
+def coulomb_fields(term: ReactionField | Ewald, atoms: int) -> dict[str, object]:
     """The term as the compiled half takes it."""
     if not isinstance(term, ReactionField | Ewald):
-        raise TypeError(f"coulomb must be a ReactionField or an Ewald, not {type(term).__name__}")
+        raise bad_type("coulomb", f"must be a ReactionField or an Ewald, not {type(term).__name__}")
     refuse_gradients("a pair list", **vars(term))
     charges = _for_each(host_reals(term.charges, "charges"), "charges", atoms)
-    parameter = number(term.beta, "beta") if isinstance(term, Ewald) else number(term.permittivity, "permittivity")
-    return charges, number(term.constant, "constant"), isinstance(term, Ewald), parameter, bool(term.excluded_terms)
+    parameter = "beta" if isinstance(term, Ewald) else "permittivity"
+    law, constant = {parameter: number(getattr(term, parameter), parameter)}, number(term.constant, "constant")
+    return {"charges": charges, "constant": constant, "law": law, "excluded_terms": bool(term.excluded_terms)}

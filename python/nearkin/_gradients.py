@@ -5,30 +5,30 @@ They follow the pair formula in float64 and are then rounded, as the compiled ha
 
 from typing import Any
 
+from ._libraries import Array
 from ._particles import Particles, Targets
-from ._places import Array
 
 
-def _cell_vectors(particles: Particles, place: Any) -> Array | None:
+def _cell_vectors(particles: Particles, library: Any) -> Array | None:
     """Of shape (systems, dimensions, dimensions)."""
     cells, dimensions = particles.cells, particles.points.dimensions
     if cells.vectors is None:
         return None
-    cell = place.from_numpy(cells.vectors) if cells.tensor is None else cells.tensor.to(place.device).double()
+    cell = library.from_numpy(cells.vectors) if cells.tensor is None else cells.tensor.to(library.device).double()
     return (cell.expand(dimensions).diag() if cell.ndim < 2 else cell).reshape(-1, dimensions, dimensions)
 
 
 def _vectors(particles: Particles, targets: Targets | None, i: Array, j: Array, shifts: Array) -> Array:
-    place: Any = particles.points.place
+    library: Any = particles.points.library
     positions = origins = particles.points.given.double()
     if targets and targets.points:
         points = targets.points
-        origins = points.given if place.torch.is_tensor(points.given) else points.array
-        origins = origins.to(positions.device, place.dtypes[points.dtype]).double()
+        origins = points.given if library.torch.is_tensor(points.given) else points.array
+        origins = origins.to(positions.device, library.dtypes[points.dtype]).double()
     elif targets:
         origins = positions.index_select(0, targets.indices)
     vectors = positions.index_select(0, j) - origins.index_select(0, i)
-    cell = _cell_vectors(particles, place)
+    cell = _cell_vectors(particles, library)
     if cell is None:
         return vectors
     systems = None if particles.batch is None else particles.batch.index_select(0, j)
@@ -45,7 +45,7 @@ def _lengths(vectors: Array) -> Array:
 
 def measure(particles: Particles, targets: Targets | None, results: dict[str, Array], quantities: str) -> None:
     """Adds D, and d if it is wanted, to `results`. Those have i, j and S of edges, or j and S of padded rows."""
-    place: Any = particles.points.place
+    library: Any = particles.points.library
     i, j, shifts = results["i"], results["j"], results["S"]
     if i is None:
         i, slots = (j >= 0).nonzero(as_tuple=True)
@@ -55,5 +55,5 @@ def measure(particles: Particles, targets: Targets | None, results: dict[str, Ar
     else:
         vectors = _vectors(particles, targets, i, j, shifts)
         distances = _lengths(vectors) if "d" in quantities else None
-    dtype = place.dtypes[particles.points.dtype]
+    dtype = library.dtypes[particles.points.dtype]
     results.update(D=vectors.to(dtype), d=None if distances is None else distances.to(dtype))

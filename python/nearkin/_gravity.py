@@ -6,8 +6,8 @@ from typing import Any
 from . import _arguments as arguments
 from . import _core
 from ._devices import borrow, choose_gpu
+from ._libraries import ArrayLike
 from ._particles import Targets
-from ._places import ArrayLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,35 +93,38 @@ def gravity(
     points = arguments.Points(positions, "positions", gpu, dimensions=3)
     if points.dtype == "float32" and arguments.is_wide(targets, "targets"):
         points = points.widened(gpu)
-    place, gpu = points.place, gpu if points.place.gpu is None else points.place.gpu
+    library, gpu = points.library, gpu if points.library.gpu is None else points.library.gpu
     masses, chosen = arguments.reals(masses, "masses", points), Targets(points, gpu, targets, target_indices)
     lengths = None if arguments.is_number(length, "softening") else arguments.reals(length, "softening", points)
-    bodies = (
-        place.capsule(points.array),
-        place.capsule(masses),
-        isinstance(softening, Spline),
-        arguments.number(length, "softening") if lengths is None else 0.0,
-        None if lengths is None else place.capsule(lengths),
-        combine == "mean",
-    )
-    settings = (
-        arguments.number(tolerance, "tolerance"),
-        None if opening_angle is None else arguments.number(opening_angle, "opening_angle"),
-        arguments.choice(method, "method", ("auto", "direct", "tree")),
-        arguments.number(G, "G"),
-        bool(audit),
-        bool(reproducible),
-    )
-    a, p = place.results(
+    bodies: _core.Bodies = {
+        "positions": library.capsule(points.array),
+        "masses": library.capsule(masses),
+        "law": "spline" if isinstance(softening, Spline) else "plummer",
+        "length": arguments.number(length, "softening") if lengths is None else 0.0,
+        "lengths": library.optional(lengths),
+        "combine": combine,
+    }
+    options = {
+        "tolerance": arguments.number(tolerance, "tolerance"),
+        "opening_angle": None if opening_angle is None else arguments.number(opening_angle, "opening_angle"),
+        "method": arguments.choice(method, "method", ("auto", "direct", "tree")),
+        "constant": arguments.number(G, "G"),
+        "audit": bool(audit),
+        "reproducible": bool(reproducible),
+    }
+    a, p = library.results(
         (
             ((chosen.count, 3), points.dtype) if "a" in quantities else None,
             ((chosen.count,), points.dtype) if "p" in quantities else None,
         )
     )
     try:
-        with borrow(_core.Gravity, gpu, (points.dtype == "float64", settings)) as solver:
-            report = solver.run(place.stream(), bodies, place.capsules(*chosen.arrays()[:2]), place.capsules(a, p))
+        with borrow(_core.Gravity, gpu, (points.dtype, options)) as solver:
+            report = solver.run(
+                library.stream(), bodies, chosen.capsules(library), library.optional(a), library.optional(p)
+            )
     except ValueError as error:
-        raise arguments.named(error) from None
+        arguments.explain_clipped(error, library, target_indices=chosen.indices)
+        raise
     a, p = points.result(a, "an acceleration"), points.result(p, "a potential")
-    return arguments.pick(quantities, {"a": a, "p": p, "r": GravityReport(*report) if "r" in quantities else None})
+    return arguments.pick(quantities, {"a": a, "p": p, "r": GravityReport(**report) if "r" in quantities else None})

@@ -5,8 +5,8 @@ from typing import Any
 from . import _core, _queries
 from ._cells import Cells
 from ._devices import borrow, choose_gpu
+from ._libraries import Array, ArrayLike
 from ._particles import Particles, targets_among
-from ._places import Array, ArrayLike
 
 
 def _run(particles: Particles, query: _queries.Query) -> Any:
@@ -66,8 +66,8 @@ def neighbor_list(
     particles = Particles(positions, Cells(cell, pbc), batch, choose_gpu(device, positions))
     particles = particles.widened() if particles.is_too_narrow(targets, cutoff, target_radii) else particles
     chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
-    form = (half, with_self, sorted)
-    return _run(particles, _queries.within(particles, chosen, cutoff, rule, at_most, quantities, form))
+    options = _queries.Options(half=bool(half), with_self=bool(with_self), sorted=bool(sorted))
+    return _run(particles, _queries.within(particles, chosen, cutoff, rule, at_most, quantities, options))
 
 
 def nearest(

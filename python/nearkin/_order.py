@@ -1,9 +1,9 @@
 """The order of particles along a space-filling curve."""
 
 from . import _core
-from ._arguments import Points, choice, named
+from ._arguments import Points, choice
 from ._devices import borrow, choose_gpu
-from ._places import Array, ArrayLike
+from ._libraries import Array, ArrayLike
 
 
 def curve_order(positions: ArrayLike, *, curve: str = "hilbert", device: object = None) -> Array:
@@ -16,13 +16,9 @@ def curve_order(positions: ArrayLike, *, curve: str = "hilbert", device: object 
     """
     gpu = choose_gpu(device, positions)
     points = Points(positions, "positions", gpu)
-    place, gpu = points.place, gpu if points.place.gpu is None else points.place.gpu
-    is_hilbert = choice(curve, "curve", ("hilbert", "morton")) == "hilbert"
-    arguments = (points.dtype == "float64", points.dimensions, is_hilbert)
-    (order,) = place.results([((points.count,), "int32")])
-    try:
-        with borrow(_core.Order, gpu, arguments) as sorter:
-            sorter.run(place.stream(), place.capsule(points.array), place.capsule(order))
-    except ValueError as error:
-        raise named(error) from None
-    return place.cast(order, "int64")
+    library, gpu = points.library, gpu if points.library.gpu is None else points.library.gpu
+    curve = choice(curve, "curve", ("hilbert", "morton"))
+    (order,) = library.results([((points.count,), "int32")])
+    with borrow(_core.CurveOrder, gpu, (points.dimensions, curve)) as sorter:
+        sorter.sort(library.stream(), library.capsule(points.array), library.capsule(order))
+    return library.cast(order, "int64")

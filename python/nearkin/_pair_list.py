@@ -1,8 +1,7 @@
 """A cluster pair list for molecular dynamics."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,10 @@ from . import _arguments as arguments
 from . import _core
 from ._cells import Cells
 from ._devices import choose_gpu, runner
-from ._force_field import Ewald, LennardJones, ReactionField, dispersion, electrostatics
-from ._kept import Kept
-from ._places import HOST, Array, ArrayLike
+from ._errors import bad_type, bad_value
+from ._force_field import Ewald, LennardJones, ReactionField, coulomb_fields, lennard_jones_fields
+from ._libraries import HOST, Array, ArrayLike
+from ._locked import Locked
 
 
 @dataclass(frozen=True)
@@ -65,26 +65,26 @@ class PairListStats:
     """The share of the tested pairs that are in range and not excluded."""
 
 
-def _settings(cutoff: float, radii: Any, schedule: FixedSchedule | None, exclusions: ArrayLike | None) -> Any:
+def _options(cutoff: float, radii: Any, schedule: FixedSchedule | None, exclusions: ArrayLike) -> dict[str, object]:
     if radii is not None:
         radii = arguments.host_reals(radii, "radii")
         if radii.shape != (2,):
-            raise ValueError(f"radii has the shape {radii.shape}; give the inner and the outer radius")
+            raise bad_value("radii", f"has the shape {radii.shape}; give the inner and the outer radius")
     if not isinstance(schedule, FixedSchedule | None):
-        raise TypeError(f"schedule must be a FixedSchedule or None, not {type(schedule).__name__}")
+        raise bad_type("schedule", f"must be a FixedSchedule or None, not {type(schedule).__name__}")
     if exclusions is not None:
         exclusions = arguments.host_indices(exclusions, "exclusions")
         if exclusions.size and exclusions.shape[1:] != (2,):
-            raise ValueError(f"exclusions has the shape {exclusions.shape}; it must be (M, 2), with a pair a row")
-    return (
-        arguments.number(cutoff, "cutoff"),
-        None if radii is None else tuple(radii.tolist()),
-        schedule and tuple(arguments.count(value, "schedule") for value in astuple(schedule)),
-        *HOST.capsules(exclusions),
-    )
+            raise bad_value("exclusions", f"has the shape {exclusions.shape}; it must be (M, 2), with a pair a row")
+    return {
+        "cutoff": arguments.number(cutoff, "cutoff"),
+        "radii": None if radii is None else tuple(radii.tolist()),
+        "schedule": schedule and {name: arguments.count(value, "schedule") for name, value in asdict(schedule).items()},
+        "exclusions": HOST.optional(exclusions),
+    }
 
 
-class PairList(Kept):
+class PairList(Locked):
     """The pairs of atoms within a cutoff, kept from step to step, with Lennard-Jones and Coulomb forces over them.
 
     By default it prunes or rebuilds itself when it must, and never misses a pair. It copies its arguments, and each
@@ -126,23 +126,14 @@ class PairList(Kept):
         arguments.refuse_gradients("a pair list", positions=positions, cell=cell)
         gpu = choose_gpu(device, positions)
         points = arguments.Points(positions, "positions", gpu, dimensions=3)
-        place, settings = points.place, _settings(cutoff, radii, schedule, exclusions)
+        library, options = points.library, _options(cutoff, radii, schedule, exclusions)
         super().__init__()
-        self._gpu = gpu if place.gpu is None else place.gpu
+        self._gpu = gpu if library.gpu is None else library.gpu
         self._points, self._cells = points, Cells(cell, pbc)
-        capsules, is_float64 = (place.capsule(points.array), self._cells.of_one(3)), points.dtype == "float64"
-        with self._turn():
-            self._list = _core.PairList(runner(self._gpu), place.stream(), is_float64, *capsules, settings)
+        capsule, cells = library.capsule(points.array), self._cells.of_one(3)
+        self._list = _core.PairList(runner(self._gpu), library.stream(), capsule, cells, options)
         if lennard_jones is not None or coulomb is not None:
             self.set_force_field(lennard_jones, coulomb)
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        with super()._turn():
-            try:
-                yield
-            except ValueError as error:
-                raise arguments.named(error) from None
 
     def update(self, positions: ArrayLike, cell: ArrayLike | None = None, pbc: ArrayLike | None = None) -> None:
         """Takes new positions. What is left out keeps the value that it had when last given.
@@ -150,62 +141,62 @@ class PairList(Kept):
         Positions need not be wrapped, and wrapping them does not count as a move. A float32 list takes no wider type.
         """
         arguments.refuse_gradients("a pair list", positions=positions, cell=cell)
-        with self._turn():
+        with self._locked():
             if self._points.dtype == "float32" and arguments.is_wide(positions, "positions"):
-                raise ValueError(
-                    "positions is wider than float32, the type of this list, and would be rounded; convert it, or make "
-                    "the list from float64 positions"
+                raise bad_value(
+                    "positions",
+                    "is wider than float32, the type of this list, and would be rounded; convert it, or make "
+                    "the list from float64 positions",
                 )
             self._cells = Cells(cell, pbc, self._cells)
             points = arguments.Points(positions, "positions", self._gpu, like=self._points)
-            self._list.update(points.place.stream(), points.place.capsule(points.array), self._cells.of_one(3))
+            self._list.update(points.library.stream(), points.library.capsule(points.array), self._cells.of_one(3))
             self._points = points
 
     def set_force_field(
         self, lennard_jones: LennardJones | None = None, coulomb: ReactionField | Ewald | None = None
     ) -> None:
         """Replaces both terms. Set them again if the number of atoms changes."""
-        with self._turn():
+        with self._locked():
             atoms = self._points.count
             self._list.set_force_field(
-                None if lennard_jones is None else dispersion(lennard_jones, atoms),
-                None if coulomb is None else electrostatics(coulomb, atoms),
+                None if lennard_jones is None else lennard_jones_fields(lennard_jones, atoms),
+                None if coulomb is None else coulomb_fields(coulomb, atoms),
             )
 
-    def _forces(self, with_energies: bool) -> tuple[Array, Any]:
-        with self._turn():
-            points, place = self._points, self._points.place
-            (forces,) = place.results([((points.count, 3), points.dtype)])
-            return forces, self._list.forces(place.stream(), place.capsule(forces), with_energies)
+    def _forces(self, compute: Callable[[int | None, object], Any]) -> tuple[Array, Any]:
+        with self._locked():
+            points, library = self._points, self._points.library
+            (forces,) = library.results([((points.count, 3), points.dtype)])
+            return forces, compute(library.stream(), library.capsule(forces))
 
     def forces(self) -> Array:
         """The force on each atom. One that is not finite is an error that names the atom."""
-        return self._forces(False)[0]
+        return self._forces(self._list.forces)[0]
 
     def forces_and_energies(self) -> tuple[Array, Energies]:
         """As `forces`, with the energies and the virial."""
-        forces, ((lennard_jones, pairs, excluded, own), virial) = self._forces(True)
-        return forces, Energies(lennard_jones, pairs, excluded, own, np.array(virial))
+        forces, fields = self._forces(self._list.forces_and_energies)
+        return forces, Energies(virial=np.array(fields.pop("virial")), **fields)
 
     def export(self, *, with_excluded: bool = False) -> tuple[Array, Array, Array]:
         """The exact pairs within the cutoff as i, j and S, once each as in a half list, in no special order.
 
         The excluded pairs come last, if they are asked for.
         """
-        with self._turn():
-            place, (count, excluded) = self._points.place, self._list.find_pairs()
-            atoms, shifts = place.results([((count, 2), "int32"), ((count, 3), "int32")])
-            self._list.take_pairs(place.stream(), place.capsule(atoms), place.capsule(shifts))
+        with self._locked():
+            library, (count, excluded) = self._points.library, self._list.find_pairs()
+            atoms, shifts = library.results([((count, 2), "int32"), ((count, 3), "int32")])
+            self._list.take_pairs(library.stream(), library.capsule(atoms), library.capsule(shifts))
         kept = count if with_excluded else count - excluded
-        return place.cast(atoms[:kept, 0], "int64"), place.cast(atoms[:kept, 1], "int64"), shifts[:kept]
+        return library.cast(atoms[:kept, 0], "int64"), library.cast(atoms[:kept, 1], "int64"), shifts[:kept]
 
     def stats(self) -> PairListStats:
         """Counts the tiles and the pairs, which costs about as much as the forces."""
-        with self._turn():
-            (builds, prunes, built, outer, inner, pairs, excluded), share = self._list.stats()
-        return PairListStats(builds, prunes, built, outer, inner, pairs, excluded, share)
+        with self._locked():
+            return PairListStats(**self._list.stats())
 
     def audit(self) -> int:
         """Counts the pairs within the cutoff that the list lacks now, which costs a few builds."""
-        with self._turn():
+        with self._locked():
             return self._list.audit()

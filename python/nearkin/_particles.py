@@ -3,9 +3,11 @@
 from copy import copy
 from typing import Any
 
+from . import _core
 from ._arguments import Points, indices, is_number, is_wide, needs_gradient, reals
 from ._cells import Cells
-from ._places import Array, ArrayLike
+from ._errors import bad_value, described
+from ._libraries import Array, ArrayLike, Library
 
 
 class Particles:
@@ -16,9 +18,9 @@ class Particles:
     def __init__(self, positions: ArrayLike, cells: Cells, batch: ArrayLike | None, gpu: int | None) -> None:
         self.points = points = Points(positions, "positions", gpu)
         self.cells = cells
-        self.batch: Array | None = None if batch is None else indices(batch, "batch", points.place, points.count)
-        self.gpu = gpu if points.place.gpu is None else points.place.gpu
-        self.arguments = (points.dtype == "float64", points.dimensions)
+        self.batch: Array | None = None if batch is None else indices(batch, "batch", points.library, points.count)
+        self.gpu = gpu if points.library.gpu is None else points.library.gpu
+        self.arguments = (points.dtype, points.dimensions)
 
     def is_too_narrow(self, targets: ArrayLike, cutoff: ArrayLike = None, target_radii: ArrayLike = None) -> bool:
         """Whether the positions' type would round these. One cutoff for all is never rounded, unless radii join it."""
@@ -31,18 +33,19 @@ class Particles:
     def widened(self) -> "Particles":
         """The same particles, for a search in float64."""
         wide = copy(self)
-        wide.points, wide.arguments = self.points.widened(self.gpu), (True, self.points.dimensions)
+        wide.points, wide.arguments = self.points.widened(self.gpu), ("float64", self.points.dimensions)
         return wide
 
-    def capsules(self) -> tuple[object, tuple[bytes, bytes] | None, object]:
-        points, place = self.points, self.points.place
+    def capsules(self) -> "_core.Particles":
+        points, library = self.points, self.points.library
         if self.batch is None:
-            return place.capsule(points.array), self.cells.of_one(points.dimensions), None
-        cells = self.cells.of_batch(points.dimensions, place, self.batch)
-        return place.capsule(points.array), cells, place.capsule(self.batch)
+            cells = self.cells.of_one(points.dimensions)
+        else:
+            cells = self.cells.of_batch(points.dimensions, library, self.batch)
+        return {"positions": library.capsule(points.array), "cells": cells, "batch": library.optional(self.batch)}
 
     def needs_gradient(self) -> bool:
-        return self.points.place.needs_gradient(self.points.given) or needs_gradient(self.cells.tensor, "cell")
+        return self.points.library.needs_gradient(self.points.given) or needs_gradient(self.cells.tensor, "cell")
 
 
 class Targets:
@@ -65,22 +68,28 @@ class Targets:
         self.batch: Array | None = None
         self.count = sources.count
         if targets is not None and target_indices is not None:
-            raise ValueError("targets and target_indices are both given; give separate points or particles, not both")
+            raise bad_value("targets", "and target_indices are both given; give separate points or particles, not both")
         if targets is not None:
             self.points = points = Points(targets, "targets", gpu, like=sources)
             self.count = points.count
             if target_radii is not None:
                 self.radii = reals(target_radii, "target_radii", points)
             if target_batch is not None:
-                self.batch = indices(target_batch, "target_batch", sources.place, points.count)
+                self.batch = indices(target_batch, "target_batch", sources.library, points.count)
         elif target_radii is not None or target_batch is not None:
-            raise ValueError("target_radii and target_batch belong to separate points; give `targets` too")
+            message = "target_radii and target_batch belong to separate points; give `targets` too"
+            raise described(ValueError(message), "targets")
         elif target_indices is not None:
-            self.indices = indices(target_indices, "target_indices", sources.place)
+            self.indices = indices(target_indices, "target_indices", sources.library)
             self.count = len(self.indices)
 
-    def arrays(self) -> tuple[Array | None, ...]:
-        return self.points and self.points.array, self.indices, self.radii, self.batch
+    def capsules(self, library: Library) -> "_core.Targets":
+        return {
+            "points": self.points and library.capsule(self.points.array),
+            "indices": library.optional(self.indices),
+            "radii": library.optional(self.radii),
+            "batch": library.optional(self.batch),
+        }
 
 
 def targets_among(particles: Particles, *arguments: Any) -> Targets | None:
@@ -90,5 +99,7 @@ def targets_among(particles: Particles, *arguments: Any) -> Targets | None:
         return None
     targets = Targets(particles.points, particles.gpu, points, picks, radii, batch)
     if points is not None and (batch is None) != (particles.batch is None):
-        raise ValueError("target_batch gives the system of each of `targets`; give it if and only if there is a batch")
+        raise bad_value(
+            "target_batch", "gives the system of each of `targets`; give it if and only if there is a batch"
+        )
     return targets

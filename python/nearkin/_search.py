@@ -3,29 +3,31 @@
 from typing import Any
 
 from . import _core, _queries
-from ._arguments import named
+from ._arguments import explain_clipped
 from ._cells import Cells
 from ._devices import choose_gpu, runner
-from ._kept import Kept
+from ._errors import described
+from ._libraries import Array, ArrayLike, Library, TorchLibrary
+from ._locked import Locked
 from ._particles import Particles, targets_among
-from ._places import Array, ArrayLike, Place, TorchPlace
 
 
-def _copy(place: Place, array: Array) -> Array:
-    with place.current():
-        return array.clone() if isinstance(place, TorchPlace) else array.copy()
+def _copy(library: Library, array: Array) -> Array:
+    with library.current():
+        return array.clone() if isinstance(library, TorchLibrary) else array.copy()
 
 
 def _update(search: _core.Search, particles: Particles) -> None:
     capsules = particles.capsules()
     try:
-        search.update(particles.points.place.stream(), capsules)
+        search.update(particles.points.library.stream(), capsules)
     except ValueError as error:
-        raise named(error) from None
+        explain_clipped(error, particles.points.library, batch=particles.batch)
+        raise
     particles.points.array = None
 
 
-class Search(Kept):
+class Search(Locked):
     """Particles that are ready for queries. It keeps its tree between queries and its scratch between updates.
 
     The arguments are those of `neighbor_list`. It copies them, so yours may change at once. Each query returns new
@@ -58,7 +60,7 @@ class Search(Kept):
         gpu = choose_gpu(self._device, positions)
         particles = Particles(positions, self._cells, self._batch if batch is None else batch, gpu)
         if batch is not None:
-            self._batch = particles.batch = _copy(particles.points.place, particles.batch)
+            self._batch = particles.batch = _copy(particles.points.library, particles.batch)
         return particles
 
     def _take(self, particles: Particles, search: _core.Search) -> None:
@@ -67,14 +69,14 @@ class Search(Kept):
         _update(search, particles)
         # Only a gradient, or a search in a wider type, reads the positions again.
         points = particles.points
-        is_read_again = isinstance(points.place, TorchPlace) or points.dtype == "float32"
-        points.given = _copy(points.place, points.given) if is_read_again else None
+        is_read_again = isinstance(points.library, TorchLibrary) or points.dtype == "float32"
+        points.given = _copy(points.library, points.given) if is_read_again else None
         self._particles, self._search, self._is_ready = particles, search, True
 
     def _fit_for(self, *lengths: ArrayLike) -> tuple[_core.Search, Particles]:
         """The search, or a second one in float64 if its type would round the targets or the radii."""
         if not self._is_ready:
-            raise ValueError("the search is empty, because its last update failed; update it again")
+            raise described(ValueError("the search is empty, because its last update failed; update it again"))
         if not self._particles.is_too_narrow(*lengths):
             return self._search, self._particles
         if self._wide is None:
@@ -95,7 +97,7 @@ class Search(Kept):
 
         On a GPU, a coordinate that is not finite may be reported only by the next query.
         """
-        with self._turn():
+        with self._locked():
             self._cells = Cells(cell, pbc, self._cells)
             earlier, particles = self._particles, self._checked(positions, batch)
             fits = (particles.gpu, particles.arguments) == (earlier.gpu, earlier.arguments)
@@ -117,11 +119,11 @@ class Search(Kept):
         target_batch: ArrayLike | None = None,
     ) -> Any:
         """As `nearkin.neighbor_list`."""
-        with self._turn():
+        with self._locked():
             search, particles = self._fit_for(targets, cutoff, target_radii)
             chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
-            form = (half, with_self, sorted)
-            query = _queries.within(particles, chosen, cutoff, rule, at_most, quantities, form)
+            options = _queries.Options(half=bool(half), with_self=bool(with_self), sorted=bool(sorted))
+            query = _queries.within(particles, chosen, cutoff, rule, at_most, quantities, options)
             return _queries.run(search, particles, query, is_new=False)
 
     def nearest(
@@ -137,7 +139,7 @@ class Search(Kept):
         target_batch: ArrayLike | None = None,
     ) -> Any:
         """As `nearkin.nearest`."""
-        with self._turn():
+        with self._locked():
             search, particles = self._fit_for(targets, cutoff, target_radii)
             chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
             query = _queries.nearest(particles, chosen, k, cutoff, with_self, quantities)
@@ -152,7 +154,7 @@ class Search(Kept):
         target_batch: ArrayLike | None = None,
     ) -> Array:
         """As `nearkin.histogram`."""
-        with self._turn():
+        with self._locked():
             search, particles = self._fit_for(targets)
             chosen = targets_among(particles, targets, target_indices, None, target_batch)
             return _queries.histogram(search, particles, chosen, edges, is_new=False)

@@ -6,7 +6,8 @@ from typing import Any, cast
 import numpy as np
 
 from . import _arguments, _neighbors
-from ._places import Array
+from ._errors import bad_type, described
+from ._libraries import Array
 
 __all__ = ["neighbor_list"]
 
@@ -62,7 +63,7 @@ def neighbor_list(
     """
     atoms = a if atoms is None else atoms
     if not hasattr(atoms, "get_cell"):
-        raise TypeError(f"atoms must be an ase.Atoms, not {type(atoms).__name__}")
+        raise bad_type("atoms", f"must be an ase.Atoms, not {type(atoms).__name__}")
     quantities = _arguments.letters("".join(quantities), "ijSDd")
 
     def search(radii: Any, rule: str | None, letters: str) -> dict[str, Array]:
@@ -72,7 +73,11 @@ def neighbor_list(
 
     if isinstance(cutoff, Mapping):
         elements, kinds = np.unique(atoms.numbers, return_inverse=True)
-        table = _table(cutoff, elements)
+        try:
+            table = _table(cutoff, elements)
+        except (TypeError, ValueError) as error:
+            described(error, "cutoff")
+            raise
         found = search(table.max(axis=1, initial=0)[kinds], "target", quantities + "ijd")
         is_kept = found["d"] < table[kinds[found["i"]], kinds[found["j"]]]
         found = {letter: found[letter][is_kept] for letter in quantities}

@@ -1,17 +1,22 @@
 //! `nearkin._core`, the compiled half of the Python module.
 //!
 //! The Python half, in `nearkin/`, checks arguments, converts arrays and makes each result in the caller's own library.
-//! This half gets them all as DLPack capsules, releases the GIL and calls the crates. `_core.pyi` lists what it offers.
+//! This half gets them all as DLPack capsules, releases the GIL and calls [`nearkin::dynamic`]. Options cross as keyword
+//! arguments, or as dictionaries with the fields of a struct. `_core.pyi` lists both.
+//!
+//! # Inside
+//!
+//! | Folder | Its job | What is new goes here if it is |
+//! |---|---|---|
+//! | `jobs` | A class for each object of the dynamic layer | A call or an option |
+//! | `arguments` | From Python's arrays, cells, targets and words to that layer's | A kind of argument |
+//! | `running` | The device, the threads, and Ctrl-C | |
+//! | `errors.rs` | From an error's values to an exception | An argument that Python names differently |
 
-mod array;
-mod domain;
-mod gravity;
-mod interrupt;
-mod order;
-mod pair_list;
-mod runner;
-mod search;
-mod threads;
+mod arguments;
+mod errors;
+mod jobs;
+mod running;
 
 use pyo3::prelude::*;
 
@@ -19,10 +24,11 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<runner::Runner>()?;
-    module.add_class::<search::Search>()?;
-    module.add_class::<gravity::Gravity>()?;
-    module.add_class::<order::Order>()?;
-    module.add_class::<pair_list::PairList>()?;
-    module.add_function(wrap_pyfunction!(array::fits_on_host, module)?)
+    module.add_class::<running::runner::Runner>()?;
+    module.add_class::<jobs::search::Search>()?;
+    module.add_class::<jobs::gravity::Gravity>()?;
+    module.add_class::<jobs::order::CurveOrder>()?;
+    module.add_class::<jobs::pair_list::PairList>()?;
+    module.add_function(wrap_pyfunction!(arguments::array::download, module)?)?;
+    module.add_function(wrap_pyfunction!(arguments::array::fits_on_host, module)?)
 }

@@ -1,6 +1,8 @@
 """Bad input raises an exception that names the argument."""
 
 import os
+import pickle
+import re
 import subprocess
 import sys
 
@@ -100,16 +102,59 @@ TYPES = [
 ]
 
 
+def argument_of(message):
+    """The first word of a message, after any article."""
+    return re.match(r"(?:the )?(\w+)", message)[1]
+
+
 def test_a_bad_value_is_named(kind):
     for message, function, arguments, keywords in VALUES:
-        with pytest.raises(ValueError, match=f"^{message}"):
+        with pytest.raises(ValueError, match=f"^{message}") as caught:
             kind.call(function, *arguments, **keywords)
+        assert (caught.value.argument, caught.value.bytes_needed) == (argument_of(message), None)
 
 
 def test_a_bad_type_is_named(kind):
     for message, function, arguments, keywords in TYPES:
-        with pytest.raises(TypeError, match=f"^{message}"):
+        with pytest.raises(TypeError, match=f"^{message}") as caught:
             kind.call(function, *arguments, **keywords)
+        assert vars(caught.value) == {"argument": argument_of(message), "index": None, "bytes_needed": None}
+
+
+ENTRIES = [
+    ("positions", 1, pairs, (NAN, 1.0), {}),
+    ("positions", 1, PairList, (NAN, 1.0), {}),
+    ("cutoff", None, pairs, (X, -1), {}),
+    ("cutoff", 1, pairs, (X, BAD), {"rule": "max"}),
+    ("cell", 1, pairs, (X, 1.0, np.stack([X, 0 * X])), {"batch": [0, 0, 1]}),
+    ("batch", 2, pairs, (X, 1.0, CELLS), {"batch": np.array([0, 1, 2])}),
+    ("batch", 1, pairs, (X, 1.0, CELLS), {"batch": np.array([0, -1, 0])}),
+    ("target_indices", 1, gravity, (X, ONES, 0), {"target_indices": np.array([0, 3])}),
+    ("masses", 1, gravity, (X, BAD, 0), {}),
+    ("masses", 2, gravity, (X.astype(np.float32), np.array([1, 1, 1e300]), 0), {}),
+    ("exclusions", 1, PairList, (X, 1.0), {"exclusions": [[0, 1], [0, 3]]}),
+    ("epsilon", 1, PairList, (X, 1.0), {"lennard_jones": LennardJones(1, BAD)}),
+]
+
+
+def test_an_exception_has_the_entry_at_fault_and_keeps_it_when_pickled(kind):
+    for argument, index, function, arguments, keywords in ENTRIES:
+        with pytest.raises(ValueError) as caught:
+            kind.call(function, *arguments, **keywords)
+        copy = pickle.loads(pickle.dumps(caught.value))
+        assert (copy.argument, copy.index) == (argument, index), copy
+
+
+def test_an_index_that_may_have_been_clipped_is_not_quoted(kind):
+    huge = np.array([0, 2**31 - 1, 0])
+    for name, function, arguments, keywords in [
+        ("batch", pairs, (X, 1.0, CELLS), {}),
+        ("target_indices", histogram, (X, [0, 1]), {}),
+        ("target_indices", gravity, (X, ONES, 0), {}),
+        ("target_batch", nearest, (X, 1, CELLS), {"batch": [0, 0, 0], "targets": X}),
+    ]:
+        with pytest.raises(ValueError, match=rf"^{name}\[1\] is too large"):
+            kind.call(function, *arguments, **keywords, **{name: huge})
 
 
 @pytest.mark.parametrize("positions", [[[0, 0], [1]], np.ma.masked_invalid(NAN)])
@@ -137,8 +182,9 @@ def test_mixed_devices_are_named(on_gpu):
 
 def test_a_result_that_cannot_fit_is_a_memory_error(kind):
     for k, cell in [(2**45, None), (2**62, None), (2**32 - 2, 1.0)]:
-        with pytest.raises(MemoryError):
+        with pytest.raises(MemoryError) as caught:
             kind.call(nearkin.nearest, np.random.default_rng(0).random((500, 3)), k, cell)
+        assert caught.value.bytes_needed >= 500 * k
     assert kind.call(nearkin.nearest, X, 2, quantities="j").shape == (3, 2)
 
 

@@ -65,7 +65,7 @@ def test_a_handler_that_raises_nothing_lets_the_call_go_on():
 
 def test_the_scratch_that_is_kept_stays_within_its_cap(kind, monkeypatch):
     def kept():
-        return sum(loan.bytes for loan in _devices._spares.values())
+        return sum(cached.bytes for cached in _devices._cache.values())
 
     nearkin.release_memory()
     monkeypatch.setattr(_devices, "_MOST_HOST_BYTES", 1 << 22)

@@ -29,7 +29,7 @@ mod dispatch;
 mod jobs;
 mod options;
 
-pub use self::arguments::array::Array;
+pub use self::arguments::array::{Array, is_contiguous};
 pub use self::arguments::cell::Cell;
 pub use self::arguments::element::{Element, Item};
 pub use self::arguments::output::Output;

@@ -176,8 +176,8 @@ impl<'a> Array<'a> {
     }
 }
 
-/// Whether the numbers are adjacent, with the last axis varying fastest.
-fn is_contiguous(shape: &[usize], strides: &[usize]) -> bool {
+/// Whether an array's numbers are adjacent, with the last axis varying fastest.
+pub fn is_contiguous(shape: &[usize], strides: &[usize]) -> bool {
     let step = |step: usize, (&len, &stride): (&usize, &usize)| (len == 1 || stride == step).then(|| step * len);
     shape.contains(&0) || shape.iter().zip(strides).rev().try_fold(1, step).is_some()
 }

@@ -22,11 +22,6 @@ options! {
 }
 
 impl<'a> Targets<'a> {
-    /// How many points or indices there are, if there are either.
-    pub fn count(&self) -> Option<usize> {
-        self.points.or(self.indices).map(|array| array.rows())
-    }
-
     /// What the one of these constructors that applies makes of the targets.
     pub(crate) fn select<T: Real + Item, const D: usize, R>(
         &self,

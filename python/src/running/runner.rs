@@ -3,28 +3,18 @@
 use std::ffi::c_void;
 use std::path::PathBuf;
 
-use nearkin_kernels::{Device, Error, ErrorKind, Result};
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use nearkin::{Device, Result};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
-use crate::array::Array;
-use crate::interrupt::Interrupt;
-use crate::threads;
+use super::interrupt::Interrupt;
+use super::threads;
+use crate::errors::exception;
 
 /// The CPU finishes a call on fewer particles than this before other threads would have woken.
 const FEW_PARTICLES: usize = 512;
 
 /// The address of the `CUstream` that the caller's arrays are ordered on, if they are on a GPU.
 pub type Stream = Option<usize>;
-
-pub fn exception(error: Error) -> PyErr {
-    match error.kind() {
-        ErrorKind::InvalidInput => PyValueError::new_err(error.to_string()),
-        ErrorKind::OutOfMemory => PyMemoryError::new_err(error.to_string()),
-        _ => PyRuntimeError::new_err(error.to_string()),
-    }
-}
 
 /// The CPU, or one GPU's default stream and one of our own. Objects on it therefore outlive any stream of the caller's.
 #[pyclass(frozen, module = "nearkin._core")]
@@ -40,18 +30,17 @@ impl Runner {
     #[new]
     fn new(py: Python, gpu: Option<usize>, packages: Vec<PathBuf>) -> PyResult<Self> {
         let open = || gpu.map_or_else(|| Ok(Device::cpu()), |index| Device::cuda_for_python(index, &packages));
-        Ok(Self { device: py.detach(open).map_err(exception)?, gpu, interrupt: Interrupt::default() })
+        Ok(Self {
+            device: py.detach(open).map_err(|error| exception(py, error))?,
+            gpu,
+            interrupt: Interrupt::default(),
+        })
     }
 
     /// One on the same device for a single object. It counts that object's memory, and lets Ctrl-C stop its calls.
     fn for_one_object(&self) -> Self {
         let interrupt = Interrupt::default();
         Self { device: interrupt.watch(&self.device.counted_apart()), gpu: self.gpu, interrupt }
-    }
-
-    /// The bytes of a small contiguous array on this GPU. It waits.
-    fn download<'py>(&self, py: Python<'py>, stream: Stream, array: Array) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &self.run(py, stream, 0, || array.bytes(self))?))
     }
 
     /// The most bytes in use since the last call.
@@ -65,7 +54,7 @@ impl Runner {
     }
 
     fn trim_memory(&self, py: Python) -> PyResult<()> {
-        py.detach(|| self.device.trim_memory()).map_err(exception)
+        py.detach(|| self.device.trim_memory()).map_err(|error| exception(py, error))
     }
 }
 
@@ -79,8 +68,12 @@ impl Runner {
         work: impl FnOnce() -> Result<R> + Send,
     ) -> PyResult<R> {
         let is_small = !self.device.is_cpu() || particles < FEW_PARTICLES;
-        let pool = if is_small && threads::work_alone() { None } else { Some(threads::pool(py).map_err(exception)?) };
-        self.interrupt.during(py, pool, || self.in_order_of(stream, work))?.map_err(exception)
+        let pool = if is_small && threads::work_alone() {
+            None
+        } else {
+            Some(threads::pool(py).map_err(|error| exception(py, error))?)
+        };
+        self.interrupt.during(py, pool, || self.in_order_of(stream, work))?.map_err(|error| exception(py, error))
     }
 
     fn in_order_of<R>(&self, stream: Stream, work: impl FnOnce() -> Result<R>) -> Result<R> {

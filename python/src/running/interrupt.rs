@@ -7,8 +7,8 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use nearkin_kernels::Device;
-use nearkin_kernels::host::lock;
+use nearkin::Device;
+use nearkin::kernels::host::lock;
 use pyo3::prelude::*;
 use rayon::ThreadPool;
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use nearkin_kernels::{Error, ErrorKind, Result};
+use nearkin::{Error, ErrorKind, Result};
 use pyo3::Python;
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 

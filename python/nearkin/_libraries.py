@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core
+from ._errors import bad_type, bad_value, described
 
 Array: TypeAlias = Any
 """A NumPy array, a PyTorch tensor or a CuPy array."""
@@ -29,8 +30,8 @@ _TRACED = (
 _EXPORTS_READ_ONLY = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 
-class Place(ABC):
-    """One library's arrays on one device. There is a single object for each."""
+class Library(ABC):
+    """An array library, on one device. There is a single object for each."""
 
     description: str
     gpu: int | None = None
@@ -82,19 +83,21 @@ class Place(ABC):
         """A context in which the methods of our arrays may be called."""
         return nullcontext()
 
-    def capsules(self, *arrays: Array | None) -> tuple[object, ...]:
-        return tuple([None if array is None else self.capsule(array) for array in arrays])
+    def optional(self, array: Array | None) -> object:
+        """The capsule of an array, if there is one."""
+        return None if array is None else self.capsule(array)
 
     def results(self, layouts: Sequence[Layout | None]) -> list[Array]:
         """New arrays for the compiled half to fill, with None where there is no layout."""
         if self.gpu is None:
             size = sum([math.prod(layout[0]) * _BYTES[layout[1]] for layout in layouts if layout])
             if not _core.fits_on_host(size):
-                raise MemoryError(f"out of memory: the results take {size} bytes, which do not fit on the CPU")
+                message = f"out of memory: the results take {size} bytes, which do not fit on the CPU"
+                raise described(MemoryError(message), bytes_needed=size)
         return [layout and self._empty(*layout) for layout in layouts]
 
 
-class NumPyPlace(Place):
+class NumPyLibrary(Library):
     description = "a NumPy array on the CPU"
 
     def kind(self, array: Array) -> str:
@@ -123,7 +126,7 @@ class NumPyPlace(Place):
         return np.empty(shape, dtype)
 
 
-class TorchPlace(Place):
+class TorchLibrary(Library):
     def __init__(self, gpu: int | None) -> None:
         self.torch = torch = sys.modules["torch"]
         self.device = torch.device("cpu" if gpu is None else f"cuda:{gpu}")
@@ -158,14 +161,14 @@ class TorchPlace(Place):
 
     def results(self, layouts: Sequence[Layout | None]) -> list[Array]:
         if _is_recording(self.torch):
-            raise ValueError(f"this call {_TRACED}")
+            raise described(ValueError(f"this call {_TRACED}"))
         return super().results(layouts)
 
     def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         try:
             return self.torch.empty(*shape, dtype=self.dtypes[dtype], device=self.device)
         except self.torch.cuda.OutOfMemoryError as error:
-            raise MemoryError(str(error)) from None
+            raise described(MemoryError(str(error)), bytes_needed=math.prod(shape) * _BYTES[dtype]) from None
 
     def plain_type(self, array: Array) -> str | None:
         return self.names.get(array.dtype)
@@ -180,7 +183,7 @@ class TorchPlace(Place):
         return self.torch.autograd.forward_ad.unpack_dual(array).tangent is not None
 
 
-class CuPyPlace(Place):
+class CuPyLibrary(Library):
     """CuPy works on the thread's current GPU, so each method that makes an array chooses ours."""
 
     gpu: int
@@ -214,15 +217,19 @@ class CuPyPlace(Place):
             return array.get()
 
     def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
-        with self.current():
-            return self.cupy.empty(shape, dtype)
+        try:
+            with self.current():
+                return self.cupy.empty(shape, dtype)
+        except MemoryError as error:
+            described(error, bytes_needed=math.prod(shape) * _BYTES[dtype])
+            raise
 
     def stream(self) -> int | None:
         return int(self.cupy.cuda.get_current_stream(self.gpu).ptr)
 
 
-HOST = NumPyPlace()
-_torch_place, _cupy_place = cache(TorchPlace), cache(CuPyPlace)
+HOST = NumPyLibrary()
+_torch_library, _cupy_library = cache(TorchLibrary), cache(CuPyLibrary)
 
 
 def _is_recording(torch: Any) -> bool:
@@ -234,33 +241,33 @@ def _is_recording(torch: Any) -> bool:
     return make_fx is not None and make_fx.get_innermost_proxy_mode() is not None
 
 
-def _place_of_tensor(torch: Any, tensor: Array, name: str) -> Place:
+def _library_of_tensor(torch: Any, tensor: Array, name: str) -> Library:
     is_cuda = tensor.is_cuda and not torch.version.hip
     if not (is_cuda or tensor.is_cpu):
-        raise ValueError(f"{name} is on {tensor.device}; move it to the CPU or an NVIDIA GPU")
+        raise bad_value(name, f"is on {tensor.device}; move it to the CPU or an NVIDIA GPU")
     if tensor.layout != torch.strided:
-        raise TypeError(f"{name} has the layout {tensor.layout}; make it dense")
+        raise bad_type(name, f"has the layout {tensor.layout}; make it dense")
     try:
         is_real = (tensor.data_ptr() or not tensor.numel()) and not _is_recording(torch)
     except RuntimeError:
         is_real = False
     if not is_real:
-        raise ValueError(f"{name} {_TRACED}")
-    return _torch_place(tensor.get_device() if is_cuda else None)
+        raise bad_value(name, f"{_TRACED}")
+    return _torch_library(tensor.get_device() if is_cuda else None)
 
 
-def locate(value: ArrayLike, name: str) -> tuple[Place, Array]:
-    """The place of an argument, and the argument as an array of that place."""
+def locate(value: ArrayLike, name: str) -> tuple[Library, Array]:
+    """The library of an argument, and the argument as an array of that library."""
     if type(value) is np.ndarray:
         return HOST, value
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if torch and isinstance(value, torch.Tensor):
-        return _place_of_tensor(torch, value, name), value
+        return _library_of_tensor(torch, value, name), value
     if cupy and isinstance(value, cupy.ndarray):
-        return _cupy_place(value.device.id), value
+        return _cupy_library(value.device.id), value
     if isinstance(value, np.ndarray) and np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; fill or remove them")
+        raise bad_value(name, "has masked entries; fill or remove them")
     try:
         return HOST, np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:
-        raise ValueError(f"{name} is not an array of numbers: {error}") from None
+        raise bad_value(name, f"is not an array of numbers: {error}") from None

@@ -1,0 +1,5 @@
+//! Where and how a call runs.
+
+mod interrupt;
+pub mod runner;
+mod threads;
