@@ -27,7 +27,7 @@ def _moved(array: Array, own: Library, library: Library, value: ArrayLike, name:
     """Lists follow the positions to their device. Arrays change only their library, and only on the CPU."""
     if own.description == library.description:
         return array
-    if own.gpu is None and (library.gpu is None or isinstance(value, list | tuple | range)):
+    if own.gpu is None and (library.gpu is None or isinstance(value, (list, tuple, range))):
         return library.from_numpy(own.to_numpy(array))
     raise bad_value(
         name, f"is {own.description}, and the particles' positions are {library.description}; move one to the other"
@@ -50,7 +50,7 @@ def is_wide(value: ArrayLike, name: str) -> bool:
 
 def expect_exact(value: ArrayLike, library: Library, array: Array, name: str) -> None:
     """Refuses lengths that float64 would round: huge integers, also among the floats of a list, and longer floats."""
-    is_list = isinstance(value, list | tuple)
+    is_list = isinstance(value, (list, tuple))
     if 0 in array.shape or (array.dtype.itemsize < (9 if library.kind(array) == "f" and not is_list else 8)):
         return
     if array.dtype.itemsize > 8:
@@ -155,7 +155,7 @@ def letters(quantities: Any, known: str) -> str:
 
 def pick(quantities: str, results: dict[str, Any]) -> Any:
     """The results in the order of their letters, or the one result alone."""
-    return results[quantities] if len(quantities) == 1 else tuple([results[letter] for letter in quantities])
+    return operator.itemgetter(*quantities)(results)
 
 
 def is_number(value: ArrayLike, name: str) -> bool:

@@ -70,7 +70,7 @@ class Search:
 class Gravity:
     def __new__(cls, runner: Runner, dtype: str, options: dict[str, object]) -> Gravity: ...
     def run(
-        self, stream: _Stream, bodies: Bodies, targets: Targets, accelerations: _Capsule, potentials: _Capsule
+        self, stream: _Stream, bodies: Bodies, targets: Targets | None, accelerations: _Capsule, potentials: _Capsule
     ) -> dict[str, Any]: ...
 
 class CurveOrder:

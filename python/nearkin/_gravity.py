@@ -86,7 +86,7 @@ def gravity(
     >>> acceleration.tolist(), potential.tolist()
     ([[1.0, 0.0, 0.0], [-2.0, 0.0, 0.0]], [-2.0, -4.0])
     """
-    law = softening if isinstance(softening, Plummer | Spline) else Plummer(arguments.number(softening, "softening"))
+    law = softening if isinstance(softening, (Plummer, Spline)) else Plummer(arguments.number(softening, "softening"))
     length, combine = law.length, arguments.choice(law.combine, "combine", ("larger", "mean"))
     arguments.refuse_gradients("gravity", positions=positions, masses=masses, softening=length, targets=targets, G=G)
     quantities, gpu = arguments.letters(quantities, "apr"), choose_gpu(device, positions)
@@ -118,11 +118,10 @@ def gravity(
             ((chosen.count,), points.dtype) if "p" in quantities else None,
         )
     )
+    capsules = None if targets is None and target_indices is None else chosen.capsules(library)
     try:
         with borrow(_core.Gravity, gpu, (points.dtype, options)) as solver:
-            report = solver.run(
-                library.stream(), bodies, chosen.capsules(library), library.optional(a), library.optional(p)
-            )
+            report = solver.run(library.stream(), bodies, capsules, library.optional(a), library.optional(p))
     except ValueError as error:
         arguments.explain_clipped(error, library, target_indices=chosen.indices)
         raise

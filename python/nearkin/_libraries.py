@@ -90,18 +90,20 @@ class Library(ABC):
     def results(self, layouts: Sequence[Layout | None]) -> list[Array]:
         """New arrays for the compiled half to fill, with None where there is no layout."""
         if self.gpu is None:
-            size = sum([math.prod(layout[0]) * _BYTES[layout[1]] for layout in layouts if layout])
+            size = 0
+            for shape, dtype in filter(None, layouts):
+                size += math.prod(shape) * _BYTES[dtype]
             if not _core.fits_on_host(size):
                 message = f"out of memory: the results take {size} bytes, which do not fit on the CPU"
                 raise described(MemoryError(message), bytes_needed=size)
-        return [layout and self._empty(*layout) for layout in layouts]
+        return [layout and self._empty(layout[0], layout[1]) for layout in layouts]
 
 
 class NumPyLibrary(Library):
     description = "a NumPy array on the CPU"
 
-    def kind(self, array: Array) -> str:
-        return str(array.dtype.kind)
+    def kind(self, array: Array) -> Any:
+        return array.dtype.kind
 
     def cast(self, array: Array, dtype: str, *, may_stride: bool = False) -> Array:
         flags = array.flags

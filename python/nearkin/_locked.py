@@ -3,8 +3,6 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NoReturn
 
 from ._errors import described
@@ -19,14 +17,12 @@ class Locked:
         self._lock, self._was_locked_at_fork = threading.Lock(), False
         _objects.add(self)
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self) -> "threading.Lock":
         if self._was_locked_at_fork:
             name = type(self).__name__
             message = f"another thread was using this {name} when the process forked; make a new one"
             raise described(RuntimeError(message))
-        with self._lock:
-            yield
+        return self._lock
 
     def __reduce__(self) -> NoReturn:
         message = f"a {type(self).__name__} cannot be copied or pickled; make a new one from the positions"

@@ -66,7 +66,7 @@ def neighbor_list(
     particles = Particles(positions, Cells(cell, pbc), batch, choose_gpu(device, positions))
     particles = particles.widened() if particles.is_too_narrow(targets, cutoff, target_radii) else particles
     chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
-    options = _queries.Options(half=bool(half), with_self=bool(with_self), sorted=bool(sorted))
+    options: _queries.Options = {"half": bool(half), "with_self": bool(with_self), "sorted": bool(sorted)}
     return _run(particles, _queries.within(particles, chosen, cutoff, rule, at_most, quantities, options))
 
 

@@ -78,7 +78,7 @@ def nearest(
     is_unbounded = cutoff is None and not (targets and targets.radii is not None)
     radius, radii = _radius(particles, targets, math.inf if is_unbounded else cutoff, "target")
     k, quantities = arguments.count(k, "k"), arguments.letters(quantities, "jSDd")
-    options = Options(half=False, with_self=bool(with_self), sorted=False)
+    options: Options = {"half": False, "with_self": bool(with_self), "sorted": False}
     return Query(quantities, radius, radii, "target", k, k, targets, options)
 
 

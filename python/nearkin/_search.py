@@ -122,7 +122,7 @@ class Search(Locked):
         with self._locked():
             search, particles = self._fit_for(targets, cutoff, target_radii)
             chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
-            options = _queries.Options(half=bool(half), with_self=bool(with_self), sorted=bool(sorted))
+            options: _queries.Options = {"half": bool(half), "with_self": bool(with_self), "sorted": bool(sorted)}
             query = _queries.within(particles, chosen, cutoff, rule, at_most, quantities, options)
             return _queries.run(search, particles, query, is_new=False)
 

@@ -29,9 +29,11 @@ pub fn fits_on_host(bytes: u128) -> bool {
 #[pyfunction]
 pub fn download<'py>(py: Python<'py>, runner: &Runner, stream: Stream, array: Array) -> PyResult<Bound<'py, PyBytes>> {
     let read = || {
-        let (Some(gpu), Some(len), 1..) = (array.gpu(runner)?, array.contiguous_bytes, array.address) else {
+        let is_readable = array.address != 0 && dynamic::is_contiguous(&array.shape, &array.strides);
+        let Some(gpu) = array.gpu(runner)?.filter(|_| is_readable) else {
             return Err(Cause::WrongDevice.error("array", "an array is not contiguous memory of a GPU"));
         };
+        let len = array.shape.iter().product::<usize>() * array.dtype.element_size();
         // SAFETY: the capsule keeps that many bytes alive, and the copy is over when this returns.
         unsafe { Values::from_raw(gpu, array.address as *const u8, len) }.read(0..len)
     };
@@ -46,7 +48,6 @@ pub struct Array {
     shape: Vec<usize>,
     /// In numbers, and zero along an axis of one entry.
     strides: Vec<usize>,
-    contiguous_bytes: Option<usize>,
     _owner: ImportedDlpack,
 }
 
@@ -67,12 +68,11 @@ impl FromPyObject<'_, '_> for Array {
         };
         let shape: Vec<usize> = tensor.shape().iter().map(|&len| len as usize).collect();
         let matters = |len: usize| len > 1 && tensor.num_elements() > 0;
-        let strides: Vec<usize> = (tensor.strides_or_compact().map_err(malformed)?.iter().zip(&shape))
+        let strides = (tensor.strides_or_compact().map_err(malformed)?.iter().zip(&shape))
             .map(|(&stride, &len)| if matters(len) { usize::try_from(stride) } else { Ok(0) })
             .collect::<Result<_, _>>()?;
-        let contiguous_bytes = dynamic::is_contiguous(&shape, &strides).then(|| tensor.num_bytes());
         let address = tensor.data_ptr() as usize + tensor.byte_offset() as usize;
-        Ok(Self { address, gpu, dtype: tensor.dtype(), shape, strides, contiguous_bytes, _owner: owner })
+        Ok(Self { address, gpu, dtype: tensor.dtype(), shape, strides, _owner: owner })
     }
 }
 

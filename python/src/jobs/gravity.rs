@@ -83,11 +83,11 @@ impl Gravity {
         py: Python,
         stream: Stream,
         bodies: Bodies,
-        targets: Targets,
+        targets: Option<Targets>,
         accelerations: Option<Output>,
         potentials: Option<Output>,
     ) -> PyResult<Report> {
-        let Self { runner, gravity } = self;
+        let (Self { runner, gravity }, targets) = (self, targets.unwrap_or_default());
         let parts = match (&accelerations, &potentials) {
             (Some(_), Some(_)) => FieldParts::Both,
             (None, Some(_)) => FieldParts::Potentials,
