@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
 from ._arguments import expect_exact, numeric
 from ._devices import on_host
 from ._errors import bad_type, bad_value
@@ -40,7 +39,7 @@ class Cells:
             raise bad_value("pbc", "marks an axis as periodic, and there is no cell; give one")
         return self.vectors is None
 
-    def of_one(self, dimensions: int) -> "_core.Cells | None":
+    def of_one(self, dimensions: int) -> dict[str, object] | None:
         """The cell and the flags of a single system, as the compiled half takes them."""
         if self.is_open():
             return None
@@ -62,7 +61,7 @@ class Cells:
             )
         return {"vectors": vectors.tobytes(), "periodic": self.pbc.tobytes() * (dimensions // self.pbc.size)}
 
-    def of_batch(self, dimensions: int, library: Library, batch: Array) -> "_core.Cells":
+    def of_batch(self, dimensions: int, library: Library, batch: Array) -> dict[str, object]:
         """Those of a batch. Without a cell, its largest index is waited for."""
         if self.is_open():
             with library.current():

@@ -1,50 +1,12 @@
-"""The compiled half. Each dictionary has the fields of a struct in `python/src`, which says what they mean."""
+"""The compiled half. `_Fields` are those of a struct in `python/src`, which says what they mean."""
 
-from typing import Any, TypeAlias, TypedDict, type_check_only
+from typing import Any, TypeAlias
 
 __version__: str
 
 _Capsule: TypeAlias = object
 _Stream: TypeAlias = int | None
-
-@type_check_only
-class Cells(TypedDict):
-    vectors: bytes
-    periodic: bytes
-
-@type_check_only
-class Particles(TypedDict):
-    positions: _Capsule
-    cells: Cells | None
-    batch: _Capsule
-
-@type_check_only
-class Targets(TypedDict):
-    points: _Capsule
-    indices: _Capsule
-    radii: _Capsule
-    batch: _Capsule
-
-@type_check_only
-class Query(TypedDict):
-    cutoff: float
-    radii: tuple[_Capsule, str] | None
-    at_most: int | None
-    half: bool
-    with_self: bool
-    sorted: bool
-    shifts: bool
-    vectors: bool
-    distances: bool
-
-@type_check_only
-class Bodies(TypedDict):
-    positions: _Capsule
-    masses: _Capsule
-    law: str
-    length: float
-    lengths: _Capsule
-    combine: str
+_Fields: TypeAlias = dict[str, object]
 
 def fits_on_host(bytes: int) -> bool: ...
 def download(runner: Runner, stream: _Stream, array: _Capsule) -> bytes: ...
@@ -58,19 +20,19 @@ class Runner:
 
 class Search:
     def __new__(cls, runner: Runner, dtype: str, dimensions: int) -> Search: ...
-    def update(self, stream: _Stream, particles: Particles) -> None: ...
+    def update(self, stream: _Stream, particles: _Fields) -> None: ...
     def run(
-        self, stream: _Stream, particles: Particles | None, query: Query, targets: Targets | None
+        self, stream: _Stream, particles: _Fields | None, query: _Fields, targets: _Fields | None
     ) -> tuple[int, int]: ...
-    def export(self, stream: _Stream, outputs: dict[str, object]) -> None: ...
+    def export(self, stream: _Stream, outputs: _Fields) -> None: ...
     def histogram(
-        self, stream: _Stream, particles: Particles | None, edges: _Capsule, targets: Targets | None
+        self, stream: _Stream, particles: _Fields | None, edges: _Capsule, targets: _Fields | None
     ) -> bytes: ...
 
 class Gravity:
-    def __new__(cls, runner: Runner, dtype: str, options: dict[str, object]) -> Gravity: ...
+    def __new__(cls, runner: Runner, dtype: str, options: _Fields) -> Gravity: ...
     def run(
-        self, stream: _Stream, bodies: Bodies, targets: Targets | None, accelerations: _Capsule, potentials: _Capsule
+        self, stream: _Stream, bodies: _Fields, targets: _Fields | None, accelerations: _Capsule, potentials: _Capsule
     ) -> dict[str, Any]: ...
 
 class CurveOrder:
@@ -79,10 +41,10 @@ class CurveOrder:
 
 class PairList:
     def __new__(
-        cls, runner: Runner, stream: _Stream, positions: _Capsule, cells: Cells | None, options: dict[str, object]
+        cls, runner: Runner, stream: _Stream, positions: _Capsule, cells: _Fields | None, options: _Fields
     ) -> PairList: ...
-    def update(self, stream: _Stream, positions: _Capsule, cells: Cells | None) -> None: ...
-    def set_force_field(self, lennard_jones: dict[str, object] | None, coulomb: dict[str, object] | None) -> None: ...
+    def update(self, stream: _Stream, positions: _Capsule, cells: _Fields | None) -> None: ...
+    def set_force_field(self, lennard_jones: _Fields | None, coulomb: _Fields | None) -> None: ...
     def forces(self, stream: _Stream, out: _Capsule) -> None: ...
     def forces_and_energies(self, stream: _Stream, out: _Capsule) -> dict[str, Any]: ...
     def find_pairs(self) -> tuple[int, int]: ...

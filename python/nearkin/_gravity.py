@@ -96,7 +96,7 @@ def gravity(
     library, gpu = points.library, gpu if points.library.gpu is None else points.library.gpu
     masses, chosen = arguments.reals(masses, "masses", points), Targets(points, gpu, targets, target_indices)
     lengths = None if arguments.is_number(length, "softening") else arguments.reals(length, "softening", points)
-    bodies: _core.Bodies = {
+    bodies = {
         "positions": library.capsule(points.array),
         "masses": library.capsule(masses),
         "law": "spline" if isinstance(softening, Spline) else "plummer",

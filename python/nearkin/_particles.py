@@ -3,7 +3,6 @@
 from copy import copy
 from typing import Any
 
-from . import _core
 from ._arguments import Points, indices, is_number, is_wide, needs_gradient, reals
 from ._cells import Cells
 from ._errors import bad_value, described
@@ -36,7 +35,7 @@ class Particles:
         wide.points, wide.arguments = self.points.widened(self.gpu), ("float64", self.points.dimensions)
         return wide
 
-    def capsules(self) -> "_core.Particles":
+    def capsules(self) -> dict[str, object]:
         points, library = self.points, self.points.library
         if self.batch is None:
             cells = self.cells.of_one(points.dimensions)
@@ -83,7 +82,7 @@ class Targets:
             self.indices = indices(target_indices, "target_indices", sources.library)
             self.count = len(self.indices)
 
-    def capsules(self, library: Library) -> "_core.Targets":
+    def capsules(self, library: Library) -> dict[str, object]:
         return {
             "points": self.points and library.capsule(self.points.array),
             "indices": library.optional(self.indices),

@@ -103,7 +103,7 @@ def run(search: _core.Search, particles: Particles, query: Query, *, is_new: boo
     points, library, width = particles.points, particles.points.library, query.width
     is_differentiable = _is_differentiable(particles, query)
     wanted = ("ijS" if width is None else "jS") if is_differentiable else query.quantities
-    fields: _core.Query = {
+    fields = {
         "cutoff": query.radius,
         "radii": None if query.radii is None else (library.capsule(query.radii), query.rule),
         "at_most": query.most,
