@@ -137,8 +137,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 #[test]
 fn the_liquid_keeps_its_energy_through_builds_and_prunes() -> Result<()> {
-    for device in nearkin_testkit::devices().iter().filter(|device| !nearkin_testkit::is_emulated(device)) {
-        let mut liquid = Liquid::new(device, 4)?;
+    let is_real_gpu = |device: &Device| !device.is_cpu() && !nearkin_testkit::is_emulated(device);
+    for device in [Device::cpu()].into_iter().chain(nearkin_testkit::devices().into_iter().filter(is_real_gpu)) {
+        let mut liquid = Liquid::new(&device, 4)?;
         let (drift, stats) = (simulate(&mut liquid, 40)?, liquid.list.stats()?);
         assert!(drift > 0.0 && drift < 2e-3, "{drift} on {device}");
         assert!(stats.builds > 2 && stats.prunes > 2 && liquid.list.audit()? == 0, "{stats:?} on {device}");

@@ -1,4 +1,4 @@
-//! The settings of a list.
+//! The settings of a list, and the call that needs none.
 
 use std::marker::PhantomData;
 
@@ -6,11 +6,12 @@ use nearkin_kernels::host::collect;
 use nearkin_kernels::{Device, Positions, Real, Result};
 use nearkin_sfc::Domain;
 
-use crate::exclusions::Exclusions;
-use crate::reach::Radii;
-use crate::state::State;
-use crate::steps::Steps;
-use crate::{PairList, Schedule};
+use crate::export::pairs::Pairs;
+use crate::list::PairList;
+use crate::schedule::Schedule;
+use crate::state::ListState;
+use crate::state::exclusions::Exclusions;
+use crate::state::radii::Radii;
 
 /// The settings of a [`PairList`].
 #[derive(Clone, Debug)]
@@ -75,9 +76,26 @@ impl<T: Real> PairListBuilder<T> {
         self.schedule.check()?;
         let pairs = self.exclusions.as_ref().map_err(Clone::clone)?;
         let exclusions = Exclusions::new(&self.device, pairs, positions.len())?;
-        let steps = Steps::new(State::new(&self.device, self.radii, exclusions)?, self.schedule.0);
-        let mut list = PairList::unbuilt(steps, self.domain);
+        let state = ListState::new(&self.device, self.radii, exclusions)?;
+        let mut list = PairList::unbuilt(state, self.domain, self.schedule);
         list.update(positions)?;
         Ok(list)
     }
+}
+
+/// The pairs `[i, j]` with i < j of `positions` that are strictly closer than `cutoff`, in open space, sorted.
+///
+/// ```
+/// use nearkin_pairlist::{Device, pairs};
+///
+/// let positions = [[0.0, 0.0, 0.0], [3.0, 0.0, 0.0], [1.0, 0.0, 0.0]];
+/// assert_eq!(pairs(&Device::auto(), &positions, 2.5)?, [[0, 2], [1, 2]]);
+/// # Ok::<(), nearkin_pairlist::Error>(())
+/// ```
+pub fn pairs<T: Real>(device: &Device, positions: &[[T; 3]], cutoff: f64) -> Result<Vec<[u32; 2]>> {
+    let mut found = Pairs::new(device);
+    PairList::builder(device, cutoff).radii(cutoff, cutoff).build(positions)?.export(&mut found)?;
+    let mut atoms = found.atoms.to_vec()?;
+    atoms.sort_unstable();
+    Ok(atoms)
 }

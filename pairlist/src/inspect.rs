@@ -1,9 +1,9 @@
-//! A list's tiles, spelled out on the host for tests.
+//! A list's tiles, spelled out on the host: for tests, and for loops of your own to compare with.
 
 use nearkin_kernels::{Real, Result};
 
-use crate::PairList;
-use crate::layout::{CLUSTER, SUPER_CLUSTER, TILE};
+use crate::list::PairList;
+use crate::state::layout::{CLUSTERS, PairMask, TILE};
 
 /// A tile that the build found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,22 +38,22 @@ pub struct Contents {
 /// Copies the list to the host.
 pub fn contents<T: Real>(list: &mut PairList<T>) -> Result<Contents> {
     list.check()?;
-    let (atoms, found) = (&list.steps.state.atoms, &list.steps.state.tiles);
+    let (atoms, found) = (&list.state.atoms, &list.state.tiles);
     let order = atoms.order.to_vec()?[..atoms.count].to_vec();
-    let wraps = atoms.shifts.to_vec()?[..atoms.count].iter().map(|&[a, b, c, _]| [a, b, c]).collect();
+    let wraps = atoms.wraps.to_vec()?[..atoms.count].iter().map(|wrap| wrap.shift).collect();
     let entries = if atoms.count == 0 { Vec::new() } else { found.entries.to_vec()? };
     let (items, masks, mut tiles) = (found.items.to_vec()?, found.masks.to_vec()?, Vec::new());
     for (number, entry) in entries.iter().enumerate() {
         for (k, item) in items[entry.first_item as usize..][..entry.items.into()].iter().enumerate() {
-            let mask = if k < entry.masked_items.into() { masks[entry.first_mask as usize + k] } else { [!0; TILE] };
-            let clusters = (SUPER_CLUSTER / CLUSTER) as u32;
-            tiles.extend((0..clusters).filter(|cluster| item.built >> cluster & 1 == 1).map(|cluster| Tile {
-                cluster: entry.super_cluster * clusters + cluster,
+            let mask =
+                if k < entry.masked_items.into() { masks[entry.first_mask as usize + k] } else { PairMask::ALL_LIVE };
+            tiles.extend((0..CLUSTERS as u32).filter(|cluster| item.built >> cluster & 1 == 1).map(|cluster| Tile {
+                cluster: entry.super_cluster * CLUSTERS as u32 + cluster,
                 quad: item.quad,
                 shift: entry.shift,
                 is_outer: item.outer >> cluster & 1 == 1,
                 is_inner: item.inner >> cluster & 1 == 1,
-                live: (0..TILE).map(|pair| u32::from(mask[pair] >> cluster & 1) << pair).sum(),
+                live: (0..TILE).map(|pair| u32::from(mask.live_clusters[pair] >> cluster & 1) << pair).sum(),
                 entry: number,
             }));
         }

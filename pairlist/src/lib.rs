@@ -28,38 +28,62 @@
 //! - [`PairList::export`] gives the exact atom pairs within the cutoff.
 //!
 //! The method is that of Páll and Hess (2013) and Páll et al. (2020).
+//!
+//! # Inside
+//!
+//! The files on top are the public types, and `update.rs`, which decides when to build and to prune. Each job's folder
+//! has its steps in `mod.rs`, its `cpu` and its `gpu`, and its kernels in the folder of the same name under `cuda/`.
+//! Each folder depends only on those below it. `state/layout.rs` explains slots and tiles; read it first.
+//!
+//! | Folder | Its job |
+//! |---|---|
+//! | [`oracle`], [`inspect`] | The slow, plainly right versions, and the tiles in the form that those check |
+//! | `forces` | The built-in forces, their energies and the virial |
+//! | `sums` | A user's pair function |
+//! | `export` | The exact pairs, and the counts |
+//! | `prune` | Retests tiles by their atoms |
+//! | `build` | Makes clusters, and finds tiles by their boxes |
+//! | `follow` | Takes new positions, and finds the nearest image of each exclusion |
+//! | `tiles` | The loops over tiles and the sums that the jobs share |
+//! | `state` | The atoms, tiles, exclusions and faults of a list, and how each device reads them |
+//!
+//! A force that only your program needs is a [`PairFunction`], and changes nothing here. **A new built-in force law**
+//! goes into these files:
+//!
+//! | File | What to add |
+//! |---|---|
+//! | `src/forces/force_field.rs` | Its constructor, as users call it |
+//! | `src/forces/model.rs` | Its variant of `Dispersion` or `Electrostatics`, its constants and its checks. CUDA gets the declarations from there, and the variant picks the kernel |
+//! | `cuda/forces/laws.cuh` | Its formula on a GPU: in `ForceLaws`, and for excluded pairs in `excluded_term` |
+//! | `src/forces/cpu/laws.rs` | Its formula on the CPU, in `ForceLaws`. Excluded pairs have theirs in `add_excluded` of `cpu/mod.rs`, and `own_loops` in `cpu/inner.rs` gives a common law a loop of its own |
+//! | `src/oracle/forces.rs` | Its energy and slope, as the textbook has them |
+//! | `tests/pairlist/common/liquid.rs` | A variant that uses it, so that every device is compared with the oracle |
+//!
+//! Another result over the pairs is a new job: a visitor for `TileLoop` of `cuda/tiles/loop.cuh`, and on the CPU a
+//! closure for `find_hits` of `tiles/cpu/hits.rs`. `export` is the shortest example.
 
-mod backend;
-mod boxes;
+mod build;
 mod builder;
-mod cpu;
-mod exclusions;
 mod export;
-mod fault;
-mod force_field;
+mod follow;
 mod forces;
-mod gpu;
 pub mod inspect;
-mod layout;
 mod list;
-mod model;
 pub mod oracle;
-mod reach;
+mod prune;
 mod schedule;
-mod size;
 mod state;
 mod stats;
-mod steps;
-mod strain;
-mod sum;
+mod sums;
+mod tiles;
+mod update;
 
-pub use builder::PairListBuilder;
-pub use export::{Pairs, pairs};
-pub use force_field::{Coulomb, ForceField, LennardJones, Mixing};
-pub use forces::Energies;
+pub use builder::{PairListBuilder, pairs};
+pub use export::pairs::Pairs;
+pub use forces::force_field::{Coulomb, Energies, ForceField, LennardJones, Mixing};
 pub use list::PairList;
 pub use nearkin_kernels::{
-    Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Pod, Positions, Program, Real, Result, Values,
+    Arg, Buffer, Cause, Device, Error, ErrorKind, Grid, Header, Pod, Positions, Program, Real, Result, Values,
 };
 pub use nearkin_nbr_search::{Pair, PairData, PairFunction, Parity, Sums};
 pub use nearkin_sfc::Domain;

@@ -4,8 +4,9 @@ use nearkin_kernels::{Positions, Real, Result};
 use nearkin_nbr_search::{NeighborList, Query, Search};
 use nearkin_octree::layout::Point;
 
-use crate::PairList;
-use crate::layout::TILE;
+use crate::export;
+use crate::list::PairList;
+use crate::state::layout::TILE;
 
 /// The history and the size of a [`PairList`]. A tile has 32 pairs, and each pair is counted once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,19 +38,11 @@ impl Stats {
 impl<T: Real> PairList<T> {
     /// Counts the tiles and the pairs, which costs about as much as the forces. It waits.
     pub fn stats(&mut self) -> Result<Stats> {
-        let (counts, steps) = (self.find_pairs(None)?, &mut self.steps);
-        let [built_tiles, outer_tiles, inner_tiles] =
-            if steps.state.atoms.count == 0 { [0; 3] } else { steps.backend.count_tiles(&steps.state)? };
+        let counts = self.find_pairs(None)?;
+        let [built_tiles, outer_tiles, inner_tiles] = export::count_tiles(&self.state, &mut self.export)?;
+        let (builds, prunes) = (self.state.builds, self.updater.prunes);
         let (pairs, excluded_pairs) = (counts.live + counts.excluded, counts.excluded);
-        Ok(Stats {
-            builds: steps.builds,
-            prunes: steps.prunes,
-            built_tiles,
-            outer_tiles,
-            inner_tiles,
-            pairs,
-            excluded_pairs,
-        })
+        Ok(Stats { builds, prunes, built_tiles, outer_tiles, inner_tiles, pairs, excluded_pairs })
     }
 
     /// Counts, exactly, the pairs within the cutoff that the list does not have now. It leaves the list as it is.
@@ -58,7 +51,7 @@ impl<T: Real> PairList<T> {
     pub fn audit(&mut self) -> Result<u64> {
         let device = self.device().clone();
         let task = device.task(3);
-        let (found, state) = (task.part(1, || self.find_pairs(None))?, &self.steps.state);
+        let (found, state) = (task.part(1, || self.find_pairs(None))?, &self.state);
         let axes = [0, 1, 2].map(|axis| state.atoms.given.as_ptr().cast::<T>().wrapping_add(axis));
         let stride = size_of::<Point<T>>() / size_of::<T>();
         // SAFETY: each atom's slot holds a point, which starts with its coordinates, and the list is borrowed.

@@ -1,12 +1,11 @@
-//! Forces, energies and the virial, pair by pair from the formulas in `force_field.rs`.
+//! Forces, energies and the virial, pair by pair from the formulas in `forces/force_field.rs`.
 
 use std::f64::consts::PI;
 
 use nearkin_kernels::Real;
 
 use super::pairs::{AtomPair, System, excluded_beyond_cutoff, pairs, row};
-use crate::force_field::{Coefficients, Law};
-use crate::{Coulomb, Energies, ForceField, LennardJones, Mixing};
+use crate::forces::force_field::{Coefficients, Coulomb, CoulombLaw, Energies, ForceField, LennardJones, Mixing};
 
 /// An energy, and its derivative by the distance.
 #[derive(Clone, Copy, Default)]
@@ -38,9 +37,9 @@ fn lennard_jones(term: &LennardJones, pair: &AtomPair, cutoff: f64) -> Term {
 }
 
 /// `law(r)`, or for an excluded pair `law(r) - 1 / r`.
-fn law_at(law: Law, r: f64, cutoff: f64, is_excluded: bool) -> Term {
+fn law_at(law: CoulombLaw, r: f64, cutoff: f64, is_excluded: bool) -> Term {
     let (energy, slope) = match law {
-        Law::ReactionField { permittivity: e } => {
+        CoulombLaw::ReactionField { permittivity: e } => {
             let k = if e.is_finite() { (e - 1.0) / (2.0 * e + 1.0) } else { 0.5 } / cutoff.powi(3);
             let c = 1.0 / cutoff + k * cutoff * cutoff;
             if is_excluded {
@@ -50,11 +49,11 @@ fn law_at(law: Law, r: f64, cutoff: f64, is_excluded: bool) -> Term {
             }
         }
         // The formula's two terms cancel here, so take the parabola that it tends to.
-        Law::Ewald { beta } if is_excluded && beta * r < 1e-4 => {
+        CoulombLaw::Ewald { beta } if is_excluded && beta * r < 1e-4 => {
             let at_zero = -2.0 * beta / PI.sqrt();
             (at_zero * (1.0 - (beta * r).powi(2) / 3.0), at_zero * -2.0 * beta * beta * r / 3.0)
         }
-        Law::Ewald { beta } => {
+        CoulombLaw::Ewald { beta } => {
             let above = if is_excluded { -libm::erf(beta * r) } else { libm::erfc(beta * r) };
             (above / r, -2.0 * beta / PI.sqrt() * (-(beta * r).powi(2)).exp() / r - above / (r * r))
         }
@@ -84,7 +83,7 @@ fn interact(field: &ForceField, pair: &AtomPair, cutoff: f64) -> ([f64; 3], [f64
 
 /// The pairs beyond the cutoff that have a term all the same.
 fn beyond_cutoff<T: Real>(system: &System<T>, field: &ForceField) -> Vec<AtomPair> {
-    let is_ewald = field.coulomb.is_some_and(|term| matches!(term.law, Law::Ewald { .. }));
+    let is_ewald = field.coulomb.is_some_and(|term| matches!(term.law, CoulombLaw::Ewald { .. }));
     if is_ewald { excluded_beyond_cutoff(system) } else { Vec::new() }
 }
 

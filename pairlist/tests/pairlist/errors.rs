@@ -3,11 +3,11 @@
 use bytemuck::{Pod, Zeroable};
 use nearkin_pairlist::oracle;
 use nearkin_pairlist::{Buffer, Coulomb, Device, Domain, ErrorKind, ForceField, LennardJones, Mixing, Pair, PairData};
-use nearkin_pairlist::{PairFunction, PairList, Pairs, Result, Schedule};
+use nearkin_pairlist::{Cause, PairFunction, PairList, Pairs, Result, Schedule};
 use nearkin_testkit::{self as testkit, Emulator};
 
+use crate::common::functions::{Echo, Mirrored};
 use crate::common::liquid::{Parameters, assert_close, computed, variants};
-use crate::common::probe::{Mirrored, Probe};
 use crate::common::{Case, Found, agreed};
 
 const COUNT: usize = 125;
@@ -79,6 +79,43 @@ fn a_refused_build_names_the_value_and_the_rule() {
 }
 
 #[test]
+fn an_error_has_its_cause_its_argument_and_its_index() -> Result<()> {
+    fn values<V>(result: Result<V>) -> Option<(Cause, &'static str, Option<u64>)> {
+        let error = result.err()?;
+        Some((error.cause()?, error.argument()?, error.index()))
+    }
+    let builds = [
+        (changed(|case| case.cutoff = -1.0), (Cause::OutOfRange, "cutoff", None)),
+        (changed(|case| case.inner = 0.375), (Cause::Inconsistent, "radii", None)),
+        (changed(|case| case.outer = 2000.0), (Cause::OverLimit, "radii", None)),
+        (changed(|case| case.exclusions.push([3, 125])), (Cause::OutOfRange, "exclusions", Some(2))),
+        (changed(|case| case.positions[71][1] = f32::NAN), (Cause::NotFinite, "positions", Some(71))),
+        (changed(|case| case.positions[8][0] = 1e30), (Cause::OverLimit, "positions", Some(8))),
+    ];
+    let charges: Vec<_> = (0..COUNT).map(|atom| if atom == 7 { f64::NAN } else { 1.0 }).collect();
+    let ewald = |charges| ForceField::new().coulomb(Coulomb::ewald(charges, 1.0, 1.0));
+    let coincident = changed(|case| case.positions[40] = case.positions[3]);
+    for device in testkit::devices() {
+        let (mut list, mut out) = (ready(&device, Schedule::automatic())?, Buffer::new(&device));
+        let calls = [
+            (values(list.set_force_field(&ewald(&charges))), (Cause::OutOfRange, "charges", Some(7))),
+            (values(list.set_force_field(&ewald(&charges[8..]))), (Cause::WrongLength, "charges", None)),
+            (values(list.prune_rolling(3, 3)), (Cause::OutOfRange, "part", None)),
+            (values(good().list(&device, Schedule::manual())?.forces(&mut out)), (Cause::NotReady, "self", None)),
+            (
+                values(list.update(&coincident.positions).and_then(|()| computed(&mut list, variants::<f32>()[0]))),
+                (Cause::Coincident, "positions", Some(3)),
+            ),
+        ];
+        let built = builds.iter().map(|(case, expected)| (values(case.list(&device, Schedule::manual())), *expected));
+        for (found, expected) in built.chain(calls) {
+            assert_eq!(found, Some(expected), "on {device}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_refused_force_field_names_the_value_and_leaves_the_one_before() {
     let with =
         |index: usize, value: f64| -> Vec<f64> { (0..COUNT).map(|k| if k == index { value } else { 0.25 }).collect() };
@@ -127,7 +164,7 @@ fn a_refused_call_says_what_to_do_and_empties_its_output() {
         let mut list = ready(device, Schedule::automatic())?;
         messages.extend([refusal(list.prune_rolling(3, 3)), refusal(list.prune_rolling(0, 0))]);
         for data in [PairData::new(), PairData::new().field(&[[0_u32; 3]; COUNT - 1])] {
-            messages.push(refusal(list.sum(&Probe { modulus: 1 }, &data, &mut sums)));
+            messages.push(refusal(list.sum(&Echo { modulus: 1 }, &data, &mut sums)));
         }
         assert!(forces.is_empty() && sums.is_empty());
         list.update(&case.positions)?;
@@ -252,11 +289,9 @@ fn buffers_of_another_device_are_refused() -> Result<()> {
     let other = Emulator::new().device();
     for device in testkit::devices() {
         let mut list = ready(&device, Schedule::automatic())?;
-        assert!(refusal(list.forces(&mut Buffer::new(&other))).contains("the buffer of forces"));
-        assert!(
-            refusal(list.sum(&Mirrored, &PairData::new(), &mut Buffer::new(&other))).contains("the buffer of sums")
-        );
-        assert!(refusal(list.export(&mut Pairs::new(&other))).contains("the buffer of pairs"));
+        assert!(refusal(list.forces(&mut Buffer::new(&other))).contains("`out`"));
+        assert!(refusal(list.sum(&Mirrored, &PairData::new(), &mut Buffer::new(&other))).contains("`out`"));
+        assert!(refusal(list.export(&mut Pairs::new(&other))).contains("`out`"));
         assert!(refusal(list.update(&other.upload(&good().positions)?)).contains("positions"));
         list.update(&good().positions)?;
         assert_usable(&mut list)?;
@@ -301,9 +336,9 @@ fn a_mistake_in_the_cuda_comes_back_with_the_users_line() -> Result<()> {
         let error = list.sum(&Mistaken, &PairData::new(), &mut out).unwrap_err();
         let message = error.to_string();
         assert!(error.kind() == ErrorKind::Compile && out.is_empty(), "{message}");
-        // NVRTC and the emulator's compiler each have their way to write a place.
-        let is_placed = |line: &str| line.contains("Mistaken::CUDA(4)") || line.contains("Mistaken::CUDA:4:");
-        assert!(message.lines().any(|line| is_placed(line) && line.contains("distanse2")), "{message}");
+        // NVRTC and the emulator's compiler each have their way to name a line.
+        let names_the_line = |line: &str| line.contains("Mistaken::CUDA(4)") || line.contains("Mistaken::CUDA:4:");
+        assert!(message.lines().any(|line| names_the_line(line) && line.contains("distanse2")), "{message}");
         assert_usable(&mut list)?;
         good().check_mirrored(&mut list)?;
     }

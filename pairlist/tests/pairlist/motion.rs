@@ -55,8 +55,9 @@ impl Gas {
         ];
         let cell = cell.map(|vector| vector.map(|x| x * Self::SIDE));
         let partners = self.fractions[..Self::MOLECULES].iter().map(|&[a, b, c]| [a + 0.05, b, c + wave(90.0, 0.2)]);
-        let place = |fractions: [f64; 3]| from_fn(|k| T::from_f64((0..3).map(|a| fractions[a] * cell[a][k]).sum()));
-        let positions = self.fractions.iter().copied().chain(partners).map(place).collect();
+        let position_at =
+            |fractions: [f64; 3]| from_fn(|k| T::from_f64((0..3).map(|a| fractions[a] * cell[a][k]).sum()));
+        let positions = self.fractions.iter().copied().chain(partners).map(position_at).collect();
         let exclusions = (0..Self::MOLECULES as u32).map(|k| [k, self.fractions.len() as u32 + k]).collect();
         Case { exclusions, inner: 1.1, outer: 1.4, ..Case::new(positions, Domain::new(cell, [true; 3]).unwrap(), 1.0) }
     }
@@ -106,8 +107,8 @@ fn over_thousands_of_steps_the_default_misses_no_pair_and_the_audit_counts_those
 }
 
 /// Two piles of eight atoms. Each is a cluster, so no other pair keeps their tiles.
-fn piles<T: Real>(places: [[f64; 3]; 2], domain: Domain<3>) -> Case<T> {
-    let positions = (0..16).map(|atom| places[atom % 2].map(T::from_f64)).collect();
+fn piles<T: Real>(centers: [[f64; 3]; 2], domain: Domain<3>) -> Case<T> {
+    let positions = (0..16).map(|atom| centers[atom % 2].map(T::from_f64)).collect();
     Case { inner: 1.1, outer: 1.4, ..Case::new(positions, domain, 1.0) }
 }
 
@@ -129,9 +130,9 @@ fn check_approach<T: Real>(at: impl Fn(f64, f64) -> Case<T>) -> Result<()> {
 
 #[test]
 fn atoms_that_fly_at_each_other_are_paired_in_time() -> Result<()> {
-    let places = |gap: f64, time: f64| [[0.25 * time, 0.0, 0.0], [gap - 0.25 * time, 0.0, 0.0]];
-    check_approach::<f32>(|gap, time| piles(places(gap, time), Domain::open()))?;
-    check_approach::<f64>(|gap, time| piles(places(gap, time), Domain::open()))
+    let centers = |gap: f64, time: f64| [[0.25 * time, 0.0, 0.0], [gap - 0.25 * time, 0.0, 0.0]];
+    check_approach::<f32>(|gap, time| piles(centers(gap, time), Domain::open()))?;
+    check_approach::<f64>(|gap, time| piles(centers(gap, time), Domain::open()))
 }
 
 #[test]

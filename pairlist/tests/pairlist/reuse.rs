@@ -3,8 +3,8 @@
 use nearkin_pairlist::{Buffer, Domain, ErrorKind, PairData, Pairs, Positions, Result, Schedule};
 use nearkin_testkit::{self as testkit, Emulator, devices};
 
+use crate::common::functions::Mirrored;
 use crate::common::liquid::{Parameters, variants};
-use crate::common::probe::Mirrored;
 use crate::common::{Case, Found, scaled};
 
 const SCHEDULES: [fn() -> Schedule; 3] = [Schedule::automatic, || Schedule::fixed(100, 2, 2), Schedule::manual];

@@ -25,7 +25,7 @@ fn check_every_level<T: Real>(seed: u64) -> Result<()> {
         with_simd_level(level, || {
             case.check_with_rolling(&cpu, 2)?;
             let mut list = case.list(&cpu[0], Schedule::automatic())?;
-            case.check_probe(&mut list)?;
+            case.check_echo(&mut list)?;
             case.check_mirrored(&mut list)?;
             liquid.check_forces(&cpu, &parameters, &variants::<T>())
         })

@@ -8,7 +8,7 @@ use crate::common::{Case, devices_for, random, real_devices};
 
 fn check_both<T: Real>(case: &Case<T>, device: &Device) -> Result<()> {
     let mut list = case.list(device, Schedule::automatic())?;
-    case.check_probe(&mut list)?;
+    case.check_echo(&mut list)?;
     case.check_mirrored(&mut list)
 }
 
@@ -30,7 +30,7 @@ proptest! {
     #[test]
     fn float64_sums_match_the_oracle_without_parity(seed: u64) {
         let case = random::case::<f64>(seed);
-        real_devices().iter().try_for_each(|device| case.check_probe(&mut case.list(device, Schedule::automatic())?))?;
+        real_devices().iter().try_for_each(|device| case.check_echo(&mut case.list(device, Schedule::automatic())?))?;
     }
 }
 
@@ -54,7 +54,7 @@ fn sums_follow_the_atoms_through_updates_and_builds() -> Result<()> {
             let case = start.shaken(most, 1);
             list.update(&case.positions)?;
             case.check_mirrored(&mut list)?;
-            case.check_probe(&mut list)?;
+            case.check_echo(&mut list)?;
             assert_eq!(list.stats()?.builds, builds, "on {device}");
         }
     }

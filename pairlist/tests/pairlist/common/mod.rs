@@ -5,8 +5,8 @@ use nearkin_pairlist::oracle::{self, AtomPair, PairKey, System};
 use nearkin_pairlist::{Device, Domain, PairList, PairListBuilder, Pairs, Real, Result, Schedule};
 use nearkin_testkit::{self as testkit, Rng};
 
+pub mod functions;
 pub mod liquid;
-pub mod probe;
 pub mod random;
 
 #[derive(Clone, Debug)]
@@ -195,9 +195,10 @@ pub fn scaled<T: Real>(points: &[[f64; 3]], factor: f64, offset: f64) -> Vec<[T;
     points.iter().map(|point| point.map(|x| T::from_f64(x * factor + offset))).collect()
 }
 
-/// The devices but the emulator, where each further kernel would cost two compilers' time.
+/// The CPU and any real GPU. On the emulator, each further kernel would cost two compilers' time.
 pub fn real_devices() -> Vec<Device> {
-    testkit::devices().into_iter().filter(|device| !testkit::is_emulated(device)).collect()
+    let gpus = testkit::devices().into_iter().filter(|device| !device.is_cpu() && !testkit::is_emulated(device));
+    [Device::cpu()].into_iter().chain(gpus).collect()
 }
 
 /// The devices for a random case. The emulator is slow, so it runs every other one.

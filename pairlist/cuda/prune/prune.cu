@@ -1,0 +1,87 @@
+// Retests tiles by their atoms' distances.
+#include "nearkin/pairlist/state/list.cuh"
+
+using namespace nearkin;
+
+constexpr u32 ITEMS_PER_LANE = MAX_ITEMS / WARP_SIZE;
+
+template <class T>
+struct PruneScratch {
+    // The spare point puts different clusters in different banks.
+    Point<T> clusters[CLUSTERS][CLUSTER + 1];
+    u32 quads[MAX_ITEMS];
+    // For each item, its tested tiles that are within the inner radius, and a byte higher those within the outer.
+    u32 found[MAX_ITEMS];
+    // The tiles to test, as item * CLUSTERS + cluster.
+    u16 tiles[MAX_ITEMS * CLUSTERS];
+};
+
+template <class T>
+__device__ inline T least_distance2(const Point<T>* cluster, const Point<T>* quad) {
+    Vec3<T> others[QUAD];
+#pragma unroll
+    for (u32 j = 0; j < QUAD; j++) others[j] = load_record(quad + j).position;
+    T least = infinity<T>();
+#pragma unroll
+    for (u32 i = 0; i < CLUSTER; i++) {
+        Point<T> own = cluster[i];
+#pragma unroll
+        for (u32 j = 0; j < QUAD; j++) least = fmin(least, length2(others[j] - own.position));
+    }
+    return least;
+}
+
+// Launch: a block of one warp for each entry of the part, which has entries `part`, `part + parts` and so on.
+// Writes: if IS_FRESH, the outer and the inner masks; otherwise it adds to the inner ones. See src/prune/kind.rs.
+// Oracle: a tile is kept if two of its atoms are within the radius, and dropped if none are to within rounding.
+//
+// The tiles to test are listed first, and then each lane takes a whole one, so that sparse masks leave no lane idle.
+template <class T, bool IS_FRESH>
+__global__ void __launch_bounds__(WARP_SIZE) prune(const __grid_constant__ PairListArgs<T> list, u64 part, u64 parts) {
+    __shared__ PruneScratch<T> scratch;
+    if (blockIdx.x % 1024 == 0 && lane_index() == 0) list.watch.report(blockIdx.x, gridDim.x);
+    if (list.watch.warp_is_stopped()) return;
+    Entry entry = load_record(list.entries + part + blockIdx.x * parts);
+    Item items[ITEMS_PER_LANE];
+    u32 wanted = 0;  // a byte for each of the lane's items
+#pragma unroll
+    for (u32 r = 0; r < ITEMS_PER_LANE; r++) {
+        u32 k = lane_index() * ITEMS_PER_LANE + r;
+        items[r] = k < entry.items ? list.items[entry.first_item + k] : Item{};
+        wanted |= u32(IS_FRESH ? items[r].outer : items[r].outer & ~items[r].inner) << r * CLUSTERS;
+    }
+    Vec3<T> offset = list.offset(entry.shift);
+    for (u32 member = lane_index(); member < SUPER_CLUSTER; member += WARP_SIZE) {
+        Point<T> point = load_record(list.points + entry.super_cluster * SUPER_CLUSTER + member);
+        scratch.clusters[member / CLUSTER][member % CLUSTER] = {point.position - offset, 0};
+    }
+#pragma unroll
+    for (u32 r = 0; r < ITEMS_PER_LANE; r++) {
+        u32 k = lane_index() * ITEMS_PER_LANE + r;
+        scratch.quads[k] = items[r].quad, scratch.found[k] = 0;
+    }
+    u32 end = warp_inclusive_sum(u32(__popc(wanted))), count = shuffle(end, WARP_SIZE - 1);
+    for (u32 left = wanted; left;) {
+        u32 bit = 31 - __clz(left);
+        scratch.tiles[--end] = lane_index() * ITEMS_PER_LANE * CLUSTERS + bit;
+        left ^= 1u << bit;
+    }
+    T inner2 = list.bounds(list.inner).maybe, outer2 = list.bounds(list.outer).maybe;
+    __syncwarp();
+
+    for (u32 index = lane_index(); index < count; index += WARP_SIZE) {
+        u32 item = scratch.tiles[index] / CLUSTERS, cluster = scratch.tiles[index] % CLUSTERS;
+        T least = least_distance2(scratch.clusters[cluster], list.points + scratch.quads[item] * QUAD);
+        u32 within = u32(least <= inner2) | u32(IS_FRESH && least <= outer2) << CLUSTERS;
+        if (within) atomicOr(scratch.found + item, within << cluster);
+    }
+    __syncwarp();
+
+#pragma unroll
+    for (u32 r = 0; r < ITEMS_PER_LANE; r++) {
+        u32 k = lane_index() * ITEMS_PER_LANE + r, found = scratch.found[k];
+        if (IS_FRESH) items[r].outer = found >> CLUSTERS, items[r].inner = 0;
+        items[r].inner |= found;
+        if (IS_FRESH ? k < entry.items : found != 0) list.items[entry.first_item + k] = items[r];
+    }
+}

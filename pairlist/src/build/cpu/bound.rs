@@ -1,0 +1,68 @@
+//! A quick lower bound on the size of a list, so that one far too large is refused before it fills the memory.
+
+use std::ops::Range;
+
+use nearkin_kernels::Result;
+use nearkin_octree::layout::{Link, NodeBox};
+use nearkin_octree::walk::Visitor;
+
+use super::entries::{ByteBudget, bytes_of};
+use super::walk::{SearchSpace, moved_back};
+use crate::state::layout::{MAX_ITEMS, SUPER_CLUSTER};
+use crate::tiles::cpu::simd::TileScalar;
+use crate::tiles::cpu::tasks::for_slots;
+
+/// Counts the quads of the nodes that lie wholly within reach of one atom, without opening those.
+struct QuadCounter<'a, T> {
+    links: &'a [Link],
+    atom: [T; 3],
+    reach2: T,
+    first_quad: usize,
+    quads: usize,
+}
+
+impl<T: TileScalar> Visitor<T> for QuadCounter<'_, T> {
+    fn open(&mut self, first: usize, siblings: &[NodeBox<T>]) -> u32 {
+        let mut opened = 0;
+        for (k, node) in siblings.iter().enumerate() {
+            let (mut nearest2, mut farthest2) = (T::zero(), T::zero());
+            for axis in 0..3 {
+                let (below, above) =
+                    (node.lo.position[axis] - self.atom[axis], self.atom[axis] - node.hi.position[axis]);
+                nearest2 += below.max(above).max(T::zero()).powi(2);
+                farthest2 += below.min(above).powi(2);
+            }
+            if farthest2 <= self.reach2 {
+                let quads = self.links[first + k].particles();
+                self.quads += quads.end.saturating_sub(quads.start.max(self.first_quad));
+            } else {
+                opened |= u32::from(nearest2 <= self.reach2) << k;
+            }
+        }
+        opened
+    }
+
+    fn visit(&mut self, _: Range<usize>) {}
+}
+
+/// It stops counting past `limit`.
+pub(super) fn count_least_bytes<T: TileScalar>(space: &SearchSpace<T>, limit: usize) -> Result<ByteBudget> {
+    let (list, budget) = (space.list, ByteBudget::new(limit));
+    let task = list.device.task(1);
+    for_slots(list.count, &|slots| {
+        let mut stack = Vec::new();
+        for slot in slots.step_by(SUPER_CLUSTER) {
+            for image in space.images_of(slot / SUPER_CLUSTER) {
+                let [atom, _] = moved_back([list.points[slot].position; 2], image.offset);
+                let (links, reach2, first_quad) = (space.tree.links, list.outer.maybe, image.quads.start);
+                let mut counter = QuadCounter { links, atom, reach2, first_quad, quads: 0 };
+                space.tree.walk(image.quads, &mut stack, &mut counter);
+                if !budget.spend(bytes_of(counter.quads.div_ceil(MAX_ITEMS), counter.quads, 0)) || task.check().is_err()
+                {
+                    return;
+                }
+            }
+        }
+    });
+    task.check().map(|()| budget)
+}

@@ -1,0 +1,86 @@
+//! Puts the atoms in slots along the Hilbert curve, and finds the tiles whose boxes are within the outer radius.
+
+mod boxes;
+mod cpu;
+mod gpu;
+mod size;
+
+use std::array::from_fn;
+
+use nearkin_kernels::data::Resident;
+use nearkin_kernels::source::precompiled;
+use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
+use nearkin_octree::Octree;
+use nearkin_octree::layout::Point;
+
+use self::boxes::Boxes;
+use crate::follow;
+use crate::follow::strain::{CELL_MARGIN, Strain};
+use crate::state::ListState;
+
+/// The octree only sorts here. Its leaves need be no finer than a super-cluster.
+const BUCKET_SIZE: u32 = 128;
+
+#[derive(Debug)]
+pub(crate) struct BuildScratch<T> {
+    wrapped: Buffer<Point<T>>,
+    curve: Octree<T, 3>,
+    boxes: Boxes<T>,
+    counter: Buffer<u32>,
+    on_cpu: cpu::HostTileSearch,
+}
+
+impl<T: Real> BuildScratch<T> {
+    pub fn new(device: &Device) -> Self {
+        let (curve, boxes) = (Octree::for_walks(device, BUCKET_SIZE), Boxes::new(device));
+        Self { wrapped: Buffer::new(device), curve, boxes, counter: Buffer::new(device), on_cpu: Default::default() }
+    }
+}
+
+precompiled! {
+    /// Fills the state's atoms, which are sized for at least one, and writes its partners and its tiles. Those have
+    /// three equal masks. It waits.
+    pub(crate) fn build<T>(state: &mut ListState<T>, positions: Resident<T>, scratch: &mut BuildScratch<T>) -> Result<()> {
+        let (device, BuildScratch { wrapped, curve, boxes, counter, on_cpu }) = (state.device.clone(), scratch);
+        let task = device.task(100);
+        task.part(1, || follow::wrap(state, positions, wrapped))?;
+        task.part(5, || curve.sort_and_build(Resident::from_rows(wrapped, 3), None))?;
+        let images = images_in_reach(state)?;
+        task.part(2, || cluster(state, curve.points(), boxes))?;
+        size::check_room(state, boxes)?;
+        task.part(1, || follow::follow(state, positions, &[Strain::default(); 2]))?;
+        task.part(1, || follow::find_partners(state, counter))?;
+        task.part(90, || {
+            if device.is_cpu() { on_cpu.search(state, boxes, images) } else { gpu::search(state, boxes, images) }
+        })
+    }
+}
+
+/// Makes a super-cluster of each 64 of the `sorted` points. It writes `order`, `slots`, `at_build` and the boxes.
+fn cluster<T: Real>(state: &mut ListState<T>, sorted: &Buffer<Point<T>>, boxes: &mut Boxes<T>) -> Result<()> {
+    boxes.resize(state.atoms.super_clusters())?;
+    if state.device.is_cpu() { cpu::cluster(state, sorted, boxes) } else { gpu::cluster(state, sorted, boxes) }
+}
+
+/// How many reduced cells away, on each axis, a pair within the outer radius can be. It sets the longest shift.
+/// It waits.
+fn images_in_reach<T: Real>(state: &mut ListState<T>) -> Result<[i32; 3]> {
+    let status = state.read_status()?;
+    let (lattice, outer) = (&state.lattice, state.radii.outer);
+    let cells = |inverse_height: f64| 2.0 * status.spread + (outer + 3.0 * status.rounding) * inverse_height;
+    let images = lattice
+        .inverse_height
+        .map(|inverse| if inverse > 0.0 { cells(inverse) * (1.0 + CELL_MARGIN) } else { 0.0 } as i32);
+    if lattice.count_images([images.map(|last| -last), images]).is_none() {
+        return Err(Cause::OverLimit.error(
+            "radii",
+            format!(
+                "the outer radius {outer:?} reaches more than 2^24 periodic images of the cell; check the units of both"
+            ),
+        ));
+    }
+    // An exclusion's nearest image may be two cells away.
+    let along: [[i32; 3]; 3] = from_fn(|k| lattice.shift_of(from_fn(|axis| i32::from(axis == k) * images[k].max(2))));
+    state.longest_shift = from_fn(|axis| along.iter().map(|shift| shift[axis].abs()).sum());
+    Ok(images)
+}

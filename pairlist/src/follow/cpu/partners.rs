@@ -1,0 +1,80 @@
+//! Finds the slot and the nearest image of each exclusion.
+//!
+//! The rows of `partners` are in the order of the slots here, so that each step reads them from end to end.
+
+use std::mem::replace;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use nearkin_kernels::host::DisjointSlice;
+use nearkin_kernels::{Buffer, Real, Result};
+
+use crate::state::ListState;
+use crate::state::cpu::{HostList, dot, minus, widen};
+use crate::state::layout::Partner;
+use crate::tiles::cpu::tasks::for_slots;
+
+pub(crate) fn check_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
+    let (list, is_stale) = (HostList::new(state)?, AtomicBool::new(false));
+    for_slots(list.count, &|slots| {
+        for slot in slots {
+            list.for_each_excluded(slot, |other| {
+                if other.has_changed && other.is_in_range {
+                    is_stale.store(true, Relaxed);
+                }
+            });
+        }
+    });
+    state.status.on_host()?.has_stale_mask |= u64::from(is_stale.into_inner());
+    Ok(())
+}
+
+pub(crate) fn find_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
+    // The two outputs leave the state for a while, so that the rest of it can be borrowed.
+    let mut starts = replace(&mut state.exclusions.partner_starts, Buffer::new(&state.device));
+    let mut partners = replace(&mut state.exclusions.partners, Buffer::new(&state.device));
+    let outcome = write_partners(state, &mut starts, &mut partners);
+    (state.exclusions.partner_starts, state.exclusions.partners) = (starts, partners);
+    outcome
+}
+
+fn write_partners<T: Real>(
+    state: &ListState<T>,
+    starts: &mut Buffer<u32>,
+    partners: &mut Buffer<Partner>,
+) -> Result<()> {
+    let (list, ListState { atoms, exclusions, .. }) = (HostList::new(state)?, state);
+    let (order, slots) = (atoms.order.as_slice()?, atoms.slots.as_slice()?);
+    let (rows, others) = (exclusions.starts.as_slice()?, exclusions.others.as_slice()?);
+    let others_of = |slot: usize| {
+        let atom = order[slot] as usize;
+        rows.get(atom..atom + 2).map_or(&[][..], |row| &others[row[0] as usize..row[1] as usize])
+    };
+
+    starts.resize_for_overwrite(atoms.count + 1)?;
+    let starts = starts.as_mut_slice()?;
+    let counts = DisjointSlice::new(starts);
+    for_slots(atoms.count, &|range| {
+        // SAFETY: the tasks' ranges do not overlap.
+        range.for_each(|slot| unsafe { counts.set(slot + 1, others_of(slot).len() as u32) })
+    });
+    starts[0] = 0;
+    (0..atoms.count).for_each(|slot| starts[slot + 1] += starts[slot]);
+
+    let partners = DisjointSlice::new(partners.as_mut_slice()?);
+    for_slots(atoms.count, &|range| {
+        // SAFETY: the rows of different slots do not overlap.
+        let partners = unsafe { partners.part(starts[range.start] as usize..starts[range.end] as usize) };
+        // In a loop of their own, the scattered reads wait for memory together.
+        let others = range.clone().flat_map(others_of);
+        partners.iter_mut().zip(others).for_each(|(partner, &other)| partner.slot = slots[other as usize]);
+        let owners = range.flat_map(|slot| (starts[slot]..starts[slot + 1]).map(move |_| slot));
+        for (partner, slot) in partners.iter_mut().zip(owners) {
+            let other = partner.slot as usize;
+            let plain = minus(widen(list.points[other].position), widen(list.points[slot].position));
+            // Most exclusions are bonds, which no rounding could take to another image.
+            let is_bond = dot(plain, plain) < list.surely_nearest2.into();
+            partner.shift = if is_bond { [0; 3] } else { list.nearest_shift(slot, other) };
+        }
+    });
+    Ok(())
+}

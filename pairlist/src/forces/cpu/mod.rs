@@ -1,0 +1,144 @@
+//! The built-in forces: a loop over the live pairs, then each atom's sum with its excluded pairs.
+
+mod entries;
+mod ewald;
+mod inner;
+mod laws;
+mod masked;
+mod parameters;
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use bytemuck::cast_slice_mut;
+use nearkin_kernels::Result;
+use nearkin_kernels::data::{Fault, FaultSlot};
+use nearkin_kernels::host::simd::prefetch;
+use nearkin_kernels::host::{DisjointSlice, lock};
+
+use self::entries::add_forces;
+use self::parameters::HostModel;
+pub(super) use self::parameters::lay_out;
+use super::model::{EXCLUDED, Electrostatics, ForceModel, ForceTotals, TOTALS, VIRIAL, VIRIAL_AXES};
+use crate::state::ListState;
+use crate::state::cpu::{Excluded, HostList, widen};
+use crate::state::fault::{FORCE_NOT_FINITE, excluded_beyond_cutoff};
+use crate::state::layout::{QUAD, QUADS, SUPER_CLUSTER};
+use crate::tiles::cpu::simd::{TileLanes, TileScalar, with_lanes};
+use crate::tiles::cpu::sums::TaskSums;
+use crate::tiles::cpu::tasks::{HostTiles, for_slots};
+
+/// What one task adds to the totals and the status.
+#[derive(Clone, Copy)]
+struct TaskOutcome {
+    totals: ForceTotals,
+    fault: FaultSlot,
+}
+
+impl TaskOutcome {
+    const EMPTY: Self = Self { totals: [0.0; TOTALS], fault: FaultSlot::EMPTY };
+
+    fn join(&mut self, other: Self) {
+        self.totals.iter_mut().zip(other.totals).for_each(|(total, part)| *total += part);
+        self.fault = self.fault.min(other.fault);
+    }
+}
+
+pub(super) fn forces<T: TileScalar>(
+    state: &mut ListState<T>,
+    model: &ForceModel<T>,
+    with_totals: bool,
+    sums: &mut TaskSums<T>,
+    out: &mut [[T; 3]],
+) -> Result<ForceTotals> {
+    let (list, tiles) = (&HostList::new(state)?, HostTiles::new(&state.tiles)?);
+    let (model, outcome) = (&HostModel::new(model, with_totals)?, Mutex::new(TaskOutcome::EMPTY));
+    sums.add_tiles((list, tiles), 3 * SUPER_CLUSTER, &|tiles, blocks| {
+        let totals = with_lanes!(T, list.level, lanes => add_forces(lanes, list, model, tiles, blocks))?;
+        lock(&outcome).join(TaskOutcome { totals, ..TaskOutcome::EMPTY });
+        Ok(())
+    })?;
+    let out = DisjointSlice::new(out);
+    for_slots(list.count, &|slots| {
+        // SAFETY: the tasks' ranges do not overlap.
+        let part = unsafe { finish(list, model, sums, slots, out) };
+        lock(&outcome).join(part);
+    });
+    let (TaskOutcome { totals, fault }, status) = (*lock(&outcome), state.status.on_host()?);
+    status.force_fault = status.force_fault.min(fault);
+    Ok(totals)
+}
+
+/// Writes the forces on the atoms in `slots`.
+///
+/// # Safety
+/// No other thread has any of these slots.
+unsafe fn finish<T: TileScalar>(
+    list: &HostList<T>,
+    model: &HostModel<T>,
+    sums: &TaskSums<T>,
+    slots: Range<usize>,
+    out: DisjointSlice<[T; 3]>,
+) -> TaskOutcome {
+    let (mut outcome, mut live) = (TaskOutcome::EMPTY, [[[T::zero(); QUAD]; 3]; QUADS]);
+    for first in slots.clone().step_by(SUPER_CLUSTER) {
+        // Partners are mostly in their atom's own super-cluster, which nothing else here reads in order.
+        for slot in (first + SUPER_CLUSTER..first + 2 * SUPER_CLUSTER).step_by(QUAD) {
+            prefetch(list.points, slot);
+            prefetch(model.quads, slot / QUAD);
+        }
+        sums.add_up(first / SUPER_CLUSTER, cast_slice_mut(&mut live));
+        let (slots, mut forces) = (first..slots.end.min(first + SUPER_CLUSTER), [[T::zero(); 3]; SUPER_CLUSTER]);
+        for (slot, force) in slots.clone().zip(&mut forces) {
+            let [xs, ys, zs] = &live[slot / QUAD % QUADS];
+            *force = [xs[slot % QUAD], ys[slot % QUAD], zs[slot % QUAD]];
+            if model.constants.has_excluded_terms != 0 {
+                add_excluded(list, model, slot, force, &mut outcome);
+            }
+        }
+        // In a loop of their own, the scattered writes wait for memory together.
+        for (point, [x, y, z]) in list.points[slots].iter().zip(forces) {
+            // SAFETY: each atom has one slot, which is the caller's.
+            unsafe { out.set(point.tag() as usize, [x, y, z]) };
+            if !(x.is_finite() & y.is_finite() & z.is_finite()) {
+                outcome.fault.record(Fault { index: point.tag().into(), code: FORCE_NOT_FINITE });
+            }
+        }
+    }
+    outcome
+}
+
+/// Each of a pair's atoms adds half of its energy and virial.
+#[inline(always)]
+fn add_excluded<T: TileScalar>(
+    list: &HostList<T>,
+    model: &HostModel<T>,
+    slot: usize,
+    force: &mut [T; 3],
+    outcome: &mut TaskOutcome,
+) {
+    let constants = &model.constants;
+    list.for_each_excluded(slot, |Excluded { slot: other, vector, distance2, is_in_range, .. }| {
+        let (distance2, charges): (f64, _) = (distance2.into(), model.charge(slot) * model.charge(other));
+        let (force_over_r, energy) = if model.terms.electrostatics == Electrostatics::Ewald {
+            ewald::excluded_term(constants.beta, distance2)
+        } else if is_in_range {
+            (-2.0 * constants.k, constants.k * distance2 - constants.c)
+        } else {
+            if charges != 0.0 {
+                outcome.fault.record(excluded_beyond_cutoff(list.points[slot].tag(), list.points[other].tag()));
+            }
+            return;
+        };
+        for axis in 0..3 {
+            force[axis] -= vector[axis] * T::from_f64(charges * force_over_r);
+        }
+        if model.terms.with_totals {
+            let (vector, totals) = (widen(vector), &mut outcome.totals);
+            totals[EXCLUDED] += 0.5 * charges * energy;
+            for (total, [a, b]) in totals[VIRIAL..].iter_mut().zip(VIRIAL_AXES) {
+                *total += 0.5 * charges * force_over_r * vector[a] * vector[b];
+            }
+        }
+    });
+}

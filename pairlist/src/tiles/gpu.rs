@@ -1,0 +1,76 @@
+//! What the launches of a `TileLoop` share, and those of `order.cu` before and after one.
+
+use nearkin_kernels::data::FaultSlot;
+use nearkin_kernels::source::Ptr;
+use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Pod, Program, Real, Result};
+use nearkin_nbr_search::function::FieldArray;
+
+use crate::state::ListState;
+use crate::state::gpu::{LIST_HEADER, THREADS, WARP_SIZE};
+
+const SUMS_HEADER: Header =
+    Header::new("nearkin/pairlist/tiles/sums.cuh", include_str!("../../cuda/tiles/sums.cuh"), &[LIST_HEADER]);
+pub(crate) const LOOP_HEADER: Header =
+    Header::new("nearkin/pairlist/tiles/loop.cuh", include_str!("../../cuda/tiles/loop.cuh"), &[SUMS_HEADER]);
+
+static ORDER: Program = Program::new("order.cu", include_str!("../../cuda/tiles/order.cu"), &[SUMS_HEADER]);
+
+pub(super) fn arrange(
+    order: &Buffer<u32>,
+    arrays: &[FieldArray],
+    words: usize,
+    records: &mut Buffer<u32>,
+) -> Result<()> {
+    let (slots, mut first_word) = (order.len(), 0);
+    for array in arrays {
+        let (from, width) = (array.words.const_ptr(), array.width as u32);
+        let args: &[&dyn Arg] = &[order, &(slots as u32), &from, &width, records, &(words as u32), &first_word];
+        // SAFETY: the array has an entry for each atom on this device, and `records` has `words` for each slot.
+        unsafe { order.device().launch(&ORDER, "arrange", Grid::covering(slots, THREADS), args)? };
+        first_word += width;
+    }
+    Ok(())
+}
+
+/// The grid of a tile loop that claims its entries, with this many `blocks` on each multiprocessor.
+pub(crate) fn loop_grid<T: Real>(state: &ListState<T>, blocks: usize) -> Grid {
+    state.device.strided_grid(state.tiles.entries.len() * WARP_SIZE as usize, WARP_SIZE, blocks)
+}
+
+#[derive(Debug)]
+pub(crate) struct SlotSums<T> {
+    /// A `SumRow` of `sums.cuh` for each slot.
+    pub rows: Buffer<T>,
+    /// One number: the first entry that no warp has claimed.
+    pub next_entry: Buffer<u32>,
+}
+
+impl<T: Real> SlotSums<T> {
+    pub fn new(device: &Device) -> Self {
+        Self { rows: Buffer::new(device), next_entry: Buffer::new(device) }
+    }
+
+    pub fn make_room(&mut self, state: &ListState<T>, outputs: usize) -> Result<()> {
+        self.next_entry.resize_for_overwrite(1)?;
+        self.rows.resize_for_overwrite(state.atoms.padded() * if outputs == 3 { 4 } else { outputs })
+    }
+
+    /// Puts the sums in the caller's order.
+    ///
+    /// # Safety
+    /// A tile loop has left rows of the size of `R`, and `out` has one for each atom and the slot `fault`.
+    pub unsafe fn collect<R: Pod>(
+        &self,
+        state: &ListState<T>,
+        is_force: bool,
+        out: &mut Buffer<R>,
+        fault: Ptr<FaultSlot>,
+    ) -> Result<()> {
+        let entry = format!("collect<{}, {}, {is_force}>", T::CUDA_NAME, size_of::<R>() / size_of::<T>());
+        let (atoms, status, entries) = (&state.atoms, state.status.ptr(), state.tiles.entries.len() as u32);
+        let args: &[&dyn Arg] =
+            &[&atoms.slots, &(atoms.count as u32), &self.rows, out, &status, &fault, &self.next_entry, &entries];
+        // SAFETY: the caller's promise.
+        unsafe { state.device.launch(&ORDER, &entry, Grid::covering(atoms.count, THREADS), args) }
+    }
+}
