@@ -7,7 +7,7 @@ use nearkin_kernels::source::{ConstPtr, shared};
 use nearkin_kernels::{Buffer, Header, Real};
 use nearkin_sfc::space::LATTICE_HEADER;
 
-/// `nearkin/octree/layout.cuh`: the records of this module, with `Box<T>` and `load_record`. It includes [`LATTICE_HEADER`].
+/// `nearkin/octree/layout.cuh`: these records, with `Box<T>` and `load_record`. It includes [`LATTICE_HEADER`].
 pub const TREE_HEADER: Header =
     Header::new("nearkin/octree/layout.cuh", include_str!("../cuda/layout.cuh"), &[DECLARATIONS]);
 
@@ -67,7 +67,7 @@ impl Link {
 
 /// Three coordinates and a 32-bit tag, in the size of four coordinates so that a GPU loads them at once.
 ///
-/// Kernels declare it themselves, with a `u32` tag and aligned to 16 bytes, so a shared struct holds it only by pointer.
+/// Kernels declare it themselves, with a `u32` tag and aligned to 16 bytes, so shared structs only point to it.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Point<T> {

@@ -39,7 +39,7 @@
 //! | `link` | Sorted keys to nodes and the leaf array | Another rule for splitting a node |
 //! | `locate` | The leaf of a point | Another query gets a folder like this one |
 //! | `fold` | Upward passes | A pass: a function in `cpu` and in `gpu`, and a struct in `upward.cu` |
-//! | `nodes`, `shape` | What a built tree holds | Another array for each node |
+//! | `storage` | What a built tree holds | Another array for each node |
 //! | [`walk`] | The descent that other crates' queries share, with `cuda/walk.cuh` | |
 //! | [`layout`] | The records that Rust and CUDA read | |
 //!
@@ -51,9 +51,8 @@ pub mod layout;
 mod link;
 mod locate;
 mod node;
-mod nodes;
 pub mod oracle;
-mod shape;
+mod storage;
 mod tree;
 pub mod walk;
 

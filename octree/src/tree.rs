@@ -13,8 +13,7 @@ use crate::build::{Systems, TreeBuild, expect_one_each};
 use crate::fold::quantity::Quantity;
 use crate::layout::{Link, Point, Tree};
 use crate::node::Node;
-use crate::nodes::Nodes;
-use crate::shape::{MAX_PARTICLES, Shape, check_particle_count};
+use crate::storage::{MAX_PARTICLES, Nodes, Shape, check_particle_count};
 use crate::walk::cpu::HostTree;
 use crate::{fold, locate};
 

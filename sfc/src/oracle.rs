@@ -12,7 +12,7 @@ pub fn bounds<T: Real, const D: usize>(points: &[[T; D]]) -> ([f64; D], [f64; D]
     (extreme(f64::min), extreme(f64::max))
 }
 
-/// The key of a cell, one level at a time. For the Hilbert curve it turns the cell itself into each child's orientation.
+/// The key of a cell, one level at a time. For the Hilbert curve it turns the cell itself as each child is turned.
 pub fn encode<const D: usize>(curve: Curve, mut cell: [u128; D], levels: u32) -> u128 {
     // For each digit: the corner that it visits, the corner where the curve enters that child, and the axis along
     // which it crosses the child.

@@ -121,10 +121,8 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
                 .expect_same(device, "arrays")
                 .map_err(|error| error.reworded(name_it).at(index as u64))?;
             if len != self.order.len() {
-                let sorted = self.order.len();
-                let message = format!(
-                    "array {index} has {len} values, and the order has {sorted}; give one value for each sorted particle"
-                );
+                let (sorted, rule) = (self.order.len(), "give one value for each sorted particle");
+                let message = format!("array {index} has {len} values, and the order has {sorted}; {rule}");
                 return Err(Cause::WrongLength.error("arrays", message).at(index as u64));
             }
             most_bytes = most_bytes.max(bytes);

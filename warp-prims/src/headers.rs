@@ -18,7 +18,7 @@ use nearkin_kernels::Header;
 /// | From a range in each lane to full warps of indices | `RangeExpander` |
 pub const WARP_HEADER: Header = Header::new("nearkin/warp.cuh", include_str!("../cuda/warp.cuh"), &[]);
 
-/// `nearkin/block.cuh`: reductions and scans across a block, for your own [`Program`](crate::Program). It includes [`WARP_HEADER`].
+/// `nearkin/block.cuh`: reductions and scans across a block, for your own kernel. It includes [`WARP_HEADER`].
 ///
 /// It has `block_reduce`, `block_inclusive_sum`, `block_exclusive_sum`, `block_inclusive_scan` and
 /// `block_exclusive_scan`. All threads of the block must make each call together, with a `__shared__ BlockScratch<T>`

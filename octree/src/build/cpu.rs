@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::crowding::CrowdingStatus;
 use crate::layout::{INTERNAL_NODE, Link, NodeBox, Point};
-use crate::shape::GRAIN;
+use crate::storage::GRAIN;
 use crate::walk::cpu::HostTree;
 
 pub(super) fn gather_points<T: Real>(

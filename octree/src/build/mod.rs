@@ -23,8 +23,8 @@ use nearkin_warp_prims::Sorter;
 use self::crowding::CrowdingStatus;
 use crate::layout::Point;
 use crate::link::Linker;
-use crate::nodes::Nodes;
-pub use crate::shape::check_particle_count;
+use crate::storage::Nodes;
+pub use crate::storage::check_particle_count;
 
 /// A leaf of over this many buckets is large: crowded, or else a pile.
 const LARGE_IN_BUCKETS: u32 = 2;

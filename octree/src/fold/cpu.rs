@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::quantity::Quantity;
 use crate::layout::{Link, NodeBox};
-use crate::shape::{GRAIN, Shape};
+use crate::storage::{GRAIN, Shape};
 
 /// Fills `values`, one for each node, deepest level first. `of_node` gets a node and its children's values.
 fn fold<V: Pod + Send + Sync>(

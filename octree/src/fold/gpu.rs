@@ -7,7 +7,7 @@ use nearkin_warp_prims::{Reduction, Scalar, WARP_HEADER};
 
 use super::quantity::Quantity;
 use crate::layout::{NodeBox, TREE_HEADER};
-use crate::shape::Shape;
+use crate::storage::Shape;
 
 /// The kernel's type for a quantity, which only its entry's name tells.
 type Value = ();

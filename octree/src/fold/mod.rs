@@ -10,8 +10,7 @@ use nearkin_kernels::{Buffer, Cause, Real, Result};
 use nearkin_warp_prims::Reduction;
 
 use self::quantity::Quantity;
-use crate::nodes::Nodes;
-use crate::shape::Shape;
+use crate::storage::{Nodes, Shape};
 
 /// Gives each node its tight box. `positions` has each particle of the shape, in curve order and on its device.
 /// With `checks`, a GPU records in the boxes the first that is not finite.

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use nearkin_warp_prims::Scalar;
 
-/// A value that [`Octree::fold`](crate::Octree::fold) takes: a [`Scalar`], or an array of them, which is folded entry by entry.
+/// What [`Octree::fold`](crate::Octree::fold) takes: a [`Scalar`], or an array of them, folded entry by entry.
 pub trait Quantity: Parts {}
 
 /// The part of [`Quantity`] that users cannot name.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::faults::{DESCENDING, OUT_OF_RANGE, describe};
 use crate::layout::Link;
-use crate::shape::{GRAIN, LeafArray, Shape, check_node_count};
+use crate::storage::{GRAIN, LeafArray, Shape, check_node_count};
 
 /// The nodes so far, whose number is not known until the last level is split.
 #[derive(Debug, Default)]

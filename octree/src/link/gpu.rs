@@ -9,7 +9,7 @@ use nearkin_warp_prims::{Scanner, WARP_HEADER};
 
 use super::faults::{FAULT_CODES, describe};
 use crate::layout::TREE_HEADER;
-use crate::shape::Shape;
+use crate::storage::Shape;
 
 /// The kernel's type of key, which only its entry's name tells.
 type LeafKey = ();

@@ -10,7 +10,7 @@ use nearkin_sfc::Key;
 use nearkin_sfc::encode::cpu::check_finite;
 
 use crate::fold;
-use crate::nodes::Nodes;
+use crate::storage::Nodes;
 
 /// Scratch that is kept between builds.
 #[derive(Debug)]

@@ -6,7 +6,7 @@ use nearkin_sfc::encode::cpu::check_finite;
 use rayon::prelude::*;
 
 use crate::layout::{INTERNAL_NODE, NodeBox};
-use crate::shape::GRAIN;
+use crate::storage::GRAIN;
 use crate::walk::cpu::HostTree;
 
 /// The largest distance along one axis from a box to a point, halved so that it cannot overflow.

@@ -4,7 +4,7 @@ use nearkin_kernels::data::{POSITIONS_HEADER, Resident, describe_non_finite};
 use nearkin_kernels::{Buffer, Grid, Program, Real, Result};
 
 use crate::layout::TREE_HEADER;
-use crate::nodes::Nodes;
+use crate::storage::Nodes;
 
 static PROGRAM: Program = Program::new(
     "nearest_leaf.cu",

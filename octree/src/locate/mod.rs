@@ -6,7 +6,7 @@ mod gpu;
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Real, Result};
 
-use crate::nodes::Nodes;
+use crate::storage::Nodes;
 
 /// The tree is built, and the points and `leaves` are on its device.
 pub(crate) fn find_leaves<T: Real>(nodes: &Nodes<T>, points: Resident<T>, leaves: &mut Buffer<u32>) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::layout::TREE_HEADER;
 /// `nearkin/walk.cuh`, with which your own kernel walks a tree. It brings `nearkin/warp.cuh` along.
 ///
 /// One warp walks the tree for a group of up to 32 nearby targets, testing 32 nodes a round.
-/// Its parameter `Tree<T>` is [`Octree::kernel_arg`](crate::Octree::kernel_arg). `examples/own_walk.rs` launches this one:
+/// `examples/own_walk.rs` launches this kernel, with [`Octree::kernel_arg`](crate::Octree::kernel_arg) as `tree`:
 ///
 /// ```cpp
 #[doc = include_str!("../../examples/own_walk.cu")]

@@ -82,7 +82,7 @@ pub(super) fn bounds<T: Real, const D: usize>(device: &Device, positions: Reside
 /// A curve's table on a GPU, uploaded on first use.
 #[derive(Debug)]
 pub struct DeviceTable<const D: usize> {
-    curve: Curve,
+    pub(super) curve: Curve,
     entries: Buffer<u16>,
 }
 
@@ -90,11 +90,6 @@ impl<const D: usize> DeviceTable<D> {
     /// It allocates nothing yet.
     pub fn new(device: &Device, curve: Curve) -> Self {
         Self { curve, entries: Buffer::new(device) }
-    }
-
-    /// The curve that the table steps along.
-    pub fn curve(&self) -> Curve {
-        self.curve
     }
 
     /// The entries, for `encode_key` of [`CURVE_HEADER`].

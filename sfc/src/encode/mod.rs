@@ -92,7 +92,7 @@ impl<const D: usize> Encoder<D> {
         keys.resize_for_overwrite(positions.len())?;
         if device.is_cpu() {
             self.known_bounds = fixed.or(self.known_bounds);
-            let bounds = cpu::encode(&device, self.table.curve(), positions, fixed, keys.as_mut_slice()?);
+            let bounds = cpu::encode(&device, self.table.curve, positions, fixed, keys.as_mut_slice()?);
             self.known_bounds = Some(bounds.inspect_err(|_| keys.truncate(0))?);
             return Ok(());
         }

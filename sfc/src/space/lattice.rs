@@ -32,7 +32,7 @@ pub const LATTICE_HEADER: Header =
 shared! {
     header DECLARATIONS = "nearkin/sfc/space/lattice.rs", [VECTOR_HEADER];
 
-    /// A position may lie this many cells from the origin, so that the difference of two shifts, plus an image, fits i32.
+    /// A position may be this many cells from the origin: the difference of two shifts, plus an image, then fits i32.
     pub const MAX_CELLS_AWAY: f64 = (1 << 29) as f64;
 
     /// One target may reach this many images of the cell.

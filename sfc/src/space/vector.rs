@@ -30,7 +30,7 @@ pub const fn longest_length<T>() -> f64 {
     if size_of::<T>() == 4 { 1.8e19 } else { 1.3e154 }
 }
 
-/// Refuses a length, other than zero, whose square `T` cannot hold. It is in `argument`, and the message calls it `what`.
+/// Refuses a length, other than zero, whose square `T` cannot hold. `what` is the message's word for `argument`.
 pub fn check_squares<T: Real>(argument: &'static str, what: &str, length: f64) -> Result<()> {
     let (shortest, longest) = (shortest_length::<T>(), longest_length::<T>());
     if length == 0.0 || (shortest..=longest).contains(&length) {

@@ -77,7 +77,7 @@ __device__ T look_back(LookBackArgs args, u32 tile, T own_total) {
     return before;
 }
 
-// Retos the sum of each of the caller's vectors by the sum of everything before that vector in the whole input.
+// Replaces the sum of each of the caller's vectors by the sum of everything before that vector in the whole input.
 template <class T>
 __device__ void scan_vectors(LookBackArgs args, u32 tile, T (&sums)[ROWS]) {
     __shared__ T of_warp[WARP_SIZE];

@@ -5,8 +5,7 @@
 using namespace nearkin;
 
 // How many keys of one bin all earlier tiles have. `descriptors` is that bin's descriptor of tile 0.
-// It fetches LOOK_BACK descriptors at once, which saves time when all tiles start together and costs bandwidth
-// otherwise.
+// It fetches LOOK_BACK at once, which saves time when all tiles start together and costs bandwidth otherwise.
 template <u32 LOOK_BACK>
 __device__ u32 look_back(const TileDescriptor* descriptors, u32 tile, u32 epoch) {
     u32 before = 0;

@@ -20,8 +20,7 @@ __device__ inline float cost_of(SortPlan plan) {
     return __popc(plan.digits) + (plan.stages - __popc(plan.digits)) * COPY_COST;
 }
 
-// The cheapest plan by the histogram kernel's sample. A whole warp calls it, and lane d weighs a finish after d + 1
-// digits.
+// The cheapest plan by the sample. A whole warp calls it, and lane d weighs a finish after d + 1 digits.
 __device__ inline SortPlan choose_plan(const SortState& state, u32 count, u64 sampled_pairs) {
     // One pass at least, because the first is what numbers the values.
     const u32 varying = Max{}(state.varying_digits, 1u);

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::source::CudaScalar;
 
-/// A number that a [`Scanner`](crate::Scanner) takes: `u32`, `u64`, `i32`, `i64`, `f32` or `f64`. No other type can implement it.
+/// A number that a [`Scanner`](crate::Scanner) takes: `u32`, `u64`, `i32`, `i64`, `f32` or `f64`, and no other.
 ///
 /// Sums of integers wrap around. Sums of floats may differ in their last bits between devices and between runs.
 pub trait Scalar: CudaScalar + PartialOrd {

@@ -1,11 +1,12 @@
-//! What the keys alone decide: the links between nodes, and the leaf array.
+//! What a built tree holds, and the limits on its size.
 
 use std::any::Any;
 
-use nearkin_kernels::{Buffer, Cause, Device, Result};
+use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
 use nearkin_sfc::Key;
 
-use crate::layout::Link;
+use crate::layout::{Link, NodeBox, Tree};
+use crate::walk::cpu::HostTree;
 
 /// The most particles in a tree, and the most nodes. Twice this fits a `u32`, which kernels rely on.
 pub(crate) const MAX_PARTICLES: usize = (1 << 31) - 1;
@@ -13,6 +14,30 @@ pub(crate) const MAX_PARTICLES: usize = (1 << 31) - 1;
 /// The fewest nodes or particles worth a task of their own on the CPU.
 pub(crate) const GRAIN: usize = 1 << 10;
 
+#[derive(Debug)]
+pub(crate) struct Nodes<T> {
+    pub shape: Shape,
+    pub boxes: Buffer<NodeBox<T>>,
+}
+
+impl<T: Real> Nodes<T> {
+    pub fn kernel_arg(&self) -> Tree<T> {
+        Tree {
+            boxes: self.boxes.const_ptr(),
+            links: self.shape.links.const_ptr(),
+            node_count: self.boxes.len() as u32,
+            particle_count: self.shape.particle_count as u32,
+            dims: self.shape.dims as u32,
+            depth: self.shape.depth() as u32,
+        }
+    }
+
+    pub fn on_host(&self) -> Result<HostTree<'_, T>> {
+        Ok(HostTree { boxes: self.boxes.as_slice()?, links: self.shape.links.as_slice()?, dims: self.shape.dims })
+    }
+}
+
+/// What the keys alone decide: the links between nodes, and the leaf array.
 #[derive(Debug)]
 pub(crate) struct Shape {
     pub dims: usize,
