@@ -1,17 +1,13 @@
-// Which targets an audit checks, and what it says of each. Mirrors accuracy.rs.
+// Which targets an audit checks.
 #pragma once
-#include "nearkin/prelude.cuh"
+#include "nearkin/nbody/audit.rs"
 
 namespace nearkin {
 
-struct Sample {
-    double size, error;
-};
-
-// With as many samples as targets, each is its own place.
-__device__ inline u32 sampled_place(u32 sample, u32 count, u64 targets) {
+// As `sampled_index` of audit.rs. With as many samples as targets, it is the sample itself.
+__device__ inline u32 sampled_index(u32 sample, u32 count, u64 targets) {
     u32 start = sample * targets / count, end = (sample + 1) * targets / count;
-    return start + ((sample + 1) * 0x9e3779b1u >> 8) % (end - start);
+    return start + ((sample + 1) * SCRAMBLER >> 8) % (end - start);
 }
 
 }  // namespace nearkin

@@ -46,8 +46,8 @@ fn halo_orbit(random: &mut Random) -> Orbit {
 /// A particle of a Kuzmin disc, on a circle in the field of disc and halo.
 fn disc_orbit(random: &mut Random) -> Orbit {
     let radius = DISC_RADIUS * ((1.0 - DRAWN * random.next()).powi(-2) - 1.0).sqrt();
-    let pull = |mass: f64, scale: f64| mass * radius / radius.hypot(scale).powi(3);
-    let speed = (radius * (pull(DISC_MASS, DISC_RADIUS + SOFTENING) + pull(1.0 - DISC_MASS, 1.0))).sqrt();
+    let force = |mass: f64, scale: f64| mass * radius / radius.hypot(scale).powi(3);
+    let speed = (radius * (force(DISC_MASS, DISC_RADIUS + SOFTENING) + force(1.0 - DISC_MASS, 1.0))).sqrt();
     let (sin, cos) = (TAU * random.next()).sin_cos();
     ([radius * cos, radius * sin, DISC_THICKNESS * random.normal()], [-speed * sin, speed * cos, 0.0])
 }
@@ -63,15 +63,15 @@ impl Particles {
     /// Adds `count` particles each of halo, stars and dust, tilted about x and set on `orbit`.
     fn add_galaxy(&mut self, count: usize, tilt: f64, orbit: Orbit, random: &mut Random) {
         let (sin, cos) = tilt.sin_cos();
-        let place = |[x, y, z]: [f64; 3], [dx, dy, dz]: [f64; 3]| {
+        let moved = |[x, y, z]: [f64; 3], [dx, dy, dz]: [f64; 3]| {
             [x + dx, y * cos - z * sin + dy, y * sin + z * cos + dz].map(|value| value as f32)
         };
         let (halo, disc) = (halo_orbit as fn(&mut Random) -> Orbit, disc_orbit);
         for (draw, mass) in [(halo, 1.0 - DISC_MASS), (disc, DISC_MASS), (disc, 0.0)] {
             for _ in 0..count {
                 let (position, velocity) = draw(random);
-                self.positions.push(place(position, orbit.0));
-                self.velocities.push(place(velocity, orbit.1));
+                self.positions.push(moved(position, orbit.0));
+                self.velocities.push(moved(velocity, orbit.1));
                 self.masses.push((mass / count as f64) as f32);
             }
         }
@@ -125,8 +125,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 #[test]
 fn the_collision_keeps_its_energy() -> Result<()> {
-    for device in nearkin_testkit::devices().iter().filter(|device| !nearkin_testkit::is_emulated(device)) {
-        let error = collide(device, 120, 480)?;
+    let is_card = |device: &Device| !device.is_cpu() && !nearkin_testkit::is_emulated(device);
+    for device in nearkin_testkit::devices().into_iter().filter(is_card).chain([Device::cpu()]) {
+        let error = collide(&device, 120, 480)?;
         assert!(error > 0.0 && error < 2e-3, "{error} on {device}");
     }
     Ok(())

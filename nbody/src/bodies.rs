@@ -23,7 +23,7 @@ impl<'a, T: Real> Bodies<'a, T> {
     }
 }
 
-/// How the pull between two close particles is weakened. A length of zero gives Newton's law.
+/// How the force between two close particles is weakened. A length of zero gives Newton's law.
 ///
 /// Where each particle has its own length, a pair uses the larger unless [`Softening::combine`] says otherwise, and a
 /// separate target point uses the particle's.

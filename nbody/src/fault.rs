@@ -1,34 +1,62 @@
-//! The faults that a call can meet in its arrays and its results, and their messages. The codes mirror `scene.cuh`.
+//! The faults that kernels can meet in arrays and in results, and their errors.
 
 use nearkin_kernels::data::{Fault, describe_non_finite_of};
-use nearkin_kernels::{Error, invalid};
+use nearkin_kernels::source::shared;
+use nearkin_kernels::{Cause, Error};
 
-pub(crate) const BAD_MASS: u8 = 2;
-pub(crate) const BAD_SOFTENING: u8 = 3;
-pub(crate) const NO_SUCH_PARTICLE: u8 = 4;
-/// A sum was not finite in the frame's units, so some distance was zero or nearly so.
-pub(crate) const TOO_CLOSE: u8 = 5;
-/// A sum was finite, but not in the caller's units.
-pub(crate) const OVERFLOW: u8 = 6;
+shared! {
+    pub(crate) header FAULT_HEADER = "nearkin/nbody/fault.rs", [];
+
+    pub(crate) const BAD_MASS: u8 = 2;
+    pub(crate) const BAD_SOFTENING: u8 = 3;
+    pub(crate) const NO_SUCH_PARTICLE: u8 = 4;
+    /// A sum was not finite in scaled units, so some distance was zero or nearly so.
+    pub(crate) const TOO_CLOSE: u8 = 5;
+    /// A sum was finite, but not in the caller's units.
+    pub(crate) const FIELD_OVERFLOW: u8 = 6;
+    /// The integrator made one that is not finite.
+    pub(crate) const BAD_VELOCITY: u8 = 16;
+    pub(crate) const BAD_POSITION: u8 = 17;
+}
 
 pub(crate) const AMOUNT_RULE: &str = "it must be finite, and not negative";
 
-/// `what` is "particle" or "target". `value` is the entry at fault, if it is known.
-pub(crate) fn describe(what: &str, fault: Fault, value: Option<String>) -> Error {
+/// `rows` is the argument whose entries the fault counts: `positions`, `target_indices` or `targets`. `value` is the
+/// entry at fault, if it is known.
+pub(crate) fn describe(rows: &'static str, fault: Fault, value: Option<String>) -> Error {
     let (index, value) = (fault.index, value.unwrap_or_else(|| "out of range".to_owned()));
-    invalid(match fault.code {
-        BAD_MASS => format!("the mass of particle {index} is {value}; {AMOUNT_RULE}"),
-        BAD_SOFTENING => format!("the softening of particle {index} is {value}; {AMOUNT_RULE}"),
-        NO_SUCH_PARTICLE => {
-            format!("entry {index} of the target indices is {value}; it must be below the number of particles")
-        }
-        TOO_CLOSE => format!(
-            "{what} {index} coincides with another mass, to within the precision in use, and the softening is zero \
-             or too small to keep its pull finite; give a larger softening, or move one of them"
+    let what = if rows == "positions" { "particle" } else { "target" };
+    let bad_amount = |name: &str| format!("the {name} of particle {index} is {value}; {AMOUNT_RULE}");
+    let diverged = |name: &str| {
+        let way_out = "use a smaller step, a larger softening or other units";
+        Cause::NotFinite.error("self", format!("the {name} of particle {index} is no longer finite; {way_out}"))
+    };
+    let error = match fault.code {
+        BAD_MASS => Cause::OutOfRange.error("masses", bad_amount("mass")),
+        BAD_SOFTENING => Cause::OutOfRange.error("softening", bad_amount("softening")),
+        NO_SUCH_PARTICLE => Cause::OutOfRange.error(
+            rows,
+            format!("entry {index} of the target indices is {value}; it must be below the number of particles"),
         ),
-        OVERFLOW => {
-            format!("the field at {what} {index} is too large for the precision in use; use float64, or other units")
-        }
-        _ => return describe_non_finite_of(what, fault),
-    })
+        TOO_CLOSE => Cause::Coincident.error(
+            rows,
+            format!(
+                "{what} {index} coincides with another mass, to within the precision in use, and the softening is \
+                 zero or too small to keep its pull finite; give a larger softening, or move one of them"
+            ),
+        ),
+        FIELD_OVERFLOW => Cause::Precision.error(
+            rows,
+            format!("the field at {what} {index} is too large for the precision in use; use float64, or other units"),
+        ),
+        BAD_VELOCITY => diverged("velocity"),
+        BAD_POSITION => diverged("position"),
+        _ => describe_non_finite_of(what, fault),
+    };
+    error.at(index)
+}
+
+/// The error for a fault at a particle, whose value is not known.
+pub(crate) fn describe_particle(fault: Fault) -> Error {
+    describe("positions", fault, None)
 }

@@ -1,9 +1,11 @@
 //! The result of a call.
 
+use nearkin_kernels::data::{Describe, FaultSlot};
+use nearkin_kernels::source::Ptr;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
-use crate::Method;
 use crate::query::Wants;
+use crate::settings::Method;
 
 /// An acceleration and a potential for each target, on a device. Reuse it, and it allocates only to grow.
 ///
@@ -43,6 +45,14 @@ impl<T: Real> Field<T> {
     pub(crate) fn resize(&mut self, targets: usize, wants: Wants) -> Result<()> {
         self.accelerations.resize_for_overwrite(if wants.accelerations { targets } else { 0 })?;
         self.potentials.resize_for_overwrite(if wants.potentials { targets } else { 0 })
+    }
+
+    /// The slot that [`Field::check`] reads.
+    pub(crate) fn arm_fault_slot(&mut self, describe: Describe) -> Result<Ptr<FaultSlot>> {
+        match self.accelerations.is_empty() {
+            true => self.potentials.arm_fault_slot(describe),
+            false => self.accelerations.arm_fault_slot(describe),
+        }
     }
 
     pub(crate) fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()> {

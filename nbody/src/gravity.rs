@@ -1,33 +1,22 @@
-//! The public solver and its settings.
+//! The public solver and its builder.
 
 use std::fmt;
 use std::marker::PhantomData;
 
-use nearkin_kernels::{Device, Real, Result, invalid};
+use nearkin_kernels::{Cause, Device, Real, Result};
 use nearkin_sfc::Domain;
 
-use crate::accuracy::Accuracy;
-use crate::engine::{self, Engine, Settings};
-use crate::{Bodies, Field, Query, Report, Softening};
-
-/// How the pulls are summed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Method {
-    /// Whichever is faster for the device, the size, the tolerance and the softening.
-    #[default]
-    Auto,
-    /// Pair by pair, exact to rounding. The time grows as sources times targets.
-    Direct,
-    /// A fast multipole method on an octree. The time grows as sources plus targets.
-    Tree,
-}
+use crate::bodies::{Bodies, Softening};
+use crate::field::{Field, Report};
+use crate::query::Query;
+use crate::settings::{Accuracy, Method, Settings};
+use crate::solve::{Solver, new_solver, solve};
 
 /// Computes gravitational fields on one device. It keeps its scratch between calls, and nothing that affects a result.
 pub struct Gravity<T> {
     device: Device,
     settings: Settings,
-    engine: Box<dyn Engine<T>>,
+    solver: Box<Solver<T>>,
 }
 
 static_assertions::assert_impl_all!(Gravity<f32>: Send, Sync);
@@ -74,7 +63,7 @@ impl<T: Real> GravityBuilder<T> {
     }
 
     /// Whether to check a sample and repeat until it meets the tolerance, which is the default. Without the audit the
-    /// tolerance is only an aim, and may be missed widely where pulls cancel.
+    /// tolerance is only an aim, and may be missed widely where forces cancel.
     pub fn audit(mut self, audit: bool) -> Self {
         self.settings.audits = audit;
         self
@@ -101,17 +90,18 @@ impl<T: Real> GravityBuilder<T> {
     /// If the domain is periodic, `G` is not positive and finite, or the tolerance or the angle is out of range.
     pub fn build(&self) -> Result<Gravity<T>> {
         if let Some(axis) = self.domain.periodic_axes().iter().position(|&is_periodic| is_periodic) {
-            return Err(invalid(format!(
-                "the domain is periodic along {}, and gravity is for open space; use an open domain",
-                ["a", "b", "c"][axis]
-            )));
+            let axis = ["a", "b", "c"][axis];
+            let message =
+                format!("the domain is periodic along {axis}, and gravity is for open space; use an open domain");
+            return Err(Cause::Conflict.error("cell", message));
         }
         let constant = self.settings.constant;
         if !(constant > 0.0 && constant.is_finite()) {
-            return Err(invalid(format!("the gravitational constant is {constant}; it must be positive and finite")));
+            let message = format!("the gravitational constant is {constant}; it must be positive and finite");
+            return Err(Cause::OutOfRange.error("constant", message));
         }
         self.settings.accuracy.check::<T>()?;
-        Ok(Gravity { device: self.device.clone(), settings: self.settings, engine: engine::new(&self.device) })
+        Ok(Gravity { device: self.device.clone(), settings: self.settings, solver: new_solver(&self.device) })
     }
 }
 
@@ -133,7 +123,7 @@ impl<T: Real> Gravity<T> {
 
     /// A solver with the same settings in float64, whose results are meant for `T`.
     pub(crate) fn widened(&self) -> Gravity<f64> {
-        Gravity { device: self.device.clone(), settings: self.settings, engine: engine::new(&self.device) }
+        Gravity { device: self.device.clone(), settings: self.settings, solver: new_solver(&self.device) }
     }
 
     /// Computes the field of `bodies` at the targets of `query`, and overwrites `out` with it.
@@ -148,8 +138,8 @@ impl<T: Real> Gravity<T> {
     ///
     /// [`ErrorKind::Stopped`](crate::ErrorKind::Stopped) if the callback of [`Device::with_progress`] breaks.
     pub fn run(&mut self, bodies: &Bodies<T>, query: &Query<T>, out: &mut Field<T>) -> Result<Report> {
-        self.device.expect_same(out.accelerations.device(), "the field")?;
-        self.engine.run(&self.settings, bodies, query, out).inspect_err(|_| out.clear())
+        self.device.expect_same(out.accelerations.device(), "out")?;
+        solve(&mut self.solver, &self.settings, (bodies, query), out).inspect_err(|_| out.clear())
     }
 }
 

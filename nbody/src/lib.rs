@@ -22,35 +22,58 @@
 //! - [`gravity`] is the one-line call on slices.
 //! - [`Query`] asks for the field at some of the particles, or at other points.
 //! - [`Leapfrog`] moves the particles under their own gravity.
+//!
+//! # Inside
+//!
+//! Each row depends only on those below it. A folder's `mod.rs` has its steps, which choose between its `cpu` and its
+//! `gpu`, and its kernels are in the folder of the same name under `cuda/`.
+//!
+//! | Folder or file | Its job |
+//! |---|---|
+//! | `leapfrog/` | The integrator, with one step for all |
+//! | `gravity.rs` | The public solver |
+//! | `solve/` | The steps of one call, and the choice of a method |
+//! | `direct/`, `tree/` | The two methods. Each fills a field, audits it, and repeats until it is accurate |
+//! | `audit.rs`, `stages.rs`, `pairs/` | What they share: the sample and its percentiles, the progress, and the CPU's loop over pairs |
+//! | `output/` | From sums to the caller's rows and units |
+//! | `particles/` | The sources and the targets, scaled and in a method's order |
+//! | `input/` | The caller's arrays: their checks, their bounds, and the *scaled units* that sums are done in |
+//! | `law/` | The laws of softening |
+//! | `bodies.rs`, `query.rs`, `field.rs`, `settings.rs`, `fault.rs`, `cuda.rs` | What a call takes, gives and refuses; the paths of kernels |
+//!
+//! | To add | Where it goes |
+//! |---|---|
+//! | A softening law | Its constructor in `bodies.rs`, and a variant of `Law` in `law/mod.rs`, whose top lists what else a law supplies. Its pair is `unit_field` in `law/cpu.rs` and in `cuda/law/law.cuh`. Write it once more, plainly, in `System::field_at` of [`oracle`] |
+//! | A method, such as a mesh for periodic space | A folder beside `direct/` and `tree/` with their `run`, a cost in `solve/costs.rs`, and a branch in `solve/mod.rs`. A screened short range is a law |
+//! | An integrator, such as one with block steps | A folder beside `leapfrog/`. It needs only [`Gravity`] and [`Query::indices`] |
 
-mod accuracy;
+mod audit;
 mod bodies;
-mod choice;
-mod classes;
-mod cpu;
-mod engine;
+mod cuda;
+mod direct;
 mod fault;
 mod field;
-mod frame;
-mod gpu;
 mod gravity;
 mod input;
 mod law;
 mod leapfrog;
 pub mod oracle;
-mod piles;
+mod output;
+mod pairs;
+mod particles;
 mod query;
-mod range;
-mod sample;
-mod scene;
-mod solver;
+mod settings;
+mod solve;
+mod stages;
+mod tree;
 
 pub use bodies::{Bodies, Combine, Softening};
 pub use field::{Field, Report};
-pub use gravity::{Gravity, GravityBuilder, Method, gravity};
+pub use gravity::{Gravity, GravityBuilder, gravity};
 pub use leapfrog::{Leapfrog, State, Totals};
 pub use nearkin_kernels::{
-    Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Positions, Program, Real, Result, Values,
+    Arg, Buffer, Cause, Device, Error, ErrorKind, Grid, Header, Positions, Program, Real, Result, Values,
 };
 pub use nearkin_sfc::Domain;
 pub use query::Query;
+pub use settings::Method;

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::Combine;
+use crate::bodies::Combine;
 
 /// Particles in float64, each with its own softening.
 #[derive(Clone, Debug, Default)]

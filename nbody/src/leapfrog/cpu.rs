@@ -1,30 +1,40 @@
-//! The integrator's loops on the CPU. They mirror `leapfrog.cu`.
+//! The integrator's loops on the CPU. `steps.rs` says what each does.
 
 use std::array::from_fn;
 use std::ops::Range;
 
-use nearkin_kernels::data::{Fault, Resident};
+use nearkin_kernels::data::{Fault, FaultSlot, Resident};
 use nearkin_kernels::host::DisjointSlice;
+use nearkin_kernels::host::tasks::try_chunks;
 use nearkin_kernels::{Real, Result};
-use rayon::prelude::*;
 
-use super::State;
-use super::fault::{BAD_POSITION, BAD_VELOCITY, Faults, Half, describe};
-use super::forces::Placed;
 use super::motion::{Precise, PreciseArray, is_narrow, origin_within};
 use super::resolution::Resolution;
+use super::state::{DriftedBodies, State};
+use super::status::StepStatus;
 use super::totals::{Sums, add};
-use crate::Field;
-use crate::fault::OVERFLOW;
-use crate::input::Input;
+use crate::fault::{BAD_POSITION, BAD_VELOCITY, FIELD_OVERFLOW, describe_particle};
+use crate::field::Field;
+use crate::input::arrays::Input;
+use crate::input::cpu::CHUNK;
 
-/// The particles of one task.
-const CHUNK: usize = 1 << 14;
+/// What `work` gives for each chunk of `count` particles, in order.
+fn map_chunks<R: Send + Default + Clone>(count: usize, work: &(dyn Fn(Range<usize>) -> R + Sync)) -> Result<Vec<R>> {
+    let mut results = vec![R::default(); count.div_ceil(CHUNK)];
+    try_chunks(&mut results, 1, &|chunk, result| {
+        result[0] = work(chunk * CHUNK..count.min((chunk + 1) * CHUNK));
+        Ok(())
+    })?;
+    Ok(results)
+}
 
-/// What `task` gives for each chunk of `count` particles, in order. A single task stays on the calling thread.
-fn map_chunks<R: Send>(count: usize, task: &(dyn Fn(Range<usize>) -> R + Sync)) -> Vec<R> {
-    let run = |chunk: usize| task(chunk * CHUNK..count.min((chunk + 1) * CHUNK));
-    if count <= CHUNK { vec![run(0)] } else { (0..count.div_ceil(CHUNK)).into_par_iter().map(run).collect() }
+/// Calls `work` for each of `count` particles, and records the lowest fault.
+fn record_lowest(count: usize, slot: &mut FaultSlot, work: impl Fn(usize) -> Option<Fault> + Sync) -> Result<()> {
+    map_chunks(count, &|chunk| chunk.filter_map(&work).min())?
+        .into_iter()
+        .flatten()
+        .for_each(|fault| slot.record(fault));
+    Ok(())
 }
 
 fn is_finite<T: Real>(vector: &[T; 3]) -> bool {
@@ -93,8 +103,12 @@ fn drifted<T: Real>([x, v]: [Precise<T>; 2], acceleration: impl Fn() -> [T; 3], 
     [x.advanced(v.value(), dt), v]
 }
 
-/// Fills a state that is sized. Gives the first velocity that is not finite.
-pub(super) fn load<T: Real>(state: &mut State<T>, input: &Input<T>, velocities: Resident<T>) -> Result<Option<Fault>> {
+pub(super) fn load<T: Real>(
+    state: &mut State<T>,
+    input: &Input<T>,
+    velocities: Resident<T>,
+    status: &mut StepStatus,
+) -> Result<()> {
     for (rows, from) in [(&mut state.positions, input.positions), (&mut state.velocities, velocities)] {
         rows.rounded.as_mut_slice()?.iter_mut().enumerate().for_each(|(i, row)| *row = from.get(i));
     }
@@ -103,44 +117,43 @@ pub(super) fn load<T: Real>(state: &mut State<T>, input: &Input<T>, velocities: 
     }
     state.ids.as_mut_slice()?.iter_mut().zip(0..).for_each(|(id, i)| *id = i);
     let first = state.velocities.rounded.as_slice()?.iter().position(|velocity| !is_finite(velocity));
-    Ok(first.map(|i| Fault { index: i as u64, code: BAD_VELOCITY }))
+    first.into_iter().for_each(|i| status.closing.record(Fault { index: i as u64, code: BAD_VELOCITY }));
+    Ok(())
 }
 
-/// Fills `out`, which is sized, and records the lowest id that would no longer be finite.
-pub(super) fn place<T: Real, W: Real>(
+pub(super) fn drift<T: Real, W: Real>(
     state: &State<T>,
     dt: f64,
-    out: &mut Placed<W>,
-    faults: &mut Faults,
+    out: &mut DriftedBodies<W>,
+    status: &mut StepStatus,
 ) -> Result<()> {
     let (positions, velocities) = (Rows::of(&state.positions)?, Rows::of(&state.velocities)?);
     let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
     let particle = |i: usize| drifted([positions.get(i), velocities.get(i)], || accelerations[i], dt);
-    let origin = if is_narrow::<T>() { origin_among(ids.len(), |i| widen(particle(i)[0].rounded)) } else { [0.0; 3] };
+    let origin = if is_narrow::<T>() { origin_among(ids.len(), |i| widen(particle(i)[0].rounded))? } else { [0.0; 3] };
 
     for (to, from) in [(&mut out.masses, &state.masses), (&mut out.softenings, &state.softenings)] {
         to.as_mut_slice()?.iter_mut().zip(from.as_slice()?).for_each(|(to, &from)| *to = W::from_f64(from.into()));
     }
     let offsets = DisjointSlice::new(out.offsets.as_mut_slice()?);
-    let place_one = |i: usize| {
+    let drift_one = |i: usize| {
         let [position, velocity] = particle(i);
         // SAFETY: each particle is in one chunk.
         unsafe { offsets.set(i, position.from(origin).map(W::from_f64)) };
         let code = if is_finite(&velocity.rounded) { BAD_POSITION } else { BAD_VELOCITY };
         (dt != 0.0 && !is_finite(&position.rounded)).then(|| Fault { index: ids[i].into(), code })
     };
-    let of_chunks = map_chunks(ids.len(), &|chunk| chunk.filter_map(place_one).min());
-    faults.record(Half::Opening, of_chunks.into_iter().flatten().min())
+    record_lowest(ids.len(), &mut status.opening, drift_one)
 }
 
-fn origin_among(count: usize, position: impl Fn(usize) -> [f64; 3] + Sync) -> [f64; 3] {
+fn origin_among(count: usize, position: impl Fn(usize) -> [f64; 3] + Sync) -> Result<[f64; 3]> {
     const NO_BOX: [[f64; 3]; 2] = [[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]];
     let join = |[lo, hi]: [[f64; 3]; 2], [other_lo, other_hi]: [[f64; 3]; 2]| {
         [from_fn(|axis| lo[axis].min(other_lo[axis])), from_fn(|axis| hi[axis].max(other_hi[axis]))]
     };
-    let boxes = map_chunks(count, &|chunk| chunk.map(|i| [position(i); 2]).fold(NO_BOX, join));
+    let boxes = map_chunks(count, &|chunk| chunk.map(|i| [position(i); 2]).fold(NO_BOX, join))?;
     let [lo, hi] = boxes.into_iter().fold(NO_BOX, join);
-    from_fn(|axis| origin_within(lo[axis], hi[axis]))
+    Ok(from_fn(|axis| origin_within(lo[axis], hi[axis])))
 }
 
 pub(super) fn is_too_coarse<T: Real, W: Real>(
@@ -155,24 +168,27 @@ pub(super) fn is_too_coarse<T: Real, W: Real>(
         let before = accelerations.get(i).map_or(after, |&before| widen(before));
         resolution.is_too_coarse(widen(offsets[i]), softenings.get(i).map_or(0.0, |&own| own.into()), before, after)
     };
-    Ok(map_chunks(offsets.len(), &|mut chunk| chunk.any(judge)).contains(&true))
+    Ok(map_chunks(offsets.len(), &|mut chunk| chunk.any(judge))?.contains(&true))
 }
 
-/// Rounds a field into one of the same size.
 pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()> {
     let accelerations =
         (from.accelerations.as_slice()?.as_flattened(), to.accelerations.as_mut_slice()?.as_flattened_mut());
     for ((from, to), width) in [(accelerations, 3), ((from.potentials.as_slice()?, to.potentials.as_mut_slice()?), 1)] {
         to.iter_mut().zip(from).for_each(|(to, &from)| *to = T::from_f64(from));
         if let Some(at) = to.iter().position(|value| !value.is_finite()) {
-            return Err(describe(Fault { index: (at / width) as u64, code: OVERFLOW }));
+            return Err(describe_particle(Fault { index: (at / width) as u64, code: FIELD_OVERFLOW }));
         }
     }
     Ok(())
 }
 
-/// Kicks, drifts and kicks, given the accelerations after the drift. Gives the lowest id that is no longer finite.
-pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &[[T; 3]], dt: f64) -> Result<Option<Fault>> {
+pub(super) fn take_step<T: Real>(
+    state: &mut State<T>,
+    next: &[[T; 3]],
+    dt: f64,
+    status: &mut StepStatus,
+) -> Result<()> {
     let (positions, velocities) = (SharedRows::of(&mut state.positions)?, SharedRows::of(&mut state.velocities)?);
     let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
     // SAFETY: each particle is in one chunk.
@@ -183,8 +199,8 @@ pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &[[T; 3]], dt: f64)
         velocities.set(i, velocity);
         (!is_finite(&velocity.rounded)).then(|| Fault { index: ids[i].into(), code: BAD_VELOCITY })
     };
-    let of_chunks = map_chunks(ids.len(), &|chunk| chunk.filter_map(move_one).min());
-    state.accelerations.write(next).map(|()| of_chunks.into_iter().flatten().min())
+    record_lowest(ids.len(), &mut status.closing, move_one)?;
+    state.accelerations.write(next)
 }
 
 /// The sums of each chunk, whatever the number of threads.
@@ -197,5 +213,5 @@ pub(super) fn sum<T: Real>(state: &State<T>, potentials: &[T]) -> Result<Vec<Sum
         let (kinetic, potential) = (0.5 * (px * v[0] + py * v[1] + pz * v[2]), 0.5 * mass * potentials[i].into());
         [kinetic, potential, px, py, pz, y * pz - z * py, z * px - x * pz, x * py - y * px]
     };
-    Ok(map_chunks(masses.len(), &|chunk| chunk.map(terms).fold([0.0; 8], add)))
+    map_chunks(masses.len(), &|chunk| chunk.map(terms).fold([0.0; 8], add))
 }

@@ -2,24 +2,29 @@
 
 mod clock;
 mod cpu;
-mod fault;
 mod forces;
 mod gpu;
 mod motion;
 mod resolution;
 mod state;
+mod status;
+mod steps;
 mod totals;
 
-use nearkin_kernels::{Buffer, Error, ErrorKind, Positions, Real, Result, invalid};
+use nearkin_kernels::data::{FaultSlot, Status, StatusRecord};
+use nearkin_kernels::{Buffer, Cause, Error, ErrorKind, Positions, Real, Result};
 use nearkin_sfc::{Curve, CurveOrder};
 
 use self::clock::Clock;
-use self::fault::{Faults, Half, at_step};
 use self::forces::Forces;
-pub use self::state::State;
 use self::totals::Sums;
+use crate::bodies::Bodies;
+use crate::fault::describe_particle;
+use crate::field::{Field, Report};
+use crate::gravity::Gravity;
+
+pub use self::state::State;
 pub use self::totals::Totals;
-use crate::{Bodies, Field, Gravity, Report};
 
 /// Fewer particles fit in the nearest cache in any order.
 const FEWEST_TO_SORT: usize = 1024;
@@ -110,11 +115,11 @@ impl<T: Real> Leapfrog<T> {
         remainders: Option<[&[[f64; 3]]; 2]>,
     ) -> Result<Self> {
         let device = gravity.device().clone();
-        let (task, mut faults, mut next) = (device.task(100), Faults::new(&device)?, Field::new(&device));
-        let mut state = State::load(&device, bodies, velocities, &mut faults)?;
+        let (task, mut status, mut next) = (device.task(100), Status::new(&device), Field::new(&device));
+        let mut state = steps::load(&device, bodies, velocities, &mut status)?;
         let has_remainders = remainders.map_or(Ok(false), |[x, v]| state.set_remainders(x, v))?;
         let (forces, report) =
-            task.part(FIELD_SHARE, || Forces::start(gravity, &state, (faults, has_remainders), &mut next))?;
+            task.part(FIELD_SHARE, || Forces::start(gravity, &state, (status, has_remainders), &mut next))?;
         state.accelerations.copy_from(&next.accelerations)?;
         let mut run = Self {
             forces,
@@ -135,7 +140,7 @@ impl<T: Real> Leapfrog<T> {
     /// Sets the time and the step count, as for a run that continues another. The time must be finite.
     pub fn set_clock(&mut self, time: f64, steps: u64) -> Result<()> {
         if !time.is_finite() {
-            return Err(invalid(format!("the time is {time}; it must be finite")));
+            return Err(Cause::OutOfRange.error("time", format!("the time is {time}; it must be finite")));
         }
         self.clock = Clock::new(time, steps);
         Ok(())
@@ -174,10 +179,11 @@ impl<T: Real> Leapfrog<T> {
     /// If memory runs out, or the device's callback stops it. Then the run is still at its last step, and can go on.
     pub fn step(&mut self, dt: f64) -> Result<()> {
         if !dt.is_finite() {
-            return Err(invalid(format!("the time step is {dt}; it must be finite")));
+            return Err(Cause::OutOfRange.error("dt", format!("the time step is {dt}; it must be finite")));
         }
         let Some(next) = self.clock.after(dt) else {
-            return Err(invalid(format!("a step of {dt:e} overflows the time or the step count; set the clock back")));
+            let message = format!("a step of {dt:e} overflows the time or the step count; set the clock back");
+            return Err(Cause::OverLimit.error("dt", message));
         };
         self.failure.clone().map_or(Ok(()), Err)?;
         let device = self.state.device().clone();
@@ -191,7 +197,7 @@ impl<T: Real> Leapfrog<T> {
         // Nothing has moved until here, so the run can go on after an error that is not its own fault.
         let is_fatal = |error: &Error| !matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Stopped);
         self.report = report.inspect_err(|error| self.failure = is_fatal(error).then(|| error.clone()))?;
-        self.state.take_step(&self.next.accelerations, dt, &mut self.forces.faults)?;
+        steps::take_step(&mut self.state, &self.next.accelerations, dt, &mut self.forces.status)?;
         (self.clock, self.has_potentials, self.steps_since_sort) = (next, false, self.steps_since_sort + 1);
         if self.state.device().is_cpu() { self.check() } else { Ok(()) }
     }
@@ -238,11 +244,7 @@ impl<T: Real> Leapfrog<T> {
     /// the orbits.
     pub fn totals(&mut self) -> Result<Totals> {
         self.update_potentials()?;
-        let potentials = self.potentials.potentials();
-        Totals::from_parts(match self.state.device().is_cpu() {
-            true => cpu::sum(&self.state, potentials.as_slice()?)?,
-            false => gpu::sum(&self.state, potentials, &mut self.sums)?,
-        })
+        steps::totals(&self.state, self.potentials.potentials(), &mut self.sums)
     }
 
     fn sort(&mut self) -> Result<()> {
@@ -262,8 +264,8 @@ impl<T: Real> Leapfrog<T> {
         Ok(())
     }
 
-    /// Computes a field. The solver names particles by their places, so one that it refuses is tried again in the
-    /// caller's order, where place and id are the same.
+    /// Computes a field. The solver names particles by their indices, so one that it refuses is tried again in the
+    /// caller's order, where index and id are the same.
     fn compute<R>(&mut self, step: u64, field: impl Fn(&mut Self) -> Result<R>) -> Result<R> {
         let result = match field(self) {
             Err(error) if error.kind() == ErrorKind::InvalidInput => {
@@ -276,7 +278,13 @@ impl<T: Real> Leapfrog<T> {
     }
 
     fn check_faults(&self) -> Result<()> {
-        let Some((half, fault)) = self.forces.faults.first()? else { return Ok(()) };
-        Err(at_step(self.steps().saturating_add(u64::from(half == Half::Opening)), fault::describe(fault)))
+        let status = self.forces.status.read_unchecked()?;
+        // An opening belongs to the step that was not taken.
+        let step = self.steps().saturating_add(u64::from(status.closing == FaultSlot::EMPTY));
+        status.fault().check(|fault| at_step(step, describe_particle(fault)))
     }
+}
+
+fn at_step(step: u64, error: Error) -> Error {
+    error.reworded(|message| format!("the run stopped at step {step}: {message}"))
 }

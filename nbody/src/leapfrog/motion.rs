@@ -1,4 +1,4 @@
-//! Positions and velocities that lose no step, however small it is beside them. Mirrors `leapfrog.cu`.
+//! Positions and velocities that lose no step, however small it is beside them.
 
 use std::array::from_fn;
 

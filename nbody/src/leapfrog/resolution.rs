@@ -1,32 +1,34 @@
-//! Whether float32 offsets from one origin are fine enough to take forces from. Mirrors `leapfrog.cu`.
+//! Whether float32 offsets from one origin are fine enough to take forces from.
 //!
-//! Rounding moves a particle by up to 2^-24 of its offset. That changes the pull of a neighbor by about the same share
+//! Rounding moves a particle by up to 2^-24 of its offset. That changes the force of a neighbor by about the same share
 //! of their distance, or of their softening if that is larger. A particle with the acceleration `a` has no neighbor
 //! much nearer than `sqrt(G m / a)`, for the least mass `m`. So offsets are too coarse where they exceed both lengths
 //! by more than a set ratio.
 
-use bytemuck::{Pod, Zeroable};
+use nearkin_kernels::source::shared;
 
 /// In a cluster of N equal masses about the origin, offsets are some sqrt(N) such distances. The ratio is this many
-/// times that, within limits at which the worst pull errs by 1e-5 and by 1e-3.
+/// times that, within limits at which the worst force errs by 1e-5 and by 1e-3.
 const MARGIN: f64 = 32.0;
 const RATIOS: [f64; 2] = [128.0, 16384.0];
 
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Resolution {
-    ratio: f64,
-    /// The length for all, or zero.
-    softening: f64,
-    /// `G` times the least mass that is not zero.
-    least_pull: f64,
+shared! {
+    pub(super) header RESOLUTION_HEADER = "nearkin/nbody/leapfrog/resolution.rs", [];
+
+    pub(super) fields Resolution {
+        ratio: f64,
+        /// The length for all, or zero.
+        softening: f64,
+        /// `G` times the least mass that is not zero.
+        least_gm: f64,
+    }
 }
 
 impl Resolution {
     pub fn new(masses: impl Iterator<Item = f64>, softening: f64, constant: f64) -> Self {
         let sources = masses.filter(|&mass| mass > 0.0);
         let (count, least) = sources.fold((0.0, f64::INFINITY), |(count, least), mass| (count + 1.0, mass.min(least)));
-        Self { ratio: (MARGIN * f64::sqrt(count)).clamp(RATIOS[0], RATIOS[1]), softening, least_pull: constant * least }
+        Self { ratio: (MARGIN * f64::sqrt(count)).clamp(RATIOS[0], RATIOS[1]), softening, least_gm: constant * least }
     }
 
     /// For a particle with its `own` softening, or zero, and these accelerations before and after a step.
@@ -35,9 +37,9 @@ impl Resolution {
         let size = |[x, y, z]: [f64; 3]| (x * x + y * y + z * z).sqrt();
         let farthest = offset.into_iter().map(f64::abs).fold(0.0, f64::max);
         let (finest, length) = (farthest / self.ratio, self.softening + own);
-        // A softened pair that is rounded to one point shows no pull, so the step before has to tell of it.
+        // A softened pair that is rounded to one point shows no force, so the step before has to tell of it.
         let may_hide_pair = length > 0.0 && farthest * f64::from(f32::EPSILON) > length;
-        let (pull, earlier) = (size(after), if may_hide_pair { size(before) } else { 0.0 });
-        pull.is_nan() || (finest > 0.5 * length && finest * finest * pull.max(earlier) > self.least_pull)
+        let (force, earlier) = (size(after), if may_hide_pair { size(before) } else { 0.0 });
+        force.is_nan() || (finest > 0.5 * length && finest * finest * force.max(earlier) > self.least_gm)
     }
 }

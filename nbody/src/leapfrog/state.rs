@@ -1,17 +1,15 @@
 //! The particles of a run, and the order that they are kept in.
 
-use nearkin_kernels::data::Resident;
+use nearkin_kernels::data::Status;
 use nearkin_kernels::host::filled;
-use nearkin_kernels::{Buffer, Device, Pod, Positions, Real, Result, Values, invalid};
+use nearkin_kernels::{Buffer, Cause, Device, Pod, Positions, Real, Result, Values};
 use nearkin_sfc::{CurveOrder, Property};
 use nearkin_warp_prims::scatter;
 
-use super::fault::{Faults, Half};
 use super::motion::{PreciseArray, is_narrow};
-use super::{cpu, gpu};
-use crate::bodies::Lengths;
-use crate::input::{Input, Staging, expect_one_each};
-use crate::{Bodies, Combine, Query, Softening};
+use super::status::ResolutionStatus;
+use crate::bodies::{Combine, Lengths, Softening};
+use crate::input::arrays::{Input, expect_one_each};
 
 /// The particles of a [`Leapfrog`](crate::Leapfrog) as they lie on its device, for your own kernels to read.
 ///
@@ -64,19 +62,10 @@ impl<T: Real> State<T> {
         self.ids.device()
     }
 
-    /// A copy of the caller's arrays, with checked velocities and no accelerations yet. It waits.
-    pub(super) fn load(
-        device: &Device,
-        bodies: &Bodies<T>,
-        velocities: Positions<T, 3>,
-        faults: &mut Faults,
-    ) -> Result<Self> {
-        let (mut staging, mut staged_velocities) = (Staging::new(device), Buffer::<T>::new(device));
-        let input = Input::new(bodies, &Query::all(), &mut staging)?;
+    /// A state of the size of `input`.
+    pub(super) fn zeros(device: &Device, input: &Input<T>, softening: &Softening<T>) -> Result<Self> {
         let count = input.positions.len();
-        expect_one_each(velocities.len(), "velocities", count)?;
-        let velocities = Resident::new(velocities, &mut staged_velocities)?;
-        let mut state = Self {
+        Ok(Self {
             positions: PreciseArray::zeros(device, count)?,
             velocities: PreciseArray::zeros(device, count)?,
             masses: device.zeros(count)?,
@@ -84,36 +73,27 @@ impl<T: Real> State<T> {
             ids: device.zeros(count)?,
             accelerations: Buffer::new(device),
             softening: input.softening,
-            is_spline: bodies.softening.is_spline,
-            combine: bodies.softening.combine,
+            is_spline: softening.is_spline,
+            combine: softening.combine,
             is_permuted: false,
-        };
-        if device.is_cpu() {
-            faults.record(Half::Closing, cpu::load(&mut state, &input, velocities)?)?;
-        } else {
-            // SAFETY: all of these were just sized, checked in length, or made resident on this device.
-            unsafe { gpu::load(&mut state, &input, velocities, faults.address(Half::Closing))? };
-        }
-        staging.check().and_then(|()| staged_velocities.check())?;
-        let Some((_, fault)) = faults.first()? else { return Ok(state) };
-        let velocity = state.velocities.rounded.read_one(fault.index as usize)?;
-        Err(invalid(format!(
-            "the velocity of particle {} is {velocity:?}; every component must be finite",
-            fault.index
-        )))
+        })
     }
 
     /// Takes the remainders of a state that was just loaded, and returns whether any is not zero.
     pub(super) fn set_remainders(&mut self, of_positions: &[[f64; 3]], of_velocities: &[[f64; 3]]) -> Result<bool> {
-        let arrays =
-            [(&mut self.positions, of_positions, "position"), (&mut self.velocities, of_velocities, "velocity")];
-        for (array, remainders, what) in arrays {
-            expect_one_each(remainders.len(), &format!("{what} remainders"), self.ids.len())?;
+        let arrays = [
+            (&mut self.positions, of_positions, "position", "position_remainders"),
+            (&mut self.velocities, of_velocities, "velocity", "velocity_remainders"),
+        ];
+        for (array, remainders, what, argument) in arrays {
+            expect_one_each(argument, remainders.len(), &format!("{what} remainders"), self.ids.len())?;
             let mut rounded = array.rounded.to_vec()?;
             for (i, (value, remainder)) in rounded.iter_mut().zip(remainders).enumerate() {
                 if !remainder.iter().all(|part| part.is_finite()) {
-                    let rule = "every component must be finite";
-                    return Err(invalid(format!("the {what} remainder of particle {i} is {remainder:?}; {rule}")));
+                    let message = format!(
+                        "the {what} remainder of particle {i} is {remainder:?}; every component must be finite"
+                    );
+                    return Err(Cause::NotFinite.error(argument, message).at(i as u64));
                 }
                 if !is_narrow::<T>() {
                     *value = std::array::from_fn(|axis| value[axis] + T::from_f64(remainder[axis]));
@@ -126,22 +106,14 @@ impl<T: Real> State<T> {
 
     /// The run's softening, given its lengths for each particle in any type.
     pub(super) fn softening_with<'a, W: Real>(&self, each: &'a Buffer<W>) -> Softening<'a, W> {
-        let lengths = if each.is_empty() { Lengths::All(self.softening) } else { Lengths::Each(sound(each)) };
+        let lengths = if each.is_empty() { Lengths::All(self.softening) } else { Lengths::Each(unchecked(each)) };
         Softening { is_spline: self.is_spline, lengths, combine: self.combine }
-    }
-
-    /// Kicks, drifts and kicks, given the accelerations after the drift. It does not wait.
-    pub(super) fn take_step(&mut self, next: &Buffer<[T; 3]>, dt: f64, faults: &mut Faults) -> Result<()> {
-        match self.device().is_cpu() {
-            true => faults.record(Half::Closing, cpu::take_step(self, next.as_slice()?, dt)?),
-            false => gpu::take_step(self, next, dt, faults),
-        }
     }
 
     /// Moves the particles, whose positions are finite, into curve order. After an error none has moved.
     pub(super) fn sort(&mut self, order: &mut CurveOrder<u64, 3>) -> Result<()> {
         let axes = [0, 1, 2].map(|axis| self.positions().as_ptr().cast::<T>().wrapping_add(axis));
-        // SAFETY: as in `sound`, whose reason this shares.
+        // SAFETY: as in `unchecked`, whose reason this shares.
         order.sort(unsafe { Positions::from_raw(self.device(), axes, 3, self.ids.len()) })?;
         let Self { positions, velocities, accelerations, masses, softenings, ids, .. } = self;
         let mut arrays: Vec<&mut dyn Property> =
@@ -183,7 +155,7 @@ impl<T: Real> State<T> {
         Ok(())
     }
 
-    /// A value for each place, on the host and in the caller's order. An empty buffer gives zeros. It waits.
+    /// An array of the state, on the host and in the caller's order. An empty buffer gives zeros. It waits.
     pub(super) fn download<V: Pod>(&self, values: &Buffer<V>) -> Result<Vec<V>> {
         let mut by_id = filled(V::zeroed(), self.ids.len())?;
         self.ids.to_vec()?.into_iter().zip(values.to_vec()?).for_each(|(id, value)| by_id[id as usize] = value);
@@ -191,9 +163,36 @@ impl<T: Real> State<T> {
     }
 }
 
-/// A view of an array of the state that asks for no check, and so for no wait. On a GPU a sorted array stands to report
+/// A view of an array of the state that asks for no check, and so for no wait. On a GPU a sorted array may report
 /// a position that is not finite, but a run sorts only positions that the solver has accepted.
-pub(super) fn sound<V: Pod>(values: &Buffer<V>) -> Values<'_, V> {
+pub(super) fn unchecked<V: Pod>(values: &Buffer<V>) -> Values<'_, V> {
     // SAFETY: the buffer is borrowed, and frees its memory in stream order.
     unsafe { Values::from_raw(values.device(), values.as_ptr(), values.len()) }
+}
+
+/// The particles after a drift, as a solver in `W` takes them.
+#[derive(Debug)]
+pub(super) struct DriftedBodies<W> {
+    pub offsets: Buffer<[W; 3]>,
+    /// These two stay empty where the state's own serve.
+    pub masses: Buffer<W>,
+    pub softenings: Buffer<W>,
+    /// These two are scratch on a GPU.
+    pub bounds: Buffer<u32>,
+    pub status: Status<ResolutionStatus>,
+}
+
+impl<W: Real> DriftedBodies<W> {
+    pub fn new(device: &Device) -> Self {
+        let (offsets, masses, softenings) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
+        Self { offsets, masses, softenings, bounds: Buffer::new(device), status: Status::new(device) }
+    }
+
+    pub fn resize_for<T: Real>(&mut self, state: &State<T>) -> Result<()> {
+        if size_of::<W>() != size_of::<T>() {
+            self.masses.resize_for_overwrite(state.masses.len())?;
+            self.softenings.resize_for_overwrite(state.softenings.len())?;
+        }
+        self.offsets.resize_for_overwrite(state.ids.len())
+    }
 }

@@ -1,8 +1,8 @@
 //! What a run should conserve.
 
-use nearkin_kernels::{Result, invalid};
+use nearkin_kernels::{Cause, Result};
 
-/// Kinetic energy, potential energy, momentum and angular momentum. Mirrors `leapfrog.cu`.
+/// Kinetic energy, potential energy, momentum and angular momentum.
 pub(super) type Sums = [f64; 8];
 
 pub(super) fn add(a: Sums, b: Sums) -> Sums {
@@ -22,7 +22,8 @@ impl Totals {
     pub(super) fn from_parts(parts: Vec<Sums>) -> Result<Self> {
         let sums = parts.into_iter().fold([0.0; 8], add);
         if !sums.iter().all(|sum| sum.is_finite()) {
-            return Err(invalid("the total energy or momentum is too large for float64; use other units"));
+            let message = "the total energy or momentum is too large for float64; use other units";
+            return Err(Cause::Precision.error("self", message));
         }
         let [kinetic_energy, potential_energy, px, py, pz, lx, ly, lz] = sums;
         Ok(Self { kinetic_energy, potential_energy, momentum: [px, py, pz], angular_momentum: [lx, ly, lz] })

@@ -138,7 +138,7 @@ fn the_tree_audits_accelerations_even_for_potentials_alone() -> Result<()> {
     Ok(())
 }
 
-/// Points near the center of a shell with point symmetry, where each pull all but cancels its opposite.
+/// Points near the center of a shell with point symmetry, where each force all but cancels its opposite.
 fn canceling(precision: Precision) -> Case {
     let mut case = Case::of(Distribution::Shell, precision, 300);
     case.positions.extend(case.positions.clone().iter().map(|position| position.map(|x| -x)));

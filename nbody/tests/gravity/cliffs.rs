@@ -3,7 +3,7 @@
 use nearkin_nbody::{Combine, Device, Method, Result};
 use nearkin_testkit::{self as testkit, Rng, Stopper};
 
-use crate::common::{Accuracy, At, Case, Lengths, PRECISIONS, Precision, size_for};
+use crate::common::{Accuracy, At, Case, Lengths, PRECISIONS, Precision, native_devices, size_for};
 
 const LAWS: [(bool, Combine); 4] =
     [(false, Combine::Larger), (false, Combine::Mean), (true, Combine::Larger), (true, Combine::Mean)];
@@ -14,7 +14,7 @@ fn gaussian(count: usize, width: f64) -> Case {
     Case::new(Precision::F32, positions, (0..count).map(|_| 0.5 + rng.uniform()).collect(), 0.05)
 }
 
-/// Particles at three places, and a tenth of them around those.
+/// Particles at three points, and a tenth of them around those.
 fn piles(count: usize) -> Case {
     let mut case = gaussian(count, 1.0);
     (3..count).filter(|i| i % 10 > 0).for_each(|i| case.positions[i] = case.positions[i % 3]);
@@ -147,7 +147,7 @@ fn the_work_is_near_that_for_one_small_softening() -> Result<()> {
 
 #[test]
 fn the_automatic_method_is_direct_where_the_tree_would_sum_most_pairs() -> Result<()> {
-    for device in testkit::devices().into_iter().filter(|device| !testkit::is_emulated(device)) {
+    for device in native_devices() {
         let count = if device.is_cpu() { 20_000 } else { 100_000 };
         let crowded = gaussian(count, 1e-3);
         assert_eq!(crowded.run(&device, Method::Auto)?.report.method(), Method::Tree, "on {device}");

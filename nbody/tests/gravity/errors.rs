@@ -1,6 +1,8 @@
 //! Bad input gets the same clear error from every device and method, and leaves the solver usable.
 
-use nearkin_nbody::{Bodies, Device, Domain, ErrorKind, Field, Gravity, Query, Result, Softening};
+use nearkin_nbody::{
+    Bodies, Cause, Device, Domain, Error, ErrorKind, Field, Gravity, Leapfrog, Query, Result, Softening,
+};
 use nearkin_testkit::{self as testkit, Distribution, Emulator};
 
 use crate::common::{Accuracy, At, Case, Lengths, METHODS, PRECISIONS, Precision, Wanted};
@@ -77,6 +79,41 @@ fn a_bad_setting_is_refused_with_the_value_and_the_rule() {
 }
 
 #[test]
+fn an_error_gives_its_cause_argument_and_index() -> Result<()> {
+    let values = |error: Error| (error.cause().unwrap(), error.argument().unwrap(), error.index());
+    let cases: [(fn(&mut Case), _); 13] = [
+        (BAD_ARRAYS[0], (Cause::NotFinite, "positions", Some(71))),
+        (BAD_ARRAYS[2], (Cause::OutOfRange, "masses", Some(17))),
+        (BAD_ARRAYS[5], (Cause::OutOfRange, "softening", None)),
+        (BAD_ARRAYS[8], (Cause::OutOfRange, "softening", Some(33))),
+        (BAD_ARRAYS[10], (Cause::WrongLength, "masses", None)),
+        (BAD_ARRAYS[12], (Cause::OutOfRange, "target_indices", Some(2))),
+        (BAD_ARRAYS[14], (Cause::NotFinite, "targets", Some(1))),
+        (COINCIDENCES[0], (Cause::Coincident, "positions", Some(20))),
+        (COINCIDENCES[5], (Cause::Coincident, "target_indices", Some(2))),
+        (COINCIDENCES[6], (Cause::Coincident, "targets", Some(1))),
+        (|case| case.accuracy = Accuracy::Tolerance(1e-7), (Cause::Precision, "tolerance", None)),
+        (|case| case.accuracy = Accuracy::Angle(1.0), (Cause::OutOfRange, "opening_angle", None)),
+        (|case| case.constant = 0.0, (Cause::OutOfRange, "constant", None)),
+    ];
+    for device in testkit::devices() {
+        for ((change, expected), method) in cases.iter().flat_map(|case| METHODS.map(|method| (case, method))) {
+            let error = changed(Precision::F32, change).run(&device, method).unwrap_err();
+            assert_eq!(values(error), *expected, "by {method:?} on {device}");
+        }
+
+        let bodies = Bodies::new(&[[0.0_f32; 3], [1.0; 3]], &[1.0, 1.0], Softening::plummer(0.1));
+        let start = |speed| Leapfrog::new(Gravity::builder(&device).build()?, &bodies, &[[0.0; 3], [speed; 3]]);
+        assert_eq!(values(start(f32::NAN).unwrap_err()), (Cause::NotFinite, "velocities", Some(1)), "on {device}");
+        let mut run = start(1e38)?;
+        assert_eq!(values(run.step(f64::NAN).unwrap_err()), (Cause::OutOfRange, "dt", None), "on {device}");
+        let error = run.step(10.0).and_then(|()| run.check()).unwrap_err();
+        assert_eq!(values(error), (Cause::NotFinite, "self", Some(1)), "on {device}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_periodic_domain_is_refused() -> Result<()> {
     let builder = Gravity::<f32>::builder(&Device::cpu());
     builder.clone().domain(Domain::open()).build()?;
@@ -95,8 +132,8 @@ fn a_field_beyond_the_range_of_float32_suggests_float64() {
 
 #[test]
 fn a_number_that_would_vanish_is_refused_with_its_value() {
-    let line = |precision, places: [f64; 3], masses: [f64; 3], softening| {
-        Case::new(precision, places.map(|x| [x, 0.0, 0.0]).to_vec(), masses.to_vec(), softening)
+    let line = |precision, xs: [f64; 3], masses: [f64; 3], softening| {
+        Case::new(precision, xs.map(|x| [x, 0.0, 0.0]).to_vec(), masses.to_vec(), softening)
     };
     let narrow = [
         line(Precision::F32, [0.0, 1.0, 2.0], [1e30, 1e-20, 0.0], 0.0),
@@ -133,7 +170,7 @@ fn the_fault_of_the_call_that_made_an_input_is_returned() -> Result<()> {
         assert_eq!(direct.and_then(|_| field.check()), Err(fault.clone()), "on {device}");
         gravity.run(&Bodies::new(&positions, &values, Softening::plummer(0.1)), &Query::all(), &mut field)?;
         field.check()?;
-        assert_eq!(nearkin_nbody::Leapfrog::new(gravity, &bodies, &positions).unwrap_err(), fault, "on {device}");
+        assert_eq!(Leapfrog::new(gravity, &bodies, &positions).unwrap_err(), fault, "on {device}");
     }
     Ok(())
 }

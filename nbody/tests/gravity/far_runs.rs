@@ -18,18 +18,18 @@ struct Start {
 
 impl Start {
     /// Two masses on a circle of radius one.
-    fn binary(place: [f32; 3], bulk: [f32; 3]) -> Self {
+    fn binary(center: [f32; 3], bulk: [f32; 3]) -> Self {
         let both = |mut center: [f32; 3], axis: usize, by: f32| {
             let mut other = center;
             (center[axis], other[axis]) = (center[axis] + by, other[axis] - by);
             vec![center, other]
         };
-        Self { positions: both(place, 0, 1.0), velocities: both(bulk, 1, 1.0), masses: vec![4.0; 2], softening: 0.0 }
+        Self { positions: both(center, 0, 1.0), velocities: both(bulk, 1, 1.0), masses: vec![4.0; 2], softening: 0.0 }
     }
 
     /// A cold cube of unit size and mass.
-    fn cluster(count: usize, place: f32) -> Self {
-        let positions = uniform::<f32, 3>(count, 1).iter().map(|position| position.map(|x| x + place)).collect();
+    fn cluster(count: usize, center: f32) -> Self {
+        let positions = uniform::<f32, 3>(count, 1).iter().map(|position| position.map(|x| x + center)).collect();
         Self {
             positions,
             velocities: vec![[0.0; 3]; count],

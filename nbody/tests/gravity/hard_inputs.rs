@@ -58,8 +58,8 @@ fn one_mass_pulls_many_tracers() {
 
 #[test]
 fn softened_piles_may_be_larger_than_a_leaf() {
-    for (places, is_spline) in [(1, false), (3, false), (3, true)] {
-        let positions = testkit::duplicates(450, places, 1);
+    for (points, is_spline) in [(1, false), (3, false), (3, true)] {
+        let positions = testkit::duplicates(450, points, 1);
         check(|precision| Case { is_spline, ..Case::new(precision, positions.clone(), vec![0.25; 450], 1e-3) });
     }
 }
@@ -107,12 +107,12 @@ fn a_float64_cluster_may_be_far_smaller_than_its_distance_from_the_origin() {
 /// The CPU sums some pairs in float32, which could tell none of these apart.
 #[test]
 fn float64_resolves_tight_binaries_and_tiny_or_light_clusters() {
-    let cloud = testkit::plummer::<f64, 3>(1500, 1);
+    let cluster = testkit::plummer::<f64, 3>(1500, 1);
     let beside = |scale: f64, mass: f64| {
-        let positions = [[1.0; 3]].into_iter().chain(cloud.iter().map(|point| point.map(|x| x * scale))).collect();
-        Case::new(Precision::F64, positions, [vec![1.0], vec![mass; cloud.len()]].concat(), 0.0)
+        let positions = [[1.0; 3]].into_iter().chain(cluster.iter().map(|point| point.map(|x| x * scale))).collect();
+        Case::new(Precision::F64, positions, [vec![1.0], vec![mass; cluster.len()]].concat(), 0.0)
     };
-    let binaries = cloud.iter().flat_map(|&[x, y, z]| [[x, y, z], [x + 1e-10, y, z]]).collect();
+    let binaries = cluster.iter().flat_map(|&[x, y, z]| [[x, y, z], [x + 1e-10, y, z]]).collect();
     for case in [Case::new(Precision::F64, binaries, vec![1.0; 3000], 0.0), beside(1e-25, 1.0), beside(1.0, 1e-50)] {
         case.check_on(&[Device::cpu()], &[Method::Tree]);
     }

@@ -5,7 +5,7 @@ use nearkin_testkit as testkit;
 
 use crate::common::{At, Case, Lengths, METHODS, PRECISIONS, Precision};
 
-/// Fails unless every device, method and precision gives these pulls along x and these potentials.
+/// Fails unless every device, method and precision gives these forces along x and these potentials.
 fn assert_field(case: &Case, expected: &[(f64, f64)]) -> Result<()> {
     for (precision, rounding) in PRECISIONS.into_iter().zip([2e-6, 1e-13]) {
         for device in testkit::devices() {
@@ -13,10 +13,10 @@ fn assert_field(case: &Case, expected: &[(f64, f64)]) -> Result<()> {
                 let case = Case { precision, ..case.clone() };
                 let (got, context) = (case.run(&device, method)?, case.context(&device, method));
                 assert_eq!(got.potentials.len(), expected.len(), "{context}");
-                for (row, &(pull, potential)) in expected.iter().enumerate() {
+                for (row, &(force, potential)) in expected.iter().enumerate() {
                     let [x, y, z] = got.accelerations[row];
                     let is_near = |got: f64, right: f64| (got - right).abs() <= rounding * right.abs();
-                    assert!(is_near(x, pull) && y == 0.0 && z == 0.0, "row {row} of {got:?} {context}");
+                    assert!(is_near(x, force) && y == 0.0 && z == 0.0, "row {row} of {got:?} {context}");
                     assert!(is_near(got.potentials[row], potential), "potential {row} of {got:?} {context}");
                 }
             }
@@ -25,8 +25,8 @@ fn assert_field(case: &Case, expected: &[(f64, f64)]) -> Result<()> {
     Ok(())
 }
 
-fn on_x_axis(places: &[f64]) -> Vec<[f64; 3]> {
-    places.iter().map(|&x| [x, 0.0, 0.0]).collect()
+fn on_x_axis(xs: &[f64]) -> Vec<[f64; 3]> {
+    xs.iter().map(|&x| [x, 0.0, 0.0]).collect()
 }
 
 fn pair(distance: f64, masses: [f64; 2], softening: f64) -> Case {
@@ -118,9 +118,9 @@ fn the_splines_pull_is_the_slope_of_its_potential() -> Result<()> {
     let distances: Vec<f64> = (1..40).flat_map(|k| [-STEP, 0.0, STEP].map(|step| f64::from(k) / 32.0 + step)).collect();
     for device in testkit::devices() {
         let got = unit_spline(&distances).run(&device, Method::Direct)?;
-        for (pulls, potentials) in got.accelerations.chunks(3).zip(got.potentials.chunks(3)) {
+        for (forces, potentials) in got.accelerations.chunks(3).zip(got.potentials.chunks(3)) {
             let slope = (potentials[2] - potentials[0]) / (2.0 * STEP);
-            assert!((pulls[1][0] + slope).abs() < 1e-7, "{pulls:?} and a slope of {slope} on {device}");
+            assert!((forces[1][0] + slope).abs() < 1e-7, "{forces:?} and a slope of {slope} on {device}");
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use nearkin_nbody::oracle::System;
 use nearkin_nbody::{
     Bodies, Combine, Device, ErrorKind, Gravity, Leapfrog, Method, Positions, Real, Result, Softening, Totals,
 };
-use nearkin_testkit::{Emulator, devices, emulator, is_emulated, uniform};
+use nearkin_testkit::{Emulator, devices, emulator, uniform};
 
 /// Enough particles to be sorted, and enough steps to be sorted again.
 const SORTED: usize = 1100;
@@ -23,8 +23,8 @@ struct Start<T> {
 }
 
 impl<T: Real> Start<T> {
-    /// A cloud with 12 unequal masses. The rest are tracers, which keeps the sums short.
-    fn cloud(count: usize) -> Self {
+    /// A cube with 12 unequal masses. The rest are tracers, which keeps the sums short.
+    fn cube(count: usize) -> Self {
         let each = |value: &dyn Fn(usize) -> f64| (0..count).map(|i| T::from_f64(value(i))).collect();
         Self {
             positions: uniform(count, 1),
@@ -54,21 +54,21 @@ fn largest_difference<T: Real>(got: &[T], right: &[f64]) -> f64 {
     got.iter().zip(right).map(|(&got, right)| (got.into() - right).abs()).max_by(f64::total_cmp).unwrap()
 }
 
-/// The cloud after some steps of a plain loop over the oracle, and its potentials.
+/// The cube after some steps of a plain loop over the oracle, and its potentials.
 fn plain_run(count: usize, steps: usize) -> (Start<f64>, Vec<f64>) {
-    let Start { positions, mut velocities, masses, softenings } = Start::<f64>::cloud(count);
+    let Start { positions, mut velocities, masses, softenings } = Start::<f64>::cube(count);
     let mut system = System { positions, masses, softenings, is_spline: true, combine: Combine::Mean };
-    let mut pulls = system.at_all();
+    let mut fields = system.at_all();
     for _ in 0..steps {
-        for ((x, v), (a, _)) in system.positions.iter_mut().zip(&mut velocities).zip(&pulls) {
+        for ((x, v), (a, _)) in system.positions.iter_mut().zip(&mut velocities).zip(&fields) {
             *v = from_fn(|axis| v[axis] + a[axis] * DT / 2.0);
             *x = from_fn(|axis| x[axis] + v[axis] * DT);
         }
-        pulls = system.at_all();
-        velocities.iter_mut().zip(&pulls).for_each(|(v, (a, _))| *v = from_fn(|axis| v[axis] + a[axis] * DT / 2.0));
+        fields = system.at_all();
+        velocities.iter_mut().zip(&fields).for_each(|(v, (a, _))| *v = from_fn(|axis| v[axis] + a[axis] * DT / 2.0));
     }
     let System { positions, masses, softenings, .. } = system;
-    (Start { positions, velocities, masses, softenings }, pulls.iter().map(|pull| pull.1).collect())
+    (Start { positions, velocities, masses, softenings }, fields.iter().map(|field| field.1).collect())
 }
 
 fn miss_of_totals(totals: Totals, end: &Start<f64>, potentials: &[f64]) -> f64 {
@@ -85,7 +85,7 @@ fn miss_of_totals(totals: Totals, end: &Start<f64>, potentials: &[f64]) -> f64 {
 
 fn matches_a_plain_loop<T: Real>(device: &Device, count: usize, steps: usize, limit: f64) -> Result<()> {
     let (end, potentials) = plain_run(count, steps);
-    let mut run = Start::<T>::cloud(count).on(device)?;
+    let mut run = Start::<T>::cube(count).on(device)?;
     advance(&mut run, steps, DT)?;
     assert_eq!((run.steps(), run.time(), run.report().method()), (steps as u64, steps as f64 * DT, Method::Direct));
 
@@ -112,8 +112,8 @@ fn orbits_and_totals_match_a_plain_loop_in_the_callers_order() -> Result<()> {
 
 #[test]
 fn more_particles_than_one_task_or_grid_holds_all_move_and_count() -> Result<()> {
-    let start = Start::<f64>::cloud(140_000);
-    for device in devices().iter().filter(|device| !is_emulated(device)) {
+    let start = Start::<f64>::cube(140_000);
+    for device in &crate::common::native_devices() {
         let mut run = start.on(device)?;
         let (ids, accelerations) = (run.state().ids().to_vec()?, run.state().accelerations().to_vec()?);
         let mut right = start.positions.clone();
@@ -149,7 +149,7 @@ fn the_energy_error_falls_as_the_square_of_the_step() -> Result<()> {
 
 #[test]
 fn a_restarted_run_agrees_with_an_unbroken_one_and_negative_steps_undo_it() -> Result<()> {
-    let start = Start::<f64>::cloud(SORTED);
+    let start = Start::<f64>::cube(SORTED);
     for device in devices() {
         let mut unbroken = start.on(&device)?;
         advance(&mut unbroken, 3, DT)?;
@@ -171,7 +171,7 @@ fn a_restarted_run_agrees_with_an_unbroken_one_and_negative_steps_undo_it() -> R
 
 #[test]
 fn the_state_follows_the_curve_and_carries_ids() -> Result<()> {
-    let start = Start::<f64>::cloud(SORTED);
+    let start = Start::<f64>::cube(SORTED);
     for device in devices() {
         let mut run = start.on(&device)?;
         let first_ids = run.state().ids().to_vec()?;
@@ -196,7 +196,7 @@ fn any_layout_and_no_particles_will_do() -> Result<()> {
         run.step(0.5)?;
         assert_eq!((run.positions()?, run.totals()?.energy()), (vec![[3.0, 2.0, 2.0]], 20.0), "on {device}");
 
-        let mut run = Start::<f64>::cloud(0).on(&device)?;
+        let mut run = Start::<f64>::cube(0).on(&device)?;
         advance(&mut run, 10, 0.1)?;
         assert_eq!((run.positions()?.len(), run.totals()?.energy(), run.time()), (0, 0.0, 1.0), "on {device}");
     }
@@ -205,7 +205,7 @@ fn any_layout_and_no_particles_will_do() -> Result<()> {
 
 #[test]
 fn a_step_allocates_nothing_and_adds_no_wait() -> Result<()> {
-    let (emulated, start) = (Emulator::new().start(), Start::<f64>::cloud(SORTED));
+    let (emulated, start) = (Emulator::new().start(), Start::<f64>::cube(SORTED));
     let mut run = start.on(&emulated.device())?;
     let before = emulated.counts();
     advance(&mut run, STEPS, DT)?;
@@ -219,11 +219,11 @@ fn a_step_allocates_nothing_and_adds_no_wait() -> Result<()> {
 fn bad_input_is_named_and_changes_nothing() -> Result<()> {
     for device in devices() {
         let refusal = |change: fn(&mut Start<f64>)| {
-            let mut start = Start::cloud(SORTED);
+            let mut start = Start::cube(SORTED);
             change(&mut start);
             start.on(&device).unwrap_err().to_string()
         };
-        let mut run = Start::<f64>::cloud(100).on(&device)?;
+        let mut run = Start::<f64>::cube(100).on(&device)?;
         let before = run.positions()?;
         for (message, start) in [
             (
@@ -258,7 +258,7 @@ fn first_error(start: &Start<f64>, gravity: Gravity<f64>, steps: usize) -> Resul
 #[test]
 fn a_run_that_becomes_non_finite_names_the_step_and_the_callers_particle() -> Result<()> {
     // One mass, too light to bend a path, which a tracer hits at the end of the third step.
-    let mut collision = Start { masses: vec![0.0; SORTED], softenings: vec![0.0; SORTED], ..Start::cloud(SORTED) };
+    let mut collision = Start { masses: vec![0.0; SORTED], softenings: vec![0.0; SORTED], ..Start::cube(SORTED) };
     (collision.positions[9], collision.velocities[9], collision.masses[9]) = ([-1.0; 3], [0.0; 3], 1e-30);
     (collision.positions[700], collision.velocities[700]) = ([-4.0; 3], [1.0; 3]);
     let mut escape = Start { masses: vec![0.0; SORTED], ..collision.clone() };
@@ -283,7 +283,7 @@ fn a_run_that_becomes_non_finite_names_the_step_and_the_callers_particle() -> Re
 fn a_step_that_runs_out_of_memory_can_be_finished() -> Result<()> {
     let _ = emulator();
     // All but one particle meet in a speck, so the tree gets deeper and outgrows its buffers.
-    let mut start = Start::<f64>::cloud(100);
+    let mut start = Start::<f64>::cube(100);
     start.velocities = start.positions.iter().map(|position| position.map(|x| -0.9999 * x)).collect();
     start.velocities[0] = [0.0; 3];
     start.masses.iter_mut().for_each(|mass| *mass *= 1e-9);

@@ -9,11 +9,11 @@ use nearkin_testkit::Rng;
 const COUNT: usize = 60_000;
 const CHILD: &str = "NEARKIN_TEST_LIMITED";
 
-/// Two clouds far apart with a pile in one, which takes every path that allocates.
+/// Two clusters far apart with a pile in one, which takes every path that allocates.
 fn simulate() -> Result<()> {
     let mut rng = Rng::new(1);
-    let place = |i: usize| [(); 3].map(|()| if i < 500 { 0.5 } else { rng.uniform() as f32 + 1e4 * (i % 2) as f32 });
-    let (positions, velocities) = (collect((0..COUNT).map(place))?, filled([0.0; 3], COUNT)?);
+    let position = |i: usize| [(); 3].map(|()| if i < 500 { 0.5 } else { rng.uniform() as f32 + 1e4 * (i % 2) as f32 });
+    let (positions, velocities) = (collect((0..COUNT).map(position))?, filled([0.0; 3], COUNT)?);
     let (masses, lengths) = (filled(1e-5, COUNT)?, collect((0..COUNT).map(|i| if i % 3 == 0 { 0.04 } else { 0.01 }))?);
     let gravity = Gravity::builder(&Device::cpu()).tolerance(1e-2).build()?;
     let mut run =

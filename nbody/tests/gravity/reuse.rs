@@ -75,13 +75,13 @@ fn every_layout_of_the_input_gives_the_same_bits() -> Result<()> {
         for method in METHODS {
             let mut gravity = Gravity::builder(&device).method(method).reproducible(true).build()?;
             let (mut field, softening) = (Field::new(&device), Softening::plummer(0.01));
-            let mut pulls = |bodies: Bodies<f32>| {
+            let mut forces = |bodies: Bodies<f32>| {
                 gravity.run(&bodies, &Query::all(), &mut field)?;
                 field.accelerations().to_vec()
             };
-            let from_host = pulls(Bodies::new(&positions, &masses, softening))?;
+            let from_host = forces(Bodies::new(&positions, &masses, softening))?;
             for layout in [(&rows).into(), Positions::from_padded(&padded), Positions::from_axes([&x, &y, &z])?] {
-                assert!(pulls(Bodies::new(layout, &on_device, softening))? == from_host, "by {method:?} on {device}");
+                assert!(forces(Bodies::new(layout, &on_device, softening))? == from_host, "by {method:?} on {device}");
             }
         }
     }

@@ -3,7 +3,7 @@
 use nearkin_nbody::{Bodies, Device, ErrorKind, Gravity, Leapfrog, Method, Result, Softening};
 use nearkin_testkit::{self as testkit, Distribution, Stopper};
 
-use crate::common::{At, Case, Lengths, METHODS, Precision, size_for};
+use crate::common::{At, Case, Lengths, METHODS, Precision, native_devices, size_for};
 
 fn plummer(count: usize) -> Case {
     Case { is_reproducible: true, ..Case::of(Distribution::Plummer, Precision::F32, count) }
@@ -28,7 +28,7 @@ fn a_solver_can_be_stopped_anywhere() -> Result<()> {
 
 #[test]
 fn the_share_climbs_through_a_long_call_and_a_stop_ends_it() -> Result<()> {
-    for device in testkit::devices().into_iter().filter(|device| !testkit::is_emulated(device)) {
+    for device in native_devices() {
         let (stopper, pool) = (Stopper::new(&device), rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
         for (method, is_reproducible) in [(Method::Direct, false), (Method::Direct, true), (Method::Tree, true)] {
             let count = if device.is_cpu() {

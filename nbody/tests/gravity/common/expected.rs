@@ -7,7 +7,7 @@ use super::{Accuracy, At, Case, DEFAULT_TOLERANCE, Lengths, Outcome, Precision, 
 
 /// Of more targets than this, evenly spaced ones are checked.
 const MOST_ROWS: usize = 2048;
-/// What rounding may cost a row in float32 and in float64, as a share of its pulls' summed sizes.
+/// What rounding may cost a row in float32 and in float64, as a share of its forces' summed sizes.
 const ROUNDING: [f64; 2] = [2e-5, 1e-12];
 /// A tolerance bounds only a percentile, so each row of the tree is also held to this many tolerances of that sum.
 const WORST_OVER_TOLERANCE: f64 = 10.0;
@@ -16,8 +16,8 @@ pub struct Expected<'a> {
     case: &'a Case,
     targets: usize,
     rows: Vec<usize>,
-    pulls: Vec<FieldAt>,
-    /// For each of `rows`, about the size that its acceleration would have if no pulls canceled.
+    fields: Vec<FieldAt>,
+    /// For each of `rows`, about the size that its acceleration would have if no forces canceled.
     gross: Vec<f64>,
 }
 
@@ -40,7 +40,7 @@ impl Case {
             At::Points(points) => points.len(),
         };
         let rows: Vec<usize> = (0..targets).step_by(targets.div_ceil(MOST_ROWS).max(1)).collect();
-        let (pulls, gross) = if let At::Points(points) = &self.at {
+        let (fields, gross) = if let At::Points(points) = &self.at {
             let points: Vec<_> = rows.iter().map(|&row| points[row].map(round)).collect();
             (system.at_points(&points), points.iter().map(|&point| gross_pull(&system, point, None)).collect())
         } else {
@@ -49,11 +49,11 @@ impl Case {
             let gross = particles.iter().map(|&i| gross_pull(&system, system.positions[i], Some(i)));
             (system.at_particles(&particles), gross.collect())
         };
-        Expected { case: self, targets, rows, pulls, gross }
+        Expected { case: self, targets, rows, fields, gross }
     }
 }
 
-/// The summed sizes of the pulls at a point. The spline counts as the Plummer law that is as deep.
+/// The summed sizes of the forces at a point. The spline counts as the Plummer law that is as deep.
 fn gross_pull(system: &System, at: [f64; 3], particle: Option<usize>) -> f64 {
     let (mut sum, shortening) = (0.0, if system.is_spline { 1.0 / 2.8 } else { 1.0 });
     for (source, (&[x, y, z], mass)) in system.positions.iter().zip(&system.masses).enumerate() {
@@ -69,7 +69,7 @@ fn gross_pull(system: &System, at: [f64; 3], particle: Option<usize>) -> f64 {
 impl Expected<'_> {
     /// The 99th percentile of the error in acceleration, as a tolerance defines it.
     pub fn error_of(&self, outcome: &Outcome) -> f64 {
-        error_quantile(&self.rows.iter().map(|&row| outcome.accelerations[row]).collect::<Vec<_>>(), &self.pulls, 0.99)
+        error_quantile(&self.rows.iter().map(|&row| outcome.accelerations[row]).collect::<Vec<_>>(), &self.fields, 0.99)
     }
 
     /// Holds a direct sum to rounding in every row, and any method to the case's tolerance.
@@ -85,15 +85,15 @@ impl Expected<'_> {
             Accuracy::Tolerance(tolerance) => tolerance,
             Accuracy::Angle(_) => panic!("an opening angle bounds no error"),
         };
-        let [pull_bound, potential_bound] = match report.method() {
+        let [force_bound, potential_bound] = match report.method() {
             Method::Direct => [ROUNDING[self.case.precision as usize]; 2],
             Method::Tree => [WORST_OVER_TOLERANCE * tolerance, tolerance],
             method => panic!("{method:?} is reported {context}"),
         };
-        for ((&row, &(pull, potential)), gross) in self.rows.iter().zip(&self.pulls).zip(&self.gross) {
+        for ((&row, &(force, potential)), gross) in self.rows.iter().zip(&self.fields).zip(&self.gross) {
             if let Some(got) = accelerations.get(row) {
-                let error = (got[0] - pull[0]).hypot(got[1] - pull[1]).hypot(got[2] - pull[2]);
-                assert!(error <= pull_bound * gross, "row {row} is {got:?} in place of {pull:?} {context}");
+                let error = (got[0] - force[0]).hypot(got[1] - force[1]).hypot(got[2] - force[2]);
+                assert!(error <= force_bound * gross, "row {row} is {got:?} in place of {force:?} {context}");
             }
             if let Some(got) = potentials.get(row) {
                 let is_near = (got - potential).abs() <= potential_bound * potential.abs();

@@ -88,6 +88,12 @@ pub fn size_for(device: &Device) -> usize {
     }
 }
 
+/// The devices that are fast enough for large cases. Without one, the test skips.
+pub fn native_devices() -> Vec<Device> {
+    let devices: Vec<_> = testkit::devices().into_iter().filter(|device| !testkit::is_emulated(device)).collect();
+    if devices.is_empty() { testkit::skip("the CPU or a GPU") } else { devices }
+}
+
 impl Case {
     /// Both parts of the field at all particles, with a Plummer softening and the default settings.
     pub fn new(precision: Precision, positions: Vec<[f64; 3]>, masses: Vec<f64>, softening: f64) -> Self {

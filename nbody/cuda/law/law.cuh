@@ -1,0 +1,91 @@
+// The field of one pair under each law of softening. law/mod.rs says how a softening is stored.
+#pragma once
+#include "nearkin/nbody/law/mod.rs"
+
+namespace nearkin {
+
+template <class T>
+__device__ inline T square(Vec3<T> v, T plus = 0) {
+    return fma(v.z, v.z, fma(v.y, v.y, fma(v.x, v.x, plus)));
+}
+
+// In float64, because the square of an acceleration can leave the range of float32.
+template <class T>
+__device__ inline double length(Vec3<T> v) {
+    return sqrt(square(convert<double>(v)));
+}
+
+template <Law LAW>
+constexpr bool IS_SPLINE = LAW == Law::SplineLarger || LAW == Law::SplineMean;
+template <Law LAW>
+constexpr bool IS_MEAN = LAW == Law::PlummerMean || LAW == Law::SplineMean;
+
+// The squared length of a pair with these stored softenings. Under Law::Plummer only the first is read.
+template <Law LAW, class T>
+__device__ inline T pair2(T a, T b) {
+    return LAW == Law::Plummer ? a : IS_MEAN<LAW> ? (a + b) * (a + b) : fmax(a, b);
+}
+
+// The depth of the potential of a unit mass, and its acceleration over the distance. Unsoftened, these are 1 / r and 1
+// / r^3.
+template <class T>
+struct UnitField {
+    T depth, strength;
+};
+
+// Inside the support of the cubic spline (Monaghan and Lattanzio 1985).
+template <class T>
+__device__ __noinline__ UnitField<T> inside_spline(T r2, T support2) {
+    T inverse = quick_rsqrt(support2), u = sqrt(r2) * inverse, u2 = u * u, depth, strength;
+    if (u < T(0.5)) {
+        depth = T(2.8) - u2 * (T(16.0 / 3) + u2 * (T(6.4) * u - T(9.6)));
+        strength = T(32.0 / 3) + u2 * (32 * u - T(38.4));
+    } else {
+        T tail = 1 / (15 * u);
+        depth = T(3.2) - tail - u2 * (T(32.0 / 3) + u * (u * (T(9.6) - T(32.0 / 15) * u) - 16));
+        strength = T(64.0 / 3) - tail / u2 + u * (u * (T(38.4) - T(32.0 / 3) * u) - 48);
+    }
+    return {depth * inverse, strength * inverse * inverse * inverse};
+}
+
+// The spline's first COUNT derivatives by r^2, from the zeroth on, each over that of Newton's law.
+template <int COUNT, class T>
+struct SplineFactors {
+    T of[COUNT];
+
+    // The spline is flat at its center, so a squared distance of this share of the support's may stand for any less.
+    static constexpr T FLAT2 = sizeof(T) == 4 ? 0x1p-24 : 0x1p-53;
+
+    // At `u` of the support, under one. A term in u^k gets the factor k - 2 n from derivative n, and Newton's law is
+    // that in u^-1.
+    __device__ explicit SplineFactors(T u) {
+        constexpr double INNER[6] = {2.8, 0, -16.0 / 3, 0, 9.6, -6.4},
+                         OUTER[6] = {3.2, 0, -32.0 / 3, 16, -9.6, 32.0 / 15};
+        bool is_inner = u < T(0.5);
+#pragma unroll
+        for (int n = 0; n < COUNT; n++) of[n] = is_inner ? 0 : T(-1.0 / 15);
+        T raised = 1;
+#pragma unroll
+        for (int k = 0; k < 6; k++) {
+            raised *= u;
+            T term = raised * (is_inner ? T(INNER[k]) : T(OUTER[k]));
+            double weight = k == 1 ? 0 : 1;
+#pragma unroll
+            for (int n = 0; n < COUNT; n++) {
+                if (weight != 0) of[n] += T(weight) * term;
+                weight *= (2.0 * n - k) / (2 * n + 1);
+            }
+        }
+    }
+};
+
+// The field across `d`, between particles with these stored softenings. Under Law::Plummer only the first is read.
+template <Law LAW, class T>
+__device__ inline UnitField<T> unit_field(Vec3<T> d, T softening, T other_softening) {
+    T softening2 = pair2<LAW>(softening, other_softening);
+    T r2 = square(d, IS_SPLINE<LAW> ? 0 : softening2), inverse = quick_rsqrt(r2);
+    if (IS_SPLINE<LAW> && r2 < softening2) return inside_spline(r2, softening2);
+    return {inverse, inverse * inverse * inverse};
+}
+
+}  // namespace nearkin

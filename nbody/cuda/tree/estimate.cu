@@ -1,0 +1,68 @@
+// The weakest acceleration to expect in each target node, which sets the error that it may take from a source.
+#include "nearkin/nbody/tree/nodes.cuh"
+
+using namespace nearkin;
+
+// Where forces cancel, this share of their scalar sum stands in.
+constexpr float LEAST_SHARE_OF_FORCES = 0.01f;
+// A later pass lowers an estimate to no less than this share.
+constexpr float LEAST_SHARE_OF_ESTIMATE = 0.01f;
+
+// Lowers the estimate of a leaf and of its ancestors. The result does not depend on the order of the calls.
+template <class T>
+__device__ inline void lower_weakest(const NodeArgs<T>& tree, u32 node, double acceleration) {
+    u32 bits = __float_as_uint(fminf(float(acceleration), 0x1p127f));
+    for (u32 up = 0; up <= MAX_DEPTH; up++) {
+        if (load_relaxed(tree.weakest + node) <= bits || atomicMin(tree.weakest + node, bits) <= bits || node == 0)
+            break;
+        node = tree.inner_nodes[tree.parents[node]];
+    }
+}
+
+// A rough acceleration at each leaf, smoothed over its size, from a walk with monopoles at an opening angle of 1.
+//
+// Launch: a thread for each group of `targets`.
+template <class T>
+__global__ void __launch_bounds__(THREADS)
+    estimate(NodeArgs<T> sources, NodeArgs<T> targets, T softening2, T share_of_length2, u32 takes_means) {
+    if (thread_in_grid() >= targets.group_count) return;
+    u32 leaf = targets.groups[thread_in_grid()].node;
+    NodeExtent<T> extent = load_record(targets.extents + leaf);
+    if (targets.softenings) {
+        T own = targets.softenings[leaf].largest;
+        softening2 = share_of_length2 * (takes_means ? pair2<Law::PlummerMean>(own, own) : own);
+    }
+    T reach2 = extent.reach * extent.reach, forces = 0;
+    Vec3<T> acceleration = {};
+    for (u32 node = 0, steps = 0; node != NONE && steps < sources.node_count; steps++) {
+        Body<T> center = load_record(sources.centers + node);
+        NodeShape<T> shape = load_record(sources.shapes + node);
+        u32 skip = __ldg(sources.skips + node);
+        Vec3<T> d = center.position - extent.middle;
+        T d2 = square(d), r2 = d2 + reach2 + softening2;
+        bool opens = shape.children && shape.radius * shape.radius >= r2;
+        // What lies within the leaf may be the target itself.
+        if (!opens && (d2 > reach2 || (shape.children && r2 > 0))) {
+            T inverse = quick_rsqrt(r2), force = center.mass * inverse * inverse;
+            forces += force * (d2 * inverse * inverse), acceleration = acceleration + d * inverse * force;
+        }
+        node = opens ? shape.first_child_or_count : skip;
+    }
+    lower_weakest(targets, leaf, fmax(length(acceleration), double(LEAST_SHARE_OF_FORCES * forces)));
+}
+
+// For another pass: lowers the estimates to the accelerations just computed, but not below `floor`.
+//
+// Launch: a thread for each group.
+template <class T>
+__global__ void __launch_bounds__(THREADS)
+    refine(NodeArgs<T> targets, const FieldSum<T>* __restrict__ totals, double floor) {
+    if (thread_in_grid() >= targets.group_count) return;
+    LeafGroup group = targets.groups[thread_in_grid()];
+    Node leaf = targets.nodes[group.node];
+    if (group.begin != leaf.begin) return;
+    double least = infinity<double>();
+    for (u32 i = leaf.begin; i < leaf.begin + leaf.count; i++) least = fmin(least, length(totals[i].acceleration));
+    double lowest = fmax(floor, double(LEAST_SHARE_OF_ESTIMATE * __uint_as_float(targets.weakest[group.node])));
+    lower_weakest(targets, group.node, fmax(least, lowest));
+}

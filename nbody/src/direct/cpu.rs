@@ -1,0 +1,182 @@
+//! Direct sums on the CPU. Each adds its terms in an order that does not depend on the number of threads.
+
+use std::ops::Range;
+
+use nearkin_kernels::host::simd::Scalar;
+use nearkin_kernels::progress::Task;
+use nearkin_kernels::{Buffer, Device, Result};
+
+use super::summation::Summation;
+use crate::audit::{AuditSample, sampled_index};
+use crate::field::Field;
+use crate::output::FieldSum;
+use crate::output::cpu::write_rows;
+use crate::pairs::pool::Pool;
+use crate::pairs::tile::{MOST_LANES, SourceTile, TILE, Target};
+use crate::pairs::{MOST_TARGETS, PairSum, SERIAL_PAIRS, try_target_chunks};
+use crate::particles::Problem;
+use crate::particles::arrays::ParticleSlices;
+
+/// The fewest targets of a one-sided sum that are worth a task.
+const FEWEST_TARGETS: usize = 8;
+/// A symmetric sum is cut into about this many blocks each way, unless they would be under this size or over a tile.
+const BLOCKS: usize = 64;
+const SMALLEST_BLOCK: usize = 128;
+
+/// What each thread needs to sum in `U`.
+type Tiles<U> = Pool<(SourceTile<U>, Vec<Target<U>>)>;
+
+pub(super) struct Scratch<T> {
+    /// The last sum of each target.
+    sums: Buffer<FieldSum>,
+    tiles: Tiles<T>,
+    wide: Tiles<f64>,
+}
+
+impl<T: Scalar> Scratch<T> {
+    pub fn new(device: &Device) -> Self {
+        Self { sums: Buffer::new(device), tiles: Pool::default(), wide: Pool::default() }
+    }
+
+    pub fn sum(&mut self, problem: &Problem<T>, how: Summation, out: &mut Field<T>) -> Result<()> {
+        self.sums.resize_filled(problem.targets.len(), 0)?;
+        let (task, sums) = (task(problem, problem.targets.len()), self.sums.as_mut_slice()?);
+        match how {
+            Summation::Symmetric => {
+                AllPairs::new(problem, out, &self.tiles, &task)?.within(&mut Block { start: 0, sums })
+            }
+            Summation::OneSided => AllPairs::new(problem, out, &self.tiles, &task)?.one_sided(&|index| index, sums),
+            Summation::Wide => AllPairs::new(problem, out, &self.wide, &task)?.one_sided(&|index| index, sums),
+        }?;
+        write_rows(problem, sums, out)
+    }
+
+    /// Compares `count` of the accelerations of the last sum with sums in float64.
+    pub fn audit(&self, problem: &Problem<T>, count: usize, out: &Field<T>) -> Result<Vec<AuditSample>> {
+        let (sums, mut right) = (self.sums.as_slice()?, vec![[0.0; 4]; count]);
+        let index = |sample| sampled_index(sample, count, sums.len());
+        AllPairs::new(problem, out, &self.wide, &task(problem, count))?.one_sided(&index, &mut right)?;
+        Ok(right
+            .iter()
+            .enumerate()
+            .map(|(sample, right)| AuditSample::compare::<T>(&sums[index(sample)], right))
+            .collect())
+    }
+}
+
+/// The progress of a sum at this many targets, in ordered pairs.
+fn task<'a, T: Scalar>(problem: &Problem<'a, T>, targets: usize) -> Task<'a> {
+    problem.device().task(problem.sources.len().saturating_mul(targets))
+}
+
+/// One sum in `U` over particles in `T`.
+struct AllPairs<'a, T, U> {
+    pairs: PairSum,
+    sources: ParticleSlices<'a, T>,
+    targets: ParticleSlices<'a, T>,
+    pool: &'a Tiles<U>,
+    task: &'a Task<'a>,
+}
+
+type Half<'a> = dyn FnMut() -> Result<()> + Send + 'a;
+
+/// The sums of some consecutive particles.
+struct Block<'a> {
+    start: usize,
+    sums: &'a mut [FieldSum],
+}
+
+impl Block<'_> {
+    fn indices(&self) -> Range<usize> {
+        self.start..self.start + self.sums.len()
+    }
+
+    fn halves(&mut self) -> [Block<'_>; 2] {
+        let middle = (self.sums.len() / 2).next_multiple_of(MOST_LANES).min(self.sums.len());
+        let (low, high) = self.sums.split_at_mut(middle);
+        [Block { start: self.start, sums: low }, Block { start: self.start + middle, sums: high }]
+    }
+}
+
+impl<'a, T: Scalar, U: Scalar> AllPairs<'a, T, U> {
+    fn new(problem: &Problem<'a, T>, out: &Field<T>, pool: &'a Tiles<U>, task: &'a Task<'a>) -> Result<Self> {
+        let (sources, targets) = (problem.sources.particles.slices()?, problem.targets.particles.slices()?);
+        Ok(Self { pairs: PairSum::new(problem, out), sources, targets, pool, task })
+    }
+
+    /// Adds to each `sums[k]` the field of all sources at the target at `index(k)`.
+    fn one_sided(&self, index: &(dyn Fn(usize) -> usize + Sync), sums: &mut [FieldSum]) -> Result<()> {
+        let sources = 0..self.sources.ids.len();
+        let is_serial = sums.len().saturating_mul(sources.len()) <= SERIAL_PAIRS;
+        let share = if is_serial { MOST_TARGETS } else { sums.len().div_ceil(2 * rayon::current_num_threads()) };
+        let size = share.clamp(FEWEST_TARGETS, MOST_TARGETS);
+        try_target_chunks((sums, sources.len()), size, &|first, sums| {
+            self.add_sources(sources.clone(), &|k| index(first + k), sums)
+        })
+    }
+
+    fn add_sources(&self, sources: Range<usize>, index: &dyn Fn(usize) -> usize, sums: &mut [FieldSum]) -> Result<()> {
+        self.pool.with(|(tile, targets)| {
+            targets.clear();
+            targets.extend((0..sums.len()).map(|k| Target::of(&self.targets, index(k))));
+            for start in sources.clone().step_by(TILE) {
+                let indices = start..sources.end.min(start + TILE);
+                let ids = &self.sources.ids[indices.clone()];
+                let (first, last) = (ids[0], ids[ids.len() - 1]);
+                for (k, target) in targets.iter_mut().enumerate() {
+                    let id = self.targets.ids[index(k)];
+                    let lane = if (first..=last).contains(&id) { ids.binary_search(&id).ok() } else { None };
+                    target.lane = lane.map(|lane| lane as u16);
+                }
+                tile.len = 0;
+                tile.extend(&self.sources, indices);
+                self.pairs.add_tile(tile, targets, sums);
+                self.task.advance(tile.len * targets.len())?;
+            }
+            Ok(())
+        })
+    }
+
+    fn block_size(&self) -> usize {
+        self.sources.ids.len().div_ceil(BLOCKS).clamp(SMALLEST_BLOCK, TILE)
+    }
+
+    fn join(&self, first: &mut Half, second: &mut Half) -> Result<()> {
+        let count = self.sources.ids.len();
+        if count.saturating_mul(count) / 2 <= SERIAL_PAIRS {
+            return first().and_then(|()| second());
+        }
+        let (first, second) = rayon::join(first, second);
+        first.and(second)
+    }
+
+    /// Adds the pairs within a block. Only within the smallest blocks is a pair evaluated twice.
+    fn within(&self, block: &mut Block) -> Result<()> {
+        self.task.check()?;
+        if block.sums.len() <= SMALLEST_BLOCK {
+            let start = block.start;
+            return self.add_sources(block.indices(), &|k| start + k, block.sums);
+        }
+        let [mut low, mut high] = block.halves();
+        self.join(&mut || self.within(&mut low), &mut || self.within(&mut high))?;
+        self.between(&mut low, &mut high)
+    }
+
+    /// The four pairs of halves go in two rounds, so that no two tasks share a sum.
+    fn between(&self, first: &mut Block, second: &mut Block) -> Result<()> {
+        self.task.check()?;
+        if first.sums.len().max(second.sums.len()) > self.block_size() {
+            let ([mut a, mut b], [mut c, mut d]) = (first.halves(), second.halves());
+            self.join(&mut || self.between(&mut a, &mut c), &mut || self.between(&mut b, &mut d))?;
+            return self.join(&mut || self.between(&mut a, &mut d), &mut || self.between(&mut b, &mut c));
+        }
+        self.pool.with(|(tile, targets)| {
+            targets.clear();
+            targets.extend(second.indices().map(|index| Target::of(&self.sources, index)));
+            tile.len = 0;
+            tile.extend(&self.sources, first.indices());
+            self.pairs.add_tile_mutually((tile, first.sums), targets, second.sums);
+            self.task.advance(2 * tile.len * targets.len())
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! A call's arrays on the device in use, checked in length.
+
+use nearkin_kernels::data::{Describe, Fault, Resident};
+use nearkin_kernels::{Buffer, Cause, Device, Error, Real, Result, Values};
+use nearkin_octree::build::check_particle_count;
+
+use crate::bodies::{Bodies, Combine, Lengths, Softening};
+use crate::fault::{AMOUNT_RULE, BAD_MASS, BAD_SOFTENING, NO_SUCH_PARTICLE, describe, describe_particle};
+use crate::field::Field;
+use crate::law::Law;
+use crate::query::{Query, Targets};
+
+/// Where host arrays are copied for a GPU.
+#[derive(Debug)]
+pub(crate) struct Staging<T> {
+    positions: Buffer<T>,
+    masses: Buffer<T>,
+    softenings: Buffer<T>,
+    indices: Buffer<u32>,
+    points: Buffer<T>,
+}
+
+impl<T: Real> Staging<T> {
+    pub fn new(device: &Device) -> Self {
+        let [positions, masses, softenings, points] = std::array::from_fn(|_| Buffer::new(device));
+        Self { positions, masses, softenings, indices: Buffer::new(device), points }
+    }
+
+    fn clear(&mut self) -> Result<()> {
+        let reals = [&mut self.positions, &mut self.masses, &mut self.softenings, &mut self.points];
+        reals.into_iter().try_for_each(|array| array.resize_for_overwrite(0))?;
+        self.indices.resize_for_overwrite(0)
+    }
+
+    /// Returns the fault, if any, of the call that made one of the last input's arrays. It waits only if there may be
+    /// one.
+    pub fn check(&self) -> Result<()> {
+        [&self.positions, &self.masses, &self.softenings, &self.points].into_iter().try_for_each(Buffer::check)?;
+        self.indices.check()
+    }
+
+    /// Makes `out` report that fault instead. It does not wait.
+    pub fn pass_faults_to(&self, out: &mut Field<T>) -> Result<()> {
+        let reals = [&self.positions, &self.masses, &self.softenings, &self.points];
+        reals.into_iter().try_for_each(|array| out.inherit_fault(array))?;
+        out.inherit_fault(&self.indices)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Input<'a, T> {
+    pub positions: Resident<'a, T>,
+    pub masses: Values<'a, T>,
+    pub law: Law,
+    /// The length for all, or zero beside `softenings`.
+    pub softening: f64,
+    pub softenings: Option<Values<'a, T>>,
+    /// The targets: at most one of these two is given, and with neither they are the particles.
+    pub indices: Option<Values<'a, u32>>,
+    pub points: Option<Resident<'a, T>>,
+}
+
+impl<'a, T: Real> Input<'a, T> {
+    pub fn new(bodies: &Bodies<'a, T>, query: &Query<'a, T>, staging: &'a mut Staging<T>) -> Result<Self> {
+        staging.clear()?;
+        let count = bodies.positions.len();
+        check_particle_count(count)?;
+        expect_one_each("masses", bodies.masses.len(), "masses", count)?;
+        let (softening, softenings) = match bodies.softening.lengths {
+            Lengths::All(length) if length >= 0.0 && length.is_finite() => (length, None),
+            Lengths::All(length) => {
+                return Err(Cause::OutOfRange.error("softening", format!("the softening is {length}; {AMOUNT_RULE}")));
+            }
+            Lengths::Each(lengths) => {
+                expect_one_each("softening", lengths.len(), "softenings", count)?;
+                (0.0, Some(lengths.resident(&mut staging.softenings, "softening")?))
+            }
+        };
+        let Softening { is_spline, combine, .. } = bodies.softening;
+        // A separate point is stored with no length, so taking the larger gives it the particle's.
+        let law = match (softenings, query.targets) {
+            (Some(_), Targets::All | Targets::Indices(_)) => Law::for_each(is_spline, combine),
+            (None, _) if !is_spline || softening == 0.0 => Law::Plummer,
+            _ => Law::for_each(is_spline, Combine::Larger),
+        };
+        let (indices, points) = match query.targets {
+            Targets::All => (None, None),
+            Targets::Indices(indices) => (Some(indices.resident(&mut staging.indices, "target_indices")?), None),
+            Targets::Points(points) => {
+                (None, Some(Resident::new(points, &mut staging.points).map_err(|error| error.in_argument("targets"))?))
+            }
+        };
+        let positions = Resident::new(bodies.positions, &mut staging.positions)?;
+        let masses = bodies.masses.resident(&mut staging.masses, "masses")?;
+        let input = Self { positions, masses, law, softening, softenings, indices, points };
+        check_particle_count(input.target_count()).map_err(|error| error.in_argument(input.target_argument()))?;
+        Ok(input)
+    }
+
+    fn target_argument(&self) -> &'static str {
+        if self.indices.is_some() { "target_indices" } else { "targets" }
+    }
+
+    pub fn targets_are_all(&self) -> bool {
+        self.indices.is_none() && self.points.is_none()
+    }
+
+    pub fn target_count(&self) -> usize {
+        let separate = self.indices.map(|indices| indices.len()).or(self.points.map(|points| points.len()));
+        separate.unwrap_or(self.positions.len())
+    }
+
+    /// The error for a fault in the arrays of the particles. On a GPU it waits.
+    pub fn particle_error(&self, fault: Fault) -> Error {
+        let values = match fault.code {
+            BAD_MASS => Some(self.masses),
+            BAD_SOFTENING => self.softenings,
+            _ => None,
+        };
+        let value = values.and_then(|values| values.fetch(fault.index as usize));
+        describe("positions", fault, value.map(|value| format!("{value:?}")))
+    }
+
+    /// The error for a fault in the targets' indices or points. On a GPU it waits.
+    pub fn target_error(&self, fault: Fault) -> Error {
+        let indices = self.indices.filter(|_| fault.code == NO_SUCH_PARTICLE);
+        let value = indices.and_then(|indices| indices.fetch(fault.index as usize));
+        describe(self.target_argument(), fault, value.map(|value| value.to_string()))
+    }
+
+    /// What makes the error for a fault in a row of the result.
+    pub fn describe_result(&self) -> Describe {
+        match (self.indices, self.points) {
+            (None, None) => describe_particle,
+            (Some(_), _) => |fault| describe("target_indices", fault, None),
+            _ => |fault| describe("targets", fault, None),
+        }
+    }
+}
+
+pub(crate) fn expect_one_each(argument: &'static str, len: usize, what: &str, count: usize) -> Result<()> {
+    if len == count {
+        return Ok(());
+    }
+    Err(Cause::WrongLength
+        .error(argument, format!("there are {len} {what} and {count} positions; give one for each particle")))
+}

@@ -1,0 +1,153 @@
+//! The sources and the targets of a call, in scaled units and in the order that its method wants.
+
+pub(crate) mod arrays;
+mod cpu;
+pub(crate) mod gpu;
+mod piles;
+
+use std::ops::Range;
+
+use nearkin_kernels::data::{Describe, Resident};
+use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_octree::Octree;
+use nearkin_octree::build::Systems;
+use nearkin_octree::layout::Link;
+
+use self::arrays::{Members, ParticleArrays};
+use self::piles::Piles;
+use crate::input::arrays::Input;
+use crate::input::units::Units;
+use crate::law::Law;
+
+/// Fills `out` with the `members` of an input that has no fault.
+pub(crate) fn copy_scaled<T: Real>(
+    from: (&Input<T>, &Units),
+    members: &Members<T>,
+    out: &mut ParticleArrays<T>,
+) -> Result<()> {
+    out.resize(members.count, from.0.law)?;
+    if out.ids.device().is_cpu() { cpu::copy_scaled(from, members, out) } else { gpu::copy_scaled(from, members, out) }
+}
+
+/// Fills `out` with the number of `edges` below each softening. There are fewer than [`gpu::MOST_CLASSES`].
+fn classify<T: Real>(softenings: &Buffer<T>, edges: &[f64], out: &mut Buffer<u32>) -> Result<()> {
+    out.resize_for_overwrite(softenings.len())?;
+    if out.device().is_cpu() { cpu::classify(softenings, edges, out) } else { gpu::classify(softenings, edges, out) }
+}
+
+/// How to build the tree over a set.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sorting<'a> {
+    pub bucket_size: u32,
+    /// Ascending. The class of a stored softening is the number of these that are below it.
+    pub edges: &'a [f64],
+}
+
+/// The sources or the targets, and the tree over them if the call uses one.
+#[derive(Debug)]
+pub(crate) struct ParticleSet<T> {
+    pub particles: ParticleArrays<T>,
+    /// Only its links and its order are of use: its boxes may be in the caller's units.
+    tree: Octree<T, 3>,
+    piles: Piles,
+    /// Each member's class of softening, if there are several.
+    classes: Buffer<u32>,
+    pub bucket_size: u32,
+    /// Whether `tree` is current, and the arrays in its order.
+    is_sorted: bool,
+    /// Whether it holds separate points rather than particles.
+    pub are_points: bool,
+}
+
+impl<T: Real> ParticleSet<T> {
+    pub fn new(device: &Device) -> Self {
+        Self {
+            particles: ParticleArrays::new(device),
+            tree: Octree::for_walks(device, 1),
+            piles: Piles::new(device),
+            classes: Buffer::new(device),
+            bucket_size: 1,
+            is_sorted: false,
+            are_points: false,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.particles.bodies.len()
+    }
+
+    /// For each target, its row in the result. `None` if they are the same.
+    pub fn rows(&self) -> Option<&Buffer<u32>> {
+        if self.piles.order.is_empty() { self.tree.order().filter(|_| self.is_sorted) } else { Some(&self.piles.order) }
+    }
+
+    pub fn has_piles(&self) -> bool {
+        !self.piles.levels.is_empty()
+    }
+
+    /// The nodes of a sorted set's tree.
+    pub fn links(&self) -> &Buffer<Link> {
+        if self.has_piles() { &self.piles.links } else { self.tree.links() }
+    }
+
+    /// The runs of nodes that make up its levels. A node's children are in a later one.
+    pub fn levels(&self) -> Vec<Range<usize>> {
+        if self.has_piles() { self.piles.levels.clone() } else { self.tree.levels().collect() }
+    }
+
+    /// Fills the set with `members`, which have no order yet, and sorts it under a tree if that is asked for.
+    pub fn fill(&mut self, from: (&Input<T>, &Units), members: Members<T>, sorting: Option<Sorting>) -> Result<()> {
+        let Self { particles, tree, piles, classes, .. } = self;
+        let device = classes.device().clone();
+        let task = device.task(1);
+        piles.clear();
+        (self.is_sorted, self.are_points) = (sorting.is_some(), members.are_points);
+        let Some(Sorting { bucket_size, edges }) = sorting else { return copy_scaled(from, &members, particles) };
+        if bucket_size != self.bucket_size {
+            (*tree, self.bucket_size) = (Octree::for_walks(tree.device(), bucket_size), bucket_size);
+        }
+        let has_classes = !edges.is_empty() && !members.are_points;
+        let sorts_copy = has_classes || members.selection.is_some();
+        if sorts_copy {
+            copy_scaled(from, &members, particles)?;
+        }
+        if has_classes {
+            classify(&particles.softenings, edges, classes)?;
+        }
+        let given = from.0.points.filter(|_| members.are_points).unwrap_or(from.0.positions);
+        let positions = if sorts_copy { Resident::from_rows(&particles.bodies, 3) } else { given };
+        let systems = has_classes.then_some(Systems { of_particles: classes, count: edges.len() + 1 });
+        task.part(1, || tree.sort_and_build(positions, systems))?;
+
+        let ordered = (!sorts_copy).then(|| Resident::from_rows(tree.points(), 3));
+        copy_scaled(from, &Members { order: tree.order(), ordered, ..members }, particles)?;
+        piles.divide(tree, bucket_size as usize, particles)?;
+        match piles.order.is_empty() {
+            true => Ok(()),
+            false => copy_scaled(from, &Members { order: Some(&piles.order), ..members }, particles),
+        }
+    }
+}
+
+/// All that a method needs for one call. There is at least one source and one target.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Problem<'a, T> {
+    /// The particles whose mass is not zero. Unless they are sorted, their ids ascend.
+    pub sources: &'a ParticleSet<T>,
+    /// The very same as `sources` if the targets are all particles and none is a tracer.
+    pub targets: &'a ParticleSet<T>,
+    pub law: Law,
+    pub units: Units,
+    /// Makes the error for a fault in a row of the result.
+    pub describe: Describe,
+}
+
+impl<'a, T: Real> Problem<'a, T> {
+    pub fn device(&self) -> &'a Device {
+        self.sources.classes.device()
+    }
+
+    pub fn targets_are_sources(&self) -> bool {
+        std::ptr::eq(self.sources, self.targets)
+    }
+}

@@ -1,0 +1,177 @@
+//! Classes of softening: particles of unlike lengths get subtrees of their own.
+//!
+//! A series stands for one softening. So a node with a range of them must be opened wherever that range matters, which
+//! can be most of the system. Within a class the range is narrow or nil, but each target then meets a tree for each
+//! class. The choice between the two goes by a sample, and affects only the time.
+
+use super::sample::Sampled;
+use crate::law::Law;
+use crate::particles::gpu::MOST_CLASSES;
+
+/// The numbers of parts that the range of softenings is tried in. The last sets nearly all distinct values apart.
+const DIVISIONS: [f64; 9] = [2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, 30.0, 4096.0];
+/// Each sampled target is paired with this many sampled sources.
+const PARTNERS: usize = 16;
+/// The tree of a class with some share of the sources costs this power of that share.
+const CLASS_COST: f64 = 0.4;
+/// A pair is expected to be summed by itself if a range of softenings changes its force by this many tolerances.
+const CHANGE_PER_TOLERANCE: f64 = 3.0;
+/// What remains of that change where the source's mean softening stands for its range, and what remains of the cost
+/// where only the targets have a range.
+const AFTER_MEAN: f64 = 0.3;
+const FOR_EACH_TARGET: f64 = 0.25;
+/// Within a spline's support, at a tolerance of 1e-3, series serve the pairs under this share of it, and all but about
+/// this many for each target. That number grows as this power of one over the tolerance.
+const SMOOTH_CORE: f64 = 0.15;
+const MOST_WITHIN_SUPPORT: f64 = 3000.0;
+const SUPPORT_GROWTH: f64 = 0.7;
+
+/// How to sort the particles of a call, and what its tree will then cost.
+#[derive(Clone, Debug)]
+pub(crate) struct Classes {
+    /// Ascending. The class of a stored softening is the number of these that are below it.
+    pub edges: Vec<f64>,
+    /// The cost of the series, relative to that for one class.
+    pub trees: f64,
+    /// The share of all pairs that will be summed one by one although they are well separated.
+    pub pair_share: f64,
+}
+
+impl Classes {
+    pub const ONE: Self = Self { edges: Vec::new(), trees: 1.0, pair_share: 0.0 };
+}
+
+/// What the classes are chosen by.
+pub(crate) struct ClassChoice<'a> {
+    pub law: Law,
+    pub tolerance: f64,
+    /// The least and the largest stored softening of any particle.
+    pub range: [f64; 2],
+    pub sources: &'a [Sampled],
+    pub targets: &'a [Sampled],
+    pub source_count: usize,
+    pub targets_are_points: bool,
+    /// No series is used within this squared, softened distance.
+    pub least_distance2: f64,
+}
+
+/// A sampled target and source, with their stored softenings.
+#[derive(Clone, Copy)]
+struct SampledPair {
+    distance2: f64,
+    softenings: [f64; 2],
+}
+
+/// The least and the largest softening of each class, ascending.
+type Ranges = [[f64; 2]];
+
+impl ClassChoice<'_> {
+    /// The classes for which `cost` is least.
+    pub fn best_classes(&self, cost: impl Fn(&Classes) -> f64) -> Classes {
+        // A narrower range spares more pairs, so only those that one class leaves need be looked at again.
+        let costly = self.pairs().filter(|pair| self.weigh(pair, &[self.range]) != [0.0; 2]).collect::<Vec<_>>();
+        let mut best = Classes { pair_share: self.pair_share(&costly, &[self.range]), ..Classes::ONE };
+        if costly.is_empty() || self.range[0] == self.range[1] {
+            return best;
+        }
+        let particles = self.sources.iter().chain(if self.targets_are_points { &[] } else { self.targets });
+        let mut values: Vec<f64> = particles.map(|sampled| sampled.softening).chain(self.range).collect();
+        values.sort_unstable_by(f64::total_cmp);
+        for parts in DIVISIONS {
+            let width = (self.own2(self.range[1]) - self.own2(self.range[0])) / parts;
+            let ranges = self.cover(&values, width);
+            let (trees, pair_share) = (self.trees(&ranges), self.pair_share(&costly, &ranges));
+            let classes = Classes { edges: self.edges(&ranges, width), trees, pair_share };
+            if classes.edges.len() < MOST_CLASSES && cost(&classes) < cost(&best) {
+                best = classes;
+            }
+        }
+        best
+    }
+
+    /// Partners lie far apart in the sample, since particles may come in the order of their positions.
+    fn pairs(&self) -> impl Iterator<Item = SampledPair> {
+        let count = self.sources.len();
+        self.targets.iter().enumerate().flat_map(move |(k, target)| {
+            (0..PARTNERS).map(move |partner| {
+                let scrambled = ((k * PARTNERS + partner + 1) as u32).wrapping_mul(0x9e37_79b1) as u64;
+                let source = &self.sources[(k + 1 + ((scrambled * (count as u64 - 1)) >> 32) as usize) % count];
+                let distance2 = (0..3).map(|axis| (source.position[axis] - target.position[axis]).powi(2)).sum();
+                SampledPair { distance2, softenings: [target.softening, source.softening] }
+            })
+        })
+    }
+
+    fn own2(&self, softening: f64) -> f64 {
+        self.law.pair2(softening, softening)
+    }
+
+    /// The fewest ranges that hold all of the ascending `values`, and are at most `width` wide in squared length.
+    fn cover(&self, values: &[f64], width: f64) -> Vec<[f64; 2]> {
+        let mut ranges: Vec<[f64; 2]> = Vec::new();
+        for &value in values {
+            match ranges.last_mut() {
+                Some([least, largest]) if self.own2(value) - self.own2(*least) <= width => *largest = value,
+                _ => ranges.push([value; 2]),
+            }
+        }
+        ranges
+    }
+
+    /// A wide gap is a class too, so that a rare length that the sample missed does not spoil a common one.
+    fn edges(&self, ranges: &Ranges, width: f64) -> Vec<f64> {
+        let mut edges = Vec::new();
+        for pair in ranges.windows(2) {
+            let (below, above) = (pair[0][1], pair[1][0]);
+            edges.push(below);
+            if self.own2(above) - self.own2(below) > 0.5 * width {
+                edges.push(above.next_down());
+            }
+        }
+        edges
+    }
+
+    fn trees(&self, ranges: &Ranges) -> f64 {
+        let mut counts = vec![0.0; ranges.len()];
+        self.sources.iter().for_each(|source| counts[class_of(ranges, source.softening)] += 1.0);
+        counts.iter().map(|count| (count / self.sources.len() as f64).powf(CLASS_COST)).sum()
+    }
+
+    fn pair_share(&self, costly: &[SampledPair], ranges: &Ranges) -> f64 {
+        let weights = costly.iter().map(|pair| self.weigh(pair, ranges));
+        let sums = weights.fold([0.0; 2], |sums, weights| [sums[0] + weights[0], sums[1] + weights[1]]);
+        let [alone, within_support] = sums.map(|sum| sum / (self.targets.len() * PARTNERS) as f64);
+        let most = MOST_WITHIN_SUPPORT * (1e-3 / self.tolerance).powf(SUPPORT_GROWTH) / self.source_count as f64;
+        alone + within_support.min(most)
+    }
+
+    /// What a pair costs, in pairs: because no series can serve it, and because it is within a spline's support.
+    fn weigh(
+        &self,
+        &SampledPair { distance2, softenings: [target, source] }: &SampledPair,
+        ranges: &Ranges,
+    ) -> [f64; 2] {
+        let (law, [least, largest]) = (self.law, ranges[class_of(ranges, source)]);
+        let own = if self.targets_are_points { [target; 2] } else { ranges[class_of(ranges, target)] };
+        let length2 = law.pair2(target, source);
+        // A pile is sorted by softening anyway.
+        if distance2 == 0.0 || (law.is_spline() && distance2 >= law.pair2(own[1], largest)) {
+            return [0.0; 2];
+        }
+        let softened2 = if law.is_spline() { length2 } else { distance2 + length2 };
+        let matters = |change2: f64| 0.75 * change2 > CHANGE_PER_TOLERANCE * self.tolerance * softened2;
+        let is_smooth = law.is_mean() || own[1] <= least;
+        let of_source =
+            (law.pair2(target, largest) - law.pair2(target, least)) * if is_smooth { AFTER_MEAN } else { 1.0 };
+        if matters(of_source) || distance2 + length2 < self.least_distance2 {
+            return [1.0, 0.0];
+        }
+        let is_in_core = distance2 < length2 * (SMOOTH_CORE * SMOOTH_CORE) * (self.tolerance / 1e-3).sqrt();
+        let of_targets = law.pair2(own[1], source) - law.pair2(own[0], source);
+        [if matters(of_targets) { FOR_EACH_TARGET } else { 0.0 }, f64::from(law.is_spline() && !is_in_core)]
+    }
+}
+
+fn class_of(ranges: &Ranges, softening: f64) -> usize {
+    ranges.partition_point(|range| range[1] < softening).min(ranges.len() - 1)
+}

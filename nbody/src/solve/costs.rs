@@ -1,0 +1,79 @@
+//! What each method costs, by a model fitted to the times in `docs/performance.md`.
+
+use super::classes::Classes;
+use crate::settings::Method;
+
+/// What the time of a call depends on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CallSize {
+    pub sources: usize,
+    pub targets: usize,
+    pub is_symmetric: bool,
+    pub is_wide: bool,
+    pub tolerance: f64,
+}
+
+/// In a unit that depends on the device.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Costs {
+    direct: f64,
+    /// The tree's are what it takes to start, to walk one class of softening, and to sum every pair by itself.
+    start: f64,
+    walk: f64,
+    all_pairs: f64,
+}
+
+impl Costs {
+    /// The method that a call will use, which is never [`Method::Auto`].
+    pub fn choose(&self, asked: Method, classes: &Classes) -> Method {
+        match asked {
+            Method::Auto if self.direct <= self.of_tree(classes) => Method::Direct,
+            Method::Auto => Method::Tree,
+            method => method,
+        }
+    }
+
+    pub fn of_tree(&self, classes: &Classes) -> f64 {
+        self.start + self.walk * classes.trees + self.all_pairs * classes.pair_share
+    }
+
+    /// In pairs of a one-sided sum.
+    pub fn on_cpu(size: &CallSize) -> Self {
+        /// What the tree costs for each source and each target at a tolerance of 1e-3, in float32 and in float64.
+        const TREE_PAIRS: [f64; 2] = [3200.0, 1600.0];
+        /// That cost grows as this power of one over the tolerance.
+        const GROWTH: f64 = 0.18;
+        /// What such a pair costs in the tree, with the nodes that are opened on the way to it.
+        const TREE_PAIR: f64 = 3.0;
+
+        let (sources, targets) = (size.sources as f64, size.targets as f64);
+        Self {
+            direct: sources * targets * if size.is_symmetric { 0.5 } else { 1.0 },
+            start: 0.0,
+            walk: (sources + targets) * TREE_PAIRS[usize::from(size.is_wide)] * (1e-3 / size.tolerance).powf(GROWTH),
+            all_pairs: sources * targets * TREE_PAIR,
+        }
+    }
+
+    /// In nanoseconds on an H100. Each table has a row for float32 and one for float64.
+    pub fn on_gpu(size: &CallSize) -> Self {
+        /// For each source and target: of a one-sided direct sum, of a symmetric one, and in the tree.
+        const PAIR: [[f64; 3]; 2] = [[6.0e-4, 4.3e-4, 1.8e-3], [1.4e-3, 0.97e-3, 4.0e-3]];
+        /// What the tree costs beyond the direct sum at any size, for each source, and for each target at 1e-3.
+        const TREE: [[f64; 3]; 2] = [[5.0e5, 0.35, 1.3], [8.0e5, 0.6, 3.3]];
+        /// A target's cost grows as this power of one over the tolerance...
+        const GROWTH: f64 = 0.48;
+        /// ...and as this power of the sources for each target, because sparse targets share less work.
+        const SPARSENESS: f64 = 0.5;
+
+        let (sources, targets, precision) = (size.sources as f64, size.targets as f64, usize::from(size.is_wide));
+        let [fixed, source, target] = TREE[precision];
+        let work = (1e-3 / size.tolerance).powf(GROWTH) * (sources / targets.max(1.0)).powf(SPARSENESS).max(0.5);
+        Self {
+            direct: sources * targets * PAIR[precision][usize::from(size.is_symmetric)],
+            start: fixed + source * sources,
+            walk: target * targets * work,
+            all_pairs: sources * targets * PAIR[precision][2],
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! A pass of the tree on a GPU.
+
+mod lists;
+mod nodes;
+pub(super) mod tuning;
+
+use nearkin_kernels::progress::Watch;
+use nearkin_kernels::source::Ptr;
+use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Program, Real, Result};
+use nearkin_warp_prims::headers::GRID_HEADER;
+
+use self::lists::{InteractionLists, LISTS_HEADER, Overlap, PassStatus};
+use self::nodes::{NODES_HEADER, NodeArgs, Nodes, Quad};
+use self::tuning::{BATCHES_PER_WAIT, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
+use super::pass::PassOptions;
+use crate::audit::{AUDIT_HEADER, AuditSample};
+use crate::cuda::{WARP_SIZE, header, program};
+use crate::field::Field;
+use crate::output::FieldSum;
+use crate::output::gpu::OutputArgs;
+use crate::particles::Problem;
+use crate::settings::Accuracy;
+
+const RULE_HEADER: Header = header!("tree/rule.cuh", [NODES_HEADER]);
+static ESTIMATE: Program = program!("tree/estimate.cu", [NODES_HEADER]);
+static WALK: Program = program!("tree/walk.cu", [RULE_HEADER, LISTS_HEADER, GRID_HEADER]);
+static FAR: Program = program!("tree/far.cu", [RULE_HEADER, LISTS_HEADER]);
+static NEAR: Program = program!("tree/near.cu", [RULE_HEADER, LISTS_HEADER]);
+static AUDIT: Program = program!("tree/audit.cu", [RULE_HEADER, AUDIT_HEADER]);
+
+const STATUS_WORDS: usize = size_of::<PassStatus>() / size_of::<u64>();
+const SAMPLE_WORDS: usize = size_of::<AuditSample>() / size_of::<u64>();
+
+pub(super) struct Multipoles<T> {
+    device: Device,
+    sources: Nodes<T>,
+    targets: Nodes<T>,
+    lists: InteractionLists,
+    /// The local series of each inner target node.
+    locals: Buffer<Quad<T>>,
+    /// The field at each target, in their order and in scaled units.
+    totals: Buffer<FieldSum<T>>,
+    /// A [`PassStatus`], a counter for each batch, and the samples, so that one download gets all that a pass waits
+    /// for.
+    status: Buffer<u64>,
+}
+
+impl<T: Real> Multipoles<T> {
+    pub fn new(device: &Device) -> Self {
+        Self {
+            device: device.clone(),
+            sources: Nodes::new(device),
+            targets: Nodes::new(device),
+            lists: InteractionLists::new(device),
+            locals: Buffer::new(device),
+            totals: Buffer::new(device),
+            status: Buffer::new(device),
+        }
+    }
+
+    /// It waits at the end, and a first pass also for the size of each tree.
+    pub fn pass(
+        &mut self,
+        problem: &Problem<T>,
+        options: &PassOptions,
+        out: &mut Field<T>,
+    ) -> Result<Vec<AuditSample>> {
+        let (order, device) = (tuning::order::<T>(options.accuracy), problem.device());
+        // It stays open over the last wait, which fails if a kernel was stopped.
+        let task = device.task(1);
+        if options.is_first {
+            self.sources.build(problem.sources, order, problem.sources.has_piles())?;
+            if !problem.targets_are_sources() {
+                self.targets.build(problem.targets, order, problem.sources.has_piles())?;
+            }
+        }
+        let sources = self.sources.args(problem.sources);
+        let targets = if problem.targets_are_sources() { sources } else { self.targets.args(problem.targets) };
+        self.locals.resize_for_overwrite(targets.inner_count as usize * tuning::quads(order))?;
+        self.totals.resize_for_overwrite(problem.targets.len())?;
+        self.estimate(problem, options, [sources, targets])?;
+
+        // Each attempt that fails asks for more room than it had, so this ends at the latest when memory does.
+        loop {
+            let batches = self.lists.plan(&targets, options.accuracy, options.is_first)?;
+            self.status.resize_filled(STATUS_WORDS + batches + options.samples * SAMPLE_WORDS, 0xff)?;
+            self.attempt(problem, options, [sources, targets], (batches, task.watch()?), out)?;
+            let words = self.status.to_vec()?;
+            let status: &PassStatus = bytemuck::from_bytes(bytemuck::cast_slice(&words[..STATUS_WORDS]));
+            let (batch_entries, samples) = words[STATUS_WORDS..].split_at(batches);
+            if self.lists.review(status, batch_entries, options.is_first) {
+                return status.fault.check(problem.describe).map(|()| bytemuck::cast_slice(samples).to_vec());
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`Device::launch`].
+    unsafe fn launch(&self, program: &Program, entry: String, threads: usize, args: &[&dyn Arg]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.device.launch(program, &entry, Grid::covering(threads, THREADS), args) }
+    }
+
+    /// Finds the weakest acceleration to expect in each node of targets.
+    fn estimate(
+        &self,
+        problem: &Problem<T>,
+        options: &PassOptions,
+        [sources, targets]: [NodeArgs<T>; 2],
+    ) -> Result<()> {
+        let (real, groups) = (T::CUDA_NAME, targets.group_count as usize);
+        let share2 = T::from_f64(problem.law.plummer_share2());
+        let softening2 = T::from_f64(problem.units.softening2);
+        // SAFETY: both trees are built, and after a first pass `totals` holds its result.
+        unsafe {
+            match options.accuracy {
+                Accuracy::Angle(_) => Ok(()),
+                _ if options.is_first => self.launch(
+                    &ESTIMATE,
+                    format!("estimate<{real}>"),
+                    groups,
+                    &[&sources, &targets, &softening2, &share2, &u32::from(problem.law.is_mean())],
+                ),
+                _ => {
+                    self.launch(&ESTIMATE, format!("refine<{real}>"), groups, &[&targets, &self.totals, &options.floor])
+                }
+            }
+        }
+    }
+
+    /// Queues the walk, the far field, the near field and the audit.
+    fn attempt(
+        &self,
+        problem: &Problem<T>,
+        options: &PassOptions,
+        trees: [NodeArgs<T>; 2],
+        (batches, watch): (usize, Watch),
+        out: &Field<T>,
+    ) -> Result<()> {
+        let ([sources, targets], real, law) = (&trees, T::CUDA_NAME, problem.law.cuda_name());
+        let series = format!("{real}, {}, {law}", tuning::order::<T>(options.accuracy));
+        let walked = format!("{series}, {}", problem.sources.has_piles());
+        let (rule, softening2) = (&OpeningRule::new(options), &T::from_f64(problem.units.softening2));
+        let (status, batch_entries) = (self.status.ptr().cast::<PassStatus>(), self.status.ptr().offset(STATUS_WORDS));
+        let first_sample: Ptr<AuditSample> = batch_entries.offset(batches).cast();
+        // The status starts with its fault.
+        let out = &OutputArgs::new(problem, out, status.cast());
+        let overlap = &(match () {
+            () if problem.targets_are_sources() => Overlap::SameNode,
+            () if problem.targets.are_points => Overlap::NoSource,
+            () => Overlap::AnyThatTouches,
+        } as u32);
+        let (locals, totals, inner) = (&self.locals, &self.totals, targets.inner_count as usize);
+        let (tolerance, samples) = (T::from_f64(tuning::audit_tolerance(options.accuracy)), options.samples as u32);
+
+        // SAFETY: both trees are built; the lists, the status and the outputs are sized for them; each kernel follows
+        // those that it requires; and a row that does not fit the pool, or is stopped, is left empty.
+        unsafe {
+            let lists = &self.lists.args(0, status, batch_entries);
+            let args: &[&dyn Arg] = &[sources, targets, rule, softening2, lists, &watch];
+            self.launch(&WALK, format!("walk_inner<{walked}>"), inner * WARP_SIZE, args)?;
+            let args: &[&dyn Arg] = &[sources, targets, softening2, lists, locals];
+            self.launch(&FAR, format!("far_inner<{series}, {INNER_TEAM}>"), inner * INNER_TEAM, args)?;
+            for batch in 0..batches {
+                if (batch + 1).is_multiple_of(BATCHES_PER_WAIT) {
+                    self.device.synchronize()?;
+                }
+                let lists = &self.lists.args(batch, status, batch_entries);
+                let groups = lists.group_count as usize;
+                let args: &[&dyn Arg] = &[sources, targets, rule, softening2, overlap, lists, &watch];
+                self.launch(&WALK, format!("walk_groups<{walked}>"), groups * WARP_SIZE, args)?;
+                let args: &[&dyn Arg] = &[sources, targets, softening2, lists, locals, totals];
+                self.launch(&FAR, format!("far_groups<{series}, {GROUP_TEAM}>"), groups * GROUP_TEAM, args)?;
+                let args: &[&dyn Arg] = &[sources, targets, softening2, lists, totals, out, &watch];
+                self.launch(&NEAR, format!("near_groups<{real}, {law}>"), groups * WARP_SIZE, args)?;
+            }
+            let args: &[&dyn Arg] =
+                &[sources, &targets.particles, totals, softening2, &tolerance, &samples, &first_sample, &watch];
+            self.launch(&AUDIT, format!("audit<{walked}>"), options.samples * WARP_SIZE, args)
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The tree: an adaptive fast multipole method, repeated more strictly until its audit meets the tolerance.
+//!
+//! A pass has the same steps on both devices. The upward pass finds each node's multipole. A rough walk estimates the
+//! weakest acceleration in each node of targets, which sets the error that it may take. The walk then gives each such
+//! node the sources that its parent left undecided: a source enters the node's local expansion, is opened, or is left
+//! for the children. At a leaf the rest act on each target, as a series or pair by pair. Last, a far stricter walk
+//! audits a sample.
+
+mod cpu;
+mod gpu;
+mod pass;
+
+use nearkin_kernels::host::simd::Scalar;
+use nearkin_kernels::{Cause, Device, Error, Result};
+
+use self::pass::PassOptions;
+use crate::audit::{ErrorEstimate, estimate_error};
+use crate::field::{Field, Report};
+use crate::particles::Problem;
+use crate::settings::{Accuracy, Method, Settings};
+use crate::stages::Stages;
+
+/// The targets that an audit checks.
+const SAMPLES: usize = 2048;
+const MOST_PASSES: usize = 8;
+/// A further pass aims at this share of the tolerance, and is stricter by a factor in this range.
+const NEXT_AIM: f64 = 0.7;
+const TIGHTENING: [f64; 2] = [0.25, 0.6];
+/// The second pass gains most from knowing the accelerations, so its factor is fixed.
+const FIRST_TIGHTENING: f64 = 0.5;
+/// Passes end once two in a row have left over this share of the error.
+const STALLED: f64 = 0.9;
+
+/// The most particles in a leaf of an octree over `members` sources or targets, in a call with this many sources.
+pub(crate) fn bucket_size(device: &Device, sources: usize, members: usize) -> u32 {
+    if device.is_cpu() { cpu::tuning::BUCKET } else { gpu::tuning::bucket_size(sources, members) }
+}
+
+/// The squared, softened distance in scaled units within which no series can be used.
+pub(crate) fn least_series_distance2<T>(device: &Device) -> f64 {
+    if device.is_cpu() { 0.0 } else { gpu::tuning::least_series_distance2::<T>() }
+}
+
+/// The method, with its scratch for either device.
+pub(crate) struct TreeSum<T> {
+    cpu: cpu::Multipoles<T>,
+    gpu: gpu::Multipoles<T>,
+}
+
+impl<T: Scalar> TreeSum<T> {
+    pub fn new(device: &Device) -> Self {
+        Self { cpu: cpu::Multipoles::new(device), gpu: gpu::Multipoles::new(device) }
+    }
+
+    /// Fills `out`, which is sized, from sorted sets. It waits for each pass.
+    pub fn run(
+        &mut self,
+        problem: &Problem<T>,
+        settings: &Settings,
+        stages: &mut Stages,
+        out: &mut Field<T>,
+    ) -> Result<Report> {
+        let (accuracy, targets, is_cpu) = (settings.accuracy, problem.targets.len(), problem.device().is_cpu());
+        let samples = if settings.audits { SAMPLES.min(targets) } else { 0 };
+        let mut options = PassOptions { accuracy, strictness: 1.0, is_first: true, floor: 0.0, samples };
+        let mut report = Report { method: Method::Tree, error: None, passes: 0 };
+        let (mut stalls, mut last_bound) = (0, f64::INFINITY);
+        loop {
+            let samples = stages.sum(|| {
+                if is_cpu { self.cpu.pass(problem, &options, out) } else { self.gpu.pass(problem, &options, out) }
+            })?;
+            report.passes += 1;
+            if !settings.audits {
+                return Ok(report);
+            }
+            let ErrorEstimate { error, bound, floor } = estimate_error(&samples, targets);
+            report.error = Some(error);
+            let Accuracy::Tolerance(tolerance) = accuracy else { return Ok(report) };
+            if bound <= tolerance {
+                return Ok(report);
+            }
+            stalls = if bound < STALLED * last_bound { 0 } else { stalls + 1 };
+            if stalls == 2 || report.passes == MOST_PASSES {
+                return Err(out_of_reach::<T>(tolerance, bound));
+            }
+            let wanted = if options.is_first { FIRST_TIGHTENING } else { NEXT_AIM * tolerance / bound };
+            let strictness = options.strictness * wanted.max(TIGHTENING[0]).min(TIGHTENING[1]);
+            (options, last_bound) = (PassOptions { strictness, is_first: false, floor, ..options }, bound);
+        }
+    }
+}
+
+fn out_of_reach<T>(tolerance: f64, error: f64) -> Error {
+    let (bits, way_out) = if size_of::<T>() == 4 { (32, "float64") } else { (64, "the direct method") };
+    let message = format!(
+        "the tolerance {tolerance:e} is out of reach: in float{bits} the tree's error stops at {error:.1e}, which \
+         happens where pulls cancel; use {way_out}, or a larger tolerance"
+    );
+    Cause::Precision.error("tolerance", message)
+}
