@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(THREADS)
         Vec3<T> d = position - center.position;
         T r2 = square(d);
         auto softened = SoftenedError<T>::template of<LAW, true>(of_target, softenings, r2, shape.radius, shape.spread,
-                                                                 shape.spread);
+                                                                 shape.spread, 0);
         T inverse = softened.inverse, error = power<P>(shape.spread * inverse) + softened.knots;
         bool is_far = shape.radius * shape.radius < ANGLE * ANGLE * r2 && softened.fits_range &&
                       softened.range_error <= SOFTENING_SHARE * tolerance &&

@@ -30,9 +30,11 @@ struct SoftenedError {
     bool fits_range;
 
     // At the squared distance r2, for offsets of at most `radius` and typically `size`, of which the source's share is
-    // `spread`. With AT_EACH, each target has a series for its own softening.
+    // `spread`. With AT_EACH, each target has a series for its own softening. Otherwise the targets' range counts
+    // `target_weight` times: see solve/classes.rs.
     template <Law LAW, bool AT_EACH>
-    __device__ static SoftenedError of(Softenings<T> targets, Softenings<T> source, T r2, T radius, T size, T spread) {
+    __device__ static SoftenedError of(Softenings<T> targets, Softenings<T> source, T r2, T radius, T size, T spread,
+                                       T target_weight) {
         T least2 = pair2<LAW>(targets.least, source.least);
         SoftenedError error = {quick_rsqrt(IS_SPLINE<LAW> ? r2 : r2 + least2), 0, 0, 0,
                                is_in_range(IS_SPLINE<LAW> ? r2 : r2 + least2)};
@@ -56,8 +58,8 @@ struct SoftenedError {
         if (IS_MEAN<LAW> || targets.largest <= source.least)
             error.range_error *= fmin(2 * (error.range_error + spread * per_length), T(1));
         if (!AT_EACH)
-            error.range_error += T(TARGET_RANGE_WEIGHT) * change(pair2<LAW>(targets.least, source.mean),
-                                                                 pair2<LAW>(targets.largest, source.mean));
+            error.range_error += target_weight * change(pair2<LAW>(targets.least, source.mean),
+                                                        pair2<LAW>(targets.largest, source.mean));
         error.core = fmin(least2 * per_length * per_length, T(1));
         return error;
     }

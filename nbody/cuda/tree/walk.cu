@@ -55,8 +55,8 @@ struct TargetNode {
         T reach = AT_EACH ? 0 : extent.reach, radius = reach + shape.radius, size = reach + shape.spread;
         T angle = AT_EACH ? rule.quadrupole_angle : rule.angle,
           most = AT_EACH ? rule.quadrupole_share * allowed : allowed;
-        auto softened =
-            SoftenedError<T>::template of<LAW, AT_EACH>(softenings, of_source, r2, radius, size, shape.spread);
+        auto softened = SoftenedError<T>::template of<LAW, AT_EACH>(softenings, of_source, r2, radius, size,
+                                                                    shape.spread, rule.target_weight);
         T error = power<AT_EACH ? 3 : P>(size * softened.inverse), knots = AT_EACH ? 0 : softened.knots;
         bool is_sharp = true;
         if (LAW != Law::Plummer) {

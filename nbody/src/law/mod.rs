@@ -38,9 +38,6 @@ shared! {
     pub(crate) const PLUMMER_PER_SPLINE2: f64 = 1.0 / (2.8 * 2.8);
     /// The weight of the error that a series makes where the pieces of the spline meet.
     pub(crate) const KNOT_WEIGHT: f64 = 2.0;
-    /// A series is for one softening. A target at the end of its node's range of them takes the same error from every
-    /// source, so that counts this many times.
-    pub(crate) const TARGET_RANGE_WEIGHT: f64 = 3.0;
     /// Where the softening is most of the distance, the errors from its range all add up, and count this many times
     /// more.
     pub(crate) const CORE_WEIGHT: f64 = 5.0;

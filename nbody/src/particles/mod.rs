@@ -138,6 +138,8 @@ pub(crate) struct Problem<'a, T> {
     pub targets: &'a ParticleSet<T>,
     pub law: Law,
     pub units: Units,
+    /// How many times the error from a range of softenings among the targets counts.
+    pub target_weight: f64,
     /// Makes the error for a fault in a row of the result.
     pub describe: Describe,
 }

@@ -2,7 +2,7 @@
 //!
 //! A series stands for one softening. So a node with a range of them must be opened wherever that range matters, which
 //! can be most of the system. Within a class the range is narrow or nil, but each target then meets a tree for each
-//! class. The choice between the two goes by a sample, and affects only the time.
+//! class. The choice between the two goes by a sample.
 
 use super::sample::Sampled;
 use crate::law::Law;
@@ -20,6 +20,10 @@ const CHANGE_PER_TOLERANCE: f64 = 3.0;
 /// where only the targets have a range.
 const AFTER_MEAN: f64 = 0.3;
 const FOR_EACH_TARGET: f64 = 0.25;
+/// A target at the end of its node's range takes the same error from every source. Where over this share of all pairs
+/// is softened enough for that to matter, those errors add up, and count this many times.
+const WIDESPREAD: f64 = 0.01;
+const WIDESPREAD_WEIGHT: f64 = 3.0;
 /// Within a spline's support, at a tolerance of 1e-3, series serve the pairs under this share of it, and all but about
 /// this many for each target. That number grows as this power of one over the tolerance.
 const SMOOTH_CORE: f64 = 0.15;
@@ -35,10 +39,12 @@ pub(crate) struct Classes {
     pub trees: f64,
     /// The share of all pairs that will be summed one by one although they are well separated.
     pub pair_share: f64,
+    /// How many times the error from a range of softenings among the targets counts.
+    pub target_weight: f64,
 }
 
 impl Classes {
-    pub const ONE: Self = Self { edges: Vec::new(), trees: 1.0, pair_share: 0.0 };
+    pub const ONE: Self = Self { edges: Vec::new(), trees: 1.0, pair_share: 0.0, target_weight: 1.0 };
 }
 
 /// What the classes are chosen by.
@@ -70,7 +76,9 @@ impl ClassChoice<'_> {
     pub fn best_classes(&self, cost: impl Fn(&Classes) -> f64) -> Classes {
         // A narrower range spares more pairs, so only those that one class leaves need be looked at again.
         let costly = self.pairs().filter(|pair| self.weigh(pair, &[self.range]) != [0.0; 2]).collect::<Vec<_>>();
-        let mut best = Classes { pair_share: self.pair_share(&costly, &[self.range]), ..Classes::ONE };
+        let is_widespread = costly.len() as f64 > WIDESPREAD * (self.targets.len() * PARTNERS) as f64;
+        let target_weight = if is_widespread { WIDESPREAD_WEIGHT } else { 1.0 };
+        let mut best = Classes { pair_share: self.pair_share(&costly, &[self.range]), target_weight, ..Classes::ONE };
         if costly.is_empty() || self.range[0] == self.range[1] {
             return best;
         }
@@ -81,7 +89,7 @@ impl ClassChoice<'_> {
             let width = (self.own2(self.range[1]) - self.own2(self.range[0])) / parts;
             let ranges = self.cover(&values, width);
             let (trees, pair_share) = (self.trees(&ranges), self.pair_share(&costly, &ranges));
-            let classes = Classes { edges: self.edges(&ranges, width), trees, pair_share };
+            let classes = Classes { edges: self.edges(&ranges, width), trees, pair_share, target_weight };
             if classes.edges.len() < MOST_CLASSES && cost(&classes) < cost(&best) {
                 best = classes;
             }

@@ -111,8 +111,14 @@ impl<T: Scalar> Solver<T> {
         }
 
         let targets = if targets_are_sources { &self.sources } else { &self.targets };
-        let problem =
-            Problem { sources: &self.sources, targets, law: input.law, units, describe: input.describe_result() };
+        let problem = Problem {
+            sources: &self.sources,
+            targets,
+            law: input.law,
+            units,
+            target_weight: classes.target_weight,
+            describe: input.describe_result(),
+        };
         let report = match uses_tree {
             true => self.tree.run(&problem, settings, &mut stages, out)?,
             false => self.direct.run(&problem, settings, &mut stages, out)?,

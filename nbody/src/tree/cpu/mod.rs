@@ -70,7 +70,8 @@ impl<T: Scalar> Multipoles<T> {
         options: &PassOptions,
         out: &mut Field<T>,
     ) -> Result<Vec<AuditSample>> {
-        let (rule, pairs) = (OpeningRule::new::<T>(options, problem.law), PairSum::new(problem, out));
+        let (rule, pairs) =
+            (OpeningRule::new::<T>(options, problem.law, problem.target_weight), PairSum::new(problem, out));
         let (sources, targets) = (SortedTree::new(problem.sources)?, SortedTree::new(problem.targets)?);
         let device = problem.device();
         let task = device.task(100);

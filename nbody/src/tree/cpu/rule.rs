@@ -14,7 +14,7 @@ use super::geometry::{Extent, Point, larger};
 use super::terms::{HIGHEST_ORDER, up_to};
 use super::tuning::*;
 use super::upward::{SourceNode, power};
-use crate::law::{CORE_WEIGHT, KNOT_WEIGHT, Law, PLUMMER_PER_SPLINE2, TARGET_RANGE_WEIGHT};
+use crate::law::{CORE_WEIGHT, KNOT_WEIGHT, Law, PLUMMER_PER_SPLINE2};
 use crate::settings::Accuracy;
 use crate::tree::pass::PassOptions;
 
@@ -25,6 +25,7 @@ const SAFE_ANGLE: f64 = 1.0 - 1e-9;
 pub(super) struct OpeningRule {
     pub order: usize,
     law: Law,
+    target_weight: f64,
     angle2: f64,
     /// The error that each source may add, relative to the acceleration. `None` under an opening angle.
     share: Option<f64>,
@@ -41,7 +42,7 @@ pub(super) struct OpeningRule {
 }
 
 impl OpeningRule {
-    pub fn new<T>(options: &PassOptions, law: Law) -> Self {
+    pub fn new<T>(options: &PassOptions, law: Law, target_weight: f64) -> Self {
         let (order, angle, share, tolerance) = match options.accuracy {
             Accuracy::Tolerance(tolerance) => {
                 let order = ORDERS.iter().find(|(least, _)| tolerance >= *least).map_or(HIGHEST_ORDER, |row| row.1);
@@ -52,11 +53,22 @@ impl OpeningRule {
             }
         };
         let [series_cost, point_cost] = [SERIES_COST, POINT_COST].map(|cost| (cost * up_to(order) as f64) as usize);
-        // Where forces cancel, that rounding fails the audit, and the next pass does without it.
+        // Where pulls cancel, that rounding fails the audit, and the next pass does without it.
         let narrows = size_of::<T>() == 8 && options.is_first && share.is_some() && tolerance >= NARROW_TOLERANCE;
         let most_range_error =
             if share.is_some() { MOST_RANGE_ERROR * tolerance * options.strictness } else { tolerance };
-        Self { order, law, angle2: angle * angle, share, tolerance, most_range_error, series_cost, point_cost, narrows }
+        Self {
+            order,
+            law,
+            target_weight,
+            angle2: angle * angle,
+            share,
+            tolerance,
+            most_range_error,
+            series_cost,
+            point_cost,
+            narrows,
+        }
     }
 
     /// The far stricter rule that checks this one.
@@ -96,39 +108,72 @@ impl OpeningRule {
         if !(is_separate || (both == 0.0 && share_no_particle(targets, source))) {
             return false;
         }
-        let [least2, largest2] = [0, 1].map(|end| self.law.pair2(targets.softenings[end], source.softenings[end]));
-        let is_in_support = self.law.is_spline() && power(both + largest2.sqrt(), 2) > distance2;
-        let has_range = least2 < largest2 && (is_in_support || !self.law.is_spline());
-        if both == 0.0 && !has_range {
+        let at = |end: usize| self.law.pair2(targets.softenings[end], source.softenings[end]);
+        let (least2, largest2) = if self.law.is_spline() { (0.0, 0.0) } else { (at(0), at(1)) };
+        if self.law.is_spline() && power(both + at(1).sqrt(), 2) > distance2 {
+            return self.accepts_in_support::<AT_EACH>((targets, allowed), source, distance2, [both, size]);
+        }
+        if both == 0.0 && least2 == largest2 {
             return true;
         }
-        let softened2 = match self.law.is_spline() {
-            true if is_in_support => larger(distance2, PLUMMER_PER_SPLINE2 * least2),
-            true => distance2,
-            false => distance2 + least2,
-        };
-        let per_distance2 = 1.0 / softened2;
-        let mut error = power(size * per_distance2.sqrt(), self.order);
-        if has_range {
-            let per_length2 = if is_in_support { 1.0 / least2 } else { per_distance2 };
-            let range_error = self.range_error::<AT_EACH>(targets, source, per_length2);
-            if !(range_error * (1.0 + CORE_WEIGHT * least2 * per_length2)).le(&self.most_range_error) {
-                return false;
-            }
-            // Particles at one point have no force to err in.
-            let has_force = distance2 > 0.0 || targets.radius > 0.0;
-            error += if has_force { RANGE_ERROR_WEIGHT * range_error } else { 0.0 };
+        let per_distance2 = 1.0 / (distance2 + least2);
+        let (force, truncation) = (source.mass * per_distance2, power(size * per_distance2.sqrt(), self.order));
+        let is_within = |error: f64| !self.bounds_errors() || force * error <= allowed;
+        if least2 == largest2 || !is_within(truncation) {
+            return is_within(truncation);
         }
-        let knots = if is_in_support { KNOT_WEIGHT * power(size * size / least2, 2) * softened2 / least2 } else { 0.0 };
-        if self.bounds_errors() {
-            source.mass * per_distance2 * (error + knots) <= allowed
-        } else {
-            knots <= self.tolerance
+        // Most sources are so far that even the whole range of both would not matter.
+        let most = (1.0 + self.target_weight) * 0.75 * (largest2 - least2) * per_distance2;
+        if most * (1.0 + CORE_WEIGHT) <= self.most_range_error && is_within(truncation + RANGE_ERROR_WEIGHT * most) {
+            return true;
         }
+        let range_error = self.error_of_ranges::<AT_EACH>(targets, source, distance2, [least2, per_distance2]);
+        range_error.is_some_and(|range_error| is_within(truncation + range_error))
     }
 
-    /// The relative error in a force from the ranges of softening. A force changes by `1.5 * per_length2` for each unit
-    /// of squared length.
+    /// The rest of [`OpeningRule::accepts`], for offsets of at most `both` and typically `size` that reach into a spline.
+    #[inline(never)]
+    fn accepts_in_support<const AT_EACH: bool>(
+        &self,
+        (targets, allowed): (&Extent, f64),
+        source: &SourceNode,
+        distance2: f64,
+        [both, size]: [f64; 2],
+    ) -> bool {
+        let [least2, largest2] = [0, 1].map(|end| self.law.pair2(targets.softenings[end], source.softenings[end]));
+        if both == 0.0 && least2 == largest2 {
+            return true;
+        }
+        let (softened2, per_length2) = (larger(distance2, PLUMMER_PER_SPLINE2 * least2), 1.0 / least2);
+        let knots = KNOT_WEIGHT * power(size * size * per_length2, 2) * softened2 * per_length2;
+        let is_within = |error: f64| match self.bounds_errors() {
+            true => source.mass * error <= allowed * softened2,
+            false => knots <= self.tolerance,
+        };
+        is_within(knots)
+            && self
+                .error_of_ranges::<AT_EACH>(targets, source, distance2, [least2, per_length2])
+                .is_some_and(|range_error| is_within(knots + range_error + power(size / softened2.sqrt(), self.order)))
+    }
+
+    /// What the ranges of softening add to the estimated error, unless they change the force too much.
+    #[inline(always)]
+    fn error_of_ranges<const AT_EACH: bool>(
+        &self,
+        targets: &Extent,
+        source: &SourceNode,
+        distance2: f64,
+        [least2, per_length2]: [f64; 2],
+    ) -> Option<f64> {
+        let range_error = self.range_error::<AT_EACH>(targets, source, per_length2);
+        // Particles at one point have no force to err in.
+        let has_force = distance2 > 0.0 || targets.radius > 0.0;
+        let is_sharp = range_error * (1.0 + CORE_WEIGHT * least2 * per_length2) <= self.most_range_error;
+        is_sharp.then_some(if has_force { RANGE_ERROR_WEIGHT * range_error } else { 0.0 })
+    }
+
+    /// The relative error in a force from the ranges of softening. A force changes by `1.5 * per_length2` for each unit of
+    /// squared length.
     #[inline(always)]
     fn range_error<const AT_EACH: bool>(&self, targets: &Extent, source: &SourceNode, per_length2: f64) -> f64 {
         let ([own_least, own_largest], [least, largest]) = (targets.softenings, source.softenings);
@@ -140,7 +185,7 @@ impl OpeningRule {
         if self.law.is_mean() || own_largest <= least {
             of_source *= (2.0 * (of_source + source.spread * per_length2.sqrt())).min(1.0);
         }
-        if AT_EACH { of_source } else { of_source + TARGET_RANGE_WEIGHT * of_targets }
+        if AT_EACH { of_source } else { of_source + self.target_weight * of_targets }
     }
 
     /// Whether the pairs with a leaf at this offset may be summed in float32, from the middle of `targets`.

@@ -140,7 +140,8 @@ impl<T: Real> Multipoles<T> {
         let ([sources, targets], real, law) = (&trees, T::CUDA_NAME, problem.law.cuda_name());
         let series = format!("{real}, {}, {law}", tuning::order::<T>(options.accuracy));
         let walked = format!("{series}, {}", problem.sources.has_piles());
-        let (rule, softening2) = (&OpeningRule::new(options), &T::from_f64(problem.units.softening2));
+        let (rule, softening2) =
+            (&OpeningRule::new(options, problem.target_weight), &T::from_f64(problem.units.softening2));
         let (status, batch_entries) = (self.status.ptr().cast::<PassStatus>(), self.status.ptr().offset(STATUS_WORDS));
         let first_sample: Ptr<AuditSample> = batch_entries.offset(batches).cast();
         // The status starts with its fault.

@@ -28,6 +28,7 @@ shared! {
         quadrupole_share: f32,
         /// The most relative error that unequal softenings may cause.
         softening_error: f32,
+        target_weight: f32,
         /// An inner target opens sources more than this many times its reach.
         split: f32,
         /// Below a source under this many times a leaf's reach, nothing enters the leaf's series.
@@ -91,7 +92,7 @@ pub(super) fn audit_tolerance(accuracy: Accuracy) -> f64 {
 
 impl OpeningRule {
     /// A first pass by this rule errs by about half the tolerance, and by two thirds where masses differ widely.
-    pub fn new(options: &PassOptions) -> Self {
+    pub fn new(options: &PassOptions, target_weight: f64) -> Self {
         let error = options.accuracy.expected_error();
         let by_error = Self {
             angle: 0.9,
@@ -100,6 +101,7 @@ impl OpeningRule {
             taper: 0.25,
             quadrupole_share: (2.0 * crowding(error).powi(2).min(1.0)) as f32,
             softening_error: (10.0 * error * options.strictness) as f32,
+            target_weight: target_weight as f32,
             split: 1.5,
             bar: 1.5,
         };
