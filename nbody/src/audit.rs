@@ -3,7 +3,6 @@
 use nearkin_kernels::source::shared;
 use nearkin_kernels::{Header, Real};
 
-use crate::cuda::header;
 use crate::output::{FieldSum, magnitude};
 
 /// An error is relative to at least this share of the median acceleration.

@@ -39,7 +39,7 @@
 //! | `particles/` | The sources and the targets, scaled and in a method's order |
 //! | `input/` | The caller's arrays: their checks, their bounds, and the *scaled units* that sums are done in |
 //! | `law/` | The laws of softening |
-//! | `bodies.rs`, `query.rs`, `field.rs`, `settings.rs`, `fault.rs`, `cuda.rs` | What a call takes, gives and refuses; the paths of kernels |
+//! | `bodies.rs`, `query.rs`, `field.rs`, `settings.rs`, `fault.rs`, `macros.rs` | What a call takes, gives and refuses; short forms for kernels and scratch |
 //!
 //! | To add | Where it goes |
 //! |---|---|
@@ -47,9 +47,11 @@
 //! | A method, such as a mesh for periodic space | A folder beside `direct/` and `tree/` with their `run`, a cost in `solve/costs.rs`, and a branch in `solve/mod.rs`. A screened short range is a law |
 //! | An integrator, such as one with block steps | A folder beside `leapfrog/`. It needs only [`Gravity`] and [`Query::indices`] |
 
+#[macro_use]
+mod macros;
+
 mod audit;
 mod bodies;
-mod cuda;
 mod direct;
 mod fault;
 mod field;

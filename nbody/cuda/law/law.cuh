@@ -26,8 +26,7 @@ __device__ inline T pair2(T a, T b) {
     return LAW == Law::Plummer ? a : IS_MEAN<LAW> ? (a + b) * (a + b) : fmax(a, b);
 }
 
-// The depth of the potential of a unit mass, and its acceleration over the distance. Unsoftened, these are 1 / r and 1
-// / r^3.
+// A unit mass's depth of potential, and its acceleration over the distance: unsoftened, 1 / r and 1 / r^3.
 template <class T>
 struct UnitField {
     T depth, strength;

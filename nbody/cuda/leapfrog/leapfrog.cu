@@ -37,21 +37,15 @@ struct Precise {
 };
 
 template <class T>
-struct PreciseArgs {
-    PreciseArgs_FIELDS;
-
-    __device__ Precise<T> get(u64 i) const { return {rounded[i], sizeof(T) == 4 ? remainders[i] : Vec3<double>{}}; }
-
-    __device__ void set(u64 i, Precise<T> value) const {
-        rounded[i] = value.rounded;
-        if (sizeof(T) == 4) remainders[i] = value.remainder;
-    }
-};
+__device__ inline Precise<T> get(const PreciseArgs<T>& array, u64 i) {
+    return {array.rounded[i], sizeof(T) == 4 ? array.remainders[i] : Vec3<double>{}};
+}
 
 template <class T>
-struct StateArgs {
-    StateArgs_FIELDS;
-};
+__device__ inline void set(const PreciseArgs<T>& array, u64 i, Precise<T> value) {
+    array.rounded[i] = value.rounded;
+    if (sizeof(T) == 4) array.remainders[i] = value.remainder;
+}
 
 // A particle after the first kick and the drift of a step. A step of zero leaves it as it is.
 template <class T>
@@ -59,7 +53,7 @@ struct Drifted {
     Precise<T> position, velocity;
 
     __device__ Drifted(const StateArgs<T>& state, u64 i, double dt)
-        : position(state.positions.get(i)), velocity(state.velocities.get(i)) {
+        : position(get(state.positions, i)), velocity(get(state.velocities, i)) {
         if (dt == 0) return;
         velocity = velocity.advanced(convert<double>(state.accelerations[i]), 0.5 * dt);
         position = position.advanced(velocity.value(), dt);
@@ -70,14 +64,14 @@ struct Drifted {
 //
 // Launch:   one thread per particle, any block size.
 // Requires: `state.count` entries in every array; `softenings` is null just if the state's are.
-// Writes:   the state but for its remainders, and to `status` the first velocity that is not finite.
+// Writes:   the state but for its remainders, and to its status the first velocity that is not finite.
 template <class T>
 __global__ void load_state(StateArgs<T> state, StridedPositions<T> positions, StridedPositions<T> velocities,
-                           const T* masses, const T* softenings, StepStatus* status) {
+                           const T* masses, const T* softenings) {
     const u64 i = thread_in_grid();
     if (i >= state.count) return;
     const Vec3<T> velocity = {velocities.at(i, 0), velocities.at(i, 1), velocities.at(i, 2)};
-    if (!is_finite(velocity)) record_fault(&status->closing, BAD_VELOCITY, i);
+    if (!is_finite(velocity)) record_fault(&state.status->closing, BAD_VELOCITY, i);
     state.velocities.rounded[i] = velocity;
     state.positions.rounded[i] = {positions.at(i, 0), positions.at(i, 1), positions.at(i, 2)};
     state.masses[i] = masses[i];
@@ -126,10 +120,9 @@ __device__ inline Vec3<double> origin_within(const u32* bounds) {
 //
 // Launch:   one thread per particle, any block size.
 // Requires: in float32, find_bounds has run for this step. `masses` and `softenings` may be null.
-// Writes:   the three arrays, and to `status` the lowest id whose position or velocity would no longer be finite.
+// Writes:   the three arrays, and to the status the lowest id whose position or velocity would no longer be finite.
 template <class T, class W>
-__global__ void drift(StateArgs<T> state, double dt, const u32* bounds, Vec3<W>* offsets, W* masses, W* softenings,
-                      StepStatus* status) {
+__global__ void drift(StateArgs<T> state, double dt, const u32* bounds, Vec3<W>* offsets, W* masses, W* softenings) {
     const u64 i = thread_in_grid();
     if (i >= state.count) return;
     const Drifted<T> particle(state, i, dt);
@@ -137,7 +130,7 @@ __global__ void drift(StateArgs<T> state, double dt, const u32* bounds, Vec3<W>*
     if (masses) masses[i] = state.masses[i];
     if (softenings) softenings[i] = state.softenings[i];
     if (dt != 0 && !is_finite(particle.position.rounded))
-        record_fault(&status->opening, is_finite(particle.velocity.rounded) ? BAD_POSITION : BAD_VELOCITY,
+        record_fault(&state.status->opening, is_finite(particle.velocity.rounded) ? BAD_POSITION : BAD_VELOCITY,
                      state.ids[i]);
 }
 
@@ -187,20 +180,24 @@ __global__ void narrow(const double* from, float* to, u64 count, u32 width, Faul
 //
 // Launch:   one thread per particle, any block size.
 // Requires: `next` are the accelerations after the drift.
-// Writes:   the state, and to `status` the lowest id whose velocity is no longer finite.
+// Writes:   the state, and to its status the lowest id whose velocity is no longer finite.
 template <class T>
-__global__ void take_step(StateArgs<T> state, const Vec3<T>* next, double dt, StepStatus* status) {
+__global__ void take_step(StateArgs<T> state, const Vec3<T>* next, double dt) {
     const u64 i = thread_in_grid();
     if (i >= state.count) return;
     const Drifted<T> particle(state, i, dt);
     const Vec3<T> a = next[i];
     const Precise<T> velocity = particle.velocity.advanced(convert<double>(a), 0.5 * dt);
-    state.positions.set(i, particle.position);
-    state.velocities.set(i, velocity);
+    set(state.positions, i, particle.position);
+    set(state.velocities, i, velocity);
     state.accelerations[i] = a;
     if (is_finite(velocity.rounded)) return;
     const bool has_nan = a.x != a.x || a.y != a.y || a.z != a.z;
-    record_fault(&status->closing, has_nan ? TOO_CLOSE : is_finite(a) ? BAD_VELOCITY : FIELD_OVERFLOW, state.ids[i]);
+    record_fault(&state.status->closing,
+                 has_nan        ? TOO_CLOSE
+                 : is_finite(a) ? BAD_VELOCITY
+                                : FIELD_OVERFLOW,
+                 state.ids[i]);
 }
 
 // Sums kinetic and potential energy, momentum and angular momentum.
@@ -215,7 +212,7 @@ __global__ void sum_totals(StateArgs<T> state, const T* potentials, double* sums
     for (u64 i = thread_in_grid(); i < state.count; i += threads_in_grid()) {
         const double mass = state.masses[i];
         own[1] += 0.5 * mass * double(potentials[i]);
-        const Vec3<double> x = state.positions.get(i).value(), v = state.velocities.get(i).value();
+        const Vec3<double> x = get(state.positions, i).value(), v = get(state.velocities, i).value();
 #pragma unroll
         for (int axis = 0; axis < 3; ++axis) {
             const int next = (axis + 1) % 3, last = (axis + 2) % 3;

@@ -99,7 +99,6 @@ struct Series {
     static constexpr int SIZE = terms(ORDER), QUADS = (SIZE + 3) / 4;
     T c[4 * QUADS];
 
-    __device__ T& operator()(int x, int y, int z) { return c[slot(x, y, z)]; }
     __device__ T operator()(int x, int y, int z) const { return c[slot(x, y, z)]; }
 
     // In memory, a series is a quad in each of several planes, so that siblings are read together.

@@ -51,13 +51,6 @@ struct Parts {
     }
 };
 
-struct JoinBoxes {
-    template <class T>
-    __device__ Box<T> operator()(const Box<T>& a, const Box<T>& b) const {
-        return a.joined(b);
-    }
-};
-
 // From a point to the farthest corner of a box.
 template <class T>
 __device__ inline Vec3<T> farthest(const Box<T>& box, Vec3<T> from) {
@@ -91,7 +84,7 @@ __device__ inline void summarize(const NodeArgs<T>& tree, u32 index) {
         box = box.joined({extent.middle - extent.half, extent.middle + extent.half});
         mass += parts.body(i).mass, moment = moment + parts.offset(i, anchor) * parts.body(i).mass;
     }
-    box = team_reduce<UPWARD_TEAM>(box, JoinBoxes{});
+    box = team_reduce<UPWARD_TEAM>(box, [](const Box<T>& a, const Box<T>& b) { return a.joined(b); });
     mass = team_reduce<UPWARD_TEAM>(mass, Sum{}), moment = team_reduce<UPWARD_TEAM>(moment, Sum{});
     bool writes = index != NONE && threadIdx.x % UPWARD_TEAM == 0;
     if (tree.softenings) {

@@ -96,8 +96,7 @@ __device__ inline u64 reserve_row(const ListArgs& lists, u32 total) {
     return shuffle(start, 0);
 }
 
-// One warp writes the row of one target node, and returns it. After a stop, or if it does not fit the pool, it is
-// empty.
+// One warp writes the row of a target node, and returns it: empty after a stop, or if it does not fit the pool.
 template <class T, int P, Law LAW, bool PILES, bool LEAF>
 __device__ inline ListRow walk(const NodeArgs<T>& sources, const NodeArgs<T>& targets, u32 node, ListRow given,
                                const OpeningRule& rule, T softening2, Overlap overlap, const ListArgs& lists,

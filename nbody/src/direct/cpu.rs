@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use nearkin_kernels::host::simd::Scalar;
 use nearkin_kernels::progress::Task;
-use nearkin_kernels::{Buffer, Device, Result};
+use nearkin_kernels::{Buffer, Result};
 
-use super::summation::Summation;
 use crate::audit::{AuditSample, sampled_index};
 use crate::field::Field;
 use crate::output::FieldSum;
@@ -26,36 +25,34 @@ const SMALLEST_BLOCK: usize = 128;
 /// What each thread needs to sum in `U`.
 type Tiles<U> = Pool<(SourceTile<U>, Vec<Target<U>>)>;
 
-pub(super) struct Scratch<T> {
-    /// The last sum of each target.
-    sums: Buffer<FieldSum>,
-    tiles: Tiles<T>,
-    wide: Tiles<f64>,
+scratch! {
+    pub(super) struct Scratch<T> {
+        /// The last sum of each target.
+        sums: Buffer<FieldSum>,
+        tiles: Tiles<T>,
+        wide: Tiles<f64>,
+    }
 }
 
 impl<T: Scalar> Scratch<T> {
-    pub fn new(device: &Device) -> Self {
-        Self { sums: Buffer::new(device), tiles: Pool::default(), wide: Pool::default() }
-    }
-
-    pub fn sum(&mut self, problem: &Problem<T>, how: Summation, out: &mut Field<T>) -> Result<()> {
+    pub fn sum(&mut self, problem: &Problem<T>, is_wide: bool, out: &mut Field<T>) -> Result<()> {
         self.sums.resize_filled(problem.targets.len(), 0)?;
         let (task, sums) = (task(problem, problem.targets.len()), self.sums.as_mut_slice()?);
-        match how {
-            Summation::Symmetric => {
-                AllPairs::new(problem, out, &self.tiles, &task)?.within(&mut Block { start: 0, sums })
+        match is_wide {
+            false if problem.is_symmetric() => {
+                AllPairs::new(problem, &self.tiles, &task)?.within(&mut Block { start: 0, sums })
             }
-            Summation::OneSided => AllPairs::new(problem, out, &self.tiles, &task)?.one_sided(&|index| index, sums),
-            Summation::Wide => AllPairs::new(problem, out, &self.wide, &task)?.one_sided(&|index| index, sums),
+            false => AllPairs::new(problem, &self.tiles, &task)?.one_sided(&|index| index, sums),
+            true => AllPairs::new(problem, &self.wide, &task)?.one_sided(&|index| index, sums),
         }?;
         write_rows(problem, sums, out)
     }
 
     /// Compares `count` of the accelerations of the last sum with sums in float64.
-    pub fn audit(&self, problem: &Problem<T>, count: usize, out: &Field<T>) -> Result<Vec<AuditSample>> {
+    pub fn audit(&self, problem: &Problem<T>, count: usize) -> Result<Vec<AuditSample>> {
         let (sums, mut right) = (self.sums.as_slice()?, vec![[0.0; 4]; count]);
         let index = |sample| sampled_index(sample, count, sums.len());
-        AllPairs::new(problem, out, &self.wide, &task(problem, count))?.one_sided(&index, &mut right)?;
+        AllPairs::new(problem, &self.wide, &task(problem, count))?.one_sided(&index, &mut right)?;
         Ok(right
             .iter()
             .enumerate()
@@ -99,9 +96,9 @@ impl Block<'_> {
 }
 
 impl<'a, T: Scalar, U: Scalar> AllPairs<'a, T, U> {
-    fn new(problem: &Problem<'a, T>, out: &Field<T>, pool: &'a Tiles<U>, task: &'a Task<'a>) -> Result<Self> {
+    fn new(problem: &Problem<'a, T>, pool: &'a Tiles<U>, task: &'a Task<'a>) -> Result<Self> {
         let (sources, targets) = (problem.sources.particles.slices()?, problem.targets.particles.slices()?);
-        Ok(Self { pairs: PairSum::new(problem, out), sources, targets, pool, task })
+        Ok(Self { pairs: PairSum::new(problem), sources, targets, pool, task })
     }
 
     /// Adds to each `sums[k]` the field of all sources at the target at `index(k)`.

@@ -2,17 +2,16 @@
 
 use nearkin_kernels::progress::{Task, Watch};
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Arg, Buffer, Device, Grid, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, Zeroable};
 use nearkin_octree::layout::TREE_HEADER;
 use nearkin_warp_prims::WARP_HEADER;
 
-use super::summation::Summation;
 use crate::audit::{AUDIT_HEADER, AuditSample};
-use crate::cuda::{WARP_SIZE, program};
 use crate::field::Field;
 use crate::output::gpu::{OUTPUT_HEADER, OutputArgs};
 use crate::particles::Problem;
 use crate::particles::arrays::PARTICLES_HEADER;
+use crate::particles::gpu::WARP_SIZE;
 use crate::query::Wants;
 
 shared! {
@@ -43,28 +42,23 @@ const MOST_PARTS: usize = 256;
 /// A sum with more pairs than this for each multiprocessor can be stopped. That is some milliseconds of work.
 const UNWATCHED_PAIRS: usize = 1 << 25;
 
-pub(super) struct Scratch {
-    device: Device,
-    planes: Buffer<u8>,
-    samples: Buffer<AuditSample>,
+scratch! {
+    pub(super) struct Scratch {
+        planes: Buffer<u8>,
+        samples: Buffer<AuditSample>,
+    }
 }
 
 impl Scratch {
-    pub fn new(device: &Device) -> Self {
-        Self { device: device.clone(), planes: Buffer::new(device), samples: Buffer::new(device) }
-    }
-
-    /// It waits only for a long sum on a device with a callback, so that no stopped sum is left for a later wait to
-    /// find.
-    pub fn sum<T: Real>(&mut self, problem: &Problem<T>, how: Summation, out: &mut Field<T>) -> Result<()> {
-        let wants = Wants { accelerations: !out.accelerations.is_empty(), potentials: !out.potentials.is_empty() };
-        let (targets, device) = (problem.targets.len(), problem.device());
+    /// It waits only for a long sum on a device with a callback, so that no later wait finds a stopped sum.
+    pub fn sum<T: Real>(&mut self, problem: &Problem<T>, is_wide: bool, out: &mut Field<T>) -> Result<()> {
+        let (wants, targets, device) = (problem.wants, problem.targets.len(), problem.device());
         let task = device.task(1);
-        let watch = self.watch(&task, problem, targets)?;
-        match how {
-            Summation::Symmetric => finish(problem, self.symmetric(problem, wants, watch)?, out),
-            Summation::OneSided => finish(problem, self.one_sided::<T, T>(problem, targets, wants, watch)?, out),
-            Summation::Wide => finish(problem, self.one_sided::<T, f64>(problem, targets, wants, watch)?, out),
+        let watch = watch_if_long(&task, problem, targets)?;
+        match is_wide {
+            false if problem.is_symmetric() => finish(problem, self.symmetric(problem, wants, watch)?, out),
+            false => finish(problem, self.one_sided::<T, T>(problem, targets, wants, watch)?, out),
+            true => finish(problem, self.one_sided::<T, f64>(problem, targets, wants, watch)?, out),
         }?;
         if watch.is_active() {
             device.synchronize()?;
@@ -76,29 +70,20 @@ impl Scratch {
     pub fn audit<T: Real>(&mut self, problem: &Problem<T>, count: usize, out: &Field<T>) -> Result<Vec<AuditSample>> {
         let (wants, device) = (Wants { accelerations: true, potentials: false }, problem.device());
         let task = device.task(1);
-        let right = self.one_sided::<T, f64>(problem, count, wants, self.watch(&task, problem, count)?)?;
+        let right = self.one_sided::<T, f64>(problem, count, wants, watch_if_long(&task, problem, count)?)?;
         self.samples.resize_for_overwrite(count)?;
         let (entry, grid) = (format!("compare<{}>", T::CUDA_NAME), Grid::covering(count, WARP_SIZE as u32));
         let (out, targets) = (OutputArgs::new(problem, out, Ptr::NULL), problem.targets.len() as u64);
         // SAFETY: there is a sample for each target of `right`, and the kernel only reads `out`.
-        unsafe { self.device.launch(&DIRECT, &entry, grid, &[&right, &out, &targets, &self.samples])? };
+        unsafe { device.launch(&DIRECT, &entry, grid, &[&right, &out, &targets, &self.samples])? };
         self.samples.to_vec()
-    }
-
-    fn watch<T: Real>(&self, task: &Task, problem: &Problem<T>, targets: usize) -> Result<Watch> {
-        let is_long = problem.sources.len().saturating_mul(targets) > UNWATCHED_PAIRS * self.multiprocessors();
-        if is_long { task.watch() } else { Ok(Watch::zeroed()) }
-    }
-
-    fn multiprocessors(&self) -> usize {
-        self.device.gpu_info().map_or(1, |info| info.multiprocessors as usize)
     }
 
     fn symmetric<T: Real>(&mut self, problem: &Problem<T>, wants: Wants, watch: Watch) -> Result<PartialArgs<T>> {
         let (count, held) = (problem.sources.len(), SYMMETRIC_HELD_BYTES / size_of::<T>());
         let tiles = count.div_ceil(WARP_SIZE * held);
         let strips = (tiles / 2 + 1) * held;
-        let per_slice = (tiles * strips / (self.multiprocessors() * WARPS_PER_MULTIPROCESSOR)).clamp(1, MOST_STRIPS);
+        let per_slice = (tiles * strips / (multiprocessors(problem) * WARPS_PER_MULTIPROCESSOR)).clamp(1, MOST_STRIPS);
         // Past millions of particles, slices grow so that the grid stays within its limit.
         let per_slice = per_slice.max((tiles * strips).div_ceil(1 << 31));
         let slices = strips.div_ceil(per_slice);
@@ -111,7 +96,7 @@ impl Scratch {
         let (particles, softening2) = (problem.sources.particles.args(), T::from_f64(problem.units.softening2));
         let args: &[&dyn Arg] = &[&particles, &softening2, &(slices as u32), &(per_slice as u32), &partials, &watch];
         // SAFETY: the particles are copied, and the planes are zeros for each of them.
-        unsafe { self.device.launch(&DIRECT, &entry, grid, args) }.map(|()| partials)
+        unsafe { problem.device().launch(&DIRECT, &entry, grid, args) }.map(|()| partials)
     }
 
     /// Sums in `W` at `count` targets: all of them, or else a sample.
@@ -124,7 +109,7 @@ impl Scratch {
     ) -> Result<PartialArgs<W>> {
         let held = ONE_SIDED_HELD_BYTES / size_of::<W>();
         let (target_blocks, tiles) = (count.div_ceil(THREADS * held), problem.sources.len().div_ceil(THREADS));
-        let wanted_parts = (self.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR).div_ceil(target_blocks);
+        let wanted_parts = (multiprocessors(problem) * BLOCKS_PER_MULTIPROCESSOR).div_ceil(target_blocks);
         let per_part = tiles.div_ceil(wanted_parts.min(MOST_PARTS));
         let parts = tiles.div_ceil(per_part);
         self.planes.resize_for_overwrite(parts * 4 * count * size_of::<W>())?;
@@ -137,15 +122,24 @@ impl Scratch {
             (Grid::new(target_blocks * parts, THREADS as u32), W::from_f64(problem.units.softening2));
         let args: &[&dyn Arg] = &[&sources, &targets, &softening2, &(per_part as u32), &partials, &watch];
         // SAFETY: the particles are copied, and the planes have room for each part of each target.
-        unsafe { self.device.launch(&DIRECT, &entry, grid, args) }.map(|()| partials)
+        unsafe { problem.device().launch(&DIRECT, &entry, grid, args) }.map(|()| partials)
     }
 }
 
 /// Adds up the parts of each target, and writes its row.
 fn finish<T: Real, W: Real>(problem: &Problem<T>, partials: PartialArgs<W>, out: &mut Field<T>) -> Result<()> {
     let fault = out.arm_fault_slot(problem.describe)?;
-    let (entry, grid) =
-        (format!("finish<{}, {}>", T::CUDA_NAME, W::CUDA_NAME), Grid::covering(problem.targets.len(), THREADS as u32));
+    let entry = format!("finish<{}, {}>", T::CUDA_NAME, W::CUDA_NAME);
+    let grid = Grid::covering(problem.targets.len(), THREADS as u32);
     // SAFETY: the partial sums are queued, and `out` has a row for each of their targets.
     unsafe { problem.device().launch(&DIRECT, &entry, grid, &[&partials, &OutputArgs::new(problem, out, fault)]) }
+}
+
+fn watch_if_long<T: Real>(task: &Task, problem: &Problem<T>, targets: usize) -> Result<Watch> {
+    let is_long = problem.sources.len().saturating_mul(targets) > UNWATCHED_PAIRS * multiprocessors(problem);
+    if is_long { task.watch() } else { Ok(Watch::zeroed()) }
+}
+
+fn multiprocessors<T: Real>(problem: &Problem<T>) -> usize {
+    problem.device().gpu_info().map_or(1, |info| info.multiprocessors as usize)
 }

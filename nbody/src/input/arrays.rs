@@ -1,7 +1,7 @@
 //! A call's arrays on the device in use, checked in length.
 
 use nearkin_kernels::data::{Describe, Fault, Resident};
-use nearkin_kernels::{Buffer, Cause, Device, Error, Real, Result, Values};
+use nearkin_kernels::{Buffer, Cause, Error, Real, Result, Values};
 use nearkin_octree::build::check_particle_count;
 
 use crate::bodies::{Bodies, Combine, Lengths, Softening};
@@ -10,30 +10,26 @@ use crate::field::Field;
 use crate::law::Law;
 use crate::query::{Query, Targets};
 
-/// Where host arrays are copied for a GPU.
-#[derive(Debug)]
-pub(crate) struct Staging<T> {
-    positions: Buffer<T>,
-    masses: Buffer<T>,
-    softenings: Buffer<T>,
-    indices: Buffer<u32>,
-    points: Buffer<T>,
+scratch! {
+    /// Where host arrays are copied for a GPU.
+    #[derive(Debug)]
+    pub(crate) struct Staging<T> {
+        positions: Buffer<T>,
+        masses: Buffer<T>,
+        softenings: Buffer<T>,
+        indices: Buffer<u32>,
+        points: Buffer<T>,
+    }
 }
 
 impl<T: Real> Staging<T> {
-    pub fn new(device: &Device) -> Self {
-        let [positions, masses, softenings, points] = std::array::from_fn(|_| Buffer::new(device));
-        Self { positions, masses, softenings, indices: Buffer::new(device), points }
-    }
-
     fn clear(&mut self) -> Result<()> {
         let reals = [&mut self.positions, &mut self.masses, &mut self.softenings, &mut self.points];
         reals.into_iter().try_for_each(|array| array.resize_for_overwrite(0))?;
         self.indices.resize_for_overwrite(0)
     }
 
-    /// Returns the fault, if any, of the call that made one of the last input's arrays. It waits only if there may be
-    /// one.
+    /// Returns any fault of the calls that made the last input's arrays. It waits only if there may be one.
     pub fn check(&self) -> Result<()> {
         [&self.positions, &self.masses, &self.softenings, &self.points].into_iter().try_for_each(Buffer::check)?;
         self.indices.check()

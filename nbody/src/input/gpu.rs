@@ -2,13 +2,12 @@
 
 use nearkin_kernels::data::{POSITIONS_HEADER, StridedPositions};
 use nearkin_kernels::source::{ConstPtr, shared};
-use nearkin_kernels::{Buffer, Device, Grid, Header, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Buffer, Grid, Header, Program, Real, Result, Zeroable};
 use nearkin_octree::layout::TREE_HEADER;
 use nearkin_warp_prims::{BLOCK_HEADER, Scanner};
 
 use super::arrays::Input;
 use super::status::{InputStatus, STATUS_HEADER};
-use crate::cuda::{header, program};
 use crate::fault::FAULT_HEADER;
 
 shared! {
@@ -47,20 +46,17 @@ impl<T: Real> InputArgs<T> {
     }
 }
 
-pub(super) struct Scratch {
-    of_blocks: Buffer<InputStatus<f64>>,
-    indices: Buffer<u32>,
-    has_mass: Buffer<u8>,
-    kept: Buffer<u64>,
-    scanner: Scanner,
+scratch! {
+    pub(super) struct Scratch {
+        of_blocks: Buffer<InputStatus<f64>>,
+        indices: Buffer<u32>,
+        has_mass: Buffer<u8>,
+        kept: Buffer<u64>,
+        scanner: Scanner,
+    }
 }
 
 impl Scratch {
-    pub fn new(device: &Device) -> Self {
-        let (of_blocks, indices, has_mass) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        Self { of_blocks, indices, has_mass, kept: Buffer::new(device), scanner: Scanner::new(device) }
-    }
-
     pub fn measure<T: Real>(&mut self, input: &Input<T>) -> Result<InputStatus<f64>> {
         let (device, longest) = (self.indices.device(), input.positions.len().max(input.target_count()));
         let grid = device.strided_grid(longest, MEASURE_THREADS, MEASURE_BLOCKS_PER_MULTIPROCESSOR);

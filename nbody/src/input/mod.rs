@@ -7,22 +7,20 @@ pub(crate) mod range;
 pub(crate) mod status;
 pub(crate) mod units;
 
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result};
 
 use self::arrays::Input;
 use self::status::InputStatus;
 
-/// The passes over an input, and their scratch.
-pub(crate) struct InputScan {
-    gpu: gpu::Scratch,
-    sources: Buffer<u32>,
+scratch! {
+    /// The passes over an input, and their scratch.
+    pub(crate) struct InputScan {
+        gpu: gpu::Scratch,
+        sources: Buffer<u32>,
+    }
 }
 
 impl InputScan {
-    pub fn new(device: &Device) -> Self {
-        Self { gpu: gpu::Scratch::new(device), sources: Buffer::new(device) }
-    }
-
     /// Measures every array of the input, and fails if one has a fault. It waits.
     pub fn measure<T: Real>(&mut self, input: &Input<T>) -> Result<InputStatus<f64>> {
         let device = self.sources.device();

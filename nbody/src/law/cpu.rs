@@ -16,6 +16,8 @@ pub(crate) const OUTER_POLE: f64 = -1.0 / 15.0;
 
 /// The widest vector of `T` at the level `S`.
 pub(crate) type Vector<S, T> = <T as SimdFloatElement>::Native<S>;
+/// The depth of a unit mass's potential, and its acceleration over the distance: unsoftened, `1 / r` and `1 / r^3`.
+pub(crate) type UnitField<S, T> = (Vector<S, T>, Vector<S, T>);
 
 #[inline(always)]
 pub(crate) fn splat<S: Simd, T: Scalar>(simd: S, value: f64) -> Vector<S, T> {
@@ -24,7 +26,7 @@ pub(crate) fn splat<S: Simd, T: Scalar>(simd: S, value: f64) -> Vector<S, T> {
 
 /// One over the square root, and the cube of that, to a few units in the last place. They are not finite at zero.
 #[inline(always)]
-pub(crate) fn inverse_root<S: Simd, T: Scalar>(simd: S, square: Vector<S, T>) -> (Vector<S, T>, Vector<S, T>) {
+pub(crate) fn inverse_root<S: Simd, T: Scalar>(simd: S, square: Vector<S, T>) -> UnitField<S, T> {
     let Some(mut root) = rough_inverse_root(simd, square) else {
         let root = splat::<S, T>(simd, 1.0) / square.sqrt();
         return (root, root * root * root);
@@ -44,15 +46,14 @@ pub(crate) fn pair2<S: Simd, T: Scalar>(law: Law, a: Vector<S, T>, b: Vector<S, 
     if law.is_mean() { (a + b) * (a + b) } else { a.max(b) }
 }
 
-/// The depth of the potential, and the acceleration over the distance, across an offset and for a pair's squared
-/// length.
+/// The field across an offset, for a pair's squared length.
 #[inline(always)]
 pub(crate) fn unit_field<S: Simd, T: Scalar>(
     simd: S,
     law: Law,
     [x, y, z]: [Vector<S, T>; 3],
     length2: Vector<S, T>,
-) -> (Vector<S, T>, Vector<S, T>) {
+) -> UnitField<S, T> {
     if law.is_spline() {
         spline::<S, T>(simd, z.mul_add(z, y.mul_add(y, x * x)), length2)
     } else {
@@ -61,11 +62,7 @@ pub(crate) fn unit_field<S: Simd, T: Scalar>(
 }
 
 #[inline(always)]
-fn spline<S: Simd, T: Scalar>(
-    simd: S,
-    distance2: Vector<S, T>,
-    support2: Vector<S, T>,
-) -> (Vector<S, T>, Vector<S, T>) {
+fn spline<S: Simd, T: Scalar>(simd: S, distance2: Vector<S, T>, support2: Vector<S, T>) -> UnitField<S, T> {
     let ((inverse, inverse3), is_within) = (inverse_root::<S, T>(simd, distance2), distance2.simd_lt(support2));
     if !is_within.any_true() {
         return (inverse, inverse3);

@@ -19,14 +19,12 @@ use nearkin_kernels::{Header, Real};
 use nearkin_sfc::space::VECTOR_HEADER;
 
 use crate::bodies::Combine;
-use crate::cuda::header;
 
 shared! {
     header DECLARED = "nearkin/nbody/law/mod.rs", [VECTOR_HEADER];
 
     pub(crate) enum Law {
-        /// One length for all, which may be zero. Under the others each particle has a softening, even if all are the
-        /// same.
+        /// One length for all, which may be zero. Under the others each particle has one, even if all are equal.
         Plummer,
         PlummerLarger,
         PlummerMean,
@@ -38,8 +36,7 @@ shared! {
     pub(crate) const PLUMMER_PER_SPLINE2: f64 = 1.0 / (2.8 * 2.8);
     /// The weight of the error that a series makes where the pieces of the spline meet.
     pub(crate) const KNOT_WEIGHT: f64 = 2.0;
-    /// Where the softening is most of the distance, the errors from its range all add up, and count this many times
-    /// more.
+    /// Where the softening is most of the distance, the errors from its range add up, and count this many times more.
     pub(crate) const CORE_WEIGHT: f64 = 5.0;
 }
 

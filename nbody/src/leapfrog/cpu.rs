@@ -6,12 +6,10 @@ use std::ops::Range;
 use nearkin_kernels::data::{Fault, FaultSlot, Resident};
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::host::tasks::try_chunks;
-use nearkin_kernels::{Real, Result};
+use nearkin_kernels::{Buffer, Real, Result};
 
 use super::motion::{Precise, PreciseArray, is_narrow, origin_within};
-use super::resolution::Resolution;
 use super::state::{DriftedBodies, State};
-use super::status::StepStatus;
 use super::totals::{Sums, add};
 use crate::fault::{BAD_POSITION, BAD_VELOCITY, FIELD_OVERFLOW, describe_particle};
 use crate::field::Field;
@@ -103,12 +101,7 @@ fn drifted<T: Real>([x, v]: [Precise<T>; 2], acceleration: impl Fn() -> [T; 3], 
     [x.advanced(v.value(), dt), v]
 }
 
-pub(super) fn load<T: Real>(
-    state: &mut State<T>,
-    input: &Input<T>,
-    velocities: Resident<T>,
-    status: &mut StepStatus,
-) -> Result<()> {
+pub(super) fn load<T: Real>(state: &mut State<T>, input: &Input<T>, velocities: Resident<T>) -> Result<()> {
     for (rows, from) in [(&mut state.positions, input.positions), (&mut state.velocities, velocities)] {
         rows.rounded.as_mut_slice()?.iter_mut().enumerate().for_each(|(i, row)| *row = from.get(i));
     }
@@ -117,16 +110,12 @@ pub(super) fn load<T: Real>(
     }
     state.ids.as_mut_slice()?.iter_mut().zip(0..).for_each(|(id, i)| *id = i);
     let first = state.velocities.rounded.as_slice()?.iter().position(|velocity| !is_finite(velocity));
+    let status = state.status.on_host()?;
     first.into_iter().for_each(|i| status.closing.record(Fault { index: i as u64, code: BAD_VELOCITY }));
     Ok(())
 }
 
-pub(super) fn drift<T: Real, W: Real>(
-    state: &State<T>,
-    dt: f64,
-    out: &mut DriftedBodies<W>,
-    status: &mut StepStatus,
-) -> Result<()> {
+pub(super) fn drift<T: Real, W: Real>(state: &mut State<T>, dt: f64, out: &mut DriftedBodies<W>) -> Result<()> {
     let (positions, velocities) = (Rows::of(&state.positions)?, Rows::of(&state.velocities)?);
     let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
     let particle = |i: usize| drifted([positions.get(i), velocities.get(i)], || accelerations[i], dt);
@@ -143,7 +132,7 @@ pub(super) fn drift<T: Real, W: Real>(
         let code = if is_finite(&velocity.rounded) { BAD_POSITION } else { BAD_VELOCITY };
         (dt != 0.0 && !is_finite(&position.rounded)).then(|| Fault { index: ids[i].into(), code })
     };
-    record_lowest(ids.len(), &mut status.opening, drift_one)
+    record_lowest(ids.len(), &mut state.status.on_host()?.opening, drift_one)
 }
 
 fn origin_among(count: usize, position: impl Fn(usize) -> [f64; 3] + Sync) -> Result<[f64; 3]> {
@@ -156,17 +145,17 @@ fn origin_among(count: usize, position: impl Fn(usize) -> [f64; 3] + Sync) -> Re
     Ok(from_fn(|axis| origin_within(lo[axis], hi[axis])))
 }
 
-pub(super) fn is_too_coarse<T: Real, W: Real>(
-    state: &State<T>,
-    resolution: &Resolution,
-    offsets: &[[W; 3]],
-    next: &[[T; 3]],
-) -> Result<bool> {
+pub(super) fn is_too_coarse<T: Real, W: Real>(state: &State<T>, offsets: &[[W; 3]], next: &[[T; 3]]) -> Result<bool> {
     let (accelerations, softenings) = (state.accelerations.as_slice()?, state.softenings.as_slice()?);
     let judge = |i: usize| {
         let after = next.get(i).map_or([f64::INFINITY, 0.0, 0.0], |&next| widen(next));
         let before = accelerations.get(i).map_or(after, |&before| widen(before));
-        resolution.is_too_coarse(widen(offsets[i]), softenings.get(i).map_or(0.0, |&own| own.into()), before, after)
+        state.resolution.is_too_coarse(
+            widen(offsets[i]),
+            softenings.get(i).map_or(0.0, |&own| own.into()),
+            before,
+            after,
+        )
     };
     Ok(map_chunks(offsets.len(), &|mut chunk| chunk.any(judge))?.contains(&true))
 }
@@ -183,12 +172,7 @@ pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()
     Ok(())
 }
 
-pub(super) fn take_step<T: Real>(
-    state: &mut State<T>,
-    next: &[[T; 3]],
-    dt: f64,
-    status: &mut StepStatus,
-) -> Result<()> {
+pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &[[T; 3]], dt: f64) -> Result<()> {
     let (positions, velocities) = (SharedRows::of(&mut state.positions)?, SharedRows::of(&mut state.velocities)?);
     let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
     // SAFETY: each particle is in one chunk.
@@ -199,14 +183,14 @@ pub(super) fn take_step<T: Real>(
         velocities.set(i, velocity);
         (!is_finite(&velocity.rounded)).then(|| Fault { index: ids[i].into(), code: BAD_VELOCITY })
     };
-    record_lowest(ids.len(), &mut status.closing, move_one)?;
+    record_lowest(ids.len(), &mut state.status.on_host()?.closing, move_one)?;
     state.accelerations.write(next)
 }
 
 /// The sums of each chunk, whatever the number of threads.
-pub(super) fn sum<T: Real>(state: &State<T>, potentials: &[T]) -> Result<Vec<Sums>> {
+pub(super) fn sum<T: Real>(state: &State<T>, potentials: &Buffer<T>) -> Result<Vec<Sums>> {
     let (positions, velocities) = (Rows::of(&state.positions)?, Rows::of(&state.velocities)?);
-    let masses = state.masses.as_slice()?;
+    let (masses, potentials) = (state.masses.as_slice()?, potentials.as_slice()?);
     let terms = |i: usize| -> Sums {
         let ([x, y, z], v, mass): (_, _, f64) = (positions.get(i).value(), velocities.get(i).value(), masses[i].into());
         let [px, py, pz] = v.map(|v| mass * v);

@@ -3,13 +3,11 @@
 //! A float32 run gives the solver its positions as offsets from a point among them. Where even those are too coarse, as
 //! for two clusters far apart, it gives them to a solver in float64. The choice is made anew for each step.
 
-use nearkin_kernels::data::Status;
 use nearkin_kernels::{ErrorKind, Real, Result};
 
 use super::motion::is_narrow;
 use super::resolution::Resolution;
 use super::state::{DriftedBodies, State, unchecked};
-use super::status::StepStatus;
 use super::steps;
 use crate::bodies::Bodies;
 use crate::field::{Field, Report};
@@ -29,11 +27,8 @@ struct WideSolver {
 
 impl WideSolver {
     fn beside<T: Real>(gravity: &Gravity<T>) -> Self {
-        Self {
-            gravity: gravity.widened(),
-            drifted: DriftedBodies::new(gravity.device()),
-            field: Field::new(gravity.device()),
-        }
+        let (drifted, field) = (DriftedBodies::new(gravity.device()), Field::new(gravity.device()));
+        Self { gravity: gravity.widened(), drifted, field }
     }
 }
 
@@ -42,29 +37,26 @@ pub(super) struct Forces<T> {
     gravity: Gravity<T>,
     drifted: DriftedBodies<T>,
     wide: WideSolver,
-    resolution: Resolution,
     /// Whether the last accelerations came from the wide solver.
     is_wide: bool,
-    pub status: Status<StepStatus>,
 }
 
 impl<T: Real> Forces<T> {
     /// Computes the first accelerations of `state` into `out`. It waits.
     pub fn start(
         gravity: Gravity<T>,
-        state: &State<T>,
-        (status, has_remainders): (Status<StepStatus>, bool),
+        state: &mut State<T>,
+        has_remainders: bool,
         out: &mut Field<T>,
     ) -> Result<(Self, Report)> {
         let masses = state.masses.to_vec()?.into_iter().map(Into::into);
-        let resolution = Resolution::new(masses, state.softening, gravity.constant());
+        state.resolution = Resolution::new(masses, state.softening, gravity.constant());
         let (drifted, wide) = (DriftedBodies::new(gravity.device()), WideSolver::beside(&gravity));
-        let mut forces = Self { gravity, drifted, wide, resolution, is_wide: false, status };
-        // Without remainders the offsets are exact. With them rounding may hide a pair, and no earlier step tells of
-        // it.
+        let mut forces = Self { gravity, drifted, wide, is_wide: false };
+        // Without remainders the offsets are exact. With them rounding may hide a pair, which no earlier step shows.
         if has_remainders {
-            steps::drift(state, 0.0, &mut forces.drifted, &mut forces.status)?;
-            forces.is_wide = steps::is_too_coarse(state, &resolution, &mut forces.drifted, &state.accelerations)?;
+            steps::drift(state, 0.0, &mut forces.drifted)?;
+            forces.is_wide = steps::is_too_coarse(state, &mut forces.drifted, &state.accelerations)?;
         }
         let report = forces.accelerations(state, 0.0, out)?;
         if !forces.is_wide {
@@ -73,23 +65,23 @@ impl<T: Real> Forces<T> {
         out.check().map(|()| (forces, report))
     }
 
-    /// The accelerations after the first kick and the drift of a step. An error names a particle by its index in the
-    /// state.
-    pub fn accelerations(&mut self, state: &State<T>, dt: f64, out: &mut Field<T>) -> Result<Report> {
+    /// The accelerations after the first kick and the drift of a step. An error gives an index in the state.
+    pub fn accelerations(&mut self, state: &mut State<T>, dt: f64, out: &mut Field<T>) -> Result<Report> {
         if !is_narrow::<T>() {
             return self.in_own_type(state, dt, ACCELERATIONS, out);
         }
         // One field nearly always does, so a second has little of the share.
-        let (task, resolution) = (state.device().task(100), self.resolution);
+        let device = state.device().clone();
+        let task = device.task(100);
         if self.is_wide {
             let report = task.part(99, || self.in_float64(state, dt, ACCELERATIONS, out))?;
-            if steps::is_too_coarse(state, &resolution, &mut self.wide.drifted, &out.accelerations)? {
+            if steps::is_too_coarse(state, &mut self.wide.drifted, &out.accelerations)? {
                 return Ok(report);
             }
             return task.part(1, || self.in_own_type(state, dt, ACCELERATIONS, out)).inspect(|_| self.is_wide = false);
         }
         let failure = match task.part(99, || self.in_own_type(state, dt, ACCELERATIONS, out)) {
-            Ok(report) if !steps::is_too_coarse(state, &resolution, &mut self.drifted, &out.accelerations)? => {
+            Ok(report) if !steps::is_too_coarse(state, &mut self.drifted, &out.accelerations)? => {
                 return Ok(report);
             }
             Err(error) if error.kind() != ErrorKind::InvalidInput => return Err(error),
@@ -98,9 +90,7 @@ impl<T: Real> Forces<T> {
         let report = task.part(1, || self.in_float64(state, dt, ACCELERATIONS, out))?;
         match failure {
             // Then rounding the positions was not its cause.
-            Some(error) if !steps::is_too_coarse(state, &resolution, &mut self.wide.drifted, &out.accelerations)? => {
-                Err(error)
-            }
+            Some(error) if !steps::is_too_coarse(state, &mut self.wide.drifted, &out.accelerations)? => Err(error),
             _ => {
                 self.is_wide = true;
                 Ok(report)
@@ -109,24 +99,24 @@ impl<T: Real> Forces<T> {
     }
 
     /// The potentials of the state, in the arithmetic of its accelerations. It waits.
-    pub fn potentials(&mut self, state: &State<T>, out: &mut Field<T>) -> Result<()> {
+    pub fn potentials(&mut self, state: &mut State<T>, out: &mut Field<T>) -> Result<()> {
         match self.is_wide {
             true => self.in_float64(state, 0.0, POTENTIALS, out).map(drop),
             false => self.in_own_type(state, 0.0, POTENTIALS, out).and_then(|_| out.check()),
         }
     }
 
-    fn in_own_type(&mut self, state: &State<T>, dt: f64, wants: Wants, out: &mut Field<T>) -> Result<Report> {
-        steps::drift(state, dt, &mut self.drifted, &mut self.status)?;
+    fn in_own_type(&mut self, state: &mut State<T>, dt: f64, wants: Wants, out: &mut Field<T>) -> Result<Report> {
+        steps::drift(state, dt, &mut self.drifted)?;
         let bodies =
             Bodies::new(&self.drifted.offsets, unchecked(&state.masses), state.softening_with(&state.softenings));
         self.gravity.run(&bodies, &Query { wants, ..Query::all() }, out)
     }
 
     /// For a float32 state. It waits.
-    fn in_float64(&mut self, state: &State<T>, dt: f64, wants: Wants, out: &mut Field<T>) -> Result<Report> {
+    fn in_float64(&mut self, state: &mut State<T>, dt: f64, wants: Wants, out: &mut Field<T>) -> Result<Report> {
         let WideSolver { gravity, drifted, field } = &mut self.wide;
-        steps::drift(state, dt, drifted, &mut self.status)?;
+        steps::drift(state, dt, drifted)?;
         let bodies = Bodies::new(&drifted.offsets, &drifted.masses, state.softening_with(&drifted.softenings));
         let report = gravity.run(&bodies, &Query { wants, ..Query::all() }, field)?;
         field.check()?;

@@ -1,46 +1,46 @@
 //! The launches of `leapfrog/leapfrog.cu`.
 
-use nearkin_kernels::data::{POSITIONS_HEADER, Resident, Status};
+use nearkin_kernels::data::{POSITIONS_HEADER, Resident};
 use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
 use nearkin_sfc::space::VECTOR_HEADER;
 use nearkin_warp_prims::BLOCK_HEADER;
 
 use super::motion::{PreciseArray, is_narrow};
-use super::resolution::{RESOLUTION_HEADER, Resolution};
+use super::resolution::RESOLUTION_HEADER;
 use super::state::{DriftedBodies, State};
 use super::status::{STEP_STATUS_HEADER, StepStatus};
 use super::totals::Sums;
-use crate::cuda::program;
 use crate::fault::{FAULT_HEADER, describe_particle};
 use crate::field::Field;
 use crate::input::arrays::Input;
 
 shared! {
-    header DECLARED = "nearkin/nbody/leapfrog/gpu.rs", [FAULT_HEADER, RESOLUTION_HEADER, STEP_STATUS_HEADER];
+    header DECLARED = "nearkin/nbody/leapfrog/gpu.rs", [VECTOR_HEADER, FAULT_HEADER, RESOLUTION_HEADER, STEP_STATUS_HEADER];
 
     /// The values in some [`Sums`].
     const SUMS: usize = size_of::<Sums>() / size_of::<f64>();
 
     /// A [`PreciseArray`]. An array that is empty there is null here, and likewise below.
-    fields PreciseArgs<T> {
+    struct PreciseArgs<T> {
         rounded: Ptr<Vec3<T>>,
         remainders: Ptr<Vec3<f64>>,
     }
 
     /// A [`State`].
-    fields StateArgs<T> {
+    struct StateArgs<T> {
         positions: PreciseArgs<T>,
         velocities: PreciseArgs<T>,
         accelerations: Ptr<Vec3<T>>,
         masses: Ptr<T>,
         softenings: Ptr<T>,
         ids: Ptr<u32>,
+        status: Ptr<StepStatus>,
         count: u64,
     }
 }
 
-static LEAPFROG: Program = program!("leapfrog/leapfrog.cu", [DECLARED, BLOCK_HEADER, VECTOR_HEADER, POSITIONS_HEADER]);
+static LEAPFROG: Program = program!("leapfrog/leapfrog.cu", [DECLARED, BLOCK_HEADER, POSITIONS_HEADER]);
 
 const THREADS: u32 = 256;
 const BOUNDING_BLOCKS_PER_MULTIPROCESSOR: usize = 4;
@@ -57,32 +57,23 @@ fn args_of<T: Real>(state: &State<T>) -> StateArgs<T> {
         masses: state.masses.ptr(),
         softenings: state.softenings.ptr_or_null(),
         ids: state.ids.ptr(),
+        status: state.status.ptr(),
         count: state.ids.len() as u64,
     }
 }
 
 /// # Safety
-/// `state` is sized for `input`, which is on its device with as many `velocities`, and with `status`.
-pub(super) unsafe fn load<T: Real>(
-    state: &mut State<T>,
-    input: &Input<T>,
-    velocities: Resident<T>,
-    status: Ptr<StepStatus>,
-) -> Result<()> {
+/// `state` is sized for `input`, which is on its device with as many `velocities`; its status is reset.
+pub(super) unsafe fn load<T: Real>(state: &mut State<T>, input: &Input<T>, velocities: Resident<T>) -> Result<()> {
     let (entry, grid) = (format!("load_state<{}>", T::CUDA_NAME), Grid::covering(state.ids.len(), THREADS));
     let (positions, masses) = (input.positions.raw(), input.masses.const_ptr());
     let softenings = input.softenings.map_or(ConstPtr::NULL, |lengths| lengths.const_ptr());
-    let args: [&dyn Arg; 6] = [&args_of(state), &positions, &velocities.raw(), &masses, &softenings, &status];
+    let args: [&dyn Arg; 5] = [&args_of(state), &positions, &velocities.raw(), &masses, &softenings];
     // SAFETY: the caller's promise.
     unsafe { state.device().launch(&LEAPFROG, &entry, grid, &args) }
 }
 
-pub(super) fn drift<T: Real, W: Real>(
-    state: &State<T>,
-    dt: f64,
-    out: &mut DriftedBodies<W>,
-    status: &mut Status<StepStatus>,
-) -> Result<()> {
+pub(super) fn drift<T: Real, W: Real>(state: &State<T>, dt: f64, out: &mut DriftedBodies<W>) -> Result<()> {
     let (device, count, state_args) = (state.device(), state.ids.len(), args_of(state));
     assert!(out.offsets.len() == count && (dt == 0.0 || state.accelerations.len() == count));
     if is_narrow::<T>() {
@@ -92,7 +83,7 @@ pub(super) fn drift<T: Real, W: Real>(
         unsafe { device.launch(&LEAPFROG, "find_bounds", grid, &[&state_args, &dt, &out.bounds])? };
     }
     let (masses, softenings) = (out.masses.ptr_or_null(), out.softenings.ptr_or_null());
-    let args: [&dyn Arg; 7] = [&state_args, &dt, &out.bounds, &out.offsets, &masses, &softenings, &status.prepare()?];
+    let args: [&dyn Arg; 6] = [&state_args, &dt, &out.bounds, &out.offsets, &masses, &softenings];
     let entry = format!("drift<{}, {}>", T::CUDA_NAME, W::CUDA_NAME);
     // SAFETY: as above; each array of `out` is null or as long as the state's, and the run has one device.
     unsafe { device.launch(&LEAPFROG, &entry, Grid::covering(count, THREADS), &args) }
@@ -100,14 +91,13 @@ pub(super) fn drift<T: Real, W: Real>(
 
 pub(super) fn is_too_coarse<T: Real, W: Real>(
     state: &State<T>,
-    resolution: &Resolution,
     DriftedBodies { offsets, status, .. }: &mut DriftedBodies<W>,
     next: &Buffer<[T; 3]>,
 ) -> Result<bool> {
     let count = state.ids.len();
     assert!(is_narrow::<T>() && offsets.len() == count && (next.is_empty() || next.len() == count));
     let (entry, grid) = (format!("check_resolution<{}>", W::CUDA_NAME), Grid::covering(count, THREADS));
-    let args: [&dyn Arg; 5] = [&args_of(state), resolution, offsets, &next.ptr_or_null(), &status.reset()?];
+    let args: [&dyn Arg; 5] = [&args_of(state), &state.resolution, offsets, &next.ptr_or_null(), &status.reset()?];
     // SAFETY: the type and the lengths were just checked.
     unsafe { state.device().launch(&LEAPFROG, &entry, grid, &args)? };
     Ok(status.read_unchecked()?.is_too_coarse != 0)
@@ -127,16 +117,11 @@ pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()
     to.check()
 }
 
-pub(super) fn take_step<T: Real>(
-    state: &mut State<T>,
-    next: &Buffer<[T; 3]>,
-    dt: f64,
-    status: &mut Status<StepStatus>,
-) -> Result<()> {
+pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &Buffer<[T; 3]>, dt: f64) -> Result<()> {
     assert!(state.accelerations.len() == state.ids.len() && next.len() == state.ids.len());
     let (entry, grid) = (format!("take_step<{}>", T::CUDA_NAME), Grid::covering(state.ids.len(), THREADS));
     // SAFETY: every array has an entry for each particle, and the run has one device.
-    unsafe { state.device().launch(&LEAPFROG, &entry, grid, &[&args_of(state), next, &dt, &status.prepare()?]) }
+    unsafe { state.device().launch(&LEAPFROG, &entry, grid, &[&args_of(state), next, &dt]) }
 }
 
 /// The sums of each block, by way of `scratch`.

@@ -11,7 +11,7 @@ mod status;
 mod steps;
 mod totals;
 
-use nearkin_kernels::data::{FaultSlot, Status, StatusRecord};
+use nearkin_kernels::data::{FaultSlot, StatusRecord};
 use nearkin_kernels::{Buffer, Cause, Error, ErrorKind, Positions, Real, Result};
 use nearkin_sfc::{Curve, CurveOrder};
 
@@ -115,11 +115,11 @@ impl<T: Real> Leapfrog<T> {
         remainders: Option<[&[[f64; 3]]; 2]>,
     ) -> Result<Self> {
         let device = gravity.device().clone();
-        let (task, mut status, mut next) = (device.task(100), Status::new(&device), Field::new(&device));
-        let mut state = steps::load(&device, bodies, velocities, &mut status)?;
+        let (task, mut next) = (device.task(100), Field::new(&device));
+        let mut state = steps::load(&device, bodies, velocities)?;
         let has_remainders = remainders.map_or(Ok(false), |[x, v]| state.set_remainders(x, v))?;
         let (forces, report) =
-            task.part(FIELD_SHARE, || Forces::start(gravity, &state, (status, has_remainders), &mut next))?;
+            task.part(FIELD_SHARE, || Forces::start(gravity, &mut state, has_remainders, &mut next))?;
         state.accelerations.copy_from(&next.accelerations)?;
         let mut run = Self {
             forces,
@@ -191,13 +191,13 @@ impl<T: Real> Leapfrog<T> {
         let report = task
             .part(100 - FIELD_SHARE, || if self.steps_since_sort == STEPS_BETWEEN_SORTS { self.sort() } else { Ok(()) })
             .and_then(|()| {
-                let field = |run: &mut Self| run.forces.accelerations(&run.state, dt, &mut run.next);
+                let field = |run: &mut Self| run.forces.accelerations(&mut run.state, dt, &mut run.next);
                 task.part(FIELD_SHARE, || self.compute(next.steps, field))
             });
         // Nothing has moved until here, so the run can go on after an error that is not its own fault.
         let is_fatal = |error: &Error| !matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Stopped);
         self.report = report.inspect_err(|error| self.failure = is_fatal(error).then(|| error.clone()))?;
-        steps::take_step(&mut self.state, &self.next.accelerations, dt, &mut self.forces.status)?;
+        steps::take_step(&mut self.state, &self.next.accelerations, dt)?;
         (self.clock, self.has_potentials, self.steps_since_sort) = (next, false, self.steps_since_sort + 1);
         if self.state.device().is_cpu() { self.check() } else { Ok(()) }
     }
@@ -258,7 +258,7 @@ impl<T: Real> Leapfrog<T> {
     fn update_potentials(&mut self) -> Result<()> {
         self.check()?;
         if !self.has_potentials {
-            self.compute(self.steps(), |run| run.forces.potentials(&run.state, &mut run.potentials))?;
+            self.compute(self.steps(), |run| run.forces.potentials(&mut run.state, &mut run.potentials))?;
             self.has_potentials = true;
         }
         Ok(())
@@ -278,7 +278,7 @@ impl<T: Real> Leapfrog<T> {
     }
 
     fn check_faults(&self) -> Result<()> {
-        let status = self.forces.status.read_unchecked()?;
+        let status = self.state.status.read_unchecked()?;
         // An opening belongs to the step that was not taken.
         let step = self.steps().saturating_add(u64::from(status.closing == FaultSlot::EMPTY));
         status.fault().check(|fault| at_step(step, describe_particle(fault)))

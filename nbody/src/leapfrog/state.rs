@@ -2,12 +2,13 @@
 
 use nearkin_kernels::data::Status;
 use nearkin_kernels::host::filled;
-use nearkin_kernels::{Buffer, Cause, Device, Pod, Positions, Real, Result, Values};
+use nearkin_kernels::{Buffer, Cause, Device, Pod, Positions, Real, Result, Values, Zeroable};
 use nearkin_sfc::{CurveOrder, Property};
 use nearkin_warp_prims::scatter;
 
 use super::motion::{PreciseArray, is_narrow};
-use super::status::ResolutionStatus;
+use super::resolution::Resolution;
+use super::status::{ResolutionStatus, StepStatus};
 use crate::bodies::{Combine, Lengths, Softening};
 use crate::input::arrays::{Input, expect_one_each};
 
@@ -25,6 +26,9 @@ pub struct State<T> {
     /// Empty if `softening` serves all.
     pub(super) softenings: Buffer<T>,
     pub(super) ids: Buffer<u32>,
+    pub(super) status: Status<StepStatus>,
+    /// What float32 offsets must resolve. It is set with the first field.
+    pub(super) resolution: Resolution,
     pub(super) softening: f64,
     is_spline: bool,
     combine: Combine,
@@ -72,6 +76,8 @@ impl<T: Real> State<T> {
             softenings: device.zeros(input.softenings.map_or(0, |_| count))?,
             ids: device.zeros(count)?,
             accelerations: Buffer::new(device),
+            status: Status::new(device),
+            resolution: Zeroable::zeroed(),
             softening: input.softening,
             is_spline: softening.is_spline,
             combine: softening.combine,
@@ -142,16 +148,11 @@ impl<T: Real> State<T> {
         let precise = |array: &PreciseArray<T>| -> Result<_> {
             Ok(PreciseArray { rounded: unsorted(&array.rounded, ids)?, remainders: unsorted(&array.remainders, ids)? })
         };
-        *self = Self {
-            positions: precise(&self.positions)?,
-            velocities: precise(&self.velocities)?,
-            accelerations: unsorted(&self.accelerations, ids)?,
-            masses: unsorted(&self.masses, ids)?,
-            softenings: unsorted(&self.softenings, ids)?,
-            ids: unsorted(ids, ids)?,
-            is_permuted: false,
-            ..*self
-        };
+        let motion = (precise(&self.positions)?, precise(&self.velocities)?, unsorted(&self.accelerations, ids)?);
+        (self.masses, self.softenings, self.ids) =
+            (unsorted(&self.masses, ids)?, unsorted(&self.softenings, ids)?, unsorted(ids, ids)?);
+        (self.positions, self.velocities, self.accelerations) = motion;
+        self.is_permuted = false;
         Ok(())
     }
 
@@ -170,24 +171,21 @@ pub(super) fn unchecked<V: Pod>(values: &Buffer<V>) -> Values<'_, V> {
     unsafe { Values::from_raw(values.device(), values.as_ptr(), values.len()) }
 }
 
-/// The particles after a drift, as a solver in `W` takes them.
-#[derive(Debug)]
-pub(super) struct DriftedBodies<W> {
-    pub offsets: Buffer<[W; 3]>,
-    /// These two stay empty where the state's own serve.
-    pub masses: Buffer<W>,
-    pub softenings: Buffer<W>,
-    /// These two are scratch on a GPU.
-    pub bounds: Buffer<u32>,
-    pub status: Status<ResolutionStatus>,
+scratch! {
+    /// The particles after a drift, as a solver in `W` takes them.
+    #[derive(Debug)]
+    pub(super) struct DriftedBodies<W> {
+        pub offsets: Buffer<[W; 3]>,
+        /// These two stay empty where the state's own serve.
+        pub masses: Buffer<W>,
+        pub softenings: Buffer<W>,
+        /// These two are scratch on a GPU.
+        pub bounds: Buffer<u32>,
+        pub status: Status<ResolutionStatus>,
+    }
 }
 
 impl<W: Real> DriftedBodies<W> {
-    pub fn new(device: &Device) -> Self {
-        let (offsets, masses, softenings) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        Self { offsets, masses, softenings, bounds: Buffer::new(device), status: Status::new(device) }
-    }
-
     pub fn resize_for<T: Real>(&mut self, state: &State<T>) -> Result<()> {
         if size_of::<W>() != size_of::<T>() {
             self.masses.resize_for_overwrite(state.masses.len())?;

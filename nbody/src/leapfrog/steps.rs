@@ -1,11 +1,9 @@
 //! The loops over a run's particles, each on the run's device.
 
-use nearkin_kernels::data::{Resident, Status};
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Cause, Device, Positions, Real, Result};
 
-use super::resolution::Resolution;
 use super::state::{DriftedBodies, State};
-use super::status::StepStatus;
 use super::totals::{Sums, Totals};
 use super::{cpu, gpu};
 use crate::bodies::Bodies;
@@ -14,58 +12,43 @@ use crate::input::arrays::{Input, Staging, expect_one_each};
 use crate::query::Query;
 
 /// A copy of the caller's arrays, with checked velocities and no accelerations yet. It waits.
-pub(super) fn load<T: Real>(
-    device: &Device,
-    bodies: &Bodies<T>,
-    velocities: Positions<T, 3>,
-    status: &mut Status<StepStatus>,
-) -> Result<State<T>> {
+pub(super) fn load<T: Real>(device: &Device, bodies: &Bodies<T>, velocities: Positions<T, 3>) -> Result<State<T>> {
     let (mut staging, mut staged_velocities) = (Staging::new(device), Buffer::<T>::new(device));
     let input = Input::new(bodies, &Query::all(), &mut staging)?;
     expect_one_each("velocities", velocities.len(), "velocities", input.positions.len())?;
     let velocities =
         Resident::new(velocities, &mut staged_velocities).map_err(|error| error.in_argument("velocities"))?;
     let mut state = State::zeros(device, &input, &bodies.softening)?;
-    status.reset()?;
+    state.status.reset()?;
     if device.is_cpu() {
-        cpu::load(&mut state, &input, velocities, status.on_host()?)?;
+        cpu::load(&mut state, &input, velocities)?;
     } else {
         // SAFETY: all of these were just sized, checked in length, or made resident on this device.
-        unsafe { gpu::load(&mut state, &input, velocities, status.ptr())? };
+        unsafe { gpu::load(&mut state, &input, velocities)? };
     }
     staging.check().and_then(|()| staged_velocities.check())?;
-    let Some(fault) = status.read_unchecked()?.closing.fault() else { return Ok(state) };
+    let Some(fault) = state.status.read_unchecked()?.closing.fault() else { return Ok(state) };
     let (index, velocity) = (fault.index, state.velocities.rounded.read_one(fault.index as usize)?);
     let message = format!("the velocity of particle {index} is {velocity:?}; every component must be finite");
     Err(Cause::NotFinite.error("velocities", message).at(index))
 }
 
 /// Fills `out` with the particles after the first kick and the drift, and records the lowest id that would no longer be
-/// finite. It leaves the state as it is, and does not wait.
-pub(super) fn drift<T: Real, W: Real>(
-    state: &State<T>,
-    dt: f64,
-    out: &mut DriftedBodies<W>,
-    status: &mut Status<StepStatus>,
-) -> Result<()> {
+/// finite. It moves nothing, and does not wait.
+pub(super) fn drift<T: Real, W: Real>(state: &mut State<T>, dt: f64, out: &mut DriftedBodies<W>) -> Result<()> {
     out.resize_for(state)?;
-    if state.device().is_cpu() {
-        cpu::drift(state, dt, out, status.on_host()?)
-    } else {
-        gpu::drift(state, dt, out, status)
-    }
+    if state.device().is_cpu() { cpu::drift(state, dt, out) } else { gpu::drift(state, dt, out) }
 }
 
 /// For a float32 state, given the accelerations of `drifted` or else none. It waits.
 pub(super) fn is_too_coarse<T: Real, W: Real>(
     state: &State<T>,
-    by: &Resolution,
     drifted: &mut DriftedBodies<W>,
     next: &Buffer<[T; 3]>,
 ) -> Result<bool> {
     match state.device().is_cpu() {
-        true => cpu::is_too_coarse(state, by, drifted.offsets.as_slice()?, next.as_slice()?),
-        false => gpu::is_too_coarse(state, by, drifted, next),
+        true => cpu::is_too_coarse(state, drifted.offsets.as_slice()?, next.as_slice()?),
+        false => gpu::is_too_coarse(state, drifted, next),
     }
 }
 
@@ -76,24 +59,13 @@ pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()
 
 /// Kicks, drifts and kicks, given the accelerations after the drift, and records the lowest id that is no longer
 /// finite. It does not wait.
-pub(super) fn take_step<T: Real>(
-    state: &mut State<T>,
-    next: &Buffer<[T; 3]>,
-    dt: f64,
-    status: &mut Status<StepStatus>,
-) -> Result<()> {
-    match state.device().is_cpu() {
-        true => cpu::take_step(state, next.as_slice()?, dt, status.on_host()?),
-        false => gpu::take_step(state, next, dt, status),
-    }
+pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &Buffer<[T; 3]>, dt: f64) -> Result<()> {
+    if state.device().is_cpu() { cpu::take_step(state, next.as_slice()?, dt) } else { gpu::take_step(state, next, dt) }
 }
 
 /// It waits.
 pub(super) fn totals<T: Real>(state: &State<T>, potentials: &Buffer<T>, scratch: &mut Buffer<Sums>) -> Result<Totals> {
-    let is_cpu = state.device().is_cpu();
-    Totals::from_parts(if is_cpu {
-        cpu::sum(state, potentials.as_slice()?)
-    } else {
-        gpu::sum(state, potentials, scratch)
-    }?)
+    let parts =
+        if state.device().is_cpu() { cpu::sum(state, potentials) } else { gpu::sum(state, potentials, scratch) };
+    Totals::from_parts(parts?)
 }

@@ -4,7 +4,6 @@ use nearkin_kernels::data::FaultSlot;
 use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
 use nearkin_kernels::{Buffer, Header, Real};
 
-use crate::cuda::header;
 use crate::fault::FAULT_HEADER;
 use crate::field::Field;
 use crate::input::units::{UNITS_HEADER, Units};

@@ -12,7 +12,6 @@ use nearkin_kernels::host::simd::{Scalar, dispatch, load, simd_level, store};
 use nearkin_kernels::host::tasks::try_chunks;
 
 use self::tile::{SourceTile, Target};
-use crate::field::Field;
 use crate::law::Law;
 use crate::law::cpu::{Vector, pair2, splat, unit_field};
 use crate::output::FieldSum;
@@ -47,8 +46,8 @@ pub(crate) struct PairSum {
 }
 
 impl PairSum {
-    pub fn new<T: Scalar>(problem: &Problem<T>, out: &Field<T>) -> Self {
-        let wants_depth = !out.potentials.is_empty();
+    pub fn new<T: Scalar>(problem: &Problem<T>) -> Self {
+        let wants_depth = problem.wants.potentials;
         Self { level: simd_level(), law: problem.law, softening2: problem.units.softening2, wants_depth }
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use nearkin_kernels::Result;
-use nearkin_kernels::host::{fits as fits_on_host, lock};
+use nearkin_kernels::host::{fits, lock};
+use nearkin_kernels::{Device, Error, Result};
 
 /// Threads beyond this many share slots.
 const SLOTS: usize = 128;
@@ -12,13 +12,11 @@ const MOST_BYTES: usize = 1 << 19;
 
 pub(crate) struct Pool<V>(Vec<Mutex<Vec<Box<V>>>>);
 
-impl<V> Default for Pool<V> {
-    fn default() -> Self {
+impl<V: Default> Pool<V> {
+    pub fn new(_: &Device) -> Self {
         Self((0..SLOTS).map(|_| Mutex::default()).collect())
     }
-}
 
-impl<V: Default> Pool<V> {
     fn slot(&self) -> MutexGuard<'_, Vec<Box<V>>> {
         let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
         lock(&self.0[thread % SLOTS])
@@ -37,9 +35,5 @@ impl<V: Default> Pool<V> {
 /// Out of line, so that a large value takes no room on the stack of a recursion.
 #[inline(never)]
 fn fresh<V: Default>() -> Result<Box<V>> {
-    if fits_on_host(MOST_BYTES) {
-        Ok(Box::default())
-    } else {
-        Err(nearkin_kernels::Error::out_of_memory(MOST_BYTES as u128, &"the CPU"))
-    }
+    if fits(MOST_BYTES) { Ok(Box::default()) } else { Err(Error::out_of_memory(MOST_BYTES as u128, &"the CPU")) }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nearkin_kernels::Real;
+use nearkin_kernels::{Real, Zeroable};
 
 use crate::input::units::SPAN;
 use crate::particles::arrays::{Body, ParticleSlices};
@@ -45,6 +45,7 @@ impl<T: Real> Target<T> {
     }
 }
 
+#[derive(Zeroable)]
 #[repr(C, align(64))]
 pub(crate) struct SourceTile<T> {
     pub positions: [[T; TILE]; 3],
@@ -52,8 +53,7 @@ pub(crate) struct SourceTile<T> {
     pub softenings: [T; TILE],
     /// What the targets of a mutual sum did to each source, as a sum with its acceleration reversed.
     pub reactions: [[T; TILE]; 4],
-    /// For a unit mass in each lane and the target at hand: the potential's depth, and the acceleration over the
-    /// distance.
+    /// The two halves of the [`UnitField`](crate::law::cpu::UnitField) of each lane at the target in hand.
     pub depths: [T; TILE],
     pub strengths: [T; TILE],
     pub len: usize,
@@ -63,16 +63,7 @@ static_assertions::const_assert!(TILE.is_multiple_of(MOST_LANES) && TILE <= u16:
 
 impl<T: Real> Default for SourceTile<T> {
     fn default() -> Self {
-        let row = [T::zero(); TILE];
-        Self {
-            positions: [row; 3],
-            masses: row,
-            softenings: row,
-            reactions: [row; 4],
-            depths: row,
-            strengths: row,
-            len: 0,
-        }
+        Self::zeroed()
     }
 }
 

@@ -2,10 +2,11 @@
 
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::source::{ConstPtr, Vec3, shared};
-use nearkin_kernels::{Buffer, Device, Header, Real, Result, Values};
+use nearkin_kernels::{Buffer, Header, Real, Result, Values};
 use nearkin_sfc::space::VECTOR_HEADER;
 
-use crate::cuda::header;
+use crate::input::arrays::Input;
+use crate::input::units::Units;
 use crate::law::{LAW_HEADER, Law};
 
 shared! {
@@ -32,14 +33,16 @@ shared! {
 
 pub(crate) const PARTICLES_HEADER: Header = header!("particles/particles.cuh", [DECLARED, LAW_HEADER]);
 
-/// Some particles or separate points, ready for summing.
-#[derive(Debug)]
-pub(crate) struct ParticleArrays<T> {
-    pub bodies: Buffer<Body<T>>,
-    /// Each softening as [`Law::stored`] gives it, and zero for a separate point. Empty under [`Law::Plummer`].
-    pub softenings: Buffer<T>,
-    /// Each one's index in the input, or [`NO_ID`]. A source does not act on a target with its own id.
-    pub ids: Buffer<u32>,
+scratch! {
+    /// Some particles or separate points, ready for summing.
+    #[derive(Debug)]
+    pub(crate) struct ParticleArrays<T> {
+        pub bodies: Buffer<Body<T>>,
+        /// Each softening as [`Law::stored`] gives it, and zero for a separate point. Empty under [`Law::Plummer`].
+        pub softenings: Buffer<T>,
+        /// Each one's index in the input, or [`NO_ID`]. A source does not act on a target with its own id.
+        pub ids: Buffer<u32>,
+    }
 }
 
 /// The same in host memory.
@@ -51,10 +54,6 @@ pub(crate) struct ParticleSlices<'a, T> {
 }
 
 impl<T: Real> ParticleArrays<T> {
-    pub fn new(device: &Device) -> Self {
-        Self { bodies: Buffer::new(device), softenings: Buffer::new(device), ids: Buffer::new(device) }
-    }
-
     pub fn resize(&mut self, count: usize, law: Law) -> Result<()> {
         self.bodies.resize_for_overwrite(count)?;
         self.ids.resize_for_overwrite(count)?;
@@ -76,6 +75,8 @@ impl<T: Real> ParticleArrays<T> {
 /// entry `selection[m]` of the input; without either, the two are the same.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Members<'a, T> {
+    pub input: &'a Input<'a, T>,
+    pub units: &'a Units,
     pub count: usize,
     pub are_points: bool,
     pub selection: Option<Values<'a, u32>>,

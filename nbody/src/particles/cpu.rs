@@ -5,15 +5,10 @@ use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Real, Result};
 
 use super::arrays::{Body, Members, NO_ID, ParticleArrays};
-use crate::input::arrays::Input;
 use crate::input::cpu::{CHUNK, slice};
-use crate::input::units::Units;
 
-pub(super) fn copy_scaled<T: Real>(
-    (input, units): (&Input<T>, &Units),
-    members: &Members<T>,
-    out: &mut ParticleArrays<T>,
-) -> Result<()> {
+pub(super) fn copy_scaled<T: Real>(members: &Members<T>, out: &mut ParticleArrays<T>) -> Result<()> {
+    let Members { input, units, .. } = members;
     let (order, selection) = (members.order.map(Buffer::as_slice).transpose()?, members.selection.map(slice));
     let positions = input.points.filter(|_| members.are_points).unwrap_or(input.positions);
     let (masses, softenings) = (slice(input.masses), input.softenings.map(slice));

@@ -5,10 +5,8 @@ use nearkin_kernels::source::{ConstPtr, shared};
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, Zeroable};
 
 use super::arrays::{Members, PARTICLES_HEADER, ParticleArrays};
-use crate::cuda::program;
-use crate::input::arrays::Input;
 use crate::input::gpu::{INPUT_HEADER, InputArgs};
-use crate::input::units::{UNITS_HEADER, Units};
+use crate::input::units::UNITS_HEADER;
 
 shared! {
     header DECLARED = "nearkin/nbody/particles/gpu.rs", [POSITIONS_HEADER];
@@ -34,13 +32,11 @@ shared! {
 static PARTICLES: Program =
     program!("particles/particles.cu", [DECLARED, PARTICLES_HEADER, INPUT_HEADER, UNITS_HEADER]);
 
+pub(crate) const WARP_SIZE: usize = 32;
 const THREADS: u32 = 256;
 
-pub(super) fn copy_scaled<T: Real>(
-    (input, units): (&Input<T>, &Units),
-    members: &Members<T>,
-    ParticleArrays { bodies, softenings, ids }: &mut ParticleArrays<T>,
-) -> Result<()> {
+pub(super) fn copy_scaled<T: Real>(members: &Members<T>, out: &mut ParticleArrays<T>) -> Result<()> {
+    let ParticleArrays { bodies, softenings, ids } = out;
     let member_args = MemberArgs {
         count: members.count as u64,
         are_points: members.are_points.into(),
@@ -49,7 +45,8 @@ pub(super) fn copy_scaled<T: Real>(
         ordered: members.ordered.map_or(Zeroable::zeroed(), |ordered| ordered.raw()),
     };
     let (entry, grid) = (format!("copy_scaled<{}>", T::CUDA_NAME), Grid::covering(members.count, THREADS));
-    let args: &[&dyn Arg] = &[&InputArgs::new(input), units, &member_args, bodies, &softenings.ptr_or_null(), ids];
+    let args: &[&dyn Arg] =
+        &[&InputArgs::new(members.input), members.units, &member_args, bodies, &softenings.ptr_or_null(), ids];
     // SAFETY: every index was found in range, an order is a permutation of the members, and the arrays are sized.
     unsafe { bodies.device().launch(&PARTICLES, &entry, grid, args) }
 }

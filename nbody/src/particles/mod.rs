@@ -15,18 +15,15 @@ use nearkin_octree::layout::Link;
 
 use self::arrays::{Members, ParticleArrays};
 use self::piles::Piles;
-use crate::input::arrays::Input;
 use crate::input::units::Units;
 use crate::law::Law;
+use crate::query::Wants;
+use crate::settings::Settings;
 
 /// Fills `out` with the `members` of an input that has no fault.
-pub(crate) fn copy_scaled<T: Real>(
-    from: (&Input<T>, &Units),
-    members: &Members<T>,
-    out: &mut ParticleArrays<T>,
-) -> Result<()> {
-    out.resize(members.count, from.0.law)?;
-    if out.ids.device().is_cpu() { cpu::copy_scaled(from, members, out) } else { gpu::copy_scaled(from, members, out) }
+pub(crate) fn copy_scaled<T: Real>(members: &Members<T>, out: &mut ParticleArrays<T>) -> Result<()> {
+    out.resize(members.count, members.input.law)?;
+    if out.ids.device().is_cpu() { cpu::copy_scaled(members, out) } else { gpu::copy_scaled(members, out) }
 }
 
 /// Fills `out` with the number of `edges` below each softening. There are fewer than [`gpu::MOST_CLASSES`].
@@ -96,35 +93,35 @@ impl<T: Real> ParticleSet<T> {
     }
 
     /// Fills the set with `members`, which have no order yet, and sorts it under a tree if that is asked for.
-    pub fn fill(&mut self, from: (&Input<T>, &Units), members: Members<T>, sorting: Option<Sorting>) -> Result<()> {
+    pub fn fill(&mut self, members: Members<T>, sorting: Option<Sorting>) -> Result<()> {
         let Self { particles, tree, piles, classes, .. } = self;
         let device = classes.device().clone();
         let task = device.task(1);
         piles.clear();
         (self.is_sorted, self.are_points) = (sorting.is_some(), members.are_points);
-        let Some(Sorting { bucket_size, edges }) = sorting else { return copy_scaled(from, &members, particles) };
+        let Some(Sorting { bucket_size, edges }) = sorting else { return copy_scaled(&members, particles) };
         if bucket_size != self.bucket_size {
             (*tree, self.bucket_size) = (Octree::for_walks(tree.device(), bucket_size), bucket_size);
         }
         let has_classes = !edges.is_empty() && !members.are_points;
         let sorts_copy = has_classes || members.selection.is_some();
         if sorts_copy {
-            copy_scaled(from, &members, particles)?;
+            copy_scaled(&members, particles)?;
         }
         if has_classes {
             classify(&particles.softenings, edges, classes)?;
         }
-        let given = from.0.points.filter(|_| members.are_points).unwrap_or(from.0.positions);
+        let given = members.input.points.filter(|_| members.are_points).unwrap_or(members.input.positions);
         let positions = if sorts_copy { Resident::from_rows(&particles.bodies, 3) } else { given };
         let systems = has_classes.then_some(Systems { of_particles: classes, count: edges.len() + 1 });
         task.part(1, || tree.sort_and_build(positions, systems))?;
 
         let ordered = (!sorts_copy).then(|| Resident::from_rows(tree.points(), 3));
-        copy_scaled(from, &Members { order: tree.order(), ordered, ..members }, particles)?;
+        copy_scaled(&Members { order: tree.order(), ordered, ..members }, particles)?;
         piles.divide(tree, bucket_size as usize, particles)?;
         match piles.order.is_empty() {
             true => Ok(()),
-            false => copy_scaled(from, &Members { order: Some(&piles.order), ..members }, particles),
+            false => copy_scaled(&Members { order: Some(&piles.order), ..members }, particles),
         }
     }
 }
@@ -136,6 +133,8 @@ pub(crate) struct Problem<'a, T> {
     pub sources: &'a ParticleSet<T>,
     /// The very same as `sources` if the targets are all particles and none is a tracer.
     pub targets: &'a ParticleSet<T>,
+    pub settings: &'a Settings,
+    pub wants: Wants,
     pub law: Law,
     pub units: Units,
     /// How many times the error from a range of softenings among the targets counts.
@@ -147,6 +146,11 @@ pub(crate) struct Problem<'a, T> {
 impl<'a, T: Real> Problem<'a, T> {
     pub fn device(&self) -> &'a Device {
         self.sources.classes.device()
+    }
+
+    /// Whether a direct sum may take each pair once.
+    pub fn is_symmetric(&self) -> bool {
+        self.targets_are_sources() && !self.settings.is_reproducible
     }
 
     pub fn targets_are_sources(&self) -> bool {

@@ -1,8 +1,7 @@
 //! Divides the leaves that an octree cannot, because their particles coincide.
 //!
 //! Such a pile is put in order of softening and then of id, and cut into runs, which become nodes like any other. Two
-//! of those act on each other through their series if their ranges of ids or of softenings show that they share no
-//! particle.
+//! of those act on each other through their series if their ranges of ids or softenings are disjoint.
 
 use std::ops::Range;
 
@@ -40,8 +39,7 @@ impl Piles {
         self.order.truncate(0);
     }
 
-    /// Finds and divides the piles of particles that are in the order of `tree`. It waits only if the tree is that
-    /// deep.
+    /// Finds and divides the piles among particles in the order of `tree`. It waits only if the tree is that deep.
     pub fn divide<T: Real>(&mut self, tree: &Octree<T, 3>, bucket: usize, particles: &ParticleArrays<T>) -> Result<()> {
         let Some(deepest) = tree.levels().nth(MOST_LEVELS - 1) else { return Ok(()) };
         let leaves = deepest.clone().zip(tree.links().read(deepest)?);

@@ -6,7 +6,7 @@ mod sample;
 
 use nearkin_kernels::host::simd::Scalar;
 use nearkin_kernels::source::precompiled;
-use nearkin_kernels::{Device, Result};
+use nearkin_kernels::{Device, Real, Result};
 
 use self::classes::{ClassChoice, Classes};
 use self::costs::{CallSize, Costs};
@@ -24,12 +24,12 @@ use crate::particles::{ParticleSet, Problem, Sorting};
 use crate::query::Query;
 use crate::settings::{Method, Settings};
 use crate::stages::{Stages, TREE_SHARE};
-use crate::tree;
-use crate::tree::TreeSum;
+use crate::tree::{self, TreeSum};
 
-/// The scratch of every step. It holds nothing that affects a result.
+/// The settings, and the scratch of every step, which holds nothing that affects a result.
 pub(crate) struct Solver<T> {
-    device: Device,
+    pub device: Device,
+    pub settings: Settings,
     staging: Staging<T>,
     scan: InputScan,
     sampler: Sampler<T>,
@@ -40,23 +40,14 @@ pub(crate) struct Solver<T> {
 }
 
 precompiled! {
-    pub(crate) fn new_solver<T>(device: &Device) -> Box<Solver<T>> {
-        let (staging, scan, sampler) = (Staging::new(device), InputScan::new(device), Sampler::new(device));
-        let (sources, targets) = (ParticleSet::new(device), ParticleSet::new(device));
-        let (direct, tree) = (DirectSum::new(device), TreeSum::new(device));
-        Box::new(Solver { device: device.clone(), staging, scan, sampler, sources, targets, direct, tree })
-    }
-}
-
-precompiled! {
     /// Runs a call. If the call that made one of its arrays met a fault, that is the error.
     pub(crate) fn solve<T>(
         solver: &mut Solver<T>,
-        settings: &Settings,
-        call: (&Bodies<T>, &Query<T>),
+        bodies: &Bodies<T>,
+        query: &Query<T>,
         out: &mut Field<T>,
     ) -> Result<Report> {
-        let report = solver.run(settings, call, out);
+        let report = solver.run(bodies, query, out);
         match report {
             // It may not have run yet.
             Ok(Report { method: Method::Direct, error: None, .. }) => solver.staging.pass_faults_to(out).and(report),
@@ -65,14 +56,18 @@ precompiled! {
     }
 }
 
+impl<T: Real> Solver<T> {
+    pub fn new(device: &Device, settings: Settings) -> Box<Self> {
+        let (staging, scan, sampler) = (Staging::new(device), InputScan::new(device), Sampler::new(device));
+        let (sources, targets) = (ParticleSet::new(device), ParticleSet::new(device));
+        let (direct, tree) = (DirectSum::new(device), TreeSum::new(device));
+        Box::new(Self { device: device.clone(), settings, staging, scan, sampler, sources, targets, direct, tree })
+    }
+}
+
 impl<T: Scalar> Solver<T> {
-    fn run(
-        &mut self,
-        settings: &Settings,
-        (bodies, query): (&Bodies<T>, &Query<T>),
-        out: &mut Field<T>,
-    ) -> Result<Report> {
-        let device = &self.device;
+    fn run(&mut self, bodies: &Bodies<T>, query: &Query<T>, out: &mut Field<T>) -> Result<Report> {
+        let (device, settings) = (&self.device, &self.settings);
         let mut stages = Stages::new(device);
         let input = Input::new(bodies, query, &mut self.staging)?;
         let status = self.scan.measure(&input)?;
@@ -93,21 +88,22 @@ impl<T: Scalar> Solver<T> {
         let units = Units::new(&status, input.softening, settings.constant);
         check_input::<T>(&status, input.softening, &units)?;
         let selection = if has_tracers { Some(self.scan.list_sources(&input, sources)?.into()) } else { None };
-        let massive = Members { count: sources, are_points: false, selection, order: None, ordered: None };
+        let (input, units) = (&input, &units);
+        let massive =
+            Members { input, units, count: sources, are_points: false, selection, order: None, ordered: None };
         let separate = Members { count: targets, are_points, selection: input.indices, ..massive };
         let separate = (!targets_are_sources).then_some(separate);
 
         let mut classes = Classes::ONE;
         if costs.choose(settings.method, &classes) == Method::Tree {
-            let call = (settings, &input, &status, &units);
-            classes = find_classes(device, &mut self.sampler, call, (massive, separate), &costs)?;
+            classes = find_classes(device, &mut self.sampler, (settings, &status), (massive, separate), &costs)?;
         }
         let uses_tree = costs.choose(settings.method, &classes) == Method::Tree;
         for (set, members) in [(&mut self.sources, Some(massive)), (&mut self.targets, separate)] {
             let Some(members) = members else { continue };
             let bucket_size = tree::bucket_size(device, sources, members.count);
             let sorting = uses_tree.then_some(Sorting { bucket_size, edges: &classes.edges });
-            stages.run(if uses_tree { TREE_SHARE } else { 0 }, || set.fill((&input, &units), members, sorting))?;
+            stages.run(if uses_tree { TREE_SHARE } else { 0 }, || set.fill(members, sorting))?;
         }
 
         let targets = if targets_are_sources { &self.sources } else { &self.targets };
@@ -115,17 +111,19 @@ impl<T: Scalar> Solver<T> {
             sources: &self.sources,
             targets,
             law: input.law,
-            units,
+            units: *units,
+            settings,
+            wants: query.wants,
             target_weight: classes.target_weight,
             describe: input.describe_result(),
         };
         let report = match uses_tree {
-            true => self.tree.run(&problem, settings, &mut stages, out)?,
-            false => self.direct.run(&problem, settings, &mut stages, out)?,
+            true => self.tree.run(&problem, &mut stages, out)?,
+            false => self.direct.run(&problem, &mut stages, out)?,
         };
         // A single mass has no field to lose.
         if sources > 1 || are_points || has_tracers {
-            check_field(&status, &units, settings.least_result, out)?;
+            check_field(&status, units, settings.least_result, out)?;
         }
         Ok(report)
     }
@@ -135,10 +133,11 @@ impl<T: Scalar> Solver<T> {
 fn find_classes<T: Scalar>(
     device: &Device,
     sampler: &mut Sampler<T>,
-    (settings, input, status, units): (&Settings, &Input<T>, &InputStatus<f64>, &Units),
+    (settings, status): (&Settings, &InputStatus<f64>),
     (sources, separate): (Members<T>, Option<Members<T>>),
     costs: &Costs,
 ) -> Result<Classes> {
+    let Members { input, units, .. } = sources;
     let lengths = input.softenings.map_or([input.softening; 2], |_| [status.least_softening, status.largest_softening]);
     let range = lengths.map(|length| input.law.stored::<T>(length * units.length_scale).into());
     let least_distance2 = tree::least_series_distance2::<T>(device);
@@ -146,8 +145,8 @@ fn find_classes<T: Scalar>(
     if range[0] == range[1] && !(may_be_slow && settings.method == Method::Auto) {
         return Ok(Classes::ONE);
     }
-    let sampled_sources = sampler.draw((input, units), sources)?;
-    let sampled_targets = separate.map(|targets| sampler.draw((input, units), targets)).transpose()?;
+    let sampled_sources = sampler.draw(sources)?;
+    let sampled_targets = separate.map(|targets| sampler.draw(targets)).transpose()?;
     let choice = ClassChoice {
         law: input.law,
         tolerance: settings.accuracy.expected_error(),

@@ -3,8 +3,6 @@
 use nearkin_kernels::{Buffer, Device, Real, Result};
 
 use crate::audit::sampled_index;
-use crate::input::arrays::Input;
-use crate::input::units::Units;
 use crate::particles::arrays::{Body, Members, ParticleArrays};
 use crate::particles::copy_scaled;
 
@@ -33,18 +31,18 @@ impl<T: Real> Sampler<T> {
     }
 
     /// It waits.
-    pub fn draw(&mut self, (input, units): (&Input<T>, &Units), members: Members<T>) -> Result<Vec<Sampled>> {
+    pub fn draw(&mut self, members: Members<T>) -> Result<Vec<Sampled>> {
         let count = (members.count / MEMBERS_PER_SAMPLE).clamp(SAMPLES[0], SAMPLES[1]).min(members.count);
         if std::mem::take(&mut self.drawn_from) != members.count {
-            self.indices
-                .write(&(0..count).map(|k| sampled_index(k, count, members.count) as u32).collect::<Vec<_>>())?;
+            let indices: Vec<_> = (0..count).map(|k| sampled_index(k, count, members.count) as u32).collect();
+            self.indices.write(&indices)?;
         }
         self.drawn_from = members.count;
-        copy_scaled((input, units), &Members { count, order: Some(&self.indices), ..members }, &mut self.particles)?;
+        copy_scaled(&Members { count, order: Some(&self.indices), ..members }, &mut self.particles)?;
         let (bodies, softenings) = (self.particles.bodies.to_vec()?, self.particles.softenings.to_vec()?);
         let sampled = |(k, body): (usize, &Body<T>)| Sampled {
             position: body.position.map(Into::into),
-            softening: softenings.get(k).map_or(units.softening2, |&own| own.into()),
+            softening: softenings.get(k).map_or(members.units.softening2, |&own| own.into()),
         };
         Ok(bodies.iter().enumerate().map(sampled).collect())
     }

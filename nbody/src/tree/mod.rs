@@ -13,11 +13,11 @@ mod pass;
 use nearkin_kernels::host::simd::Scalar;
 use nearkin_kernels::{Cause, Device, Error, Result};
 
-use self::pass::PassOptions;
+use self::pass::Pass;
 use crate::audit::{ErrorEstimate, estimate_error};
 use crate::field::{Field, Report};
 use crate::particles::Problem;
-use crate::settings::{Accuracy, Method, Settings};
+use crate::settings::{Accuracy, Method};
 use crate::stages::Stages;
 
 /// The targets that an audit checks.
@@ -41,41 +41,32 @@ pub(crate) fn least_series_distance2<T>(device: &Device) -> f64 {
     if device.is_cpu() { 0.0 } else { gpu::tuning::least_series_distance2::<T>() }
 }
 
-/// The method, with its scratch for either device.
-pub(crate) struct TreeSum<T> {
-    cpu: cpu::Multipoles<T>,
-    gpu: gpu::Multipoles<T>,
+scratch! {
+    /// The method, with its scratch for either device.
+    pub(crate) struct TreeSum<T> {
+        cpu: cpu::Multipoles<T>,
+        gpu: gpu::Multipoles<T>,
+    }
 }
 
 impl<T: Scalar> TreeSum<T> {
-    pub fn new(device: &Device) -> Self {
-        Self { cpu: cpu::Multipoles::new(device), gpu: gpu::Multipoles::new(device) }
-    }
-
     /// Fills `out`, which is sized, from sorted sets. It waits for each pass.
-    pub fn run(
-        &mut self,
-        problem: &Problem<T>,
-        settings: &Settings,
-        stages: &mut Stages,
-        out: &mut Field<T>,
-    ) -> Result<Report> {
-        let (accuracy, targets, is_cpu) = (settings.accuracy, problem.targets.len(), problem.device().is_cpu());
+    pub fn run(&mut self, problem: &Problem<T>, stages: &mut Stages, out: &mut Field<T>) -> Result<Report> {
+        let (settings, targets, is_cpu) = (problem.settings, problem.targets.len(), problem.device().is_cpu());
         let samples = if settings.audits { SAMPLES.min(targets) } else { 0 };
-        let mut options = PassOptions { accuracy, strictness: 1.0, is_first: true, floor: 0.0, samples };
+        let mut pass =
+            Pass { problem, accuracy: settings.accuracy, strictness: 1.0, is_first: true, floor: 0.0, samples };
         let mut report = Report { method: Method::Tree, error: None, passes: 0 };
         let (mut stalls, mut last_bound) = (0, f64::INFINITY);
         loop {
-            let samples = stages.sum(|| {
-                if is_cpu { self.cpu.pass(problem, &options, out) } else { self.gpu.pass(problem, &options, out) }
-            })?;
+            let samples = stages.sum(|| if is_cpu { self.cpu.pass(&pass, out) } else { self.gpu.pass(&pass, out) })?;
             report.passes += 1;
             if !settings.audits {
                 return Ok(report);
             }
             let ErrorEstimate { error, bound, floor } = estimate_error(&samples, targets);
             report.error = Some(error);
-            let Accuracy::Tolerance(tolerance) = accuracy else { return Ok(report) };
+            let Accuracy::Tolerance(tolerance) = pass.accuracy else { return Ok(report) };
             if bound <= tolerance {
                 return Ok(report);
             }
@@ -83,9 +74,10 @@ impl<T: Scalar> TreeSum<T> {
             if stalls == 2 || report.passes == MOST_PASSES {
                 return Err(out_of_reach::<T>(tolerance, bound));
             }
-            let wanted = if options.is_first { FIRST_TIGHTENING } else { NEXT_AIM * tolerance / bound };
-            let strictness = options.strictness * wanted.max(TIGHTENING[0]).min(TIGHTENING[1]);
-            (options, last_bound) = (PassOptions { strictness, is_first: false, floor, ..options }, bound);
+            let [least, most] = TIGHTENING;
+            let wanted = if pass.is_first { FIRST_TIGHTENING } else { NEXT_AIM * tolerance / bound };
+            let strictness = pass.strictness * wanted.max(least).min(most);
+            (pass, last_bound) = (Pass { strictness, is_first: false, floor, ..pass }, bound);
         }
     }
 }

@@ -1,9 +1,11 @@
 //! What one pass of the tree method should do.
 
+use crate::particles::Problem;
 use crate::settings::Accuracy;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct PassOptions {
+pub(super) struct Pass<'a, T> {
+    pub problem: &'a Problem<'a, T>,
     pub accuracy: Accuracy,
     /// Multiplies the error that a target may take from each source: 1 on the first pass, and less on later ones.
     pub strictness: f64,

@@ -3,27 +3,22 @@
 use nearkin_kernels::Result;
 use nearkin_kernels::host::simd::Scalar;
 
-use super::fields::{Scratch, TreePass};
+use super::fields::{PassArrays, Scratch};
 use super::geometry::{Extent, minus, square};
 use super::lists::{InteractionLists, NodeTargets};
 use super::tuning::{AUDIT_GROUP, NOTABLE_ROUNDING};
 use crate::audit::{AuditSample, sampled_index};
 use crate::law::PLUMMER_PER_SPLINE2;
 use crate::output::{FieldSum, magnitude};
-use crate::pairs::pool::Pool;
 use crate::pairs::{PairSum, try_target_chunks};
 
-pub(super) fn audit<T: Scalar>(
-    pass: &TreePass<T>,
-    sums: &[FieldSum],
-    count: usize,
-    pool: &Pool<Scratch<T>>,
-) -> Result<Vec<AuditSample>> {
-    let pass = &TreePass { rule: pass.rule.for_audit(), pairs: PairSum { wants_depth: true, ..pass.pairs }, ..*pass };
+pub(super) fn audit<T: Scalar>(pass: &PassArrays<T>, sums: &[FieldSum], count: usize) -> Result<Vec<AuditSample>> {
+    let pass = &PassArrays { rule: pass.rule.for_audit(), pairs: PairSum { wants_depth: true, ..pass.pairs }, ..*pass };
     let mut samples = vec![AuditSample { size: 0.0, error: 0.0 }; count];
     let task = pass.device.task(count);
     try_target_chunks((&mut samples, pass.particles.ids.len()), AUDIT_GROUP, &|first, samples| {
-        pool.with(|scratch| check(pass, scratch, sums, &|k| sampled_index(first + k, count, sums.len()), samples))?;
+        let index = |k| sampled_index(first + k, count, sums.len());
+        pass.scratch.with(|scratch| check(pass, scratch, sums, &index, samples))?;
         task.advance(samples.len())
     })?;
     Ok(samples)
@@ -31,7 +26,7 @@ pub(super) fn audit<T: Scalar>(
 
 /// Fills each `samples[k]` for the target at `index(k)`.
 fn check<T: Scalar>(
-    pass: &TreePass<T>,
+    pass: &PassArrays<T>,
     scratch: &mut Scratch<T>,
     sums: &[FieldSum],
     index: &dyn Fn(usize) -> usize,
@@ -59,9 +54,8 @@ fn check<T: Scalar>(
     Ok(())
 }
 
-/// As [`scalar_sum`], from the depth of the potential: its square over the mass, or less if the system is within a
-/// softening.
-fn rough_scalar_sum<T>(pass: &TreePass<T>, target: &Extent, depth: f64) -> f64 {
+/// As [`scalar_sum`], from the depth of the potential: its square over the mass, or less within a softening.
+fn rough_scalar_sum<T>(pass: &PassArrays<T>, target: &Extent, depth: f64) -> f64 {
     let all = &pass.sources[0];
     let farthest = square(all.offset(target.middle)).sqrt() + all.radius;
     let least2 = PLUMMER_PER_SPLINE2 * pass.pairs.law.pair2(target.softenings[0], all.softenings[0]);
@@ -69,7 +63,7 @@ fn rough_scalar_sum<T>(pass: &TreePass<T>, target: &Extent, depth: f64) -> f64 {
 }
 
 /// About the sum of the lengths of the forces on one target.
-fn scalar_sum<T: Scalar>(pass: &TreePass<T>, lists: &InteractionLists, target: &Extent) -> f64 {
+fn scalar_sum<T: Scalar>(pass: &PassArrays<T>, lists: &InteractionLists, target: &Extent) -> f64 {
     // The spline counts as the Plummer law whose potential is as deep.
     let shortening2 = pass.pairs.law.plummer_share2();
     let force = |mass: f64, distance2: f64, softening: f64| {

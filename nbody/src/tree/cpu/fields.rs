@@ -13,13 +13,14 @@ use super::series::{Expansion, ExpansionPoint, SourceBatch};
 use super::terms::{Series, under, up_to};
 use super::upward::{SortedTree, SourceNode};
 use crate::output::FieldSum;
+use crate::pairs::pool::Pool;
 use crate::pairs::tile::{SourceTile, TILE, Target};
 use crate::pairs::{MOST_TARGETS, PairSum};
 use crate::particles::arrays::{NO_ID, ParticleSlices};
 
 /// What every task of a pass reads.
 #[derive(Clone, Copy)]
-pub(super) struct TreePass<'a, T> {
+pub(super) struct PassArrays<'a, T> {
     pub device: &'a Device,
     /// That of the whole pass, to ask whether it should stop.
     pub task: &'a Task<'a>,
@@ -30,6 +31,10 @@ pub(super) struct TreePass<'a, T> {
     pub sources: &'a [SourceNode],
     pub moments: &'a [T],
     pub targets: SortedTree<'a, T>,
+    /// For each node of targets.
+    pub extents: &'a [Extent],
+    pub weakest: &'a [f64],
+    pub scratch: &'a Pool<Scratch<T>>,
     /// For each id up to the last source's, its index among the sources or [`NO_ID`]. `None` if they are the targets.
     pub index_of_id: Option<&'a [u32]>,
 }
@@ -53,7 +58,7 @@ impl<T: Real> Default for Scratch<T> {
     }
 }
 
-impl<T: Scalar> TreePass<'_, T> {
+impl<T: Scalar> PassArrays<'_, T> {
     fn fill(&self, batch: &mut SourceBatch, nodes: &[u32], origin: [f64; 3]) {
         let width = under(self.rule.order);
         let sources = nodes.iter().map(|&node| {

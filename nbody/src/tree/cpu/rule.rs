@@ -15,8 +15,9 @@ use super::terms::{HIGHEST_ORDER, up_to};
 use super::tuning::*;
 use super::upward::{SourceNode, power};
 use crate::law::{CORE_WEIGHT, KNOT_WEIGHT, Law, PLUMMER_PER_SPLINE2};
+use crate::particles::Problem;
 use crate::settings::Accuracy;
-use crate::tree::pass::PassOptions;
+use crate::tree::pass::Pass;
 
 /// Rounding cannot carry a node that holds its target inside this angle.
 const SAFE_ANGLE: f64 = 1.0 - 1e-9;
@@ -42,11 +43,12 @@ pub(super) struct OpeningRule {
 }
 
 impl OpeningRule {
-    pub fn new<T>(options: &PassOptions, law: Law, target_weight: f64) -> Self {
-        let (order, angle, share, tolerance) = match options.accuracy {
+    pub fn new<T>(pass: &Pass<T>) -> Self {
+        let Problem { law, target_weight, .. } = *pass.problem;
+        let (order, angle, share, tolerance) = match pass.accuracy {
             Accuracy::Tolerance(tolerance) => {
                 let order = ORDERS.iter().find(|(least, _)| tolerance >= *least).map_or(HIGHEST_ORDER, |row| row.1);
-                (order, WIDEST_ANGLE, Some(SHARE * tolerance * options.strictness), tolerance)
+                (order, WIDEST_ANGLE, Some(SHARE * tolerance * pass.strictness), tolerance)
             }
             Accuracy::Angle(angle) => {
                 (ANGLE_ORDER, angle.min(SAFE_ANGLE), None, ANGLE_ERROR * power(angle, ANGLE_ORDER))
@@ -54,9 +56,8 @@ impl OpeningRule {
         };
         let [series_cost, point_cost] = [SERIES_COST, POINT_COST].map(|cost| (cost * up_to(order) as f64) as usize);
         // Where pulls cancel, that rounding fails the audit, and the next pass does without it.
-        let narrows = size_of::<T>() == 8 && options.is_first && share.is_some() && tolerance >= NARROW_TOLERANCE;
-        let most_range_error =
-            if share.is_some() { MOST_RANGE_ERROR * tolerance * options.strictness } else { tolerance };
+        let narrows = size_of::<T>() == 8 && pass.is_first && share.is_some() && tolerance >= NARROW_TOLERANCE;
+        let most_range_error = if share.is_some() { MOST_RANGE_ERROR * tolerance * pass.strictness } else { tolerance };
         Self {
             order,
             law,
@@ -131,7 +132,7 @@ impl OpeningRule {
         range_error.is_some_and(|range_error| is_within(truncation + range_error))
     }
 
-    /// The rest of [`OpeningRule::accepts`], for offsets of at most `both` and typically `size` that reach into a spline.
+    /// The rest of `accepts`, for offsets of at most `both` and typically `size` that reach into a spline.
     #[inline(never)]
     fn accepts_in_support<const AT_EACH: bool>(
         &self,
@@ -172,8 +173,8 @@ impl OpeningRule {
         is_sharp.then_some(if has_force { RANGE_ERROR_WEIGHT * range_error } else { 0.0 })
     }
 
-    /// The relative error in a force from the ranges of softening. A force changes by `1.5 * per_length2` for each unit of
-    /// squared length.
+    /// The relative error in a force from the ranges of softening. A force changes by `1.5 * per_length2` for each unit
+    /// of squared length.
     #[inline(always)]
     fn range_error<const AT_EACH: bool>(&self, targets: &Extent, source: &SourceNode, per_length2: f64) -> f64 {
         let ([own_least, own_largest], [least, largest]) = (targets.softenings, source.softenings);

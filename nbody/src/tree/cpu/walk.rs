@@ -10,8 +10,8 @@ use nearkin_kernels::host::{DisjointSlice, lock};
 use nearkin_kernels::progress::Task;
 use rayon::Scope;
 
-use super::fields::{Scratch, TreePass};
-use super::geometry::{Extent, inverse_or_zero, minus, times};
+use super::fields::{PassArrays, Scratch};
+use super::geometry::{inverse_or_zero, minus, times};
 use super::lists::NodeTargets;
 use super::terms::{Series, shift_local};
 use super::tuning::TASK_TARGETS;
@@ -41,10 +41,7 @@ pub(super) struct WalkPath {
 }
 
 struct TargetWalk<'a, T> {
-    pass: &'a TreePass<'a, T>,
-    extents: &'a [Extent],
-    weakest: &'a [f64],
-    scratch: &'a Pool<Scratch<T>>,
+    pass: &'a PassArrays<'a, T>,
     paths: &'a Pool<WalkPath>,
     sums: DisjointSlice<'a, FieldSum>,
     /// It counts the targets that are done.
@@ -52,15 +49,10 @@ struct TargetWalk<'a, T> {
     outcome: Mutex<Result<()>>,
 }
 
-/// Sets the sum of every target, given the extent and the weakest acceleration of each of their nodes.
-pub(super) fn walk<T: Scalar>(
-    pass: &TreePass<T>,
-    (extents, weakest): (&[Extent], &[f64]),
-    (scratch, paths): (&Pool<Scratch<T>>, &Pool<WalkPath>),
-    sums: &mut [FieldSum],
-) -> Result<()> {
+/// Sets the sum of every target.
+pub(super) fn walk<T: Scalar>(pass: &PassArrays<T>, paths: &Pool<WalkPath>, sums: &mut [FieldSum]) -> Result<()> {
     let (task, sums) = (pass.device.task(sums.len()), DisjointSlice::new(sums));
-    let walk = TargetWalk { pass, extents, weakest, scratch, paths, sums, task, outcome: Mutex::new(Ok(())) };
+    let walk = TargetWalk { pass, paths, sums, task, outcome: Mutex::new(Ok(())) };
     let everything = Inherited { undecided: vec![0], ..Inherited::default() };
     if walk.is_one_task(0) {
         return walk.finish(0, &everything);
@@ -81,7 +73,7 @@ impl<T: Scalar> TargetWalk<'_, T> {
             return self.finish(node, given);
         }
         let mut own = Inherited::default();
-        self.scratch.with(|scratch| self.visit(scratch, node, given, &mut own))?;
+        self.pass.scratch.with(|scratch| self.visit(scratch, node, given, &mut own))?;
         let own = Arc::new(own);
         for child in self.pass.targets.children(node).rev() {
             let own = Arc::clone(&own);
@@ -97,7 +89,7 @@ impl<T: Scalar> TargetWalk<'_, T> {
     /// Visits a node and all below it, depth first.
     fn finish(&self, node: usize, given: &Inherited) -> Result<()> {
         self.paths.with(|WalkPath { inherited, pending }| {
-            self.scratch.with(|scratch| {
+            self.pass.scratch.with(|scratch| {
                 pending.clear();
                 pending.push((node, 0));
                 while let Some((node, depth)) = pending.pop() {
@@ -112,14 +104,14 @@ impl<T: Scalar> TargetWalk<'_, T> {
     }
 
     fn visit(&self, scratch: &mut Scratch<T>, node: usize, given: &Inherited, own: &mut Inherited) -> Result<()> {
-        let (pass, extent, parent) = (self.pass, &self.extents[node], &self.extents[given.node]);
+        let (pass, extent, parent) = (self.pass, &self.pass.extents[node], &self.pass.extents[given.node]);
         let per_radius = inverse_or_zero(parent.radius);
         let shift = times(minus(extent.middle, parent.middle), per_radius);
         shift_local(pass.rule.order, (&given.local, parent.radius), shift, extent.radius * per_radius, &mut own.local);
         own.node = node;
 
         let count = pass.targets.links[node].particles().len();
-        let group = NodeTargets { extent, count, allowed: pass.rule.allowed(self.weakest[node], count) };
+        let group = NodeTargets { extent, count, allowed: pass.rule.allowed(pass.weakest[node], count) };
         let Some(indices) = pass.targets.leaf(node) else {
             scratch.lists.sort_inner(&pass.rule, pass.sources, group, &given.undecided, &mut own.undecided)?;
             pass.add_far(scratch, extent, &mut own.local);

@@ -27,16 +27,11 @@ pub(super) fn estimate<T: Scalar>(
 }
 
 /// Lowers the estimates to the accelerations of the last pass, none of which counts as under `floor`.
-pub(super) fn refine<T: Scalar>(
-    targets: &SortedTree<T>,
-    sums: &[FieldSum],
-    floor: f64,
-    weakest: &mut [f64],
-) -> Result<()> {
-    targets.ascend(weakest, 1, &|node, below, out| {
-        out[0] = match targets.leaf(node) {
+pub(super) fn refine<T: Scalar>(tree: &SortedTree<T>, sums: &[FieldSum], floor: f64, out: &mut [f64]) -> Result<()> {
+    tree.ascend(out, 1, &|node, below, out| {
+        out[0] = match tree.leaf(node) {
             Some(indices) => sums[indices].iter().map(|sum| magnitude(sum).max(floor)).fold(out[0], f64::min),
-            None => targets.children(node).map(|child| below.of(child)[0]).fold(f64::MAX, f64::min),
+            None => tree.children(node).map(|child| below.of(child)[0]).fold(f64::MAX, f64::min),
         };
         Ok(())
     })

@@ -6,19 +6,18 @@ pub(super) mod tuning;
 
 use nearkin_kernels::progress::Watch;
 use nearkin_kernels::source::Ptr;
-use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Program, Real, Result};
+use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Program, Real, Result, Zeroable};
 use nearkin_warp_prims::headers::GRID_HEADER;
 
 use self::lists::{InteractionLists, LISTS_HEADER, Overlap, PassStatus};
 use self::nodes::{NODES_HEADER, NodeArgs, Nodes, Quad};
 use self::tuning::{BATCHES_PER_WAIT, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
-use super::pass::PassOptions;
+use super::pass::Pass;
 use crate::audit::{AUDIT_HEADER, AuditSample};
-use crate::cuda::{WARP_SIZE, header, program};
 use crate::field::Field;
 use crate::output::FieldSum;
 use crate::output::gpu::OutputArgs;
-use crate::particles::Problem;
+use crate::particles::gpu::WARP_SIZE;
 use crate::settings::Accuracy;
 
 const RULE_HEADER: Header = header!("tree/rule.cuh", [NODES_HEADER]);
@@ -32,23 +31,23 @@ const STATUS_WORDS: usize = size_of::<PassStatus>() / size_of::<u64>();
 const SAMPLE_WORDS: usize = size_of::<AuditSample>() / size_of::<u64>();
 
 pub(super) struct Multipoles<T> {
-    device: Device,
     sources: Nodes<T>,
     targets: Nodes<T>,
+    /// The arguments of those two, from the call's first pass.
+    trees: [NodeArgs<T>; 2],
     lists: InteractionLists,
     /// The local series of each inner target node.
     locals: Buffer<Quad<T>>,
     /// The field at each target, in their order and in scaled units.
     totals: Buffer<FieldSum<T>>,
-    /// A [`PassStatus`], a counter for each batch, and the samples, so that one download gets all that a pass waits
-    /// for.
+    /// A [`PassStatus`], a counter for each batch, and the samples: all that a pass waits for, in one download.
     status: Buffer<u64>,
 }
 
 impl<T: Real> Multipoles<T> {
     pub fn new(device: &Device) -> Self {
         Self {
-            device: device.clone(),
+            trees: Zeroable::zeroed(),
             sources: Nodes::new(device),
             targets: Nodes::new(device),
             lists: InteractionLists::new(device),
@@ -59,36 +58,31 @@ impl<T: Real> Multipoles<T> {
     }
 
     /// It waits at the end, and a first pass also for the size of each tree.
-    pub fn pass(
-        &mut self,
-        problem: &Problem<T>,
-        options: &PassOptions,
-        out: &mut Field<T>,
-    ) -> Result<Vec<AuditSample>> {
-        let (order, device) = (tuning::order::<T>(options.accuracy), problem.device());
+    pub fn pass(&mut self, pass: &Pass<T>, out: &mut Field<T>) -> Result<Vec<AuditSample>> {
+        let (problem, order) = (pass.problem, tuning::order::<T>(pass.accuracy));
         // It stays open over the last wait, which fails if a kernel was stopped.
-        let task = device.task(1);
-        if options.is_first {
-            self.sources.build(problem.sources, order, problem.sources.has_piles())?;
+        let task = problem.device().task(1);
+        if pass.is_first {
+            let has_piles = problem.sources.has_piles();
+            self.trees = [self.sources.build(problem.sources, order, has_piles)?; 2];
             if !problem.targets_are_sources() {
-                self.targets.build(problem.targets, order, problem.sources.has_piles())?;
+                self.trees[1] = self.targets.build(problem.targets, order, has_piles)?;
             }
         }
-        let sources = self.sources.args(problem.sources);
-        let targets = if problem.targets_are_sources() { sources } else { self.targets.args(problem.targets) };
+        let targets = self.trees[1];
         self.locals.resize_for_overwrite(targets.inner_count as usize * tuning::quads(order))?;
         self.totals.resize_for_overwrite(problem.targets.len())?;
-        self.estimate(problem, options, [sources, targets])?;
+        self.estimate(pass)?;
 
         // Each attempt that fails asks for more room than it had, so this ends at the latest when memory does.
         loop {
-            let batches = self.lists.plan(&targets, options.accuracy, options.is_first)?;
-            self.status.resize_filled(STATUS_WORDS + batches + options.samples * SAMPLE_WORDS, 0xff)?;
-            self.attempt(problem, options, [sources, targets], (batches, task.watch()?), out)?;
+            let batches = self.lists.plan(&targets, pass.accuracy, pass.is_first)?;
+            self.status.resize_filled(STATUS_WORDS + batches + pass.samples * SAMPLE_WORDS, 0xff)?;
+            self.attempt(pass, batches, task.watch()?, out)?;
             let words = self.status.to_vec()?;
             let status: &PassStatus = bytemuck::from_bytes(bytemuck::cast_slice(&words[..STATUS_WORDS]));
             let (batch_entries, samples) = words[STATUS_WORDS..].split_at(batches);
-            if self.lists.review(status, batch_entries, options.is_first) {
+            if self.lists.review(status, batch_entries, pass.is_first) {
                 return status.fault.check(problem.describe).map(|()| bytemuck::cast_slice(samples).to_vec());
             }
         }
@@ -98,50 +92,29 @@ impl<T: Real> Multipoles<T> {
     /// As [`Device::launch`].
     unsafe fn launch(&self, program: &Program, entry: String, threads: usize, args: &[&dyn Arg]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.device.launch(program, &entry, Grid::covering(threads, THREADS), args) }
+        unsafe { self.status.device().launch(program, &entry, Grid::covering(threads, THREADS), args) }
     }
 
     /// Finds the weakest acceleration to expect in each node of targets.
-    fn estimate(
-        &self,
-        problem: &Problem<T>,
-        options: &PassOptions,
-        [sources, targets]: [NodeArgs<T>; 2],
-    ) -> Result<()> {
-        let (real, groups) = (T::CUDA_NAME, targets.group_count as usize);
-        let share2 = T::from_f64(problem.law.plummer_share2());
-        let softening2 = T::from_f64(problem.units.softening2);
+    fn estimate(&self, pass: &Pass<T>) -> Result<()> {
+        let ([sources, targets], law, real) = (&self.trees, pass.problem.law, T::CUDA_NAME);
+        let [softening2, share2] = [pass.problem.units.softening2, law.plummer_share2()].map(T::from_f64);
+        let (name, args): (_, &[&dyn Arg]) = match pass.accuracy {
+            Accuracy::Angle(_) => return Ok(()),
+            _ if pass.is_first => ("estimate", &[sources, targets, &softening2, &share2, &u32::from(law.is_mean())]),
+            _ => ("refine", &[targets, &self.totals, &pass.floor]),
+        };
         // SAFETY: both trees are built, and after a first pass `totals` holds its result.
-        unsafe {
-            match options.accuracy {
-                Accuracy::Angle(_) => Ok(()),
-                _ if options.is_first => self.launch(
-                    &ESTIMATE,
-                    format!("estimate<{real}>"),
-                    groups,
-                    &[&sources, &targets, &softening2, &share2, &u32::from(problem.law.is_mean())],
-                ),
-                _ => {
-                    self.launch(&ESTIMATE, format!("refine<{real}>"), groups, &[&targets, &self.totals, &options.floor])
-                }
-            }
-        }
+        unsafe { self.launch(&ESTIMATE, format!("{name}<{real}>"), targets.group_count as usize, args) }
     }
 
     /// Queues the walk, the far field, the near field and the audit.
-    fn attempt(
-        &self,
-        problem: &Problem<T>,
-        options: &PassOptions,
-        trees: [NodeArgs<T>; 2],
-        (batches, watch): (usize, Watch),
-        out: &Field<T>,
-    ) -> Result<()> {
-        let ([sources, targets], real, law) = (&trees, T::CUDA_NAME, problem.law.cuda_name());
-        let series = format!("{real}, {}, {law}", tuning::order::<T>(options.accuracy));
+    fn attempt(&self, pass: &Pass<T>, batches: usize, watch: Watch, out: &Field<T>) -> Result<()> {
+        let (problem, [sources, targets], real, law) =
+            (pass.problem, &self.trees, T::CUDA_NAME, pass.problem.law.cuda_name());
+        let series = format!("{real}, {}, {law}", tuning::order::<T>(pass.accuracy));
         let walked = format!("{series}, {}", problem.sources.has_piles());
-        let (rule, softening2) =
-            (&OpeningRule::new(options, problem.target_weight), &T::from_f64(problem.units.softening2));
+        let (rule, softening2) = (&OpeningRule::new(pass), &T::from_f64(problem.units.softening2));
         let (status, batch_entries) = (self.status.ptr().cast::<PassStatus>(), self.status.ptr().offset(STATUS_WORDS));
         let first_sample: Ptr<AuditSample> = batch_entries.offset(batches).cast();
         // The status starts with its fault.
@@ -152,7 +125,7 @@ impl<T: Real> Multipoles<T> {
             () => Overlap::AnyThatTouches,
         } as u32);
         let (locals, totals, inner) = (&self.locals, &self.totals, targets.inner_count as usize);
-        let (tolerance, samples) = (T::from_f64(tuning::audit_tolerance(options.accuracy)), options.samples as u32);
+        let (tolerance, samples) = (T::from_f64(tuning::audit_tolerance(pass.accuracy)), pass.samples as u32);
 
         // SAFETY: both trees are built; the lists, the status and the outputs are sized for them; each kernel follows
         // those that it requires; and a row that does not fit the pool, or is stopped, is left empty.
@@ -164,7 +137,7 @@ impl<T: Real> Multipoles<T> {
             self.launch(&FAR, format!("far_inner<{series}, {INNER_TEAM}>"), inner * INNER_TEAM, args)?;
             for batch in 0..batches {
                 if (batch + 1).is_multiple_of(BATCHES_PER_WAIT) {
-                    self.device.synchronize()?;
+                    problem.device().synchronize()?;
                 }
                 let lists = &self.lists.args(batch, status, batch_entries);
                 let groups = lists.group_count as usize;
@@ -177,7 +150,7 @@ impl<T: Real> Multipoles<T> {
             }
             let args: &[&dyn Arg] =
                 &[sources, &targets.particles, totals, softening2, &tolerance, &samples, &first_sample, &watch];
-            self.launch(&AUDIT, format!("audit<{walked}>"), options.samples * WARP_SIZE, args)
+            self.launch(&AUDIT, format!("audit<{walked}>"), pass.samples * WARP_SIZE, args)
         }
     }
 }

@@ -1,12 +1,11 @@
 //! The tree that a GPU walks, and the launches that build it. `tree/nodes.cuh` has its invariants.
 
 use nearkin_kernels::source::{Ptr, Vec3, shared};
-use nearkin_kernels::{Arg, Buffer, Cause, Device, Grid, Header, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Arg, Buffer, Cause, Grid, Header, Pod, Program, Real, Result, Zeroable};
 use nearkin_octree::layout::TREE_HEADER;
 use nearkin_warp_prims::{Scanner, WARP_HEADER};
 
 use super::tuning::{MAX_DEPTH, THREADS, TOP_NODES, TOP_THREADS, TUNING_HEADER, UPWARD_TEAM, quads};
-use crate::cuda::{header, program};
 use crate::output::gpu::OUTPUT_HEADER;
 use crate::particles::ParticleSet;
 use crate::particles::arrays::{Body, PARTICLES_HEADER, ParticleArgs};
@@ -102,71 +101,31 @@ static UPWARD: Program = program!("tree/upward.cu", [NODES_HEADER]);
 /// An entry of a list keeps two bits for itself.
 const MAX_NODES: usize = 1 << 30;
 
-/// The arrays of [`NodeArgs`], and the scratch of their build.
-pub(super) struct Nodes<T> {
-    counts: Buffer<u64>,
-    before: Buffer<u64>,
-    scanner: Scanner,
-    nodes: Buffer<Node>,
-    parents: Buffer<u32>,
-    inner_nodes: Buffer<u32>,
-    groups: Buffer<LeafGroup>,
-    centers: Buffer<Body<T>>,
-    shapes: Buffer<NodeShape<T>>,
-    extents: Buffer<NodeExtent<T>>,
-    softenings: Buffer<Softenings<T>>,
-    ids: Buffer<IdRange>,
-    moments: Buffer<Quad<T>>,
-    skips: Buffer<u32>,
-    weakest: Buffer<u32>,
+scratch! {
+    /// The arrays of [`NodeArgs`], and the scratch of their build.
+    pub(super) struct Nodes<T> {
+        counts: Buffer<u64>,
+        before: Buffer<u64>,
+        scanner: Scanner,
+        nodes: Buffer<Node>,
+        parents: Buffer<u32>,
+        inner_nodes: Buffer<u32>,
+        groups: Buffer<LeafGroup>,
+        centers: Buffer<Body<T>>,
+        shapes: Buffer<NodeShape<T>>,
+        extents: Buffer<NodeExtent<T>>,
+        softenings: Buffer<Softenings<T>>,
+        ids: Buffer<IdRange>,
+        moments: Buffer<Quad<T>>,
+        skips: Buffer<u32>,
+        weakest: Buffer<u32>,
+    }
 }
 
 impl<T: Real> Nodes<T> {
-    pub fn new(device: &Device) -> Self {
-        Self {
-            counts: Buffer::new(device),
-            before: Buffer::new(device),
-            scanner: Scanner::new(device),
-            nodes: Buffer::new(device),
-            parents: Buffer::new(device),
-            inner_nodes: Buffer::new(device),
-            groups: Buffer::new(device),
-            centers: Buffer::new(device),
-            shapes: Buffer::new(device),
-            extents: Buffer::new(device),
-            softenings: Buffer::new(device),
-            ids: Buffer::new(device),
-            moments: Buffer::new(device),
-            skips: Buffer::new(device),
-            weakest: Buffer::new(device),
-        }
-    }
-
-    pub fn args(&self, set: &ParticleSet<T>) -> NodeArgs<T> {
-        NodeArgs {
-            particles: set.particles.args(),
-            nodes: self.nodes.ptr(),
-            parents: self.parents.ptr(),
-            inner_nodes: self.inner_nodes.ptr(),
-            groups: self.groups.ptr(),
-            centers: self.centers.ptr(),
-            shapes: self.shapes.ptr(),
-            extents: self.extents.ptr(),
-            softenings: self.softenings.ptr_or_null(),
-            ids: self.ids.ptr_or_null(),
-            moments: self.moments.ptr(),
-            skips: self.skips.ptr(),
-            weakest: self.weakest.ptr(),
-            node_count: self.nodes.len() as u32,
-            inner_count: self.inner_nodes.len() as u32,
-            group_count: self.groups.len() as u32,
-            unused: 0,
-        }
-    }
-
     /// Makes the nodes of a sorted set, with moments for local series of this order, and if asked their ranges of ids.
     /// It waits once.
-    pub fn build(&mut self, set: &ParticleSet<T>, order: usize, with_ids: bool) -> Result<()> {
+    pub fn build(&mut self, set: &ParticleSet<T>, order: usize, with_ids: bool) -> Result<NodeArgs<T>> {
         let (links, device, inner_count) = (set.links(), set.links().device(), (set.links().len() - 1) / 8);
         self.counts.resize_for_overwrite(inner_count + 1)?;
         let grid = Grid::covering(inner_count + 1, THREADS);
@@ -176,52 +135,61 @@ impl<T: Real> Nodes<T> {
         self.scanner.exclusive_sum(&self.counts, &mut self.before)?;
         let total = self.before.read_one(inner_count)?;
         // A root with no children is one group.
-        self.resize(set, 1 + total as u32 as usize, ((total >> 32) as usize).max(1), order)?;
-        self.inner_nodes.resize_for_overwrite(inner_count)?;
-        self.ids.resize_for_overwrite(if with_ids { self.nodes.len() } else { 0 })?;
-
-        let entry = format!("write_nodes<{}>", T::CUDA_NAME);
-        // SAFETY: the arrays have the lengths that the scan found.
-        unsafe { device.launch(&NODES, &entry, grid, &[links, &set.bucket_size, &self.before, &self.args(set)])? };
-        self.sum_up(set, order)
-    }
-
-    fn resize(&mut self, set: &ParticleSet<T>, nodes: usize, groups: usize, order: usize) -> Result<()> {
+        let (nodes, groups) = (1 + total as u32 as usize, ((total >> 32) as usize).max(1));
         if nodes > MAX_NODES {
             let message = format!("the tree would have {nodes} nodes, and the limit is 2^30; split the set");
             return Err(Cause::OverLimit.error("positions", message));
         }
-        self.groups.resize_for_overwrite(groups)?;
-        self.nodes.resize_for_overwrite(nodes)?;
-        self.extents.resize_for_overwrite(nodes)?;
-        self.centers.resize_for_overwrite(nodes)?;
-        self.shapes.resize_for_overwrite(nodes)?;
-        let words = [&mut self.parents, &mut self.skips, &mut self.weakest];
-        words.into_iter().try_for_each(|array| array.resize_for_overwrite(nodes))?;
-        self.softenings.resize_for_overwrite(if set.particles.softenings.is_empty() { 0 } else { nodes })?;
-        self.moments.resize_for_overwrite(nodes * quads(order - 1))
+        let tree = NodeArgs {
+            particles: set.particles.args(),
+            nodes: sized(&mut self.nodes, nodes)?,
+            parents: sized(&mut self.parents, nodes)?,
+            inner_nodes: sized(&mut self.inner_nodes, inner_count)?,
+            groups: sized(&mut self.groups, groups)?,
+            centers: sized(&mut self.centers, nodes)?,
+            shapes: sized(&mut self.shapes, nodes)?,
+            extents: sized(&mut self.extents, nodes)?,
+            softenings: sized(&mut self.softenings, if set.particles.softenings.is_empty() { 0 } else { nodes })?,
+            ids: sized(&mut self.ids, if with_ids { nodes } else { 0 })?,
+            moments: sized(&mut self.moments, nodes * quads(order - 1))?,
+            skips: sized(&mut self.skips, nodes)?,
+            weakest: sized(&mut self.weakest, nodes)?,
+            node_count: nodes as u32,
+            inner_count: inner_count as u32,
+            group_count: groups as u32,
+            unused: 0,
+        };
+        let entry = format!("write_nodes<{}>", T::CUDA_NAME);
+        // SAFETY: the arrays have the lengths that the scan found.
+        unsafe { device.launch(&NODES, &entry, grid, &[links, &set.bucket_size, &self.before, &tree])? };
+        sum_up(set, &tree, order).map(|()| tree)
     }
+}
 
-    fn sum_up(&mut self, set: &ParticleSet<T>, order: usize) -> Result<()> {
-        let (device, tree, template) = (self.nodes.device(), self.args(set), format!("<{}, {order}>", T::CUDA_NAME));
-        let grid = Grid::covering(self.groups.len() * UPWARD_TEAM, THREADS);
-        // SAFETY: the nodes were just written, and the moments have room for this order.
-        unsafe { device.launch(&UPWARD, &format!("sum_up_leaves{template}"), grid, &[&tree])? };
+fn sized<V: Pod>(array: &mut Buffer<V>, len: usize) -> Result<Ptr<V>> {
+    array.resize_for_overwrite(len).map(|()| array.ptr_or_null())
+}
 
-        // Each level's nodes are the children of a run of internal nodes, none of which is below a later run.
-        let starts: Vec<u32> = set.levels().iter().map(|nodes| (nodes.end as u32 - 1) / 8).collect();
-        let size = |level: usize| (starts[level + 1] - starts[level]) as usize;
-        let (entry, mut done) = (format!("sum_up_levels{template}"), starts.len() - 1);
-        while done > 0 {
-            let small_levels = (0..done).rev().take_while(|&level| size(level) <= TOP_NODES).count();
-            let threads = if small_levels > 0 { 1 } else { size(done - 1) * UPWARD_TEAM };
-            let count = small_levels.max(1);
-            let mut levels = LevelArgs { count: count as u32, ..LevelArgs::zeroed() };
-            levels.starts[..=count].copy_from_slice(&starts[done - count..=done]);
-            // SAFETY: as above, and the deeper levels are queued.
-            unsafe { device.launch(&UPWARD, &entry, Grid::covering(threads, TOP_THREADS), &[&tree, &levels])? };
-            done -= count;
-        }
-        Ok(())
+/// The upward pass.
+fn sum_up<T: Real>(set: &ParticleSet<T>, tree: &NodeArgs<T>, order: usize) -> Result<()> {
+    let (device, template) = (set.links().device(), format!("<{}, {order}>", T::CUDA_NAME));
+    let grid = Grid::covering(tree.group_count as usize * UPWARD_TEAM, THREADS);
+    // SAFETY: the nodes were just written, and the moments have room for this order.
+    unsafe { device.launch(&UPWARD, &format!("sum_up_leaves{template}"), grid, &[tree])? };
+
+    // Each level's nodes are the children of a run of internal nodes, none of which is below a later run.
+    let starts: Vec<u32> = set.levels().iter().map(|nodes| (nodes.end as u32 - 1) / 8).collect();
+    let size = |level: usize| (starts[level + 1] - starts[level]) as usize;
+    let (entry, mut done) = (format!("sum_up_levels{template}"), starts.len() - 1);
+    while done > 0 {
+        let small_levels = (0..done).rev().take_while(|&level| size(level) <= TOP_NODES).count();
+        let threads = if small_levels > 0 { 1 } else { size(done - 1) * UPWARD_TEAM };
+        let count = small_levels.max(1);
+        let mut levels = LevelArgs { count: count as u32, ..LevelArgs::zeroed() };
+        levels.starts[..=count].copy_from_slice(&starts[done - count..=done]);
+        // SAFETY: as above, and the deeper levels are queued.
+        unsafe { device.launch(&UPWARD, &entry, Grid::covering(threads, TOP_THREADS), &[tree, &levels])? };
+        done -= count;
     }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use nearkin_kernels::source::shared;
 
 use crate::settings::Accuracy;
-use crate::tree::pass::PassOptions;
+use crate::tree::pass::Pass;
 
 shared! {
     pub(super) header TUNING_HEADER = "nearkin/nbody/tree/gpu/tuning.rs", [];
@@ -92,20 +92,20 @@ pub(super) fn audit_tolerance(accuracy: Accuracy) -> f64 {
 
 impl OpeningRule {
     /// A first pass by this rule errs by about half the tolerance, and by two thirds where masses differ widely.
-    pub fn new(options: &PassOptions, target_weight: f64) -> Self {
-        let error = options.accuracy.expected_error();
+    pub fn new<T>(pass: &Pass<T>) -> Self {
+        let error = pass.accuracy.expected_error();
         let by_error = Self {
             angle: 0.9,
             quadrupole_angle: 0.9,
-            share: (0.18 * crowding(error) * error * options.strictness) as f32,
+            share: (0.18 * crowding(error) * error * pass.strictness) as f32,
             taper: 0.25,
             quadrupole_share: (2.0 * crowding(error).powi(2).min(1.0)) as f32,
-            softening_error: (10.0 * error * options.strictness) as f32,
-            target_weight: target_weight as f32,
+            softening_error: (10.0 * error * pass.strictness) as f32,
+            target_weight: pass.problem.target_weight as f32,
             split: 1.5,
             bar: 1.5,
         };
-        let Accuracy::Angle(angle) = options.accuracy else { return by_error };
+        let Accuracy::Angle(angle) = pass.accuracy else { return by_error };
         // At this angle a quadrupole errs about as much as a series.
         let quadrupole_angle = (0.5 * angle.powf(5.0 / 3.0)) as f32;
         Self { angle: angle as f32, quadrupole_angle, share: f32::INFINITY, softening_error: error as f32, ..by_error }
