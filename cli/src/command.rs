@@ -6,15 +6,16 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
-use crate::devices::Devices;
-use crate::gravity::Gravity;
-use crate::nearest::Nearest;
-use crate::neighbors::Neighbors;
-use crate::pairlist::Pairlist;
+use crate::jobs::devices::Devices;
+use crate::jobs::gravity::Gravity;
+use crate::jobs::nearest::Nearest;
+use crate::jobs::neighbors::options::Neighbors;
+use crate::jobs::pairlist::Pairlist;
+use crate::jobs::rdf::Rdf;
+use crate::jobs::simulate::options::Simulate;
+use crate::jobs::{neighbors, simulate};
+use crate::output::summary::Summary;
 use crate::progress;
-use crate::rdf::Rdf;
-use crate::simulate::Simulate;
-use crate::summary::Summary;
 
 const NO_THREAD: &str =
     "cannot start a thread, so memory or the limit on processes has run out; free some, or lower RAYON_NUM_THREADS";
@@ -77,7 +78,7 @@ pub fn main() -> ExitCode {
 
 fn run(job: Job) -> Result<()> {
     #[cfg(unix)]
-    crate::signals::watch().context(NO_THREAD)?;
+    crate::process::signals::watch().context(NO_THREAD)?;
     let (summary, json) = work(job)?;
     let text = if json { summary.json() } else { summary.text() };
     match io::stdout().write_all(text.as_bytes()) {
@@ -93,12 +94,12 @@ fn work(job: Job) -> Result<(Summary, bool)> {
     rayon::ThreadPoolBuilder::new().build_global().context(NO_THREAD)?;
     progress::reading();
     Ok(match job {
-        Job::Neighbors(job) => (job.run()?, job.options.json),
+        Job::Neighbors(job) => (neighbors::run(&job)?, job.options.json),
         Job::Nearest(job) => (job.run()?, job.options.json),
         Job::Rdf(job) => (job.run()?, job.options.json),
         Job::Pairlist(job) => (job.run()?, job.options.json),
         Job::Gravity(job) => (job.run()?, job.options.json),
-        Job::Simulate(job) => (job.run()?, job.options.json),
+        Job::Simulate(job) => (simulate::run(&job)?, job.options.json),
         Job::Devices(job) => (job.run(), job.json),
     })
 }

@@ -1,8 +1,8 @@
 //! The `nearkin` command.
 
 #[global_allocator]
-static ALLOCATOR: nearkin_cli::memory::Allocator = nearkin_cli::memory::Allocator;
+static ALLOCATOR: nearkin_cli::Allocator = nearkin_cli::Allocator;
 
 fn main() -> std::process::ExitCode {
-    nearkin_cli::command::main()
+    nearkin_cli::main()
 }

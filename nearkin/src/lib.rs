@@ -5,6 +5,7 @@
 //! | Neighbor lists, the k nearest, histograms of distances, sums of your own pair function | [`nbr_search`] | `nbr-search` |
 //! | Gravitational fields, and N-body runs | [`nbody`] | `nbody` |
 //! | The short-range forces of molecular dynamics | [`pairlist`] | `pairlist` |
+//! | Particles from XYZ, GRO, PDB, LAMMPS, Tipsy, NumPy and table files | [`formats`] | `formats` |
 //! | A tree for your own walks | [`octree`] | `octree` |
 //! | Hilbert and Morton keys, and curve order | [`sfc`] | |
 //! | Sorts, scans and reductions | [`warp_prims`] | |
@@ -112,6 +113,8 @@
 
 pub mod dynamic;
 
+#[cfg(feature = "formats")]
+pub use nearkin_formats as formats;
 pub use nearkin_kernels as kernels;
 pub use nearkin_kernels::{Buffer, Cause, Device, Error, ErrorKind, Pod, Positions, Real, Result, Values};
 #[cfg(feature = "nbody")]

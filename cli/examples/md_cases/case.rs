@@ -9,9 +9,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::ArrayD;
 use ndarray_npy::{ReadableElement, read_npy};
-use nearkin_cli::particles::Numbers;
-use nearkin_cli::read::{Needs, read};
-use nearkin_pairlist::{Device, Domain, PairList, Real};
+use nearkin::formats::{Numbers, Reader};
+use nearkin::pairlist::{Device, Domain, PairList, Real};
 use serde_json::Value;
 
 pub struct Folder {
@@ -56,7 +55,7 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn read(folder: &'a Folder, name: &'a str) -> Result<Self> {
-        let particles = read(&folder.path.join(format!("{name}.gro")), &Default::default(), Needs::default())?;
+        let particles = Reader::new().read(folder.path.join(format!("{name}.gro")))?;
         let (Numbers::F64(coordinates), Some(cell)) = (&particles.coordinates, particles.cell) else {
             bail!("{name}.gro has no box");
         };

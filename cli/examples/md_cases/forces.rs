@@ -1,7 +1,7 @@
 //! Checks the forces, the energies and the virial under each convention.
 
 use anyhow::Result;
-use nearkin_pairlist::{Buffer, Coulomb, Device, Energies, ForceField, LennardJones, Mixing, PairList, Real};
+use nearkin::pairlist::{Buffer, Coulomb, Device, Energies, ForceField, LennardJones, Mixing, PairList, Real};
 
 use crate::bounds::Bounds;
 use crate::case::Case;

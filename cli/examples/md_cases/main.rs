@@ -15,9 +15,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use nearkin_cli::device::DeviceChoice;
-use nearkin_cli::particles::Precision;
-use nearkin_pairlist::{Device, Real};
+use nearkin::formats::Precision;
+use nearkin::pairlist::{Device, Real};
+use nearkin_cli::{DeviceChoice, choice};
 
 use crate::bounds::Bounds;
 use crate::case::{Case, Folder};
@@ -34,7 +34,7 @@ struct Options {
     device: DeviceChoice,
 
     /// The type of the positions and the forces
-    #[arg(long, value_enum, default_value = "f64")]
+    #[arg(long, value_parser = choice::<Precision>(), default_value = "f64")]
     precision: Precision,
 }
 

@@ -4,7 +4,7 @@
 //! decimal may fall on either side in binary, and in float32 so may one that is within 1e-5 of it.
 
 use anyhow::Result;
-use nearkin_pairlist::{Device, PairList, Pairs, Real};
+use nearkin::pairlist::{Device, PairList, Pairs, Real};
 
 use crate::case::Case;
 use crate::report::Report;

@@ -1,10 +1,9 @@
 //! Progress on standard error: one changing line on a terminal, and otherwise rare lines for a log.
 //!
 //! Jobs say what they are doing, and a thread of its own decides when to show that. So a stage that is one long call
-//! into a library shows too, and a short job shows nothing. Without a [`Display`], as in a library's use of this
-//! crate, nothing shows.
+//! into a library shows too, and a short job shows nothing. Without a [`Display`] nothing shows.
 
-mod status;
+mod activity;
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -13,15 +12,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use nearkin_kernels::backend::Compilations;
+use nearkin::kernels::backend::Compilations;
 
-use self::status::{Log, Stage, Status};
+use self::activity::{Activity, Log, Stage};
 
 pub const TICK: Duration = Duration::from_millis(100);
 
 struct State {
     start: Instant,
-    status: Status,
+    activity: Activity,
     sink: Sink,
 }
 
@@ -43,7 +42,7 @@ pub struct Display(());
 impl Display {
     pub fn start() -> io::Result<Self> {
         let sink = if ProgressDrawTarget::stderr().is_hidden() { Sink::Log(Log::new()) } else { Sink::Terminal(None) };
-        *state() = Some(State { start: Instant::now(), status: Status::default(), sink });
+        *state() = Some(State { start: Instant::now(), activity: Activity::default(), sink });
         thread::Builder::new().spawn(|| {
             while state().as_mut().map(State::show).is_some() {
                 thread::sleep(TICK);
@@ -64,15 +63,15 @@ impl Drop for Display {
 impl State {
     fn show(&mut self) {
         let elapsed = self.start.elapsed();
-        self.status.compilations = Compilations::so_far();
+        self.activity.compilations = Compilations::so_far();
         match &mut self.sink {
             Sink::Terminal(line) => {
-                if let Some(text) = self.status.for_terminal(elapsed) {
+                if let Some(text) = self.activity.for_terminal(elapsed) {
                     line.get_or_insert_with(spinner).set_message(text);
                     line.iter().for_each(ProgressBar::tick);
                 }
             }
-            Sink::Log(log) => log.next_line(&self.status, elapsed).into_iter().for_each(|line| write_line(&line)),
+            Sink::Log(log) => log.next_line(&self.activity, elapsed).into_iter().for_each(|line| write_line(&line)),
         }
     }
 }
@@ -87,9 +86,9 @@ fn write_line(line: &str) {
     io::stderr().write_all(format!("{line}\n").as_bytes()).ok();
 }
 
-fn change(change: impl FnOnce(&mut Status, Duration)) {
+fn change(change: impl FnOnce(&mut Activity, Duration)) {
     if let Some(state) = state().as_mut() {
-        change(&mut state.status, state.start.elapsed());
+        change(&mut state.activity, state.start.elapsed());
     }
 }
 
@@ -97,7 +96,7 @@ const READING: &str = "reading";
 
 /// Starts a stage, such as `searching`.
 pub fn stage(text: impl Into<String>) {
-    change(|status, now| status.stage = Stage::new(text.into(), now));
+    change(|activity, now| activity.stage = Stage::new(text.into(), now));
 }
 
 /// Starts the stage that [`share_read`] is for.
@@ -107,26 +106,26 @@ pub fn reading() {
 
 /// Says which share of a file has been read. A stage that reads as it works keeps its own count.
 pub fn share_read(share: f64) {
-    change(|status, now| {
-        if status.stage.text == READING {
-            status.stage.hear(share, now);
+    change(|activity, now| {
+        if activity.stage.text == READING {
+            activity.stage.hear(share, now);
         }
     });
 }
 
 /// Says which share of the running call is done.
 pub fn share(share: f64) {
-    change(|status, now| status.asides.last_mut().unwrap_or(&mut status.stage).hear(share, now));
+    change(|activity, now| activity.asides.last_mut().unwrap_or(&mut activity.stage).hear(share, now));
 }
 
 /// Says for which part of the stage the next calls stand, such as one step of many, or that this is unknown.
 pub fn enter(part: Option<Range<f64>>) {
-    change(|status, _| status.stage.enter(part));
+    change(|activity, _| activity.stage.enter(part));
 }
 
 /// Says where the stage stands.
 pub fn say(text: String) {
-    change(|status, _| status.stage.text = text);
+    change(|activity, _| activity.stage.text = text);
 }
 
 /// Shows `text`, and any share that is reported, in place of the stage for as long as the result lives.
@@ -135,10 +134,10 @@ pub fn aside(text: String) -> impl Drop {
     struct Aside;
     impl Drop for Aside {
         fn drop(&mut self) {
-            change(|status, _| drop(status.asides.pop()));
+            change(|activity, _| drop(activity.asides.pop()));
         }
     }
-    change(|status, now| status.asides.push(Stage::new(text, now)));
+    change(|activity, now| activity.asides.push(Stage::new(text, now)));
     Aside
 }
 

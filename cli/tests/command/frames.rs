@@ -1,15 +1,14 @@
 //! `--frame` chooses one frame of any format.
 
-use nearkin_cli::particles::{Numbers, Particles};
-use nearkin_cli::property::Property::{self, Mass, Radius, Velocity};
-use nearkin_cli::read::{Choices, Needs};
+use nearkin::formats::Property::{self, Mass, Radius, Velocity};
+use nearkin::formats::Reader;
+use nearkin::formats::{Frame, Numbers};
 
 use crate::common::folder::Folder;
 use crate::common::*;
 
-fn frame_of(name: &str, content: &[u8], frame: &str, properties: &'static [Property]) -> Result<Particles, String> {
-    let choices = Choices { frame: Some(frame.parse().unwrap()), ..Choices::default() };
-    try_read_with(name, content, &choices, Needs { properties, ..Needs::default() })
+fn frame_of(name: &str, content: &[u8], frame: &str, properties: &'static [Property]) -> Result<Frame, String> {
+    try_read_with(name, content, Reader::new().frame(Some(frame.parse().unwrap())).properties(properties))
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! LAMMPS dumps give their atoms in the order of the ids, in every form of box and coordinate.
 
-use nearkin_cli::particles::{Cell, CellDoubt, Numbers, Particles};
-use nearkin_cli::property::Property;
-use nearkin_cli::read::{Choices, Needs};
+use nearkin::formats::Property;
+use nearkin::formats::Reader;
+use nearkin::formats::{Cell, CellDoubt, Frame, Numbers};
 use serde_json::json;
 
 use crate::common::folder::Folder;
@@ -15,7 +15,7 @@ fn dump(bounds: &str, atoms: &str) -> String {
     format!("ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n{count}\nITEM: BOX BOUNDS {bounds}\nITEM: ATOMS {atoms}\n")
 }
 
-fn read_dump(bounds: &str, atoms: &str) -> Particles {
+fn read_dump(bounds: &str, atoms: &str) -> Frame {
     read("a.lammpstrj", dump(bounds, atoms))
 }
 
@@ -46,7 +46,7 @@ fn tilts_of_any_sign_are_taken_out_of_the_bounds() {
         let bounds = format!("xy xz yz pp pp ff\n{} {} {xy}\n{} {} {xz}\n-2 6 {yz}", x[0], x[1], y[0], y[1]);
         let particles = read_dump(&bounds, "xs ys zs\n0.25 0.5 1");
         let vectors = [[4.0, 0.0, 0.0], [xy, 4.0, 0.0], [xz, yz, 8.0]];
-        assert_eq!(particles.cell, Some(Cell { vectors, periodic: [true, true, false] }), "{bounds}");
+        assert_eq!(particles.cell, Some(Cell::new(vectors, [true, true, false])), "{bounds}");
         assert_eq!(values(&particles), [0.5 * xy + xz, 2.0 + yz, 6.0], "{bounds}");
     }
 }
@@ -55,15 +55,15 @@ fn tilts_of_any_sign_are_taken_out_of_the_bounds() {
 fn a_general_box_gives_its_vectors_and_origin() {
     let particles = read_dump("abc origin mm pp sf\n0 4 1 10\n-2 0 1 20\n1 1 8 30", "xs ys zs\n0.5 0.25 1");
     let vectors = [[0.0, 4.0, 1.0], [-2.0, 0.0, 1.0], [1.0, 1.0, 8.0]];
-    assert_eq!(particles.cell, Some(Cell { vectors, periodic: [false, true, false] }));
+    assert_eq!(particles.cell, Some(Cell::new(vectors, [false, true, false])));
     assert_eq!(values(&particles), [10.5, 23.0, 38.75]);
 }
 
 #[test]
 fn atoms_are_numbered_by_rising_id_and_keep_what_they_have() {
     let atoms = "vz mass id diameter x vx vy\n6 2 30 1 3 4 5\n-3 1 4 3 1 -1 -2\n0 8 1.0e1 5 2 0 0";
-    let needs = Needs { properties: &[Property::Radius, Property::Mass, Property::Velocity], ..Needs::default() };
-    let particles = try_read_with("a.dump", dump(UPRIGHT, atoms), &Choices::default(), needs).unwrap();
+    let reader = Reader::new().properties(&[Property::Radius, Property::Mass, Property::Velocity]);
+    let particles = try_read_with("a.dump", dump(UPRIGHT, atoms), reader).unwrap();
     assert_eq!(values(&particles), [1.0, 2.0, 3.0]);
     let expected = [vec![1.5, 2.5, 0.5], vec![1.0, 8.0, 2.0], vec![-1., -2., -3., 0., 0., 0., 4., 5., 6.]];
     assert_eq!(particles.properties.into_values().collect::<Vec<_>>(), expected.map(Numbers::F64));
@@ -99,7 +99,7 @@ fn a_flat_run_is_doubted_until_z_is_skipped() {
     let text = dump("pp pp pp\n0 4\n0 8\n-0.1 0.1", "id xs ys zs\n2 0.5 0.5 0.5\n1 0.25 0.125 0.5");
     assert_eq!(read("a.dump", &text).cell_doubt, Some(CellDoubt::Flat));
     let flat = try_read("a.dump", text, Some("_,x,y,_")).unwrap();
-    let cell = Cell { vectors: [[4.0, 0.0, 0.0], [0.0, 8.0, 0.0], [0.0; 3]], periodic: [true, true, false] };
+    let cell = Cell::new([[4.0, 0.0, 0.0], [0.0, 8.0, 0.0], [0.0; 3]], [true, true, false]);
     assert_eq!((values(&flat), flat.cell, flat.warnings), (vec![1.0, 1.0, 2.0, 4.0], Some(cell), vec![]));
 }
 

@@ -5,10 +5,10 @@ extern crate nearkin_testkit;
 
 mod cells;
 mod common;
-mod damage;
+
 mod faults;
 mod first_contact;
-mod formats;
+
 mod frames;
 mod gravity;
 mod lammps;
@@ -32,4 +32,11 @@ mod tipsy;
 mod trajectories;
 mod xyz;
 
+use nearkin::formats;
+
 nearkin_testkit::main!();
+
+/// What the command says of an error.
+fn message(error: formats::Error) -> String {
+    nearkin_cli::with_flags(error, "").to_string()
+}

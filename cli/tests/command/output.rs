@@ -6,12 +6,13 @@ use std::path::Path;
 use anyhow::Result;
 use ndarray::{Array1, Array2, array};
 use ndarray_npy::NpzReader;
-use nearkin_cli::write::{Array, Output, Values};
+use nearkin::formats::write::{Elements, NamedArray};
+use nearkin_cli::OutputFile;
 
-const ARRAYS: [Array; 3] = [
-    Array { name: "i", components: &[], values: Values::I64(&[0, 1 << 40]) },
-    Array { name: "shift", components: &["shift_a", "shift_b"], values: Values::I32(&[1, -2, 3, 4]) },
-    Array { name: "distance", components: &[], values: Values::F64(&[0.1, 2e-300]) },
+const ARRAYS: [NamedArray; 3] = [
+    NamedArray::scalars("i", Elements::I64(&[0, 1 << 40])),
+    NamedArray::vectors("shift", &["shift_a", "shift_b"], Elements::I32(&[1, -2, 3, 4])),
+    NamedArray::scalars("distance", Elements::F64(&[0.1, 2e-300])),
 ];
 
 fn names_in(folder: &Path) -> Vec<String> {
@@ -21,7 +22,7 @@ fn names_in(folder: &Path) -> Vec<String> {
 #[test]
 fn npz_keeps_types_and_shapes() -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let output = Output::new(folder.path().join("out.NPZ"))?;
+    let output = OutputFile::new(folder.path().join("out.NPZ"))?;
     output.write(2, &ARRAYS)?;
     let mut npz = NpzReader::new(File::open(output.path())?)?;
     let found: (Array1<i64>, Array2<i32>, Array1<f64>) =
@@ -34,7 +35,7 @@ fn npz_keeps_types_and_shapes() -> Result<()> {
 #[test]
 fn csv_has_a_column_for_each_component() -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let output = Output::new(folder.path().join("out.csv"))?;
+    let output = OutputFile::new(folder.path().join("out.csv"))?;
     output.write(2, &ARRAYS)?;
     assert_eq!(
         fs::read_to_string(output.path())?,
@@ -46,7 +47,7 @@ fn csv_has_a_column_for_each_component() -> Result<()> {
 #[test]
 fn a_write_that_fails_midway_keeps_the_old_file_and_leaves_no_other() -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let output = Output::new(folder.path().join("out.npz"))?;
+    let output = OutputFile::new(folder.path().join("out.npz"))?;
     fs::write(output.path(), "old")?;
     // An archive refuses a name that it already holds.
     assert!(output.write(2, &[ARRAYS[0], ARRAYS[0]]).is_err());
@@ -62,12 +63,12 @@ fn links_and_permissions_survive() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let [plain, new, link] = ["plain.csv", "new.csv", "link.csv"].map(|name| folder.path().join(name));
     fs::write(&plain, "old")?;
-    Output::new(new.clone())?.write(2, &ARRAYS)?;
+    OutputFile::new(new.clone())?.write(2, &ARRAYS)?;
     assert_eq!(fs::metadata(&new)?.permissions(), fs::metadata(&plain)?.permissions());
 
     fs::set_permissions(&plain, fs::Permissions::from_mode(0o640))?;
     symlink(&plain, &link)?;
-    let output = Output::new(link.clone())?;
+    let output = OutputFile::new(link.clone())?;
     assert!(format!("{:#}", output.check(&plain).unwrap_err()).contains("it is the input"));
     output.write(2, &ARRAYS)?;
     assert!(link.is_symlink());

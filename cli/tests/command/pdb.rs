@@ -1,6 +1,6 @@
 //! Conformers, elements, wide numbers and the place of `CRYST1`.
 
-use nearkin_cli::read::{Choices, Needs};
+use nearkin::formats::Reader;
 use serde_json::json;
 
 use crate::common::folder::Folder;
@@ -75,8 +75,8 @@ fn each_model_gets_its_own_cell_wherever_that_stands() {
         let frames =
             [4.0, 5.0, 6.0].map(|side| layout.split(' ').map(|letter| record(letter, side)).collect::<String>());
         for (frame, side) in [("0", 4.0), ("1", 5.0), ("last", 6.0)] {
-            let choices = Choices { frame: frame.parse().ok(), ..Choices::default() };
-            let found = try_read_with("a.pdb", frames.concat() + "END\n", &choices, Needs::default()).unwrap();
+            let reader = Reader::new().frame(frame.parse().ok());
+            let found = try_read_with("a.pdb", frames.concat() + "END\n", reader).unwrap();
             assert_eq!((values(&found)[0], found.cell.unwrap().vectors[0][0]), (side, side), "{layout}: {frame}");
         }
     }

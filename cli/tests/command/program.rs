@@ -134,6 +134,31 @@ fn cuda_never_falls_back() {
     assert!(String::from_utf8(done.stderr).unwrap().starts_with("error: --device cuda: "));
 }
 
+/// The device line of a job that `auto` takes for large.
+fn device_of_large_job(prepare: impl FnOnce(&mut std::process::Command) -> &mut std::process::Command) -> String {
+    let folder = Folder::with([("a.csv", "x,y,z,mass\n0,0,0,1\n")]);
+    let done = prepare(&mut folder.command("gravity a.csv --softening 1 --reproducible")).output().unwrap();
+    let text = String::from_utf8(done.stdout).unwrap();
+    text.lines().find_map(|line| line.strip_prefix("device")).unwrap().trim().into()
+}
+
+#[test]
+fn large_work_takes_the_gpu() {
+    let gpu = nearkin_testkit::cuda();
+    assert_eq!(device_of_large_job(|command| command), gpu.to_string());
+}
+
+#[test]
+fn large_work_says_why_it_has_no_gpu() {
+    let line = device_of_large_job(|command| command.env("CUDA_VISIBLE_DEVICES", ""));
+    let folder = Folder::with([("a.csv", CSV)]);
+    let refusal = folder.command("neighbors a.csv --cutoff 1 --device cuda").env("CUDA_VISIBLE_DEVICES", "").output();
+    let reason = line.strip_suffix("; see `nearkin devices`)").and_then(|line| line.split_once(" (")).unwrap().1;
+    assert!(
+        String::from_utf8(refusal.unwrap().stderr).unwrap().starts_with(&format!("error: --device cuda: {reason}"))
+    );
+}
+
 #[test]
 fn help() {
     let folder = Folder::with([("a.csv", CSV)]);

@@ -79,7 +79,7 @@ fn short_float32_runs_far_from_the_origin_add_up() {
 #[test]
 fn a_snapshot_of_version_2_still_continues() {
     let input = [("a.tipsy", tipsy_of(2.0, RECORDS)), ("a.tipsy.iord", "3\n7\n5\n9\n".into())];
-    let folder = Folder::with(input.into_iter().chain([("old.npz", own_file("tests/data/version-2.npz"))]));
+    let folder = Folder::with(input.into_iter().chain([("old.npz", own_file("../formats/tests/data/version-2.npz"))]));
     let unbroken = folder.json("simulate a.tipsy --G 0.5 --dt 0.0625 --steps 6 -o unbroken.npz");
     let continued = folder.json("simulate old.npz --steps 2 -o continued.npz");
     let keys = ["step", "time", "G", "law", "combine", "precision"].map(|key| continued[key].clone());

@@ -48,7 +48,10 @@ fn a_run_continues_from_its_snapshot_to_the_same_bits() {
 /// The fixture is step 4 of this run, as version 1 wrote it. It must never be written again.
 #[test]
 fn a_snapshot_of_version_1_still_continues() {
-    let folder = Folder::with([("a.tipsy", tipsy_of(2.0, RECORDS)), ("old.npz", own_file("tests/data/version-1.npz"))]);
+    let folder = Folder::with([
+        ("a.tipsy", tipsy_of(2.0, RECORDS)),
+        ("old.npz", own_file("../formats/tests/data/version-1.npz")),
+    ]);
     let options = "--precision f64 --G 0.5 --law spline --method direct --tolerance 0.01 --dt 0.0625";
     let unbroken = folder.json(&format!("simulate a.tipsy {options} --steps 6 -o unbroken.npz"));
     let continued = folder.json("simulate old.npz --steps 2 -o continued.npz");

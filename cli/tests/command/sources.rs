@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::process::{Output, Stdio};
 
-use nearkin_cli::read::{Choices, Needs};
+use nearkin::formats::Reader;
 use serde_json::Value;
 
 use crate::common::folder::Folder;
@@ -56,8 +56,8 @@ fn format_takes_the_place_of_the_ending() {
     for (name, format, content) in
         [("a.csv", "XYZ", XYZ.into()), ("a.xyz.gz", ".txt", gzip(CSV)), ("a", "gro.gz", gzip(GRO))]
     {
-        let choices = Choices { format: Some(format.parse().unwrap()), ..Choices::default() };
-        assert_eq!(values(&try_read_with(name, content, &choices, Needs::default()).unwrap()), POINTS, "{name}");
+        let reader = Reader::new().format(Some(format.parse().unwrap()));
+        assert_eq!(values(&try_read_with(name, content, reader).unwrap()), POINTS, "{name}");
     }
 }
 

@@ -1,8 +1,8 @@
 //! Tipsy snapshots give their numbers in the precision that they hold them in.
 
-use nearkin_cli::particles::Numbers;
-use nearkin_cli::property::Property::{Mass, Softening, Velocity};
-use nearkin_cli::read::{Choices, Needs};
+use nearkin::formats::Numbers;
+use nearkin::formats::Property::{Mass, Softening, Velocity};
+use nearkin::formats::Reader;
 
 use crate::common::folder::Folder;
 use crate::common::*;
@@ -32,17 +32,17 @@ fn positions_and_velocities_may_be_doubles_in_any_frame() {
             Numbers::F32(values.collect())
         }
     };
-    let needs = Needs { properties: &[Mass, Softening, Velocity], ..Needs::default() };
+    let reader = Reader::new().properties(&[Mass, Softening, Velocity]);
     for is_big_endian in [true, false] {
         let frames = [0, 3, 6].map(|doubles| snapshot(is_big_endian, doubles));
         for (index, alone) in frames.iter().enumerate() {
-            let particles = try_read_with("run.00128", alone, &Choices::default(), needs).unwrap();
+            let particles = try_read_with("run.00128", alone, reader.clone()).unwrap();
             assert_eq!(particles.coordinates, numbers(1, 3, index > 0));
             assert_eq!(particles.properties[&Velocity], numbers(4, 3, index > 1));
             assert_eq!(particles.properties[&Mass], numbers(0, 1, false));
             assert_eq!(particles.properties[&Softening], Numbers::F32(vec![0.5, 0.25, 0.125]));
-            let choices = Choices { frame: index.to_string().parse().ok(), ..Choices::default() };
-            assert_eq!(try_read_with("all.std.gz", gzip(frames.concat()), &choices, needs), Ok(particles));
+            let reader = reader.clone().frame(index.to_string().parse().ok());
+            assert_eq!(try_read_with("all.std.gz", gzip(frames.concat()), reader), Ok(particles));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! XYZ as ASE, i-PI, ADF and QM9 write it.
 
-use nearkin_cli::particles::Cell;
+use nearkin::formats::Cell;
 use serde_json::json;
 
 use crate::common::folder::Folder;
@@ -45,7 +45,7 @@ fn the_cell_of_ipi_comes_in_the_unit_of_the_positions() {
 
 #[test]
 fn vec_lines_give_the_periodic_vectors_whether_or_not_they_are_counted() {
-    let slab = Cell { vectors: [[4.0, 0.0, 0.0], [1.0, 5.0, 0.0], [0.0; 3]], periodic: [true, true, false] };
+    let slab = Cell::new([[4.0, 0.0, 0.0], [1.0, 5.0, 0.0], [0.0; 3]], [true, true, false]);
     for count in [1, 3] {
         let particles = read("a.xyz", format!("{count}\n\nH 1 2 3\nVEC1 4 0 0\nVEC2 1 5 0\n").repeat(2));
         assert_eq!((values(&particles), particles.cell), (vec![1.0, 2.0, 3.0], Some(slab)));

@@ -1,4 +1,4 @@
-//! Particles with ties among their distances, and their pairs by a plain loop.
+//! Frame with ties among their distances, and their pairs by a plain loop.
 
 /// A position, filled up with zeros, and a radius.
 pub type Ball = ([f64; 3], f64);

@@ -1,0 +1,6 @@
+//! The way to the library: which device, and frames as its arguments.
+
+pub mod arrays;
+pub mod device;
+pub mod search;
+pub mod work;

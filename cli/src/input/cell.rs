@@ -1,0 +1,143 @@
+//! `--box` and `--periodic`: a cell from the command line.
+
+use std::array::from_fn;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result, bail, ensure};
+use clap::Args;
+use nearkin::formats::{AXES, Cell, CellDoubt, Frame, shown};
+
+#[derive(Args)]
+pub struct CellOptions {
+    /// A cell for a file with none: a cube's side, a length for each axis as in 10,10,20, or the cell vectors one
+    /// after another
+    #[arg(long = "box", value_name = "NUMBERS", allow_hyphen_values = true)]
+    numbers: Option<BoxNumbers>,
+
+    /// The periodic axes, such as xy, xyz or none [default: the file's own; all of them with --box]
+    #[arg(long, value_name = "AXES")]
+    periodic: Option<Axes>,
+}
+
+impl CellOptions {
+    /// The dimensions that `--box` is for.
+    pub fn dimensions(&self) -> Option<usize> {
+        self.numbers.as_ref().and_then(|numbers| numbers.dimensions)
+    }
+
+    /// What gave the cell, as a message calls it.
+    pub fn source(&self, file: &Path) -> String {
+        if self.numbers.is_some() { "--box".into() } else { shown(file) }
+    }
+
+    /// Gives the particles the cell and the periodic axes that were asked for, which settle any doubt about those.
+    pub fn apply(&self, particles: &mut Frame) -> Result<()> {
+        let dimensions = particles.dimensions;
+        if let Some(numbers) = &self.numbers {
+            let own = numbers.dimensions.unwrap_or(dimensions);
+            ensure!(
+                own == dimensions,
+                "--box gives a {own}D cell, but the particles are {dimensions}D; \
+                 give a length or a vector for each axis"
+            );
+            let vectors = from_fn(|row| if row < dimensions { numbers.vectors[row] } else { [0.0; 3] });
+            let cell = particles.cell.get_or_insert(Cell::new(vectors, from_fn(|axis| axis < dimensions)));
+            ensure!(
+                cell.vectors == vectors,
+                "the file has a cell of its own, and --box does not replace one; leave --box out, or change the file"
+            );
+        }
+        if let Some(Axes(periodic)) = self.periodic {
+            let cell = particles.cell.as_mut();
+            let cell = cell.context("--periodic needs a cell, but the file has none; give one with --box")?;
+            if let Some(axis) = (dimensions..3).find(|&axis| periodic[axis]) {
+                bail!("--periodic names {}, but the particles are {dimensions}D; leave that axis out", AXES[axis]);
+            }
+            cell.periodic = periodic;
+            particles.cell_doubt = None;
+        }
+        ensure!(
+            particles.cell_doubt != Some(CellDoubt::NoFlags),
+            "ITEM: BOX BOUNDS has no flags such as pp pp pp to say which axes are periodic; name them with --periodic, \
+             such as --periodic {} or --periodic none",
+            AXES[..dimensions].concat()
+        );
+        Ok(())
+    }
+}
+
+/// Refuses particles that may be from a 2D run, if the job `reaches` their images along z. It is given the z of
+/// their plane and the distance to the next.
+pub fn check_flat(particles: &Frame, reaches: impl FnOnce(f64, f64) -> bool) -> Result<()> {
+    let Some(cell) = particles.cell.filter(|_| particles.cell_doubt == Some(CellDoubt::Flat)) else { return Ok(()) };
+    let in_plane = [0, 1].map(|axis| if cell.periodic[axis] { AXES[axis] } else { "" }).concat();
+    ensure!(
+        !reaches(particles.coordinates.get(2), cell.vectors[2][2].abs()),
+        "every z is equal, and a dump does not say whether its run was 2D, which changes this result; pass \
+         --periodic {} if it was, or --periodic {in_plane}z if the flat sheet repeats along z",
+        if in_plane.is_empty() { "none" } else { &in_plane }
+    );
+    Ok(())
+}
+
+/// The cell that `--box` spells. The count of its numbers tells its dimensions.
+#[derive(Clone)]
+struct BoxNumbers {
+    vectors: [[f64; 3]; 3],
+    /// `None` for a cube, which has any.
+    dimensions: Option<usize>,
+}
+
+impl FromStr for BoxNumbers {
+    type Err = Error;
+
+    fn from_str(list: &str) -> Result<Self> {
+        let parse = |word: &str| word.parse().ok().with_context(|| format!("{word:?} is not a number like 12.5"));
+        let words: Vec<&str> = if list.contains(',') {
+            list.split(',').map(str::trim).collect()
+        } else {
+            list.split_whitespace().collect()
+        };
+        let numbers: Vec<f64> = words.into_iter().map(parse).collect::<Result<_>>()?;
+        let mut vectors = [[0.0; 3]; 3];
+        let dimensions = match numbers.len() {
+            count @ 1..=3 => {
+                for (axis, &length) in numbers.repeat(if count == 1 { 3 } else { 1 }).iter().enumerate() {
+                    ensure!(length >= 0.0, "the length along {} is {length}, but it must be zero or more", AXES[axis]);
+                    vectors[axis][axis] = length;
+                }
+                count
+            }
+            count @ (4 | 9) => {
+                for (vector, row) in vectors.iter_mut().zip(numbers.chunks(count.isqrt())) {
+                    vector[..row.len()].copy_from_slice(row);
+                }
+                count.isqrt()
+            }
+            count => {
+                bail!("there are {count} numbers; give 1 to 3 lengths, or cell vectors as 4 numbers in 2D or 9 in 3D")
+            }
+        };
+        Ok(Self { vectors, dimensions: (numbers.len() > 1).then_some(dimensions) })
+    }
+}
+
+/// Whether each cell vector is periodic.
+#[derive(Clone, Copy)]
+struct Axes([bool; 3]);
+
+impl FromStr for Axes {
+    type Err = Error;
+
+    fn from_str(letters: &str) -> Result<Self> {
+        let letters = letters.to_ascii_lowercase();
+        let periodic = AXES.map(|axis| letters.contains(axis));
+        let named = periodic.iter().filter(|&&is| is).count();
+        ensure!(
+            letters == "none" || (named > 0 && named == letters.len()),
+            "name each periodic axis once among x, y and z, as in xy, or write none"
+        );
+        Ok(Self(periodic))
+    }
+}

@@ -1,0 +1,119 @@
+//! The options that all jobs take.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use nearkin::formats::{Columns, Ending, Frame, FrameIndex, Precision, Reader, is_snapshot, shown};
+
+use super::flags::choice;
+use super::flags::with_flags;
+use crate::compute::device::DeviceChoice;
+use crate::output::file::OutputFile;
+use crate::output::plot::Plot;
+use crate::output::summary::counted;
+use crate::progress;
+
+#[derive(Args)]
+pub struct Options {
+    /// The particles: .xyz, .gro, .pdb, .lammpstrj, .tipsy, .npy, .npz or a table (.csv, .txt), with or without .gz;
+    /// - is standard input
+    pub file: PathBuf,
+
+    /// Where to compute; auto takes the first GPU if it works and the job is large, and otherwise the CPU
+    #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
+    pub device: DeviceChoice,
+
+    /// The type of the positions and the other numbers [default: the file's own; f64 for text]
+    #[arg(long, value_parser = choice::<Precision>(), ignore_case = true)]
+    pub precision: Option<Precision>,
+
+    /// Read FILE as if it had this ending, such as xyz, lammpstrj or csv.gz
+    #[arg(long, value_name = "ENDING")]
+    format: Option<Ending>,
+
+    /// Read only this frame: from 0, negative from the end, or last [default: 0; all for rdf]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub frame: Option<FrameIndex>,
+
+    /// A role for each column of a table, LAMMPS dump or .npy file, such as _,mass,x,y,z
+    #[arg(long, value_name = "ROLES")]
+    columns: Option<Columns>,
+
+    /// Which alternate locations of a PDB file's atoms to read
+    #[arg(long, value_enum, ignore_case = true, default_value = "first")]
+    altloc: Altloc,
+
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    pub json: bool,
+
+    /// Write the result to this .npz or .csv file
+    #[arg(short, long, value_name = "OUT", value_parser = PathBufValueParser::new().try_map(OutputFile::new))]
+    pub output: Option<OutputFile>,
+
+    /// Let an output replace a file of particles, such as a snapshot; an input is never replaced
+    #[arg(long)]
+    pub overwrite: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Altloc {
+    First,
+    All,
+}
+
+impl Options {
+    /// Finds out before the work whether the output and the `plot` can be written, and that they replace nothing that
+    /// must stay.
+    pub fn check_outputs(&self, plot: Option<&Plot>, targets: Option<&Path>) -> Result<()> {
+        let files: Vec<_> = self.output.iter().map(|output| &output.file).chain(plot.map(|plot| &plot.0)).collect();
+        for file in &files {
+            [&*self.file].into_iter().chain(targets).try_for_each(|input| file.check(input))?;
+            ensure!(
+                self.overwrite || !is_snapshot(&file.path),
+                "{}: it holds particles; choose another name, or pass --overwrite to replace it",
+                file.failure()
+            );
+        }
+        if let [output, plot] = files[..] {
+            ensure!(!output.is_same_as(plot), "{}: it is also the output; choose another name", plot.failure());
+        }
+        Ok(())
+    }
+
+    /// The reader that the options describe.
+    pub fn reader(&self) -> Reader {
+        let reader = Reader::new().format(self.format).frame(self.frame).columns(self.columns.clone());
+        reader.all_conformers(self.altloc == Altloc::All).progress(progress::share_read)
+    }
+}
+
+/// Reads a file, and prints any warnings about it. `check` may refuse it first. `prefix` is as for [`with_flags`].
+pub fn load(reader: &Reader, path: &Path, prefix: &str, check: impl FnOnce(&Frame) -> Result<()>) -> Result<Frame> {
+    progress::reading();
+    let mut frame = reader.read(path).map_err(|error| with_flags(error, prefix))?;
+    check(&frame).with_context(|| shown(path))?;
+    take_warnings(&mut frame).iter().for_each(|warning| warn(path, warning));
+    Ok(frame)
+}
+
+/// Gives the numbers of the frame from `path` this precision.
+pub fn convert(frame: &mut Frame, path: &Path, precision: Precision) -> Result<()> {
+    frame.convert(precision).map_err(|error| with_flags(error, "")).with_context(|| shown(path))
+}
+
+/// What the user should hear about a frame.
+pub fn take_warnings(frame: &mut Frame) -> Vec<String> {
+    let left_out = (frame.alternates > 0).then(|| {
+        let atoms = counted(frame.alternates, "atom");
+        format!("only the first conformer is read, which leaves out {atoms}; --altloc all reads every location")
+    });
+    frame.warnings.drain(..).chain(left_out).collect()
+}
+
+/// Prints a doubt about a file.
+pub fn warn(path: &Path, warning: &str) {
+    progress::print(&format!("warning: {}: {warning}", shown(path)));
+}

@@ -1,0 +1,68 @@
+//! Writes a list of pairs.
+
+use anyhow::{Result, ensure};
+use nearkin::dynamic::{Output, PairOutputs, Search};
+use nearkin::formats::write::{Elements, NamedArray};
+use nearkin::formats::{Frame, Numbers, Precision};
+use nearkin::{Buffer, Device, Pod};
+
+use super::file::OutputFile;
+use crate::compute::arrays;
+use crate::compute::search::advise;
+use crate::progress;
+
+/// Writes the list of a search among `sources`, which has shifts and distances. `way_out` is the advice for a lack of
+/// memory.
+pub fn write(
+    output: &OutputFile,
+    mut search: Search,
+    sources: &Frame,
+    precision: Precision,
+    way_out: &str,
+) -> Result<()> {
+    progress::stage("listing the pairs");
+    search.drop_particles();
+    let (pairs, dimensions) = (search.pairs() as usize, sources.dimensions);
+    let mut export = || {
+        let (mut i, mut j, mut shifts) = (unset(pairs)?, unset(pairs)?, unset(pairs * dimensions)?);
+        let mut distances = arrays::zeros(sources, pairs)?;
+        let outputs = PairOutputs::new()
+            .i(Output::from_slice(i.as_mut_slice()?))
+            .j(Output::from_slice(j.as_mut_slice()?))
+            .shifts(Output::from_slice(shifts.as_mut_slice()?))
+            .distances(arrays::output(&mut distances));
+        search.export(outputs).map(|()| (i, j, shifts, distances))
+    };
+    let (i, j, shifts, distances) = export().map_err(|error| advise(error, way_out))?;
+    drop(search);
+    let distances = narrowed(distances, precision)?;
+    let arrays = [
+        NamedArray::scalars("i", Elements::I64(i.as_slice()?)),
+        NamedArray::scalars("j", Elements::I64(j.as_slice()?)),
+        NamedArray::vectors(
+            "shift",
+            &["shift_a", "shift_b", "shift_c"][..dimensions],
+            Elements::I32(shifts.as_slice()?),
+        ),
+        NamedArray::scalars("distance", (&distances).into()),
+    ];
+    output.write(pairs, &arrays)
+}
+
+/// Host memory that nothing has touched yet, which a vector cannot be.
+fn unset<V: Pod>(len: usize) -> nearkin::Result<Buffer<V>> {
+    let mut buffer = Buffer::new(&Device::cpu());
+    buffer.resize_for_overwrite(len).map(|()| buffer)
+}
+
+/// The `distances` as `f32`, if they are wider than `precision`.
+pub fn narrowed(distances: Numbers, precision: Precision) -> Result<Numbers> {
+    let (Numbers::F64(wide), Precision::F32) = (&distances, precision) else { return Ok(distances) };
+    for &distance in wide {
+        ensure!(
+            (distance as f32).is_finite() || distance.is_infinite(),
+            "a distance is {distance:e}, which overflows the positions' f32; use --precision f64"
+        );
+    }
+    Ok(Numbers::of(precision, wide.iter().copied())?)
+}

@@ -1,0 +1,120 @@
+//! The formats, and the endings that name them.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use super::property::Property;
+use crate::error::{Cause, Error, Result, error};
+
+/// A kind of particle file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Xyz,
+    Gro,
+    Pdb,
+    Lammps,
+    Tipsy,
+    Npy,
+    Npz,
+    Table,
+}
+
+const ENDINGS: [(&str, Format); 16] = [
+    ("xyz", Format::Xyz),
+    ("extxyz", Format::Xyz),
+    ("gro", Format::Gro),
+    ("pdb", Format::Pdb),
+    ("ent", Format::Pdb),
+    ("lammpstrj", Format::Lammps),
+    ("lammps", Format::Lammps),
+    ("dump", Format::Lammps),
+    ("tipsy", Format::Tipsy),
+    ("std", Format::Tipsy),
+    ("npy", Format::Npy),
+    ("npz", Format::Npz),
+    ("csv", Format::Table),
+    ("tsv", Format::Table),
+    ("txt", Format::Table),
+    ("dat", Format::Table),
+];
+
+impl Format {
+    /// Ends `error` with the way to give `property` in this format.
+    pub fn advise_on_property(self, property: Property, error: Error) -> Error {
+        let (name, columns) = (property.name(), property.roles().join(","));
+        let plural = match property {
+            Property::Radius => "radii",
+            Property::Mass => "masses",
+            Property::Softening => "softenings",
+            Property::Velocity => "velocities",
+        };
+        match self {
+            Self::Xyz => error.and(&format!(
+                "declare their column in Properties, as in species:S:1:pos:R:3:{name}:R:{}",
+                property.roles().len()
+            )),
+            Self::Npy => error.with_columns("name their column", &format!(", such as x,y,z,{columns}")),
+            Self::Npz => error.and(&format!("save them as an array named {name}")),
+            Self::Table => error.with_columns(&format!("name their column {columns}, in the header or"), ""),
+            Self::Lammps if property == Property::Softening => error.with_columns("name their column", ""),
+            Self::Lammps => {
+                error.with_columns(&format!("add {columns} to the dump's attributes, or name their column"), "")
+            }
+            _ => error.and(&format!("convert it to a table, extended XYZ or NumPy file with {plural}")),
+        }
+    }
+
+    /// The same for the species.
+    pub fn advise_on_species(self, error: Error) -> Error {
+        match self {
+            Self::Xyz => error.and("declare their column in Properties, as in species:S:1:pos:R:3"),
+            Self::Lammps => error.and("add type or element to the dump's attributes"),
+            Self::Npy => error.with_columns("name their column", ", such as x,y,z,species"),
+            Self::Npz => error.and("save a number for each in an array named species"),
+            Self::Table => error.with_columns("name their column species, in the header or", ""),
+            _ => error.and("convert it to a table or an XYZ file with species"),
+        }
+    }
+}
+
+/// What the end of a file's name says, such as `xyz` or `csv.gz`. It parses from that text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ending {
+    pub(crate) format: Option<Format>,
+    pub(crate) is_gzip: bool,
+}
+
+impl Ending {
+    /// That of `path`, with the format that was `given`. Either can say that the file is packed.
+    pub(crate) fn new(path: &Path, given: Option<Self>) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let unpacked = name.strip_suffix(".gz");
+        let ending = unpacked.unwrap_or(&name).rsplit_once('.').map(|(_, ending)| ending);
+        Self {
+            format: given.map_or(ending.and_then(named), |given| given.format),
+            is_gzip: unpacked.is_some() || given.is_some_and(|given| given.is_gzip),
+        }
+    }
+}
+
+impl FromStr for Ending {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('.').to_ascii_lowercase();
+        let unpacked = text.strip_suffix(".gz");
+        let format = named(unpacked.unwrap_or(&text)).ok_or_else(|| {
+            error!(Cause::UnknownFormat, "give one of {}, with .gz after it for gzip", known_endings())
+        })?;
+        Ok(Self { format: Some(format), is_gzip: unpacked.is_some() })
+    }
+}
+
+fn named(ending: &str) -> Option<Format> {
+    ENDINGS.into_iter().find_map(|(known, format)| (known == ending).then_some(format))
+}
+
+/// All endings, as a message lists them.
+pub(crate) fn known_endings() -> String {
+    ENDINGS.map(|(ending, _)| ending).join(", ")
+}

@@ -1,0 +1,102 @@
+//! What the names after `ITEM: ATOMS` say of the columns.
+
+use super::bounds::Bounds;
+use crate::error::{Cause, Result, Setting, ensure, quoted};
+use crate::frame::numbers::AXES;
+use crate::options::Needs;
+use crate::options::columns::{Columns, role};
+use crate::text::names;
+
+/// What may follow an axis in the name of a coordinate, the preferred one first.
+const SUFFIXES: [&str; 4] = ["", "u", "s", "su"];
+const SCALED: [&str; 2] = ["s", "su"];
+
+/// The names of the species, the preferred one first.
+const SPECIES: [&str; 3] = ["element", "typelabel", "type"];
+
+pub struct Layout<'a> {
+    pub names: &'a [&'a str],
+    pub columns: Columns,
+    pub id: Option<usize>,
+    /// Whether the caller chose the columns.
+    pub is_given: bool,
+    /// For each coordinate, whether it is a fraction of its cell vector.
+    pub is_scaled: Vec<bool>,
+    /// Whether the column of the radius holds twice that.
+    pub has_diameter: bool,
+}
+
+impl<'a> Layout<'a> {
+    /// `given` chooses the columns, and their names still tell which coordinates are scaled.
+    pub fn new(names: &'a [&'a str], given: Option<&Columns>, bounds: &Bounds, needs: Needs) -> Result<Self> {
+        let columns = given.cloned().map_or_else(|| roles(names), Ok)?;
+        ensure!(
+            columns.width() == names.len(),
+            Cause::Conflict.naming(Setting::Columns, ""),
+            " gives {} roles, but ITEM: ATOMS names {} columns; give a role for each, with _ for those to skip",
+            columns.width(),
+            names.len()
+        );
+        let position: Vec<&str> = columns.position().into_iter().map(|column| names[column]).collect();
+        let scaled_axis = |name: &str| {
+            AXES.iter().position(|axis| name.strip_prefix(axis).is_some_and(|suffix| SCALED.contains(&suffix)))
+        };
+        for (axis, name) in position.iter().enumerate() {
+            ensure!(
+                scaled_axis(name).is_none_or(|own| own == axis),
+                Cause::Conflict.naming(Setting::Columns, ""),
+                " makes {name} the coordinate {}, but a scaled one belongs to its own axis; keep that",
+                AXES[axis]
+            );
+        }
+        let is_scaled: Vec<bool> = position.iter().map(|name| scaled_axis(name).is_some()).collect();
+        let listed = position.join(" ");
+        ensure!(
+            bounds.is_orthogonal() || is_scaled.iter().all(|&is| is == is_scaled[0]),
+            Cause::Malformed,
+            "{listed} are scaled only in part, which a tilted box does not allow; dump x y z or xs ys zs"
+        );
+        let is_unwrapped = |name: &&str| ["u", "su"].contains(&name.trim_start_matches(['x', 'y', 'z']));
+        ensure!(
+            bounds.is_orthogonal() || position.iter().all(is_unwrapped) || !position.iter().any(is_unwrapped),
+            Cause::Malformed,
+            "{listed} are unwrapped only in part, which a tilted box does not allow; dump x y z or xu yu zu"
+        );
+        if given.is_none() {
+            names::check(names, &columns, needs)?;
+        }
+        ensure!(
+            bounds.splits_after(position.len()),
+            Cause::Malformed,
+            "the only coordinates are {listed}, but the box is tilted toward another axis; dump x y z"
+        );
+        let has_diameter = given.is_none() && !names.contains(&"radius") && names.contains(&"diameter");
+        let id = columns.id().or(names.iter().position(|&name| name == "id"));
+        Ok(Self { names, columns, id, is_given: given.is_some(), is_scaled, has_diameter })
+    }
+}
+
+fn roles(names: &[&str]) -> Result<Columns> {
+    let find = |name: &str| names.iter().position(|&other| other == name);
+    let axes = |suffixes: &[&str]| AXES.map(|axis| suffixes.iter().find_map(|suffix| find(&format!("{axis}{suffix}"))));
+    let any = axes(&SUFFIXES);
+    let has_all = |kind: &[Option<usize>; 3]| kind.map(|column| column.is_some()) == any.map(|column| column.is_some());
+    // Wrapping along one vector of a tilted box moves the other coordinates too, so one kind is best for all axes.
+    let kinds = SUFFIXES.chunks(1).chain(SUFFIXES.chunks(2));
+    let position = kinds.map(axes).find(has_all).unwrap_or(any);
+    ensure!(
+        matches!(position, [Some(_), Some(_), _] | [Some(_), None, None]),
+        Cause::Missing,
+        "the columns {} hold no position; dump x y z, xs ys zs, xu yu zu or xsu ysu zsu",
+        quoted(&names.join(" "))
+    );
+    let others = ["vx", "vy", "vz", "mass", "id"]
+        .map(|name| (name, find(name)))
+        .into_iter()
+        .chain([("radius", find("radius").or(find("diameter"))), ("species", SPECIES.into_iter().find_map(find))]);
+    let mut roles = vec![None; names.len()];
+    for (name, column) in AXES.into_iter().zip(position).chain(others) {
+        column.into_iter().for_each(|column| roles[column] = role(name));
+    }
+    Columns::new(roles)
+}

@@ -1,0 +1,151 @@
+//! The header of a snapshot, and the numbers in its records.
+
+use crate::bytes::{bits, grow};
+use crate::error::{Context, Result};
+use crate::frame::Frame;
+use crate::frame::numbers::{Numbers, Precision};
+use crate::frame::property::Property;
+use crate::frame::tipsy::{EXTRA_FIELDS, Extras, HEADER_BYTES, SLOTS, Slot};
+use crate::options::Needs;
+
+pub struct Header {
+    is_big_endian: bool,
+    time: f64,
+    dimensions: usize,
+    /// Gas, dark and star particles.
+    pub counts: [u64; 3],
+}
+
+impl Header {
+    /// The header in the byte order in which its numbers agree, if there is one.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let words: &[[u8; 4]; 5] = bytes.get(8..)?.as_chunks().0.first_chunk()?;
+        [true, false].into_iter().find_map(|is_big_endian| {
+            let [total, dimensions, gas, dark, stars] = words.map(|word| bits(&word, is_big_endian));
+            let agrees = (1..=3).contains(&dimensions) && total == gas + dark + stars;
+            let time = f64::from_bits(bits(&bytes[..8], is_big_endian));
+            agrees.then_some(Self { is_big_endian, time, dimensions: dimensions as usize, counts: [gas, dark, stars] })
+        })
+    }
+
+    /// The bytes of the snapshot, with the header.
+    pub fn size(&self, widths: Widths) -> u64 {
+        let kinds = self.counts.iter().zip(SLOTS).map(|(count, slots)| count * widths.slot(slots.len()) as u64);
+        HEADER_BYTES as u64 + kinds.sum::<u64>()
+    }
+}
+
+/// The bytes in one component of a position and of a velocity. All other numbers have four.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Widths {
+    position: usize,
+    velocity: usize,
+}
+
+impl Widths {
+    pub const DOUBLE_POSITIONS: Self = Self { position: 8, velocity: 4 };
+    pub const DOUBLE_VELOCITIES: Self = Self { position: 4, velocity: 8 };
+    /// One of each size, rising.
+    pub const ALL: [Self; 3] =
+        [Self { position: 4, velocity: 4 }, Self::DOUBLE_POSITIONS, Self { position: 8, velocity: 8 }];
+
+    /// Where a record's position starts, after its mass.
+    const POSITION: usize = 4;
+
+    fn velocity_start(self) -> usize {
+        Self::POSITION + 3 * self.position
+    }
+
+    /// Where the slot `index` starts.
+    fn slot(self, index: usize) -> usize {
+        self.velocity_start() + 3 * self.velocity + 4 * index
+    }
+}
+
+/// The bytes after a header, in some layout.
+#[derive(Clone, Copy)]
+pub struct Records<'a> {
+    pub header: &'a Header,
+    pub widths: Widths,
+    pub data: &'a [u8],
+}
+
+impl<'a> Records<'a> {
+    /// Each record, with the slots of its kind.
+    fn each(self) -> impl Iterator<Item = (&'a [u8], &'static [Slot])> {
+        let mut rest = self.data;
+        SLOTS.into_iter().zip(self.header.counts).flat_map(move |(slots, count)| {
+            let (size, records) = (self.widths.slot(slots.len()), rest);
+            rest = &rest[count as usize * size..];
+            records.chunks(size).take(count as usize).map(move |record| (record, slots))
+        })
+    }
+
+    fn single(self, bytes: &[u8]) -> f32 {
+        f32::from_bits(bits(&bytes[..4], self.header.is_big_endian) as u32)
+    }
+
+    fn in_slot(self, (record, slots): (&[u8], &[Slot]), slot: Slot) -> f32 {
+        slots
+            .iter()
+            .position(|&other| other == slot)
+            .map_or(0.0, |index| self.single(&record[self.widths.slot(index)..]))
+    }
+
+    /// The components of the vectors that start at the byte `start` of each record.
+    fn vectors(self, start: usize, width: usize, components: usize) -> impl Iterator<Item = f64> {
+        let number = move |bytes: &[u8]| match width {
+            4 => self.single(bytes).into(),
+            _ => f64::from_bits(bits(&bytes[..width], self.header.is_big_endian)),
+        };
+        self.each().flat_map(move |(record, _)| {
+            (0..components).map(move |axis| {
+                if axis < self.header.dimensions { number(&record[start + axis * width..]) } else { 0.0 }
+            })
+        })
+    }
+
+    pub fn positions(self, components: usize) -> impl Iterator<Item = f64> {
+        self.vectors(Widths::POSITION, self.widths.position, components)
+    }
+
+    pub fn velocities(self) -> impl Iterator<Item = f64> {
+        self.vectors(self.widths.velocity_start(), self.widths.velocity, 3)
+    }
+
+    /// A cut or a wrong count can give a snapshot the size of another layout, whose masses then fall on other fields.
+    pub fn check_masses(self) -> Result<()> {
+        for (at, (record, _)) in self.each().enumerate() {
+            let fault = "the file is truncated at the size of one with fewer doubles, or a mass is wrong";
+            Property::Mass.check(self.single(record).into(), at).context(fault)?;
+        }
+        Ok(())
+    }
+
+    pub fn particles(self, needs: Needs) -> Result<Frame> {
+        let precision = |width| if width == 4 { Precision::F32 } else { Precision::F64 };
+        let Header { time, dimensions, counts, .. } = *self.header;
+        let mut particles =
+            Frame::new(Numbers::of(precision(self.widths.position), self.positions(dimensions))?, dimensions)?;
+        for &property in needs.properties {
+            let numbers = match property {
+                Property::Radius => continue,
+                Property::Mass => Numbers::F32(grow::collect(self.each().map(|(record, _)| self.single(record)))?),
+                Property::Softening => {
+                    Numbers::F32(grow::collect(self.each().map(|record| self.in_slot(record, Slot::Softening)))?)
+                }
+                Property::Velocity => Numbers::of(precision(self.widths.velocity), self.velocities())?,
+            };
+            numbers.check(|value, at| property.check(value, at))?;
+            particles.properties.insert(property, numbers);
+        }
+        particles.history.has_eps = needs.has(Property::Softening);
+        if needs.history {
+            let fields =
+                |record| std::array::from_fn::<_, EXTRA_FIELDS, _>(|column| self.in_slot(record, Slot::Extra(column)));
+            particles.history.time = Some(time);
+            particles.history.tipsy = Some(Extras { counts, fields: grow::collect(self.each().map(fields))? });
+        }
+        Ok(particles)
+    }
+}
