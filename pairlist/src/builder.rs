@@ -68,8 +68,8 @@ impl<T: Real> PairListBuilder<T> {
     ///
     /// # Errors
     ///
-    /// If the radii are not finite or not in the order `0 <= cutoff <= inner <= outer`, or a number in the schedule is 0.
-    /// Otherwise as [`PairList::update`].
+    /// If the radii are not finite or not in the order `0 <= cutoff <= inner <= outer`, or a number in the schedule
+    /// is 0. Otherwise as [`PairList::update`].
     pub fn build<'a>(&self, positions: impl Into<Positions<'a, T, 3>>) -> Result<PairList<T>> {
         let positions = positions.into();
         self.radii.check()?;

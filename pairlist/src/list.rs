@@ -60,9 +60,9 @@ impl<T: Real> PairList<T> {
     ///
     /// # Errors
     ///
-    /// If a coordinate is not finite or is over 2^29 cells from the origin, an exclusion names an atom that is not there,
-    /// or the outer radius reaches over 2^24 images. If the update does not wait, the next call that does returns a bad
-    /// coordinate, and so do the [forces](PairList::forces).
+    /// If a coordinate is not finite or is over 2^29 cells from the origin, an exclusion names an atom that is not
+    /// there, or the outer radius reaches over 2^24 images. If the update does not wait, the next call that does
+    /// returns a bad coordinate, and so do the [forces](PairList::forces).
     pub fn update<'a>(&mut self, positions: impl Into<Positions<'a, T, 3>>) -> Result<()> {
         self.take(positions.into(), Updater::update)
     }
@@ -129,8 +129,8 @@ impl<T: Real> PairList<T> {
     ///
     /// # Errors
     ///
-    /// If an array does not have an entry for each atom, a value is not finite, a sigma or epsilon is negative, a type is
-    /// not in the table, or the table is not square and symmetric. Then the list keeps the force field that it had.
+    /// If an array does not have an entry for each atom, a value is not finite, a sigma or epsilon is negative, a type
+    /// is not in the table, or the table is not square and symmetric. Then the list keeps the force field that it had.
     pub fn set_force_field(&mut self, field: &ForceField) -> Result<()> {
         self.state.expect_built()?;
         self.model = Some(ForceModel::new(self.device(), field, self.state.atoms.count, self.state.radii.cutoff)?);

@@ -40,7 +40,11 @@ impl<T: Real> BuildScratch<T> {
 precompiled! {
     /// Fills the state's atoms, which are sized for at least one, and writes its partners and its tiles. Those have
     /// three equal masks. It waits.
-    pub(crate) fn build<T>(state: &mut ListState<T>, positions: Resident<T>, scratch: &mut BuildScratch<T>) -> Result<()> {
+    pub(crate) fn build<T>(
+        state: &mut ListState<T>,
+        positions: Resident<T>,
+        scratch: &mut BuildScratch<T>,
+    ) -> Result<()> {
         let (device, BuildScratch { wrapped, curve, boxes, counter, on_cpu }) = (state.device.clone(), scratch);
         let task = device.task(100);
         task.part(1, || follow::wrap(state, positions, wrapped))?;
