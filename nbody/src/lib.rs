@@ -19,7 +19,7 @@
 //! # Ok::<(), nearkin_nbody::Error>(())
 //! ```
 //!
-//! - [`gravity`] is the one-line call on slices.
+//! - [`gravity()`] is the one-line call on slices.
 //! - [`Query`] asks for the field at some of the particles, or at other points.
 //! - [`Leapfrog`] moves the particles under their own gravity.
 //!

@@ -13,7 +13,7 @@ use crate::query::{Query, Targets};
 scratch! {
     /// Where host arrays are copied for a GPU.
     #[derive(Debug)]
-    pub(crate) struct Staging<T> {
+    pub(crate) struct StagedInput<T> {
         positions: Buffer<T>,
         masses: Buffer<T>,
         softenings: Buffer<T>,
@@ -22,7 +22,7 @@ scratch! {
     }
 }
 
-impl<T: Real> Staging<T> {
+impl<T: Real> StagedInput<T> {
     fn clear(&mut self) -> Result<()> {
         let reals = [&mut self.positions, &mut self.masses, &mut self.softenings, &mut self.points];
         reals.into_iter().try_for_each(|array| array.resize_for_overwrite(0))?;
@@ -57,7 +57,7 @@ pub(crate) struct Input<'a, T> {
 }
 
 impl<'a, T: Real> Input<'a, T> {
-    pub fn new(bodies: &Bodies<'a, T>, query: &Query<'a, T>, staging: &'a mut Staging<T>) -> Result<Self> {
+    pub fn new(bodies: &Bodies<'a, T>, query: &Query<'a, T>, staging: &'a mut StagedInput<T>) -> Result<Self> {
         staging.clear()?;
         let count = bodies.positions.len();
         check_particle_count(count)?;

@@ -45,9 +45,9 @@ fn widen<T: Real>(vector: [T; 3]) -> [f64; 3] {
 
 /// A [`PreciseArray`] in host memory, or a part of one.
 #[derive(Clone, Copy)]
-struct Rows<'a, T>(&'a [[T; 3]], &'a [[f64; 3]]);
+struct PreciseRows<'a, T>(&'a [[T; 3]], &'a [[f64; 3]]);
 
-impl<'a, T: Real> Rows<'a, T> {
+impl<'a, T: Real> PreciseRows<'a, T> {
     fn of(array: &'a PreciseArray<T>) -> Result<Self> {
         Ok(Self(array.rounded.as_slice()?, array.remainders.as_slice()?))
     }
@@ -74,7 +74,7 @@ impl<'a, T: Real> SharedRows<'a, T> {
     #[inline]
     unsafe fn get(&self, i: usize) -> Precise<T> {
         // SAFETY: the caller's promise.
-        unsafe { Rows(self.0.part(i..i + 1), if is_narrow::<T>() { self.1.part(i..i + 1) } else { &[] }).get(0) }
+        unsafe { PreciseRows(self.0.part(i..i + 1), if is_narrow::<T>() { self.1.part(i..i + 1) } else { &[] }).get(0) }
     }
 
     /// # Safety
@@ -116,7 +116,7 @@ pub(super) fn load<T: Real>(state: &mut State<T>, input: &Input<T>, velocities: 
 }
 
 pub(super) fn drift<T: Real, W: Real>(state: &mut State<T>, dt: f64, out: &mut DriftedBodies<W>) -> Result<()> {
-    let (positions, velocities) = (Rows::of(&state.positions)?, Rows::of(&state.velocities)?);
+    let (positions, velocities) = (PreciseRows::of(&state.positions)?, PreciseRows::of(&state.velocities)?);
     let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
     let particle = |i: usize| drifted([positions.get(i), velocities.get(i)], || accelerations[i], dt);
     let origin = if is_narrow::<T>() { origin_among(ids.len(), |i| widen(particle(i)[0].rounded))? } else { [0.0; 3] };
@@ -189,7 +189,7 @@ pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &[[T; 3]], dt: f64)
 
 /// The sums of each chunk, whatever the number of threads.
 pub(super) fn sum<T: Real>(state: &State<T>, potentials: &Buffer<T>) -> Result<Vec<Sums>> {
-    let (positions, velocities) = (Rows::of(&state.positions)?, Rows::of(&state.velocities)?);
+    let (positions, velocities) = (PreciseRows::of(&state.positions)?, PreciseRows::of(&state.velocities)?);
     let (masses, potentials) = (state.masses.as_slice()?, potentials.as_slice()?);
     let terms = |i: usize| -> Sums {
         let ([x, y, z], v, mass): (_, _, f64) = (positions.get(i).value(), velocities.get(i).value(), masses[i].into());

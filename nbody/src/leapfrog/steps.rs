@@ -8,12 +8,12 @@ use super::totals::{Sums, Totals};
 use super::{cpu, gpu};
 use crate::bodies::Bodies;
 use crate::field::Field;
-use crate::input::arrays::{Input, Staging, expect_one_each};
+use crate::input::arrays::{Input, StagedInput, expect_one_each};
 use crate::query::Query;
 
 /// A copy of the caller's arrays, with checked velocities and no accelerations yet. It waits.
 pub(super) fn load<T: Real>(device: &Device, bodies: &Bodies<T>, velocities: Positions<T, 3>) -> Result<State<T>> {
-    let (mut staging, mut staged_velocities) = (Staging::new(device), Buffer::<T>::new(device));
+    let (mut staging, mut staged_velocities) = (StagedInput::new(device), Buffer::<T>::new(device));
     let input = Input::new(bodies, &Query::all(), &mut staging)?;
     expect_one_each("velocities", velocities.len(), "velocities", input.positions.len())?;
     let velocities =

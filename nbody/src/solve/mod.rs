@@ -15,7 +15,7 @@ use crate::bodies::Bodies;
 use crate::direct::DirectSum;
 use crate::field::{Field, Report};
 use crate::input::InputScan;
-use crate::input::arrays::{Input, Staging};
+use crate::input::arrays::{Input, StagedInput};
 use crate::input::range::{check_field, check_input};
 use crate::input::status::InputStatus;
 use crate::input::units::Units;
@@ -30,7 +30,7 @@ use crate::tree::{self, TreeSum};
 pub(crate) struct Solver<T> {
     pub device: Device,
     pub settings: Settings,
-    staging: Staging<T>,
+    staging: StagedInput<T>,
     scan: InputScan,
     sampler: Sampler<T>,
     sources: ParticleSet<T>,
@@ -58,7 +58,7 @@ precompiled! {
 
 impl<T: Real> Solver<T> {
     pub fn new(device: &Device, settings: Settings) -> Box<Self> {
-        let (staging, scan, sampler) = (Staging::new(device), InputScan::new(device), Sampler::new(device));
+        let (staging, scan, sampler) = (StagedInput::new(device), InputScan::new(device), Sampler::new(device));
         let (sources, targets) = (ParticleSet::new(device), ParticleSet::new(device));
         let (direct, tree) = (DirectSum::new(device), TreeSum::new(device));
         Box::new(Self { device: device.clone(), settings, staging, scan, sampler, sources, targets, direct, tree })

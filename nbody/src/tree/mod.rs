@@ -13,7 +13,7 @@ mod pass;
 use nearkin_kernels::host::simd::Scalar;
 use nearkin_kernels::{Cause, Device, Error, Result};
 
-use self::pass::Pass;
+use self::pass::TreePass;
 use crate::audit::{ErrorEstimate, estimate_error};
 use crate::field::{Field, Report};
 use crate::particles::Problem;
@@ -55,7 +55,7 @@ impl<T: Scalar> TreeSum<T> {
         let (settings, targets, is_cpu) = (problem.settings, problem.targets.len(), problem.device().is_cpu());
         let samples = if settings.audits { SAMPLES.min(targets) } else { 0 };
         let mut pass =
-            Pass { problem, accuracy: settings.accuracy, strictness: 1.0, is_first: true, floor: 0.0, samples };
+            TreePass { problem, accuracy: settings.accuracy, strictness: 1.0, is_first: true, floor: 0.0, samples };
         let mut report = Report { method: Method::Tree, error: None, passes: 0 };
         let (mut stalls, mut last_bound) = (0, f64::INFINITY);
         loop {
@@ -77,7 +77,7 @@ impl<T: Scalar> TreeSum<T> {
             let [least, most] = TIGHTENING;
             let wanted = if pass.is_first { FIRST_TIGHTENING } else { NEXT_AIM * tolerance / bound };
             let strictness = pass.strictness * wanted.max(least).min(most);
-            (pass, last_bound) = (Pass { strictness, is_first: false, floor, ..pass }, bound);
+            (pass, last_bound) = (TreePass { strictness, is_first: false, floor, ..pass }, bound);
         }
     }
 }

@@ -4,7 +4,7 @@ use crate::particles::Problem;
 use crate::settings::Accuracy;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Pass<'a, T> {
+pub(super) struct TreePass<'a, T> {
     pub problem: &'a Problem<'a, T>,
     pub accuracy: Accuracy,
     /// Multiplies the error that a target may take from each source: 1 on the first pass, and less on later ones.

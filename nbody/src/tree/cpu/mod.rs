@@ -22,7 +22,7 @@ use self::rule::OpeningRule;
 use self::series::Expansion;
 use self::upward::{SortedTree, SourceNode};
 use self::walk::WalkPath;
-use super::pass::Pass;
+use super::pass::TreePass;
 use crate::audit::AuditSample;
 use crate::field::Field;
 use crate::output::FieldSum;
@@ -52,7 +52,7 @@ scratch! {
 
 impl<T: Scalar> Multipoles<T> {
     /// One pass and its audit.
-    pub fn pass(&mut self, pass: &Pass<T>, out: &mut Field<T>) -> Result<Vec<AuditSample>> {
+    pub fn pass(&mut self, pass: &TreePass<T>, out: &mut Field<T>) -> Result<Vec<AuditSample>> {
         let (problem, rule, pairs) = (pass.problem, OpeningRule::new(pass), PairSum::new(pass.problem));
         let (targets, device) = (SortedTree::new(problem.targets)?, problem.device());
         let task = device.task(100);

@@ -17,7 +17,7 @@ use super::upward::{SourceNode, power};
 use crate::law::{CORE_WEIGHT, KNOT_WEIGHT, Law, PLUMMER_PER_SPLINE2};
 use crate::particles::Problem;
 use crate::settings::Accuracy;
-use crate::tree::pass::Pass;
+use crate::tree::pass::TreePass;
 
 /// Rounding cannot carry a node that holds its target inside this angle.
 const SAFE_ANGLE: f64 = 1.0 - 1e-9;
@@ -43,7 +43,7 @@ pub(super) struct OpeningRule {
 }
 
 impl OpeningRule {
-    pub fn new<T>(pass: &Pass<T>) -> Self {
+    pub fn new<T>(pass: &TreePass<T>) -> Self {
         let Problem { law, target_weight, .. } = *pass.problem;
         let (order, angle, share, tolerance) = match pass.accuracy {
             Accuracy::Tolerance(tolerance) => {

@@ -44,7 +44,7 @@ const fn exponents(slot: usize) -> [usize; 3] {
 
 /// How a term comes from lower ones, along the axis where its exponent is least but not zero.
 #[derive(Clone, Copy)]
-pub(super) struct Term {
+pub(super) struct SeriesTerm {
     pub order: u8,
     pub axis: u8,
     pub exponent: u8,
@@ -53,8 +53,8 @@ pub(super) struct Term {
     pub per_exponent: f64,
 }
 
-pub(super) static TERMS: [Term; MOST_TERMS] = {
-    let mut terms = [Term { order: 0, axis: 0, exponent: 0, lower: [0; 2], per_exponent: 0.0 }; MOST_TERMS];
+pub(super) static TERMS: [SeriesTerm; MOST_TERMS] = {
+    let mut terms = [SeriesTerm { order: 0, axis: 0, exponent: 0, lower: [0; 2], per_exponent: 0.0 }; MOST_TERMS];
     let mut at = 1;
     while at < MOST_TERMS {
         let mut k = exponents(at);
@@ -70,7 +70,7 @@ pub(super) static TERMS: [Term; MOST_TERMS] = {
         let once = slot(k);
         k[axis] = k[axis].saturating_sub(1);
         let (lower, per_exponent) = ([once, slot(k)], 1.0 / exponent as f64);
-        terms[at] = Term { order: order as u8, axis: axis as u8, exponent: exponent as u8, lower, per_exponent };
+        terms[at] = SeriesTerm { order: order as u8, axis: axis as u8, exponent: exponent as u8, lower, per_exponent };
         at += 1;
     }
     terms

@@ -10,9 +10,9 @@ use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Program, Real, Result, 
 use nearkin_warp_prims::headers::GRID_HEADER;
 
 use self::lists::{InteractionLists, LISTS_HEADER, Overlap, PassStatus};
-use self::nodes::{NODES_HEADER, NodeArgs, Nodes, Quad};
+use self::nodes::{NODES_HEADER, NodeArgs, NodeArrays, Quad};
 use self::tuning::{BATCHES_PER_WAIT, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
-use super::pass::Pass;
+use super::pass::TreePass;
 use crate::audit::{AUDIT_HEADER, AuditSample};
 use crate::field::Field;
 use crate::output::FieldSum;
@@ -31,8 +31,8 @@ const STATUS_WORDS: usize = size_of::<PassStatus>() / size_of::<u64>();
 const SAMPLE_WORDS: usize = size_of::<AuditSample>() / size_of::<u64>();
 
 pub(super) struct Multipoles<T> {
-    sources: Nodes<T>,
-    targets: Nodes<T>,
+    sources: NodeArrays<T>,
+    targets: NodeArrays<T>,
     /// The arguments of those two, from the call's first pass.
     trees: [NodeArgs<T>; 2],
     lists: InteractionLists,
@@ -48,8 +48,8 @@ impl<T: Real> Multipoles<T> {
     pub fn new(device: &Device) -> Self {
         Self {
             trees: Zeroable::zeroed(),
-            sources: Nodes::new(device),
-            targets: Nodes::new(device),
+            sources: NodeArrays::new(device),
+            targets: NodeArrays::new(device),
             lists: InteractionLists::new(device),
             locals: Buffer::new(device),
             totals: Buffer::new(device),
@@ -58,7 +58,7 @@ impl<T: Real> Multipoles<T> {
     }
 
     /// It waits at the end, and a first pass also for the size of each tree.
-    pub fn pass(&mut self, pass: &Pass<T>, out: &mut Field<T>) -> Result<Vec<AuditSample>> {
+    pub fn pass(&mut self, pass: &TreePass<T>, out: &mut Field<T>) -> Result<Vec<AuditSample>> {
         let (problem, order) = (pass.problem, tuning::order::<T>(pass.accuracy));
         // It stays open over the last wait, which fails if a kernel was stopped.
         let task = problem.device().task(1);
@@ -96,7 +96,7 @@ impl<T: Real> Multipoles<T> {
     }
 
     /// Finds the weakest acceleration to expect in each node of targets.
-    fn estimate(&self, pass: &Pass<T>) -> Result<()> {
+    fn estimate(&self, pass: &TreePass<T>) -> Result<()> {
         let ([sources, targets], law, real) = (&self.trees, pass.problem.law, T::CUDA_NAME);
         let [softening2, share2] = [pass.problem.units.softening2, law.plummer_share2()].map(T::from_f64);
         let (name, args): (_, &[&dyn Arg]) = match pass.accuracy {
@@ -109,7 +109,7 @@ impl<T: Real> Multipoles<T> {
     }
 
     /// Queues the walk, the far field, the near field and the audit.
-    fn attempt(&self, pass: &Pass<T>, batches: usize, watch: Watch, out: &Field<T>) -> Result<()> {
+    fn attempt(&self, pass: &TreePass<T>, batches: usize, watch: Watch, out: &Field<T>) -> Result<()> {
         let (problem, [sources, targets], real, law) =
             (pass.problem, &self.trees, T::CUDA_NAME, pass.problem.law.cuda_name());
         let series = format!("{real}, {}, {law}", tuning::order::<T>(pass.accuracy));

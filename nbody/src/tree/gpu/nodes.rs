@@ -57,7 +57,7 @@ shared! {
         largest: u32,
     }
 
-    /// It points into some [`Nodes`] and the particles that they were built for, and is valid until either changes.
+    /// It points into some [`NodeArrays`] and their particles, and is valid until either changes.
     pub(super) fields NodeArgs<T> {
         pub particles: ParticleArgs<T>,
         nodes: Ptr<Node>,
@@ -103,7 +103,7 @@ const MAX_NODES: usize = 1 << 30;
 
 scratch! {
     /// The arrays of [`NodeArgs`], and the scratch of their build.
-    pub(super) struct Nodes<T> {
+    pub(super) struct NodeArrays<T> {
         counts: Buffer<u64>,
         before: Buffer<u64>,
         scanner: Scanner,
@@ -122,7 +122,7 @@ scratch! {
     }
 }
 
-impl<T: Real> Nodes<T> {
+impl<T: Real> NodeArrays<T> {
     /// Makes the nodes of a sorted set, with moments for local series of this order, and if asked their ranges of ids.
     /// It waits once.
     pub fn build(&mut self, set: &ParticleSet<T>, order: usize, with_ids: bool) -> Result<NodeArgs<T>> {

@@ -3,7 +3,7 @@
 use nearkin_kernels::source::shared;
 
 use crate::settings::Accuracy;
-use crate::tree::pass::Pass;
+use crate::tree::pass::TreePass;
 
 shared! {
     pub(super) header TUNING_HEADER = "nearkin/nbody/tree/gpu/tuning.rs", [];
@@ -92,7 +92,7 @@ pub(super) fn audit_tolerance(accuracy: Accuracy) -> f64 {
 
 impl OpeningRule {
     /// A first pass by this rule errs by about half the tolerance, and by two thirds where masses differ widely.
-    pub fn new<T>(pass: &Pass<T>) -> Self {
+    pub fn new<T>(pass: &TreePass<T>) -> Self {
         let error = pass.accuracy.expected_error();
         let by_error = Self {
             angle: 0.9,
