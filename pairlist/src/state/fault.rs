@@ -37,10 +37,10 @@ pub(crate) fn describe(fault: Fault) -> Error {
         EXCLUDED_BEYOND_CUTOFF => {
             let (first, gap) = (fault.index >> GAP_BITS, fault.index & WIDEST_GAP);
             let second = if gap < WIDEST_GAP { format!("atom {}", first + gap) } else { "a later one".to_owned() };
-            Cause::Inconsistent.error("positions", format!(
+            Cause::Inconsistent.error("exclusions", format!(
                 "atom {first} and {second} are charged and excluded, but not within the cutoff, where alone the \
                  reaction field has a term for them; use a longer cutoff, or leave out the excluded terms"
-            )).at(first)
+            ))
         }
         _ => describe_non_finite_of("atom", fault),
     }
