@@ -1,23 +1,25 @@
 //! A list in the layouts that other code expects. Each export stays on the device and keeps its memory.
 
-use nearkin_kernels::{Buffer, Device, Real, Result, invalid};
+use nearkin_kernels::{Buffer, Cause, Device, Error, Pod, Real, Result};
 use nearkin_warp_prims::Scanner;
 
-use crate::columns::{Columns, optional_columns};
-use crate::{NeighborList, cpu, gpu};
+use crate::answers::lists::arrays::{ExportLayout, ListArrays, Padding, optional_arrays};
+use crate::answers::lists::export;
+use crate::answers::lists::storage::ListStorage;
+use crate::list::NeighborList;
 
 /// Rows end to end, as in a compressed sparse row matrix: row k is the entries from `offsets[k]` to `offsets[k + 1]`.
 #[derive(Debug)]
 pub struct Csr<T, const D: usize> {
     offsets: Buffer<u64>,
-    columns: Columns<T, D>,
+    arrays: ListArrays<T, D>,
     scanner: Scanner,
 }
 
 impl<T: Real, const D: usize> Csr<T, D> {
     /// Empty arrays, for [`NeighborList::to_csr`] to fill.
     pub fn new(device: &Device) -> Self {
-        Self { offsets: Buffer::new(device), columns: Columns::new(device), scanner: Scanner::new(device) }
+        Self { offsets: Buffer::new(device), arrays: ListArrays::new(device), scanner: Scanner::new(device) }
     }
 
     /// Where each row starts, and then the number of pairs.
@@ -27,101 +29,63 @@ impl<T: Real, const D: usize> Csr<T, D> {
 
     /// The neighbors' indices.
     pub fn indices(&self) -> &Buffer<u32> {
-        &self.columns.indices
+        &self.arrays.indices
     }
 
-    optional_columns!();
+    optional_arrays!(arrays);
 
-    fn fill(&mut self, list: &NeighborList<T, D>, edges: Option<[&mut Buffer<i64>; 2]>) -> Result<()> {
-        list.expect_pairs()?;
-        list.device().expect_same(self.offsets.device(), "the export")?;
-        let pairs = list.pairs() as usize;
-        self.columns.resize(list.columns.present, edges.is_none(), pairs)?;
-        let mut edges = edges;
-        edges.iter_mut().flatten().try_for_each(|ends| ends.resize_for_overwrite(pairs))?;
-        self.scanner.offsets(list.counts(), &mut self.offsets)?;
-        match list.device().is_cpu() {
-            true => cpu::export::dense(list, self.offsets.as_slice()?, &mut self.columns, edges),
+    fn fill(&mut self, list: &ListStorage<T, D>, with_indices: bool) -> Result<()> {
+        let mut fill = || {
+            list.expect_pairs()?;
+            list.device().expect_same(self.offsets.device(), "out")?;
+            self.arrays.resize(list.arrays.present, with_indices, list.pairs as usize)?;
+            self.scanner.offsets(&list.counts, &mut self.offsets)?;
             // SAFETY: the offsets are the list's, and each output was sized for its pairs.
-            false => unsafe { gpu::list::export_dense(list, &self.offsets, &mut self.columns, edges) },
-        }
-    }
-
-    fn clear(&mut self) {
-        self.offsets.truncate(0);
-        self.columns.clear();
+            unsafe { export(list, ExportLayout::Dense(&self.offsets), &mut self.arrays) }
+        };
+        fill().inspect_err(|_| {
+            self.offsets.truncate(0);
+            self.arrays.clear();
+        })
     }
 }
 
 /// One entry for each pair, in ascending order of `i`, as graph networks and ASE take them.
 #[derive(Debug)]
 pub struct Edges<T, const D: usize> {
-    i: Buffer<i64>,
-    j: Buffer<i64>,
-    rest: Csr<T, D>,
+    csr: Csr<T, D>,
 }
 
 impl<T: Real, const D: usize> Edges<T, D> {
     /// Empty arrays, for [`NeighborList::to_edges`] to fill.
     pub fn new(device: &Device) -> Self {
-        Self { i: Buffer::new(device), j: Buffer::new(device), rest: Csr::new(device) }
+        Self { csr: Csr::new(device) }
     }
 
     /// The row of each pair: the number of its target. That is the particle's index when all particles are targets.
     pub fn i(&self) -> &Buffer<i64> {
-        &self.i
+        &self.csr.arrays.i
     }
 
     /// The neighbor of each pair.
     pub fn j(&self) -> &Buffer<i64> {
-        &self.j
+        &self.csr.arrays.j
     }
 
-    optional_columns!(rest);
-}
-
-/// The shape of [`Padded`] rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub struct Padding {
-    pub(crate) width: usize,
-    /// The rows whose k-th entries are adjacent.
-    pub(crate) interleaved: usize,
-    may_cut: bool,
-}
-
-impl Padding {
-    /// The index in a slot that holds no pair. As an `i32` it is -1. Its distance is infinite, and the rest zero.
-    pub const INDEX: u32 = u32::MAX;
-
-    /// Entry k of row r is at `r * width + k`.
-    pub fn row_major(width: usize) -> Self {
-        Self { width, interleaved: 1, may_cut: false }
-    }
-
-    /// Entry k of row r is at `(r / 32 * width + k) * 32 + r % 32`, so a warp with a row in each lane reads adjacent
-    /// entries. The last 32 rows are filled up with empty ones.
-    pub fn interleaved(width: usize) -> Self {
-        Self { width, interleaved: 32, may_cut: false }
-    }
-
-    /// Keeps the first `width` entries of a longer row, rather than failing. Those are not the nearest.
-    pub fn cut(self) -> Self {
-        Self { may_cut: true, ..self }
-    }
+    optional_arrays!(csr.arrays);
 }
 
 /// Rows of one width, with the true length of each.
 #[derive(Debug)]
 pub struct Padded<T, const D: usize> {
     counts: Buffer<u32>,
-    columns: Columns<T, D>,
+    arrays: ListArrays<T, D>,
 }
 
 impl<T: Real, const D: usize> Padded<T, D> {
     /// Empty arrays, for [`NeighborList::to_padded`] to fill.
     pub fn new(device: &Device) -> Self {
-        Self { counts: Buffer::new(device), columns: Columns::new(device) }
+        Self { counts: Buffer::new(device), arrays: ListArrays::new(device) }
     }
 
     /// The number of neighbors of each target, which is over the width for a row that was cut.
@@ -131,31 +95,27 @@ impl<T: Real, const D: usize> Padded<T, D> {
 
     /// The neighbors' indices, and [`Padding::INDEX`] after the last of each row.
     pub fn indices(&self) -> &Buffer<u32> {
-        &self.columns.indices
+        &self.arrays.indices
     }
 
-    optional_columns!();
+    optional_arrays!(arrays);
 
-    fn fill(&mut self, list: &NeighborList<T, D>, padding: Padding) -> Result<()> {
+    fn fill(&mut self, list: &ListStorage<T, D>, padding: Padding) -> Result<()> {
         list.expect_pairs()?;
-        list.device().expect_same(self.counts.device(), "the export")?;
-        let (longest, width) = (list.longest_row(), padding.width);
+        list.device().expect_same(self.counts.device(), "out")?;
+        let (longest, width) = (list.longest_row, padding.width);
         if longest > width && !padding.may_cut {
-            return Err(invalid(format!(
+            return Err(Cause::OutOfRange.error("padding", format!(
                 "the longest row has {longest} neighbors, and the width is {width}; use a width of {longest}, or ask \
                  to cut"
             )));
         }
-        let slots = list.rows().next_multiple_of(padding.interleaved) as u128 * width as u128;
-        let slots =
-            usize::try_from(slots).map_err(|_| nearkin_kernels::Error::out_of_memory(4 * slots, list.device()))?;
-        self.columns.resize(list.columns.present, true, slots)?;
-        self.counts.copy_from(list.counts())?;
-        match list.device().is_cpu() {
-            true => cpu::export::padded(list, padding, &mut self.columns, None),
-            // SAFETY: each output was sized for this padding.
-            false => unsafe { gpu::list::export_padded(list, (padding, slots), &mut self.columns, None) },
-        }
+        let slots = list.counts.len().next_multiple_of(padding.interleaved) as u128 * width as u128;
+        let slots = usize::try_from(slots).map_err(|_| Error::out_of_memory(4 * slots, list.device()))?;
+        self.arrays.resize(list.arrays.present, true, slots)?;
+        self.counts.copy_from(&list.counts)?;
+        // SAFETY: each output was sized for this padding.
+        unsafe { export(list, ExportLayout::Padded(padding, slots), &mut self.arrays) }
     }
 }
 
@@ -164,24 +124,71 @@ impl<T: Real, const D: usize> Padded<T, D> {
 impl<T: Real, const D: usize> NeighborList<T, D> {
     /// Copies the rows, end to end.
     pub fn to_csr(&self, out: &mut Csr<T, D>) -> Result<()> {
-        out.fill(self, None).inspect_err(|_| out.clear())
+        out.fill(&self.storage, true)
     }
 
     /// Copies the pairs as edges.
     pub fn to_edges(&self, out: &mut Edges<T, D>) -> Result<()> {
-        out.rest.fill(self, Some([&mut out.i, &mut out.j])).inspect_err(|_| {
-            out.i.truncate(0);
-            out.j.truncate(0);
-            out.rest.clear();
-        })
+        out.csr.fill(&self.storage, false)
     }
 
     /// Copies the rows to one width. A row that does not fit is an error that gives the width needed, unless the
     /// padding may [cut](Padding::cut).
     pub fn to_padded(&self, padding: Padding, out: &mut Padded<T, D>) -> Result<()> {
-        out.fill(self, padding).inspect_err(|_| {
+        out.fill(&self.storage, padding).inspect_err(|_| {
             out.counts.truncate(0);
-            out.columns.clear();
+            out.arrays.clear();
         })
     }
+}
+
+/// Arrays that the caller has sized, one for each quantity, which is how bindings fill another language's memory.
+/// One that is empty is not wanted.
+#[derive(Debug)]
+pub struct PairArrays<T, const D: usize> {
+    /// Each pair's row.
+    pub i: Buffer<i64>,
+    /// Each pair's neighbor.
+    pub j: Buffer<i64>,
+    /// Each pair's shift.
+    pub shifts: Buffer<[i32; D]>,
+    /// Each pair's vector.
+    pub vectors: Buffer<[T; D]>,
+    /// Each pair's distance.
+    pub distances: Buffer<T>,
+}
+
+impl<T: Real, const D: usize> PairArrays<T, D> {
+    /// Fills the arrays as [`NeighborList::to_edges`] would, or with a `width` as cut row-major [`Padding`] would, in
+    /// which an unused `j` is -1 and there is no `i`. It does not wait.
+    pub fn fill(self, list: &mut NeighborList<T, D>, width: Option<usize>) -> Result<Self> {
+        let list = &mut list.storage;
+        list.expect_pairs()?;
+        let len = width.map_or(list.pairs as usize, |width| list.counts.len().saturating_mul(width));
+        let present = list.arrays.present;
+        check_array(&self.i, len * usize::from(width.is_none()), list.device())?;
+        check_array(&self.j, len, list.device())?;
+        check_array(&self.shifts, len * usize::from(present.shifts), list.device())?;
+        check_array(&self.vectors, len * usize::from(present.vectors), list.device())?;
+        check_array(&self.distances, len * usize::from(present.distances), list.device())?;
+
+        let Self { i, j, shifts, vectors, distances } = self;
+        let mut out = ListArrays { i, j, shifts, vectors, distances, ..ListArrays::new(list.device()) };
+        if width.is_none() {
+            list.scanner.offsets(&list.counts, &mut list.offsets)?;
+        }
+        let padded = width.map(|width| ExportLayout::Padded(Padding::row_major(width), len));
+        // SAFETY: the arrays were checked above, and the offsets are the list's.
+        unsafe { export(list, padded.unwrap_or(ExportLayout::Dense(&list.offsets)), &mut out)? };
+        Ok(Self { i: out.i, j: out.j, shifts: out.shifts, vectors: out.vectors, distances: out.distances })
+    }
+}
+
+/// An array has no entries, or those that are `expected`.
+fn check_array<V: Pod>(array: &Buffer<V>, expected: usize, device: &Device) -> Result<()> {
+    if !array.is_empty() && array.len() != expected {
+        return Err(Cause::WrongLength
+            .error("out", format!("an array has {} entries, and the list has {expected} for it", array.len())));
+    }
+    device.expect_same(array.device(), "out")
 }

@@ -28,41 +28,53 @@
 //! - A list is exported as [`Csr`], [`Edges`] or [`Padded`] rows, on its device.
 //! - To read a list in your own kernel, see [`Device::launch`] and `examples/own_kernel.rs`. To walk the tree yourself,
 //!   see `nearkin-octree`.
+//!
+//! # Inside
+//!
+//! Each row uses only those below it.
+//!
+//! | Path | Its job | What goes there |
+//! |---|---|---|
+//! | `search/` | [`Search`], and the steps from a query to its answer | The method of a new kind of query |
+//! | `query.rs`, `list.rs`, `export.rs`, `histogram.rs`, `stats.rs` | What users give and get | A new option, or layout |
+//! | `answers/` | Turns hits into a list, the nearest, a histogram or sums | A folder for a new kind of result |
+//! | `candidates/` | Offers a group of targets its candidates, by brute force or from the tree | A folder for a new [`Method`] |
+//! | `pair/` | The float32 test, its error bound, and the float64 recheck | A faster test |
+//! | `plan/` | A checked query, as slices and as a kernel's argument | What every answer must know of an option |
+//! | `particles/` | The search's copy: checked, wrapped, in order | A new check of the input |
+//! | [`function`] | Pair functions, for this crate and others | |
+//! | `support/` | Small helpers | |
+//!
+//! `cuda/` has folders of the same names. [`oracle`] is the plain search that tests compare with.
 
-mod arrays;
-mod cloud;
-mod columns;
-mod cpu;
+mod answers;
+mod candidates;
 mod export;
-mod fault;
 pub mod function;
-mod gpu;
 mod histogram;
 mod list;
-mod nearest;
 pub mod oracle;
 mod pair;
-mod piles;
+mod particles;
 mod plan;
-mod prepare;
 mod query;
-mod range;
-mod run;
 mod search;
-mod space;
 mod stats;
+mod support;
 
-pub use arrays::PairArrays;
-pub use export::{Csr, Edges, Padded, Padding};
+pub use answers::lists::arrays::Padding;
+pub use export::{Csr, Edges, Padded, PairArrays};
 pub use function::{Pair, PairData, PairFunction, Parity, Sums};
 pub use histogram::Histogram;
 pub use list::NeighborList;
-pub use nearest::nearest;
 pub use nearkin_kernels::{
-    Arg, Buffer, Device, Error, ErrorKind, Grid, Header, Pod, Positions, Program, Real, Result, Values,
+    Arg, Buffer, Cause, Device, Error, ErrorKind, Grid, Header, Pod, Positions, Program, Real, Result, Values,
 };
 pub use nearkin_sfc::Domain;
 pub use nearkin_warp_prims::gather;
-pub use query::{Query, Rule, Targets};
-pub use search::{Method, Search, SearchBuilder, neighbors};
+pub use plan::method::Method;
+pub use plan::rule::Rule;
+pub use query::{Query, Targets};
+pub use search::run::{nearest, neighbors};
+pub use search::{Search, SearchBuilder};
 pub use stats::Stats;

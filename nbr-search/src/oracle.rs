@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use nearkin_kernels::Real;
 use nearkin_sfc::Domain;
 
-use crate::Rule;
+use crate::plan::rule::Rule;
 
 /// A neighbor of one target.
 #[derive(Clone, Copy, Debug, PartialEq)]

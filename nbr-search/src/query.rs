@@ -4,21 +4,8 @@ use std::ops::Range;
 
 use nearkin_kernels::{Positions, Real, Values};
 
-/// How the radii of a target i and a particle j make the radius of their pair. Both are widened to float64 first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Rule {
-    /// `ri`: each target gathers what is within its own radius.
-    Target,
-    /// `rj`: each particle scatters to the targets within its own radius.
-    Source,
-    /// `(ri + rj) * 0.5`.
-    Mean,
-    /// The larger of the two.
-    Max,
-    /// `ri + rj`: the spheres overlap.
-    Sum,
-}
+use crate::plan::form::Form;
+use crate::plan::rule::Rule;
 
 /// Whose neighbors to find. Row k of a list belongs to target k.
 #[derive(Clone, Debug)]
@@ -66,7 +53,7 @@ impl<'a, T: Real, const D: usize> Targets<'a, T, D> {
         Self::new(Which::Indices(indices.into()))
     }
 
-    /// Separate points, anywhere. None of them is a particle, so a particle at the same place is a neighbor.
+    /// Separate points, anywhere. None of them is a particle, so a particle at the same position is a neighbor.
     pub fn points(positions: impl Into<Positions<'a, T, D>>) -> Self {
         Self::new(Which::Points(positions.into()))
     }
@@ -88,34 +75,6 @@ impl<'a, T: Real, const D: usize> Targets<'a, T, D> {
 pub(crate) enum Radius<'a, T> {
     ForAll(f64),
     ForEach(Values<'a, T>, Rule),
-}
-
-/// The form of a list.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Form {
-    pub half: bool,
-    pub with_self: bool,
-    pub counts_only: bool,
-    pub sorted: bool,
-    pub shifts: bool,
-    pub vectors: bool,
-    pub distances: bool,
-    pub curve_order: bool,
-    pub stats: bool,
-    /// The `k` of a query for the nearest.
-    pub most: Option<usize>,
-}
-
-impl Form {
-    /// Whether vectors and distances are computed from the finished rows. The nearest come with their distances.
-    pub fn is_measured_afterward(&self) -> bool {
-        self.vectors || (self.distances && (self.most.is_none() || self.sorted))
-    }
-
-    /// Whether the search itself writes shifts. In open space they are all zero.
-    pub fn stores_shifts(&self, is_periodic: bool) -> bool {
-        is_periodic && !self.counts_only && (self.shifts || self.is_measured_afterward())
-    }
 }
 
 /// Which pairs to find, and what to keep of them. By default: every particle's full row, as indices alone.
@@ -206,8 +165,9 @@ impl<'a, T: Real, const D: usize> Query<'a, T, D> {
         self
     }
 
-    /// Numbers the particles by their place in [`Search::order`](crate::Search::order): in rows, as neighbors, and in
-    /// [`Targets`]. Arrays that you gather into that order are then read with good locality. Radii stay in your order.
+    /// Numbers the particles by their position in [`Search::order`](crate::Search::order): in rows, as neighbors, and
+    /// in [`Targets`]. Arrays that you gather into that order are then read with good locality. Radii stay in your
+    /// order.
     pub fn in_curve_order(mut self) -> Self {
         self.form.curve_order = true;
         self

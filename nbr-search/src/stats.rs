@@ -1,7 +1,7 @@
 //! How much work a search did.
 
-use crate::Method;
 use crate::plan::Outcome;
+use crate::plan::method::Method;
 
 /// The work behind a list, for each target. It depends on the device and the method, though the pairs do not.
 #[derive(Clone, Copy, Debug, PartialEq)]

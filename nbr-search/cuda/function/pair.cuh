@@ -1,12 +1,12 @@
-// What a user's pair function is given. `Pair` of function/mod.rs documents the members.
+// What a user's pair function is given. `Pair` of function/pair.rs documents the members.
 //
 // A kernel takes the function as a type F, which function/source.rs writes around the user's text:
 //     F::Parameters, F::Fields     the user's types; Fields holds nothing unless F::HAS_FIELDS
 //     F::OUTPUTS                   the number of outputs
 //     F::call(parameters, pair, out)
 #pragma once
-#include "nearkin/sfc/space/lattice.cuh"
 #include "nearkin/nbr-search/function/source.rs"
+#include "nearkin/sfc/space/lattice.cuh"
 
 namespace nearkin {
 

@@ -1,77 +1,42 @@
 //! The check that a pair function's Rust and CUDA agree, and that its parity is as declared.
 
-use nearkin_kernels::{Device, Grid, Program, Real, Result, invalid};
+use nearkin_kernels::{Cause, Device, Grid, Program, Real, Result};
 
-use super::sample::{Input, sample};
-use super::source::{FUNCTION_HEADER, check_sizes, cuda_source, parameters_arg};
-use super::{Pair, PairData, PairFunction, Parity, Tables};
-use crate::{Error, ErrorKind, Query, Search};
+use super::pair::{Pair, PairFunction, Parity};
+use super::source::{FUNCTION_HEADER, Tables, cuda_source, parameters_arg};
 
-const THREADS: u32 = 128;
+const CHECK_THREADS: u32 = 128;
 
-impl<T: Real, const D: usize> Search<T, D> {
-    /// Checks that the Rust and the CUDA of `function` agree on a sample of the pairs that [`Search::sum`] would give
-    /// it, and that any [parity](PairFunction::PARITY) holds.
-    ///
-    /// Both get identical inputs: up to 4,096 pairs, once as they are and once as excluded. Two values of an output
-    /// agree if they differ by at most `tolerance` times its size for that pair or its typical size, whichever is
-    /// larger. The typical size is the median of those that are not zero. NaN agrees only with NaN, and an infinity
-    /// with itself. A `tolerance` of 1e-4 suits most functions in `f32`, and 1e-12 in `f64`.
-    ///
-    /// It counts all pairs but lists only a few rows, so the whole list need not fit. It allocates, compiles and waits
-    /// many times: call it in a test or at the start of a run.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::InvalidInput`] names the first pair and output that fail, with both values. It is also the error
-    /// where there is nothing to compare: the query has no pairs, an output is never finite, or all are always zero.
-    /// [`ErrorKind::Unavailable`] on the CPU, which cannot run the CUDA. Otherwise as [`Search::sum`].
-    pub fn check_function<F: PairFunction<T>>(
-        &mut self,
-        query: &Query<T, D>,
-        function: &F,
-        data: &PairData<T>,
-        tolerance: f64,
-    ) -> Result<()> {
-        const { check_sizes::<T, F>() };
-        let name = std::any::type_name::<F>();
-        if !(0.0..1.0).contains(&tolerance) {
-            return Err(invalid(format!(
-                "the tolerance is {tolerance:?}; it must be at least 0 and below 1, such as 1e-4"
-            )));
-        }
-        if query.form.most.is_some() {
-            return Err(invalid(
-                "a pair function runs over the pairs within a radius, and the query is for the nearest; take each \
-                 target's radius from `kth_distances`",
-            ));
-        }
-        if self.device.is_cpu() {
-            let message = format!("the CUDA of {name} cannot run on the CPU; check it with a search on a CUDA device");
-            return Err(Error::new(ErrorKind::Unavailable, message));
-        }
-        let sample = sample::<T, D, F::Fields>(self, query, data)?;
-        if sample.inputs.is_empty() {
-            return Err(invalid(format!(
-                "the query has no pairs to check {name} on; use a larger radius, or particles that are closer"
-            )));
-        }
-        let tables = sample.tables.iter().map(Vec::as_slice).collect();
-        Check { device: &self.device, function, tables, tolerance }.run(&sample.inputs)
+/// The inputs of one call of a pair function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PairInput<T, F> {
+    /// i and j.
+    pub indices: [u32; 2],
+    pub vector: [T; 3],
+    pub distance2: T,
+    /// Of the target, and of the source.
+    pub fields: [F; 2],
+}
+
+impl<T: Real, F: Copy> PairInput<T, F> {
+    /// The same pair, seen from its other particle.
+    pub fn swapped(&self) -> Self {
+        let ([i, j], [target, source]) = (self.indices, self.fields);
+        Self { indices: [j, i], vector: self.vector.map(|x| -x), distance2: self.distance2, fields: [source, target] }
     }
 }
 
-struct Check<'a, T, F> {
-    device: &'a Device,
-    function: &'a F,
-    tables: Vec<&'a [T]>,
-    tolerance: f64,
+pub(crate) struct FunctionCheck<'a, T, F> {
+    pub device: &'a Device,
+    pub function: &'a F,
+    pub tables: Vec<&'a [T]>,
+    pub tolerance: f64,
 }
 
-impl<T: Real, F: PairFunction<T>> Check<'_, T, F> {
+impl<T: Real, F: PairFunction<T>> FunctionCheck<'_, T, F> {
     const OUTPUTS: usize = size_of::<F::Sums>() / size_of::<T>();
 
-    fn run(&self, inputs: &[Input<T, F::Fields>]) -> Result<()> {
+    pub fn run(&self, inputs: &[PairInput<T, F::Fields>]) -> Result<()> {
         let mut seen = Vec::new();
         for is_excluded in [false, true] {
             let outputs = self.agreed_outputs(inputs, is_excluded)?;
@@ -84,22 +49,22 @@ impl<T: Real, F: PairFunction<T>> Check<'_, T, F> {
     }
 
     /// The outputs of the Rust, if those of the CUDA agree with them.
-    fn agreed_outputs(&self, inputs: &[Input<T, F::Fields>], is_excluded: bool) -> Result<Vec<F::Sums>> {
+    fn agreed_outputs(&self, inputs: &[PairInput<T, F::Fields>], is_excluded: bool) -> Result<Vec<F::Sums>> {
         let (rust, cuda) = (self.in_rust(inputs, is_excluded), self.in_cuda(inputs, is_excluded)?);
         let Some(Miss { pair, output, allowed }) = self.first_miss(&rust, &cuda) else { return Ok(rust) };
-        Err(invalid(format!(
+        Err(Cause::Inconsistent.error("function", format!(
             "the Rust and the CUDA of {} disagree: for {}, output {output} is {:?} in Rust and {:?} in CUDA, and the \
              tolerance allows a difference of {allowed:.1e}; compare the formulas, and the order and types of the \
              members of `Parameters` and `Fields`",
             std::any::type_name::<F>(),
-            describe(&inputs[pair], is_excluded),
+            describe_pair(&inputs[pair], is_excluded),
             rust[pair].as_ref()[output],
             cuda[pair].as_ref()[output],
         )))
     }
 
-    fn check_parity(&self, inputs: &[Input<T, F::Fields>], is_excluded: bool, outputs: &[F::Sums]) -> Result<()> {
-        let swapped = self.agreed_outputs(&inputs.iter().map(Input::swapped).collect::<Vec<_>>(), is_excluded)?;
+    fn check_parity(&self, inputs: &[PairInput<T, F::Fields>], is_excluded: bool, outputs: &[F::Sums]) -> Result<()> {
+        let swapped = self.agreed_outputs(&inputs.iter().map(PairInput::swapped).collect::<Vec<_>>(), is_excluded)?;
         let mut restored = swapped.clone();
         for (value, parity) in restored.iter_mut().flat_map(|sums| sums.as_mut().iter_mut().zip(F::PARITY)) {
             *value = match parity {
@@ -108,15 +73,18 @@ impl<T: Real, F: PairFunction<T>> Check<'_, T, F> {
             };
         }
         let Some(Miss { pair, output, allowed }) = self.first_miss(outputs, &restored) else { return Ok(()) };
-        Err(invalid(format!(
-            "output {output} of {} is declared {:?}, but for {} it is {:?}, and {:?} with the two swapped; the \
+        Err(Cause::Inconsistent.error(
+            "function",
+            format!(
+                "output {output} of {} is declared {:?}, but for {} it is {:?}, and {:?} with the two swapped; the \
              tolerance allows an error of {allowed:.1e}; correct `PARITY`, or leave it out",
-            std::any::type_name::<F>(),
-            F::PARITY[output],
-            describe(&inputs[pair], is_excluded),
-            outputs[pair].as_ref()[output],
-            swapped[pair].as_ref()[output],
-        )))
+                std::any::type_name::<F>(),
+                F::PARITY[output],
+                describe_pair(&inputs[pair], is_excluded),
+                outputs[pair].as_ref()[output],
+                swapped[pair].as_ref()[output],
+            ),
+        ))
     }
 
     /// Agreement on nothing but NaN or zero says nothing about the formulas.
@@ -124,13 +92,13 @@ impl<T: Real, F: PairFunction<T>> Check<'_, T, F> {
         let (name, pairs) = (std::any::type_name::<F>(), included.len());
         let is_never_finite = |&output: &usize| included.iter().all(|sums| !sums.as_ref()[output].is_finite());
         if let Some(output) = (0..Self::OUTPUTS).find(is_never_finite) {
-            return Err(invalid(format!(
+            return Err(Cause::OutOfRange.error("function", format!(
                 "output {output} of {name} is NaN or infinite for all {pairs} sampled pairs, which leaves nothing to \
                  compare; look for a missing table, or a field or parameter that is not set"
             )));
         }
         if included.iter().chain(excluded).flat_map(|sums| sums.as_ref()).all(|value| value.is_zero()) {
-            return Err(invalid(format!(
+            return Err(Cause::OutOfRange.error("function", format!(
                 "every output of {name} is zero for all {pairs} sampled pairs, which leaves nothing to compare; give \
                  it fields and parameters like those of a real run"
             )));
@@ -150,18 +118,18 @@ impl<T: Real, F: PairFunction<T>> Check<'_, T, F> {
         })
     }
 
-    fn in_rust(&self, inputs: &[Input<T, F::Fields>], is_excluded: bool) -> Vec<F::Sums> {
-        let evaluate = |input: &Input<T, F::Fields>| {
-            let Input { indices: [i, j], vector, distance2, fields: [ref target, ref source] } = *input;
+    fn in_rust(&self, inputs: &[PairInput<T, F::Fields>], is_excluded: bool) -> Vec<F::Sums> {
+        let evaluate = |input: &PairInput<T, F::Fields>| {
+            let PairInput { indices: [i, j], vector, distance2, fields: [ref target, ref source] } = *input;
             self.function.evaluate(&Pair { i, j, vector, distance2, target, source, is_excluded, tables: &self.tables })
         };
         inputs.iter().map(evaluate).collect()
     }
 
-    fn in_cuda(&self, inputs: &[Input<T, F::Fields>], is_excluded: bool) -> Result<Vec<F::Sums>> {
-        let (device, kernel) = (self.device, include_str!("../../cuda/function_check.cu"));
-        let text = format!("{}#line 1 \"function_check.cu\"\n{kernel}", cuda_source::<T, F>());
-        let program = Program::from_string("function_check.cu", text, &[FUNCTION_HEADER]);
+    fn in_cuda(&self, inputs: &[PairInput<T, F::Fields>], is_excluded: bool) -> Result<Vec<F::Sums>> {
+        let (device, kernel) = (self.device, include_str!("../../cuda/function/check.cu"));
+        let text = format!("{}#line 1 \"function/check.cu\"\n{kernel}", cuda_source::<T, F>());
+        let program = Program::from_string("function/check.cu", text, &[FUNCTION_HEADER]);
         let entry = format!("evaluate_pairs<{}, user::Function>", T::CUDA_NAME);
 
         let tables = self.tables.iter().map(|table| device.upload(table)).collect::<Result<Vec<_>>>()?;
@@ -182,7 +150,7 @@ impl<T: Real, F: PairFunction<T>> Check<'_, T, F> {
             device.launch(
                 &program,
                 &entry,
-                Grid::covering(inputs.len(), THREADS),
+                Grid::covering(inputs.len(), CHECK_THREADS),
                 &[parameters, &tables_arg, &count, &indices, &geometry, &fields, &is_excluded, &outputs],
             )?;
         }
@@ -204,7 +172,7 @@ fn typical_size(values: impl Iterator<Item = f64>) -> f64 {
     sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)
 }
 
-fn describe<T: Real, F>(input: &Input<T, F>, is_excluded: bool) -> String {
+fn describe_pair<T: Real, F>(input: &PairInput<T, F>, is_excluded: bool) -> String {
     let ([i, j], excluded) = (input.indices, if is_excluded { "excluded " } else { "" });
     format!("the {excluded}pair i = {i}, j = {j} with the vector {:?}", input.vector)
 }

@@ -1,6 +1,6 @@
 //! The arrays that a pair function reads.
 
-use nearkin_kernels::{Buffer, Device, Pod, Real, Result, Values, invalid};
+use nearkin_kernels::{Buffer, Cause, Device, Pod, Real, Result, Values};
 
 use super::source::MAX_TABLES;
 
@@ -14,7 +14,7 @@ pub struct FieldArray<'a> {
 }
 
 impl<'a> FieldArray<'a> {
-    /// The column of these entries.
+    /// The array of these entries.
     pub fn new<V: Pod>(values: Values<'a, V>) -> Self {
         const { assert!(size_of::<V>() > 0, "a field has no size") };
         Self { words: values.words(), width: size_of::<V>() / 4 }
@@ -23,8 +23,8 @@ impl<'a> FieldArray<'a> {
 
 /// The borrowed arrays that a [`PairFunction`](crate::PairFunction) reads: its fields, and any tables.
 ///
-/// A particle's entries in the [field](PairData::field) arrays, laid end to end, make its `Fields`. So give one array of
-/// that struct, or an array for each member in the struct's order. They are made of numbers of 32 or 64 bits.
+/// A particle's entries in the [field](PairData::field) arrays, laid end to end, make its `Fields`. So give one array
+/// of that struct, or an array for each member in the struct's order. They are made of numbers of 32 or 64 bits.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct PairData<'a, T> {
@@ -45,7 +45,8 @@ impl<'a, T: Real> PairData<'a, T> {
         self
     }
 
-    /// The next array with an entry for each [separate point](crate::Targets::points). With none, their fields are zeros.
+    /// The next array with an entry for each [separate point](crate::Targets::points). With none, their fields are
+    /// zeros.
     pub fn target_field<V: Pod>(mut self, values: impl Into<Values<'a, V>>) -> Self {
         self.target_fields.push(FieldArray::new(values.into()));
         self
@@ -66,42 +67,51 @@ impl<'a, T: Real> PairData<'a, T> {
         points: Option<usize>,
         staging: &'b mut Staging<T>,
     ) -> Result<ResidentData<'b, T>> {
-        check_columns(&self.fields, bytes, particles, "field", "particles")?;
+        check_fields(&self.fields, bytes, particles, "field", "particles")?;
         match points {
             _ if self.target_fields.is_empty() => {}
-            Some(points) => check_columns(&self.target_fields, bytes, points, "target field", "separate targets")?,
-            None => return Err(invalid("only separate points take target fields; particles keep theirs as targets")),
+            Some(points) => check_fields(&self.target_fields, bytes, points, "target field", "separate targets")?,
+            None => {
+                return Err(Cause::Conflict.error(
+                    "target_fields",
+                    "only separate points take target fields; particles keep theirs as targets",
+                ));
+            }
         }
         if self.tables.len() > MAX_TABLES {
-            return Err(invalid(format!(
-                "there are {} tables, and the limit is {MAX_TABLES}; join some",
-                self.tables.len()
-            )));
+            return Err(Cause::OverLimit.error(
+                "table",
+                format!("there are {} tables, and the limit is {MAX_TABLES}; join some", self.tables.len()),
+            ));
         }
 
         staging.clear()?;
-        let Staging { device, columns, tables } = staging;
-        columns.resize_with(columns.len().max(self.fields.len() + self.target_fields.len()), || Buffer::new(device));
-        let all = self.fields.iter().chain(&self.target_fields).zip(columns);
+        let Staging { device, arrays, tables } = staging;
+        arrays.resize_with(arrays.len().max(self.fields.len() + self.target_fields.len()), || Buffer::new(device));
+        let all = self.fields.iter().chain(&self.target_fields).zip(arrays);
         let mut fields = all
-            .map(|(column, staging)| Ok(FieldArray { words: column.words.resident(staging, "a field")?, ..*column }))
+            .map(|(array, staging)| Ok(FieldArray { words: array.words.resident(staging, "fields")?, ..*array }))
             .collect::<Result<Vec<_>>>()?;
         let target_fields = fields.split_off(self.fields.len());
-        let tables = self.tables.iter().zip(tables).map(|(table, staging)| table.resident(staging, "a table"));
+        let tables = self.tables.iter().zip(tables).map(|(table, staging)| table.resident(staging, "table"));
         Ok(ResidentData { fields, target_fields, tables: tables.collect::<Result<_>>()? })
     }
 }
 
-fn check_columns(columns: &[FieldArray], bytes: usize, count: usize, what: &str, owners: &str) -> Result<()> {
-    if let Some((number, column)) = (0..).zip(columns).find(|(_, column)| column.words.len() != count * column.width) {
-        let len = column.words.len() / column.width;
-        return Err(invalid(format!(
-            "{what} {number} has {len} values, and there are {count} {owners}; give one for each"
-        )));
+fn check_fields(arrays: &[FieldArray], bytes: usize, count: usize, what: &str, owners: &str) -> Result<()> {
+    let argument = if what == "field" { "fields" } else { "target_fields" };
+    if let Some((number, array)) = (0..).zip(arrays).find(|(_, array)| array.words.len() != count * array.width) {
+        let len = array.words.len() / array.width;
+        return Err(Cause::WrongLength
+            .error(
+                argument,
+                format!("{what} {number} has {len} values, and there are {count} {owners}; give one for each"),
+            )
+            .at(number));
     }
-    let given: usize = columns.iter().map(|column| 4 * column.width).sum();
+    let given: usize = arrays.iter().map(|array| 4 * array.width).sum();
     if given != bytes {
-        return Err(invalid(format!(
+        return Err(Cause::WrongLength.error(argument, format!(
             "the {what}s have {given} bytes for each of the {owners}, and the function's `Fields` has {bytes}; give an \
              array for each of its members, of that member's type"
         )));
@@ -124,31 +134,31 @@ pub struct ResidentData<'a, T> {
 #[derive(Debug)]
 pub struct Staging<T> {
     device: Device,
-    columns: Vec<Buffer<u32>>,
+    arrays: Vec<Buffer<u32>>,
     tables: [Buffer<T>; MAX_TABLES],
 }
 
 impl<T: Real> Staging<T> {
     /// It allocates on first use.
     pub fn new(device: &Device) -> Self {
-        Self { device: device.clone(), columns: Vec::new(), tables: std::array::from_fn(|_| Buffer::new(device)) }
+        Self { device: device.clone(), arrays: Vec::new(), tables: std::array::from_fn(|_| Buffer::new(device)) }
     }
 
     /// Forgets the arrays and their faults, and keeps the memory.
     pub(crate) fn clear(&mut self) -> Result<()> {
-        self.columns.iter_mut().try_for_each(|column| column.resize_for_overwrite(0))?;
+        self.arrays.iter_mut().try_for_each(|array| array.resize_for_overwrite(0))?;
         self.tables.iter_mut().try_for_each(|table| table.resize_for_overwrite(0))
     }
 
     /// Returns the fault, if any, of an array that was last staged. It waits only if there may be one.
     pub fn check(&self) -> Result<()> {
-        self.columns.iter().try_for_each(Buffer::check)?;
+        self.arrays.iter().try_for_each(Buffer::check)?;
         self.tables.iter().try_for_each(Buffer::check)
     }
 
     /// Makes `out` report those faults. It does not wait.
     pub fn pass_faults_to<V: Pod>(&self, out: &mut Buffer<V>) -> Result<()> {
-        self.columns.iter().try_for_each(|column| out.inherit_fault(column))?;
+        self.arrays.iter().try_for_each(|array| out.inherit_fault(array))?;
         self.tables.iter().try_for_each(|table| out.inherit_fault(table))
     }
 

@@ -4,7 +4,8 @@ use nearkin_kernels::source::{ConstPtr, shared};
 use nearkin_kernels::{Arg, Header, Real, Values};
 use nearkin_octree::WALK_HEADER;
 
-use super::PairFunction;
+use super::pair::PairFunction;
+use crate::support::gpu::header;
 
 shared! {
     header TABLES = "nearkin/nbr-search/function/source.rs", [];
@@ -21,11 +22,7 @@ shared! {
 }
 
 /// `nearkin/nbr-search/function/pair.cuh`, which a program needs for [`cuda_source`].
-pub const FUNCTION_HEADER: Header = Header::new(
-    "nearkin/nbr-search/function/pair.cuh",
-    include_str!("../../cuda/function/pair.cuh"),
-    &[WALK_HEADER, TABLES],
-);
+pub const FUNCTION_HEADER: Header = header!("function/pair.cuh", WALK_HEADER, TABLES);
 
 /// Stops the build of a function that is past a limit. Parameters share the 4 KiB of a kernel's arguments, and a
 /// warp keeps a tile of fields in shared memory.
@@ -37,7 +34,7 @@ pub const fn check_sizes<T: Real, F: PairFunction<T>>() {
     assert!(F::PARITY.is_empty() || F::PARITY.len() == outputs, "give a parity for each output, or none");
 }
 
-/// Text that defines `user::Function`, as `function.cuh` describes it. In compiler messages the user's lines keep their
+/// Text that defines `user::Function`, as `pair.cuh` describes it. In compiler messages the user's lines keep their
 /// numbers, under the name of the Rust type.
 pub fn cuda_source<T: Real, F: PairFunction<T>>() -> String {
     let (name, real, text) = (std::any::type_name::<F>(), T::CUDA_NAME, F::CUDA);

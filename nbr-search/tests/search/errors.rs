@@ -1,9 +1,10 @@
 //! Bad input gets the same clear error from every device and method, and leaves the search usable.
 
-use crate::common::probe::{Probe, Tag};
+use crate::common::function::{Tag, TestFunction};
 use crate::common::{Case, Of, Radius, refusal};
 use nearkin_nbr_search::{
-    Buffer, Device, Domain, ErrorKind, Method, NeighborList, PairData, Query, Result, Rule, Search, Targets, gather,
+    Buffer, Cause, Device, Domain, ErrorKind, Method, NeighborList, PairData, Query, Result, Rule, Search, Targets,
+    gather,
 };
 use nearkin_testkit::{self as testkit, Emulator};
 
@@ -56,6 +57,40 @@ fn each_refusal_names_the_value_and_the_rule() {
         changed(|case| (_, case.targets) = (batch(case), points(vec![[0.0; 3]; 2], &[], &[0, 1]))),
     ];
     insta::assert_snapshot!(cases.iter().map(refusal).collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+fn errors_give_their_cause_argument_and_index() {
+    let two_points = |radii: &[f32], systems: &[u32]| points(vec![[0.0; 3]; 2], radii, systems);
+    let mean = || radii_with(0, 0.25, Rule::Mean);
+    let cases = [
+        (changed(|case| case.positions[71][1] = f32::NAN), (Cause::NotFinite, "positions", Some(71))),
+        (changed(|case| case.positions[8][0] = 1e30), (Cause::OverLimit, "positions", Some(8))),
+        (changed(|case| case.radius = Radius::ForAll(-1.0)), (Cause::OutOfRange, "cutoff", None)),
+        (changed(|case| case.radius = Radius::ForAll(2000.0)), (Cause::OverLimit, "cutoff", None)),
+        (changed(|case| case.radius = radii_with(17, -0.5, Rule::Target)), (Cause::OutOfRange, "radii", Some(17))),
+        (changed(|case| case.radius = radii_with(33, 1e9, Rule::Target)), (Cause::OverLimit, "radii", None)),
+        (changed(|case| case.radius = Radius::ForEach(vec![0.5; 99], Rule::Max)), (Cause::WrongLength, "radii", None)),
+        (changed(|case| case.targets = Of::Indices(vec![3, 100])), (Cause::OutOfRange, "target_indices", Some(1))),
+        (changed(|case| (case.targets, case.form.half) = (Of::Range(0..9), true)), (Cause::Conflict, "query", None)),
+        (changed(|case| case.systems = Some(vec![0; 7])), (Cause::WrongLength, "batch", None)),
+        (
+            changed(|case| (case.radius, case.targets) = (mean(), two_points(&[0.5, -1.0], &[]))),
+            (Cause::OutOfRange, "target_radii", Some(1)),
+        ),
+        (
+            changed(|case| (case.systems, case.targets) = (Some(vec![0; 100]), two_points(&[], &[0, 1]))),
+            (Cause::OutOfRange, "target_batch", Some(1)),
+        ),
+    ];
+    for device in testkit::devices() {
+        for (case, (cause, argument, index)) in &cases {
+            let (search, mut list) = (case.search(&device, Method::Auto), NeighborList::new(&device));
+            let error = search.and_then(|mut search| search.run(&case.query(), &mut list)).unwrap_err();
+            let found = (error.cause(), error.argument(), error.index());
+            assert_eq!(found, (Some(*cause), Some(*argument), *index), "on {device}: {error}");
+        }
+    }
 }
 
 #[test]
@@ -198,7 +233,7 @@ fn the_fault_of_an_array_that_was_gathered_fails_each_call_that_takes_it() -> Re
             search.run(&Query::within_radii(&radii, Rule::Target), &mut list),
             search.run(&query.clone().targets(Targets::indices(&indices)), &mut list),
             search.histogram(&[0.0, 0.25], Targets::points(&positions)).map(drop),
-            search.sum(&query, &Probe::new(1.0), &PairData::new().field(&tags), &mut Buffer::new(&device)),
+            search.sum(&query, &TestFunction::new(1.0), &PairData::new().field(&tags), &mut Buffer::new(&device)),
             search.update_batch(&case.positions, &indices, &case.domains).and_then(|()| search.run(&query, &mut list)),
             search.update(&positions).and_then(|()| search.run(&query, &mut list)),
             search.run(&query, &mut list),

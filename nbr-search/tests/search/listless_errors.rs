@@ -7,7 +7,7 @@ use nearkin_nbr_search::{
 };
 use nearkin_testkit::{self as testkit, Emulator};
 
-use crate::common::probe::{Inputs, Probe, Tag};
+use crate::common::function::{Inputs, Tag, TestFunction};
 use crate::common::{Case, assert_matches};
 
 const COUNT: usize = 40;
@@ -30,7 +30,7 @@ fn kth(search: &mut Search<f32, 3>, query: Query<f32, 3>) -> Result<()> {
 
 fn sum(search: &mut Search<f32, 3>, query: Query<f32, 3>, data: PairData<f32>) -> Result<()> {
     let mut out = search.device().zeros(2)?;
-    search.sum(&query, &Probe::new(1.0), &data, &mut out).inspect_err(|_| assert!(out.is_empty()))
+    search.sum(&query, &TestFunction::new(1.0), &data, &mut out).inspect_err(|_| assert!(out.is_empty()))
 }
 
 /// The message of a call's error, which must be the same on every device. The search must then still be right.
@@ -156,7 +156,7 @@ fn fields_tables_and_outputs_on_another_device_are_refused() -> Result<()> {
         let search = &mut good().search(&Device::cpu(), Method::Auto)?;
         let errors = [
             search.kth_distances(&Query::nearest(3), &mut Buffer::new(&gpu)),
-            search.sum(&query, &Probe::new(1.0), &PairData::new().field(&tags), &mut Buffer::new(&gpu)),
+            search.sum(&query, &TestFunction::new(1.0), &PairData::new().field(&tags), &mut Buffer::new(&gpu)),
             sum(search, query.clone(), PairData::new().field(&gpu.upload(&tags)?)),
             sum(search, query.clone(), PairData::new().field(&tags).table(&gpu.zeros(1)?)),
         ];
@@ -197,7 +197,7 @@ fn mistakes_in_the_cuda_come_back_with_the_users_line_and_the_right_sizes() -> R
         let message = error.to_string();
         assert!(error.kind() == ErrorKind::Compile && out.is_empty(), "{message}");
 
-        // NVRTC and the emulator's compiler each have their way to write a place.
+        // NVRTC and the emulator's compiler each have their way to write a location.
         let is_placed = |line: &str| line.contains("Mistaken::CUDA(4)") || line.contains("Mistaken::CUDA:4:");
         assert!(message.lines().any(|line| is_placed(line) && line.contains("distanse2")), "{message}");
         assert!(message.contains("Parameters must have the 12 bytes"), "{message}");
@@ -253,7 +253,7 @@ fn every_allocation_of_each_call_may_fail_without_a_leak_or_a_wrong_answer() -> 
         let (mut list, mut kth, mut sums) = (NeighborList::new(&device), Buffer::new(&device), Buffer::new(&device));
         search.run(&case.query(), &mut list)?;
         search.kth_distances(&case.query(), &mut kth)?;
-        search.sum(&Query::within(0.25), &Probe::new(0.25), &inputs.data(), &mut sums)?;
+        search.sum(&Query::within(0.25), &TestFunction::new(0.25), &inputs.data(), &mut sums)?;
         let counts = search.histogram(&[0.0, 0.125, 0.25], Targets::all())?;
         let exact: Vec<_> = sums.to_vec()?.iter().map(|sums| sums[..6].to_vec()).collect();
         Ok::<_, Error>((list.to_rows()?, kth.to_vec()?, exact, counts))

@@ -145,7 +145,7 @@ fn rows_are_short_where_a_system_has_no_more() -> Result<()> {
 }
 
 #[test]
-fn a_lone_particle_has_its_own_images_as_nearest() -> Result<()> {
+fn a_single_particle_has_its_own_images_as_nearest() -> Result<()> {
     let slab = Domain::new([[1.0, 0.0, 0.0], [7.5, 0.25, 0.0], [0.0; 3]], [true, true, false])?;
     let wire = Domain::new([[0.0; 3], [0.0; 3], [1.0, 2.0, 2.0]], [false, false, true])?;
     for domain in [Domain::periodic([1.0; 3])?, Domain::periodic([1.0, 100.0, 0.01])?, slab, wire] {

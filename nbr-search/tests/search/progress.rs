@@ -6,7 +6,7 @@ use nearkin_nbr_search::{
 };
 use nearkin_testkit::{self as testkit, Stopper, devices};
 
-use crate::common::probe::{Inputs, Probe};
+use crate::common::function::{Inputs, TestFunction};
 
 #[test]
 fn each_call_can_be_stopped_anywhere_and_leaves_nothing() -> Result<()> {
@@ -31,7 +31,7 @@ fn each_call_can_be_stopped_anywhere_and_leaves_nothing() -> Result<()> {
         let mut histogram = Histogram::new(device, &[0.0, 0.1, 0.2])?;
         stopper.stop_in_turn(|| {
             search.kth_distances(&Query::nearest(4), &mut kth).inspect_err(|_| assert!(kth.is_empty()))?;
-            let summed = search.sum(&Query::within(0.2), &Probe::new(0.2), &inputs.data(), &mut sums);
+            let summed = search.sum(&Query::within(0.2), &TestFunction::new(0.2), &inputs.data(), &mut sums);
             summed.inspect_err(|_| assert!(sums.is_empty()))?;
             histogram.clear()?;
             search
@@ -90,7 +90,7 @@ fn long_kernels_report_their_share_and_stop() -> Result<()> {
         let (result, shares) = stopper.run(Some(2000), || match call {
             0 => search.run(&Query::within(70.0).counts_only(), &mut list),
             1 => search.histogram(&[0.0, 70.0], Targets::all()).map(drop),
-            _ => search.sum(&Query::within(70.0), &Probe::new(1.0), &inputs.data(), &mut Buffer::new(device)),
+            _ => search.sum(&Query::within(70.0), &TestFunction::new(1.0), &inputs.data(), &mut Buffer::new(device)),
         });
         assert_eq!(result.unwrap_err().kind(), ErrorKind::Stopped);
         assert!(shares[1999] > shares[1000] && shares[1999] < 0.9, "{} and {}", shares[1000], shares[1999]);

@@ -3,7 +3,7 @@
 use nearkin_nbr_search::{Buffer, Device, Domain, ErrorKind, Method, NeighborList, Real, Result, Rule};
 use nearkin_testkit::{self as testkit, devices};
 
-use crate::common::probe::{Inputs, Probe};
+use crate::common::function::{Inputs, TestFunction};
 use crate::common::{Case, Form, Radius, scaled};
 use crate::{histogram, nearest};
 
@@ -28,10 +28,15 @@ fn kth<T: Real>(case: &Case<T, 3>, device: &Device) -> Result<()> {
 
 fn sum<T: Real>(case: &Case<T, 3>, device: &Device) -> Result<()> {
     let inputs = Inputs::new(case.positions.len(), None, 0);
-    case.search(device, Method::Auto)?.sum(&case.query(), &Probe::new(1.0), &inputs.data(), &mut Buffer::new(device))
+    case.search(device, Method::Auto)?.sum(
+        &case.query(),
+        &TestFunction::new(1.0),
+        &inputs.data(),
+        &mut Buffer::new(device),
+    )
 }
 
-fn cloud<T: Real>(size: f64) -> Vec<[T; 3]> {
+fn scattered<T: Real>(size: f64) -> Vec<[T; 3]> {
     scaled(&testkit::uniform(40, 1), size, -size / 2.0)
 }
 
@@ -45,13 +50,13 @@ fn every_call_refuses_units_that_float64_cannot_square() {
         (1.7e308, "overflow"),
     ];
     for (size, word) in sizes {
-        let mut case = Case::<f64, 3>::new(cloud(size), Domain::open(), 0.5 * size);
+        let mut case = Case::<f64, 3>::new(scattered(size), Domain::open(), 0.5 * size);
         assert_list_refused(word, &case);
         assert_refused(word, |device| sum(&case, device));
         assert_refused(word, |device| case.search(device, Method::Auto)?.histogram(&[0.0, 0.5 * size], case.targets()));
         case.radius = Radius::ForEach(vec![0.6 * size; 40], Rule::Sum);
         assert_list_refused(word, &case);
-        let case = Case::<f64, 3>::nearest(cloud(size), Domain::open(), 3);
+        let case = Case::<f64, 3>::nearest(scattered(size), Domain::open(), 3);
         assert_list_refused(word, &case);
         assert_refused(word, |device| kth(&case, device));
     }
@@ -69,7 +74,7 @@ fn a_cell_is_refused_if_it_is_too_small_or_its_images_too_far() -> Result<()> {
 
 #[test]
 fn one_pair_that_is_too_near_is_refused_only_where_its_distance_matters() -> Result<()> {
-    let positions = [cloud::<f64>(1.0), vec![[0.0; 3], [1e-170, 0.0, 0.0]]].concat();
+    let positions = [scattered::<f64>(1.0), vec![[0.0; 3], [1e-170, 0.0, 0.0]]].concat();
     let mut case = Case::new(positions.clone(), Domain::open(), 0.5);
     case.form.vectors = true;
     case.check()?;
@@ -89,7 +94,7 @@ fn one_pair_that_is_too_near_is_refused_only_where_its_distance_matters() -> Res
 #[test]
 fn extreme_values_that_change_no_answer_are_accepted() -> Result<()> {
     let odd = vec![[1e-200, 0.25, 0.0], [1e-200, 0.25, 0.0], [0.0, 0.0, 1e300]];
-    let mut case = Case::new([cloud::<f64>(1.0), odd].concat(), Domain::open(), 0.5);
+    let mut case = Case::new([scattered::<f64>(1.0), odd].concat(), Domain::open(), 0.5);
     case.form.distances = true;
     case.check()?;
     case.check_sums(&devices(), 1)?;
@@ -118,15 +123,15 @@ fn float32_results_are_refused_where_they_would_overflow_or_underflow() -> Resul
     assert_refused("over 3.4e38", |device| kth(&case, device));
 
     for (size, word) in [(1e21, "over 1.8e19"), (1e-19, "under 1.1e-19"), (1e-23, "under 1e-22")] {
-        assert_refused(word, |device| sum(&Case::<f32, 3>::new(cloud(size), Domain::open(), 0.5 * size), device));
+        assert_refused(word, |device| sum(&Case::<f32, 3>::new(scattered(size), Domain::open(), 0.5 * size), device));
     }
-    assert_refused("under 1e-22", |device| sum(&Case::<f32, 3>::new(cloud(1e-23), Domain::open(), 1.0), device));
+    assert_refused("under 1e-22", |device| sum(&Case::<f32, 3>::new(scattered(1e-23), Domain::open(), 1.0), device));
     let mut adjacent = Case::new(vec![[5e-13_f32, 0.0, 0.0], [5e-13_f32.next_up(), 0.0, 0.0]], Domain::open(), 1e-13);
     assert_eq!(adjacent.check_sums(&devices(), 2)?, 2);
     adjacent.radius = Radius::ForEach(vec![1e-19; 2], Rule::Target);
     assert_refused("under 1.1e-19", |device| sum(&adjacent, device));
     for (size, radius) in [(1e-15, 5e-16), (1e18, 1e19), (1e18, 1e25)] {
-        assert!(Case::<f32, 3>::new(cloud(size), Domain::open(), radius).check_sums(&devices(), 2)? > 0);
+        assert!(Case::<f32, 3>::new(scattered(size), Domain::open(), radius).check_sums(&devices(), 2)? > 0);
     }
     Ok(())
 }

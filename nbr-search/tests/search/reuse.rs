@@ -1,6 +1,6 @@
 //! One search and one list over many steps.
 
-use crate::common::probe::{Inputs, Probe};
+use crate::common::function::{Inputs, TestFunction};
 use crate::common::{Case, assert_matches, random};
 use nearkin_nbr_search::{
     Buffer, Device, Domain, Method, NeighborList, PairData, Positions, Query, Result, Rule, Search, Targets,
@@ -74,7 +74,7 @@ fn settled_nearest_sums_and_histograms_allocate_nothing_and_wait_once() -> Resul
         counts.push(emulator.counts());
         search.kth_distances(&Query::nearest(8), &mut kth)?;
         counts.push(emulator.counts());
-        search.sum(&Query::within(0.2), &Probe::new(0.2), &data, &mut sums)?;
+        search.sum(&Query::within(0.2), &TestFunction::new(0.2), &data, &mut sums)?;
         counts.push(emulator.counts());
         search.histogram(&[0.0, 0.1, 0.2], Targets::all())?;
         counts.push(emulator.counts());

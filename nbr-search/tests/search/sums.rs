@@ -127,7 +127,7 @@ fn a_sum_may_have_more_than_65535_terms() -> Result<()> {
 
 /// So many particles in reach that the group is split between warps.
 #[test]
-fn a_giant_radius_sums_over_every_particle() -> Result<()> {
+fn a_huge_radius_sums_over_every_particle() -> Result<()> {
     let mut case = Case::<f32, 3>::new(testkit::uniform(40_000, 8), Domain::open(), 0.0);
     let mut radii = vec![0.02; 40_000];
     (radii[5], radii[31_000]) = (2.0, 0.7);

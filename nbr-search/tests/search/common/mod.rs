@@ -8,7 +8,7 @@ use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Query, Real, Resu
 use nearkin_testkit as testkit;
 use rayon::prelude::*;
 
-pub mod probe;
+pub mod function;
 pub mod random;
 
 #[derive(Clone, Debug)]
@@ -107,19 +107,19 @@ impl<T: Real, const D: usize> Case<T, D> {
         query
     }
 
-    /// The right rows, when the list's label k is the particle `order[k]`.
+    /// The right rows, when the list's id k is the particle `order[k]`.
     pub fn expected(&self, order: &[u32]) -> Vec<Vec<Neighbor<D>>> {
         let positions: Vec<[T; D]> = order.iter().map(|&i| self.positions[i as usize]).collect();
-        let system_of = |label: usize| self.systems.as_ref().map_or(0, |systems| systems[order[label] as usize]);
+        let system_of = |id: usize| self.systems.as_ref().map_or(0, |systems| systems[order[id] as usize]);
         let (rule, radii): (Rule, Vec<f64>) = match &self.radius {
             Radius::ForAll(radius) => (Rule::Target, vec![*radius; order.len()]),
             Radius::ForEach(radii, rule) => (*rule, order.iter().map(|&i| radii[i as usize].into()).collect()),
         };
         let Form { half, with_self, sorted, most, .. } = self.form;
         let row = |position: [T; D], radius: f64, system: u32, own: Option<usize>| {
-            let members: Vec<usize> = (0..order.len()).filter(|&label| system_of(label) == system).collect();
-            let particles: Vec<[T; D]> = members.iter().map(|&label| positions[label]).collect();
-            let own = own.map(|label| members.binary_search(&label).unwrap() as u32);
+            let members: Vec<usize> = (0..order.len()).filter(|&id| system_of(id) == system).collect();
+            let particles: Vec<[T; D]> = members.iter().map(|&id| positions[id]).collect();
+            let own = own.map(|id| members.binary_search(&id).unwrap() as u32);
             let domain = &self.domains[system as usize];
             let radius_of = |k: usize| oracle::pair_radius(rule, radius, radii[members[k]]);
             let mut row = match most {
@@ -133,11 +133,11 @@ impl<T: Real, const D: usize> Case<T, D> {
             }
             row
         };
-        let of_particle = |label: usize| row(positions[label], radii[label], system_of(label), Some(label));
+        let of_particle = |id: usize| row(positions[id], radii[id], system_of(id), Some(id));
         match &self.targets {
             Of::All => (0..order.len()).into_par_iter().map(of_particle).collect(),
             Of::Range(range) => range.clone().map(of_particle).collect(),
-            Of::Indices(indices) => indices.iter().map(|&label| of_particle(label as usize)).collect(),
+            Of::Indices(indices) => indices.iter().map(|&id| of_particle(id as usize)).collect(),
             Of::Points { positions, radii, systems } => (0..positions.len())
                 .map(|k| {
                     let radius = if let Radius::ForAll(radius) = self.radius { radius } else { radii[k].into() };
@@ -147,7 +147,7 @@ impl<T: Real, const D: usize> Case<T, D> {
         }
     }
 
-    /// The right rows, in the labels that the form asks for.
+    /// The right rows, in the ids that the form asks for.
     pub fn expected_rows(&self) -> Result<Vec<Vec<Neighbor<D>>>> {
         let order = match self.form.curve_order {
             true => self.search(&Device::cpu(), Method::Auto)?.order()?.to_vec()?,
@@ -225,7 +225,7 @@ pub fn assert_matches<T: Real, const D: usize>(
             wanted.sort_unstable();
         }
         if let Some((found, wanted)) = found.iter().zip(&wanted).find(|(found, wanted)| found != wanted) {
-            panic!("row {row} {context} has {found:?} in place of {wanted:?}");
+            panic!("row {row} {context} has {found:?} instead of {wanted:?}");
         }
     }
     Ok(())

@@ -1,0 +1,93 @@
+// From tiles of hit masks to pairs, for those that use each pair at once instead of listing it.
+//
+// The tiles' candidates are staged in shared memory, and then each lane goes through its own hits. Doing that for many
+// tiles at a time evens out the lanes' work.
+#pragma once
+#include "nearkin/nbr-search/candidates/methods.cuh"
+
+namespace nearkin {
+
+// What a point's wrapped position lost when it was rounded to T.
+template <class T>
+__device__ inline Vec3<double> lost_by_wrapping(const SearchArgs<T>& search, const PointSetArgs<T>& set, u32 index,
+                                                Vec3<T> wrapped) {
+    Vec3<double> offset = search.lattices[set.systems ? set.systems[index] : 0].offset(set.wraps[index]);
+    return convert<double>(load_record(set.given + index).position) - (convert<double>(wrapped) + offset);
+}
+
+// A point whose subtraction from nearby ones is exact, even if it is the sum of two far larger vectors.
+struct Origin {
+    Vec3<double> rounded, rest;
+
+    // Knuth's two-sum.
+    __device__ Origin(Vec3<double> a, Vec3<double> b) : rounded(a + b) {
+        Vec3<double> of_b = rounded - a;
+        rest = (a - (rounded - of_b)) + (b - of_b);
+    }
+
+    template <class T>
+    __device__ Vec3<T> to(Vec3<T> wrapped, Vec3<double> lost) const {
+        return convert<T>((convert<double>(wrapped) - rounded) + (lost - rest));
+    }
+};
+
+// In open space, staged positions are those given, so that a difference is rounded once. In a cell they are taken from
+// the group's center.
+template <class V, class T = typename V::Real>
+class Visit {
+  public:
+    // `lost` has what wrapping lost of each particle, in sorted order. If it is null, that stays lost.
+    __device__ Visit(const SearchArgs<T>& search, GroupScratch<V>& scratch, Point<T>* staged, const Point<T>* lost,
+                     const Member<T>& member)
+        : search(search), scratch(scratch), staged(staged), lost(is_periodic() && search.has_wraps() ? lost : nullptr) {
+        from = member.position;
+        if (!is_periodic()) return;
+        Vec3<double> own =
+            this->lost ? lost_by_wrapping(search, search.targets, member.target.index, from) : Vec3<double>{};
+        from = origin({0, 0, 0}).to(from, own);
+    }
+
+    __device__ bool is_periodic() const { return V::GENERAL && search.lattices; }
+
+    // Calls stage_more(slot, sorted_index) for each candidate in the group's tiles, and then use(slot, id, vector) for
+    // each hit of this lane. All lanes call it, after `prepare`.
+    template <class StageMore, class Use>
+    __device__ void empty(const Group<V>& group, StageMore stage_more, Use use) const {
+        __syncwarp();
+#pragma unroll(V::GENERAL ? 2 : 4)
+        for (u32 tile = 0; tile < group.stored; tile++) {
+            u32 slot = tile * WARP_SIZE + lane_index(), sorted_index = scratch.tiles.ids[slot];
+            Point<T> point = load_record(search.sources.sorted + sorted_index);
+            if (is_periodic()) {
+                Vec3<double> own = lost ? convert<double>(load_record(lost + sorted_index).position) : Vec3<double>{};
+                Vec3<double> offset = search.lattices[scratch.group.system].offset(scratch.tiles.shifts[tile]);
+                point.position = origin(offset).to(point.position, own);
+            }
+            staged[slot] = {point.position, search.has(CURVE_ORDER) ? sorted_index : point.tag};
+            stage_more(slot, sorted_index);
+        }
+        __syncwarp();
+
+        HitReader<V::TILES, V::SHIFTS> hits(scratch.tiles, group.hit_tiles);
+#pragma unroll 2
+        for (u32 left = group.hits; left > 0; left--) {
+            u32 slot = hits.next();
+            Point<T> point = staged[slot];
+            use(slot, point.tag, point.position - from);
+        }
+        __syncwarp();
+    }
+
+  private:
+    __device__ Origin origin(Vec3<double> offset) const {
+        return {convert<double>(scratch.group.coords.center), offset * -1.0};
+    }
+
+    const SearchArgs<T>& search;
+    GroupScratch<V>& scratch;
+    Point<T>* staged;
+    const Point<T>* lost;
+    Vec3<T> from;
+};
+
+}  // namespace nearkin

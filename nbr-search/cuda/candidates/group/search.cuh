@@ -1,0 +1,366 @@
+// One warp finds the hits of up to 32 nearby targets, for any method and any answer.
+//
+// For each periodic image in reach, the warp takes particles from the method, culls them against the group's box, and
+// packs those that remain into tiles of 32. Each lane tests a whole tile against its own target, which leaves one mask
+// of hits. When the tiles are full, the answer is asked to empty them.
+//
+// A method is a class template over the Variant, such as TreeMethod. All lanes make each call:
+//     Scratch                             its shared memory, which is `group.scratch.method`
+//     Method(search, group, begin, end)   starts on the sorted indices in [begin, end), in `group.scratch.image`
+//     bool find_more(take_pile)           whether it has more particles; it may offer piles instead
+//     Candidate take()                    the next 32 of them, one a lane. None in reach of a target may be left out
+#pragma once
+#include "nearkin/nbr-search/candidates/gpu.rs"
+#include "nearkin/nbr-search/candidates/group/hits.cuh"
+#include "nearkin/nbr-search/candidates/group/targets.cuh"
+#include "nearkin/nbr-search/pair/pile.cuh"
+#include "nearkin/nbr-search/pair/test.cuh"
+
+namespace nearkin {
+
+// Work is counted in rounds of 32 particles. An image counts as this many.
+constexpr u32 ROUNDS_PER_IMAGE = 2;
+// The rounds whose particles are loaded together.
+constexpr u32 LOADS = 2;
+// A search with this limit on its rounds may take any time. So it asks whether to give up after each so many rounds and
+// images, and reports its progress in so many steps.
+constexpr u32 UNBOUNDED = ~0u, ROUNDS_PER_CHECK = 256, IMAGES_PER_CHECK = 64, PROGRESS_STEPS = 1024;
+// Every other limit is below this.
+constexpr u32 TOO_MANY_ROUNDS = 0xc0000000;
+
+// What a kernel is compiled for.
+template <template <class> class METHOD, class T, bool IS_GENERAL, bool HAS_SOURCE_RADII, bool HAS_SHIFTS,
+          u32 TILE_COUNT, Purpose USE, bool TAKES_PILES>
+struct Variant {
+    using Real = T;
+    using Method = METHOD<Variant>;
+    static constexpr bool GENERAL = IS_GENERAL;  // periodic, or a batch
+    static constexpr bool SOURCE_RADII = HAS_SOURCE_RADII, SHIFTS = HAS_SHIFTS;
+    static constexpr u32 TILES = TILE_COUNT;  // at most 32
+    static constexpr bool LIST = USE == Purpose::List, NEAREST = USE == Purpose::Nearest, PILES = TAKES_PILES;
+};
+
+template <class V>
+struct GroupScratch {
+    // Candidates wait on a stack, whose top 32 make a tile.
+    float4 waiting[(LOADS + 1) * WARP_SIZE];
+    uint2 indices[(LOADS + 1) * WARP_SIZE];  // each sorted index, and the index as given
+    GroupBounds<typename V::Real> group;
+    GroupImage<typename V::Real> image;
+    HitTiles<V::TILES, V::SHIFTS> tiles;
+    u32 tile_images[V::NEAREST && V::GENERAL ? V::TILES : 1];  // numbers in group.images
+    typename V::Method::Scratch method;
+    u32 reported_steps;
+};
+
+template <class V>
+class Group {
+    using T = typename V::Real;
+
+  public:
+    // The hits of this lane in the tiles so far, and the tiles that have any.
+    u32 hits = 0, hit_tiles = 0;
+    // The work done by the last `find_hits`.
+    u32 candidates = 0, nodes = 0;
+    // The tiles that are filled, and the largest slack of any image so far.
+    u32 stored = 0;
+    T most_slack = 0;
+    // For the method.
+    GroupScratch<V>& scratch;
+    Members members;
+    double shrunk_radius;
+    u32 rounds;
+
+    __device__ Group(const SearchArgs<T>& search, GroupScratch<V>& scratch, Members members)
+        : scratch(scratch), members(members), search(search) {}
+
+    // Takes the members, which share one system. Returns false, with a fault, if they reach too many images.
+    __device__ bool prepare(const Member<T>& member) {
+        Box<T> box = group_box(member.position);
+        T radius = warp_max(T(member.target.radius));
+        GroupBounds<T> group = {box, radius, LocalCoords<T>(box, radius), {{0, 0, 0}, {0, 0, 0}}, member.target.system};
+        // Only a sum in float32 has a range that ends before that of the local coordinates.
+        if (!V::LIST && !V::NEAREST && sizeof(T) == 4)
+            group.coords.may_overflow |= search.reach_of({0, 0, 0, group.system, radius}) > search.longest;
+        if (V::GENERAL && search.lattices && !find_images<V::NEAREST>(search, member, group.images)) return false;
+        test = {group.coords.local(member.position), group.coords.scaled(member.target.radius), search.rule()};
+        id = member.target.id, shrunk_radius = member.target.radius;
+        share(scratch.group, group);
+        return true;
+    }
+
+    // From here on, this lane's target needs only what is within `radius`, which is no more than before.
+    __device__ void shrink(double radius) {
+        const LocalCoords<T>& coords = scratch.group.coords;
+        test = {coords.local(members.load(search).position), coords.scaled(radius), search.rule()};
+        shrunk_radius = radius;
+    }
+
+    // Ends a search whose rounds are limited.
+    __device__ void give_up() { rounds = TOO_MANY_ROUNDS; }
+
+    // Searches one of `parts` equal parts of all images of all particles, calling `empty_tiles()` when those are full.
+    // What is in the tiles at the end is left there. Returns false if it gave up, as it does after `max_rounds`.
+    // If the variant takes piles, all lanes call `take_pile(pile)` for each, and it returns whether it is done with.
+    template <class EmptyTiles, class TakePile = NoPiles>
+    __device__ bool find_hits(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles, TakePile take_pile = {}) {
+        return search_images(part, parts, max_rounds, take_pile, [&](u32 first, u32 size, bool) {
+            if (stored == V::TILES) empty_tiles(), stored = hits = hit_tiles = 0;
+            test_tile(first, size);
+        });
+    }
+
+    // As `find_hits`, but not for a list. It empties the last tiles too, from the same one call in the code.
+    template <class EmptyTiles, class TakePile = NoPiles>
+    __device__ bool find_and_empty(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles,
+                                   TakePile take_pile = {}) {
+        return search_images(part, parts, max_rounds, take_pile, [&](u32 first, u32 size, bool is_end) {
+            if (size > 0) test_tile(first, size);
+            if (stored == V::TILES || is_end) empty_tiles(), stored = hits = hit_tiles = 0;
+        });
+    }
+
+    // As `find_hits`, for a group of one target. Each lane takes a candidate, and all call `keep(hit, id, shift)`.
+    template <class Keep, class TakePile>
+    __device__ void find_hits_of_one(u32 part, u32 parts, Keep keep, TakePile take_pile) {
+        search_images(part, parts, UNBOUNDED, take_pile, [&](u32 first, u32 size, bool) {
+            u32 at = first + min(lane_index(), size - 1), found = id_of(scratch.indices[at]);
+            float margin;
+            bool hit = test.difference(scratch.waiting[at], band, margin) < 0;
+            if (!test.is_sure(margin, band)) hit = recheck(lane_index(), found);
+            keep(hit && lane_index() < size && exclusion().sign(found) >= 0, found, scratch.image.shift);
+        });
+    }
+
+  private:
+    // Calls `take_tile(first, size, is_end)` for each tile of waiting candidates. Except for a list, the last call has
+    // `is_end` set, and may have no candidates.
+    template <class TakePile, class TakeTile>
+    __device__ bool search_images(u32 part, u32 parts, u32 max_rounds, TakePile take_pile, TakeTile take_tile) {
+        hits = hit_tiles = candidates = nodes = rounds = stored = 0;
+        bool is_unbounded = !V::NEAREST && max_rounds == UNBOUNDED;
+        if (is_unbounded && lane_index() == 0) scratch.reported_steps = 0;
+        uint2 sorted_range = V::GENERAL ? search.range_of(scratch.group.system) : uint2{0, u32(search.sources.count)};
+        if (!V::LIST && search.has(HALF) && search.has(CURVE_ORDER))
+            sorted_range.x = max(sorted_range.x, members.first_target);
+        // With the particles of all images laid end to end, this part is [from, to).
+        u32 size = sorted_range.y - sorted_range.x, number = 0;
+        u64 from = 0, to = u64(V::GENERAL ? scratch.group.images.count() : 1) * size;
+        if (parts > 1 && size > 0) {
+            u64 share = (to + parts - 1) / parts;
+            from = min(part * share, to), to = min(from + share, to), number = from / size;
+        }
+        for (u64 start = u64(number) * size; start < to && from < to; start += size, number++) {
+            u32 begin = sorted_range.x + (max(from, start) - start), end = sorted_range.x + min(to - start, u64(size));
+            image_number = number;
+            if (V::GENERAL && rounds > max_rounds) return false;
+            if (V::GENERAL && (is_unbounded || V::NEAREST) && (number + 1) % IMAGES_PER_CHECK == 0) {
+                if (is_unbounded) report(PROGRESS_STEPS * float(max(start, from) - from) / float(to - from));
+                if (search.should_give_up()) return false;
+            }
+            if (!search_image(V::GENERAL ? scratch.group.images[number] : Vec3<i32>{0, 0, 0}, begin, end,
+                              start + size >= to, max_rounds, take_pile, take_tile))
+                return false;
+            if (!V::GENERAL) break;
+        }
+        if (is_unbounded) report(PROGRESS_STEPS);
+        return true;
+    }
+
+    // Reports that an unbounded search has come this many steps. The kernel makes `search.parts` such searches for each
+    // target, or for each deferred one if it has any. A list makes them twice, to count and to write.
+    __device__ void report(u32 steps) const {
+        if (!search.watch.words || lane_index() > 0) return;
+        u64 targets = search.deferred ? search.status->deferred_targets.read() : search.targets.count;
+        u64 added = u64(steps - scratch.reported_steps) * __popc(members.lanes);
+        scratch.reported_steps = steps;
+        search.watch.report(search.status->progress.add(added) + added,
+                            targets * search.parts * PROGRESS_STEPS << (V::LIST && search.has(LIST)));
+    }
+
+    // A particle on its way from memory. Its sorted index is NO_ID if there is none.
+    struct Loaded {
+        u32 sorted_index;
+        Point<T> point;
+        T radius;
+    };
+
+    // The tile loop, over the particles in [begin, end) of one image. Returns false if it gave up.
+    // Particles are loaded before the tiles of earlier ones are tested, which hides the wait for them.
+    template <class TakePile, class TakeTile>
+    __device__ bool search_image(Vec3<i32> image, u32 begin, u32 end, bool is_last_image, u32 max_rounds,
+                                 TakePile& take_pile, TakeTile& take_tile) {
+        enter_image(image);
+        Cull<T> cull = scratch.image.cull;
+        typename V::Method method(search, *this, begin, end);
+        for (u32 waiting = 0;;) {
+            Loaded loaded[LOADS];
+            bool has_more = method.find_more(take_pile);
+            start_loads(method, begin, loaded);
+            take_waiting_tiles(waiting, has_more, is_last_image, take_tile);
+            if (!has_more) return true;
+            if (!may_go_on(max_rounds)) return false;
+            cull_loaded(cull, loaded, waiting);
+        }
+    }
+
+    __device__ void enter_image(Vec3<i32> number) {
+        GroupImage<T> image(search, scratch.group,
+                            V::GENERAL && search.lattices ? search.lattices + scratch.group.system : nullptr, number);
+        share(scratch.image, image);
+        band = test.band(scratch.group.coords, image.scaled_radius, image.scaled_slack);
+        rounds += ROUNDS_PER_IMAGE, most_slack = fmax(most_slack, image.slack);
+
+        // A full list of all particles only has to leave out each target itself, which is cheaper to find in sorted
+        // order.
+        bool by_index = search.has(ALL_TARGETS) && !search.has(HALF), excludes = exclusion().count > 0 && id != NO_ID;
+        excludes_by_id = !by_index && warp_any(excludes);
+        own_lanes = by_index && excludes ? WARP_SIZE : 0;
+    }
+
+    // A lane without a particle loads the one at `fallback`, which spares the warp a branch.
+    __device__ void start_loads(typename V::Method& method, u32 fallback, Loaded (&loaded)[LOADS]) const {
+#pragma unroll
+        for (u32 k = 0; k < LOADS; k++) {
+            Candidate candidate = method.take();
+            u32 sorted_index = candidate.valid ? candidate.index : fallback;
+            T radius = V::SOURCE_RADII ? __ldg(search.sorted_radii + sorted_index) : 0;
+            loaded[k] = {candidate.valid ? sorted_index : NO_ID, load_record(search.sources.sorted + sorted_index),
+                         radius};
+        }
+    }
+
+    // Takes the whole tiles off the stack of `waiting` candidates, and at the end of an image the rest too.
+    template <class TakeTile>
+    __device__ void take_waiting_tiles(u32& waiting, bool has_more, bool is_last_image, TakeTile& take_tile) {
+        bool must_end = !V::LIST && is_last_image && !has_more;
+        while (must_end || waiting >= (has_more ? WARP_SIZE : 1)) {
+            u32 size = min(waiting, WARP_SIZE);
+            waiting -= size, candidates += size;
+            __syncwarp();
+            take_tile(waiting, size, must_end && waiting == 0);
+            must_end &= waiting > 0;
+            __syncwarp();
+        }
+    }
+
+    // Counts the rounds that were just loaded.
+    __device__ bool may_go_on(u32 max_rounds) {
+        if ((rounds += LOADS) > max_rounds) return false;
+        return !(!V::NEAREST && max_rounds == UNBOUNDED && rounds % ROUNDS_PER_CHECK == 0 && search.should_give_up());
+    }
+
+    __device__ void cull_loaded(const Cull<T>& cull, const Loaded (&loaded)[LOADS], u32& waiting) {
+#pragma unroll
+        for (u32 k = 0; k < LOADS; k++) keep_if_near(cull, loaded[k], waiting);
+    }
+
+    // A particle that is not near is stored too, past those that are, which spares the warp a branch.
+    __device__ void keep_if_near(const Cull<T>& cull, const Loaded& particle, u32& waiting) {
+        Vec3<float> v = cull.local(particle.point.position);
+        float limit = cull.radius, fourth = dot(v, v);
+        if (V::SOURCE_RADII) {
+            const LocalCoords<T>& coords = scratch.group.coords;
+            float own = coords.scaled(particle.radius);
+            limit = coords.cull_radius(combine_radii(search.rule(), scratch.image.scaled_radius, own),
+                                       scratch.image.scaled_slack);
+            fourth = combine_radii(search.rule(), 0.f, own);
+            if (warp_any(!(limit < HUGE_SCALED))) band = infinity<float>();
+        }
+        bool keep = cull.is_near(v, limit) & (particle.sorted_index != NO_ID);
+        u32 kept = warp_ballot(keep), before = __popc(kept & lanes_below());
+        u32 at = waiting + before + (keep ? 0 : WARP_SIZE - 1 - lane_index());
+        __syncwarp();
+        scratch.waiting[at] = {v.x, v.y, v.z, fourth};
+        scratch.indices[at] = {particle.sorted_index, particle.point.tag};
+        waiting += __popc(kept);
+    }
+
+    // Stores the masks and ids of the `size` waiting candidates from `first`, which is zero unless they are 32.
+    __device__ void test_tile(u32 first, u32 size) {
+        u32 lane = lane_index();
+        if (size < WARP_SIZE) pad_tile(size);
+        uint2 candidate = scratch.indices[first + lane];
+        u32 *ids = scratch.tiles.ids + stored * WARP_SIZE, *masks = scratch.tiles.masks + stored * WARP_SIZE;
+        ids[lane] = id_of(candidate);
+
+        u32 mask = recheck_unsure(test_in_float32(first, size), ids, size);
+        if (excludes_by_id) mask &= ~excluded_among(ids);
+        mask = store_without_self(mask, masks, candidate.x, size);
+
+        if (V::SHIFTS && lane == 0) scratch.tiles.shifts[stored] = scratch.image.shift;
+        if (V::NEAREST && V::GENERAL && lane == 0) scratch.tile_images[stored] = image_number;
+        if (!V::LIST) __syncwarp(), ids[lane] = candidate.x;
+        hits += __popc(mask), hit_tiles |= min(mask, 1u) << stored;
+        stored++;
+    }
+
+    // Fills up the last tile with candidates that no target reaches.
+    __device__ void pad_tile(u32 size) {
+        u32 lane = lane_index();
+        if (lane >= size) scratch.waiting[lane] = test.padding(), scratch.indices[lane] = {0, 0};
+        __syncwarp();
+    }
+
+    // The nearest measure each hit anyway, so they take all that is in doubt.
+    __device__ TileHits test_in_float32(u32 first, u32 size) const {
+        if constexpr (V::NEAREST) {
+            return {test_leniently(test, scratch.waiting + first, band) & ~(~0u >> 1 >> (size - 1)), 0};
+        } else {
+            return test_all(test, scratch.waiting + first, band);
+        }
+    }
+
+    // This lane's exact mask. The whole warp redoes an unsure target's tile by the pair formula, a candidate a lane.
+    __device__ u32 recheck_unsure(TileHits found, const u32* ids, u32 size) const {
+        u32 lane = lane_index(), mask = found.mask;
+        for (u32 left = found.unsure_lanes & members.lanes; left; left &= left - 1) {
+            u32 owner = __ffs(left) - 1, exact = __brev(warp_ballot(lane < size && recheck(owner, ids[lane])));
+            if (lane == owner) mask = exact;
+        }
+        return members.is_active() ? mask : 0;
+    }
+
+    // The mask of the candidates that this lane's target leaves out.
+    __device__ u32 excluded_among(const u32* ids) const {
+        Exclusion left_out = exclusion();
+        u32 excluded = 0;
+        __syncwarp();
+#pragma unroll 8
+        for (u32 c = 0; c < WARP_SIZE; c++) excluded = __funnelshift_l(left_out.sign(ids[c]), excluded, 1);
+        return excluded;
+    }
+
+    // Stores this lane's mask, and returns it after each candidate that is a target has cleared its hit of itself.
+    __device__ u32 store_without_self(u32 mask, u32* masks, u32 sorted_index, u32 size) const {
+        u32 lane = lane_index(), own_lane = sorted_index - members.first_target;
+        masks[lane] = mask;
+        bool is_target = (lane < size) & (own_lane < own_lanes);
+        if (!warp_any(is_target)) return mask;
+        __syncwarp();
+        if (is_target) masks[own_lane] &= ~(0x80000000u >> lane);
+        __syncwarp();
+        return masks[lane];
+    }
+
+    // The pair formula, for the target of any lane.
+    __device__ bool recheck(u32 lane, u32 candidate_id) const {
+        Target target = members.load(search, lane).target;
+        Vec3<i32> shift = scratch.image.shift;
+        return is_pair(search, target, search.particle_of(candidate_id), shift);
+    }
+
+    __device__ u32 id_of(uint2 candidate) const { return search.has(CURVE_ORDER) ? candidate.x : candidate.y; }
+    __device__ Exclusion exclusion() const { return search.exclusion(id, scratch.image.shift); }
+
+    const SearchArgs<T>& search;
+    PairTest<V::SOURCE_RADII> test;
+    u32 id;  // of this lane's target
+
+    // These belong to the image.
+    float band;
+    u32 image_number, excludes_by_id;
+    u32 own_lanes;  // 32 if targets are left out of their own rows by sorted index, and else 0
+};
+
+}  // namespace nearkin

@@ -1,0 +1,91 @@
+// Candidates from the octree: the particles of the leaves that a walk with the group's box opens.
+#pragma once
+#include "nearkin/nbr-search/candidates/group/search.cuh"
+
+namespace nearkin {
+
+// After this many rounds of 32 particles, the group's box is a poor guide, as where the curve jumps or the density
+// changes fast. From then on a node is opened only if it is in reach of one of the targets themselves.
+constexpr u32 ROUNDS_BEFORE_EXACT_OPENING = 96;
+
+template <class V>
+class TreeMethod {
+    using T = typename V::Real;
+
+  public:
+    using Scratch = WalkStack<64>;
+
+    __device__ TreeMethod(const SearchArgs<T>& search, Group<V>& group, u32 begin, u32 end)
+        : search(search), group(group), walk(search.tree, group.scratch.method), begin(begin), end(end) {
+        walk.keep_to(begin, end);
+    }
+
+    template <class TakePile>
+    __device__ bool find_more(TakePile& take_pile) {
+        return walk.find_leaves([&](bool is_node, u32 node, const Box<T>& box) {
+            bool is_opened = opens(is_node, node, box);
+            if constexpr (V::PILES) is_opened &= !take_piles(is_opened && are_equal(box.lo, box.hi), node, take_pile);
+            return is_opened;
+        });
+    }
+
+    __device__ Candidate take() { return walk.take(); }
+
+  private:
+    __device__ bool opens(bool is_node, u32 node, const Box<T>& node_box) {
+        const GroupImage<T>& image = group.scratch.image;
+        auto reach_at = [&](T own, u32 at) {
+            return Reach<T>(combine_radii(search.rule(), own, __ldg(search.node_radii + at)) + image.slack);
+        };
+        if (search.has(STATS)) group.nodes += warp_count(is_node);
+        bool is_near =
+            is_node &
+            (V::SOURCE_RADII ? reach_at(group.scratch.group.radius, node) : image.reach).spans(image.box.gap(node_box));
+        if (group.rounds < ROUNDS_BEFORE_EXACT_OPENING || (!V::NEAREST && __popc(group.members.lanes) == 1))
+            return is_near;
+
+        // The whole warp asks, of one node after another, whether any target reaches it.
+        Member<T> member = group.members.load(search);
+        Vec3<T> position = V::GENERAL ? image.moved(member.position) : member.position;
+        T radius = member.target.radius;
+        Reach<T> own_reach(radius + image.slack);
+        // Seen from far away, a whole cluster is within float32's margin of the k-th nearest.
+        Reach<double> fine_reach(group.shrunk_radius + image.slack + TINY_LENGTH<double>);
+        for (u32 left = warp_ballot(is_near); left; left &= left - 1) {
+            u32 owner = __ffs(left) - 1, asked = shuffle(node, owner);
+            Box<T> box = load_record(search.tree.boxes + asked).box();
+            Box<double> fine_box = {convert<double>(box.lo), convert<double>(box.hi)};
+            Vec3<double> fine = convert<double>(position);
+            bool is_reached = warp_any(
+                V::NEAREST
+                    ? group.members.is_active() && fine_reach.spans(fine_box.gap({fine, fine}), FINE_MARGIN)
+                    : (V::SOURCE_RADII ? reach_at(radius, asked) : own_reach).spans(box.gap({position, position})));
+            if (lane_index() == owner) is_near = is_reached;
+        }
+        return is_near;
+    }
+
+    // Offers each lane's node, if it `is_point` and has many of the sorted indices in [begin, end). Returns whether it
+    // was taken.
+    template <class TakePile>
+    __device__ bool take_piles(bool is_point, u32 node, TakePile& take_pile) {
+        Link link = is_point ? load_record(search.tree.links + node) : Link{0, 0, 0, 0};
+        uint2 sorted_range = {max(link.begin, begin), min(link.end, end)};
+        bool is_taken = false;
+        for (u32 left = warp_ballot(sorted_range.y > sorted_range.x + LEAST_PILE); left; left &= left - 1) {
+            u32 owner = __ffs(left) - 1;
+            Pile<T> pile(search, group.members.load(search).target, shuffle(node, owner), shuffle(sorted_range, owner),
+                         group.scratch.image.shift, group.scratch.image.slack);
+            bool is_whole = take_pile(pile);
+            group.candidates += is_whole, is_taken |= is_whole && lane_index() == owner;
+        }
+        return is_taken;
+    }
+
+    const SearchArgs<T>& search;
+    Group<V>& group;
+    Walk<T> walk;
+    u32 begin, end;
+};
+
+}  // namespace nearkin

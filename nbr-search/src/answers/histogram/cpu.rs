@@ -1,0 +1,95 @@
+//! Each thread bins the distances of its pairs.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use nearkin_kernels::{Real, Result};
+
+use super::bins::{Bins, EdgeTable};
+use crate::answers::visit::{Consumer, consume_pairs};
+use crate::candidates::group::targets::{GROUP_SIZE, Group};
+use crate::pair::measure::{Measure, Pairs};
+use crate::pair::pile::Pile;
+use crate::plan::Outcome;
+use crate::plan::cpu::HostPlan;
+use crate::support::cpu::grow;
+
+/// Beyond this many edges, threads seldom meet in a bin, and count into the totals instead of a copy each.
+const MOST_COPIED_EDGES: usize = 1 << 20;
+
+pub(crate) fn count<T: Real>(plan: &HostPlan<T>, bins: &mut Bins, times: u64) -> Result<Outcome> {
+    let (edges, table, totals) = (bins.edges.as_slice()?, &bins.table, bins.counts.as_mut_slice()?);
+    // SAFETY: an atomic has the size of its integer, a buffer is aligned for it, and this borrow is exclusive.
+    let totals = unsafe { &*(std::ptr::from_mut(totals) as *const [AtomicU64]) };
+    let all_pairs = &AtomicU64::new(0);
+    let outcome = consume_pairs(plan, Measure::Distance, &|_| {
+        Box::new(BinCounter { edges, table, totals, times, all_pairs, pairs: 0, counts: Vec::new() })
+    })?;
+    Ok(Outcome { pairs: all_pairs.load(Relaxed), ..outcome })
+}
+
+/// One thread's counts.
+struct BinCounter<'a> {
+    edges: &'a [f64],
+    table: &'a EdgeTable,
+    totals: &'a [AtomicU64],
+    times: u64,
+    /// The pairs of the threads that have finished, and of this one.
+    all_pairs: &'a AtomicU64,
+    pairs: u64,
+    /// The pairs below the first edge, and then those of each bin. It is empty until the pairs outnumber the bins.
+    counts: Vec<u64>,
+}
+
+impl BinCounter<'_> {
+    /// Adds pairs that have `passed` edges up to their distance.
+    #[inline(always)]
+    fn add_to_totals(&self, passed: usize, pairs: u64) {
+        if let Some(total) = self.totals.get(passed.wrapping_sub(1)).filter(|_| pairs > 0) {
+            total.fetch_add(pairs.wrapping_mul(self.times), Relaxed);
+        }
+    }
+}
+
+impl<T: Real> Consumer<T> for BinCounter<'_> {
+    fn take(&mut self, _: &Group<T>, _: usize, pairs: &Pairs<T>) -> Result<()> {
+        let (edges, table, distances) = (self.edges, self.table, &pairs.distances[..pairs.len]);
+        self.pairs += distances.len() as u64;
+        if edges.len() > MOST_COPIED_EDGES || edges.len() as u64 > self.pairs {
+            distances.iter().for_each(|&distance| self.add_to_totals(table.edges_up_to(edges, distance), 1));
+            return Ok(());
+        }
+        grow(&mut self.counts, edges.len())?;
+        let counts = &mut self.counts[..];
+        for &distance in distances {
+            counts[table.edges_up_to(edges, distance)] += 1;
+        }
+        Ok(())
+    }
+
+    fn take_pile(&mut self, group: &Group<T>, pile: &Pile<T>) -> bool {
+        let (edges, mut found) = (self.edges, [(0, 0); GROUP_SIZE]);
+        let passed =
+            |at: f64| if at < edges[edges.len() - 1] { self.table.edges_up_to(edges, at) } else { edges.len() };
+        for (found, target) in found.iter_mut().zip(group.targets) {
+            let [nearest, farthest] = pile.distances(target);
+            *found = (
+                passed(nearest),
+                pile.kept(target, nearest).iter().map(|sorted_range| sorted_range.len() as u64).sum(),
+            );
+            if nearest != farthest && found.0 != passed(farthest) {
+                return false;
+            }
+        }
+        for same_bin in found.chunk_by(|a, b| a.0 == b.0) {
+            let pairs = same_bin.iter().map(|(_, pairs)| pairs).sum();
+            self.pairs += pairs;
+            self.add_to_totals(same_bin[0].0, pairs);
+        }
+        true
+    }
+
+    fn finish(&mut self) {
+        self.all_pairs.fetch_add(self.pairs, Relaxed);
+        self.counts.iter().enumerate().for_each(|(passed, &pairs)| self.add_to_totals(passed, pairs));
+    }
+}

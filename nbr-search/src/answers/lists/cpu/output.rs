@@ -1,0 +1,169 @@
+//! The list, as all threads write it.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use nearkin_kernels::host::DisjointSlice;
+use nearkin_kernels::host::simd::prefetch;
+use nearkin_kernels::{Real, Result};
+
+use crate::answers::lists::storage::ListStorage;
+use crate::plan::cpu::Target;
+use crate::support::cpu::grow;
+
+/// Rows, or pieces of rows, end to end.
+#[derive(Debug, Default)]
+pub(crate) struct Hits {
+    /// Longer than `len`, so that whole vectors can be stored.
+    ids: Vec<u32>,
+    pub len: usize,
+    shifts: Vec<i32>,
+}
+
+impl Hits {
+    pub fn clear(&mut self) {
+        self.len = 0;
+        self.shifts.clear();
+    }
+
+    /// Room for `more` ids after those that it has.
+    #[inline(always)]
+    pub fn room(&mut self, more: usize) -> Result<&mut [u32]> {
+        if self.ids.len() < self.len + more {
+            grow(&mut self.ids, (self.len + more).next_power_of_two())?;
+        }
+        Ok(&mut self.ids[self.len..])
+    }
+
+    /// The `count` ids after those that it has, and a new shift for each.
+    pub fn add_shifts<const D: usize>(&mut self, count: usize) -> Result<(&[u32], &mut [[i32; D]])> {
+        grow(&mut self.shifts, (self.len + count) * D)?;
+        Ok((&self.ids[self.len..][..count], self.shifts[self.len * D..].as_chunks_mut().0))
+    }
+}
+
+/// A counter that shares its cache line with nothing.
+#[derive(Default)]
+#[repr(align(128))]
+struct PaddedCounter(AtomicU64);
+
+pub(crate) struct ListWriter<'a> {
+    starts: DisjointSlice<'a, u64>,
+    counts: DisjointSlice<'a, u32>,
+    indices: DisjointSlice<'a, u32>,
+    shifts: DisjointSlice<'a, i32>,
+    /// Empty slices at the start of those first three, for prefetching.
+    heads: (&'a [u64], &'a [u32], &'a [u32]),
+    shift_dims: usize,
+    is_list: bool,
+    capacity: u64,
+    limit: u64,
+    slots: PaddedCounter,
+    /// A lower bound on the pairs, which is kept up only as far as giving up needs it.
+    seen: PaddedCounter,
+}
+
+impl<'a> ListWriter<'a> {
+    pub fn new<T: Real, const D: usize>(
+        list: &'a mut ListStorage<T, D>,
+        shift_dims: usize,
+        limit: u64,
+    ) -> Result<Self> {
+        let (is_list, capacity) = (list.has_pairs(), list.capacity());
+        let (starts_head, starts) = list.starts.as_mut_slice()?.split_at_mut(0);
+        let (counts_head, counts) = list.counts.as_mut_slice()?.split_at_mut(0);
+        let (indices_head, indices) = list.arrays.indices.as_mut_slice()?.split_at_mut(0);
+        Ok(Self {
+            heads: (starts_head, counts_head, indices_head),
+            starts: DisjointSlice::new(starts),
+            counts: DisjointSlice::new(counts),
+            indices: DisjointSlice::new(indices),
+            shifts: DisjointSlice::new(list.arrays.shifts.as_mut_slice()?.as_flattened_mut()),
+            shift_dims,
+            is_list,
+            capacity,
+            limit: limit.min(u64::MAX / 2),
+            slots: PaddedCounter::default(),
+            seen: PaddedCounter::default(),
+        })
+    }
+
+    pub fn takes_pairs(&self) -> bool {
+        self.is_list && self.capacity > 0
+    }
+
+    /// Adds pairs that have no slots yet, and returns whether the list is still within its limit.
+    pub fn see(&self, pairs: u64) -> bool {
+        self.seen.0.fetch_add(pairs, Relaxed) + pairs <= self.limit
+    }
+
+    /// Gives up if a lower bound on the pairs is over the limit, and returns whether it is not.
+    pub fn foresee(&self, pairs: u64) -> bool {
+        if pairs > self.limit {
+            self.seen.0.fetch_max(pairs, Relaxed);
+        }
+        pairs <= self.limit
+    }
+
+    pub fn give_up(&self) {
+        self.seen.0.store(self.limit + 1, Relaxed);
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.seen.0.load(Relaxed) > self.limit
+    }
+
+    /// A lower bound on the pairs, and the slots that were claimed.
+    pub fn totals(self) -> (u64, u64) {
+        let slots = self.slots.0.into_inner();
+        (self.seen.0.into_inner().max(slots), slots)
+    }
+
+    /// Gives the targets' rows their counts and room. Returns the first slot, if they fit.
+    pub fn claim<T>(&self, targets: &[Target<T>], counts: &[u64]) -> Option<u64> {
+        let pairs = counts.iter().sum();
+        let first = self.slots.0.fetch_add(pairs, Relaxed);
+        if first + pairs > self.limit {
+            self.seen.0.fetch_max(first + pairs, Relaxed);
+        }
+        let mut start = first;
+        for (target, &count) in targets.iter().zip(counts) {
+            // SAFETY: each row belongs to one target, and each target to one group.
+            unsafe {
+                self.counts.set(target.row, count as u32);
+                if self.is_list {
+                    self.starts.set(target.row, start);
+                }
+            }
+            start += count;
+        }
+        (self.is_list && first + pairs <= self.capacity).then_some(first)
+    }
+
+    /// Copies the hits to the slots from `first`.
+    ///
+    /// # Safety
+    /// The caller has claimed these slots.
+    pub unsafe fn write(&self, first: u64, hits: &Hits) {
+        let slots = first as usize..first as usize + hits.len;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.shifts.part(slots.start * self.shift_dims..slots.end * self.shift_dims).copy_from_slice(&hits.shifts);
+            self.indices.part(slots).copy_from_slice(&hits.ids[..hits.len]);
+        }
+    }
+
+    /// Starts to fetch what [`Self::claim`] writes for a row.
+    #[inline(always)]
+    pub fn prefetch_row(&self, row: usize) {
+        prefetch(self.heads.1, row);
+        if self.is_list {
+            prefetch(self.heads.0, row);
+        }
+    }
+
+    /// Starts to fetch the cache line of a slot's index.
+    #[inline(always)]
+    pub fn prefetch_slot(&self, slot: u64) {
+        prefetch(self.heads.2, slot as usize);
+    }
+}

@@ -1,0 +1,4 @@
+//! The launches of lists.
+
+pub(crate) mod finished;
+pub(crate) mod search;

@@ -1,0 +1,122 @@
+//! Lists of the pairs within a radius, and the passes over any finished list: sorting, measuring and exporting.
+
+pub(crate) mod arrays;
+mod cpu;
+pub(crate) mod gpu;
+pub(crate) mod storage;
+
+use nearkin_kernels::progress::Task;
+use nearkin_kernels::{Buffer, Real, Result};
+
+use self::arrays::{ExportLayout, ListArrays};
+use self::storage::{FIRST_LIMIT, ListStorage};
+use crate::candidates::SearchScratch;
+use crate::candidates::group::threads::Sampling;
+use crate::plan::{Outcome, PREPARING, Plan, WHOLE_QUERY};
+
+/// Fills `list`, unless the outcome has a row at the plan's limit. `task` is the whole query's.
+pub(crate) fn fill<T: Real, const D: usize>(
+    plan: &Plan<T, D>,
+    scratch: &mut SearchScratch<T>,
+    part_counts: &mut Buffer<u32>,
+    list: &mut ListStorage<T, D>,
+    task: &Task,
+) -> Result<Outcome> {
+    list.begin(plan.targets().len(), &plan.form, plan.stores_shifts())?;
+    let completing = units_to_complete(plan);
+    let searching = (task, WHOLE_QUERY - PREPARING - completing);
+    let mut is_size_guessed = false;
+    let outcome = if plan.device().is_cpu() {
+        let host = scratch.on_cpu(plan, true)?;
+        is_size_guessed = cpu::reserve_by_sample(&host, list)?;
+        search_until_it_fits(list, searching, is_size_guessed, |list, limit| {
+            cpu::search(&host, list, limit, Sampling::ALL)
+        })?
+    } else {
+        search_until_it_fits(list, searching, false, |list, limit| {
+            gpu::search::search(plan, scratch, part_counts, list, limit)
+        })?
+    };
+    if outcome.long_row.is_some() {
+        return Ok(outcome);
+    }
+    list.finish(&outcome, plan.method)?;
+    if is_size_guessed {
+        cpu::trim(list);
+    }
+    task.part(completing, || complete_rows(plan, list)).map(|()| outcome)
+}
+
+/// Repeats a search that gave up too early or outgrew its list. That takes three attempts at most, which share some
+/// `units` of a task. The list `is_sized` if it was made for this query.
+fn search_until_it_fits<T: Real, const D: usize>(
+    list: &mut ListStorage<T, D>,
+    (task, mut units): (&Task, usize),
+    mut is_sized: bool,
+    mut search: impl FnMut(&mut ListStorage<T, D>, u64) -> Result<Outcome>,
+) -> Result<Outcome> {
+    let mut limit = if list.has_pairs() { FIRST_LIMIT.max(2 * list.capacity()) } else { u64::MAX };
+    loop {
+        let share = if is_sized || !list.has_pairs() { units } else { units / 3 };
+        let outcome = task.part(share, || search(list, limit))?;
+        units -= share;
+        if outcome.long_row.is_some() {
+            return Ok(outcome);
+        } else if outcome.seen > limit {
+            limit = list.most_pairs()?;
+            if outcome.seen > limit {
+                return Err(list.too_large(outcome.seen, true));
+            }
+        } else if list.has_pairs() && outcome.slots > list.capacity() {
+            list.expect_room(outcome.pairs, false)?;
+            list.reserve(outcome.slots).map_err(|error| list.explain(error, outcome.pairs))?;
+            is_sized = true;
+        } else {
+            return Ok(outcome);
+        }
+    }
+}
+
+/// The units of [`WHOLE_QUERY`] that [`complete_rows`] is taken for.
+pub(crate) fn units_to_complete<T: Real, const D: usize>(plan: &Plan<T, D>) -> usize {
+    let steps = usize::from(plan.form.sorted) + usize::from(plan.form.is_measured_afterward());
+    if plan.form.counts_only { 0 } else { steps * WHOLE_QUERY / 3 }
+}
+
+/// Sorts the rows, and adds what is computed from their indices and shifts.
+pub(crate) fn complete_rows<T: Real, const D: usize>(plan: &Plan<T, D>, list: &mut ListStorage<T, D>) -> Result<()> {
+    let (form, is_on_cpu) = (plan.form, list.device().is_cpu());
+    if form.counts_only {
+        return Ok(());
+    }
+    let task = plan.device().task(usize::from(form.sorted) + usize::from(form.is_measured_afterward()));
+    if form.sorted {
+        let sort = if is_on_cpu { cpu::finished::sort_rows } else { gpu::finished::sort_rows };
+        task.part(1, || sort(list))?;
+    }
+    if form.shifts && !plan.stores_shifts() {
+        let zeroed = list.arrays.shifts.resize_filled(list.arrays.indices.len(), 0);
+        zeroed.map_err(|error| list.explain(error, list.pairs))?;
+    }
+    if form.is_measured_afterward() {
+        let measure = if is_on_cpu { cpu::finished::measure_pairs } else { gpu::finished::measure_pairs };
+        task.part(1, || measure(plan, list))?;
+    }
+    Ok(())
+}
+
+/// Copies the rows to those arrays of `out` that are not empty.
+///
+/// # Safety
+/// `layout` is that of this list. Each of those arrays has its length, and the list has what goes there.
+pub(crate) unsafe fn export<T: Real, const D: usize>(
+    list: &ListStorage<T, D>,
+    layout: ExportLayout,
+    out: &mut ListArrays<T, D>,
+) -> Result<()> {
+    if list.device().is_cpu() {
+        return cpu::export::export(list, layout, out);
+    }
+    // SAFETY: the caller's promise.
+    unsafe { gpu::finished::export(list, layout, out) }
+}

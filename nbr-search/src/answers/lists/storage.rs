@@ -1,0 +1,143 @@
+//! The memory of a list, and how it grows.
+
+use nearkin_kernels::host::human_bytes;
+use nearkin_kernels::{Buffer, Cause, Device, Error, ErrorKind, Real, Result};
+use nearkin_warp_prims::Scanner;
+
+use super::arrays::{ListArrays, Present};
+use crate::plan::Outcome;
+use crate::plan::form::Form;
+use crate::plan::method::Method;
+
+/// A list is searched for at least this many pairs before anyone asks how much memory there is.
+pub(crate) const FIRST_LIMIT: u64 = 1 << 22;
+
+/// What a [`NeighborList`](crate::NeighborList) holds.
+#[derive(Debug)]
+pub(crate) struct ListStorage<T, const D: usize> {
+    pub starts: Buffer<u64>,
+    pub counts: Buffer<u32>,
+    pub arrays: ListArrays<T, D>,
+    /// The running sum of the counts, while a GPU needs it.
+    pub offsets: Buffer<u64>,
+    pub scanner: Scanner,
+    pub pairs: u64,
+    pub longest_row: usize,
+    form: Form,
+    stores_shifts: bool,
+    /// For the statistics, if the query asked for them.
+    pub work: Option<(Outcome, Method)>,
+}
+
+impl<T: Real, const D: usize> ListStorage<T, D> {
+    pub fn new(device: &Device) -> Self {
+        Self {
+            starts: Buffer::new(device),
+            counts: Buffer::new(device),
+            arrays: ListArrays::new(device),
+            offsets: Buffer::new(device),
+            scanner: Scanner::new(device),
+            pairs: 0,
+            longest_row: 0,
+            form: Form::default(),
+            stores_shifts: false,
+            work: None,
+        }
+    }
+
+    pub fn device(&self) -> &Device {
+        self.counts.device()
+    }
+
+    pub fn has_pairs(&self) -> bool {
+        !self.form.counts_only
+    }
+
+    pub fn expect_pairs(&self) -> Result<()> {
+        if self.has_pairs() {
+            return Ok(());
+        }
+        Err(Cause::NotReady
+            .error("self", "the list holds only counts; run the query without `counts_only` to get its pairs"))
+    }
+
+    pub fn clear(&mut self) {
+        self.starts.truncate(0);
+        self.counts.truncate(0);
+        self.arrays.clear();
+        (self.pairs, self.longest_row, self.form, self.stores_shifts, self.work) = (0, 0, Form::default(), false, None);
+    }
+
+    /// Makes room for `rows` rows, and offers all the room for pairs that the list already has.
+    pub fn begin(&mut self, rows: usize, form: &Form, stores_shifts: bool) -> Result<()> {
+        self.clear();
+        (self.form, self.stores_shifts) = (*form, stores_shifts);
+        self.counts.resize_for_overwrite(rows)?;
+        if !self.has_pairs() {
+            return Ok(());
+        }
+        self.arrays.present = Present { shifts: form.shifts, vectors: form.vectors, distances: form.distances };
+        self.starts.resize_for_overwrite(rows)?;
+        self.reserve(0)
+    }
+
+    /// The slots that a search may write.
+    pub fn capacity(&self) -> u64 {
+        self.arrays.indices.len() as u64
+    }
+
+    /// Makes the capacity at least `slots`, and loses the rows. If that fails, the capacity is zero.
+    pub fn reserve(&mut self, slots: u64) -> Result<()> {
+        let ListArrays { indices, shifts, .. } = &mut self.arrays;
+        let slots = usize::try_from(slots).unwrap_or(usize::MAX);
+        indices.resize_for_overwrite(slots)?;
+        let mut capacity = indices.capacity();
+        if self.stores_shifts {
+            shifts.resize_for_overwrite(slots).inspect_err(|_| indices.truncate(0))?;
+            capacity = capacity.min(shifts.capacity());
+            shifts.resize_for_overwrite(capacity)?;
+        }
+        indices.resize_for_overwrite(capacity)
+    }
+
+    pub fn finish(&mut self, outcome: &Outcome, method: Method) -> Result<()> {
+        (self.pairs, self.longest_row) = (outcome.pairs, outcome.longest_row as usize);
+        self.work = self.form.stats.then_some((*outcome, method));
+        self.arrays.indices.truncate(outcome.slots as usize);
+        self.arrays.shifts.truncate(outcome.slots as usize);
+        self.arrays.resize_measures(self.arrays.indices.len()).map_err(|error| self.explain(error, self.pairs))
+    }
+
+    fn bytes_per_pair(&self) -> u64 {
+        let Form { shifts, vectors, distances, .. } = self.form;
+        let reals = D * usize::from(vectors) + usize::from(distances);
+        (4 + 4 * D * usize::from(shifts || self.stores_shifts) + size_of::<T>() * reals) as u64
+    }
+
+    /// The most pairs that the device's memory could hold.
+    pub fn most_pairs(&self) -> Result<u64> {
+        Ok((self.device().available_memory()? as u64 + self.arrays.held_bytes() as u64) / self.bytes_per_pair())
+    }
+
+    /// Refuses this many pairs before any array is made for them, unless all of their arrays could fit.
+    pub fn expect_room(&self, pairs: u64, is_lower_bound: bool) -> Result<()> {
+        let fits = pairs <= FIRST_LIMIT.max(self.capacity()) || pairs <= self.most_pairs()?;
+        if fits { Ok(()) } else { Err(self.too_large(pairs, is_lower_bound)) }
+    }
+
+    pub fn too_large(&self, pairs: u64, is_lower_bound: bool) -> Error {
+        let bytes = u128::from(pairs) * u128::from(self.bytes_per_pair());
+        let (at_least, size, device) =
+            (if is_lower_bound { "at least " } else { "" }, human_bytes(bytes), self.device());
+        let message = format!(
+            "out of memory: the list has {at_least}{pairs} pairs, which take {bytes} bytes ({size}) and do not fit on \
+             {device}; use a smaller radius, fewer targets at a time, or counts only"
+        );
+        Error::new(ErrorKind::OutOfMemory, message).needing(bytes)
+    }
+
+    /// Puts a failure to allocate for this many pairs in the list's terms.
+    pub fn explain(&self, error: Error, pairs: u64) -> Error {
+        if error.kind() == ErrorKind::OutOfMemory { self.too_large(pairs, false) } else { error }
+    }
+}

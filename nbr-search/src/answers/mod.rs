@@ -1,0 +1,11 @@
+//! What is made of the hits. Each answer is a folder with its steps, its `cpu` and its `gpu`, and takes the candidates
+//! of whichever method its plan has.
+//!
+//! A new answer is a folder here and in `cuda/answers`, and a method in `search/`. If it uses each pair at once, it
+//! needs only [`visit`]; `histogram` is the shortest example.
+
+pub(crate) mod histogram;
+pub(crate) mod lists;
+pub(crate) mod nearest;
+pub(crate) mod sums;
+mod visit;

@@ -1,0 +1,147 @@
+//! The rows of the nearest, as all threads write them.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use bytemuck::cast_slice;
+use nearkin_kernels::host::DisjointSlice;
+use nearkin_kernels::host::simd::prefetch;
+use nearkin_kernels::{Pod, Real, Result};
+
+use super::tuning::PREFETCHED_BYTES;
+use crate::answers::nearest::output::NearestOutput;
+
+const CACHE_LINE: usize = 64;
+
+/// An array with `width` entries for each row. It is absent if that is zero.
+struct RowArray<'a, V> {
+    values: DisjointSlice<'a, V>,
+    width: usize,
+    /// An empty slice at the start, for prefetching.
+    head: &'a [u8],
+}
+
+impl<'a, V: Pod> RowArray<'a, V> {
+    fn new(values: &'a mut [V], width: usize) -> Self {
+        let (width, (head, values)) = (if values.is_empty() { 0 } else { width }, values.split_at_mut(0));
+        Self { values: DisjointSlice::new(values), width, head: cast_slice(head) }
+    }
+
+    /// # Safety
+    /// Nothing else uses this row while the result lives.
+    #[inline(always)]
+    unsafe fn row(&self, row: usize) -> &'a mut [V] {
+        // SAFETY: the caller's promise.
+        unsafe { self.values.part(row * self.width..(row + 1) * self.width) }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, row: usize) {
+        let bytes = self.width * size_of::<V>();
+        if bytes > 0 {
+            // Buffers start on a cache line.
+            let first = row * bytes;
+            (first / CACHE_LINE..(first + bytes.min(PREFETCHED_BYTES)).div_ceil(CACHE_LINE))
+                .for_each(|line| prefetch(self.head, line * CACHE_LINE));
+        }
+    }
+}
+
+pub(crate) struct NearestWriter<'a, T> {
+    pub k: usize,
+    shift_dims: usize,
+    counts: RowArray<'a, u32>,
+    starts: RowArray<'a, u64>,
+    indices: RowArray<'a, u32>,
+    shifts: RowArray<'a, i32>,
+    distances: RowArray<'a, T>,
+    kth: RowArray<'a, T>,
+    has_given_up: AtomicBool,
+}
+
+impl<'a, T: Real> NearestWriter<'a, T> {
+    pub fn new<const D: usize>(output: NearestOutput<'a, T, D>, k: usize, shift_dims: usize) -> Result<Self> {
+        let (list, kth) = match output {
+            NearestOutput::List(list) => (Some(list), &mut [][..]),
+            NearestOutput::Kth(out) => (None, out.as_mut_slice()?),
+        };
+        let (mut counts, mut starts, mut indices, mut shifts, mut distances) = Default::default();
+        if let Some(list) = list {
+            if list.has_pairs() {
+                (starts, indices) = (list.starts.as_mut_slice()?, list.arrays.indices.as_mut_slice()?);
+                shifts = list.arrays.shifts.as_mut_slice()?.as_flattened_mut();
+                distances = list.arrays.distances.as_mut_slice()?;
+            }
+            counts = list.counts.as_mut_slice()?;
+        }
+        Ok(Self {
+            k,
+            shift_dims,
+            counts: RowArray::new(counts, 1),
+            starts: RowArray::new(starts, 1),
+            indices: RowArray::new(indices, k),
+            shifts: RowArray::new(shifts, k * shift_dims),
+            distances: RowArray::new(distances, k),
+            kth: RowArray::new(kth, 1),
+            has_given_up: AtomicBool::new(false),
+        })
+    }
+
+    pub fn give_up(&self) {
+        self.has_given_up.store(true, Relaxed);
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.has_given_up.load(Relaxed)
+    }
+
+    /// Starts to fetch what [`Self::write`] writes.
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        self.counts.prefetch(row);
+        self.starts.prefetch(row);
+        self.indices.prefetch(row);
+        self.shifts.prefetch(row);
+        self.distances.prefetch(row);
+        self.kth.prefetch(row);
+    }
+
+    /// Writes a row of `count` neighbors, at most k. `entry` gives the id and distance of each, nearest first.
+    ///
+    /// # Safety
+    /// No other thread writes this row.
+    #[inline(always)]
+    pub unsafe fn write(
+        &self,
+        row: usize,
+        count: usize,
+        entry: impl Fn(usize) -> (u32, f64),
+        shift: impl Fn(usize) -> [i32; 3],
+    ) {
+        // SAFETY: the caller's promise.
+        let (counts, starts, kth) = unsafe { (self.counts.row(row), self.starts.row(row), self.kth.row(row)) };
+        // SAFETY: as above.
+        let (indices, shifts, distances) =
+            unsafe { (self.indices.row(row), self.shifts.row(row), self.distances.row(row)) };
+        if let [out] = counts {
+            *out = count as u32;
+        }
+        if let [out] = starts {
+            *out = (row * self.k) as u64;
+        }
+        if let [out] = kth {
+            *out = if count == self.k { T::from_f64(entry(count - 1).1) } else { T::infinity() };
+        }
+        if distances.is_empty() {
+            indices.iter_mut().zip(0..count).for_each(|(index, n)| *index = entry(n).0);
+        }
+        for ((index, distance), n) in indices.iter_mut().zip(distances).zip(0..count) {
+            let (id, exact) = entry(n);
+            (*index, *distance) = (id, T::from_f64(exact));
+        }
+        if !shifts.is_empty() {
+            for (out, n) in shifts.chunks_exact_mut(self.shift_dims).zip(0..count) {
+                out.iter_mut().zip(shift(n)).for_each(|(out, cells)| *out = cells);
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Hands each target's pairs to an answer that keeps no list of them: a [`Consumer`] on the CPU, and on a GPU the
+//! callback of `Visit::empty`.
+
+use fearless_simd::{Level, Simd, dispatch};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::{Header, Real, Result, precompiled};
+
+use crate::candidates::cpu::{GroupScratch, offer_candidates};
+use crate::candidates::gpu::METHODS_HEADER;
+use crate::candidates::group::collect::CandidateSink;
+use crate::candidates::group::cull::cull_candidates;
+use crate::candidates::group::progress::ThreadProgress;
+use crate::candidates::group::targets::{Group, SUBGROUP_SIZE};
+use crate::candidates::group::threads::{Sampling, Worker, share_groups};
+use crate::pair::measure::{Measure, Pairs};
+use crate::pair::pile::Pile;
+use crate::pair::test::SubgroupTest;
+use crate::pair::tiles::{Candidates, SORTED_INDICES};
+use crate::plan::Outcome;
+use crate::plan::cpu::{HostPlan, Target};
+use crate::support::gpu::header;
+
+pub(crate) const VISIT_HEADER: Header = header!("answers/visit.cuh", METHODS_HEADER);
+
+/// What one thread does with the pairs that it finds.
+pub(crate) trait Consumer<T> {
+    /// Whether a target's pairs may come in several pieces. If not, a group that would need that gets no pairs.
+    fn takes_pieces(&self) -> bool {
+        true
+    }
+
+    /// Takes pairs of the target that is number `member` of a group. There may be none.
+    fn take(&mut self, group: &Group<T>, member: usize, pairs: &Pairs<T>) -> Result<()>;
+
+    /// Takes all the pairs of a group with a pile, or returns false and is given them one by one.
+    fn take_pile(&mut self, _group: &Group<T>, _pile: &Pile<T>) -> bool {
+        false
+    }
+
+    /// Follows the last pairs of a group.
+    fn end_group(&mut self, _targets: &[Target<T>]) {}
+
+    /// Follows the last group.
+    fn finish(&mut self) {}
+}
+
+/// Makes the consumer of one thread.
+pub(crate) type NewConsumer<'a, T> = dyn Fn(Level) -> Box<dyn Consumer<T> + 'a> + Sync + 'a;
+
+precompiled! {
+    /// Gives all the pairs of a plan to consumers, with one measure.
+    pub(crate) fn consume_pairs<T>(plan: &HostPlan<T>, measure: Measure, new_consumer: &NewConsumer<T>) -> Result<Outcome> {
+        share_groups(plan, Sampling::ALL, &|level| {
+            Box::new(PairWorker { finder: PairFinder::new(level, measure), consumer: new_consumer(level) })
+        })
+    }
+}
+
+struct PairWorker<'a, T> {
+    finder: PairFinder<T>,
+    consumer: Box<dyn Consumer<T> + 'a>,
+}
+
+impl<T: Real> Worker<T> for PairWorker<'_, T> {
+    fn search(
+        &mut self,
+        plan: &HostPlan<T>,
+        progress: &ThreadProgress,
+        targets: &[Target<T>],
+    ) -> Result<Outcome, Fault> {
+        let outcome = self.finder.find(&Group::new(plan, progress, targets)?, &mut *self.consumer);
+        self.consumer.end_group(targets);
+        Ok(outcome.unwrap_or_default())
+    }
+
+    fn finish(&mut self) {
+        self.consumer.finish();
+    }
+}
+
+/// What a thread keeps between groups.
+pub(crate) struct PairFinder<T> {
+    level: Level,
+    measure: Measure,
+    scratch: GroupScratch,
+    tester: SubgroupTest,
+    pairs: Pairs<T>,
+}
+
+impl<T: Real> PairFinder<T> {
+    pub fn new(level: Level, measure: Measure) -> Self {
+        Self {
+            level,
+            measure,
+            scratch: GroupScratch::default(),
+            tester: SubgroupTest::default(),
+            pairs: Pairs::default(),
+        }
+    }
+
+    /// Gives `consumer` the pairs of a group. Returns the candidates and nodes tested, unless the consumer refused.
+    pub fn find(&mut self, group: &Group<T>, consumer: &mut dyn Consumer<T>) -> Option<Outcome> {
+        let Self { level, measure, ref mut scratch, ref mut tester, ref mut pairs } = *self;
+        let mut sink = PairSink { level, measure, tester, pairs, consumer, candidates: [0; 2] };
+        let nodes = offer_candidates(level, group, scratch, &mut sink)?;
+        let nodes = [nodes * group.targets.len() as u64, nodes];
+        Some(Outcome { candidates: sink.candidates, nodes, ..Outcome::default() })
+    }
+}
+
+/// Tests the candidates of one group, and measures the hits.
+struct PairSink<'a, T> {
+    level: Level,
+    measure: Measure,
+    tester: &'a mut SubgroupTest,
+    pairs: &'a mut Pairs<T>,
+    consumer: &'a mut dyn Consumer<T>,
+    candidates: [u64; 2],
+}
+
+impl<T: Real> PairSink<'_, T> {
+    /// Tests each target against those of the `candidates` that are near its subgroup.
+    #[inline(always)]
+    fn test<S: Simd, const SOURCE_RADII: bool>(
+        &mut self,
+        simd: S,
+        group: &Group<T>,
+        candidates: &Candidates,
+    ) -> Result<()> {
+        let (plan, tester, pairs) = (group.plan, &mut *self.tester, &mut *self.pairs);
+        tester.candidates.reserve(candidates.len)?;
+        for (subgroup, locals) in group.locals[..group.targets.len()].chunks(SUBGROUP_SIZE).enumerate() {
+            let near = &mut tester.candidates;
+            let count = cull_candidates::<S, T, SOURCE_RADII, true>(simd, &group.coords, locals, candidates, near);
+            self.candidates =
+                [self.candidates[0] + (count * locals.len()) as u64, self.candidates[1].max(count as u64)];
+            pairs.reserve(near.len)?;
+            for (local, member) in locals.iter().zip(subgroup * SUBGROUP_SIZE..) {
+                let target = &group.targets[member];
+                pairs.len = 0;
+                pairs.images.clear();
+                for segment in 0..tester.candidates.segments.len() {
+                    let out = (SORTED_INDICES, &mut pairs.sorted_indices[pairs.len..]);
+                    let found = tester.test::<S, T, SOURCE_RADII, true>(simd, plan, (target, local), segment, out);
+                    if found > 0 {
+                        pairs.len += found;
+                        pairs.images.push((pairs.len, tester.candidates.segments[segment].image.shift));
+                    }
+                }
+                pairs.measure(self.level, plan, target, self.measure);
+                self.consumer.take(group, member, pairs)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<T: Real> CandidateSink<T> for PairSink<'_, T> {
+    fn needs_sorted_indices(&self) -> bool {
+        true
+    }
+
+    fn take(&mut self, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool {
+        if !is_last && !self.consumer.takes_pieces() {
+            return false;
+        }
+        let tested = match group.plan.has_source_radii() {
+            true => dispatch!(self.level, simd => self.test::<_, true>(simd, group, candidates)),
+            false => dispatch!(self.level, simd => self.test::<_, false>(simd, group, candidates)),
+        };
+        group.progress.keep(tested).is_some()
+    }
+
+    fn take_pile(&mut self, group: &Group<T>, pile: &Pile<T>) -> Option<bool> {
+        self.consumer.take_pile(group, pile).then_some(true)
+    }
+}

@@ -1,0 +1,16 @@
+//! Every particle of the target's system is a candidate.
+//!
+//! A GPU has too few groups in a small system. So there a warp takes one target, and is given hits instead of tiles.
+
+use nearkin_kernels::{Header, Real};
+
+use super::group::collect::Collector;
+use crate::pair::PAIR_HEADER;
+use crate::support::gpu::header;
+
+pub(crate) const BRUTE_FORCE_HEADER: Header =
+    header!("candidates/brute_force/method.cuh", header!("candidates/brute_force/window.cuh", PAIR_HEADER));
+
+pub(crate) fn offer<T: Real>(collector: &mut Collector<T>) {
+    collector.offer(collector.sorted_range.clone());
+}

@@ -1,0 +1,118 @@
+//! What the launches of every answer share: their arguments, the status that they wait for, and the deferred groups.
+
+use nearkin_kernels::source::shared;
+use nearkin_kernels::{Device, Header, Real, Result};
+
+use super::SearchScratch;
+use super::tree::TREE_METHOD_HEADER;
+use crate::pair::PAIR_HEADER;
+use crate::plan::gpu::SearchArgs;
+use crate::plan::{Outcome, Plan};
+use crate::support::gpu::{WARP_SIZE, header};
+
+pub(crate) const METHODS_HEADER: Header = header!(
+    "candidates/methods.cuh",
+    header!("candidates/group/hits.cuh"),
+    header!("candidates/group/targets.cuh"),
+    header!("candidates/group/search.cuh", PAIR_HEADER),
+    header!("candidates/group/schedule.cuh", SCHEDULE),
+    TREE_METHOD_HEADER
+);
+
+shared! {
+    header SCHEDULE = "nearkin/nbr-search/candidates/gpu.rs", [];
+
+    /// Up to this many deferred targets of a group are searched one by one.
+    const MAX_SINGLE_TARGETS: usize = 3;
+    /// A group that spans a jump of the curve is cut into at most this many pieces, which are deferred.
+    const MAX_PIECES: usize = 3;
+
+    /// What becomes of the hits.
+    pub(crate) enum Purpose {
+        /// They are stored by id.
+        List,
+        /// Each is used at once, through `answers/visit.cuh`.
+        Visit,
+        /// They may include pairs at the radius or just beyond, and the radius shrinks.
+        Nearest,
+    }
+}
+
+/// Groups that are too few to fill the GPU are split into about this many parts for each multiprocessor...
+const PARTS_PER_MULTIPROCESSOR: usize = 64;
+/// ...but no group into more than this many.
+const MAX_PARTS: usize = 1024;
+
+/// The shares of a search by radius that its groups and its deferred groups are taken for. A group is deferred after a
+/// bounded time, so only the deferred can take long.
+pub(crate) const GROUP_UNITS: usize = 1;
+pub(crate) const DEFERRED_UNITS: usize = 9;
+
+impl<T: Real> SearchScratch<T> {
+    /// The arguments for `plan`, with its radii and a fresh status.
+    pub fn on_gpu<const D: usize>(&mut self, plan: &Plan<T, D>) -> Result<SearchArgs<T>> {
+        let mut args = SearchArgs::new(plan);
+        args.status = self.status.reset()?;
+        // SAFETY: the arguments are this plan's, and have a status.
+        unsafe { args.enter_radii(plan, &mut self.radii)? };
+        Ok(args)
+    }
+
+    /// Enters the piles in `args` if there are enough of them, and returns whether it did.
+    pub fn take_piles<const D: usize>(&mut self, plan: &Plan<T, D>, args: &mut SearchArgs<T>) -> Result<bool> {
+        let has_piles = self.piles.prepare(plan, &self.radii)?;
+        if has_piles {
+            args.enter_piles(&self.piles);
+        }
+        Ok(has_piles)
+    }
+
+    /// Gives `args` the room to defer this many groups.
+    pub fn allow_deferring(&mut self, groups: usize, args: &mut SearchArgs<T>) -> Result<()> {
+        self.deferred.resize_for_overwrite(groups).map(|()| args.deferred = self.deferred.ptr())
+    }
+
+    /// Waits for the outcome so far, and the number of deferred groups.
+    pub fn wait<const D: usize>(&self, plan: &Plan<T, D>) -> Result<(Outcome, usize)> {
+        self.status.read_unchecked()?.outcome(plan)
+    }
+}
+
+/// The most groups that a search by radius defers.
+pub(crate) fn most_deferred<T: Real, const D: usize>(plan: &Plan<T, D>) -> usize {
+    // Targets with a much larger radius are split off first, one by one. The rest of the group may then be deferred in
+    // pieces, or one by one too. The end of a system cuts one group in two.
+    let outliers = if plan.radii.or(plan.target_radii).is_some() { MAX_SINGLE_TARGETS } else { 0 };
+    let most = (group_count(plan) + plan.space.batch.unwrap_or(0)) * (outliers + MAX_PIECES.max(MAX_SINGLE_TARGETS));
+    most.min(plan.targets().len())
+}
+
+pub(crate) fn group_count<T: Real, const D: usize>(plan: &Plan<T, D>) -> usize {
+    plan.targets().len().div_ceil(WARP_SIZE)
+}
+
+/// The parts to split each of this many groups into.
+pub(crate) fn parts_for(device: &Device, groups: usize) -> usize {
+    let wanted = device.gpu_info().map_or(1, |info| info.multiprocessors as usize) * PARTS_PER_MULTIPROCESSOR;
+    (wanted / groups.max(1)).clamp(1, MAX_PARTS)
+}
+
+/// Whether the kernels must be those for a periodic space or a batch.
+pub(crate) fn is_general<T: Real, const D: usize>(plan: &Plan<T, D>) -> bool {
+    plan.space.is_periodic() || plan.space.batch.is_some()
+}
+
+/// The `Variant` of `group/search.cuh` for a plan, which names its method.
+pub(crate) fn variant<T: Real, const D: usize>(
+    plan: &Plan<T, D>,
+    shifts: bool,
+    tiles: usize,
+    purpose: Purpose,
+    has_piles: bool,
+) -> String {
+    let (real, is_general, has_source_radii) = (T::CUDA_NAME, is_general(plan), plan.has_source_radii());
+    format!(
+        "nearkin::Variant<nearkin::TreeMethod, {real}, {is_general}, {has_source_radii}, {shifts}, {tiles}, \
+         nearkin::Purpose::{purpose:?}, {has_piles}>"
+    )
+}

@@ -1,0 +1,37 @@
+//! Where a group of targets gets its candidates. Each method is a folder, and none knows what becomes of the hits.
+//!
+//! A method is asked for one periodic image at a time, and offers sorted indices of particles: at least all that a
+//! target reaches. [`group`] does the rest: the images, the cull, the tiles, and sharing out the work.
+//!
+//! A new method is a folder here and in `cuda/candidates`, and a variant of [`Method`](crate::Method). On the CPU it
+//! offers ranges to a [`Collector`](group::collect::Collector), and [`cpu::offer_candidates`] calls it. On a GPU it is
+//! a class that `group/search.cuh` describes, which `methods.cuh` includes and [`gpu::variant`] names.
+
+pub(crate) mod brute_force;
+pub(crate) mod cpu;
+pub(crate) mod gpu;
+pub(crate) mod group;
+pub(crate) mod tree;
+
+use nearkin_kernels::data::Status;
+use nearkin_kernels::{Buffer, Device, Real};
+
+use crate::plan::gpu::{Deferred, SearchStatus};
+use crate::plan::piles::Piles;
+use crate::plan::radii::SourceRadii;
+
+/// What every answer's search keeps between queries. [`cpu`] and [`gpu`] each begin a search with it.
+#[derive(Debug)]
+pub(crate) struct SearchScratch<T> {
+    radii: SourceRadii<T>,
+    piles: Piles<T>,
+    status: Status<SearchStatus>,
+    deferred: Buffer<Deferred>,
+}
+
+impl<T: Real> SearchScratch<T> {
+    pub fn new(device: &Device) -> Self {
+        let (radii, piles) = (SourceRadii::new(device), Piles::new(device));
+        Self { radii, piles, status: Status::new(device), deferred: Buffer::new(device) }
+    }
+}

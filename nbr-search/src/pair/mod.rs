@@ -1,0 +1,26 @@
+//! Whether a candidate is a pair with a target: the float32 [`test`] on [`tiles`] in a group's [`local`] coordinates,
+//! which bound its error, and the [`recheck`] in float64. [`measure`] gives the formula's vectors, and [`pile`] takes a
+//! pile whole.
+//!
+//! These files are the CPU's. The GPU's have the same names, in `cuda/pair`.
+
+pub(crate) mod local;
+pub(crate) mod measure;
+pub(crate) mod pile;
+mod recheck;
+pub(crate) mod test;
+pub(crate) mod tiles;
+
+use nearkin_kernels::Header;
+
+use self::local::ERROR_BOUNDS;
+use crate::plan::gpu::SEARCH_HEADER;
+use crate::support::gpu::header;
+
+pub(crate) const PAIR_HEADER: Header = header!(
+    "pair/test.cuh",
+    SEARCH_HEADER,
+    header!("pair/local.cuh", ERROR_BOUNDS),
+    header!("pair/recheck.cuh"),
+    header!("pair/pile.cuh")
+);

@@ -1,0 +1,110 @@
+//! The search's own copy of the particles, and of a query's targets: checked, wrapped into the cell, and put in order.
+//!
+//! A point's *index* is its position in the order given, and its *sorted index* that in the search's order: along the
+//! curve where there is a tree, and otherwise by system. Its *id* is what a query's results call it, which is the one
+//! or the other.
+
+pub(crate) mod cpu;
+pub(crate) mod fault;
+pub(crate) mod gpu;
+pub(crate) mod points;
+pub(crate) mod range;
+pub(crate) mod space;
+
+use nearkin_kernels::data::Resident;
+use nearkin_kernels::{Buffer, Cause, Real, Result};
+use nearkin_octree::build::{Systems, check_particle_count};
+use nearkin_warp_prims::gather;
+
+use self::fault::{NO_SUCH_PARTICLE, NO_SUCH_SYSTEM, describe, fault};
+use self::points::{Grouping, IngestInput, PointSet};
+use self::space::Space;
+
+impl<T: Real, const D: usize> PointSet<T, D> {
+    /// Copies, checks and wraps the points, and counts those of each system in `system_sizes`. It does not wait.
+    /// `for_tree` is a guess at the method, which saves a launch when it is right.
+    pub fn ingest(
+        &mut self,
+        input: IngestInput<T>,
+        space: &Space,
+        for_tree: bool,
+        system_sizes: Option<&mut Buffer<u32>>,
+    ) -> Result<()> {
+        (self.has_tree, self.grouping.is_current) = (false, false);
+        self.check_input(&input, space)?;
+        let count_if = |is_needed: bool| if is_needed { input.count } else { 0 };
+        self.given.resize_for_overwrite(input.count)?;
+        self.is_quantized = !for_tree && !self.is_on_cpu();
+        self.derived.resize_for_overwrite(count_if(space.is_periodic() || self.is_quantized))?;
+        self.wraps.resize_for_overwrite(count_if(space.is_periodic()))?;
+        self.systems.resize_for_overwrite(count_if(space.batch.is_some()))?;
+        let system_sizes =
+            system_sizes.map(|sizes| sizes.resize_filled(space.batch.unwrap_or(0), 0).map(|()| sizes)).transpose()?;
+        if self.is_on_cpu() {
+            return cpu::ingest(self, &input, space, system_sizes);
+        }
+        // SAFETY: the input was checked, and the outputs were sized for it.
+        unsafe { gpu::ingest(self, &input, space, system_sizes) }
+    }
+
+    /// Kernels replace a bad pick or system by the first, so there has to be one.
+    fn check_input(&self, input: &IngestInput<T>, space: &Space) -> Result<()> {
+        check_particle_count(input.count)?;
+        if let Some(systems) = input.systems.filter(|systems| systems.len() != input.positions.len()) {
+            let (indices, what, count) = (systems.len(), self.what, input.positions.len());
+            let argument = if input.are_particles { "batch" } else { "target_batch" };
+            return Err(Cause::WrongLength
+                .error(argument, format!("there are {indices} batch indices and {count} {what}s; give one for each")));
+        }
+        match (input.count, input.positions.len(), space.batch) {
+            (1.., 0, _) => Err(describe(self.what, fault(NO_SUCH_PARTICLE, 0), None)),
+            (1.., _, Some(0)) => Err(describe(self.what, fault(NO_SUCH_SYSTEM, 0), None)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Builds the tree, unless that is done. On a GPU it waits.
+    pub fn build_tree(&mut self, space: &Space) -> Result<()> {
+        if self.has_tree {
+            return Ok(());
+        }
+        self.derive(space, false)?;
+        let wrapped = if space.is_periodic() { &self.derived } else { &self.given };
+        let systems = space.batch.map(|count| Systems { of_particles: &self.systems, count });
+        // The tree would call a target a particle, so a fault of our own goes first.
+        self.tree
+            .sort_and_build(Resident::from_rows(wrapped, D), systems)
+            .or_else(|error| self.check().and(Err(error)))?;
+        self.has_tree = true;
+        Ok(())
+    }
+
+    /// Makes what brute force needs. It goes over the particles system by system, and so does the CPU over targets.
+    pub fn prepare_brute_force(&mut self, space: &Space, are_sources: bool) -> Result<()> {
+        self.derive(space, !self.is_on_cpu())?;
+        let is_needed = (are_sources || self.is_on_cpu()) && !self.has_tree && !self.grouping.is_current;
+        let Some(systems) = space.batch.filter(|_| is_needed) else { return Ok(()) };
+        let Grouping { sorter, keys, order, points, is_current } = &mut self.grouping;
+        keys.copy_from(&self.systems)?;
+        sorter.sort_with_order(keys, order, 0..systems.next_power_of_two().ilog2().min(u32::BITS))?;
+        if self.given.device().is_cpu() {
+            gather(if space.is_periodic() { &self.derived } else { &self.given }, order, points)?;
+        }
+        *is_current = true;
+        Ok(())
+    }
+
+    fn derive(&mut self, space: &Space, quantize: bool) -> Result<()> {
+        if self.is_quantized == quantize {
+            return Ok(());
+        }
+        if quantize || space.is_periodic() {
+            self.derived.resize_for_overwrite(self.len())?;
+            self.is_quantized = quantize;
+            // SAFETY: the point set was ingested in this space, and only a GPU's changes between the two.
+            unsafe { gpu::derive_again(self, space) }.inspect_err(|_| self.is_quantized = !quantize)?;
+        }
+        self.is_quantized = quantize;
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! The domain of a search, or the domains of its batch.
+
+use nearkin_kernels::host::reserve;
+use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
+use nearkin_sfc::Domain;
+use nearkin_sfc::space::Lattice;
+
+use super::fault::IMAGE_LIMIT;
+use super::range::is_tiny;
+
+#[derive(Debug)]
+pub(crate) struct Space {
+    /// One for each system, or none if every system is open.
+    pub lattices: Buffer<Lattice>,
+    /// A copy of `lattices` on the host, so that an unchanged cell is not sent again.
+    known: Vec<Lattice>,
+    /// The number of systems, if this is a batch.
+    pub batch: Option<usize>,
+    /// Whether a cell has an entry that is [tiny](is_tiny) in float64.
+    pub has_tiny_entry: bool,
+}
+
+impl Space {
+    pub fn new(device: &Device) -> Self {
+        Self { lattices: Buffer::new(device), known: Vec::new(), batch: None, has_tiny_entry: false }
+    }
+
+    pub fn set<T: Real, const D: usize>(&mut self, domains: &[Domain<D>], is_batch: bool) -> Result<()> {
+        domains.iter().try_for_each(|domain| domain.lattice().check_range::<T>())?;
+        self.batch = is_batch.then_some(domains.len());
+        let is_periodic = domains.iter().any(|domain| domain.lattice().is_periodic());
+        let lattices = domains[..if is_periodic { domains.len() } else { 0 }].iter().map(Domain::lattice);
+        if !lattices.clone().eq(&self.known) || self.lattices.len() != self.known.len() {
+            self.known.clear();
+            reserve(&mut self.known, lattices.len())?;
+            self.known.extend(lattices);
+            self.has_tiny_entry =
+                self.known.iter().flat_map(|lattice| lattice.cell.as_flattened()).any(|&x| is_tiny(x));
+            self.lattices.write(&self.known).inspect_err(|_| self.lattices.truncate(0))?;
+        }
+        Ok(())
+    }
+
+    pub fn is_periodic(&self) -> bool {
+        !self.known.is_empty()
+    }
+
+    /// The most images that a radius reaches around the origin in any cell, unless they are too many in one.
+    pub fn images_within(&self, radius: f64) -> Option<u32> {
+        let of = |lattice: &Lattice| lattice.count_images(lattice.images_near([0.0; 3], radius, [0; 3]));
+        self.known.iter().try_fold(1, |most, lattice| Some(of(lattice)?.max(most)))
+    }
+
+    /// Refuses, by its value, a radius for all that the one cell could not take. Kernels find the other such cases.
+    pub fn check_reach(&self, radius: f64) -> Result<()> {
+        if self.known.len() == 1 && self.images_within(radius).is_none() {
+            return Err(Cause::OverLimit
+                .error("cutoff", format!("the radius {radius:?} {IMAGE_LIMIT}; check the units of both")));
+        }
+        Ok(())
+    }
+}

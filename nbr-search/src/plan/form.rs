@@ -1,0 +1,36 @@
+//! Which of its pairs a query keeps, and what of them.
+
+/// The form of a list.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Form {
+    pub half: bool,
+    pub with_self: bool,
+    pub counts_only: bool,
+    pub sorted: bool,
+    pub shifts: bool,
+    pub vectors: bool,
+    pub distances: bool,
+    pub curve_order: bool,
+    pub stats: bool,
+    /// The `k` of a query for the nearest.
+    pub most: Option<usize>,
+}
+
+impl Form {
+    /// Whether vectors and distances are computed from the finished rows. The nearest come with their distances.
+    pub fn is_measured_afterward(&self) -> bool {
+        self.vectors || (self.distances && (self.most.is_none() || self.sorted))
+    }
+
+    /// Whether the search itself writes shifts. In open space they are all zero.
+    pub fn stores_shifts(&self, is_periodic: bool) -> bool {
+        is_periodic && !self.counts_only && (self.shifts || self.is_measured_afterward())
+    }
+}
+
+/// The ids that a target leaves out of the image with this shift, as the first and their number.
+#[inline(always)]
+pub(crate) fn exclusion(form: &Form, id: u32, shift: [i32; 3]) -> (u32, u32) {
+    let keeps_self = if shift == [0; 3] { form.with_self } else { !form.half || shift > [0; 3] };
+    if form.half { (0, id + u32::from(!keeps_self)) } else { (id, u32::from(!keeps_self)) }
+}

@@ -1,0 +1,72 @@
+//! A query by radius, as a list.
+
+use nearkin_kernels::{Cause, Real, Result};
+
+use super::Search;
+use super::prepare::prepare;
+use crate::answers::lists;
+use crate::answers::lists::storage::ListStorage;
+use crate::particles::fault::{ROW_TOO_LONG, describe, fault};
+use crate::plan::method::Method;
+use crate::plan::{Outcome, PREPARING, WHOLE_QUERY};
+use crate::query::{Query, Radius};
+
+/// On a GPU brute force has one warp for a row, so it leaves a query with rows this long to the tree.
+const LONG_FOR_BRUTE_FORCE: u32 = 1 << 18;
+
+pub(crate) fn list_within<T: Real, const D: usize>(
+    search: &mut Search<T, D>,
+    query: &Query<T, D>,
+    list: &mut ListStorage<T, D>,
+) -> Result<Outcome> {
+    refuse_overflowing_rows(search, query)?;
+    let outcome = run_up_to(search, query, list, u32::MAX, false)?;
+    outcome.long_row.map_or(Ok(outcome), |row| Err(describe("target", fault(ROW_TOO_LONG, row), None)))
+}
+
+/// Fills `list`, unless the outcome has a row of `row_limit` pairs or more.
+pub(crate) fn run_up_to<T: Real, const D: usize>(
+    search: &mut Search<T, D>,
+    query: &Query<T, D>,
+    list: &mut ListStorage<T, D>,
+    row_limit: u32,
+    needs_tree: bool,
+) -> Result<Outcome> {
+    let (device, is_free_to_choose) = (search.device.clone(), search.method == Method::Auto);
+    let task = device.task(WHOLE_QUERY);
+    let (mut plan, work) = task.part(PREPARING, || prepare(search, query, needs_tree))?;
+    let may_hand_over = is_free_to_choose && plan.method == Method::BruteForce && !device.is_cpu();
+    plan.row_limit = if may_hand_over { LONG_FOR_BRUTE_FORCE } else { row_limit };
+    let outcome = lists::fill(&plan, &mut work.search, &mut work.part_counts, list, &task)?;
+    if outcome.long_row.is_some() && may_hand_over {
+        drop(task);
+        return run_up_to(search, query, list, row_limit, true);
+    }
+    Ok(outcome)
+}
+
+/// In one cell that is periodic on every axis, the volumes tell whether rows overflow. The searches find other cases.
+fn refuse_overflowing_rows<T: Real, const D: usize>(search: &Search<T, D>, query: &Query<T, D>) -> Result<()> {
+    let particles = search.particle_count();
+    let Radius::ForAll(radius) = query.radius else { return Ok(()) };
+    if search.space.batch.is_some() || query.targets.count(particles) == 0 || !radius.is_finite() {
+        return Ok(());
+    }
+    let most = particles as f64 * search.space.images_within(radius).map_or(f64::INFINITY, f64::from);
+    if most < f64::from(u32::MAX) || search.domain.periodic_axes().contains(&false) {
+        return Ok(());
+    }
+    // The first row of a half list has all but its own particle's images.
+    let least = particles.saturating_sub(1) as f64 * search.domain.lattice().least_images(radius);
+    if least < f64::from(u32::MAX) {
+        return Ok(());
+    }
+    search.space.check_reach(radius)?;
+    Err(Cause::OverLimit.error(
+        "cutoff",
+        format!(
+            "the radius {radius:?} gives a target over {least:.1e} neighbors, and a row holds under 2^32 - 1; use a \
+         smaller radius"
+        ),
+    ))
+}

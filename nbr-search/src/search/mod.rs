@@ -1,0 +1,214 @@
+//! The particles to search among, and the steps from each kind of query to its answer.
+
+mod answer;
+mod check_function;
+mod histogram;
+mod lists;
+mod nearest;
+mod prepare;
+pub(crate) mod run;
+mod scratch;
+mod sums;
+
+use std::marker::PhantomData;
+
+use nearkin_kernels::data::Resident;
+use nearkin_kernels::{Buffer, Cause, Device, Positions, Real, Result, Values};
+use nearkin_sfc::Domain;
+use nearkin_warp_prims::Scanner;
+
+use self::scratch::{Scratch, resident};
+use crate::particles::points::{IngestInput, PointSet};
+use crate::particles::space::Space;
+use crate::plan::method::Method;
+
+/// A set of particles, ready for [queries](Query), on a [`Device`].
+///
+/// It keeps its own copy of the positions, so yours may change at once. It also keeps its scratch: once sizes settle,
+/// updates and queries allocate no buffers.
+#[derive(Debug)]
+pub struct Search<T, const D: usize> {
+    device: Device,
+    method: Method,
+    domain: Domain<D>,
+    space: Space,
+    sources: PointSet<T, D>,
+    /// In a batch, the first sorted index of each system, and then the number of particles.
+    system_starts: Buffer<u64>,
+    /// The tests that brute force makes for an average particle, or at most.
+    tests_per_target: f64,
+    scratch: Scratch<T, D>,
+    system_sizes: Buffer<u32>,
+    scanner: Scanner,
+    is_usable: bool,
+}
+
+static_assertions::assert_impl_all!(Search<f32, 3>: Send, Sync);
+
+/// The settings of a [`Search`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SearchBuilder<T, const D: usize> {
+    device: Device,
+    domain: Domain<D>,
+    method: Method,
+    real: PhantomData<T>,
+}
+
+impl<T: Real, const D: usize> SearchBuilder<T, D> {
+    /// The space that the particles are in; open by default.
+    pub fn domain(self, domain: Domain<D>) -> Self {
+        Self { domain, ..self }
+    }
+
+    /// Forces a method.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// A search over `positions`, as [`Search::update`] takes them.
+    pub fn build<'a>(&self, positions: impl Into<Positions<'a, T, D>>) -> Result<Search<T, D>> {
+        let mut search = self.unbuilt();
+        search.update(positions)?;
+        Ok(search)
+    }
+
+    /// A search over a batch of systems, as [`Search::update_batch`] takes them.
+    /// The builder's own domain serves only a later [`Search::update`].
+    pub fn build_batch<'a>(
+        &self,
+        positions: impl Into<Positions<'a, T, D>>,
+        systems: impl Into<Values<'a, u32>>,
+        domains: &[Domain<D>],
+    ) -> Result<Search<T, D>> {
+        let mut search = self.unbuilt();
+        search.update_batch(positions, systems, domains)?;
+        Ok(search)
+    }
+
+    fn unbuilt(&self) -> Search<T, D> {
+        let device = &self.device;
+        Search {
+            device: device.clone(),
+            method: self.method,
+            domain: self.domain,
+            space: Space::new(device),
+            sources: PointSet::new(device, "particle"),
+            system_starts: Buffer::new(device),
+            tests_per_target: 0.0,
+            scratch: Scratch::new(device),
+            system_sizes: Buffer::new(device),
+            scanner: Scanner::new(device),
+            is_usable: false,
+        }
+    }
+}
+
+impl<T: Real, const D: usize> Search<T, D> {
+    /// Starts the settings for a search on `device`.
+    pub fn builder(device: &Device) -> SearchBuilder<T, D> {
+        SearchBuilder { device: device.clone(), domain: Domain::open(), method: Method::Auto, real: PhantomData }
+    }
+
+    /// Takes new positions of one system, in the domain last given for one. Their number may change.
+    ///
+    /// They may lie anywhere, also outside the cell. On a GPU this waits once if it builds a tree.
+    ///
+    /// # Errors
+    ///
+    /// If a coordinate is not finite or is over 2^29 cell lengths away, if the positions are on another device, or if
+    /// there are 2^31 or more. A GPU may leave the first two to [`Search::run`] or [`Search::check`].
+    /// After an error, queries fail until an update succeeds.
+    pub fn update<'a>(&mut self, positions: impl Into<Positions<'a, T, D>>) -> Result<()> {
+        self.take(positions.into(), None, &[self.domain])
+    }
+
+    /// As [`Search::update`], in a new domain.
+    pub fn update_in<'a>(&mut self, positions: impl Into<Positions<'a, T, D>>, domain: Domain<D>) -> Result<()> {
+        self.domain = domain;
+        self.update(positions)
+    }
+
+    /// As [`Search::update`], for many systems at once. Particle i is in `domains[systems[i]]`, and no pair crosses
+    /// systems. The indices may come in any order, a system may be empty, and lists use the indices of the whole array.
+    ///
+    /// On a GPU, a large batch waits once more, to choose the method.
+    ///
+    /// # Errors
+    ///
+    /// Also if there is not one index for each particle, or an index has no domain.
+    pub fn update_batch<'a>(
+        &mut self,
+        positions: impl Into<Positions<'a, T, D>>,
+        systems: impl Into<Values<'a, u32>>,
+        domains: &[Domain<D>],
+    ) -> Result<()> {
+        self.take(positions.into(), Some(systems.into()), domains)
+    }
+
+    fn take(&mut self, positions: Positions<T, D>, systems: Option<Values<u32>>, domains: &[Domain<D>]) -> Result<()> {
+        self.is_usable = false;
+        self.space.set::<T, D>(domains, systems.is_some())?;
+        let (count, task) = (positions.len(), self.device.task(8));
+        let uses_tree =
+            |tests_per_target: f64| self.method.uses_tree(&self.device, tests_per_target * count as f64, count);
+
+        let positions = Resident::new(positions, &mut self.scratch.positions)?;
+        let systems = resident(systems, &mut self.scratch.systems, "batch")?;
+        let least_tests = (count / domains.len().max(1)) as f64;
+        let sizes = systems.is_some().then_some(&mut self.system_sizes);
+        let input = IngestInput::all(positions, systems, true);
+        task.part(1, || self.sources.ingest(input, &self.space, uses_tree(least_tests), sizes))?;
+        self.sources.given.inherit_fault(&self.scratch.positions)?;
+        if self.space.batch.is_some() {
+            self.sources.given.inherit_fault(&self.scratch.systems)?;
+        }
+
+        self.tests_per_target = count as f64;
+        self.system_starts.truncate(0);
+        if self.space.batch.is_some() {
+            self.scanner.offsets(&self.system_sizes, &mut self.system_starts)?;
+            if uses_tree(self.tests_per_target) != uses_tree(least_tests) {
+                let tests: f64 = self.system_sizes.to_vec()?.iter().map(|&size| f64::from(size).powi(2)).sum();
+                self.tests_per_target = tests / count as f64;
+            }
+        }
+        if uses_tree(self.tests_per_target) {
+            task.part(7, || self.sources.build_tree(&self.space))?;
+        }
+        self.is_usable = true;
+        Ok(())
+    }
+
+    /// The particles' indices in curve order: see [`Query::in_curve_order`].
+    /// It is the same on every device. If there is no tree yet, this builds it and waits.
+    pub fn order(&mut self) -> Result<&Buffer<u32>> {
+        self.expect_usable()?;
+        self.sources.build_tree(&self.space)?;
+        self.sources.given.check()?;
+        Ok(self.sources.order().expect("a tree has an order"))
+    }
+
+    /// Returns the fault, if any, that the last update met. On a GPU it waits.
+    pub fn check(&self) -> Result<()> {
+        self.expect_usable().and_then(|()| self.sources.check())
+    }
+
+    /// The device that holds the search.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The number of particles.
+    pub fn particle_count(&self) -> usize {
+        if self.is_usable { self.sources.len() } else { 0 }
+    }
+
+    fn expect_usable(&self) -> Result<()> {
+        if self.is_usable {
+            return Ok(());
+        }
+        Err(Cause::NotReady
+            .error("self", "the search has no particles, because its last update failed; update it again"))
+    }
+}

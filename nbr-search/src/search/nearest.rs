@@ -1,0 +1,130 @@
+//! The k nearest, as a list or as the distance to the last of them.
+
+use nearkin_kernels::host::filled;
+use nearkin_kernels::{Buffer, Cause, Real, Result};
+use nearkin_sfc::space::MAX_IMAGES;
+
+use super::Search;
+use super::answer::Squares;
+use super::lists::run_up_to;
+use super::prepare::prepare;
+use crate::answers::lists::storage::ListStorage;
+use crate::answers::lists::{complete_rows, units_to_complete};
+use crate::answers::nearest::find;
+use crate::answers::nearest::output::NearestOutput;
+use crate::particles::fault::IMAGE_LIMIT;
+use crate::particles::range::longest_stored;
+use crate::plan::form::Form;
+use crate::plan::{Outcome, PREPARING, WHOLE_QUERY};
+use crate::query::{Query, Radius};
+
+/// Rows get room for `k` entries each, unless `k` is over this...
+const USUAL_K: usize = 128;
+/// ...and that makes over this many in all. Then a radius may leave far fewer, which is worth counting first.
+const MANY_SLOTS: usize = 1 << 26;
+
+/// A length that no row exceeds, and that is `k` if any row can have that many. If the rows are for a `list`, it
+/// refuses as soon as it knows that they cannot fit.
+fn longest_possible<T: Real, const D: usize>(
+    search: &mut Search<T, D>,
+    query: &Query<T, D>,
+    k: usize,
+    list: Option<&ListStorage<T, D>>,
+) -> Result<usize> {
+    let (particles, rows) = (search.sources.len(), query.targets.count(search.sources.len()));
+    let mut longest = if search.space.is_periodic() && particles > 0 { k } else { k.min(particles) };
+    let is_bounded = match query.radius {
+        Radius::ForAll(radius) => radius != f64::INFINITY && (rows == 0 || search.space.check_reach(radius).is_ok()),
+        Radius::ForEach(..) => true,
+    };
+    if is_bounded && longest > USUAL_K && longest.saturating_mul(rows.max(1)) > MANY_SLOTS {
+        // One row that is this long settles it, so the count ends there.
+        let too_wide = list.map_or(Ok(u64::MAX), |list| list.most_pairs().map(|most| most / rows.max(1) as u64 + 1))?;
+        let limit = too_wide.min(longest as u64).min(u32::MAX.into());
+        let query = Query { form: Form { most: None, counts_only: true, ..query.form }, ..query.clone() };
+        let mut counts = ListStorage::new(&search.device);
+        match (run_up_to(search, &query, &mut counts, limit as u32, true)?.long_row, list) {
+            (Some(_), Some(list)) if limit == too_wide => return Err(list.too_large(limit * rows as u64, true)),
+            (Some(_), _) => {}
+            (None, _) => longest = counts.longest_row,
+        }
+    }
+    if longest >= u32::MAX as usize {
+        return Err(Cause::OverLimit
+            .error("k", format!("k is {k}, and a row holds under 2^32 - 1 neighbors; use a smaller k or radius")));
+    }
+    if !is_bounded && rows > 0 && longest as f64 > particles as f64 * MAX_IMAGES {
+        return Err(Cause::OverLimit.error("k", format!("k is {k}, which {IMAGE_LIMIT}; ask for fewer of the nearest")));
+    }
+    Ok(longest)
+}
+
+pub(crate) fn list_nearest<T: Real, const D: usize>(
+    search: &mut Search<T, D>,
+    query: &Query<T, D>,
+    list: &mut ListStorage<T, D>,
+) -> Result<Outcome> {
+    let device = search.device.clone();
+    let task = device.task(WHOLE_QUERY);
+    let stores_shifts = query.form.stores_shifts(search.space.is_periodic());
+    list.begin(0, &query.form, stores_shifts)?;
+    let width = longest_possible(search, query, query.form.most.unwrap_or(0), list.has_pairs().then_some(list))?;
+    let (plan, work) = task.part(PREPARING, || prepare(search, query, true))?;
+    let (rows, completing) = (plan.targets().len(), units_to_complete(&plan) / 4);
+    list.begin(rows, &plan.form, stores_shifts)?;
+    let slots = if list.has_pairs() { rows as u64 * width as u64 } else { 0 };
+    list.expect_room(slots, false)?;
+    let sized = list.reserve(slots).and_then(|()| list.arrays.resize_measures(slots as usize));
+    sized.map_err(|error| list.explain(error, slots))?;
+    let outcome = if width > 0 {
+        task.part(WHOLE_QUERY - PREPARING - completing, || {
+            find(&plan, &mut work.search, &mut work.heaps, width, NearestOutput::List(list))
+        })?
+    } else {
+        plan.sources.check().and_then(|()| plan.targets().check())?;
+        list.counts.resize_filled(rows, 0)?;
+        list.starts.resize_filled(list.starts.len(), 0)?;
+        Outcome::default()
+    };
+    list.finish(&Outcome { slots, ..outcome }, plan.method)?;
+    task.part(completing, || complete_rows(&plan, list)).map(|()| outcome)
+}
+
+impl<T: Real, const D: usize> Search<T, D> {
+    /// Finds only the distance from each target to its k-th nearest particle, which is how SPH codes choose their
+    /// smoothing lengths. `query` is one for the [nearest](Query::nearest); what it asks to keep is ignored.
+    ///
+    /// The distance is rounded to `T`. It is infinite where fewer than k are in reach, and zero if k is.
+    /// On a GPU this waits once, and again to sort targets of its own.
+    ///
+    /// # Errors
+    ///
+    /// As [`Search::run`], and if the query has no k. After an error `out` is empty.
+    pub fn kth_distances(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<()> {
+        self.answer(query, Squares::InFloat64, |search| search.find_kth(query, out)).inspect_err(|_| out.truncate(0))
+    }
+
+    fn find_kth(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<Outcome> {
+        self.device.expect_same(out.device(), "out")?;
+        let Some(k) = query.form.most else {
+            return Err(Cause::Conflict
+                .error("query", "the query is by radius alone, so it has no k-th; use `Query::nearest` or `at_most`"));
+        };
+        let device = self.device.clone();
+        let task = device.task(WHOLE_QUERY);
+        let longest = longest_possible(self, query, k, None)?;
+        let (mut plan, work) = task.part(PREPARING, || prepare(self, query, true))?;
+        plan.longest = longest_stored::<T>();
+        let rows = plan.targets().len();
+        if k == 0 || longest < k {
+            plan.sources.check().and_then(|()| plan.targets().check())?;
+            out.write(&filled(if k == 0 { T::zero() } else { T::infinity() }, rows)?)?;
+            return Ok(Outcome::default());
+        }
+        out.resize_for_overwrite(rows)?;
+        let outcome = task.part(WHOLE_QUERY - PREPARING, || {
+            find(&plan, &mut work.search, &mut work.heaps, k, NearestOutput::Kth(out))
+        })?;
+        Ok(Outcome { longest_row: k as u64, ..outcome })
+    }
+}

@@ -1,0 +1,160 @@
+//! From a query to its plan: the checks, the choice of method, and the targets.
+
+use nearkin_kernels::data::Resident;
+use nearkin_kernels::{Cause, Real, Result, Values};
+
+use super::Search;
+use super::scratch::{Work, resident};
+use crate::particles::points::IngestInput;
+use crate::particles::range::{LONGEST, longest_stored};
+use crate::plan::Plan;
+use crate::plan::method::Method;
+use crate::plan::rule::{Rule, is_valid_radius};
+use crate::query::{Query, Radius, Which};
+
+/// Checks a query and makes all that it needs. With `needs_tree`, the method is the tree whatever the search's own.
+pub(crate) fn prepare<'a, T: Real, const D: usize>(
+    search: &'a mut Search<T, D>,
+    query: &Query<'a, T, D>,
+    needs_tree: bool,
+) -> Result<(Plan<'a, T, D>, &'a mut Work<T>)> {
+    search.expect_usable()?;
+    let target_count = check_query(search, query)?;
+    let Search { device, method, space, sources, scratch, .. } = search;
+
+    // Few targets would leave brute force with few warps, so a tree that the particles called for is always used.
+    let uses_tree = |targets: usize| method.uses_tree(device, search.tests_per_target * targets as f64, targets);
+    let uses_tree = needs_tree || uses_tree(sources.len()) || uses_tree(target_count);
+    let task = device.task(sources.len() + target_count);
+    if uses_tree || query.form.curve_order {
+        task.part(sources.len(), || sources.build_tree(space))?;
+    }
+    if !uses_tree {
+        sources.prepare_brute_force(space, true)?;
+    }
+
+    let particles = IngestInput {
+        order: sources.order().filter(|_| query.form.curve_order),
+        count: target_count,
+        ..IngestInput::all(
+            Resident::from_rows(&sources.given, D),
+            space.batch.map(|_| Values::from(&sources.systems)),
+            true,
+        )
+    };
+    let input = match &query.targets.which {
+        Which::All => None,
+        Which::Range(range) => Some(IngestInput { first_pick: range.start, ..particles }),
+        Which::Indices(picks) => {
+            Some(IngestInput { picks: Some(picks.resident(&mut scratch.picks, "target_indices")?), ..particles })
+        }
+        Which::Points(positions) => {
+            let systems = resident(query.targets.systems, &mut scratch.systems, "target_batch")?;
+            let positions =
+                Resident::new(*positions, &mut scratch.positions).map_err(|error| error.in_argument("targets"))?;
+            Some(IngestInput::all(positions, systems, false))
+        }
+    };
+    let has_own_targets = input.is_some();
+    if let Some(input) = input {
+        scratch.targets.ingest(input, space, uses_tree, None)?;
+        let targets = &mut scratch.targets;
+        let arrange = || if uses_tree { targets.build_tree(space) } else { targets.prepare_brute_force(space, false) };
+        task.part(target_count, arrange).or_else(|error| sources.check().and(Err(error)))?;
+    }
+
+    let (radius, radii, rule) = match query.radius {
+        // Only a query for the nearest may be unbounded.
+        Radius::ForAll(radius) => (radius.min(f64::MAX), None, Rule::Target),
+        Radius::ForEach(radii, rule) => (0.0, Some(radii).filter(|radii| !radii.is_empty()), rule),
+    };
+    let is_measured = (query.form.distances || query.form.vectors) && !query.form.counts_only;
+    let plan = Plan {
+        sources,
+        own_targets: has_own_targets.then_some(&scratch.targets),
+        space,
+        system_starts: &search.system_starts,
+        radius,
+        radii: resident(radii, &mut scratch.radii, "radii")?,
+        target_radii: resident(query.targets.radii, &mut scratch.target_radii, "target_radii")?,
+        rule,
+        form: query.form,
+        method: if uses_tree { Method::Tree } else { Method::BruteForce },
+        longest: if is_measured { longest_stored::<T>() } else { LONGEST },
+        row_limit: u32::MAX,
+    };
+    Ok((plan, &mut scratch.work))
+}
+
+/// Checks all that the host can know, and gives the number of targets.
+fn check_query<T: Real, const D: usize>(search: &Search<T, D>, query: &Query<T, D>) -> Result<usize> {
+    let (particles, targets) = (search.sources.len(), &query.targets);
+    let (count, are_points) = (targets.count(particles), matches!(targets.which, Which::Points(_)));
+    if let Which::Range(range) = &targets.which
+        && (range.start > range.end || range.end > particles)
+    {
+        return Err(Cause::OutOfRange.error(
+            "target_indices",
+            format!("the target range {range:?} is not within the particles, which are 0..{particles}"),
+        ));
+    }
+    let refuse = |message: &str| Err(Cause::Conflict.error("query", message));
+    if !are_points && (targets.radii.is_some() || targets.systems.is_some()) {
+        return refuse("only separate points take radii or systems of their own; particles keep theirs as targets");
+    }
+    match (are_points && search.space.batch.is_some(), targets.systems) {
+        (true, None) => return refuse("separate targets in a batch need a system each; give them `in_systems`"),
+        (false, Some(_)) => return refuse("the targets have systems, and the search is no batch; use `update_batch`"),
+        _ => {}
+    }
+    if query.form.half && !matches!(targets.which, Which::All) {
+        return refuse("a half list needs all particles as targets; ask for a full list, or leave the targets out");
+    }
+
+    let is_nearest = query.form.most.is_some();
+    if is_nearest && query.form.half {
+        return refuse("the nearest of i need not have i among theirs, so they make no half list; leave out `half`");
+    }
+
+    match query.radius {
+        Radius::ForEach(_, rule) if is_nearest && rule != Rule::Target => {
+            return Err(Cause::Conflict.error(
+                "query",
+                format!(
+                    "`at_most` needs one radius for each target, and under {rule:?} each pair has its own; use Target"
+                ),
+            ));
+        }
+        Radius::ForAll(radius) if !(is_valid_radius(radius) || (is_nearest && radius == f64::INFINITY)) => {
+            return Err(Cause::OutOfRange
+                .error("cutoff", format!("the radius is {radius:?}; it must be finite, and not negative")));
+        }
+        Radius::ForAll(_) if targets.radii.is_some() => {
+            return refuse("the targets have radii, and the query has one for all; use `Query::within_radii`");
+        }
+        Radius::ForAll(radius) if count > 0 && particles > 0 && !is_nearest => search.space.check_reach(radius)?,
+        Radius::ForAll(_) => {}
+        Radius::ForEach(radii, rule) => {
+            if query.form.half && matches!(rule, Rule::Target | Rule::Source) {
+                return Err(Cause::Conflict.error("query", format!(
+                    "a half list needs a rule that treats both particles alike, and {rule:?} does not; use Mean, Max \
+                     or Sum, or a full list"
+                )));
+            }
+            if radii.len() != particles && !(are_points && rule == Rule::Target && radii.is_empty()) {
+                return Err(Cause::WrongLength.error(
+                    "radii",
+                    format!("there are {} radii and {particles} particles; give one for each", radii.len()),
+                ));
+            }
+            let given = targets.radii.map(|radii| radii.len());
+            if are_points && given != Some(count) && !(given.is_none() && rule == Rule::Source) {
+                let given = given.unwrap_or(0);
+                return Err(Cause::WrongLength.error("target_radii", format!(
+                    "there are {given} radii for {count} separate targets; under the rule {rule:?}, give one for each"
+                )));
+            }
+        }
+    }
+    Ok(count)
+}

@@ -1,0 +1,68 @@
+//! The calls that give a list.
+
+use nearkin_kernels::{Device, Real, Result};
+
+use super::Search;
+use super::answer::Squares;
+use super::lists::list_within;
+use super::nearest::list_nearest;
+use crate::list::NeighborList;
+use crate::query::Query;
+
+impl<T: Real, const D: usize> Search<T, D> {
+    /// Finds, for each target, every particle that `query` selects.
+    ///
+    /// A pair exactly one radius apart is left out; coincident particles are neighbors. Indices refer to the order in
+    /// which you gave the positions. The order within a row is the same on every run, but unspecified unless the query
+    /// is for the nearest.
+    ///
+    /// Overwrites `out`, growing it when needed, so no row is ever cut short. On a GPU this waits once, to learn the
+    /// total, and again if the list has to grow, if some rows are very long, or to sort targets of its own.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput) if a radius is negative, not finite or reaches over
+    /// 2^24 periodic images, if an index is out of range, if the query's parts do not fit together, or if the result
+    /// depends on a distance whose square overflows or underflows.
+    /// [`ErrorKind::OutOfMemory`](crate::ErrorKind::OutOfMemory) gives the size of a list that does not fit, or a lower
+    /// bound on it. After an error `out` is empty, and the search stays usable.
+    pub fn run(&mut self, query: &Query<T, D>, out: &mut NeighborList<T, D>) -> Result<()> {
+        let run = if query.form.most.is_some() { list_nearest } else { list_within };
+        let uses_distances = !query.form.counts_only && (query.form.distances || query.form.most.is_some());
+        let squares = if uses_distances { Squares::InFloat64 } else { Squares::Unused };
+        self.device
+            .expect_same(out.device(), "out")
+            .and_then(|()| self.answer(query, squares, |search| run(search, query, &mut out.storage)))
+            .inspect_err(|_| out.storage.clear())
+    }
+}
+
+/// The neighbors of each of `positions` within `radius`, in open space, in ascending order.
+///
+/// ```
+/// use nearkin_nbr_search::{Device, neighbors};
+///
+/// let rows = neighbors(&Device::auto(), &[[0.0, 0.0], [1.0, 0.0], [3.0, 0.0]], 1.5)?;
+/// assert_eq!(rows, [vec![1], vec![0], vec![]]);
+/// # Ok::<(), nearkin_nbr_search::Error>(())
+/// ```
+pub fn neighbors<T: Real, const D: usize>(device: &Device, positions: &[[T; D]], radius: f64) -> Result<Vec<Vec<u32>>> {
+    let mut list = NeighborList::new(device);
+    Search::builder(device).build(positions)?.run(&Query::within(radius).sorted(), &mut list)?;
+    list.to_rows()
+}
+
+/// The `k` nearest other particles of each of `positions`, in open space, nearest first.
+///
+/// ```
+/// use nearkin_nbr_search::{Device, nearest};
+///
+/// let rows = nearest(&Device::auto(), &[[0.0], [1.0], [3.0], [7.0]], 2)?;
+/// assert_eq!(rows, [[1, 2], [0, 2], [1, 0], [2, 1]]);
+/// # Ok::<(), nearkin_nbr_search::Error>(())
+/// ```
+pub fn nearest<T: Real, const D: usize>(device: &Device, positions: &[[T; D]], k: usize) -> Result<Vec<Vec<u32>>> {
+    let mut list = NeighborList::new(device);
+    Search::builder(device).build(positions)?.run(&Query::nearest(k), &mut list)?;
+    list.to_rows()
+}

@@ -1,0 +1,59 @@
+//! Sums of a pair function.
+
+use nearkin_kernels::{Buffer, Cause, Real, Result};
+use nearkin_sfc::space::longest_length;
+
+use super::Search;
+use super::answer::Squares;
+use super::prepare::prepare;
+use crate::answers::sums;
+use crate::function::data::PairData;
+use crate::function::pair::PairFunction;
+use crate::function::source::check_sizes;
+use crate::plan::{Outcome, PREPARING, WHOLE_QUERY};
+use crate::query::{Query, Radius, Which};
+
+impl<T: Real, const D: usize> Search<T, D> {
+    /// Sums `function` over the pairs of each target, with no list. Row k of `out` belongs to target k.
+    ///
+    /// The function sees exactly the pairs that [`Search::run`] would list for `query`; what that asks to keep is
+    /// ignored. Sums are taken in `T`, and their last bits may differ between runs.
+    ///
+    /// On a GPU the first call compiles the function. Each call waits once, and again to sort targets of its own or if
+    /// some rows are very long.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Compile`](crate::ErrorKind::Compile) with the compiler's message, if the function's CUDA has a
+    /// mistake. Otherwise as [`Search::run`], and if an array of `data` does not fit, the query is for the nearest, or
+    /// a pair's squared distance overflows or underflows in `T`. After an error `out` is empty.
+    pub fn sum<F: PairFunction<T>>(
+        &mut self,
+        query: &Query<T, D>,
+        function: &F,
+        data: &PairData<T>,
+        out: &mut Buffer<F::Sums>,
+    ) -> Result<()> {
+        let squares = if matches!(query.radius, Radius::ForAll(0.0)) { Squares::Unused } else { Squares::InOwnType };
+        let sum = |search: &mut Self| {
+            const { check_sizes::<T, F>() };
+            search.device.expect_same(out.device(), "out")?;
+            if query.form.most.is_some() {
+                let message = "a sum is over the pairs within a radius, and the query is for the nearest; take each \
+                           target's radius from `kth_distances`";
+                return Err(Cause::Conflict.error("query", message));
+            }
+            let device = search.device.clone();
+            let task = device.task(WHOLE_QUERY);
+            let (mut plan, work) = task.part(PREPARING, || prepare(search, query, true))?;
+            plan.longest = longest_length::<T>();
+            let points = matches!(query.targets.which, Which::Points(_)).then(|| plan.targets().len());
+            let data = data.resident(size_of::<F::Fields>(), plan.sources.len(), points, &mut work.data)?;
+            out.resize_for_overwrite(plan.targets().len())?;
+            let (scratch, data) = ((&mut work.search, &mut work.sums), (&data, points.is_some()));
+            let outcome = task.part(WHOLE_QUERY - PREPARING, || sums::sum(&plan, scratch, function, data, out))?;
+            Ok(Outcome { longest_row: u64::MAX, ..outcome })
+        };
+        self.answer(query, squares, sum).inspect_err(|_| out.truncate(0))
+    }
+}
