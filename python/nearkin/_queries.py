@@ -117,6 +117,8 @@ def run(search: _core.Search, particles: Particles, query: Query, *, is_new: boo
         rows, pairs = search.run(stream, new, fields, query.targets.capsules(library) if query.targets else None)
     except ValueError as error:
         _explain_clipped(error, particles, query.targets)
+        if width is None and getattr(error, "argument", None) == "k":
+            described(error, "at_most")
         raise
 
     if width and rows * width >= _TOO_MANY_ENTRIES:

@@ -16,14 +16,16 @@ pub fn renamed(error: Error, theirs: &str, ours: &'static str) -> Error {
 fn subject(error: &Error) -> (Option<&'static str>, String) {
     let plain = |name| (Some(name), String::new());
     match (error.argument(), error.index()) {
-        (None | Some("self" | "query" | "out"), _) => (None, String::new()),
+        (None | Some("self" | "query" | "out" | "field" | "histogram"), _) => (None, String::new()),
         (Some(CELLS), Some(system)) => (Some("cell"), format!("cell[{system}]: ")),
         (Some(CELLS), None) => (Some("cell"), "cell: ".to_owned()),
-        // The messages name a schedule, and the fields of a force field, themselves.
+        // The messages name k, a schedule and the fields of a force field themselves.
         (Some("sigmas"), _) => plain("sigma"),
         (Some("epsilons"), _) => plain("epsilon"),
         (Some("table"), _) => plain("lennard_jones"),
-        (Some(name @ ("schedule" | "types" | "charges" | "constant" | "beta" | "permittivity")), _) => plain(name),
+        (Some(name @ ("k" | "schedule" | "types" | "charges" | "constant" | "beta" | "permittivity")), _) => {
+            plain(name)
+        }
         (Some(name), _) => (Some(name), format!("{name}: ")),
     }
 }

@@ -126,6 +126,7 @@ ENTRIES = [
     ("positions", 1, PairList, (NAN, 1.0), {}),
     ("cutoff", None, pairs, (X, -1), {}),
     ("cutoff", 1, pairs, (X, BAD), {"rule": "max"}),
+    ("at_most", None, pairs, (X, 1e9, 1.0), {"at_most": 2**40}),
     ("cell", 1, pairs, (X, 1.0, np.stack([X, 0 * X])), {"batch": [0, 0, 1]}),
     ("batch", 2, pairs, (X, 1.0, CELLS), {"batch": np.array([0, 1, 2])}),
     ("batch", 1, pairs, (X, 1.0, CELLS), {"batch": np.array([0, -1, 0])}),

@@ -95,6 +95,8 @@ macro_rules! fields {
 pub struct PairList {
     runner: Runner,
     atoms: usize,
+    /// The argument that set the radii: unless they are given, they follow from the cutoff.
+    radii_argument: &'static str,
     list: dynamic::PairList,
     /// What `find_pairs` found, until `take_pairs`.
     pairs: Pairs,
@@ -114,20 +116,22 @@ impl PairList {
         let (atoms, cell) = (positions.rows(), cells::single(cells.as_ref(), 3));
         let Options { cutoff, radii, schedule, exclusions } = options;
         let schedule = schedule.map(|fixed| Schedule::fixed(fixed.build_every, fixed.prune_every, fixed.parts));
+        let radii_argument = if radii.is_some() { "radii" } else { "cutoff" };
         let list = runner.run(py, stream, atoms, || {
             let exclusions = exclusions.as_ref().map(|pairs| pairs.slice(runner, "exclusions")).transpose()?;
             let options = PairListOptions::new(cutoff).radii(radii).schedule(schedule).exclusions(exclusions);
-            // Radii that are not given follow from the cutoff.
-            let name = |error| renamed(error, "radii", if radii.is_some() { "radii" } else { "cutoff" });
+            let name = |error| renamed(error, "radii", radii_argument);
             dynamic::PairList::new(&runner.device, positions.view(runner)?, &cell, &options).map_err(name)
         })?;
-        Ok(Self { runner: runner.clone(), atoms, list, pairs: Pairs::new(&runner.device) })
+        Ok(Self { runner: runner.clone(), atoms, radii_argument, list, pairs: Pairs::new(&runner.device) })
     }
 
     fn update(&mut self, py: Python, stream: Stream, positions: Array, cells: Option<Cells>) -> PyResult<()> {
-        let (Self { runner, atoms, list, .. }, cell) = (self, cells::single(cells.as_ref(), 3));
+        let (Self { runner, atoms, radii_argument, list, .. }, cell) = (self, cells::single(cells.as_ref(), 3));
         runner.run(py, stream, positions.rows(), || {
-            list.update(positions.view(runner)?, &cell).map(|()| *atoms = positions.rows())
+            list.update(positions.view(runner)?, &cell).map_err(|error| renamed(error, "radii", radii_argument))?;
+            *atoms = positions.rows();
+            Ok(())
         })
     }
 
@@ -169,7 +173,7 @@ impl PairList {
 
     /// Gives the number of pairs, and of the excluded ones at their end.
     fn find_pairs(&mut self, py: Python) -> PyResult<(usize, usize)> {
-        let Self { runner, atoms, list, pairs } = self;
+        let Self { runner, atoms, list, pairs, .. } = self;
         runner.run(py, None, *atoms, || list.export(pairs))?;
         Ok((pairs.atoms().len(), pairs.excluded()))
     }
