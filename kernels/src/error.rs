@@ -153,11 +153,6 @@ impl Error {
     }
 }
 
-/// An [`ErrorKind::InvalidInput`] without a cause.
-pub fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
-}
-
 /// A size such as `1.5 GiB`.
 pub fn human_bytes(bytes: u128) -> String {
     const UNITS: [&str; 6] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];

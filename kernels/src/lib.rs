@@ -61,6 +61,6 @@ pub use backend::Grid;
 pub use bytemuck::{Pod, Zeroable};
 pub use data::{Buffer, Positions, Values};
 pub use device::{Arg, Device, progress};
-pub use error::{Cause, Error, ErrorKind, Result, invalid};
+pub use error::{Cause, Error, ErrorKind, Result};
 pub use inventory::Inventory;
 pub use source::{Header, Program, Real};

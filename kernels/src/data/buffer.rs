@@ -288,16 +288,6 @@ impl<T: Pod> Buffer<T> {
         if self.is_empty() { Ptr::NULL } else { self.ptr() }
     }
 
-    /// The address of the first value, as a field of a kernel's argument.
-    pub fn address(&self) -> u64 {
-        self.address
-    }
-
-    /// As `address`, but null for an empty buffer: how a kernel is told that an array is absent.
-    pub fn address_or_null(&self) -> u64 {
-        if self.is_empty() { 0 } else { self.address }
-    }
-
     /// Clears the buffer's fault slot and gives it, for the kernel that is about to fill the buffer.
     /// Call it after resizing.
     pub fn arm_fault_slot(&mut self, describe: Describe) -> Result<Ptr<FaultSlot>> {

@@ -4,9 +4,6 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::error::{Error, Result};
 
-/// The bits of [`FaultSlot::EMPTY`].
-pub const NO_FAULT: u64 = u64::MAX;
-
 /// An element that broke a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fault {
@@ -14,13 +11,6 @@ pub struct Fault {
     pub index: u64,
     /// The rule, numbered by the kernel's owner. 0 and 1 are those of [`non_finite_fault`](super::non_finite_fault).
     pub code: u8,
-}
-
-impl Fault {
-    /// What `record_fault` of the prelude left in a slot.
-    pub fn from_slot(slot: u64) -> Option<Self> {
-        FaultSlot(slot).fault()
-    }
 }
 
 /// Puts a recorded fault into words.

@@ -12,7 +12,7 @@ mod status;
 mod values;
 
 pub use self::buffer::Buffer;
-pub use self::fault::{Describe, Fault, FaultSlot, NO_FAULT};
+pub use self::fault::{Describe, Fault, FaultSlot};
 pub use self::positions::{
     POSITIONS_HEADER, Positions, Resident, StridedPositions, describe_non_finite, describe_non_finite_of,
     non_finite_fault,

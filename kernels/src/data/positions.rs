@@ -168,7 +168,7 @@ impl<'a, T: Real> Resident<'a, T> {
                 stride = 1;
                 len
             };
-            axes = std::array::from_fn(|axis| staging.address() + (axis * axis_step * size_of::<T>()) as u64);
+            axes = std::array::from_fn(|axis| staging.ptr().address() + (axis * axis_step * size_of::<T>()) as u64);
         }
         Ok(Self::from_parts(axes, stride, len, on_host))
     }
@@ -177,7 +177,7 @@ impl<'a, T: Real> Resident<'a, T> {
     pub fn from_rows<R: Pod>(rows: &'a Buffer<R>, dims: usize) -> Self {
         const { assert!(size_of::<R>().is_multiple_of(size_of::<T>())) };
         let stride = size_of::<R>() / size_of::<T>();
-        let axis = |k: usize| if k < dims.min(stride) { rows.address() + (k * size_of::<T>()) as u64 } else { 0 };
+        let axis = |k: usize| if k < dims.min(stride) { rows.ptr().address() + (k * size_of::<T>()) as u64 } else { 0 };
         Self::from_parts([0, 1, 2].map(axis), stride, rows.len(), rows.device().is_cpu())
     }
 

@@ -1,6 +1,7 @@
 //! The faults that a buffer's contents may have, and how they pass from buffer to buffer.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::fault::{Describe, FaultSlot};
 use crate::backend::Grid;
@@ -57,16 +58,19 @@ pub(super) struct FaultRecord {
     describe: Option<Describe>,
     /// Whether the inherited one is.
     inherits: bool,
+    /// Set once a check has found nothing, which spares later ones their wait.
+    is_clean: AtomicBool,
 }
 
 impl FaultRecord {
     pub fn clear(&mut self) {
-        (self.describe, self.inherits) = (None, false);
+        (self.describe, self.inherits, *self.is_clean.get_mut()) = (None, false, false);
     }
 
     /// The slots, if only the device knows whether they have a fault.
     fn pending(&self) -> Option<Ptr<Slots>> {
-        self.slots.as_ref().filter(|_| self.describe.is_some() || self.inherits).map(|slots| slots.1)
+        let is_open = (self.describe.is_some() || self.inherits) && !self.is_clean.load(Relaxed);
+        self.slots.as_ref().filter(|_| is_open).map(|slots| slots.1)
     }
 
     /// An inherited fault comes first, since it may have caused the other.
@@ -78,7 +82,9 @@ impl FaultRecord {
         let [Slots { own, inherited, inherited_wording }] = found;
         let wording = lock(&WORDINGS).get(inherited_wording as usize).copied().filter(|_| self.inherits);
         wording.map_or(Ok(()), |describe| inherited.check(describe))?;
-        self.describe.map_or(Ok(()), |describe| own.check(describe))
+        self.describe.map_or(Ok(()), |describe| own.check(describe))?;
+        self.is_clean.store(true, Relaxed);
+        Ok(())
     }
 
     /// Clears the own slot and gives it. What the contents had so far counts as inherited.
@@ -90,7 +96,7 @@ impl FaultRecord {
         }
         // SAFETY: the own slot is the first.
         unsafe { backend.fill(slots.address(), 0xff, size_of::<FaultSlot>()) }?;
-        self.describe = Some(describe);
+        (self.describe, *self.is_clean.get_mut()) = (Some(describe), false);
         Ok(slots.cast())
     }
 
@@ -104,7 +110,7 @@ impl FaultRecord {
         let (keeps, inherits) = (u32::from(self.inherits), u32::from(inherits));
         // SAFETY: the arguments match, and both pointers are those of live slots on this device.
         unsafe { device.launch(&PROGRAM, "inherit", Grid::new(1, 1), &[&to, &keeps, &from, &inherits, &wording]) }?;
-        self.inherits = true;
+        (self.inherits, *self.is_clean.get_mut()) = (true, false);
         Ok(())
     }
 

@@ -102,11 +102,6 @@ impl<'a, V: Pod> Values<'a, V> {
         ConstPtr::at(self.address)
     }
 
-    /// The address of the first value.
-    pub fn address(&self) -> u64 {
-        self.address
-    }
-
     /// The same memory as 32-bit words. `V` must be aligned to them.
     pub fn words(self) -> Values<'a, u32> {
         const { assert!(align_of::<V>() >= 4, "the values must be made of numbers of 32 bits or more") };

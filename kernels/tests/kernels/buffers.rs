@@ -22,7 +22,7 @@ fn values_make_the_round_trip() -> Result<()> {
 fn an_empty_buffer_needs_no_memory() -> Result<()> {
     for device in devices() {
         for buffer in [Buffer::<u64>::new(&device), device.upload(&[])?, device.zeros(0)?] {
-            assert!(buffer.is_empty() && buffer.capacity() == 0 && buffer.address_or_null() == 0, "on {device}");
+            assert!(buffer.is_empty() && buffer.capacity() == 0 && buffer.ptr_or_null().address() == 0, "on {device}");
             assert_eq!(buffer.try_clone()?.to_vec()?, [], "on {device}");
         }
     }

@@ -9,7 +9,7 @@ use std::thread::{self, ThreadId};
 use nearkin_kernels::backend::{
     Backend, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, stop_offset,
 };
-use nearkin_kernels::{Grid, Program, Result, invalid};
+use nearkin_kernels::{Cause, Grid, Program, Result};
 
 use super::compiler::Compiler;
 use super::memory::Memory;
@@ -117,11 +117,13 @@ impl Backend for Machine {
         let (entry, most) = (&module.entry, self.info.max_shared_bytes);
         let shared = module.static_shared_bytes + u64::from(grid.shared_bytes());
         if shared > u64::from(most) {
-            return Err(invalid(format!("{entry} needs {shared} bytes of shared memory, and a block can have {most}")));
+            return Err(Cause::OverLimit
+                .error("grid", format!("{entry} needs {shared} bytes of shared memory, and a block can have {most}")));
         }
         let (given, expected) = (args.iter().map(|arg| arg.len()).collect::<Vec<_>>(), &module.parameter_sizes);
         if given != *expected {
-            return Err(invalid(format!("{entry} takes arguments of {expected:?} bytes, and was given {given:?}")));
+            return Err(Cause::WrongLength
+                .error("args", format!("{entry} takes arguments of {expected:?} bytes, and was given {given:?}")));
         }
         // SAFETY: the sizes were checked above, and the caller vouches for the rest.
         unsafe { launch::run(module, &self.memory, grid, args, seed, self.settings.time_limit) }

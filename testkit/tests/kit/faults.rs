@@ -94,8 +94,8 @@ fn a_failure_names_its_place_and_leaves_the_device_usable() -> Result<()> {
 #[test]
 fn memory_that_is_not_the_devices_own_is_refused() -> Result<()> {
     let device = Emulator::new().device();
-    let (on_host, freed) = (Device::cpu().zeros::<u32>(32)?, device.zeros::<u32>(32)?.address());
-    for address in [0, on_host.address(), freed] {
+    let (on_host, freed) = (Device::cpu().zeros::<u32>(32)?, device.zeros::<u32>(32)?.ptr().address());
+    for address in [0, on_host.ptr().address(), freed] {
         assert_says(launch(&device, "read_at", WARP, &[&address, &1]), ErrorKind::Driver, "in no buffer");
     }
     Ok(())
