@@ -49,9 +49,9 @@ pub(crate) type NewConsumer<'a, T> = dyn Fn(Level) -> Box<dyn Consumer<T> + 'a> 
 
 precompiled! {
     /// Gives all the pairs of a plan to consumers, with one measure.
-    pub(crate) fn consume_pairs<T>(plan: &HostPlan<T>, measure: Measure, new_consumer: &NewConsumer<T>) -> Result<Outcome> {
+    pub(crate) fn consume_pairs<T>(plan: &HostPlan<T>, measure: Measure, new: &NewConsumer<T>) -> Result<Outcome> {
         share_groups(plan, Sampling::ALL, &|level| {
-            Box::new(PairWorker { finder: PairFinder::new(level, measure), consumer: new_consumer(level) })
+            Box::new(PairWorker { finder: PairFinder::new(level, measure), consumer: new(level) })
         })
     }
 }

@@ -69,8 +69,8 @@ unsafe fn launch<T: Real, const D: usize>(set: &PointSet<T, D>, kernel: &str, ar
 }
 
 /// # Safety
-/// The point set's arrays and `system_sizes` are sized for `input` and `space`. Unless there is nothing to take, there is
-/// a position and a system, and the input has systems for all positions if the space is a batch.
+/// The point set's arrays and `system_sizes` are sized for `input` and `space`. Unless there is nothing to take,
+/// there is a position and a system, and the input has systems for all positions if the space is a batch.
 pub(crate) unsafe fn ingest<T: Real, const D: usize>(
     set: &mut PointSet<T, D>,
     input: &IngestInput<T>,

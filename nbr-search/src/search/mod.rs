@@ -22,7 +22,7 @@ use crate::particles::points::{IngestInput, PointSet};
 use crate::particles::space::Space;
 use crate::plan::method::Method;
 
-/// A set of particles, ready for [queries](Query), on a [`Device`].
+/// A set of particles, ready for [queries](crate::Query), on a [`Device`].
 ///
 /// It keeps its own copy of the positions, so yours may change at once. It also keeps its scratch: once sizes settle,
 /// updates and queries allocate no buffers.
@@ -180,7 +180,7 @@ impl<T: Real, const D: usize> Search<T, D> {
         Ok(())
     }
 
-    /// The particles' indices in curve order: see [`Query::in_curve_order`].
+    /// The particles' indices in curve order: see [`in_curve_order`](crate::Query::in_curve_order).
     /// It is the same on every device. If there is no tree yet, this builds it and waits.
     pub fn order(&mut self) -> Result<&Buffer<u32>> {
         self.expect_usable()?;

@@ -21,7 +21,8 @@ macro_rules! header {
 macro_rules! program {
     ($path:literal $(, $include:expr)* $(,)?) => {{
         const HEADERS: &[nearkin_kernels::Header] = &[$($include),*];
-        nearkin_kernels::Program::new($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/cuda/", $path)), HEADERS)
+        let text = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/cuda/", $path));
+        nearkin_kernels::Program::new($path, text, HEADERS)
     }};
 }
 
