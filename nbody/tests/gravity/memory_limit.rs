@@ -30,7 +30,10 @@ fn a_run_under_a_memory_limit_never_aborts() {
         return println!("fits: {}", outcome.is_ok());
     }
     let fits = |mebibytes: usize| {
-        let script = format!("ulimit -d {}; exec \"$0\" --nocapture a_run_under_a_memory_limit", mebibytes << 10);
+        let script = format!(
+            "ulimit -d {}; exec \"$0\" --nocapture --test-threads 1 a_run_under_a_memory_limit",
+            mebibytes << 10
+        );
         let mut child = Command::new("sh");
         child.args(["-c", &script]).arg(std::env::current_exe().unwrap()).env(CHILD, "1").env("RAYON_NUM_THREADS", "2");
         let output = child.output().unwrap();

@@ -43,7 +43,10 @@ fn the_share_climbs_through_a_long_call_and_a_stop_ends_it() -> Result<()> {
             let (result, shares) = run(None);
             result?;
             let midway = shares.iter().position(|share| (0.3..0.8).contains(share));
-            assert!(midway.is_some() && shares.iter().any(|&share| share > 0.8), "by {method:?} on {device}");
+            assert!(
+                midway.is_some() && shares.iter().any(|&share| share > 0.8),
+                "by {method:?} on {device}: {shares:.2?}"
+            );
             if device.is_cpu() {
                 assert!(shares.is_sorted(), "by {method:?}: {shares:?}");
             }

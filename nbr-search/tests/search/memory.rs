@@ -14,7 +14,7 @@ fn calls_fail_cleanly_at_every_limit_on_the_address_space() -> Result<()> {
         return run_with_ever_more_room();
     }
     let output = Command::new("sh")
-        .args(["-c", "ulimit -v 1000000 && exec \"$0\" calls_fail_cleanly_at_every_limit"])
+        .args(["-c", "ulimit -v 1000000 && exec \"$0\" --test-threads 1 calls_fail_cleanly_at_every_limit"])
         .arg(std::env::current_exe().unwrap())
         .envs([(IS_LIMITED, "1"), ("RAYON_NUM_THREADS", "2"), ("MALLOC_ARENA_MAX", "1")])
         .output()
@@ -58,7 +58,7 @@ fn run_with_ever_more_room() -> Result<()> {
                 true
             })
         };
-        failures += (0..100).position(|step| !fails_with(step * (3 << 20))).expect("it never had room");
+        failures += (0..150).position(|step| !fails_with(step * (2 << 20))).expect("it never had room");
     }
     assert!(failures > 20, "{failures}");
     Ok(())

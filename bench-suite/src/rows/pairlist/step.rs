@@ -121,7 +121,9 @@ mod tests {
     #[test]
     fn pairs_missed_on_the_way_are_counted_and_fail_a_list_that_may_miss_none() -> Result<()> {
         let mut row = row(Schedule::fixed(10, 2, 3));
-        corrupt(&mut row.frames[8], |positions| positions.reverse());
+        // A whole molecule leaps, since a torn one would change which images are excluded, and so force a build.
+        let molecule = row.system.water.atoms[0];
+        corrupt(&mut row.frames[8], |positions| molecule.iter().for_each(|&atom| positions[atom as usize][0] += 3.0));
         row.run().and_then(|()| row.check())?;
         let Upkeep { builds, prunes, audits, missed_pairs, .. } = row.upkeep.get().copied().unwrap_or_default();
         assert_eq!((builds, prunes, audits, missed_pairs > 0), (1, 4, 1, true));
