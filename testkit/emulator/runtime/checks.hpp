@@ -18,8 +18,9 @@ constexpr uintptr_t STACK_RESERVE = 64 << 10;
 // An access this close to a region is described as running off it. Mirrors `GUARD` in memory.rs.
 constexpr int64_t NEARBY = 256;
 
+// An empty region has an address too, which is next to whatever else the host has put there.
 inline bool is_near(const Region& region, uintptr_t address) {
-    return Region{region.start - NEARBY, region.bytes + 2 * NEARBY}.holds(address, 1);
+    return region.bytes > 0 && Region{region.start - NEARBY, region.bytes + 2 * NEARBY}.holds(address, 1);
 }
 
 // The region that holds an access. If none does, it fails the launch.
@@ -46,7 +47,7 @@ __attribute__((noinline)) inline Region find_region(Thread& thread, const void* 
         fail(thread, site, "out of bounds: %s of %llu bytes at offset %lld of %s of %llu bytes", verb, size,
              static_cast<long long>(address - region.start), name, region.bytes);
     };
-    if (buffer.bytes > 0 && is_near(buffer, address)) fail_beside(buffer, "a buffer");
+    if (is_near(buffer, address)) fail_beside(buffer, "a buffer");
     if (address - dynamic.start < MAX_SHARED_BYTES || is_near(dynamic, address))
         fail_beside(dynamic, "dynamic shared memory");
     if (is_near(launch.static_shared, address)) fail_beside(launch.static_shared, "static shared memory");
