@@ -176,6 +176,11 @@ impl Device {
         }
         drop(loaded);
         program.check_headers()?;
+        // Loading a kernel may block until those that are running end, so they are watched to their end first. A stop
+        // is not returned here, between two launches that belong together, but by their task or their output.
+        if self.0.observer.is_some() {
+            self.synchronize().or_else(|error| if error.kind() == ErrorKind::Stopped { Ok(()) } else { Err(error) })?;
+        }
         let kernel = backend.compile(program, entry)?;
         let mut loaded = self.0.kernels.write().unwrap_or_else(PoisonError::into_inner);
         Ok(*loaded.entry(digest).or_default().entry(entry.to_owned()).or_insert(kernel))

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nearkin_kernels::{Buffer, Cause, Device, ErrorKind, Grid, Program, Result};
-use nearkin_testkit::{self as testkit, Stopper};
+use nearkin_testkit::{self as testkit, Emulator, Stopper};
 
 static COUNT: Program = Program::new(
     "count.cu",
@@ -80,6 +80,20 @@ fn the_output_of_a_stopped_kernel_says_so_and_the_next_one_runs() -> Result<()> 
         for device in [stopper.device(), &gpu] {
             queue_count(device, 1, 5, &mut counted)?;
             assert_eq!(counted.to_vec()?, [5], "on {gpu}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn running_kernels_are_watched_to_their_end_before_another_is_loaded() -> Result<()> {
+    for (is_observed, first_waits) in [(true, 1), (false, 0)] {
+        let emulated = Emulator::new().start();
+        let device = if is_observed { Stopper::new(&emulated.device()).device().clone() } else { emulated.device() };
+        for waits in [first_waits, 0] {
+            let before = emulated.counts();
+            queue_count(&device, 1, 5, &mut Buffer::new(&device))?;
+            assert_eq!((emulated.counts() - before).waits, waits);
         }
     }
     Ok(())
