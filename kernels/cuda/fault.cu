@@ -1,5 +1,5 @@
 // Passes a fault from the buffer that has it to one computed from that.
-#include "nearkin/data/record.rs"
+#include "nearkin-kernels/data/record.rs"
 
 using namespace nearkin;
 

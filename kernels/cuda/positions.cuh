@@ -1,6 +1,6 @@
 // Reads positions in any of the layouts that `Positions` accepts.
 #pragma once
-#include "nearkin/data/positions.rs"
+#include "nearkin-kernels/data/positions.rs"
 
 namespace nearkin {
 

@@ -31,6 +31,20 @@ __device__ inline T infinity() {
     return T(__uint_as_float(0x7f800000u));
 }
 
+// The first index in [low, high) for which `is_before` is false, given that it is true for a prefix.
+template <class IsBefore>
+__device__ inline u32 partition_point(u32 low, u32 high, IsBefore is_before) {
+    while (low < high) {
+        u32 middle = low + (high - low) / 2;
+        if (is_before(middle)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
 // Holds NO_FAULT, or the fault with the lowest index that any thread has met. It is `FaultSlot` of data/fault.rs.
 using FaultSlot = u64;
 constexpr FaultSlot NO_FAULT = ~0ull;

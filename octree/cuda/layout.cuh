@@ -1,7 +1,7 @@
 // The records of a tree. src/layout.rs explains their fields.
 // Users reach them only through the methods that walk.cuh documents.
 #pragma once
-#include "nearkin/octree/layout.rs"
+#include "nearkin-octree/layout.rs"
 
 namespace nearkin {
 

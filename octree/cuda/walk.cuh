@@ -17,7 +17,7 @@
 // For users: the names in this example, `Walk::keep_to`, the `lo` and `hi` of a `Box`, and the `x`, `y` and `z` of a
 // `Vec3`. Axes beyond the tree's last dimension are zero. All 32 lanes must make every call, together.
 #pragma once
-#include "nearkin/octree/layout.cuh"
+#include "nearkin-octree/layout.cuh"
 #include "nearkin/warp.cuh"
 
 namespace nearkin {

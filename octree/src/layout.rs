@@ -4,15 +4,14 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::source::{ConstPtr, shared};
-use nearkin_kernels::{Buffer, Header, Real};
+use nearkin_kernels::{Buffer, Header, Real, header};
 use nearkin_sfc::space::LATTICE_HEADER;
 
-/// `nearkin/octree/layout.cuh`: these records, with `Box<T>` and `load_record`. It includes [`LATTICE_HEADER`].
-pub const TREE_HEADER: Header =
-    Header::new("nearkin/octree/layout.cuh", include_str!("../cuda/layout.cuh"), &[DECLARATIONS]);
+/// `nearkin-octree/layout.cuh`: these records, with `Box<T>` and `load_record`. It includes [`LATTICE_HEADER`].
+pub const TREE_HEADER: Header = header!("layout.cuh", DECLARATIONS);
 
 shared! {
-    header DECLARATIONS = "nearkin/octree/layout.rs", [LATTICE_HEADER];
+    header DECLARATIONS = "nearkin-octree/layout.rs", [LATTICE_HEADER];
 
     /// Stands for the count of a node that has children.
     pub const INTERNAL_NODE: u32 = u32::MAX;

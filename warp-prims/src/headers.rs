@@ -1,6 +1,6 @@
 //! The CUDA headers: what the lanes of a warp, the threads of a block and the blocks of a launch can do together.
 
-use nearkin_kernels::Header;
+use nearkin_kernels::{Header, header};
 
 /// `nearkin/warp.cuh`: what the lanes of a warp can do together, for your own [`Program`](crate::Program).
 ///
@@ -25,11 +25,10 @@ pub const WARP_HEADER: Header = Header::new("nearkin/warp.cuh", include_str!("..
 /// that is free again on return, and all get a result.
 pub const BLOCK_HEADER: Header = Header::new("nearkin/block.cuh", include_str!("../cuda/block.cuh"), &[WARP_HEADER]);
 
-/// `nearkin/warp-prims/grid.cuh`: how the blocks of one launch take turns. It includes [`BLOCK_HEADER`].
+/// `nearkin-warp-prims/grid.cuh`: how the blocks of one launch take turns. It includes [`BLOCK_HEADER`].
 ///
 /// It has `take_ticket`, `take_only_ticket` and `is_last_to_arrive`, and the `TileDescriptor` of a decoupled look-back.
-pub const GRID_HEADER: Header =
-    Header::new("nearkin/warp-prims/grid.cuh", include_str!("../cuda/grid.cuh"), &[BLOCK_HEADER]);
+pub const GRID_HEADER: Header = header!("grid.cuh", BLOCK_HEADER);
 
 /// The bits of a `TileDescriptor` of [`GRID_HEADER`].
 pub(crate) type TileDescriptor = u64;

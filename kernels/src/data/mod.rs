@@ -8,6 +8,7 @@ mod buffer;
 mod fault;
 mod positions;
 mod record;
+mod scratch;
 mod status;
 mod values;
 
@@ -19,3 +20,4 @@ pub use self::positions::{
 };
 pub use self::status::{Status, StatusRecord};
 pub use self::values::Values;
+pub use crate::scratch;

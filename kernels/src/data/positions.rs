@@ -126,7 +126,7 @@ impl<'a, T: Real, const D: usize, const N: usize> From<&'a [[T; D]; N]> for Posi
 }
 
 shared! {
-    header STRIDED = "nearkin/data/positions.rs", [];
+    header STRIDED = "nearkin-kernels/data/positions.rs", [];
 
     /// Positions as a kernel reads them. A null axis is all zeros.
     pub fields StridedPositions<T> {

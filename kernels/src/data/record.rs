@@ -11,7 +11,7 @@ use crate::host::lock;
 use crate::source::{Program, Ptr, shared};
 
 shared! {
-    header SLOTS = "nearkin/data/record.rs", [];
+    header SLOTS = "nearkin-kernels/data/record.rs", [];
 
     /// The wording of a slot that is not in use.
     const UNUSED: u64 = u64::MAX;

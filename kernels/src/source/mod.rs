@@ -10,7 +10,7 @@ pub use self::program::{Header, Program, digest};
 pub use self::real::{CudaScalar, PerReal, Real};
 #[doc(hidden)]
 pub use self::shared::Declarations;
-pub use crate::{precompiled, shared};
+pub use crate::{header, precompiled, program, shared};
 
 /// Three values that CUDA source knows as a `Vec3`.
 pub type Vec3<T> = [T; 3];

@@ -113,6 +113,29 @@ impl Program {
     }
 }
 
+/// The [`Header`] at this path in the calling crate's `cuda/`, with those that it includes. Source reaches it by the
+/// package's name and that path, as in `nearkin-sfc/space/vector.cuh`.
+#[macro_export]
+macro_rules! header {
+    ($($arguments:tt)*) => { $crate::embed!(Header, $($arguments)*) };
+}
+
+/// The [`Program`] at this path in the calling crate's `cuda/`, with its headers.
+#[macro_export]
+macro_rules! program {
+    ($($arguments:tt)*) => { $crate::embed!(Program, $($arguments)*) };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! embed {
+    ($kind:ident, $path:literal $(, $include:expr)* $(,)?) => {{
+        const INCLUDES: &[$crate::Header] = &[$($include),*];
+        let text = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/cuda/", $path));
+        $crate::$kind::new(concat!(env!("CARGO_PKG_NAME"), "/", $path), text, INCLUDES)
+    }};
+}
+
 /// 128 bits that tell values apart. They may differ between builds, which only costs a cache miss.
 pub fn digest(value: &impl Hash) -> u128 {
     let half = |salt: u8| {

@@ -1,7 +1,7 @@
 // Reads the caller's arrays.
 #pragma once
+#include "nearkin-octree/layout.cuh"
 #include "nearkin/nbody/input/gpu.rs"
-#include "nearkin/octree/layout.cuh"
 
 namespace nearkin {
 

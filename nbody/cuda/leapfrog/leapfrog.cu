@@ -2,10 +2,10 @@
 //
 // A step first finds where the particles will be, for the solver, and changes the state only once it has their
 // accelerations. All arithmetic is in float64, and a float32 state keeps what each rounding leaves over.
+#include "nearkin-sfc/space/vector.cuh"
 #include "nearkin/block.cuh"
 #include "nearkin/nbody/leapfrog/gpu.rs"
 #include "nearkin/positions.cuh"
-#include "nearkin/sfc/space/vector.cuh"
 
 using namespace nearkin;
 

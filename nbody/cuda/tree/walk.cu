@@ -1,8 +1,8 @@
 // The dual-tree walk. A warp takes the sources that its target's parent left undecided, one a lane, and sorts them:
 // into the target's series, to be opened, or left to the children or the near field.
+#include "nearkin-warp-prims/grid.cuh"
 #include "nearkin/nbody/tree/gpu/lists.rs"
 #include "nearkin/nbody/tree/rule.cuh"
-#include "nearkin/warp-prims/grid.cuh"
 
 using namespace nearkin;
 

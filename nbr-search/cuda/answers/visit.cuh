@@ -3,7 +3,7 @@
 // The tiles' candidates are staged in shared memory, and then each lane goes through its own hits. Doing that for many
 // tiles at a time evens out the lanes' work.
 #pragma once
-#include "nearkin/nbr-search/candidates/methods.cuh"
+#include "nearkin-nbr-search/candidates/methods.cuh"
 
 namespace nearkin {
 

@@ -5,8 +5,8 @@
 //     F::OUTPUTS                   the number of outputs
 //     F::call(parameters, pair, out)
 #pragma once
-#include "nearkin/nbr-search/function/source.rs"
-#include "nearkin/sfc/space/lattice.cuh"
+#include "nearkin-nbr-search/function/source.rs"
+#include "nearkin-sfc/space/lattice.cuh"
 
 namespace nearkin {
 

@@ -17,8 +17,8 @@
 //
 // Where a length could overflow, the cull radius and the band are infinite, and every pair takes the pair formula.
 #pragma once
-#include "nearkin/nbr-search/pair/local.rs"
-#include "nearkin/nbr-search/plan/search.cuh"
+#include "nearkin-nbr-search/pair/local.rs"
+#include "nearkin-nbr-search/plan/search.cuh"
 
 namespace nearkin {
 

@@ -1,23 +1,9 @@
 // The pairs of each lane's target with a whole pile, in one image. plan/piles.rs has the idea.
 #pragma once
-#include "nearkin/nbr-search/pair/local.cuh"
-#include "nearkin/nbr-search/pair/recheck.cuh"
+#include "nearkin-nbr-search/pair/local.cuh"
+#include "nearkin-nbr-search/pair/recheck.cuh"
 
 namespace nearkin {
-
-// The first number in [low, high) for which `is_before` is false, given that it is true for a prefix.
-template <class IsBefore>
-__device__ inline u32 bisect(u32 low, u32 high, IsBefore is_before) {
-    while (low < high) {
-        u32 middle = low + (high - low) / 2;
-        if (is_before(middle)) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
 
 template <class T>
 class Pile {
@@ -45,8 +31,8 @@ class Pile {
         if (left_out.count == 0 || (!search.has(HALF) && nearest > 0)) return;
         auto sorted_index_of = [&](u32 id) {
             if (search.has(CURVE_ORDER)) return min(max(id, sorted_range.x), sorted_range.y);
-            return bisect(sorted_range.x, sorted_range.y,
-                          [&](u32 sorted_index) { return search.sources.sorted[sorted_index].tag < id; });
+            return partition_point(sorted_range.x, sorted_range.y,
+                                   [&](u32 sorted_index) { return search.sources.sorted[sorted_index].tag < id; });
         };
         before.y = left_out.first == 0 ? sorted_range.x : sorted_index_of(left_out.first);
         after.x = sorted_index_of(left_out.first + left_out.count);
@@ -78,7 +64,7 @@ class Pile {
             // The largest block that starts here and ends in time.
             u32 level = min(u32(__ffs(start) - 1), u32(31 - __clz(sorted_range.y - start))) / BLOCK_BITS;
             u32 end = start + (1u << level * BLOCK_BITS);
-            count += end - bisect(start, end, [&](u32 at) {
+            count += end - partition_point(start, end, [&](u32 at) {
                          return !reaches(search.sorted_radii[level == 0 ? at : search.by_radius[level - 1][at]]);
                      });
             start = end;

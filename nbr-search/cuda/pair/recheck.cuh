@@ -1,6 +1,6 @@
 // The pair formula in float64, on the positions as given. It has the last word on every pair.
 #pragma once
-#include "nearkin/nbr-search/plan/search.cuh"
+#include "nearkin-nbr-search/plan/search.cuh"
 
 namespace nearkin {
 

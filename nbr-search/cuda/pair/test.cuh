@@ -3,7 +3,7 @@
 // A candidate is its position in the group's local coordinates, and a fourth value. `difference` gives distance^2 -
 // radius^2, and a margin: the less that is, the more the sign is in doubt.
 #pragma once
-#include "nearkin/nbr-search/pair/local.cuh"
+#include "nearkin-nbr-search/pair/local.cuh"
 
 namespace nearkin {
 

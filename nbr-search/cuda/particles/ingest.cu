@@ -1,5 +1,5 @@
 // Takes a private, checked copy of the caller's arrays.
-#include "nearkin/nbr-search/particles/gpu.rs"
+#include "nearkin-nbr-search/particles/gpu.rs"
 
 using namespace nearkin;
 

@@ -1,9 +1,9 @@
 // A search's own copy of some points, and the range of the lengths between them.
 #pragma once
-#include "nearkin/nbr-search/particles/fault.rs"
-#include "nearkin/nbr-search/particles/points.rs"
-#include "nearkin/nbr-search/particles/range.rs"
-#include "nearkin/octree/layout.cuh"
+#include "nearkin-nbr-search/particles/fault.rs"
+#include "nearkin-nbr-search/particles/points.rs"
+#include "nearkin-nbr-search/particles/range.rs"
+#include "nearkin-octree/layout.cuh"
 #include "nearkin/warp.cuh"
 
 namespace nearkin {

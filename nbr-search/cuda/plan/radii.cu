@@ -1,5 +1,5 @@
 // The particles' radii, as a search reads them.
-#include "nearkin/nbr-search/plan/search.cuh"
+#include "nearkin-nbr-search/plan/search.cuh"
 
 using namespace nearkin;
 

@@ -1,7 +1,7 @@
 // What every search kernel is given, and the rules that decide a pair beyond its distance.
 #pragma once
-#include "nearkin/nbr-search/particles/points.cuh"
-#include "nearkin/nbr-search/plan/gpu.rs"
+#include "nearkin-nbr-search/particles/points.cuh"
+#include "nearkin-nbr-search/plan/gpu.rs"
 
 namespace nearkin {
 

@@ -3,7 +3,7 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 use nearkin_kernels::data::Fault;
-use nearkin_kernels::{Header, Real, Result, precompiled};
+use nearkin_kernels::{Header, Real, Result, header, precompiled};
 
 use crate::candidates::cpu::{GroupScratch, offer_candidates};
 use crate::candidates::gpu::METHODS_HEADER;
@@ -18,7 +18,6 @@ use crate::pair::test::SubgroupTest;
 use crate::pair::tiles::{Candidates, SORTED_INDICES};
 use crate::plan::Outcome;
 use crate::plan::cpu::{HostPlan, Target};
-use crate::support::gpu::header;
 
 pub(crate) const VISIT_HEADER: Header = header!("answers/visit.cuh", METHODS_HEADER);
 

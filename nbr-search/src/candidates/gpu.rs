@@ -1,14 +1,14 @@
 //! What the launches of every answer share: their arguments, the status that they wait for, and the deferred groups.
 
 use nearkin_kernels::source::shared;
-use nearkin_kernels::{Device, Header, Real, Result};
+use nearkin_kernels::{Device, Header, Real, Result, header};
 
 use super::SearchScratch;
 use super::tree::TREE_METHOD_HEADER;
 use crate::pair::PAIR_HEADER;
 use crate::plan::gpu::SearchArgs;
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::{WARP_SIZE, header};
+use crate::support::gpu::WARP_SIZE;
 
 pub(crate) const METHODS_HEADER: Header = header!(
     "candidates/methods.cuh",
@@ -20,7 +20,7 @@ pub(crate) const METHODS_HEADER: Header = header!(
 );
 
 shared! {
-    header SCHEDULE = "nearkin/nbr-search/candidates/gpu.rs", [];
+    header SCHEDULE = "nearkin-nbr-search/candidates/gpu.rs", [];
 
     /// Up to this many deferred targets of a group are searched one by one.
     const MAX_SINGLE_TARGETS: usize = 3;

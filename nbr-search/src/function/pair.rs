@@ -95,7 +95,7 @@ pub struct Pair<'a, T, F> {
     pub i: u32,
     /// The particle in range of it.
     pub j: u32,
-    /// From the target to the particle's image. LocalCoords beyond the last dimension are zero.
+    /// From the target to the particle's image. Coordinates beyond the last dimension are zero.
     ///
     /// It is computed in `T`, so it may differ from [`Domain::vector`](crate::Domain::vector) by a few roundings of
     /// the distances nearby. Which pairs there are does not depend on that.

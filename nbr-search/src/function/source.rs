@@ -1,14 +1,13 @@
 //! A pair function as CUDA source, for a kernel to be compiled around.
 
 use nearkin_kernels::source::{ConstPtr, shared};
-use nearkin_kernels::{Arg, Header, Real, Values};
+use nearkin_kernels::{Arg, Header, Real, Values, header};
 use nearkin_octree::WALK_HEADER;
 
 use super::pair::PairFunction;
-use crate::support::gpu::header;
 
 shared! {
-    header TABLES = "nearkin/nbr-search/function/source.rs", [];
+    header TABLES = "nearkin-nbr-search/function/source.rs", [];
 
     /// The most tables that a call takes.
     pub(crate) const MAX_TABLES: usize = 4;
@@ -21,7 +20,7 @@ shared! {
     }
 }
 
-/// `nearkin/nbr-search/function/pair.cuh`, which a program needs for [`cuda_source`].
+/// `nearkin-nbr-search/function/pair.cuh`, which a program needs for [`cuda_source`].
 pub const FUNCTION_HEADER: Header = header!("function/pair.cuh", WALK_HEADER, TABLES);
 
 /// Stops the build of a function that is past a limit. Parameters share the 4 KiB of a kernel's arguments, and a
@@ -42,7 +41,7 @@ pub fn cuda_source<T: Real, F: PairFunction<T>>() -> String {
     // An empty struct has one byte in C++.
     let (cuda_parameters, cuda_fields) = (parameters.max(1), fields.max(1));
     format!(
-        r#"#include "nearkin/nbr-search/function/pair.cuh"
+        r#"#include "nearkin-nbr-search/function/pair.cuh"
 namespace user {{
 using real = {real};
 using nearkin::Vec3;

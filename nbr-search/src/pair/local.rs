@@ -13,7 +13,7 @@ use crate::particles::range::{huge_length, power_of_two, tiny_length};
 use crate::support::cpu::larger;
 
 shared! {
-    pub(crate) header ERROR_BOUNDS = "nearkin/nbr-search/pair/local.rs", [];
+    pub(crate) header ERROR_BOUNDS = "nearkin-nbr-search/pair/local.rs", [];
 
     pub(crate) const ROUNDING: f32 = f32::EPSILON / 2.0;
     /// Culling only has to err on the wide side, so it allows for 32 roundings without counting them.

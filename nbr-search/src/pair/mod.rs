@@ -11,11 +11,10 @@ mod recheck;
 pub(crate) mod test;
 pub(crate) mod tiles;
 
-use nearkin_kernels::Header;
+use nearkin_kernels::{Header, header};
 
 use self::local::ERROR_BOUNDS;
 use crate::plan::gpu::SEARCH_HEADER;
-use crate::support::gpu::header;
 
 pub(crate) const PAIR_HEADER: Header = header!(
     "pair/test.cuh",

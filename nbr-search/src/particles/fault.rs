@@ -7,7 +7,7 @@ use nearkin_kernels::{Cause, Error};
 use super::range::SHORTEST;
 
 shared! {
-    pub(crate) header FAULT_CODES = "nearkin/nbr-search/particles/fault.rs", [];
+    pub(crate) header FAULT_CODES = "nearkin-nbr-search/particles/fault.rs", [];
 
     // Codes 0 and 1 are for a coordinate that is not finite.
     pub(crate) const TOO_FAR: u8 = 2;
@@ -64,7 +64,7 @@ pub(crate) fn describe(what: &str, fault: Fault, value: Option<String>) -> Error
         }
         TOO_LONG => format!(
             "target {index} has a neighbor over {value} away, and that distance or its square overflows; use a larger \
-             unit of length or a smaller radius, and f64 in sorted_index of f32"
+             unit of length or a smaller radius, and f64 instead of f32"
         ),
         TOO_NEAR => format!(
             "target {index} is under {SHORTEST:e} from a particle at another position, and the square of that \

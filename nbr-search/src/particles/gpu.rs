@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::{POSITIONS_HEADER, StridedPositions};
 use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
-use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, Zeroable, header, program};
 use nearkin_octree::WALK_HEADER;
 use nearkin_octree::layout::Point;
 use nearkin_sfc::space::Lattice;
@@ -11,14 +11,14 @@ use super::fault::FAULT_CODES;
 use super::points::{IngestInput, POINTS, PointSet, PointSetStatus};
 use super::range::RANGE;
 use super::space::Space;
-use crate::support::gpu::{THREADS, header, program};
+use crate::support::gpu::THREADS;
 
 pub(crate) const POINTS_HEADER: Header = header!("particles/points.cuh", WALK_HEADER, FAULT_CODES, POINTS, RANGE);
 
 static INGEST: Program = program!("particles/ingest.cu", INGEST_ARGS);
 
 shared! {
-    header INGEST_ARGS = "nearkin/nbr-search/particles/gpu.rs", [POSITIONS_HEADER, POINTS_HEADER];
+    header INGEST_ARGS = "nearkin-nbr-search/particles/gpu.rs", [POSITIONS_HEADER, POINTS_HEADER];
 
     /// The flags of [`IngestArgs`].
     const ARE_PARTICLES: u32 = 1;

@@ -17,7 +17,7 @@ const BUCKET_SIZE: u32 = 64;
 type Quantized = [u32; 4];
 
 shared! {
-    pub(crate) header POINTS = "nearkin/nbr-search/particles/points.rs", [];
+    pub(crate) header POINTS = "nearkin-nbr-search/particles/points.rs", [];
 
     /// The id of a target that is none of the particles.
     pub(crate) const NO_ID: u32 = 0x7fff_ffff;

@@ -7,7 +7,7 @@ use nearkin_kernels::source::shared;
 use nearkin_sfc::space::{longest_length, shortest_length};
 
 shared! {
-    pub(crate) header RANGE = "nearkin/nbr-search/particles/range.rs", [];
+    pub(crate) header RANGE = "nearkin-nbr-search/particles/range.rs", [];
 
     /// The range of the pair formula.
     pub(crate) const SHORTEST: f64 = shortest_length::<f64>();

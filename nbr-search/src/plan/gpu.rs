@@ -3,7 +3,7 @@
 use nearkin_kernels::data::{FaultSlot, StatusRecord};
 use nearkin_kernels::progress::Watch;
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Buffer, Grid, Header, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Buffer, Grid, Header, Program, Real, Result, Zeroable, header, program};
 use nearkin_octree::Octree;
 use nearkin_octree::layout::Tree;
 use nearkin_sfc::space::Lattice;
@@ -14,7 +14,7 @@ use super::rule::RULE;
 use super::{Outcome, Plan};
 use crate::particles::gpu::POINTS_HEADER;
 use crate::particles::points::{Largest, PointSetArgs};
-use crate::support::gpu::{THREADS, all_ones, header, program};
+use crate::support::gpu::{THREADS, all_ones};
 
 pub(crate) const SEARCH_HEADER: Header = header!("plan/search.cuh", POINTS_HEADER, SEARCH_ARGS);
 
@@ -23,7 +23,7 @@ static RADII: Program = program!("plan/radii.cu", SEARCH_HEADER);
 type SystemRadii = [u64; 2];
 
 shared! {
-    header SEARCH_ARGS = "nearkin/nbr-search/plan/gpu.rs", [RULE, PILES];
+    header SEARCH_ARGS = "nearkin-nbr-search/plan/gpu.rs", [RULE, PILES];
 
     /// The flags of [`SearchArgs`].
     const HALF: u32 = 1;

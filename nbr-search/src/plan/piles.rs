@@ -12,7 +12,7 @@ use super::radii::SourceRadii;
 use crate::particles::{cpu, gpu};
 
 shared! {
-    pub(crate) header PILES = "nearkin/nbr-search/plan/piles.rs", [];
+    pub(crate) header PILES = "nearkin-nbr-search/plan/piles.rs", [];
 
     /// A pile has more particles than this.
     pub(crate) const LEAST_PILE: usize = 128;

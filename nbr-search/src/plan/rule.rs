@@ -4,7 +4,7 @@ use nearkin_kernels::source::shared;
 use num_traits::Float;
 
 shared! {
-    pub(crate) header RULE = "nearkin/nbr-search/plan/rule.rs", [];
+    pub(crate) header RULE = "nearkin-nbr-search/plan/rule.rs", [];
 
     /// How the radii of a target i and a particle j make the radius of their pair. Both are widened to float64 first.
     #[derive(Hash)]

@@ -1,8 +1,8 @@
 // The particles of a tree that sorts them itself: gathering them, and giving crowded leaves finer keys.
-#include "nearkin/octree/build/crowding.rs"
-#include "nearkin/octree/layout.cuh"
+#include "nearkin-octree/build/crowding.rs"
+#include "nearkin-octree/layout.cuh"
+#include "nearkin-sfc/curve/key.cuh"
 #include "nearkin/positions.cuh"
-#include "nearkin/sfc/curve/key.cuh"
 
 using namespace nearkin;
 

@@ -3,7 +3,7 @@
 // A pass says what is folded:
 //     Value identity(), Value combine(Value, Value),
 //     Value of_particle(u32), Value of_node(u32), void store(u32 node, Link, Value)
-#include "nearkin/octree/fold/gpu.rs"
+#include "nearkin-octree/fold/gpu.rs"
 
 using namespace nearkin;
 

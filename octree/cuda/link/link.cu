@@ -6,7 +6,7 @@
 // are the nodes from 1 + (m << D).
 //
 // Oracle: oracle::tree, matched exactly.
-#include "nearkin/octree/link/gpu.rs"
+#include "nearkin-octree/link/gpu.rs"
 
 using namespace nearkin;
 
@@ -109,20 +109,6 @@ __global__ void __launch_bounds__(THREADS)
             __syncwarp();
         }
     }
-}
-
-// The first index in [low, high) for which `is_before` is false, given that it is true for a prefix.
-template <class IsBefore>
-__device__ inline u32 partition_point(u32 low, u32 high, IsBefore is_before) {
-    while (low < high) {
-        u32 middle = low + (high - low) / 2;
-        if (is_before(middle)) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
 }
 
 template <class LeafKey>

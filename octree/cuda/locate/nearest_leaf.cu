@@ -1,5 +1,5 @@
 // Finds the leaf of each of a set of points.
-#include "nearkin/octree/layout.cuh"
+#include "nearkin-octree/layout.cuh"
 #include "nearkin/positions.cuh"
 
 using namespace nearkin;

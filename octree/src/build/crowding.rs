@@ -4,7 +4,7 @@ use nearkin_kernels::data::{FaultSlot, StatusRecord};
 use nearkin_kernels::source::shared;
 
 shared! {
-    pub(super) header CROWDING = "nearkin/octree/build/crowding.rs", [];
+    pub(super) header CROWDING = "nearkin-octree/build/crowding.rs", [];
 
     /// Sums of the squares of the counts of leaves that are well over the bucket size.
     pub(super) struct CrowdingStatus {

@@ -1,17 +1,13 @@
 //! Launches of `cuda/build`. In each, `tree` is on the buffers' device.
 
 use nearkin_kernels::data::{POSITIONS_HEADER, Resident, Status};
-use nearkin_kernels::{Buffer, Grid, Program, Real, Result};
+use nearkin_kernels::{Buffer, Grid, Program, Real, Result, program};
 use nearkin_sfc::curve::CURVE_HEADER;
 
 use super::crowding::{CROWDING, CrowdingStatus};
 use crate::layout::{Point, TREE_HEADER, Tree};
 
-static PARTICLES: Program = Program::new(
-    "particles.cu",
-    include_str!("../../cuda/build/particles.cu"),
-    &[CROWDING, CURVE_HEADER, POSITIONS_HEADER, TREE_HEADER],
-);
+static PARTICLES: Program = program!("build/particles.cu", CROWDING, CURVE_HEADER, POSITIONS_HEADER, TREE_HEADER);
 
 const THREADS: u32 = 256;
 

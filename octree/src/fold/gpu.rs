@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::{FaultSlot, POSITIONS_HEADER, Resident, StridedPositions, describe_non_finite};
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
+use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, program};
 use nearkin_warp_prims::{Reduction, Scalar, WARP_HEADER};
 
 use super::quantity::Quantity;
@@ -15,7 +15,7 @@ type Value = ();
 type Part = [u8; 8];
 
 shared! {
-    header DECLARATIONS = "nearkin/octree/fold/gpu.rs", [TREE_HEADER, POSITIONS_HEADER, WARP_HEADER];
+    header DECLARATIONS = "nearkin-octree/fold/gpu.rs", [TREE_HEADER, POSITIONS_HEADER, WARP_HEADER];
 
     const LANES_PER_LEAF: usize = 4;
     /// A leaf of this many particles is folded in chunks of that size.
@@ -40,7 +40,7 @@ shared! {
     }
 }
 
-static UPWARD: Program = Program::new("upward.cu", include_str!("../../cuda/fold/upward.cu"), &[DECLARATIONS]);
+static UPWARD: Program = program!("fold/upward.cu", DECLARATIONS);
 
 const THREADS: u32 = 256;
 /// A top level has no more nodes than this.

@@ -5,7 +5,7 @@ use nearkin_kernels::source::shared;
 use nearkin_kernels::{Cause, Error};
 
 shared! {
-    pub(super) header FAULT_CODES = "nearkin/octree/link/faults.rs", [];
+    pub(super) header FAULT_CODES = "nearkin-octree/link/faults.rs", [];
 
     /// Lower codes are those of a position that is not finite.
     pub(super) const DESCENDING: u8 = 2;

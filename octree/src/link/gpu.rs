@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::{FaultSlot, Status, StatusRecord};
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Device, Grid, Program, Result};
+use nearkin_kernels::{Buffer, Device, Grid, Program, Result, program};
 use nearkin_sfc::Key;
 use nearkin_sfc::encode::gpu::{BoundsStatus, ENCODE_HEADER};
 use nearkin_warp_prims::{Scanner, WARP_HEADER};
@@ -15,7 +15,7 @@ use crate::storage::Shape;
 type LeafKey = ();
 
 shared! {
-    header DECLARATIONS = "nearkin/octree/link/gpu.rs", [ENCODE_HEADER, FAULT_CODES, TREE_HEADER, WARP_HEADER];
+    header DECLARATIONS = "nearkin-octree/link/gpu.rs", [ENCODE_HEADER, FAULT_CODES, TREE_HEADER, WARP_HEADER];
 
     /// A block of this many threads takes a tile of keys.
     const THREADS: u32 = 256;
@@ -54,7 +54,7 @@ shared! {
     }
 }
 
-static LINK: Program = Program::new("link.cu", include_str!("../../cuda/link/link.cu"), &[DECLARATIONS]);
+static LINK: Program = program!("link/link.cu", DECLARATIONS);
 
 impl StatusRecord for LinkStatus {
     const FRESH: Self = Self {

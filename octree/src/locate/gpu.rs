@@ -1,16 +1,12 @@
 //! The launch of `cuda/locate`.
 
 use nearkin_kernels::data::{POSITIONS_HEADER, Resident, describe_non_finite};
-use nearkin_kernels::{Buffer, Grid, Program, Real, Result};
+use nearkin_kernels::{Buffer, Grid, Program, Real, Result, program};
 
 use crate::layout::TREE_HEADER;
 use crate::storage::Nodes;
 
-static PROGRAM: Program = Program::new(
-    "nearest_leaf.cu",
-    include_str!("../../cuda/locate/nearest_leaf.cu"),
-    &[TREE_HEADER, POSITIONS_HEADER],
-);
+static PROGRAM: Program = program!("locate/nearest_leaf.cu", TREE_HEADER, POSITIONS_HEADER);
 
 const THREADS: u32 = 256;
 

@@ -1,8 +1,8 @@
-// Sums of a user's pair function F over the list. nearkin/nbr-search/function/pair.cuh describes F.
+// Sums of a user's pair function F over the list. nearkin-nbr-search/function/pair.cuh describes F.
 //
 // Oracle: the function over oracle::pairs from both sides, matched in its pairs exactly and in its sums to rounding.
 #pragma once
-#include "nearkin/nbr-search/function/pair.cuh"
+#include "nearkin-nbr-search/function/pair.cuh"
 #include "nearkin/pairlist/tiles/loop.cuh"
 
 namespace nearkin {

@@ -1,7 +1,7 @@
 // Positions to keys. It must give the bits that bounds.rs (the grid of cells) and table.rs (the curve) give.
 #pragma once
-#include "nearkin/sfc/curve/table.rs"
-#include "nearkin/sfc/space/vector.cuh"
+#include "nearkin-sfc/curve/table.rs"
+#include "nearkin-sfc/space/vector.cuh"
 
 namespace nearkin {
 

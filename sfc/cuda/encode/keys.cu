@@ -1,6 +1,6 @@
 // Bounds and keys of a set of positions.
+#include "nearkin-sfc/encode/gpu.rs"
 #include "nearkin/positions.cuh"
-#include "nearkin/sfc/encode/gpu.rs"
 #include "nearkin/warp.cuh"
 
 using namespace nearkin;

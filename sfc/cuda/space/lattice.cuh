@@ -1,6 +1,6 @@
 // Periodic images. Each method does what its namesake in src/space/lattice.rs does, which explains the bounds.
 #pragma once
-#include "nearkin/sfc/space/lattice.rs"
+#include "nearkin-sfc/space/lattice.rs"
 
 namespace nearkin {
 

@@ -6,7 +6,7 @@ pub(crate) mod table;
 
 use std::array::from_fn;
 
-use nearkin_kernels::{Cause, Header, Real, Result};
+use nearkin_kernels::{Cause, Header, Real, Result, header};
 
 use self::bounds::Bounds;
 pub use self::bounds::CellGrid;
@@ -15,9 +15,8 @@ pub use self::table::CurveTable;
 use self::table::STEPS;
 use crate::space::vector::{VECTOR_HEADER, pad};
 
-/// `nearkin/sfc/curve/key.cuh`: `CellGrid`, and `encode_key`, with which a kernel finds the key of a position.
-pub const CURVE_HEADER: Header =
-    Header::new("nearkin/sfc/curve/key.cuh", include_str!("../../cuda/curve/key.cuh"), &[STEPS, VECTOR_HEADER]);
+/// `nearkin-sfc/curve/key.cuh`: `CellGrid`, and `encode_key`, with which a kernel finds the key of a position.
+pub const CURVE_HEADER: Header = header!("curve/key.cuh", STEPS, VECTOR_HEADER);
 
 /// A space-filling curve. The keys of a cell or a position never change between releases.
 ///

@@ -10,7 +10,7 @@ use nearkin_kernels::source::shared;
 use super::key::Key;
 
 shared! {
-    pub(super) header STEPS = "nearkin/sfc/curve/table.rs", [];
+    pub(super) header STEPS = "nearkin-sfc/curve/table.rs", [];
 
     /// The levels in one step, in one to three dimensions: as many as keep the table within a block's shared memory.
     const STEP_LEVELS: [usize; 3] = [8, 4, 3];

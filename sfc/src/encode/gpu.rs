@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::{FaultSlot, POSITIONS_HEADER, Resident, Status, StatusRecord, describe_non_finite};
 use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
-use nearkin_kernels::{Buffer, Device, Program, Real, Result};
+use nearkin_kernels::{Buffer, Device, Program, Real, Result, program};
 use nearkin_warp_prims::WARP_HEADER;
 
 use crate::curve::bounds::Bounds;
@@ -10,8 +10,8 @@ use crate::curve::key::Key;
 use crate::curve::{CURVE_HEADER, Curve};
 
 shared! {
-    /// `nearkin/sfc/encode/gpu.rs`: the structs of this module. It includes [`CURVE_HEADER`].
-    pub header ENCODE_HEADER = "nearkin/sfc/encode/gpu.rs", [CURVE_HEADER];
+    /// `nearkin-sfc/encode/gpu.rs`: the structs of this module. It includes [`CURVE_HEADER`].
+    pub header ENCODE_HEADER = "nearkin-sfc/encode/gpu.rs", [CURVE_HEADER];
 
     /// A box that is being measured. It shrinks from all ones by `atomicMin`, in a code that orders as the values do.
     pub struct BoundsStatus {
@@ -38,8 +38,7 @@ shared! {
     }
 }
 
-static KEYS: Program =
-    Program::new("keys.cu", include_str!("../../cuda/encode/keys.cu"), &[ENCODE_HEADER, POSITIONS_HEADER, WARP_HEADER]);
+static KEYS: Program = program!("encode/keys.cu", ENCODE_HEADER, POSITIONS_HEADER, WARP_HEADER);
 
 const THREADS: u32 = 512;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 4;

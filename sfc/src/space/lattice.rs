@@ -8,7 +8,7 @@ use std::array::from_fn;
 use std::f64::consts::PI;
 
 use nearkin_kernels::source::{Vec3, shared};
-use nearkin_kernels::{Cause, Header, Real, Result};
+use nearkin_kernels::{Cause, Header, Real, Result, header};
 
 use super::vector::VECTOR_HEADER;
 
@@ -25,12 +25,11 @@ const LEAST_HEIGHT: f64 = 1e-150;
 
 type Matrix = [[f64; 3]; 3];
 
-/// `nearkin/sfc/space/lattice.cuh`: [`Lattice`] for kernels. It includes [`VECTOR_HEADER`].
-pub const LATTICE_HEADER: Header =
-    Header::new("nearkin/sfc/space/lattice.cuh", include_str!("../../cuda/space/lattice.cuh"), &[DECLARATIONS]);
+/// `nearkin-sfc/space/lattice.cuh`: [`Lattice`] for kernels. It includes [`VECTOR_HEADER`].
+pub const LATTICE_HEADER: Header = header!("space/lattice.cuh", DECLARATIONS);
 
 shared! {
-    header DECLARATIONS = "nearkin/sfc/space/lattice.rs", [VECTOR_HEADER];
+    header DECLARATIONS = "nearkin-sfc/space/lattice.rs", [VECTOR_HEADER];
 
     /// A position may be this many cells from the origin: the difference of two shifts, plus an image, then fits i32.
     pub const MAX_CELLS_AWAY: f64 = (1 << 29) as f64;

@@ -2,11 +2,10 @@
 
 use std::any::type_name;
 
-use nearkin_kernels::{Cause, Header, Real, Result};
+use nearkin_kernels::{Cause, Header, Real, Result, header};
 
-/// `nearkin/sfc/space/vector.cuh`: `Vec3<T>` with its arithmetic, and the pair formula in open space.
-pub const VECTOR_HEADER: Header =
-    Header::new("nearkin/sfc/space/vector.cuh", include_str!("../../cuda/space/vector.cuh"), &[]);
+/// `nearkin-sfc/space/vector.cuh`: `Vec3<T>` with its arithmetic, and the pair formula in open space.
+pub const VECTOR_HEADER: Header = header!("space/vector.cuh");
 
 /// The pair formula's length of a vector.
 #[inline(always)]

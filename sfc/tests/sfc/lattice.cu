@@ -1,5 +1,5 @@
 // Hands the results of lattice.cuh back to the tests. Launch each as one block with a thread for each entry.
-#include "nearkin/sfc/space/lattice.cuh"
+#include "nearkin-sfc/space/lattice.cuh"
 
 using namespace nearkin;
 

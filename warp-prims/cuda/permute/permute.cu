@@ -1,5 +1,5 @@
 // Moving values by index. A value is a few words, and a thread moves one word, so neighbors touch the same sectors.
-#include "nearkin/warp-prims/permute/gpu.rs"
+#include "nearkin-warp-prims/permute/gpu.rs"
 
 using namespace nearkin;
 

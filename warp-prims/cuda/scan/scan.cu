@@ -1,5 +1,5 @@
 // Device-wide sums, reductions and compaction, each in one launch that reads its input once.
-#include "nearkin/warp-prims/scan/gpu.rs"
+#include "nearkin-warp-prims/scan/gpu.rs"
 
 using namespace nearkin;
 

@@ -3,7 +3,7 @@
 // Digits are bytes counted from the top of the chosen bits: digit 0 is the most significant, and the last may be short.
 #pragma once
 
-#include "nearkin/warp-prims/sort/gpu.rs"
+#include "nearkin-warp-prims/sort/gpu.rs"
 
 namespace nearkin {
 

@@ -1,5 +1,5 @@
 // Sorting by counting the keys that belong earlier: within short runs after the passes, or over a small input.
-#include "nearkin/warp-prims/sort/digits.cuh"
+#include "nearkin-warp-prims/sort/digits.cuh"
 
 using namespace nearkin;
 

@@ -1,5 +1,5 @@
 // The first kernel of a sort: a histogram of each digit, and a sample from which the passes are planned.
-#include "nearkin/warp-prims/sort/digits.cuh"
+#include "nearkin-warp-prims/sort/digits.cuh"
 
 using namespace nearkin;
 

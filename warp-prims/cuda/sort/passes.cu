@@ -1,6 +1,6 @@
 // Stable partitions by one digit after another, each reading and writing the pairs once
 // (Adinets and Merrill 2022, "Onesweep"). All of them run in one launch, so the device can choose how many.
-#include "nearkin/warp-prims/sort/plan.cuh"
+#include "nearkin-warp-prims/sort/plan.cuh"
 
 using namespace nearkin;
 

@@ -1,7 +1,7 @@
 // How many digits to sort by passes, before `finish` takes over.
 #pragma once
 
-#include "nearkin/warp-prims/sort/digits.cuh"
+#include "nearkin-warp-prims/sort/digits.cuh"
 
 namespace nearkin {
 

@@ -2,13 +2,13 @@
 
 use nearkin_kernels::data::FaultSlot;
 use nearkin_kernels::source::{ConstPtr, CudaScalar, Ptr, shared};
-use nearkin_kernels::{Buffer, Cause, Device, Grid, Pod, Program, Result};
+use nearkin_kernels::{Buffer, Cause, Device, Grid, Pod, Program, Result, program};
 
 use super::indices::{FAULT_CODES, Marks, describe_gather, describe_permutation};
 use crate::arrays::words_of;
 
 shared! {
-    header DECLARATIONS = "nearkin/warp-prims/permute/gpu.rs", [FAULT_CODES];
+    header DECLARATIONS = "nearkin-warp-prims/permute/gpu.rs", [FAULT_CODES];
 
     /// Loads that each thread keeps in flight.
     const BATCH: u32 = 4;
@@ -22,7 +22,7 @@ shared! {
     }
 }
 
-static PROGRAM: Program = Program::new("permute.cu", include_str!("../../cuda/permute/permute.cu"), &[DECLARATIONS]);
+static PROGRAM: Program = program!("permute/permute.cu", DECLARATIONS);
 
 const THREADS: u32 = 256;
 const COPY_BLOCKS_PER_MULTIPROCESSOR: usize = 16;

@@ -5,7 +5,7 @@ use nearkin_kernels::source::shared;
 use nearkin_kernels::{Cause, Error};
 
 shared! {
-    pub(super) header FAULT_CODES = "nearkin/warp-prims/permute/indices.rs", [];
+    pub(super) header FAULT_CODES = "nearkin-warp-prims/permute/indices.rs", [];
 
     /// The fault's index is the position of the entry.
     pub(super) const OUT_OF_RANGE: u8 = 0;

@@ -1,14 +1,14 @@
 //! Launches of `cuda/scan`.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Device, Grid, Pod, Program, Result};
+use nearkin_kernels::{Buffer, Device, Grid, Pod, Program, Result, program};
 
 use super::scalar::{Reduction, Scalar};
 use crate::arrays::{resting_counter, words_of};
 use crate::headers::{GRID_HEADER, TileDescriptor};
 
 shared! {
-    header DECLARATIONS = "nearkin/warp-prims/scan/gpu.rs", [GRID_HEADER];
+    header DECLARATIONS = "nearkin-warp-prims/scan/gpu.rs", [GRID_HEADER];
 
     /// A lane takes `VECTOR` neighboring values from each of `ROWS` rows, and a warp's rows follow each other.
     const VECTOR: usize = 4;
@@ -24,7 +24,7 @@ shared! {
     }
 }
 
-static PROGRAM: Program = Program::new("scan.cu", include_str!("../../cuda/scan/scan.cu"), &[DECLARATIONS]);
+static PROGRAM: Program = program!("scan/scan.cu", DECLARATIONS);
 
 const THREADS: u32 = 256;
 const REDUCE_BLOCKS_PER_MULTIPROCESSOR: usize = 8;

@@ -8,7 +8,7 @@
 //! 4. `passes` runs again, over all digits, only if the sample misled and `finish` ran out of budget.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Device, Grid, Header, Program, Result};
+use nearkin_kernels::{Buffer, Device, Grid, Header, Program, Result, header, program};
 
 use super::key::{Carried, SortKey};
 use crate::arrays::resting_counter;
@@ -19,7 +19,7 @@ type Key = ();
 type Value = ();
 
 shared! {
-    header DECLARATIONS = "nearkin/warp-prims/sort/gpu.rs", [GRID_HEADER];
+    header DECLARATIONS = "nearkin-warp-prims/sort/gpu.rs", [GRID_HEADER];
 
     const DIGIT_BITS: usize = 8;
     const BINS: usize = 1 << DIGIT_BITS;
@@ -78,13 +78,11 @@ shared! {
     }
 }
 
-const DIGITS: Header =
-    Header::new("nearkin/warp-prims/sort/digits.cuh", include_str!("../../cuda/sort/digits.cuh"), &[DECLARATIONS]);
-const PLAN: Header =
-    Header::new("nearkin/warp-prims/sort/plan.cuh", include_str!("../../cuda/sort/plan.cuh"), &[DIGITS]);
-static HISTOGRAM: Program = Program::new("sort_histogram.cu", include_str!("../../cuda/sort/histogram.cu"), &[DIGITS]);
-static PASSES: Program = Program::new("sort_passes.cu", include_str!("../../cuda/sort/passes.cu"), &[PLAN]);
-static FINISH: Program = Program::new("sort_finish.cu", include_str!("../../cuda/sort/finish.cu"), &[DIGITS]);
+const DIGITS: Header = header!("sort/digits.cuh", DECLARATIONS);
+const PLAN: Header = header!("sort/plan.cuh", DIGITS);
+static HISTOGRAM: Program = program!("sort/histogram.cu", DIGITS);
+static PASSES: Program = program!("sort/passes.cu", PLAN);
+static FINISH: Program = program!("sort/finish.cu", DIGITS);
 
 /// Up to here, comparing all keys with each other takes less time than the launches of a radix sort.
 const SMALL_LEN: u32 = 4096;

@@ -2,8 +2,8 @@
 //
 // Oracle: oracle::row, binned; matched exactly. A distance that rounding could move across an edge takes the pair
 // formula.
-#include "nearkin/nbr-search/answers/histogram/gpu.rs"
-#include "nearkin/nbr-search/answers/visit.cuh"
+#include "nearkin-nbr-search/answers/histogram/gpu.rs"
+#include "nearkin-nbr-search/answers/visit.cuh"
 
 using namespace nearkin;
 

@@ -5,8 +5,8 @@
 // Most groups fit their hits in shared memory, claim their rows with one atomic add, and write them: one pass. A group
 // with more candidates counts to the end and then searches again, writing as it goes. A group with far more is
 // deferred, and then split between many warps: search_parts counts, claim_parts claims, and search_parts writes.
-#include "nearkin/nbr-search/answers/lists/rows.cuh"
-#include "nearkin/nbr-search/candidates/methods.cuh"
+#include "nearkin-nbr-search/answers/lists/rows.cuh"
+#include "nearkin-nbr-search/candidates/methods.cuh"
 
 using namespace nearkin;
 

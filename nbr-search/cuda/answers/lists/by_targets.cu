@@ -3,8 +3,8 @@
 // Oracle: oracle::rows, matched exactly.
 //
 // A row that fits in shared memory is written from there; a longer one is counted, and searched again.
-#include "nearkin/nbr-search/answers/lists/rows.cuh"
-#include "nearkin/nbr-search/candidates/brute_force/method.cuh"
+#include "nearkin-nbr-search/answers/lists/rows.cuh"
+#include "nearkin-nbr-search/candidates/brute_force/method.cuh"
 
 using namespace nearkin;
 

@@ -1,6 +1,6 @@
 // Vectors and distances of a list's pairs, and copies of a list in other layouts.
-#include "nearkin/nbr-search/answers/lists/finished.cuh"
-#include "nearkin/nbr-search/plan/search.cuh"
+#include "nearkin-nbr-search/answers/lists/finished.cuh"
+#include "nearkin-nbr-search/plan/search.cuh"
 
 using namespace nearkin;
 

@@ -1,6 +1,6 @@
 // A finished list, for the kernels that go over it.
 #pragma once
-#include "nearkin/nbr-search/answers/lists/gpu/finished.rs"
+#include "nearkin-nbr-search/answers/lists/gpu/finished.rs"
 #include "nearkin/warp.cuh"
 
 namespace nearkin {

@@ -1,8 +1,8 @@
 // From tiles of hit masks to rows of the list.
 #pragma once
-#include "nearkin/nbr-search/answers/lists/gpu/search.rs"
-#include "nearkin/nbr-search/candidates/group/hits.cuh"
-#include "nearkin/nbr-search/plan/search.cuh"
+#include "nearkin-nbr-search/answers/lists/gpu/search.rs"
+#include "nearkin-nbr-search/candidates/group/hits.cuh"
+#include "nearkin-nbr-search/plan/search.cuh"
 
 namespace nearkin {
 

@@ -1,5 +1,5 @@
 // Sorts each row of a list by index, and then by shift.
-#include "nearkin/nbr-search/answers/lists/finished.cuh"
+#include "nearkin-nbr-search/answers/lists/finished.cuh"
 
 using namespace nearkin;
 

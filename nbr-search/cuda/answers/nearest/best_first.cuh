@@ -1,7 +1,7 @@
 // One warp finds the nearest of one target, by a walk that goes to the nearest nodes first, and whose radius shrinks as
 // it finds particles. It needs no guess, so it suits any target.
 #pragma once
-#include "nearkin/nbr-search/answers/nearest/heap.cuh"
+#include "nearkin-nbr-search/answers/nearest/heap.cuh"
 
 namespace nearkin {
 

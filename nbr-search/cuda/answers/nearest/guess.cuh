@@ -1,6 +1,6 @@
 // The radius at which to look for a target's k nearest. It affects only speed: one that is too small is grown.
 #pragma once
-#include "nearkin/nbr-search/candidates/group/targets.cuh"
+#include "nearkin-nbr-search/candidates/group/targets.cuh"
 
 namespace nearkin {
 

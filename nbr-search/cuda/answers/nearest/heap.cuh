@@ -1,8 +1,8 @@
 // The best neighbors so far of each lane's target, in a binary heap with the farthest on top.
 #pragma once
-#include "nearkin/nbr-search/answers/nearest/gpu.rs"
-#include "nearkin/nbr-search/candidates/group/targets.cuh"
-#include "nearkin/nbr-search/pair/recheck.cuh"
+#include "nearkin-nbr-search/answers/nearest/gpu.rs"
+#include "nearkin-nbr-search/candidates/group/targets.cuh"
+#include "nearkin-nbr-search/pair/recheck.cuh"
 
 namespace nearkin {
 

@@ -6,10 +6,10 @@
 // lane keeps the best k of its hits. The few targets that found less than k search again with larger radii. Where
 // the guesses prove poor, as beside a crowd or among outliers, the group is deferred, and each of its targets walks
 // the tree alone, best first.
-#include "nearkin/nbr-search/answers/lists/rows.cuh"
-#include "nearkin/nbr-search/answers/nearest/best_first.cuh"
-#include "nearkin/nbr-search/answers/nearest/guess.cuh"
-#include "nearkin/nbr-search/candidates/methods.cuh"
+#include "nearkin-nbr-search/answers/lists/rows.cuh"
+#include "nearkin-nbr-search/answers/nearest/best_first.cuh"
+#include "nearkin-nbr-search/answers/nearest/guess.cuh"
+#include "nearkin-nbr-search/candidates/methods.cuh"
 
 using namespace nearkin;
 

@@ -1,6 +1,6 @@
 // Puts what a pair function reads in curve order, where a group finds it in a few cache lines.
-#include "nearkin/nbr-search/answers/sums/gpu.rs"
-#include "nearkin/nbr-search/answers/visit.cuh"
+#include "nearkin-nbr-search/answers/sums/gpu.rs"
+#include "nearkin-nbr-search/answers/visit.cuh"
 
 using namespace nearkin;
 

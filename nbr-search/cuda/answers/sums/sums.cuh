@@ -2,9 +2,9 @@
 //
 // Oracle: the function over oracle::row, matched in its pairs exactly and in its sums to within rounding.
 #pragma once
-#include "nearkin/nbr-search/answers/sums/gpu.rs"
-#include "nearkin/nbr-search/answers/visit.cuh"
-#include "nearkin/nbr-search/function/pair.cuh"
+#include "nearkin-nbr-search/answers/sums/gpu.rs"
+#include "nearkin-nbr-search/answers/visit.cuh"
+#include "nearkin-nbr-search/function/pair.cuh"
 
 namespace nearkin {
 

@@ -3,8 +3,8 @@
 // The warp compares its target's quantized position with tiles of the particles', and queues the few that pass. It then
 // spreads the queued particles' images over its lanes, and gives each to the pair formula.
 #pragma once
-#include "nearkin/nbr-search/candidates/brute_force/window.cuh"
-#include "nearkin/nbr-search/pair/recheck.cuh"
+#include "nearkin-nbr-search/candidates/brute_force/window.cuh"
+#include "nearkin-nbr-search/pair/recheck.cuh"
 
 namespace nearkin {
 

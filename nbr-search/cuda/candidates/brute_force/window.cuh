@@ -1,6 +1,6 @@
 // Brute force's first test, on quantized positions.
 #pragma once
-#include "nearkin/nbr-search/plan/search.cuh"
+#include "nearkin-nbr-search/plan/search.cuh"
 
 namespace nearkin {
 

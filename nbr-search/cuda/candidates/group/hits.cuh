@@ -1,6 +1,6 @@
 // What a group hands to an answer: tiles of candidates, with a mask of hits for each target.
 #pragma once
-#include "nearkin/sfc/space/vector.cuh"
+#include "nearkin-sfc/space/vector.cuh"
 #include "nearkin/warp.cuh"
 
 namespace nearkin {

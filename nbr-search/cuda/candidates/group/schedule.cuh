@@ -1,6 +1,6 @@
 // Which targets one warp searches together, and which are deferred so that many warps can share their search.
 #pragma once
-#include "nearkin/nbr-search/candidates/group/search.cuh"
+#include "nearkin-nbr-search/candidates/group/search.cuh"
 
 namespace nearkin {
 

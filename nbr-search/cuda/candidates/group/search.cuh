@@ -10,11 +10,11 @@
 //     bool find_more(take_pile)           whether it has more particles; it may offer piles instead
 //     Candidate take()                    the next 32 of them, one a lane. None in reach of a target may be left out
 #pragma once
-#include "nearkin/nbr-search/candidates/gpu.rs"
-#include "nearkin/nbr-search/candidates/group/hits.cuh"
-#include "nearkin/nbr-search/candidates/group/targets.cuh"
-#include "nearkin/nbr-search/pair/pile.cuh"
-#include "nearkin/nbr-search/pair/test.cuh"
+#include "nearkin-nbr-search/candidates/gpu.rs"
+#include "nearkin-nbr-search/candidates/group/hits.cuh"
+#include "nearkin-nbr-search/candidates/group/targets.cuh"
+#include "nearkin-nbr-search/pair/pile.cuh"
+#include "nearkin-nbr-search/pair/test.cuh"
 
 namespace nearkin {
 

@@ -3,7 +3,7 @@
 // All of this is the same for the whole warp and is seldom read, so it is kept in shared memory. In registers it would
 // crowd out the search's inner loops.
 #pragma once
-#include "nearkin/nbr-search/pair/local.cuh"
+#include "nearkin-nbr-search/pair/local.cuh"
 #include "nearkin/walk.cuh"
 
 namespace nearkin {

@@ -1,6 +1,6 @@
 // Candidates from the octree: the particles of the leaves that a walk with the group's box opens.
 #pragma once
-#include "nearkin/nbr-search/candidates/group/search.cuh"
+#include "nearkin-nbr-search/candidates/group/search.cuh"
 
 namespace nearkin {
 

@@ -1,14 +1,14 @@
 //! Launches for `count.cu`.
 
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Program, Real, Result};
+use nearkin_kernels::{Program, Real, Result, program};
 
 use super::bins::Bins;
 use crate::answers::visit::VISIT_HEADER;
 use crate::candidates::SearchScratch;
 use crate::candidates::gpu::{Purpose, group_count, is_general, parts_for, variant};
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::{WARP_SIZE, program};
+use crate::support::gpu::WARP_SIZE;
 
 static COUNT: Program = program!("answers/histogram/count.cu", VISIT_HEADER, BINS_ARGS);
 
@@ -21,7 +21,7 @@ const LEAST_PART: usize = 1024;
 const PARTICLES_PER_IMAGE: usize = 32;
 
 shared! {
-    header BINS_ARGS = "nearkin/nbr-search/answers/histogram/gpu.rs", [];
+    header BINS_ARGS = "nearkin-nbr-search/answers/histogram/gpu.rs", [];
 
     const HISTOGRAM_WARPS: usize = 2;
 

@@ -1,7 +1,7 @@
 //! Launches for `nearest.cu`.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Grid, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Buffer, Grid, Program, Real, Result, Zeroable, header, program};
 
 use super::output::NearestOutput;
 use crate::answers::lists::gpu::search::{ROWS_HEADER, RowsArgs};
@@ -9,7 +9,7 @@ use crate::candidates::SearchScratch;
 use crate::candidates::gpu::{Purpose, group_count, is_general, variant};
 use crate::plan::gpu::SearchArgs;
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::{WARP_SIZE, header, program};
+use crate::support::gpu::WARP_SIZE;
 
 static NEAREST: Program = program!(
     "answers/nearest/nearest.cu",
@@ -38,7 +38,7 @@ const MOST_ATTEMPTS: u32 = 5;
 const UNITS: [usize; 2] = [9, 1];
 
 shared! {
-    header NEAREST_ARGS = "nearkin/nbr-search/answers/nearest/gpu.rs", [ROWS_HEADER];
+    header NEAREST_ARGS = "nearkin-nbr-search/answers/nearest/gpu.rs", [ROWS_HEADER];
 
     /// Entry s of lane l is at `s * HEAP_STRIDE + l`, so that both a lane's entries and a slot's spread over the banks.
     const HEAP_STRIDE: usize = WARP_SIZE + 1;

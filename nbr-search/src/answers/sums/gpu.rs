@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::collections::HashMap;
 
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Program, Real, Result, Zeroable, header, program};
 use nearkin_octree::layout::{Point, TREE_HEADER};
 
 use crate::answers::visit::VISIT_HEADER;
@@ -17,7 +17,7 @@ use crate::function::pair::PairFunction;
 use crate::function::source::{FUNCTION_HEADER, Tables, cuda_source, parameters_arg};
 use crate::plan::gpu::SearchArgs;
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::{THREADS, WARP_SIZE, header, program, warp_grid};
+use crate::support::gpu::{THREADS, WARP_SIZE, warp_grid};
 
 const SUMS_HEADER: Header = header!("answers/sums/sums.cuh", VISIT_HEADER, SUM_ARGS);
 
@@ -27,7 +27,7 @@ static FIELDS: Program = program!("answers/sums/fields.cu", SUMS_HEADER);
 const STAGED_BYTES: usize = 4608;
 
 shared! {
-    header SUM_ARGS = "nearkin/nbr-search/answers/sums/gpu.rs", [FUNCTION_HEADER, TREE_HEADER];
+    header SUM_ARGS = "nearkin-nbr-search/answers/sums/gpu.rs", [FUNCTION_HEADER, TREE_HEADER];
 
     const SUM_WARPS: usize = 2;
     const MAX_ARRAYS: usize = 16;

@@ -2,11 +2,10 @@
 //!
 //! A GPU has too few groups in a small system. So there a warp takes one target, and is given hits instead of tiles.
 
-use nearkin_kernels::{Header, Real};
+use nearkin_kernels::{Header, Real, header};
 
 use super::group::collect::Collector;
 use crate::pair::PAIR_HEADER;
-use crate::support::gpu::header;
 
 pub(crate) const BRUTE_FORCE_HEADER: Header =
     header!("candidates/brute_force/method.cuh", header!("candidates/brute_force/window.cuh", PAIR_HEADER));

@@ -3,8 +3,6 @@
 pub(crate) mod cpu;
 pub(crate) mod least_pairs;
 
-use nearkin_kernels::Header;
-
-use crate::support::gpu::header;
+use nearkin_kernels::{Header, header};
 
 pub(crate) const TREE_METHOD_HEADER: Header = header!("candidates/tree/method.cuh");

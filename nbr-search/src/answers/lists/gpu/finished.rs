@@ -1,13 +1,13 @@
 //! Launches for `export.cu` and `sort_rows.cu`, which go over a finished list.
 
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, header, program};
 
 use crate::answers::lists::arrays::{ExportLayout, ListArrays, Padding};
 use crate::answers::lists::storage::ListStorage;
 use crate::plan::Plan;
 use crate::plan::gpu::{SEARCH_HEADER, SearchArgs};
-use crate::support::gpu::{THREADS, WARP_SIZE, header, program};
+use crate::support::gpu::{THREADS, WARP_SIZE};
 
 const FINISHED_HEADER: Header = header!("answers/lists/finished.cuh", SEARCH_HEADER, LIST_ARGS);
 
@@ -20,7 +20,7 @@ const MOST_PAIRS_PER_WARP: u64 = 512;
 const LONG_ROW_THREADS: u32 = 512;
 
 shared! {
-    header LIST_ARGS = "nearkin/nbr-search/answers/lists/gpu/finished.rs", [];
+    header LIST_ARGS = "nearkin-nbr-search/answers/lists/gpu/finished.rs", [];
 
     /// A row up to this long is sorted by one warp, of this many in a block.
     const SHORT_ROW: usize = 256;

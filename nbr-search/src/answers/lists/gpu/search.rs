@@ -1,7 +1,7 @@
 //! Launches for `by_groups.cu` and `by_targets.cu`.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Grid, Header, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Buffer, Grid, Header, Program, Real, Result, Zeroable, header, program};
 
 use crate::answers::lists::storage::ListStorage;
 use crate::candidates::SearchScratch;
@@ -12,7 +12,7 @@ use crate::candidates::gpu::{
 use crate::plan::gpu::SearchArgs;
 use crate::plan::method::Method;
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::{THREADS, WARP_SIZE, header, program, warp_grid};
+use crate::support::gpu::{THREADS, WARP_SIZE, warp_grid};
 
 pub(crate) const ROWS_HEADER: Header = header!("answers/lists/rows.cuh", METHODS_HEADER, ROWS_ARGS);
 
@@ -23,7 +23,7 @@ static BY_TARGETS: Program = program!("answers/lists/by_targets.cu", ROWS_HEADER
 const TILES: usize = 28;
 
 shared! {
-    header ROWS_ARGS = "nearkin/nbr-search/answers/lists/gpu/search.rs", [];
+    header ROWS_ARGS = "nearkin-nbr-search/answers/lists/gpu/search.rs", [];
 
     /// The warps in a block, where each takes a group and where each takes a target.
     const GROUP_WARPS: usize = 2;
