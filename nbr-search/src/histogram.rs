@@ -77,35 +77,22 @@ impl Histogram {
     }
 
     pub(crate) fn whole_total(&self) -> Result<u64> {
-        self.total.ok_or_else(|| {
-            Cause::NotReady
-                .error("histogram", "the histogram may hold part of a search that failed; clear it and start again")
-        })
+        let message = "the histogram may hold part of a search that failed; clear it and start again";
+        self.total.ok_or_else(|| Cause::NotReady.error("histogram", message))
     }
 }
 
 fn check_edges(edges: &[f64]) -> Result<()> {
     if !(2..=u32::MAX as usize / 2).contains(&edges.len()) {
-        return Err(Cause::WrongLength
-            .error("edges", format!("there are {} bin edges; give at least two, and under 2^31", edges.len())));
+        let message = format!("there are {} bin edges; give at least two, and under 2^31", edges.len());
+        return Err(Cause::WrongLength.error("edges", message));
     }
     if let Some(at) = edges.iter().position(|edge| !edge.is_finite()) {
-        return Err(Cause::OutOfRange
-            .error("edges", format!("bin edge {at} is {:?}; every edge must be finite", edges[at]))
-            .at(at as u64));
+        let message = format!("bin edge {at} is {:?}; every edge must be finite", edges[at]);
+        return Err(Cause::OutOfRange.error("edges", message).at(at as u64));
     }
-    match edges.windows(2).position(|pair| pair[0] >= pair[1]) {
-        Some(at) => Err(Cause::Inconsistent
-            .error(
-                "edges",
-                format!(
-                    "bin edge {} is {:?}, after {:?}; the edges must ascend, with none repeated",
-                    at + 1,
-                    edges[at + 1],
-                    edges[at]
-                ),
-            )
-            .at(at as u64 + 1)),
-        None => Ok(()),
-    }
+    let Some(at) = (1..edges.len()).find(|&at| edges[at - 1] >= edges[at]) else { return Ok(()) };
+    let (edge, before) = (edges[at], edges[at - 1]);
+    let message = format!("bin edge {at} is {edge:?}, after {before:?}; the edges must ascend, with none repeated");
+    Err(Cause::Inconsistent.error("edges", message).at(at as u64))
 }

@@ -132,8 +132,7 @@ impl<T: Real, const D: usize> Octree<T, D> {
 
     fn clear(&mut self) {
         self.nodes.shape.clear();
-        // Unlike truncating, this forgets an earlier fault. It cannot fail.
-        let _ = self.nodes.boxes.resize_for_overwrite(0);
+        self.nodes.boxes.clear();
         self.build.order.truncate(0);
         self.build.points.truncate(0);
     }

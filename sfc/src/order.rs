@@ -62,8 +62,8 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
     fn sort_or_clear<T: Real>(&mut self, positions: Positions<T, D>, fixed: Option<Bounds<D>>) -> Result<()> {
         self.inverse_is_current = false;
         self.try_sort(positions, fixed).inspect_err(|_| {
-            // Unlike truncating, this forgets an earlier fault. It cannot fail.
-            let _ = (self.keys.resize_for_overwrite(0), self.order.resize_for_overwrite(0));
+            self.keys.clear();
+            self.order.clear();
         })
     }
 

@@ -228,6 +228,12 @@ impl<T: Pod> Buffer<T> {
         self.len = self.len.min(len);
     }
 
+    /// Forgets the values and any fault, and keeps the memory.
+    pub fn clear(&mut self) {
+        self.faults.clear();
+        self.len = 0;
+    }
+
     /// The longest that the buffer can be without allocating.
     pub fn capacity(&self) -> usize {
         self.allocated.checked_div(size_of::<T>()).unwrap_or(usize::MAX)

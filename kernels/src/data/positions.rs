@@ -48,10 +48,8 @@ impl<'a, T: Real, const D: usize> Positions<'a, T, D> {
     fn separate(device: Option<&'a Device>, axes: [(*const T, usize); D]) -> Result<Self> {
         let lens = axes.map(|(_, len)| len);
         if lens.iter().any(|&len| len != lens[0]) {
-            return Err(Cause::WrongLength.error(
-                "positions",
-                format!("the coordinate arrays have lengths {lens:?}; give each one value a particle"),
-            ));
+            let message = format!("the coordinate arrays have lengths {lens:?}; give each one value a particle");
+            return Err(Cause::WrongLength.error("positions", message));
         }
         Ok(Self::new(device, axes.map(|(first, _)| first as u64), 1, lens[0], false))
     }

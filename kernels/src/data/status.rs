@@ -1,5 +1,7 @@
 //! What kernels tell the host that waits for them.
 
+use std::mem::MaybeUninit;
+
 use bytemuck::Pod;
 
 use super::buffer::Buffer;
@@ -10,16 +12,21 @@ use crate::source::Ptr;
 
 /// The totals, bounds and [`FaultSlot`]s that some kernels fill together.
 pub trait StatusRecord: Pod {
-    /// What it holds before they run.
-    const FRESH: Self;
+    /// What it holds before they run: all ones, unless it says otherwise. That makes its fault slots empty.
+    const FRESH: Self = {
+        let mut record = MaybeUninit::<Self>::uninit();
+        // SAFETY: this fills the one value, and any bytes make a `Pod`.
+        unsafe {
+            record.as_mut_ptr().write_bytes(0xff, 1);
+            record.assume_init()
+        }
+    };
 
     /// The slot whose fault counts, if any has one.
     fn fault(&self) -> FaultSlot;
 }
 
 impl StatusRecord for FaultSlot {
-    const FRESH: Self = Self::EMPTY;
-
     fn fault(&self) -> FaultSlot {
         *self
     }

@@ -152,12 +152,10 @@ impl Device {
         };
         if !(1..=1024).contains(&grid.threads()) || grid.blocks() > i32::MAX as usize {
             let (blocks, threads) = (grid.blocks(), grid.threads());
-            return Err(Cause::OutOfRange.error(
-                "grid",
-                format!(
-                    "cannot launch {entry} on {blocks} blocks of {threads} threads; use under 2^31 blocks of 1 to 1024"
-                ),
-            ));
+            let message = format!(
+                "cannot launch {entry} on {blocks} blocks of {threads} threads; use under 2^31 blocks of 1 to 1024"
+            );
+            return Err(Cause::OutOfRange.error("grid", message));
         }
         if grid.blocks() == 0 {
             return Ok(());
@@ -275,13 +273,11 @@ impl Device {
             return Ok(());
         }
         let stream = if self.to_string() == other.to_string() { "another stream of " } else { "" };
-        Err(Cause::WrongDevice.error(
-            argument,
-            format!(
-                "`{argument}` is on another device: it is on {stream}{other}, and this call runs on {self}; \
-             make both from one `Device` or its clones"
-            ),
-        ))
+        let message = format!(
+            "`{argument}` is on another device: it is on {stream}{other}, and this call runs on {self}; make both from \
+             one `Device` or its clones"
+        );
+        Err(Cause::WrongDevice.error(argument, message))
     }
 
     /// The bytes that could be allocated now.

@@ -150,6 +150,11 @@ impl<'a> Task<'a> {
         self.check()
     }
 
+    /// Counts from zero again, where the work so far has turned out to be of no use.
+    pub fn restart(&self) {
+        self.observed.iter().for_each(|(_, count)| count.done.store(0, Relaxed));
+    }
+
     /// Runs `work`, whose own task or watched kernel stands for `units` of this one. One part runs at a time.
     pub fn part<R>(&self, units: usize, work: impl FnOnce() -> Result<R>) -> Result<R> {
         let Some((_, count)) = &self.observed else { return work() };

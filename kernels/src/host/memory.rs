@@ -110,6 +110,12 @@ impl<'a, T> DisjointSlice<'a, T> {
         unsafe { std::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
     }
 
+    /// Starts to bring an element into the cache. Any index will do.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        super::simd::prefetch_address(self.start.wrapping_add(index));
+    }
+
     /// Writes one element. It panics if the index is out of bounds.
     ///
     /// # Safety

@@ -119,7 +119,11 @@ pub fn rough_inverse_root<S: Simd, V: SimdFloat<S>>(_simd: S, _square: V) -> Opt
 /// Starts to bring an element into the second-level cache. Any index will do.
 #[inline(always)]
 pub fn prefetch<V>(values: &[V], index: usize) {
-    let _address = values.as_ptr().wrapping_add(index);
+    prefetch_address(values.as_ptr().wrapping_add(index));
+}
+
+#[inline(always)]
+pub(super) fn prefetch_address<V>(_address: *const V) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing and never faults, and every x86-64 CPU has it.
     unsafe {

@@ -1,8 +1,8 @@
 //! Hands each target's pairs to an answer that keeps no list of them: a [`Consumer`] on the CPU, and on a GPU the
 //! callback of `Visit::empty`.
 
-use fearless_simd::{Level, Simd, dispatch};
-use nearkin_kernels::data::Fault;
+use fearless_simd::Simd;
+use nearkin_kernels::host::simd::dispatch;
 use nearkin_kernels::{Header, Real, Result, header, precompiled};
 
 use crate::candidates::cpu::{GroupScratch, offer_candidates};
@@ -44,14 +44,12 @@ pub(crate) trait Consumer<T> {
 }
 
 /// Makes the consumer of one thread.
-pub(crate) type NewConsumer<'a, T> = dyn Fn(Level) -> Box<dyn Consumer<T> + 'a> + Sync + 'a;
+pub(crate) type NewConsumer<'a, T> = dyn Fn() -> Box<dyn Consumer<T> + 'a> + Sync + 'a;
 
 precompiled! {
     /// Gives all the pairs of a plan to consumers, with one measure.
     pub(crate) fn consume_pairs<T>(plan: &HostPlan<T>, measure: Measure, new: &NewConsumer<T>) -> Result<Outcome> {
-        share_groups(plan, Sampling::ALL, &|level| {
-            Box::new(PairWorker { finder: PairFinder::new(level, measure), consumer: new(level) })
-        })
+        share_groups(plan, Sampling::ALL, &|| Box::new(PairWorker { finder: PairFinder::new(measure), consumer: new() }))
     }
 }
 
@@ -61,15 +59,11 @@ struct PairWorker<'a, T> {
 }
 
 impl<T: Real> Worker<T> for PairWorker<'_, T> {
-    fn search(
-        &mut self,
-        plan: &HostPlan<T>,
-        progress: &ThreadProgress,
-        targets: &[Target<T>],
-    ) -> Result<Outcome, Fault> {
-        let outcome = self.finder.find(&Group::new(plan, progress, targets)?, &mut *self.consumer);
+    fn search(&mut self, plan: &HostPlan<T>, progress: &ThreadProgress, targets: &[Target<T>]) -> Outcome {
+        let group = Group::new(plan, progress, targets).map_err(|fault| plan.record(fault));
+        let outcome = group.as_ref().ok().and_then(|group| self.finder.find(group, &mut *self.consumer));
         self.consumer.end_group(targets);
-        Ok(outcome.unwrap_or_default())
+        outcome.unwrap_or_default()
     }
 
     fn finish(&mut self) {
@@ -79,7 +73,6 @@ impl<T: Real> Worker<T> for PairWorker<'_, T> {
 
 /// What a thread keeps between groups.
 pub(crate) struct PairFinder<T> {
-    level: Level,
     measure: Measure,
     scratch: GroupScratch,
     tester: SubgroupTest,
@@ -87,21 +80,15 @@ pub(crate) struct PairFinder<T> {
 }
 
 impl<T: Real> PairFinder<T> {
-    pub fn new(level: Level, measure: Measure) -> Self {
-        Self {
-            level,
-            measure,
-            scratch: GroupScratch::default(),
-            tester: SubgroupTest::default(),
-            pairs: Pairs::default(),
-        }
+    pub fn new(measure: Measure) -> Self {
+        Self { measure, scratch: GroupScratch::default(), tester: SubgroupTest::default(), pairs: Pairs::default() }
     }
 
     /// Gives `consumer` the pairs of a group. Returns the candidates and nodes tested, unless the consumer refused.
     pub fn find(&mut self, group: &Group<T>, consumer: &mut dyn Consumer<T>) -> Option<Outcome> {
-        let Self { level, measure, ref mut scratch, ref mut tester, ref mut pairs } = *self;
-        let mut sink = PairSink { level, measure, tester, pairs, consumer, candidates: [0; 2] };
-        let nodes = offer_candidates(level, group, scratch, &mut sink)?;
+        let Self { measure, ref mut scratch, ref mut tester, ref mut pairs } = *self;
+        let mut sink = PairSink { measure, tester, pairs, consumer, candidates: [0; 2] };
+        let nodes = offer_candidates(group, scratch, &mut sink)?;
         let nodes = [nodes * group.targets.len() as u64, nodes];
         Some(Outcome { candidates: sink.candidates, nodes, ..Outcome::default() })
     }
@@ -109,7 +96,6 @@ impl<T: Real> PairFinder<T> {
 
 /// Tests the candidates of one group, and measures the hits.
 struct PairSink<'a, T> {
-    level: Level,
     measure: Measure,
     tester: &'a mut SubgroupTest,
     pairs: &'a mut Pairs<T>,
@@ -146,7 +132,7 @@ impl<T: Real> PairSink<'_, T> {
                         pairs.images.push((pairs.len, tester.candidates.segments[segment].image.shift));
                     }
                 }
-                pairs.measure(self.level, plan, target, self.measure);
+                pairs.measure(plan, target, self.measure);
                 self.consumer.take(group, member, pairs)?;
             }
         }
@@ -164,8 +150,8 @@ impl<T: Real> CandidateSink<T> for PairSink<'_, T> {
             return false;
         }
         let tested = match group.plan.has_source_radii() {
-            true => dispatch!(self.level, simd => self.test::<_, true>(simd, group, candidates)),
-            false => dispatch!(self.level, simd => self.test::<_, false>(simd, group, candidates)),
+            true => dispatch!(group.plan.level, simd => self.test::<_, true>(simd, group, candidates)),
+            false => dispatch!(group.plan.level, simd => self.test::<_, false>(simd, group, candidates)),
         };
         group.progress.keep(tested).is_some()
     }

@@ -1,6 +1,5 @@
 //! Begins a search on the CPU, and chooses the method that offers a group its candidates.
 
-use fearless_simd::Level;
 use nearkin_kernels::{Real, Result};
 
 use super::group::collect::{CandidateSink, CollectorScratch, collect_images};
@@ -32,13 +31,12 @@ pub(crate) struct GroupScratch {
 
 /// Gives `sink` the candidates of a group. Returns the number of nodes tested, unless it gave up.
 pub(crate) fn offer_candidates<T: Real>(
-    level: Level,
     group: &Group<T>,
     scratch: &mut GroupScratch,
     sink: &mut dyn CandidateSink<T>,
 ) -> Option<u64> {
     let (mut nodes, mut last_to_reach) = (0, 0);
-    let is_whole = collect_images(level, group, &mut scratch.collector, sink, |collector| match &group.plan.tree {
+    let is_whole = collect_images(group, &mut scratch.collector, sink, |collector| match &group.plan.tree {
         Some(tree) => nodes += tree::cpu::offer(tree, &mut scratch.stack, &mut last_to_reach, collector),
         None => brute_force::offer(collector),
     });

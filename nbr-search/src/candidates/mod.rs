@@ -14,24 +14,21 @@ pub(crate) mod group;
 pub(crate) mod tree;
 
 use nearkin_kernels::data::Status;
-use nearkin_kernels::{Buffer, Device, Real};
+use nearkin_kernels::{Buffer, scratch};
 
 use crate::plan::gpu::{Deferred, SearchStatus};
 use crate::plan::piles::Piles;
 use crate::plan::radii::SourceRadii;
 
-/// What every answer's search keeps between queries. [`cpu`] and [`gpu`] each begin a search with it.
-#[derive(Debug)]
-pub(crate) struct SearchScratch<T> {
-    radii: SourceRadii<T>,
-    piles: Piles<T>,
-    status: Status<SearchStatus>,
-    deferred: Buffer<Deferred>,
-}
-
-impl<T: Real> SearchScratch<T> {
-    pub fn new(device: &Device) -> Self {
-        let (radii, piles) = (SourceRadii::new(device), Piles::new(device));
-        Self { radii, piles, status: Status::new(device), deferred: Buffer::new(device) }
+scratch! {
+    /// What every answer's search keeps between queries. [`cpu`] and [`gpu`] each begin a search with it.
+    #[derive(Debug)]
+    pub(crate) struct SearchScratch<T> {
+        radii: SourceRadii<T>,
+        piles: Piles<T>,
+        status: Status<SearchStatus>,
+        deferred: Buffer<Deferred>,
+        /// What the kernels of one answer keep in global memory, such as the heaps of the nearest.
+        pub words: Buffer<u64>,
     }
 }

@@ -1,6 +1,6 @@
 //! The check that a pair function's Rust and CUDA agree, and that its parity is as declared.
 
-use nearkin_kernels::{Cause, Device, Grid, Program, Real, Result};
+use nearkin_kernels::{Arg, Cause, Device, Grid, Program, Real, Result};
 
 use super::pair::{Pair, PairFunction, Parity};
 use super::source::{FUNCTION_HEADER, Tables, cuda_source, parameters_arg};
@@ -73,18 +73,16 @@ impl<T: Real, F: PairFunction<T>> FunctionCheck<'_, T, F> {
             };
         }
         let Some(Miss { pair, output, allowed }) = self.first_miss(outputs, &restored) else { return Ok(()) };
-        Err(Cause::Inconsistent.error(
-            "function",
-            format!(
-                "output {output} of {} is declared {:?}, but for {} it is {:?}, and {:?} with the two swapped; the \
+        let message = format!(
+            "output {output} of {} is declared {:?}, but for {} it is {:?}, and {:?} with the two swapped; the \
              tolerance allows an error of {allowed:.1e}; correct `PARITY`, or leave it out",
-                std::any::type_name::<F>(),
-                F::PARITY[output],
-                describe_pair(&inputs[pair], is_excluded),
-                outputs[pair].as_ref()[output],
-                swapped[pair].as_ref()[output],
-            ),
-        ))
+            std::any::type_name::<F>(),
+            F::PARITY[output],
+            describe_pair(&inputs[pair], is_excluded),
+            outputs[pair].as_ref()[output],
+            swapped[pair].as_ref()[output],
+        );
+        Err(Cause::Inconsistent.error("function", message))
     }
 
     /// Agreement on nothing but NaN or zero says nothing about the formulas.
@@ -144,16 +142,11 @@ impl<T: Real, F: PairFunction<T>> FunctionCheck<'_, T, F> {
 
         let (parameters, count, is_excluded) =
             (parameters_arg(self.function), inputs.len() as u32, u32::from(is_excluded));
+        let args: &[&dyn Arg] =
+            &[parameters, &tables_arg, &count, &indices, &geometry, &fields, &is_excluded, &outputs];
         // SAFETY: each array has an entry for each pair, the source asserts the sizes of `Parameters` and `Fields`, and
         // whoever implemented `PairFunction` vouches for the function.
-        unsafe {
-            device.launch(
-                &program,
-                &entry,
-                Grid::covering(inputs.len(), CHECK_THREADS),
-                &[parameters, &tables_arg, &count, &indices, &geometry, &fields, &is_excluded, &outputs],
-            )?;
-        }
+        unsafe { device.launch(&program, &entry, Grid::covering(inputs.len(), CHECK_THREADS), args) }?;
         outputs.to_vec()
     }
 }

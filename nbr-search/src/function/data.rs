@@ -72,20 +72,16 @@ impl<'a, T: Real> PairData<'a, T> {
             _ if self.target_fields.is_empty() => {}
             Some(points) => check_fields(&self.target_fields, bytes, points, "target field", "separate targets")?,
             None => {
-                return Err(Cause::Conflict.error(
-                    "target_fields",
-                    "only separate points take target fields; particles keep theirs as targets",
-                ));
+                let message = "only separate points take target fields; particles keep theirs as targets";
+                return Err(Cause::Conflict.error("target_fields", message));
             }
         }
         if self.tables.len() > MAX_TABLES {
-            return Err(Cause::OverLimit.error(
-                "table",
-                format!("there are {} tables, and the limit is {MAX_TABLES}; join some", self.tables.len()),
-            ));
+            let message = format!("there are {} tables, and the limit is {MAX_TABLES}; join some", self.tables.len());
+            return Err(Cause::OverLimit.error("table", message));
         }
 
-        staging.clear()?;
+        staging.clear();
         let Staging { device, arrays, tables } = staging;
         arrays.resize_with(arrays.len().max(self.fields.len() + self.target_fields.len()), || Buffer::new(device));
         let all = self.fields.iter().chain(&self.target_fields).zip(arrays);
@@ -94,7 +90,7 @@ impl<'a, T: Real> PairData<'a, T> {
             .collect::<Result<Vec<_>>>()?;
         let target_fields = fields.split_off(self.fields.len());
         let tables = self.tables.iter().zip(tables).map(|(table, staging)| table.resident(staging, "table"));
-        Ok(ResidentData { fields, target_fields, tables: tables.collect::<Result<_>>()? })
+        Ok(ResidentData { fields, target_fields, tables: tables.collect::<Result<_>>()?, has_points: points.is_some() })
     }
 }
 
@@ -102,12 +98,8 @@ fn check_fields(arrays: &[FieldArray], bytes: usize, count: usize, what: &str, o
     let argument = if what == "field" { "fields" } else { "target_fields" };
     if let Some((number, array)) = (0..).zip(arrays).find(|(_, array)| array.words.len() != count * array.width) {
         let len = array.words.len() / array.width;
-        return Err(Cause::WrongLength
-            .error(
-                argument,
-                format!("{what} {number} has {len} values, and there are {count} {owners}; give one for each"),
-            )
-            .at(number));
+        let message = format!("{what} {number} has {len} values, and there are {count} {owners}; give one for each");
+        return Err(Cause::WrongLength.error(argument, message).at(number));
     }
     let given: usize = arrays.iter().map(|array| 4 * array.width).sum();
     if given != bytes {
@@ -128,6 +120,7 @@ pub struct ResidentData<'a, T> {
     pub target_fields: Vec<FieldArray<'a>>,
     /// The tables, in order.
     pub tables: Vec<Values<'a, T>>,
+    pub(crate) has_points: bool,
 }
 
 /// Where host arrays are copied for a GPU.
@@ -145,9 +138,9 @@ impl<T: Real> Staging<T> {
     }
 
     /// Forgets the arrays and their faults, and keeps the memory.
-    pub(crate) fn clear(&mut self) -> Result<()> {
-        self.arrays.iter_mut().try_for_each(|array| array.resize_for_overwrite(0))?;
-        self.tables.iter_mut().try_for_each(|table| table.resize_for_overwrite(0))
+    pub(crate) fn clear(&mut self) {
+        self.arrays.iter_mut().for_each(Buffer::clear);
+        self.tables.iter_mut().for_each(Buffer::clear);
     }
 
     /// Returns the fault, if any, of an array that was last staged. It waits only if there may be one.

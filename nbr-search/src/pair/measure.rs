@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::Simd;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, Simd, dispatch};
+use nearkin_kernels::host::simd::dispatch;
 use nearkin_kernels::{Real, Result};
 use nearkin_octree::layout::Point;
 use nearkin_sfc::space::length;
@@ -66,7 +67,7 @@ impl<T: Real> Pairs<T> {
 
     /// Fills the ids and one measure from the sorted indices and images.
     #[inline(never)]
-    pub fn measure(&mut self, level: Level, plan: &HostPlan<T>, target: &Target<T>, measure: Measure) {
+    pub fn measure(&mut self, plan: &HostPlan<T>, target: &Target<T>, measure: Measure) {
         let mut start = 0;
         for image in 0..self.images.len() {
             let (end, image_shift) = self.images[image];
@@ -74,7 +75,7 @@ impl<T: Real> Pairs<T> {
                 Some(run) => {
                     let picks = if plan.most_wraps == [0; 3] { &self.sorted_indices } else { &self.particles };
                     let out = (&mut self.ids[..], &mut self.vectors, &mut self.distances[..]);
-                    dispatch!(level, simd => measure_run(simd, &run, picks, measure, out));
+                    dispatch!(plan.level, simd => measure_run(simd, &run, picks, measure, out));
                 }
                 None => self.measure_each(plan, target, start..end, image_shift, measure),
             }

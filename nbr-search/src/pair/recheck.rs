@@ -1,10 +1,6 @@
 //! The pair formula in float64, on the positions as given. It has the last word on every pair.
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use bytemuck::cast;
 use nearkin_kernels::Real;
-use nearkin_kernels::data::{Fault, FaultSlot};
 use nearkin_sfc::space::length;
 
 use crate::particles::fault::{TOO_LONG, TOO_NEAR, fault};
@@ -46,22 +42,11 @@ impl<T: Real> HostPlan<'_, T> {
         if radius > self.longest && distance > self.longest {
             let is_shrunk_within = || length(vector.map(|x| x * SHRINK)) <= radius * SHRINK;
             if distance < radius || (!distance.is_finite() && is_shrunk_within()) {
-                self.record_range_fault(TOO_LONG, target);
+                self.record(fault(TOO_LONG, target.index));
             }
         } else if radius <= SHORTEST && radius > 0.0 && distance < SHORTEST && vector != [0.0; 3] {
-            self.record_range_fault(TOO_NEAR, target);
+            self.record(fault(TOO_NEAR, target.index));
         }
         distance
-    }
-
-    #[cold]
-    pub fn record_range_fault(&self, code: u8, target: &Target<T>) {
-        let mut slot = FaultSlot::EMPTY;
-        slot.record(fault(code, target.index));
-        self.range_fault.fetch_min(cast(slot), Relaxed);
-    }
-
-    pub fn range_fault(&self) -> Option<Fault> {
-        cast::<u64, FaultSlot>(self.range_fault.load(Relaxed)).fault()
     }
 }

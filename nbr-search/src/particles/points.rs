@@ -2,13 +2,12 @@
 
 use nearkin_kernels::data::{Fault, FaultSlot, Resident, Status, StatusRecord};
 use nearkin_kernels::source::{ConstPtr, Vec3, shared};
-use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values};
+use nearkin_kernels::{Buffer, Device, Error, Real, Result, Values, scratch};
 use nearkin_octree::Octree;
 use nearkin_octree::layout::Point;
 use nearkin_warp_prims::Sorter;
 
 use super::fault::describe;
-use crate::support::gpu::all_ones;
 
 /// The most particles in a leaf.
 const BUCKET_SIZE: u32 = 64;
@@ -48,8 +47,6 @@ shared! {
 }
 
 impl StatusRecord for PointSetStatus {
-    const FRESH: Self = all_ones();
-
     fn fault(&self) -> FaultSlot {
         self.fault
     }
@@ -102,15 +99,17 @@ pub(crate) struct PointSet<T, const D: usize> {
     pub(super) grouping: Grouping<T>,
 }
 
-/// The order of a batch with no tree: by system alone.
-#[derive(Debug)]
-pub(super) struct Grouping<T> {
-    pub is_current: bool,
-    pub sorter: Sorter,
-    pub keys: Buffer<u32>,
-    pub order: Buffer<u32>,
-    /// The wrapped positions in that order, on the CPU.
-    pub points: Buffer<Point<T>>,
+scratch! {
+    /// The order of a batch with no tree: by system alone.
+    #[derive(Debug)]
+    pub(super) struct Grouping<T> {
+        pub is_current: bool = false,
+        pub sorter: Sorter,
+        pub keys: Buffer<u32>,
+        pub order: Buffer<u32>,
+        /// The wrapped positions in that order, on the CPU.
+        pub points: Buffer<Point<T>>,
+    }
 }
 
 impl<T: Real, const D: usize> PointSet<T, D> {
@@ -127,13 +126,7 @@ impl<T: Real, const D: usize> PointSet<T, D> {
             has_tiny_coordinate: false,
             tree: Octree::for_walks(device, BUCKET_SIZE),
             has_tree: false,
-            grouping: Grouping {
-                is_current: false,
-                sorter: Sorter::new(device),
-                keys: Buffer::new(device),
-                order: Buffer::new(device),
-                points: Buffer::new(device),
-            },
+            grouping: Grouping::new(device),
         }
     }
 

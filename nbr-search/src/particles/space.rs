@@ -1,30 +1,28 @@
 //! The domain of a search, or the domains of its batch.
 
 use nearkin_kernels::host::reserve;
-use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Real, Result, scratch};
 use nearkin_sfc::Domain;
 use nearkin_sfc::space::Lattice;
 
 use super::fault::IMAGE_LIMIT;
 use super::range::is_tiny;
 
-#[derive(Debug)]
-pub(crate) struct Space {
-    /// One for each system, or none if every system is open.
-    pub lattices: Buffer<Lattice>,
-    /// A copy of `lattices` on the host, so that an unchanged cell is not sent again.
-    known: Vec<Lattice>,
-    /// The number of systems, if this is a batch.
-    pub batch: Option<usize>,
-    /// Whether a cell has an entry that is [tiny](is_tiny) in float64.
-    pub has_tiny_entry: bool,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct Space {
+        /// One for each system, or none if every system is open.
+        pub lattices: Buffer<Lattice>,
+        /// A copy of `lattices` on the host, so that an unchanged cell is not sent again.
+        known: Vec<Lattice> = Vec::new(),
+        /// The number of systems, if this is a batch.
+        pub batch: Option<usize> = None,
+        /// Whether a cell has an entry that is [tiny](is_tiny) in float64.
+        pub has_tiny_entry: bool = false,
+    }
 }
 
 impl Space {
-    pub fn new(device: &Device) -> Self {
-        Self { lattices: Buffer::new(device), known: Vec::new(), batch: None, has_tiny_entry: false }
-    }
-
     pub fn set<T: Real, const D: usize>(&mut self, domains: &[Domain<D>], is_batch: bool) -> Result<()> {
         domains.iter().try_for_each(|domain| domain.lattice().check_range::<T>())?;
         self.batch = is_batch.then_some(domains.len());

@@ -2,10 +2,12 @@
 
 use std::array::from_fn;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::cast;
-use nearkin_kernels::data::FaultSlot;
+use fearless_simd::Level;
+use nearkin_kernels::data::{Fault, FaultSlot};
+use nearkin_kernels::host::simd::simd_level;
 use nearkin_kernels::{Device, Real, Result};
 use nearkin_octree::Octree;
 use nearkin_octree::layout::NodeBox;
@@ -36,6 +38,7 @@ pub(crate) struct Target<T> {
 #[derive(Debug)]
 pub(crate) struct HostPlan<'a, T> {
     pub device: &'a Device,
+    pub level: Level,
     pub sources: HostPointSet<'a, T>,
     pub targets: HostPointSet<'a, T>,
     /// Absent for brute force.
@@ -60,8 +63,8 @@ pub(crate) struct HostPlan<'a, T> {
     pub longest: f64,
     pub row_limit: u64,
     pub has_tiny_coordinate: bool,
-    /// A fault slot for the distances that are out of range.
-    pub range_fault: AtomicU64,
+    /// The [`FaultSlot`] of all threads.
+    fault: AtomicU64,
 
     pub rule: Rule,
     pub form: Form,
@@ -87,6 +90,7 @@ impl<'a, T: Real> HostPlan<'a, T> {
         };
         Ok(Self {
             device: plan.device(),
+            level: simd_level(),
             sources: HostPointSet::new(plan.sources)?,
             targets: HostPointSet::new(plan.targets())?,
             tree: plan.tree().map(Octree::on_host).transpose()?,
@@ -105,12 +109,23 @@ impl<'a, T: Real> HostPlan<'a, T> {
             longest: plan.longest,
             row_limit: plan.row_limit.into(),
             has_tiny_coordinate: plan.has_tiny_coordinate(),
-            range_fault: AtomicU64::new(cast(FaultSlot::EMPTY)),
+            fault: AtomicU64::new(cast(FaultSlot::EMPTY)),
             rule: plan.rule,
             form: plan.form,
             are_all_targets: plan.own_targets.is_none(),
             shift_dims: D * usize::from(plan.stores_shifts()),
         })
+    }
+
+    #[cold]
+    pub fn record(&self, fault: Fault) {
+        let mut slot = FaultSlot::EMPTY;
+        slot.record(fault);
+        self.fault.fetch_min(cast(slot), Relaxed);
+    }
+
+    pub fn fault(&self) -> Option<Fault> {
+        cast::<u64, FaultSlot>(self.fault.load(Relaxed)).fault()
     }
 
     #[inline(always)]
@@ -128,10 +143,16 @@ impl<'a, T: Real> HostPlan<'a, T> {
         let index = self.targets.index_at(sorted_index);
         let row = if self.are_all_targets && self.form.curve_order { sorted_index } else { index };
         let id = if self.are_all_targets { row as u32 } else { self.targets.given[index].tag() };
-        let own = if id == NO_ID { self.target_radii.get(index) } else { self.radii.get(self.particle_of(id)) };
         let (system, position) = (self.targets.system_of(index), self.targets.sorted[sorted_index].position);
         let sorted_index = self.are_all_targets.then_some(sorted_index as u32);
-        Target { index, row, id, sorted_index, system, radius: own.map_or(self.radius, |&own| own.into()), position }
+        Target { index, row, id, sorted_index, system, radius: self.radius_of(index, id), position }
+    }
+
+    /// The radius that the query gives the target with this index and id.
+    #[inline(always)]
+    pub fn radius_of(&self, index: usize, id: u32) -> f64 {
+        let own = if id == NO_ID { self.target_radii.get(index) } else { self.radii.get(self.particle_of(id)) };
+        own.map_or(self.radius, |&own| own.into())
     }
 
     /// The least and the largest radius of a system's particles, if the rule reads them.

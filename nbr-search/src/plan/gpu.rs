@@ -14,7 +14,7 @@ use super::rule::RULE;
 use super::{Outcome, Plan};
 use crate::particles::gpu::POINTS_HEADER;
 use crate::particles::points::{Largest, PointSetArgs};
-use crate::support::gpu::{THREADS, all_ones};
+use crate::support::gpu::THREADS;
 
 pub(crate) const SEARCH_HEADER: Header = header!("plan/search.cuh", POINTS_HEADER, SEARCH_ARGS);
 
@@ -154,8 +154,6 @@ impl<T: Real> SearchArgs<T> {
 }
 
 impl StatusRecord for SearchStatus {
-    const FRESH: Self = all_ones();
-
     fn fault(&self) -> FaultSlot {
         self.source_fault.or(self.target_fault).or(self.fault)
     }

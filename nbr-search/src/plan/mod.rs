@@ -21,9 +21,10 @@ use crate::particles::fault::{BAD_TARGET_RADIUS, TOO_LONG, describe};
 use crate::particles::points::PointSet;
 use crate::particles::space::Space;
 
-/// The share of a query, in a task of [`WHOLE_QUERY`], that making its plan is taken for.
+/// The units of a query's task: at most this many for making its plan, and the rest for searching.
 pub(crate) const PREPARING: usize = 4;
-pub(crate) const WHOLE_QUERY: usize = 100;
+pub(crate) const SEARCHING: usize = 96;
+pub(crate) const WHOLE_QUERY: usize = PREPARING + SEARCHING;
 
 /// Every array is on the search's device and has the length that its use needs, and both point sets are prepared for
 /// `method`. The launches that take a plan rely on that.
@@ -107,10 +108,12 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    /// Adds the work for some more targets.
-    pub fn add_work(&mut self, candidates: [u64; 2], nodes: [u64; 2]) {
-        for (all, [sum, most]) in [(&mut self.candidates, candidates), (&mut self.nodes, nodes)] {
-            *all = [all[0] + sum, all[1].max(most)];
-        }
+    /// Takes in the rows and the work of some more targets.
+    pub fn add(&mut self, more: Self) -> &Self {
+        let join = |all: [u64; 2], [sum, most]: [u64; 2]| [all[0] + sum, all[1].max(most)];
+        (self.candidates, self.nodes) = (join(self.candidates, more.candidates), join(self.nodes, more.nodes));
+        (self.pairs, self.longest_row) = (self.pairs + more.pairs, self.longest_row.max(more.longest_row));
+        self.long_row = self.long_row.into_iter().chain(more.long_row).min();
+        self
     }
 }

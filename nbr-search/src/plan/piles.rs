@@ -4,7 +4,7 @@
 //! pairs, and bisection finds the ids that a target leaves out.
 
 use nearkin_kernels::source::shared;
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result, scratch};
 use nearkin_warp_prims::{SortKey, Sorter};
 
 use super::Plan;
@@ -24,30 +24,22 @@ shared! {
 /// Piles are looked for once they hold this many pairs for each particle of the search.
 const PAIRS_PER_PARTICLE: u64 = 32;
 
-#[derive(Debug)]
-pub(crate) struct Piles<T> {
-    /// For each node, one if wrapping has brought different positions together in it. It is empty in open space.
-    pub mixed: Buffer<T>,
-    /// Where sources have radii: for blocks of 8, 64 and so on, the sorted indices of each block in order of radius.
-    pub by_radius: Vec<Buffer<u32>>,
-    marks: Buffer<T>,
-    order: Buffer<u32>,
-    keys: (Buffer<u32>, Buffer<u64>),
-    sorter: Sorter,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct Piles<T> {
+        /// For each node, one if wrapping has brought different positions together in it. It is empty in open space.
+        pub mixed: Buffer<T>,
+        /// Where sources have radii: for blocks of 8, 64 and so on, the sorted indices of each block in order of radius.
+        pub by_radius: Vec<Buffer<u32>> = Vec::new(),
+        marks: Buffer<T>,
+        order: Buffer<u32>,
+        narrow_keys: Buffer<u32>,
+        wide_keys: Buffer<u64>,
+        sorter: Sorter,
+    }
 }
 
 impl<T: Real> Piles<T> {
-    pub fn new(device: &Device) -> Self {
-        Self {
-            mixed: Buffer::new(device),
-            by_radius: Vec::new(),
-            marks: Buffer::new(device),
-            order: Buffer::new(device),
-            keys: (Buffer::new(device), Buffer::new(device)),
-            sorter: Sorter::new(device),
-        }
-    }
-
     /// Returns whether there are enough piles to be of use. `radii` were prepared for `plan`. It does not wait.
     pub fn prepare<const D: usize>(&mut self, plan: &Plan<T, D>, radii: &SourceRadii<T>) -> Result<bool> {
         let count = plan.sources.len();
@@ -72,10 +64,10 @@ impl<T: Real> Piles<T> {
     }
 
     fn order_by_radius(&mut self, radii: &Buffer<T>) -> Result<()> {
-        let Self { by_radius, order, keys, sorter, .. } = self;
+        let Self { by_radius, order, narrow_keys, wide_keys, sorter, .. } = self;
         match size_of::<T>() {
-            4 => sort_bits(sorter, radii, &mut keys.0, order),
-            _ => sort_bits(sorter, radii, &mut keys.1, order),
+            4 => sort_bits(sorter, radii, narrow_keys, order),
+            _ => sort_bits(sorter, radii, wide_keys, order),
         }?;
         let bits = radii.len().ilog2();
         by_radius.resize_with(bits as usize / BLOCK_BITS, || Buffer::new(radii.device()));

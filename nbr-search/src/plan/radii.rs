@@ -1,6 +1,6 @@
 //! The radii of a query that has one for each particle.
 
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result, scratch};
 use rayon::prelude::*;
 
 use super::Plan;
@@ -8,21 +8,19 @@ use super::rule::is_valid_radius;
 use crate::particles::fault::{BAD_RADIUS, BAD_TARGET_RADIUS, fault};
 use crate::support::cpu::GRAIN;
 
-/// The particles' radii as a search reads them, where a pair's radius depends on its source.
-#[derive(Debug)]
-pub(crate) struct SourceRadii<T> {
-    pub sorted: Buffer<T>,
-    /// The largest in each node.
-    pub of_nodes: Buffer<T>,
-    /// The largest in each system, as the complement of its bits in float64, and the bits of the least.
-    pub of_systems: Buffer<[u64; 2]>,
+scratch! {
+    /// The particles' radii as a search reads them, where a pair's radius depends on its source.
+    #[derive(Debug)]
+    pub(crate) struct SourceRadii<T> {
+        pub sorted: Buffer<T>,
+        /// The largest in each node.
+        pub of_nodes: Buffer<T>,
+        /// The largest in each system, as the complement of its bits in float64, and the bits of the least.
+        pub of_systems: Buffer<[u64; 2]>,
+    }
 }
 
 impl<T: Real> SourceRadii<T> {
-    pub fn new(device: &Device) -> Self {
-        Self { sorted: Buffer::new(device), of_nodes: Buffer::new(device), of_systems: Buffer::new(device) }
-    }
-
     /// Sizes `sorted`, and gives `of_systems` the values for no radii.
     pub fn begin<const D: usize>(&mut self, plan: &Plan<T, D>) -> Result<()> {
         self.sorted.resize_for_overwrite(plan.sources.len())?;

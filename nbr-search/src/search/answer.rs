@@ -5,6 +5,7 @@
 
 use std::any::type_name;
 
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Cause, Real, Result};
 use nearkin_sfc::space::shortest_length;
 
@@ -13,7 +14,7 @@ use super::prepare::prepare;
 use crate::answers::histogram;
 use crate::histogram::Histogram;
 use crate::plan::form::Form;
-use crate::plan::{Outcome, PREPARING, WHOLE_QUERY};
+use crate::plan::{Outcome, SEARCHING, WHOLE_QUERY};
 use crate::query::{Query, Radius, Targets, Which};
 
 /// The square of a length under this is all but zero in float32. From here up to the shortest length it has fewer
@@ -38,33 +39,35 @@ impl Squares {
 }
 
 impl<T: Real, const D: usize> Search<T, D> {
-    /// Runs `work`, which serves `query`, as one task. It fails if an array of the query had a fault, or if the
+    /// Runs `work`, which serves `query` in a task of [`WHOLE_QUERY`]. It fails if an array of the query had a fault, or if the
     /// `squares` in the result may have underflowed.
     pub(crate) fn answer(
         &mut self,
         query: &Query<T, D>,
         squares: Squares,
-        work: impl FnOnce(&mut Self) -> Result<Outcome>,
+        work: impl FnOnce(&mut Self, &Task) -> Result<Outcome>,
     ) -> Result<()> {
         let device = self.device.clone();
-        let task = device.task(1);
-        self.scratch.begin_query()?;
-        let outcome = task.part(1, || work(self));
+        let task = device.task(WHOLE_QUERY);
+        self.staged.clear();
+        self.work.data.clear();
+        let outcome = work(self, &task);
         // The steps call whatever sets a target's reach the cutoff.
-        let outcome = self.scratch.check_arrays().and(outcome).map_err(|error| match query.radius {
-            _ if error.argument() != Some("cutoff") => error,
-            Radius::ForEach(..) => error.in_argument("radii"),
-            Radius::ForAll(f64::INFINITY) if query.form.most.is_some() => error.in_argument("k"),
-            Radius::ForAll(_) => error,
-        })?;
+        let outcome =
+            self.staged.check().and(self.work.data.check()).and(outcome).map_err(|error| match query.radius {
+                _ if error.argument() != Some("cutoff") => error,
+                Radius::ForEach(..) => error.in_argument("radii"),
+                Radius::ForAll(f64::INFINITY) if query.form.most.is_some() => error.in_argument("k"),
+                Radius::ForAll(_) => error,
+            })?;
         if squares.may_underflow::<T>() && outcome.has_tiny_coordinate && outcome.longest_row > 0 {
-            self.refuse_underflow(query)?;
+            self.refuse_underflow(query, &task)?;
         }
         Ok(())
     }
 
     /// Fails if a target of `query` is too near a particle at another position for `T` to hold their squared distance.
-    fn refuse_underflow(&mut self, query: &Query<T, D>) -> Result<()> {
+    fn refuse_underflow(&mut self, query: &Query<T, D>, task: &Task) -> Result<()> {
         let shortest = shortest_length::<T>();
         let too_near = Query {
             form: Form { curve_order: query.form.curve_order, ..Form::default() },
@@ -73,33 +76,35 @@ impl<T: Real, const D: usize> Search<T, D> {
         // In float64 the formula itself refuses such a pair.
         let vanishing = VANISHING_IN_FLOAT32.min(shortest / 2.0);
         let counts = self.with_spare_histogram(&[f64::MIN_POSITIVE, vanishing, shortest], |search, histogram| {
-            search.count_pairs(too_near, 1, histogram).map(drop)
+            search.count_pairs(too_near, 1, histogram, task).map(drop)
         })?;
         let apart = match (counts[0], counts[1]) {
             (1.., _) => vanishing,
             (_, 1..) if largest_radius(query)? < shortest => shortest,
             _ => return Ok(()),
         };
-        Err(Cause::Precision.error(
-            "positions",
-            format!(
-                "a target is under {apart:e} from a particle at another position, and the square of that underflows in \
-             {}; use a smaller unit of length, or f64",
-                type_name::<T>()
-            ),
-        ))
+        let message = format!(
+            "a target is under {apart:e} from a particle at another position, and the square of that underflows in {}; \
+             use a smaller unit of length, or f64",
+            type_name::<T>()
+        );
+        Err(Cause::Precision.error("positions", message))
     }
 
     /// Adds each pair of a query this many `times`. Its radius is the last edge, and it has only targets besides.
-    pub(crate) fn count_pairs(&mut self, query: Query<T, D>, times: u64, out: &mut Histogram) -> Result<Outcome> {
-        let (device, before) = (self.device.clone(), out.whole_total()?);
-        device.expect_same(out.bins.counts.device(), "histogram")?;
+    pub(super) fn count_pairs(
+        &mut self,
+        query: Query<T, D>,
+        times: u64,
+        out: &mut Histogram,
+        task: &Task,
+    ) -> Result<Outcome> {
+        let before = out.whole_total()?;
+        self.device.expect_same(out.bins.counts.device(), "histogram")?;
         // In curve order, a half search need only walk what follows each group.
         let query = if matches!(query.targets.which, Which::All) { query.half().in_curve_order() } else { query };
-        let task = device.task(WHOLE_QUERY);
-        let (plan, work) = task.part(PREPARING, || prepare(self, &query, true))?;
-        let outcome =
-            task.part(WHOLE_QUERY - PREPARING, || histogram::count(&plan, &mut work.search, &mut out.bins, times))?;
+        let (plan, work) = prepare(self, &query, task, true)?;
+        let outcome = task.part(SEARCHING, || histogram::count(&plan, &mut work.search, &mut out.bins, times))?;
         let overflow =
             || Cause::OverLimit.error("histogram", "the histogram has 2^64 pairs or more; add up fewer at a time");
         out.total =
@@ -115,9 +120,9 @@ impl<T: Real, const D: usize> Search<T, D> {
     ) -> Result<Vec<u64>> {
         let device = self.device.clone();
         let task = device.task(1);
-        let mut histogram = self.scratch.histogram.take().unwrap_or_else(|| Histogram::without_bins(&device));
+        let mut histogram = self.spare_histogram.take().unwrap_or_else(|| Histogram::without_bins(&device));
         let filled = histogram.set_edges(edges).and_then(|()| task.part(1, || fill(self, &mut histogram)));
-        filled.and(Ok(self.scratch.histogram.insert(histogram)))?.counts()
+        filled.and(Ok(self.spare_histogram.insert(histogram)))?.counts()
     }
 }
 

@@ -4,11 +4,11 @@ use nearkin_kernels::host::collect;
 use nearkin_kernels::{Cause, Error, ErrorKind, Pod, Real, Result, Values, Zeroable};
 
 use super::Search;
-use super::prepare::prepare;
+use super::prepare::check_query;
+use super::sums::check_use;
 use crate::function::check::{FunctionCheck, PairInput};
 use crate::function::data::{FieldArray, PairData, Staging};
 use crate::function::pair::PairFunction;
-use crate::function::source::check_sizes;
 use crate::list::NeighborList;
 use crate::plan::form::Form;
 use crate::query::{Query, Targets, Which};
@@ -44,51 +44,40 @@ impl<T: Real, const D: usize> Search<T, D> {
         data: &PairData<T>,
         tolerance: f64,
     ) -> Result<()> {
-        const { check_sizes::<T, F>() };
         let name = std::any::type_name::<F>();
         if !(0.0..1.0).contains(&tolerance) {
-            return Err(Cause::OutOfRange.error(
-                "tolerance",
-                format!("the tolerance is {tolerance:?}; it must be at least 0 and below 1, such as 1e-4"),
-            ));
+            let message = format!("the tolerance is {tolerance:?}; it must be at least 0 and below 1, such as 1e-4");
+            return Err(Cause::OutOfRange.error("tolerance", message));
         }
-        if query.form.most.is_some() {
-            return Err(Cause::Conflict.error(
-                "query",
-                "a pair function runs over the pairs within a radius, and the query is for the nearest; take each \
-                 target's radius from `kth_distances`",
-            ));
-        }
+        check_use::<T, D, F>(query)?;
         if self.device.is_cpu() {
             let message = format!("the CUDA of {name} cannot run on the CPU; check it with a search on a CUDA device");
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
-        let sample = sample::<T, D, F::Fields>(self, query, data)?;
-        if sample.inputs.is_empty() {
-            return Err(Cause::OutOfRange.error(
-                "query",
-                format!("the query has no pairs to check {name} on; use a larger radius, or particles that are closer"),
-            ));
+        self.expect_usable().and_then(|()| check_query(self, query))?;
+        let mut staging = Staging::new(&self.device);
+        let points = matches!(query.targets.which, Which::Points(_)).then(|| query.targets.count(0));
+        let (list, targets) = list_some_rows(self, query)?;
+        let data = data.resident(size_of::<F::Fields>(), self.sources.len(), points, &mut staging)?;
+        let target_arrays = if data.has_points { &data.target_fields } else { &data.fields };
+        let inputs = take_pairs(&list, &targets, [target_arrays, &data.fields])?;
+        let tables: Vec<_> = data.tables.iter().map(|table| table.read(0..table.len())).collect::<Result<_>>()?;
+        staging.check()?;
+        if inputs.is_empty() {
+            let message =
+                format!("the query has no pairs to check {name} on; use a larger radius, or particles that are closer");
+            return Err(Cause::OutOfRange.error("query", message));
         }
-        let tables = sample.tables.iter().map(Vec::as_slice).collect();
-        FunctionCheck { device: &self.device, function, tables, tolerance }.run(&sample.inputs)
+        let tables = tables.iter().map(Vec::as_slice).collect();
+        FunctionCheck { device: &self.device, function, tables, tolerance }.run(&inputs)
     }
 }
 
-/// Pairs of a query, and the tables that go with them.
-#[derive(Debug)]
-struct PairSample<T, F> {
-    /// Empty only if the query has no pairs.
-    pub inputs: Vec<PairInput<T, F>>,
-    pub tables: Vec<Vec<T>>,
-}
-
-/// Counts every row, lists a few that are not empty, and takes pairs from those. The sample is the same on every run.
-fn sample<T: Real, const D: usize, F: Pod>(
+/// Counts every row, and lists a few that are not empty, the same on every run. Gives the targets of those too.
+fn list_some_rows<T: Real, const D: usize>(
     search: &mut Search<T, D>,
     query: &Query<T, D>,
-    data: &PairData<T>,
-) -> Result<PairSample<T, F>> {
+) -> Result<(NeighborList<T, D>, Vec<u32>)> {
     // A few rows make no half list, so the pairs of a half query are taken in both directions.
     let form = Form { with_self: query.form.with_self, curve_order: query.form.curve_order, ..Form::default() };
     let full = Query { form, ..query.clone() };
@@ -96,17 +85,14 @@ fn sample<T: Real, const D: usize, F: Pod>(
     search.run(&full.clone().counts_only(), &mut list)?;
     let rows = choose_rows(&list.counts().to_vec()?)?;
 
-    let (plan, _) = prepare(search, query, false)?;
-    let particles = plan.sources.len();
     let indices = match &query.targets.which {
         Which::All | Which::Points(_) => rows.iter().map(|&row| row as u32).collect(),
         Which::Range(range) => rows.iter().map(|&row| (range.start + row) as u32).collect(),
         Which::Indices(indices) => pick(*indices, &rows)?,
     };
-    let point_count = matches!(query.targets.which, Which::Points(_)).then(|| plan.targets().len());
     let (points, radii, systems): (Vec<[T; D]>, _, _);
-    let targets = if point_count.is_some() {
-        let given = rows.iter().map(|&row| plan.targets().given.read_one(row));
+    let targets = if matches!(query.targets.which, Which::Points(_)) {
+        let given = rows.iter().map(|&row| search.targets.given.read_one(row));
         points = given
             .map(|point| point.map(|point| std::array::from_fn(|axis| point.position[axis])))
             .collect::<Result<_>>()?;
@@ -123,15 +109,7 @@ fn sample<T: Real, const D: usize, F: Pod>(
     if !rows.is_empty() {
         search.run(&full.targets(targets).sorted().with_vectors(), &mut list)?;
     }
-
-    let mut staging = Staging::new(&search.device);
-    let data = data.resident(size_of::<F>(), particles, point_count, &mut staging)?;
-    let target_arrays = if point_count.is_some() { &data.target_fields } else { &data.fields };
-    let sample = PairSample {
-        inputs: take_pairs(&list, &indices, [target_arrays, &data.fields])?,
-        tables: data.tables.iter().map(|table| table.read(0..table.len())).collect::<Result<_>>()?,
-    };
-    staging.check().map(|()| sample)
+    Ok((list, indices))
 }
 
 /// Rows that have pairs, from all over the list.

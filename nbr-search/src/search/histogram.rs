@@ -48,7 +48,7 @@ impl<T: Real, const D: usize> Search<T, D> {
     ) -> Result<()> {
         let query = Query::within(histogram.bins.ends[1].max(0.0)).targets(targets);
         let squares = if histogram.has_tiny_edge { Squares::InFloat64 } else { Squares::Unused };
-        self.answer(&query, squares, |search| search.count_pairs(query.clone(), times, histogram))
+        self.answer(&query, squares, |search, task| search.count_pairs(query.clone(), times, histogram, task))
             .inspect_err(|_| histogram.total = None)
     }
 }

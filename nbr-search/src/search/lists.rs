@@ -1,5 +1,6 @@
 //! A query by radius, as a list.
 
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Cause, Real, Result};
 
 use super::Search;
@@ -7,8 +8,8 @@ use super::prepare::prepare;
 use crate::answers::lists;
 use crate::answers::lists::storage::ListStorage;
 use crate::particles::fault::{ROW_TOO_LONG, describe, fault};
+use crate::plan::Outcome;
 use crate::plan::method::Method;
-use crate::plan::{Outcome, PREPARING, WHOLE_QUERY};
 use crate::query::{Query, Radius};
 
 /// On a GPU brute force has one warp for a row, so it leaves a query with rows this long to the tree.
@@ -18,31 +19,20 @@ pub(crate) fn list_within<T: Real, const D: usize>(
     search: &mut Search<T, D>,
     query: &Query<T, D>,
     list: &mut ListStorage<T, D>,
+    task: &Task,
 ) -> Result<Outcome> {
     refuse_overflowing_rows(search, query)?;
-    let outcome = run_up_to(search, query, list, u32::MAX, false)?;
-    outcome.long_row.map_or(Ok(outcome), |row| Err(describe("target", fault(ROW_TOO_LONG, row), None)))
-}
-
-/// Fills `list`, unless the outcome has a row of `row_limit` pairs or more.
-pub(crate) fn run_up_to<T: Real, const D: usize>(
-    search: &mut Search<T, D>,
-    query: &Query<T, D>,
-    list: &mut ListStorage<T, D>,
-    row_limit: u32,
-    needs_tree: bool,
-) -> Result<Outcome> {
-    let (device, is_free_to_choose) = (search.device.clone(), search.method == Method::Auto);
-    let task = device.task(WHOLE_QUERY);
-    let (mut plan, work) = task.part(PREPARING, || prepare(search, query, needs_tree))?;
-    let may_hand_over = is_free_to_choose && plan.method == Method::BruteForce && !device.is_cpu();
-    plan.row_limit = if may_hand_over { LONG_FOR_BRUTE_FORCE } else { row_limit };
-    let outcome = lists::fill(&plan, &mut work.search, &mut work.part_counts, list, &task)?;
+    let is_free_to_choose = search.method == Method::Auto && !search.device.is_cpu();
+    let (mut plan, work) = prepare(search, query, task, false)?;
+    let may_hand_over = is_free_to_choose && plan.method == Method::BruteForce;
+    plan.row_limit = if may_hand_over { LONG_FOR_BRUTE_FORCE } else { u32::MAX };
+    let mut outcome = lists::fill(&plan, &mut work.search, list, task)?;
     if outcome.long_row.is_some() && may_hand_over {
-        drop(task);
-        return run_up_to(search, query, list, row_limit, true);
+        task.restart();
+        let (plan, work) = prepare(search, query, task, true)?;
+        outcome = lists::fill(&plan, &mut work.search, list, task)?;
     }
-    Ok(outcome)
+    outcome.long_row.map_or(Ok(outcome), |row| Err(describe("target", fault(ROW_TOO_LONG, row), None)))
 }
 
 /// In one cell that is periodic on every axis, the volumes tell whether rows overflow. The searches find other cases.
@@ -62,11 +52,9 @@ fn refuse_overflowing_rows<T: Real, const D: usize>(search: &Search<T, D>, query
         return Ok(());
     }
     search.space.check_reach(radius)?;
-    Err(Cause::OverLimit.error(
-        "cutoff",
-        format!(
-            "the radius {radius:?} gives a target over {least:.1e} neighbors, and a row holds under 2^32 - 1; use a \
+    let message = format!(
+        "the radius {radius:?} gives a target over {least:.1e} neighbors, and a row holds under 2^32 - 1; use a \
          smaller radius"
-        ),
-    ))
+    );
+    Err(Cause::OverLimit.error("cutoff", message))
 }

@@ -17,7 +17,8 @@ use nearkin_kernels::{Buffer, Cause, Device, Positions, Real, Result, Values};
 use nearkin_sfc::Domain;
 use nearkin_warp_prims::Scanner;
 
-use self::scratch::{Scratch, resident};
+use self::scratch::{Staged, Work, resident};
+use crate::histogram::Histogram;
 use crate::particles::points::{IngestInput, PointSet};
 use crate::particles::space::Space;
 use crate::plan::method::Method;
@@ -37,7 +38,11 @@ pub struct Search<T, const D: usize> {
     system_starts: Buffer<u64>,
     /// The tests that brute force makes for an average particle, or at most.
     tests_per_target: f64,
-    scratch: Scratch<T, D>,
+    /// Those of the last query that had its own.
+    targets: PointSet<T, D>,
+    staged: Staged<T>,
+    work: Work<T>,
+    spare_histogram: Option<Histogram>,
     system_sizes: Buffer<u32>,
     scanner: Scanner,
     is_usable: bool,
@@ -96,7 +101,10 @@ impl<T: Real, const D: usize> SearchBuilder<T, D> {
             sources: PointSet::new(device, "particle"),
             system_starts: Buffer::new(device),
             tests_per_target: 0.0,
-            scratch: Scratch::new(device),
+            targets: PointSet::new(device, "target"),
+            staged: Staged::new(device),
+            work: Work::new(device),
+            spare_histogram: None,
             system_sizes: Buffer::new(device),
             scanner: Scanner::new(device),
             is_usable: false,
@@ -153,15 +161,15 @@ impl<T: Real, const D: usize> Search<T, D> {
         let uses_tree =
             |tests_per_target: f64| self.method.uses_tree(&self.device, tests_per_target * count as f64, count);
 
-        let positions = Resident::new(positions, &mut self.scratch.positions)?;
-        let systems = resident(systems, &mut self.scratch.systems, "batch")?;
+        let positions = Resident::new(positions, &mut self.staged.positions)?;
+        let systems = resident(systems, &mut self.staged.systems, "batch")?;
         let least_tests = (count / domains.len().max(1)) as f64;
         let sizes = systems.is_some().then_some(&mut self.system_sizes);
         let input = IngestInput::all(positions, systems, true);
         task.part(1, || self.sources.ingest(input, &self.space, uses_tree(least_tests), sizes))?;
-        self.sources.given.inherit_fault(&self.scratch.positions)?;
+        self.sources.given.inherit_fault(&self.staged.positions)?;
         if self.space.batch.is_some() {
-            self.sources.given.inherit_fault(&self.scratch.systems)?;
+            self.sources.given.inherit_fault(&self.staged.systems)?;
         }
 
         self.tests_per_target = count as f64;

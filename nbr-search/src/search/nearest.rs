@@ -1,21 +1,21 @@
 //! The k nearest, as a list or as the distance to the last of them.
 
 use nearkin_kernels::host::filled;
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Cause, Real, Result};
 use nearkin_sfc::space::MAX_IMAGES;
 
 use super::Search;
 use super::answer::Squares;
-use super::lists::run_up_to;
 use super::prepare::prepare;
 use crate::answers::lists::storage::ListStorage;
-use crate::answers::lists::{complete_rows, units_to_complete};
+use crate::answers::lists::{self, complete_rows, units_to_complete};
 use crate::answers::nearest::find;
 use crate::answers::nearest::output::NearestOutput;
 use crate::particles::fault::IMAGE_LIMIT;
 use crate::particles::range::longest_stored;
 use crate::plan::form::Form;
-use crate::plan::{Outcome, PREPARING, WHOLE_QUERY};
+use crate::plan::{Outcome, Plan, SEARCHING, WHOLE_QUERY};
 use crate::query::{Query, Radius};
 
 /// Rows get room for `k` entries each, unless `k` is over this...
@@ -42,8 +42,11 @@ fn longest_possible<T: Real, const D: usize>(
         let too_wide = list.map_or(Ok(u64::MAX), |list| list.most_pairs().map(|most| most / rows.max(1) as u64 + 1))?;
         let limit = too_wide.min(longest as u64).min(u32::MAX.into());
         let query = Query { form: Form { most: None, counts_only: true, ..query.form }, ..query.clone() };
-        let mut counts = ListStorage::new(&search.device);
-        match (run_up_to(search, &query, &mut counts, limit as u32, true)?.long_row, list) {
+        let (mut counts, device) = (ListStorage::new(&search.device), search.device.clone());
+        let task = device.task(WHOLE_QUERY);
+        let (plan, work) = prepare(search, &query, &task, true)?;
+        let plan = Plan { row_limit: limit as u32, ..plan };
+        match (lists::fill(&plan, &mut work.search, &mut counts, &task)?.long_row, list) {
             (Some(_), Some(list)) if limit == too_wide => return Err(list.too_large(limit * rows as u64, true)),
             (Some(_), _) => {}
             (None, _) => longest = counts.longest_row,
@@ -63,13 +66,12 @@ pub(crate) fn list_nearest<T: Real, const D: usize>(
     search: &mut Search<T, D>,
     query: &Query<T, D>,
     list: &mut ListStorage<T, D>,
+    task: &Task,
 ) -> Result<Outcome> {
-    let device = search.device.clone();
-    let task = device.task(WHOLE_QUERY);
     let stores_shifts = query.form.stores_shifts(search.space.is_periodic());
     list.begin(0, &query.form, stores_shifts)?;
     let width = longest_possible(search, query, query.form.most.unwrap_or(0), list.has_pairs().then_some(list))?;
-    let (plan, work) = task.part(PREPARING, || prepare(search, query, true))?;
+    let (plan, work) = prepare(search, query, task, true)?;
     let (rows, completing) = (plan.targets().len(), units_to_complete(&plan) / 4);
     list.begin(rows, &plan.form, stores_shifts)?;
     let slots = if list.has_pairs() { rows as u64 * width as u64 } else { 0 };
@@ -77,9 +79,7 @@ pub(crate) fn list_nearest<T: Real, const D: usize>(
     let sized = list.reserve(slots).and_then(|()| list.arrays.resize_measures(slots as usize));
     sized.map_err(|error| list.explain(error, slots))?;
     let outcome = if width > 0 {
-        task.part(WHOLE_QUERY - PREPARING - completing, || {
-            find(&plan, &mut work.search, &mut work.heaps, width, NearestOutput::List(list))
-        })?
+        task.part(SEARCHING - completing, || find(&plan, &mut work.search, width, NearestOutput::List(list)))?
     } else {
         plan.sources.check().and_then(|()| plan.targets().check())?;
         list.counts.resize_filled(rows, 0)?;
@@ -101,19 +101,18 @@ impl<T: Real, const D: usize> Search<T, D> {
     ///
     /// As [`Search::run`], and if the query has no k. After an error `out` is empty.
     pub fn kth_distances(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<()> {
-        self.answer(query, Squares::InFloat64, |search| search.find_kth(query, out)).inspect_err(|_| out.truncate(0))
+        self.answer(query, Squares::InFloat64, |search, task| search.find_kth(query, out, task))
+            .inspect_err(|_| out.truncate(0))
     }
 
-    fn find_kth(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<Outcome> {
+    fn find_kth(&mut self, query: &Query<T, D>, out: &mut Buffer<T>, task: &Task) -> Result<Outcome> {
         self.device.expect_same(out.device(), "out")?;
         let Some(k) = query.form.most else {
             return Err(Cause::Conflict
                 .error("query", "the query is by radius alone, so it has no k-th; use `Query::nearest` or `at_most`"));
         };
-        let device = self.device.clone();
-        let task = device.task(WHOLE_QUERY);
         let longest = longest_possible(self, query, k, None)?;
-        let (mut plan, work) = task.part(PREPARING, || prepare(self, query, true))?;
+        let (mut plan, work) = prepare(self, query, task, true)?;
         plan.longest = longest_stored::<T>();
         let rows = plan.targets().len();
         if k == 0 || longest < k {
@@ -122,9 +121,7 @@ impl<T: Real, const D: usize> Search<T, D> {
             return Ok(Outcome::default());
         }
         out.resize_for_overwrite(rows)?;
-        let outcome = task.part(WHOLE_QUERY - PREPARING, || {
-            find(&plan, &mut work.search, &mut work.heaps, k, NearestOutput::Kth(out))
-        })?;
+        let outcome = task.part(SEARCHING, || find(&plan, &mut work.search, k, NearestOutput::Kth(out)))?;
         Ok(Outcome { longest_row: k as u64, ..outcome })
     }
 }

@@ -1,33 +1,35 @@
 //! From a query to its plan: the checks, the choice of method, and the targets.
 
 use nearkin_kernels::data::Resident;
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Cause, Real, Result, Values};
 
 use super::Search;
 use super::scratch::{Work, resident};
 use crate::particles::points::IngestInput;
 use crate::particles::range::{LONGEST, longest_stored};
-use crate::plan::Plan;
 use crate::plan::method::Method;
 use crate::plan::rule::{Rule, is_valid_radius};
+use crate::plan::{PREPARING, Plan};
 use crate::query::{Query, Radius, Which};
 
 /// Checks a query and makes all that it needs. With `needs_tree`, the method is the tree whatever the search's own.
+/// Its progress is part of the `task` of the [whole query](crate::plan::WHOLE_QUERY).
 pub(crate) fn prepare<'a, T: Real, const D: usize>(
     search: &'a mut Search<T, D>,
     query: &Query<'a, T, D>,
+    task: &Task,
     needs_tree: bool,
 ) -> Result<(Plan<'a, T, D>, &'a mut Work<T>)> {
     search.expect_usable()?;
     let target_count = check_query(search, query)?;
-    let Search { device, method, space, sources, scratch, .. } = search;
+    let Search { device, method, space, sources, targets, staged, work, .. } = search;
 
     // Few targets would leave brute force with few warps, so a tree that the particles called for is always used.
     let uses_tree = |targets: usize| method.uses_tree(device, search.tests_per_target * targets as f64, targets);
     let uses_tree = needs_tree || uses_tree(sources.len()) || uses_tree(target_count);
-    let task = device.task(sources.len() + target_count);
     if uses_tree || query.form.curve_order {
-        task.part(sources.len(), || sources.build_tree(space))?;
+        task.part(PREPARING / 2, || sources.build_tree(space))?;
     }
     if !uses_tree {
         sources.prepare_brute_force(space, true)?;
@@ -46,21 +48,20 @@ pub(crate) fn prepare<'a, T: Real, const D: usize>(
         Which::All => None,
         Which::Range(range) => Some(IngestInput { first_pick: range.start, ..particles }),
         Which::Indices(picks) => {
-            Some(IngestInput { picks: Some(picks.resident(&mut scratch.picks, "target_indices")?), ..particles })
+            Some(IngestInput { picks: Some(picks.resident(&mut staged.picks, "target_indices")?), ..particles })
         }
         Which::Points(positions) => {
-            let systems = resident(query.targets.systems, &mut scratch.systems, "target_batch")?;
+            let systems = resident(query.targets.systems, &mut staged.systems, "target_batch")?;
             let positions =
-                Resident::new(*positions, &mut scratch.positions).map_err(|error| error.in_argument("targets"))?;
+                Resident::new(*positions, &mut staged.positions).map_err(|error| error.in_argument("targets"))?;
             Some(IngestInput::all(positions, systems, false))
         }
     };
     let has_own_targets = input.is_some();
     if let Some(input) = input {
-        scratch.targets.ingest(input, space, uses_tree, None)?;
-        let targets = &mut scratch.targets;
+        targets.ingest(input, space, uses_tree, None)?;
         let arrange = || if uses_tree { targets.build_tree(space) } else { targets.prepare_brute_force(space, false) };
-        task.part(target_count, arrange).or_else(|error| sources.check().and(Err(error)))?;
+        task.part(PREPARING / 2, arrange).or_else(|error| sources.check().and(Err(error)))?;
     }
 
     let (radius, radii, rule) = match query.radius {
@@ -71,32 +72,30 @@ pub(crate) fn prepare<'a, T: Real, const D: usize>(
     let is_measured = (query.form.distances || query.form.vectors) && !query.form.counts_only;
     let plan = Plan {
         sources,
-        own_targets: has_own_targets.then_some(&scratch.targets),
+        own_targets: has_own_targets.then_some(targets),
         space,
         system_starts: &search.system_starts,
         radius,
-        radii: resident(radii, &mut scratch.radii, "radii")?,
-        target_radii: resident(query.targets.radii, &mut scratch.target_radii, "target_radii")?,
+        radii: resident(radii, &mut staged.radii, "radii")?,
+        target_radii: resident(query.targets.radii, &mut staged.target_radii, "target_radii")?,
         rule,
         form: query.form,
         method: if uses_tree { Method::Tree } else { Method::BruteForce },
         longest: if is_measured { longest_stored::<T>() } else { LONGEST },
         row_limit: u32::MAX,
     };
-    Ok((plan, &mut scratch.work))
+    Ok((plan, work))
 }
 
 /// Checks all that the host can know, and gives the number of targets.
-fn check_query<T: Real, const D: usize>(search: &Search<T, D>, query: &Query<T, D>) -> Result<usize> {
+pub(super) fn check_query<T: Real, const D: usize>(search: &Search<T, D>, query: &Query<T, D>) -> Result<usize> {
     let (particles, targets) = (search.sources.len(), &query.targets);
     let (count, are_points) = (targets.count(particles), matches!(targets.which, Which::Points(_)));
     if let Which::Range(range) = &targets.which
         && (range.start > range.end || range.end > particles)
     {
-        return Err(Cause::OutOfRange.error(
-            "target_indices",
-            format!("the target range {range:?} is not within the particles, which are 0..{particles}"),
-        ));
+        let message = format!("the target range {range:?} is not within the particles, which are 0..{particles}");
+        return Err(Cause::OutOfRange.error("target_indices", message));
     }
     let refuse = |message: &str| Err(Cause::Conflict.error("query", message));
     if !are_points && (targets.radii.is_some() || targets.systems.is_some()) {
@@ -118,11 +117,8 @@ fn check_query<T: Real, const D: usize>(search: &Search<T, D>, query: &Query<T, 
 
     match query.radius {
         Radius::ForEach(_, rule) if is_nearest && rule != Rule::Target => {
-            return Err(Cause::Conflict.error(
-                "query",
-                format!(
-                    "`at_most` needs one radius for each target, and under {rule:?} each pair has its own; use Target"
-                ),
+            return refuse(&format!(
+                "`at_most` needs one radius for each target, and under {rule:?} each pair has its own; use Target"
             ));
         }
         Radius::ForAll(radius) if !(is_valid_radius(radius) || (is_nearest && radius == f64::INFINITY)) => {
@@ -136,16 +132,14 @@ fn check_query<T: Real, const D: usize>(search: &Search<T, D>, query: &Query<T, 
         Radius::ForAll(_) => {}
         Radius::ForEach(radii, rule) => {
             if query.form.half && matches!(rule, Rule::Target | Rule::Source) {
-                return Err(Cause::Conflict.error("query", format!(
+                return refuse(&format!(
                     "a half list needs a rule that treats both particles alike, and {rule:?} does not; use Mean, Max \
                      or Sum, or a full list"
-                )));
+                ));
             }
             if radii.len() != particles && !(are_points && rule == Rule::Target && radii.is_empty()) {
-                return Err(Cause::WrongLength.error(
-                    "radii",
-                    format!("there are {} radii and {particles} particles; give one for each", radii.len()),
-                ));
+                let message = format!("there are {} radii and {particles} particles; give one for each", radii.len());
+                return Err(Cause::WrongLength.error("radii", message));
             }
             let given = targets.radii.map(|radii| radii.len());
             if are_points && given != Some(count) && !(given.is_none() && rule == Rule::Source) {

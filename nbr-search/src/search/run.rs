@@ -32,7 +32,7 @@ impl<T: Real, const D: usize> Search<T, D> {
         let squares = if uses_distances { Squares::InFloat64 } else { Squares::Unused };
         self.device
             .expect_same(out.device(), "out")
-            .and_then(|()| self.answer(query, squares, |search| run(search, query, &mut out.storage)))
+            .and_then(|()| self.answer(query, squares, |search, task| run(search, query, &mut out.storage, task)))
             .inspect_err(|_| out.storage.clear())
     }
 }

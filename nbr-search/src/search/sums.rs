@@ -1,5 +1,6 @@
 //! Sums of a pair function.
 
+use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Buffer, Cause, Real, Result};
 use nearkin_sfc::space::longest_length;
 
@@ -10,7 +11,7 @@ use crate::answers::sums;
 use crate::function::data::PairData;
 use crate::function::pair::PairFunction;
 use crate::function::source::check_sizes;
-use crate::plan::{Outcome, PREPARING, WHOLE_QUERY};
+use crate::plan::{Outcome, SEARCHING};
 use crate::query::{Query, Radius, Which};
 
 impl<T: Real, const D: usize> Search<T, D> {
@@ -35,25 +36,25 @@ impl<T: Real, const D: usize> Search<T, D> {
         out: &mut Buffer<F::Sums>,
     ) -> Result<()> {
         let squares = if matches!(query.radius, Radius::ForAll(0.0)) { Squares::Unused } else { Squares::InOwnType };
-        let sum = |search: &mut Self| {
-            const { check_sizes::<T, F>() };
+        let sum = |search: &mut Self, task: &Task| {
             search.device.expect_same(out.device(), "out")?;
-            if query.form.most.is_some() {
-                let message = "a sum is over the pairs within a radius, and the query is for the nearest; take each \
-                           target's radius from `kth_distances`";
-                return Err(Cause::Conflict.error("query", message));
-            }
-            let device = search.device.clone();
-            let task = device.task(WHOLE_QUERY);
-            let (mut plan, work) = task.part(PREPARING, || prepare(search, query, true))?;
+            check_use::<T, D, F>(query)?;
+            let (mut plan, work) = prepare(search, query, task, true)?;
             plan.longest = longest_length::<T>();
             let points = matches!(query.targets.which, Which::Points(_)).then(|| plan.targets().len());
             let data = data.resident(size_of::<F::Fields>(), plan.sources.len(), points, &mut work.data)?;
             out.resize_for_overwrite(plan.targets().len())?;
-            let (scratch, data) = ((&mut work.search, &mut work.sums), (&data, points.is_some()));
-            let outcome = task.part(WHOLE_QUERY - PREPARING, || sums::sum(&plan, scratch, function, data, out))?;
-            Ok(Outcome { longest_row: u64::MAX, ..outcome })
+            let sum = || sums::sum(&plan, &mut work.search, &mut work.sums, function, &data, out);
+            Ok(Outcome { longest_row: u64::MAX, ..task.part(SEARCHING, sum)? })
         };
         self.answer(query, squares, sum).inspect_err(|_| out.truncate(0))
     }
+}
+
+/// Fails unless the function is within its limits, and the query is one that it can run over.
+pub(super) fn check_use<T: Real, const D: usize, F: PairFunction<T>>(query: &Query<T, D>) -> Result<()> {
+    const { check_sizes::<T, F>() };
+    let message = "a pair function runs over the pairs within a radius, and the query is for the nearest; take each \
+                   target's radius from `kth_distances`";
+    query.form.most.map_or(Ok(()), |_| Err(Cause::Conflict.error("query", message)))
 }

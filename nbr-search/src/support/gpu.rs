@@ -1,8 +1,6 @@
 //! Helpers of the launches.
 
-use std::mem::MaybeUninit;
-
-use nearkin_kernels::{Grid, Pod};
+use nearkin_kernels::Grid;
 
 /// The block size of kernels that do not care.
 pub(crate) const THREADS: u32 = 256;
@@ -11,14 +9,4 @@ pub(crate) const WARP_SIZE: usize = 32;
 /// At least one block, since the first thread passes on the faults of earlier kernels.
 pub(crate) fn warp_grid(warps: usize, warps_per_block: usize) -> Grid {
     Grid::new(warps.div_ceil(warps_per_block).max(1), (warps_per_block * WARP_SIZE) as u32)
-}
-
-/// A fresh status.
-pub(crate) const fn all_ones<S: Pod>() -> S {
-    let mut status = MaybeUninit::<S>::uninit();
-    // SAFETY: this fills the one value, and any bytes make a `Pod`.
-    unsafe {
-        status.as_mut_ptr().write_bytes(0xff, 1);
-        status.assume_init()
-    }
 }

@@ -1,6 +1,7 @@
 //! Gathering the sorted particles, and giving crowded leaves finer keys, on all cores.
 
 use nearkin_kernels::data::{Resident, StatusRecord};
+use nearkin_kernels::host::tasks::try_chunks;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_sfc::curve::CellGrid;
 use nearkin_sfc::{Curve, Key};
@@ -16,15 +17,13 @@ pub(super) fn gather_points<T: Real>(
     order: &Buffer<u32>,
     points: &mut [Point<T>],
 ) -> Result<()> {
-    let task = &order.device().task(points.len());
-    points.par_chunks_mut(4 * GRAIN).zip(order.as_slice()?.par_chunks(4 * GRAIN)).try_for_each(
-        move |(points, order)| {
-            for (point, &i) in points.iter_mut().zip(order) {
-                *point = Point::new(positions.get(i as usize), i);
-            }
-            task.advance(points.len())
-        },
-    )
+    let (task, order) = (&order.device().task(points.len()), order.as_slice()?);
+    try_chunks(points, 4 * GRAIN, &move |first, points| {
+        for (point, &i) in points.iter_mut().zip(&order[first..]) {
+            *point = Point::new(positions.get(i as usize), i);
+        }
+        task.advance(points.len())
+    })
 }
 
 /// Puts each particle's system in the first `levels` digits of its key.
@@ -97,8 +96,8 @@ pub(super) fn rekey<T: Real, const D: usize>(
 ) -> Result<()> {
     let (task, points) = (points.device().task(keys.len()), points.as_slice()?);
     let (levels, dims, table) = (u64::levels(D), D as u32, Curve::Hilbert.table::<D>());
-    keys.par_chunks_mut(4 * GRAIN).enumerate().try_for_each(|(chunk, keys)| {
-        let (first, mut done) = (chunk * 4 * GRAIN, 0);
+    try_chunks(keys, 4 * GRAIN, &|first, keys| {
+        let mut done = 0;
         while done < keys.len() {
             let (node, path, path_levels) = descend::<D>(links, is_above, keys[done]);
             let (leaf, link) = (&boxes[node], links[node]);

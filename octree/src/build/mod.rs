@@ -15,7 +15,7 @@ mod gpu;
 
 use nearkin_kernels::data::{Resident, Status};
 use nearkin_kernels::source::ConstPtr;
-use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Real, Result, scratch};
 use nearkin_sfc::encode::gpu::{DeviceTable, KeyArgs};
 use nearkin_sfc::{Curve, Key, encode};
 use nearkin_warp_prims::Sorter;
@@ -44,20 +44,22 @@ pub struct Systems<'a> {
     pub count: usize,
 }
 
-/// The particles of a tree that sorts them itself, and the scratch of any build.
-#[derive(Debug)]
-pub(crate) struct TreeBuild<T, const D: usize> {
-    pub order: Buffer<u32>,
-    pub points: Buffer<Point<T>>,
-    /// The ordered pairs within large piles.
-    pub coincident_pairs: u64,
-    keys: Buffer<u64>,
-    table: DeviceTable<D>,
-    sorter: Sorter,
-    linker: Linker,
-    crowding: Status<CrowdingStatus>,
-    /// In a round by index, one for each node that is above the subtrees which stay.
-    is_above: Buffer<u8>,
+scratch! {
+    /// The particles of a tree that sorts them itself, and the scratch of any build.
+    #[derive(Debug)]
+    pub(crate) struct TreeBuild<T, const D: usize> {
+        pub order: Buffer<u32>,
+        pub points: Buffer<Point<T>>,
+        /// The ordered pairs within large piles.
+        pub coincident_pairs: u64 = 0,
+        keys: Buffer<u64>,
+        table: DeviceTable<D>,
+        sorter: Sorter,
+        linker: Linker,
+        crowding: Status<CrowdingStatus>,
+        /// In a round by index, one for each node that is above the subtrees which stay.
+        is_above: Buffer<u8>,
+    }
 }
 
 /// Fails unless the `argument` of this name, whose entries the message calls `what`, has one for each position.
@@ -75,20 +77,6 @@ fn levels_for(count: usize, dims: usize) -> u32 {
 }
 
 impl<T: Real, const D: usize> TreeBuild<T, D> {
-    pub fn new(device: &Device) -> Self {
-        Self {
-            order: Buffer::new(device),
-            points: Buffer::new(device),
-            coincident_pairs: 0,
-            keys: Buffer::new(device),
-            table: DeviceTable::new(device, Curve::Hilbert),
-            sorter: Sorter::new(device),
-            linker: Linker::new(device),
-            crowding: Status::new(device),
-            is_above: Buffer::new(device),
-        }
-    }
-
     /// Builds the nodes from the caller's keys, and positions in their order.
     pub fn link_sorted<K: Key>(
         &mut self,

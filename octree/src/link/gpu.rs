@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::{FaultSlot, Status, StatusRecord};
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Device, Grid, Program, Result, program};
+use nearkin_kernels::{Buffer, Grid, Program, Result, program, scratch};
 use nearkin_sfc::Key;
 use nearkin_sfc::encode::gpu::{BoundsStatus, ENCODE_HEADER};
 use nearkin_warp_prims::{Scanner, WARP_HEADER};
@@ -57,34 +57,24 @@ shared! {
 static LINK: Program = program!("link/link.cu", DECLARATIONS);
 
 impl StatusRecord for LinkStatus {
-    const FRESH: Self = Self {
-        bounds: BoundsStatus::FRESH,
-        fault: FaultSlot::EMPTY,
-        overfull_leaves: u64::MAX,
-        internal_nodes: [u64::MAX; MAX_LEVELS],
-    };
-
     fn fault(&self) -> FaultSlot {
         self.bounds.fault().or(self.fault)
     }
 }
 
-/// What the kernels of one build pass to each other.
-#[derive(Debug)]
-pub(crate) struct LinkBuffers {
-    status: Status<LinkStatus>,
-    spans: Buffer<LevelSpan>,
-    counts: Buffer<u32>,
-    parents: Buffer<Parent>,
-    scanner: Scanner,
+scratch! {
+    /// What the kernels of one build pass to each other.
+    #[derive(Debug)]
+    pub(crate) struct LinkBuffers {
+        status: Status<LinkStatus>,
+        spans: Buffer<LevelSpan>,
+        counts: Buffer<u32>,
+        parents: Buffer<Parent>,
+        scanner: Scanner,
+    }
 }
 
 impl LinkBuffers {
-    pub fn new(device: &Device) -> Self {
-        let (spans, counts, parents) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        Self { status: Status::new(device), spans, counts, parents, scanner: Scanner::new(device) }
-    }
-
     /// Begins a build. It gives a fresh status for the bounds, whose fault `link` reports with its own.
     pub fn begin(&mut self) -> Result<Ptr<BoundsStatus>> {
         self.status.reset().map(Ptr::cast)

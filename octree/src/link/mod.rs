@@ -5,25 +5,23 @@ mod faults;
 pub(crate) mod gpu;
 
 use nearkin_kernels::data::Resident;
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result, scratch};
 use nearkin_sfc::Key;
 use nearkin_sfc::encode::cpu::check_finite;
 
 use crate::fold;
 use crate::storage::Nodes;
 
-/// Scratch that is kept between builds.
-#[derive(Debug)]
-pub(crate) struct Linker {
-    cpu: cpu::LinkLists,
-    pub gpu: gpu::LinkBuffers,
+scratch! {
+    /// Scratch that is kept between builds.
+    #[derive(Debug)]
+    pub(crate) struct Linker {
+        cpu: cpu::LinkLists = Default::default(),
+        pub gpu: gpu::LinkBuffers,
+    }
 }
 
 impl Linker {
-    pub fn new(device: &Device) -> Self {
-        Self { cpu: cpu::LinkLists::default(), gpu: gpu::LinkBuffers::new(device) }
-    }
-
     /// There are as many positions as keys, on the nodes' device, and at most `MAX_PARTICLES`. With `checks`, both are
     /// checked. On a GPU it waits once, and must follow `self.gpu.begin()`.
     pub fn link<T: Real, K: Key, const D: usize>(

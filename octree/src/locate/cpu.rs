@@ -1,9 +1,9 @@
 //! A search for each point, on all cores.
 
 use nearkin_kernels::data::Resident;
+use nearkin_kernels::host::tasks::try_chunks;
 use nearkin_kernels::{Device, Real, Result};
 use nearkin_sfc::encode::cpu::check_finite;
-use rayon::prelude::*;
 
 use crate::layout::{INTERNAL_NODE, NodeBox};
 use crate::storage::GRAIN;
@@ -48,8 +48,8 @@ pub(super) fn find_leaves<T: Real>(
 ) -> Result<()> {
     check_finite(points)?;
     let task = device.task(nodes.len());
-    nodes.par_chunks_mut(GRAIN / 4).enumerate().try_for_each(|(chunk, nodes)| {
-        for (node, i) in nodes.iter_mut().zip(chunk * (GRAIN / 4)..) {
+    try_chunks(nodes, GRAIN / 4, &|first, nodes| {
+        for (node, i) in nodes.iter_mut().zip(first..) {
             let mut best = (T::infinity(), 0, 0);
             search(tree, 0, T::zero(), points.get(i), &mut best);
             *node = best.2;

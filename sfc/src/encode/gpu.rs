@@ -44,8 +44,6 @@ const THREADS: u32 = 512;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 4;
 
 impl StatusRecord for BoundsStatus {
-    const FRESH: Self = Self { lo: [u64::MAX; 3], negated_hi: [u64::MAX; 3], fault: FaultSlot::EMPTY };
-
     fn fault(&self) -> FaultSlot {
         self.fault
     }
@@ -82,13 +80,13 @@ pub(super) fn bounds<T: Real, const D: usize>(device: &Device, positions: Reside
 #[derive(Debug)]
 pub struct DeviceTable<const D: usize> {
     pub(super) curve: Curve,
-    entries: Buffer<u16>,
+    pub(super) entries: Buffer<u16>,
 }
 
 impl<const D: usize> DeviceTable<D> {
-    /// It allocates nothing yet.
-    pub fn new(device: &Device, curve: Curve) -> Self {
-        Self { curve, entries: Buffer::new(device) }
+    /// That of the Hilbert curve. It allocates nothing yet.
+    pub fn new(device: &Device) -> Self {
+        Self { curve: Curve::Hilbert, entries: Buffer::new(device) }
     }
 
     /// The entries, for `encode_key` of [`CURVE_HEADER`].

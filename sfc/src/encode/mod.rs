@@ -45,7 +45,7 @@ impl<const D: usize> Encoder<D> {
     pub fn new(device: &Device, curve: Curve) -> Self {
         let known_bounds = Some(Bounds::from_corners([0.0; 3], [0.0; 3]));
         Self {
-            table: DeviceTable::new(device, curve),
+            table: DeviceTable { curve, ..DeviceTable::new(device) },
             staging: Buffer::new(device),
             status: Status::new(device),
             known_bounds,

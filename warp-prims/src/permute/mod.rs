@@ -15,8 +15,8 @@ use crate::arrays::{expect_one_each, resize_scratch, scratch_as};
 ///
 /// # Errors
 ///
-/// If the buffers are on different devices, or an index is
-/// out of range. A GPU reports the latter from `out`'s [`Buffer::to_vec`] or [`Buffer::check`].
+/// If the buffers are on different devices, or an index is out of range. A GPU reports the latter from `out`'s
+/// [`Buffer::to_vec`] or [`Buffer::check`].
 pub fn gather<V: Pod>(source: &Buffer<V>, indices: &Buffer<u32>, out: &mut Buffer<V>) -> Result<()> {
     let device = source.device();
     device.expect_same(indices.device(), "indices")?;
@@ -35,8 +35,8 @@ pub fn gather<V: Pod>(source: &Buffer<V>, indices: &Buffer<u32>, out: &mut Buffe
 ///
 /// # Errors
 ///
-/// If the buffers are on different devices, the lengths
-/// differ, or `indices` is no permutation. A GPU reports the last from `out`'s [`Buffer::to_vec`] or [`Buffer::check`].
+/// If the buffers are on different devices, the lengths differ, or `indices` is no permutation. A GPU reports the last
+/// from `out`'s [`Buffer::to_vec`] or [`Buffer::check`].
 pub fn scatter<V: Pod>(source: &Buffer<V>, indices: &Buffer<u32>, out: &mut Buffer<V>) -> Result<()> {
     source.device().expect_same(indices.device(), "indices")?;
     expect_one_each((source.len(), "values"), (indices.len(), "indices"), "indices")?;

@@ -1,7 +1,7 @@
 //! Launches of `cuda/scan`.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Device, Grid, Pod, Program, Result, program};
+use nearkin_kernels::{Buffer, Grid, Pod, Program, Result, program, scratch};
 
 use super::scalar::{Reduction, Scalar};
 use crate::arrays::{resting_counter, words_of};
@@ -31,21 +31,19 @@ const REDUCE_BLOCKS_PER_MULTIPROCESSOR: usize = 8;
 /// A descriptor's tag holds twice the epoch in 32 bits.
 const LAST_EPOCH: u64 = (1 << 31) - 1;
 
-/// Each method takes buffers on this device, with outputs of their final lengths.
-#[derive(Debug)]
-pub(super) struct ScanScratch {
-    tickets: Buffer<u32>,
-    /// Never cleared between launches: each launch has a higher `epoch`.
-    descriptors: Buffer<[TileDescriptor; 2]>,
-    epoch: u64,
-    partials: Buffer<u64>,
+scratch! {
+    /// Each method takes buffers on this device, with outputs of their final lengths.
+    #[derive(Debug)]
+    pub(super) struct ScanScratch {
+        tickets: Buffer<u32>,
+        /// Never cleared between launches: each launch has a higher `epoch`.
+        descriptors: Buffer<[TileDescriptor; 2]>,
+        epoch: u64 = 0,
+        partials: Buffer<u64>,
+    }
 }
 
 impl ScanScratch {
-    pub(super) fn new(device: &Device) -> Self {
-        Self { tickets: Buffer::new(device), descriptors: Buffer::new(device), epoch: 0, partials: Buffer::new(device) }
-    }
-
     /// `names` are the CUDA types that the input and the output are taken as.
     pub(super) fn running_sums<T: Pod, U: Pod>(
         &mut self,

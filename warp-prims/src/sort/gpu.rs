@@ -8,7 +8,7 @@
 //! 4. `passes` runs again, over all digits, only if the sample misled and `finish` ran out of budget.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Device, Grid, Header, Program, Result, header, program};
+use nearkin_kernels::{Buffer, Device, Grid, Header, Program, Result, header, program, scratch};
 
 use super::key::{Carried, SortKey};
 use crate::arrays::resting_counter;
@@ -127,26 +127,22 @@ impl TileShape {
     }
 }
 
-#[derive(Debug)]
-pub(super) struct SortScratch {
-    device: Device,
-    pub(super) state: Buffer<SortState>,
-    descriptors: Buffer<TileDescriptor>,
-    arrivals: Buffer<u32>,
-    /// The threads of the last `histogram`, each of which samples one key a round.
-    pub(super) samples: usize,
+scratch! {
+    #[derive(Debug)]
+    pub(super) struct SortScratch {
+        pub(super) state: Buffer<SortState>,
+        descriptors: Buffer<TileDescriptor>,
+        arrivals: Buffer<u32>,
+        /// The threads of the last `histogram`, each of which samples one key a round.
+        pub(super) samples: usize = 0,
+    }
 }
 
 impl SortScratch {
-    pub(super) fn new(device: &Device) -> Self {
-        let (state, descriptors, arrivals) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        Self { device: device.clone(), state, descriptors, arrivals, samples: 0 }
-    }
-
     /// # Safety
     /// The four arrays of `args` are distinct, on this device and `args.count` long, and its bits lie within the key.
     pub(super) unsafe fn sort<K: SortKey, V: Carried>(&mut self, args: SortArgs) -> Result<()> {
-        let (device, count, len) = (&self.device, args.count, args.count as usize);
+        let (device, count, len) = (&self.state.device().clone(), args.count, args.count as usize);
         let types = format!("{}, {}", K::CUDA_NAME, V::CUDA_NAME);
         if args.bits.begin == args.bits.end {
             let grid = Grid::covering(if args.numbers_values != 0 { len } else { 0 }, FINISH_THREADS);

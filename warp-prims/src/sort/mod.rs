@@ -43,9 +43,8 @@ pub fn sort<K: SortKey>(device: &Device, keys: &mut [K]) -> Result<()> {
 ///
 /// # Errors
 ///
-/// Each call fails if `bits` is reversed or reaches
-/// beyond the key, there are 2^32 keys or more, or a buffer is on another device. A sort that is
-/// [stopped](Device::with_progress) leaves the keys in some other order, each still with its value.
+/// Each call fails if `bits` is reversed or reaches beyond the key, there are 2^32 keys or more, or a buffer is on
+/// another device. A [stopped](Device::with_progress) sort leaves the keys in some other order, each with its value.
 #[derive(Debug)]
 pub struct Sorter {
     device: Device,
@@ -130,12 +129,10 @@ impl Sorter {
         self.device.expect_same(keys.device(), "keys")?;
         let (width, len) = (width::<K>(), keys.len());
         if bits.start > bits.end || bits.end > width {
-            return Err(Cause::OutOfRange.error(
-                "bits",
-                format!(
-                    "cannot sort by the bits {bits:?} of a {width}-bit key; give an ascending range within 0..{width}"
-                ),
-            ));
+            let message = format!(
+                "cannot sort by the bits {bits:?} of a {width}-bit key; give an ascending range within 0..{width}"
+            );
+            return Err(Cause::OutOfRange.error("bits", message));
         }
         if u32::try_from(len).is_err() {
             let message = format!("cannot sort {len} keys: one sort takes fewer than 2^32; sort them in parts");

@@ -21,7 +21,7 @@ pub(crate) fn count<T: Real>(plan: &HostPlan<T>, bins: &mut Bins, times: u64) ->
     // SAFETY: an atomic has the size of its integer, a buffer is aligned for it, and this borrow is exclusive.
     let totals = unsafe { &*(std::ptr::from_mut(totals) as *const [AtomicU64]) };
     let all_pairs = &AtomicU64::new(0);
-    let outcome = consume_pairs(plan, Measure::Distance, &|_| {
+    let outcome = consume_pairs(plan, Measure::Distance, &|| {
         Box::new(BinCounter { edges, table, totals, times, all_pairs, pairs: 0, counts: Vec::new() })
     })?;
     Ok(Outcome { pairs: all_pairs.load(Relaxed), ..outcome })

@@ -1,6 +1,6 @@
 //! The arrays that hold one entry for each pair, in a list and in its exports.
 
-use nearkin_kernels::{Buffer, Device, Error, Real, Result};
+use nearkin_kernels::{Buffer, Error, Real, Result, scratch};
 
 /// Which arrays there are, beside the indices.
 #[derive(Clone, Copy, Debug, Default)]
@@ -10,33 +10,23 @@ pub(crate) struct Present {
     pub distances: bool,
 }
 
-/// An array that is absent is empty.
-#[derive(Debug)]
-pub(crate) struct ListArrays<T, const D: usize> {
-    /// What users see. A list may hold shifts for its own use beyond that.
-    pub present: Present,
-    pub indices: Buffer<u32>,
-    /// Each pair's row and index, which an export as edges has instead.
-    pub i: Buffer<i64>,
-    pub j: Buffer<i64>,
-    pub shifts: Buffer<[i32; D]>,
-    pub vectors: Buffer<[T; D]>,
-    pub distances: Buffer<T>,
+scratch! {
+    /// An array that is absent is empty.
+    #[derive(Debug)]
+    pub(crate) struct ListArrays<T, const D: usize> {
+        /// What users see. A list may hold shifts for its own use beyond that.
+        pub present: Present = Present::default(),
+        pub indices: Buffer<u32>,
+        /// Each pair's row and index, which an export as edges has instead.
+        pub i: Buffer<i64>,
+        pub j: Buffer<i64>,
+        pub shifts: Buffer<[i32; D]>,
+        pub vectors: Buffer<[T; D]>,
+        pub distances: Buffer<T>,
+    }
 }
 
 impl<T: Real, const D: usize> ListArrays<T, D> {
-    pub fn new(device: &Device) -> Self {
-        Self {
-            present: Present::default(),
-            indices: Buffer::new(device),
-            i: Buffer::new(device),
-            j: Buffer::new(device),
-            shifts: Buffer::new(device),
-            vectors: Buffer::new(device),
-            distances: Buffer::new(device),
-        }
-    }
-
     pub fn clear(&mut self) {
         self.present = Present::default();
         self.indices.truncate(0);

@@ -6,25 +6,24 @@ pub(crate) mod gpu;
 pub(crate) mod storage;
 
 use nearkin_kernels::progress::Task;
-use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_kernels::{Real, Result};
 
 use self::arrays::{ExportLayout, ListArrays};
 use self::storage::{FIRST_LIMIT, ListStorage};
 use crate::candidates::SearchScratch;
 use crate::candidates::group::threads::Sampling;
-use crate::plan::{Outcome, PREPARING, Plan, WHOLE_QUERY};
+use crate::plan::{Outcome, Plan, SEARCHING, WHOLE_QUERY};
 
 /// Fills `list`, unless the outcome has a row at the plan's limit. `task` is the whole query's.
 pub(crate) fn fill<T: Real, const D: usize>(
     plan: &Plan<T, D>,
     scratch: &mut SearchScratch<T>,
-    part_counts: &mut Buffer<u32>,
     list: &mut ListStorage<T, D>,
     task: &Task,
 ) -> Result<Outcome> {
     list.begin(plan.targets().len(), &plan.form, plan.stores_shifts())?;
     let completing = units_to_complete(plan);
-    let searching = (task, WHOLE_QUERY - PREPARING - completing);
+    let searching = (task, SEARCHING - completing);
     let mut is_size_guessed = false;
     let outcome = if plan.device().is_cpu() {
         let host = scratch.on_cpu(plan, true)?;
@@ -33,9 +32,7 @@ pub(crate) fn fill<T: Real, const D: usize>(
             cpu::search(&host, list, limit, Sampling::ALL)
         })?
     } else {
-        search_until_it_fits(list, searching, false, |list, limit| {
-            gpu::search::search(plan, scratch, part_counts, list, limit)
-        })?
+        search_until_it_fits(list, searching, false, |list, limit| gpu::search::search(plan, scratch, list, limit))?
     };
     if outcome.long_row.is_some() {
         return Ok(outcome);

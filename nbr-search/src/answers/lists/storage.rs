@@ -1,7 +1,7 @@
 //! The memory of a list, and how it grows.
 
 use nearkin_kernels::host::human_bytes;
-use nearkin_kernels::{Buffer, Cause, Device, Error, ErrorKind, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Device, Error, ErrorKind, Real, Result, scratch};
 use nearkin_warp_prims::Scanner;
 
 use super::arrays::{ListArrays, Present};
@@ -12,39 +12,26 @@ use crate::plan::method::Method;
 /// A list is searched for at least this many pairs before anyone asks how much memory there is.
 pub(crate) const FIRST_LIMIT: u64 = 1 << 22;
 
-/// What a [`NeighborList`](crate::NeighborList) holds.
-#[derive(Debug)]
-pub(crate) struct ListStorage<T, const D: usize> {
-    pub starts: Buffer<u64>,
-    pub counts: Buffer<u32>,
-    pub arrays: ListArrays<T, D>,
-    /// The running sum of the counts, while a GPU needs it.
-    pub offsets: Buffer<u64>,
-    pub scanner: Scanner,
-    pub pairs: u64,
-    pub longest_row: usize,
-    form: Form,
-    stores_shifts: bool,
-    /// For the statistics, if the query asked for them.
-    pub work: Option<(Outcome, Method)>,
+scratch! {
+    /// What a [`NeighborList`](crate::NeighborList) holds.
+    #[derive(Debug)]
+    pub(crate) struct ListStorage<T, const D: usize> {
+        pub starts: Buffer<u64>,
+        pub counts: Buffer<u32>,
+        pub arrays: ListArrays<T, D>,
+        /// The running sum of the counts, while a GPU needs it.
+        pub offsets: Buffer<u64>,
+        pub scanner: Scanner,
+        pub pairs: u64 = 0,
+        pub longest_row: usize = 0,
+        form: Form = Form::default(),
+        stores_shifts: bool = false,
+        /// For the statistics, if the query asked for them.
+        pub work: Option<(Outcome, Method)> = None,
+    }
 }
 
 impl<T: Real, const D: usize> ListStorage<T, D> {
-    pub fn new(device: &Device) -> Self {
-        Self {
-            starts: Buffer::new(device),
-            counts: Buffer::new(device),
-            arrays: ListArrays::new(device),
-            offsets: Buffer::new(device),
-            scanner: Scanner::new(device),
-            pairs: 0,
-            longest_row: 0,
-            form: Form::default(),
-            stores_shifts: false,
-            work: None,
-        }
-    }
-
     pub fn device(&self) -> &Device {
         self.counts.device()
     }

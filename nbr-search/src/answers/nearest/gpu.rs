@@ -1,7 +1,7 @@
 //! Launches for `nearest.cu`.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Grid, Program, Real, Result, Zeroable, header, program};
+use nearkin_kernels::{Grid, Program, Real, Result, Zeroable, header, program};
 
 use super::output::NearestOutput;
 use crate::answers::lists::gpu::search::{ROWS_HEADER, RowsArgs};
@@ -72,7 +72,6 @@ shared! {
 pub(crate) fn find<T: Real, const D: usize>(
     plan: &Plan<T, D>,
     scratch: &mut SearchScratch<T>,
-    heaps: &mut Buffer<u64>,
     k: usize,
     output: NearestOutput<T, D>,
 ) -> Result<Outcome> {
@@ -108,14 +107,14 @@ pub(crate) fn find<T: Real, const D: usize>(
     // The end of a system cuts one group in two.
     scratch.allow_deferring(group_count(plan) + plan.space.batch.unwrap_or(0), &mut args)?;
     let task = device.task(UNITS[0] + UNITS[1]);
-    let mut launch = |kernel: &str, mut args: SearchArgs<T>, warps: usize| {
+    let mut launch = |scratch: &mut SearchScratch<T>, kernel: &str, mut args: SearchArgs<T>, warps: usize| {
         let grid = if in_shared {
             Grid::new(warps, WARP_SIZE as u32).with_shared_bytes(heap_bytes as u32)
         } else {
             let most = warps.min(GLOBAL_HEAP_BYTES / heap_bytes).max(1);
             let grid = device.strided_grid(most * WARP_SIZE, WARP_SIZE as u32, WARPS_PER_MULTIPROCESSOR);
-            heaps.resize_for_overwrite(grid.blocks() * heap_entries)?;
-            nearest.heaps = heaps.ptr();
+            scratch.words.resize_for_overwrite(grid.blocks() * heap_entries)?;
+            nearest.heaps = scratch.words.ptr();
             grid
         };
         args.watch = task.watch()?;
@@ -124,13 +123,13 @@ pub(crate) fn find<T: Real, const D: usize>(
         unsafe { device.launch(&NEAREST, &format!("{kernel}{template}"), grid, &[&args, &nearest]) }
     };
     let (outcome, deferred) = task.part(UNITS[0], || {
-        launch("find_in_groups", args, group_count(plan).max(1))?;
+        launch(scratch, "find_in_groups", args, group_count(plan).max(1))?;
         scratch.wait(plan)
     })?;
     if deferred == 0 {
         return Ok(outcome);
     }
     scratch.take_piles(plan, &mut args)?;
-    launch("find_alone", args, (deferred * WARP_SIZE).min(i32::MAX as usize))?;
+    launch(scratch, "find_alone", args, (deferred * WARP_SIZE).min(i32::MAX as usize))?;
     Ok(scratch.wait(plan)?.0)
 }

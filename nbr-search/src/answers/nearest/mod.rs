@@ -4,23 +4,22 @@ mod cpu;
 mod gpu;
 pub(crate) mod output;
 
-use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_kernels::{Real, Result};
 
 use self::output::NearestOutput;
 use crate::candidates::SearchScratch;
 use crate::plan::{Outcome, Plan};
 
-/// `k` is at least 1, and below 2^32 - 1. The outcome has the pairs and the longest row. `heaps` is scratch.
+/// `k` is at least 1, and below 2^32 - 1. The outcome has the pairs and the longest row.
 pub(crate) fn find<T: Real, const D: usize>(
     plan: &Plan<T, D>,
     scratch: &mut SearchScratch<T>,
-    heaps: &mut Buffer<u64>,
     k: usize,
     output: NearestOutput<T, D>,
 ) -> Result<Outcome> {
     if plan.device().is_cpu() {
         cpu::find(&scratch.on_cpu(plan, false)?, k, output)
     } else {
-        gpu::find(plan, scratch, heaps, k, output)
+        gpu::find(plan, scratch, k, output)
     }
 }

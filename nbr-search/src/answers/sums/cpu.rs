@@ -1,8 +1,8 @@
 //! Sums of a pair function. Only this file is compiled for each function: the search hands it measured pairs.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fearless_simd::{Level, dispatch};
 use nearkin_kernels::host::DisjointSlice;
+use nearkin_kernels::host::simd::dispatch;
 use nearkin_kernels::{Pod, Real, Result, Zeroable};
 
 use crate::answers::visit::{Consumer, consume_pairs};
@@ -29,9 +29,9 @@ pub(crate) fn sum<T: Real, F: PairFunction<T>>(
     let mut tables: [&[T]; MAX_TABLES] = Default::default();
     tables.iter_mut().zip(&data.tables).for_each(|(slice, table)| *slice = table.on_host().unwrap_or(&[]));
     let (tables, out) = (&tables, &DisjointSlice::new(out));
-    let new_adder = |level| -> Box<dyn Consumer<T>> {
+    let new_adder = || -> Box<dyn Consumer<T>> {
         let totals = vec![Zeroable::zeroed(); GROUP_SIZE.min(plan.targets.given.len())];
-        Box::new(Adder { level, function, data, tables, out, totals, sources: Vec::new(), terms: Vec::new() })
+        Box::new(Adder { function, data, tables, out, totals, sources: Vec::new(), terms: Vec::new() })
     };
     consume_pairs(plan, Measure::Vector, &new_adder)
 }
@@ -63,7 +63,6 @@ fn gather_fields<V: Pod>(arrays: &[FieldArray], owners: &[u32], out: &mut [V]) {
 
 /// One thread's sums.
 struct Adder<'a, T: Real, F: PairFunction<T>> {
-    level: Level,
     function: &'a F,
     data: &'a ResidentData<'a, T>,
     tables: &'a [&'a [T]],
@@ -115,7 +114,7 @@ impl<T: Real, F: PairFunction<T>> Consumer<T> for Adder<'_, T, F> {
             (*self.function, self.tables, &self.sources, &mut self.terms[..padded]);
         let total = &mut self.totals[member];
         terms[len..].fill(Zeroable::zeroed());
-        dispatch!(self.level, _simd => {
+        dispatch!(group.plan.level, _simd => {
             let ([own], zero) = (&own, T::zero());
             let shared =
                 Pair { i, j: 0, vector: [zero; 3], distance2: zero, target: own, source: own, is_excluded: false, tables };

@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::collections::HashMap;
 
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Program, Real, Result, Zeroable, header, program};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, Zeroable, header, program, scratch};
 use nearkin_octree::layout::{Point, TREE_HEADER};
 
 use crate::answers::visit::VISIT_HEADER;
@@ -60,32 +60,29 @@ shared! {
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct SumScratch<T> {
-    /// The program of each function so far.
-    programs: HashMap<TypeId, Program>,
-    source_fields: Buffer<u32>,
-    target_fields: Buffer<u32>,
-    lost: Buffer<Point<T>>,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct SumScratch<T> {
+        /// The program of each function so far.
+        programs: HashMap<TypeId, Program> = HashMap::new(),
+        source_fields: Buffer<u32>,
+        target_fields: Buffer<u32>,
+        lost: Buffer<Point<T>>,
+    }
 }
 
 impl<T: Real> SumScratch<T> {
-    pub fn new(device: &Device) -> Self {
-        let (source_fields, target_fields) = (Buffer::new(device), Buffer::new(device));
-        Self { programs: HashMap::new(), source_fields, target_fields, lost: Buffer::new(device) }
-    }
-
     /// Puts `data`, whose records have this many words, in curve order. `args` are those of `plan`, with a status.
     fn arrange<const D: usize>(
         &mut self,
         plan: &Plan<T, D>,
         args: &SearchArgs<T>,
-        (data, are_points): (&ResidentData<T>, bool),
+        data: &ResidentData<T>,
         words: usize,
     ) -> Result<SumArgs<T>> {
         let (particles, targets) = (plan.sources.len(), plan.targets().len());
         pack::<T>(args, &data.fields, (Owner::Particle, particles), &mut self.source_fields)?;
-        match (&plan.own_targets, are_points) {
+        match (&plan.own_targets, data.has_points) {
             (None, _) => {}
             (_, false) => pack::<T>(args, &data.fields, (Owner::TargetedParticle, targets), &mut self.target_fields)?,
             _ if data.target_fields.is_empty() => self.target_fields.resize_filled(targets * words, 0)?,
@@ -97,14 +94,9 @@ impl<T: Real> SumScratch<T> {
             // SAFETY: the particles have a tree, and the output was just sized.
             unsafe { self.lost.device().launch(&FIELDS, &entry, grid, &[args, &self.lost])? };
         }
-        Ok(SumArgs {
-            source_fields: self.source_fields.const_ptr(),
-            target_fields: if plan.own_targets.is_some() { &self.target_fields } else { &self.source_fields }
-                .const_ptr(),
-            lost: self.lost.const_ptr(),
-            sums: Ptr::NULL,
-            tables: Tables::new(&data.tables),
-        })
+        let (source_fields, lost) = (self.source_fields.const_ptr(), self.lost.const_ptr());
+        let target_fields = if plan.own_targets.is_some() { self.target_fields.const_ptr() } else { source_fields };
+        Ok(SumArgs { source_fields, target_fields, lost, sums: Ptr::NULL, tables: Tables::new(&data.tables) })
     }
 }
 
@@ -133,22 +125,19 @@ fn pack<T: Real>(
 
 pub(crate) fn sum<T: Real, const D: usize, F: PairFunction<T>>(
     plan: &Plan<T, D>,
-    (scratch, own): (&mut SearchScratch<T>, &mut SumScratch<T>),
+    scratch: &mut SearchScratch<T>,
+    own: &mut SumScratch<T>,
     function: &F,
-    data: (&ResidentData<T>, bool),
+    data: &ResidentData<T>,
     out: &mut Buffer<F::Sums>,
 ) -> Result<Outcome> {
     let (device, field_bytes) = (plan.device(), size_of::<F::Fields>());
     let mut args = scratch.on_gpu(plan)?;
     scratch.allow_deferring(most_deferred(plan), &mut args)?;
     let sums = SumArgs { sums: out.ptr().cast(), ..own.arrange(plan, &args, data, field_bytes / 4)? };
-    let program = own.programs.entry(TypeId::of::<F>()).or_insert_with(|| {
-        Program::from_string(
-            "sums.cu",
-            format!("#include \"{}\"\n{}", SUMS_HEADER.name(), cuda_source::<T, F>()),
-            &[SUMS_HEADER],
-        )
-    });
+    let source = || format!("#include \"{}\"\n{}", SUMS_HEADER.name(), cuda_source::<T, F>());
+    let compose = || Program::from_string("sums.cu", source(), &[SUMS_HEADER]);
+    let program = own.programs.entry(TypeId::of::<F>()).or_insert_with(compose);
 
     let tiles = (STAGED_BYTES / (WARP_SIZE * (size_of::<Point<T>>() + field_bytes))).max(1);
     let template = format!("<{}, user::Function>", variant(plan, is_general(plan), tiles, Purpose::Visit, false));

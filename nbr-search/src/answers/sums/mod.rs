@@ -11,17 +11,18 @@ use crate::function::data::ResidentData;
 use crate::function::pair::PairFunction;
 use crate::plan::{Outcome, Plan};
 
-/// `data` comes with whether the targets are separate points, and `out` has a row for each target. On a GPU it waits.
+/// `out` has a row for each target. On a GPU it waits.
 pub(crate) fn sum<T: Real, const D: usize, F: PairFunction<T>>(
     plan: &Plan<T, D>,
-    scratch: (&mut SearchScratch<T>, &mut SumScratch<T>),
+    scratch: &mut SearchScratch<T>,
+    own: &mut SumScratch<T>,
     function: &F,
-    data: (&ResidentData<T>, bool),
+    data: &ResidentData<T>,
     out: &mut Buffer<F::Sums>,
 ) -> Result<Outcome> {
     if plan.device().is_cpu() {
-        cpu::sum(&scratch.0.on_cpu(plan, false)?, function, data.0, out.as_mut_slice()?)
+        cpu::sum(&scratch.on_cpu(plan, false)?, function, data, out.as_mut_slice()?)
     } else {
-        gpu::sum(plan, scratch, function, data, out)
+        gpu::sum(plan, scratch, own, function, data, out)
     }
 }

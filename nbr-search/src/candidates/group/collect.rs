@@ -3,8 +3,8 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
 use nearkin_kernels::Real;
+use nearkin_kernels::host::simd::dispatch;
 
 use super::cull::{GroupImage, cull_particles};
 use super::targets::Group;
@@ -46,7 +46,6 @@ pub(crate) trait CandidateSink<T> {
 /// Gives `sink` the candidates of every image, which `method` offers. Returns false if it gave up.
 #[inline(always)]
 pub(crate) fn collect_images<T: Real>(
-    level: Level,
     group: &Group<T>,
     CollectorScratch { candidates, runs }: &mut CollectorScratch,
     sink: &mut dyn CandidateSink<T>,
@@ -60,7 +59,6 @@ pub(crate) fn collect_images<T: Real>(
         sorted_range.start = group.targets[0].id as usize;
     }
     let mut collector = Collector {
-        level,
         group,
         candidates,
         in_image: GroupImage { with_sorted: sink.needs_sorted_indices(), ..GroupImage::default() },
@@ -93,7 +91,6 @@ pub(crate) fn collect_images<T: Real>(
 
 /// Takes what a method offers a group. The public fields tell the method what to look for in the present image.
 pub(crate) struct Collector<'a, T> {
-    pub level: Level,
     pub group: &'a Group<'a, T>,
     /// The sorted indices to choose from.
     pub sorted_range: Range<usize>,
@@ -217,8 +214,8 @@ impl<T: Real> Collector<'_, T> {
         }
         let (plan, runs, in_image, out) = (self.group.plan, &self.runs[..], &mut self.in_image, &mut *self.candidates);
         match plan.has_source_radii() {
-            true => dispatch!(self.level, simd => cull_particles::<_, T, true>(simd, plan, runs, in_image, out)),
-            false => dispatch!(self.level, simd => cull_particles::<_, T, false>(simd, plan, runs, in_image, out)),
+            true => dispatch!(plan.level, simd => cull_particles::<_, T, true>(simd, plan, runs, in_image, out)),
+            false => dispatch!(plan.level, simd => cull_particles::<_, T, false>(simd, plan, runs, in_image, out)),
         }
         self.runs.clear();
         self.waiting = 0;

@@ -3,15 +3,13 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use fearless_simd::Level;
 use nearkin_kernels::data::Fault;
-use nearkin_kernels::host::simd::simd_level;
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
 
 use super::progress::{Progress, ThreadProgress};
 use super::targets::GROUP_SIZE;
-use crate::particles::fault::describe;
+use crate::particles::fault::{TOO_MANY_IMAGES, describe};
 use crate::plan::Outcome;
 use crate::plan::cpu::{HostPlan, Target};
 
@@ -39,12 +37,7 @@ impl Sampling {
 /// What one thread does with its groups.
 pub(crate) trait Worker<T> {
     /// Answers at most a group's worth of targets, all of one system. No target is given twice.
-    fn search(
-        &mut self,
-        plan: &HostPlan<T>,
-        progress: &ThreadProgress,
-        targets: &[Target<T>],
-    ) -> Result<Outcome, Fault>;
+    fn search(&mut self, plan: &HostPlan<T>, progress: &ThreadProgress, targets: &[Target<T>]) -> Outcome;
 
     /// Whether the rest of the search is of no use.
     fn has_given_up(&self) -> bool {
@@ -53,18 +46,6 @@ pub(crate) trait Worker<T> {
 
     /// Follows the last group.
     fn finish(&mut self) {}
-}
-
-fn merge(a: Result<Outcome, Fault>, b: Result<Outcome, Fault>) -> Result<Outcome, Fault> {
-    match (a, b) {
-        (Ok(mut a), Ok(b)) => {
-            a.add_work(b.candidates, b.nodes);
-            let long_row = a.long_row.into_iter().chain(b.long_row).min();
-            Ok(Outcome { pairs: a.pairs + b.pairs, longest_row: a.longest_row.max(b.longest_row), long_row, ..a })
-        }
-        (Err(a), Err(b)) => Err(a.min(b)),
-        (Err(fault), _) | (_, Err(fault)) => Err(fault),
-    }
 }
 
 /// The most workers that [`share_groups`] has at once.
@@ -76,17 +57,17 @@ pub(crate) fn most_workers<T: Real>(plan: &HostPlan<T>, sampling: Sampling) -> u
 pub(crate) fn share_groups<'a, T: Real>(
     plan: &'a HostPlan<'a, T>,
     sampling: Sampling,
-    new_worker: &(dyn Fn(Level) -> Box<dyn Worker<T> + 'a> + Sync),
+    new_worker: &(dyn Fn() -> Box<dyn Worker<T> + 'a> + Sync),
 ) -> Result<Outcome> {
-    let (level, count) = (simd_level(), plan.targets.given.len());
+    let count = plan.targets.given.len();
     let progress = Progress::new(plan.device, (count.div_ceil(sampling.stride) * sampling.size).min(count));
     let new_part = || {
-        let (worker, progress) = (new_worker(level), ThreadProgress::new(&progress));
-        ThreadSearch { plan, worker, progress, targets: Vec::new(), outcome: Ok(Outcome::default()) }
+        let (worker, progress) = (new_worker(), ThreadProgress::new(&progress));
+        ThreadSearch { plan, worker, progress, targets: Vec::new(), outcome: Outcome::default() }
     };
     let sorted_range = |group: usize| group * sampling.stride..count.min(group * sampling.stride + sampling.size);
     let (groups, mut done, mut alone) = (count.div_ceil(sampling.stride), 0, new_part());
-    while done < groups && groups <= GROUPS_ALONE && (done + 1 == groups || alone.tests() < TESTS_ALONE) {
+    while done < groups && groups <= GROUPS_ALONE && (done + 1 == groups || alone.outcome.candidates[0] < TESTS_ALONE) {
         alone.search(sorted_range(done));
         done += 1;
     }
@@ -105,11 +86,10 @@ pub(crate) fn share_groups<'a, T: Real>(
                 (first..groups.min(first + task)).for_each(|group| part.search(sorted_range(group)));
             }
         });
-        outcome = merge(outcome, outcomes.reduce(|| Ok(Outcome::default()), merge));
+        outcome.add(outcomes.reduce(Outcome::default, |mut all, part| *all.add(part)));
     }
     progress.finish()?;
-    let outcome = merge(outcome, plan.range_fault().map_or(Ok(Outcome::default()), Err));
-    let outcome = outcome.map_err(|fault| describe("target", fault, Some(format!("{:e}", plan.longest))))?;
+    plan.fault().map_or(Ok(()), |fault| Err(describe("target", fault, Some(format!("{:e}", plan.longest)))))?;
     Ok(Outcome { has_tiny_coordinate: plan.has_tiny_coordinate, ..outcome })
 }
 
@@ -119,17 +99,15 @@ struct ThreadSearch<'a, 'b, T> {
     worker: Box<dyn Worker<T> + 'a>,
     progress: ThreadProgress<'b>,
     targets: Vec<Target<T>>,
-    outcome: Result<Outcome, Fault>,
+    outcome: Outcome,
 }
 
 impl<T: Real> ThreadSearch<'_, '_, T> {
     fn goes_on(&self) -> bool {
-        // Every pair may be out of range, which takes long to find again and again.
-        self.progress.goes_on() && !self.worker.has_given_up() && self.plan.range_fault().is_none()
-    }
-
-    fn tests(&self) -> u64 {
-        self.outcome.map_or(0, |outcome| outcome.candidates[0])
+        // A search by radius sees at once whose images are too many, so it goes on to name the first such target.
+        // Any other fault takes long to find again and again.
+        let is_cheap = |fault: Fault| fault.code == TOO_MANY_IMAGES && self.plan.form.most.is_none();
+        self.progress.goes_on() && !self.worker.has_given_up() && self.plan.fault().is_none_or(is_cheap)
     }
 
     /// Searches for at most a group's worth of sorted indices.
@@ -139,13 +117,13 @@ impl<T: Real> ThreadSearch<'_, '_, T> {
         self.targets.extend(sorted_range.map(|sorted_index| self.plan.target_at(sorted_index)));
         for targets in self.targets.chunk_by(|a, b| a.system == b.system) {
             if self.goes_on() {
-                self.outcome = merge(self.outcome, self.worker.search(self.plan, &self.progress, targets));
+                self.outcome.add(self.worker.search(self.plan, &self.progress, targets));
             }
         }
         self.progress.report(1.0);
     }
 
-    fn finish(mut self) -> Result<Outcome, Fault> {
+    fn finish(mut self) -> Outcome {
         self.worker.finish();
         self.outcome
     }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use bytemuck::{cast, cast_ref, cast_slice};
 use fearless_simd::prelude::*;
-use fearless_simd::{Simd, dispatch, f32x8, f64x8};
+use fearless_simd::{Simd, f32x8, f64x8};
 use nearkin_kernels::Real;
+use nearkin_kernels::host::simd::dispatch;
 use nearkin_octree::layout::NodeBox;
 use nearkin_octree::walk::{HostTree, Visitor};
 
@@ -56,10 +57,10 @@ impl<T: Real> GroupWalk<'_, '_, T> {
     /// A bit for each of the siblings that the group's box reaches.
     #[inline(always)]
     fn near_box(&self, first: usize, siblings: &[NodeBox<T>]) -> u32 {
-        let Collector { level, group, corners, .. } = &*self.collector;
+        let Collector { group, corners, .. } = &*self.collector;
         let (has_source_radii, mut near) = (group.plan.has_source_radii(), 0);
         if let (Ok(nodes), false) = (siblings.try_into(), has_source_radii) {
-            return dispatch!(*level, simd => self.shared_reach.spans_eight(simd, corners, nodes));
+            return dispatch!(group.plan.level, simd => self.shared_reach.spans_eight(simd, corners, nodes));
         }
         for (sibling, node) in siblings.iter().enumerate() {
             let reach = if has_source_radii { self.reach(group.radius, first + sibling) } else { self.shared_reach };

@@ -41,7 +41,7 @@ pub(crate) fn search<T: Real, const D: usize>(
 
 precompiled! {
     fn search_into<T>(plan: &HostPlan<T>, output: &ListWriter, sampling: Sampling) -> Result<Outcome> {
-        share_groups(plan, sampling, &|level| Box::new(ListWorker::new(level, output)))
+        share_groups(plan, sampling, &|| Box::new(ListWorker::new(output)))
     }
 }
 

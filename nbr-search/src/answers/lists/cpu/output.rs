@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use nearkin_kernels::host::DisjointSlice;
-use nearkin_kernels::host::simd::prefetch;
 use nearkin_kernels::{Real, Result};
 
 use crate::answers::lists::storage::ListStorage;
@@ -51,8 +50,6 @@ pub(crate) struct ListWriter<'a> {
     counts: DisjointSlice<'a, u32>,
     indices: DisjointSlice<'a, u32>,
     shifts: DisjointSlice<'a, i32>,
-    /// Empty slices at the start of those first three, for prefetching.
-    heads: (&'a [u64], &'a [u32], &'a [u32]),
     shift_dims: usize,
     is_list: bool,
     capacity: u64,
@@ -69,14 +66,10 @@ impl<'a> ListWriter<'a> {
         limit: u64,
     ) -> Result<Self> {
         let (is_list, capacity) = (list.has_pairs(), list.capacity());
-        let (starts_head, starts) = list.starts.as_mut_slice()?.split_at_mut(0);
-        let (counts_head, counts) = list.counts.as_mut_slice()?.split_at_mut(0);
-        let (indices_head, indices) = list.arrays.indices.as_mut_slice()?.split_at_mut(0);
         Ok(Self {
-            heads: (starts_head, counts_head, indices_head),
-            starts: DisjointSlice::new(starts),
-            counts: DisjointSlice::new(counts),
-            indices: DisjointSlice::new(indices),
+            starts: DisjointSlice::new(list.starts.as_mut_slice()?),
+            counts: DisjointSlice::new(list.counts.as_mut_slice()?),
+            indices: DisjointSlice::new(list.arrays.indices.as_mut_slice()?),
             shifts: DisjointSlice::new(list.arrays.shifts.as_mut_slice()?.as_flattened_mut()),
             shift_dims,
             is_list,
@@ -155,15 +148,15 @@ impl<'a> ListWriter<'a> {
     /// Starts to fetch what [`Self::claim`] writes for a row.
     #[inline(always)]
     pub fn prefetch_row(&self, row: usize) {
-        prefetch(self.heads.1, row);
+        self.counts.prefetch(row);
         if self.is_list {
-            prefetch(self.heads.0, row);
+            self.starts.prefetch(row);
         }
     }
 
     /// Starts to fetch the cache line of a slot's index.
     #[inline(always)]
     pub fn prefetch_slot(&self, slot: u64) {
-        prefetch(self.heads.2, slot as usize);
+        self.indices.prefetch(slot as usize);
     }
 }

@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, Simd, dispatch};
-use nearkin_kernels::data::Fault;
+use fearless_simd::Simd;
+use nearkin_kernels::host::simd::dispatch;
 use nearkin_kernels::{Real, Result};
 
 use super::output::{Hits, ListWriter};
@@ -47,7 +47,6 @@ struct PendingRows {
 }
 
 struct RowSink<'a> {
-    level: Level,
     output: &'a ListWriter<'a>,
     tester: SubgroupTest,
     hits: Hits,
@@ -63,9 +62,8 @@ struct RowSink<'a> {
 }
 
 impl<'a> ListWorker<'a> {
-    pub fn new(level: Level, output: &'a ListWriter) -> Self {
+    pub fn new(output: &'a ListWriter) -> Self {
         let rows = RowSink {
-            level,
             output,
             tester: SubgroupTest::default(),
             hits: Hits::default(),
@@ -81,23 +79,20 @@ impl<'a> ListWorker<'a> {
 }
 
 impl<T: Real> Worker<T> for ListWorker<'_> {
-    fn search(
-        &mut self,
-        plan: &HostPlan<T>,
-        progress: &ThreadProgress,
-        targets: &[Target<T>],
-    ) -> Result<Outcome, Fault> {
-        let group = Group::new(plan, progress, targets);
-        let (Self { scratch, rows }, group) = (self, group.as_ref().map_err(|fault| *fault)?);
+    fn search(&mut self, plan: &HostPlan<T>, progress: &ThreadProgress, targets: &[Target<T>]) -> Outcome {
+        let Self { scratch, rows } = self;
+        let Ok(group) = &Group::new(plan, progress, targets).map_err(|fault| plan.record(fault)) else {
+            return Outcome::default();
+        };
         (rows.counts, rows.candidates, rows.has_spilled, rows.is_second_pass) = ([0; _], [0; _], false, false);
-        let nodes = if rows.may_fit(group) { offer_candidates(rows.level, group, scratch, rows) } else { None };
+        let nodes = if rows.may_fit(group) { offer_candidates(group, scratch, rows) } else { None };
         let counts = &mut rows.counts[..targets.len()];
         if let Some(member) = counts.iter().position(|&count| count >= plan.row_limit) {
             // Other rows may take as long to get there, so every thread stops.
             rows.output.give_up();
-            return Ok(Outcome { long_row: Some(targets[member].row), ..Outcome::default() });
+            return Outcome { long_row: Some(targets[member].row), ..Outcome::default() };
         }
-        let Some(nodes) = nodes else { return Ok(Outcome::default()) };
+        let Some(nodes) = nodes else { return Outcome::default() };
         let subgroups = targets.chunks(SUBGROUP_SIZE).zip(rows.candidates);
         let outcome = Outcome {
             longest_row: counts.iter().copied().max().unwrap_or(0),
@@ -107,17 +102,17 @@ impl<T: Real> Worker<T> for ListWorker<'_> {
             ..Outcome::default()
         };
 
-        let Some(mut slot) = rows.output.claim(targets, counts) else { return Ok(outcome) };
+        let Some(mut slot) = rows.output.claim(targets, counts) else { return outcome };
         if rows.has_spilled {
             counts.iter_mut().for_each(|count| slot += std::mem::replace(count, slot));
             rows.is_second_pass = true;
-            offer_candidates(rows.level, group, scratch, rows);
+            offer_candidates(group, scratch, rows);
         } else {
             rows.write_pending();
             std::mem::swap(&mut rows.hits, &mut rows.pending.hits);
             (rows.pending.first_slot, rows.pending.cold) = (slot, slot..slot + rows.pending.hits.len as u64);
         }
-        Ok(outcome)
+        outcome
     }
 
     fn has_given_up(&self) -> bool {
@@ -257,12 +252,13 @@ impl<T: Real> CandidateSink<T> for RowSink<'_> {
     fn take(&mut self, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool {
         self.has_spilled |= !is_last;
         let lists = self.is_second_pass || (self.output.takes_pairs() && !self.has_spilled);
+        let level = group.plan.level;
         self.hits.clear();
         let pairs = match (group.plan.has_source_radii(), lists) {
-            (true, true) => dispatch!(self.level, simd => self.test::<_, T, true, true>(simd, group, candidates)),
-            (true, false) => dispatch!(self.level, simd => self.test::<_, T, true, false>(simd, group, candidates)),
-            (false, true) => dispatch!(self.level, simd => self.test::<_, T, false, true>(simd, group, candidates)),
-            (false, false) => dispatch!(self.level, simd => self.test::<_, T, false, false>(simd, group, candidates)),
+            (true, true) => dispatch!(level, simd => self.test::<_, T, true, true>(simd, group, candidates)),
+            (true, false) => dispatch!(level, simd => self.test::<_, T, true, false>(simd, group, candidates)),
+            (false, true) => dispatch!(level, simd => self.test::<_, T, false, true>(simd, group, candidates)),
+            (false, false) => dispatch!(level, simd => self.test::<_, T, false, false>(simd, group, candidates)),
         };
         group
             .progress

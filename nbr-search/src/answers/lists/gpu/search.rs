@@ -1,7 +1,7 @@
 //! Launches for `by_groups.cu` and `by_targets.cu`.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Grid, Header, Program, Real, Result, Zeroable, header, program};
+use nearkin_kernels::{Grid, Header, Program, Real, Result, Zeroable, header, program};
 
 use crate::answers::lists::storage::ListStorage;
 use crate::candidates::SearchScratch;
@@ -9,7 +9,6 @@ use crate::candidates::brute_force::BRUTE_FORCE_HEADER;
 use crate::candidates::gpu::{
     DEFERRED_UNITS, GROUP_UNITS, METHODS_HEADER, Purpose, group_count, most_deferred, parts_for, variant,
 };
-use crate::plan::gpu::SearchArgs;
 use crate::plan::method::Method;
 use crate::plan::{Outcome, Plan};
 use crate::support::gpu::{THREADS, WARP_SIZE, warp_grid};
@@ -66,44 +65,30 @@ impl RowsArgs {
 pub(crate) fn search<T: Real, const D: usize>(
     plan: &Plan<T, D>,
     scratch: &mut SearchScratch<T>,
-    part_counts: &mut Buffer<u32>,
     list: &mut ListStorage<T, D>,
     limit: u64,
 ) -> Result<Outcome> {
-    let (mut args, rows) = (scratch.on_gpu(plan)?, RowsArgs { limit, ..RowsArgs::new(plan, list) });
-    if plan.method != Method::BruteForce {
-        // SAFETY: the arguments were just made for this plan and its list.
-        return unsafe { search_by_groups(plan, scratch, part_counts, args, rows) };
-    }
-    let task = plan.device().task(1);
-    args.watch = task.watch()?;
-    let entry = format!("search_targets<{}, {}>", T::CUDA_NAME, plan.sources.order().is_none());
-    // SAFETY: the plan's arrays are whole, the list has a row for each target, and no slot past `capacity` is written.
-    unsafe { plan.device().launch(&BY_TARGETS, &entry, warp_grid(list.counts.len(), TARGET_WARPS), &[&args, &rows])? };
-    Ok(scratch.wait(plan)?.0)
-}
-
-/// # Safety
-/// `args` are those of `plan`, with a fresh status, and `rows` has a row for each target.
-unsafe fn search_by_groups<T: Real, const D: usize>(
-    plan: &Plan<T, D>,
-    scratch: &mut SearchScratch<T>,
-    part_counts: &mut Buffer<u32>,
-    mut args: SearchArgs<T>,
-    mut rows: RowsArgs,
-) -> Result<Outcome> {
-    let has_piles = plan.form.counts_only && scratch.take_piles(plan, &mut args)?;
+    let (mut args, mut rows) = (scratch.on_gpu(plan)?, RowsArgs { limit, ..RowsArgs::new(plan, list) });
     let (device, is_list) = (plan.device(), !plan.form.counts_only);
+    let task = device.task(GROUP_UNITS + DEFERRED_UNITS);
+    if plan.method == Method::BruteForce {
+        args.watch = task.watch()?;
+        let entry = format!("search_targets<{}, {}>", T::CUDA_NAME, plan.sources.order().is_none());
+        // SAFETY: the plan's arrays are whole, the list has a row for each target, and no slot past `capacity` is written.
+        unsafe { device.launch(&BY_TARGETS, &entry, warp_grid(list.counts.len(), TARGET_WARPS), &[&args, &rows])? };
+        return Ok(scratch.wait(plan)?.0);
+    }
+
+    let has_piles = !is_list && scratch.take_piles(plan, &mut args)?;
     let entry = |kernel: &str, is_list: bool| {
         let (shifts, tiles) = (is_list && plan.stores_shifts(), if is_list { TILES } else { 1 });
         format!("{kernel}<{}>", variant(plan, shifts, tiles, Purpose::List, has_piles))
     };
     scratch.allow_deferring(most_deferred(plan), &mut args)?;
-    let task = device.task(GROUP_UNITS + DEFERRED_UNITS);
     let (outcome, deferred) = task.part(GROUP_UNITS, || {
         args.watch = task.watch()?;
         let grid = warp_grid(group_count(plan), GROUP_WARPS);
-        // SAFETY: the caller's promise, there is room to defer every group, and no slot past `capacity` is written.
+        // SAFETY: as above, and there is room to defer every group.
         unsafe { device.launch(&BY_GROUPS, &entry("search_groups", is_list), grid, &[&args, &rows])? };
         scratch.wait(plan)
     })?;
@@ -112,8 +97,8 @@ unsafe fn search_by_groups<T: Real, const D: usize>(
     }
 
     let parts = parts_for(device, deferred);
-    part_counts.resize_for_overwrite(deferred * parts * WARP_SIZE)?;
-    (args.parts, rows.part_counts, args.watch) = (parts as u32, part_counts.ptr(), task.watch()?);
+    scratch.words.resize_for_overwrite(deferred * parts * WARP_SIZE / 2)?;
+    (args.parts, rows.part_counts, args.watch) = (parts as u32, scratch.words.ptr().cast(), task.watch()?);
     let (part_grid, count) = (warp_grid(deferred * parts, GROUP_WARPS), deferred as u32);
     let (claim_parts, claim_grid) =
         (format!("claim_parts<{}>", T::CUDA_NAME), Grid::covering(deferred * WARP_SIZE, THREADS));

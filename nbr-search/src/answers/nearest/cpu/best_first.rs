@@ -5,7 +5,6 @@ use std::array::from_fn;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use nearkin_kernels::data::Fault;
 use nearkin_kernels::host::collect;
 use nearkin_kernels::{Real, Result};
 use nearkin_octree::walk::HostTree;
@@ -48,10 +47,10 @@ impl BestFirst {
         plan: &HostPlan<T>,
         progress: &ThreadProgress,
         target: &Target<T>,
-    ) -> Result<(&[Neighbor], [u64; 2]), Fault> {
+    ) -> (&[Neighbor], [u64; 2]) {
         let (Self { best, piles }, sorted_range) = (&mut *self, plan.range_of(target.system));
         let Some(tree) = plan.tree.filter(|_| !sorted_range.is_empty() && target.radius > 0.0) else {
-            return Ok((&[], [0; 2]));
+            return (&[], [0; 2]);
         };
         best.begin(target.radius.next_down().min(LONGEST));
         let (k, position) = (best.k, target.position.map(Into::into));
@@ -72,16 +71,17 @@ impl BestFirst {
             next_check: TESTS_PER_CHECK,
         };
         walk.search_image([0; 3]);
-        if plan.lattice_of(target.system).is_periodic() {
-            walk.search_other_images()?;
+        if plan.lattice_of(target.system).is_periodic() && walk.search_other_images().is_none() {
+            plan.record(fault(TOO_MANY_IMAGES, target.row));
+            return (&[], [0; 2]);
         }
         let work = walk.work;
         let row = progress.keep(self.best.sorted(progress.task())).unwrap_or_default();
         let is_cut_short = row.len() < k && target.radius > LONGEST && !is_everything(plan, target, row.len());
         if is_cut_short || row.last().is_some_and(|last| last.distance > plan.longest) {
-            plan.record_range_fault(TOO_LONG, target);
+            plan.record(fault(TOO_LONG, target.index));
         }
-        Ok((row, work))
+        (row, work)
     }
 }
 
@@ -157,8 +157,8 @@ impl<T: Real> BestFirstWalk<'_, T> {
         }
     }
 
-    /// Takes the images in shells around the first, until they cover the bound.
-    fn search_other_images(&mut self) -> Result<(), Fault> {
+    /// Takes the images in shells around the first, until they cover the bound. Gives nothing if they are too many.
+    fn search_other_images(&mut self) -> Option<()> {
         let lattice = self.plan.lattice_of(self.target.system);
         // Every pair spans this much along the open axes, which leaves less of the bound for the periodic ones.
         let apart = gaps(self.position, self.bounds, 0.0);
@@ -174,12 +174,12 @@ impl<T: Real> BestFirstWalk<'_, T> {
             let [first, last] =
                 lattice.images_near(self.target.position, reach + tiny_length::<f64>(), self.plan.most_wraps);
             let images = [from_fn(|k| first[k].min(done[0][k])), from_fn(|k| last[k].max(done[1][k]))];
-            lattice.count_images(images).ok_or(fault(TOO_MANY_IMAGES, self.target.row))?;
+            lattice.count_images(images)?;
             for a in images[0][0]..=images[1][0] {
                 for b in images[0][1]..=images[1][1] {
                     for c in images[0][2]..=images[1][2] {
                         if !self.goes_on() {
-                            return Ok(());
+                            return Some(());
                         } else if (0..3).any(|k| !(done[0][k]..=done[1][k]).contains(&[a, b, c][k])) {
                             self.search_image([a, b, c]);
                         }
@@ -188,7 +188,7 @@ impl<T: Real> BestFirstWalk<'_, T> {
             }
             self.best.tighten();
             if reach >= needed(self.best.bound()) {
-                return Ok(());
+                return Some(());
             }
             (done, reach) = (images, reach * IMAGE_GROWTH);
         }

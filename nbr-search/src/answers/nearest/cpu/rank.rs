@@ -4,8 +4,9 @@
 //! one is its rank, and counting takes no branch. Pairs whose coarse distances agree are then compared exactly.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, Simd};
 use nearkin_kernels::Real;
+use nearkin_kernels::host::simd::dispatch;
 
 use super::tuning::RANK_BITS;
 use crate::pair::measure::Pairs;

@@ -1,10 +1,6 @@
 //! The rows of the nearest, as all threads write them.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use bytemuck::cast_slice;
 use nearkin_kernels::host::DisjointSlice;
-use nearkin_kernels::host::simd::prefetch;
 use nearkin_kernels::{Pod, Real, Result};
 
 use super::tuning::PREFETCHED_BYTES;
@@ -16,14 +12,11 @@ const CACHE_LINE: usize = 64;
 struct RowArray<'a, V> {
     values: DisjointSlice<'a, V>,
     width: usize,
-    /// An empty slice at the start, for prefetching.
-    head: &'a [u8],
 }
 
 impl<'a, V: Pod> RowArray<'a, V> {
     fn new(values: &'a mut [V], width: usize) -> Self {
-        let (width, (head, values)) = (if values.is_empty() { 0 } else { width }, values.split_at_mut(0));
-        Self { values: DisjointSlice::new(values), width, head: cast_slice(head) }
+        Self { width: if values.is_empty() { 0 } else { width }, values: DisjointSlice::new(values) }
     }
 
     /// # Safety
@@ -36,13 +29,10 @@ impl<'a, V: Pod> RowArray<'a, V> {
 
     #[inline(always)]
     fn prefetch(&self, row: usize) {
-        let bytes = self.width * size_of::<V>();
-        if bytes > 0 {
-            // Buffers start on a cache line.
-            let first = row * bytes;
-            (first / CACHE_LINE..(first + bytes.min(PREFETCHED_BYTES)).div_ceil(CACHE_LINE))
-                .for_each(|line| prefetch(self.head, line * CACHE_LINE));
-        }
+        // Buffers start on a cache line.
+        let (first, line) = (row * self.width, CACHE_LINE / size_of::<V>());
+        let end = first + self.width.min(PREFETCHED_BYTES / size_of::<V>());
+        (first / line..end.div_ceil(line)).for_each(|number| self.values.prefetch(number * line));
     }
 }
 
@@ -55,7 +45,6 @@ pub(crate) struct NearestWriter<'a, T> {
     shifts: RowArray<'a, i32>,
     distances: RowArray<'a, T>,
     kth: RowArray<'a, T>,
-    has_given_up: AtomicBool,
 }
 
 impl<'a, T: Real> NearestWriter<'a, T> {
@@ -82,16 +71,7 @@ impl<'a, T: Real> NearestWriter<'a, T> {
             shifts: RowArray::new(shifts, k * shift_dims),
             distances: RowArray::new(distances, k),
             kth: RowArray::new(kth, 1),
-            has_given_up: AtomicBool::new(false),
         })
-    }
-
-    pub fn give_up(&self) {
-        self.has_given_up.store(true, Relaxed);
-    }
-
-    pub fn has_given_up(&self) -> bool {
-        self.has_given_up.load(Relaxed)
     }
 
     /// Starts to fetch what [`Self::write`] writes.
