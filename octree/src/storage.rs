@@ -53,6 +53,8 @@ pub(crate) struct Shape {
     /// On a GPU, the internal nodes before each tile of keys, level by level. `tiles` entries make a level.
     pub tile_offsets: Buffer<u64>,
     pub tiles: usize,
+    /// On a GPU, the side of the cube that the keys divide, or zero if they are finer ones or the caller's.
+    pub side: f64,
     /// It stays empty unless `lists_leaves`.
     pub leaves: LeafArray,
     pub lists_leaves: bool,
@@ -96,6 +98,7 @@ impl Shape {
             level_starts: vec![0],
             tile_offsets: Buffer::new(device),
             tiles: 0,
+            side: 0.0,
             leaves: LeafArray::new(device),
             lists_leaves,
         }

@@ -272,6 +272,11 @@ impl<T: Real, const D: usize> Octree<T, D> {
         self.build.coincident_pairs
     }
 
+    /// On a GPU, the side of the deepest leaves, or zero if they have finer keys. It does not wait.
+    pub fn finest_side(&self) -> f64 {
+        self.nodes.shape.side * 0.5_f64.powi(self.nodes.shape.depth() as i32)
+    }
+
     /// Each node's particles and children.
     pub fn links(&self) -> &Buffer<Link> {
         &self.nodes.shape.links

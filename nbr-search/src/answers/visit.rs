@@ -13,7 +13,7 @@ use crate::candidates::group::progress::ThreadProgress;
 use crate::candidates::group::targets::{Group, SUBGROUP_SIZE};
 use crate::candidates::group::threads::{Sampling, Worker, share_groups};
 use crate::pair::measure::{Measure, Pairs};
-use crate::pair::pile::Pile;
+use crate::pair::node::WholeNode;
 use crate::pair::test::SubgroupTest;
 use crate::pair::tiles::{Candidates, SORTED_INDICES};
 use crate::plan::Outcome;
@@ -31,8 +31,8 @@ pub(crate) trait Consumer<T> {
     /// Takes pairs of the target that is number `member` of a group. There may be none.
     fn take(&mut self, group: &Group<T>, member: usize, pairs: &Pairs<T>) -> Result<()>;
 
-    /// Takes all the pairs of a group with a pile, or returns false and is given them one by one.
-    fn take_pile(&mut self, _group: &Group<T>, _pile: &Pile<T>) -> bool {
+    /// Takes all the pairs of a group with a node, or returns false and is given them one by one.
+    fn take_node(&mut self, _group: &Group<T>, _node: &WholeNode<T>) -> bool {
         false
     }
 
@@ -156,7 +156,7 @@ impl<T: Real> CandidateSink<T> for PairSink<'_, T> {
         group.progress.keep(tested).is_some()
     }
 
-    fn take_pile(&mut self, group: &Group<T>, pile: &Pile<T>) -> Option<bool> {
-        self.consumer.take_pile(group, pile).then_some(true)
+    fn take_node(&mut self, group: &Group<T>, node: &WholeNode<T>) -> Option<bool> {
+        self.consumer.take_node(group, node).then_some(true)
     }
 }

@@ -58,13 +58,14 @@ impl<T: Real> SearchScratch<T> {
         Ok(args)
     }
 
-    /// Enters the piles in `args` if there are enough of them, and returns whether it did.
-    pub fn take_piles<const D: usize>(&mut self, plan: &Plan<T, D>, args: &mut SearchArgs<T>) -> Result<bool> {
+    /// Enters the piles in `args` if there are enough of them. Returns whether a count would gain by taking whole
+    /// nodes: if it did, or some nodes are well within the radius. Other counts are spared that code.
+    pub fn prepare_nodes<const D: usize>(&mut self, plan: &Plan<T, D>, args: &mut SearchArgs<T>) -> Result<bool> {
         let has_piles = self.piles.prepare(plan, &self.radii)?;
         if has_piles {
             args.enter_piles(&self.piles);
         }
-        Ok(has_piles)
+        Ok(has_piles || plan.tree().is_some_and(|tree| 4.0 * tree.finest_side() < plan.radius))
     }
 
     /// Gives `args` the room to defer this many groups.
@@ -108,11 +109,11 @@ pub(crate) fn variant<T: Real, const D: usize>(
     shifts: bool,
     tiles: usize,
     purpose: Purpose,
-    has_piles: bool,
+    takes_nodes: bool,
 ) -> String {
     let (real, is_general, has_source_radii) = (T::CUDA_NAME, is_general(plan), plan.has_source_radii());
     format!(
         "nearkin::Variant<nearkin::TreeMethod, {real}, {is_general}, {has_source_radii}, {shifts}, {tiles}, \
-         nearkin::Purpose::{purpose:?}, {has_piles}>"
+         nearkin::Purpose::{purpose:?}, {takes_nodes}>"
     )
 }

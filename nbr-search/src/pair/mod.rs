@@ -1,12 +1,12 @@
 //! Whether a candidate is a pair with a target: the float32 [`test`] on [`tiles`] in a group's [`local`] coordinates,
-//! which bound its error, and the [`recheck`] in float64. [`measure`] gives the formula's vectors, and [`pile`] takes a
-//! pile whole.
+//! which bound its error, and the [`recheck`] in float64. [`measure`] gives the formula's vectors, and [`node`] counts
+//! a whole node at once.
 //!
 //! These files are the CPU's. The GPU's have the same names, in `cuda/pair`.
 
 pub(crate) mod local;
 pub(crate) mod measure;
-pub(crate) mod pile;
+pub(crate) mod node;
 mod recheck;
 pub(crate) mod test;
 pub(crate) mod tiles;
@@ -21,5 +21,5 @@ pub(crate) const PAIR_HEADER: Header = header!(
     SEARCH_HEADER,
     header!("pair/local.cuh", ERROR_BOUNDS),
     header!("pair/recheck.cuh"),
-    header!("pair/pile.cuh")
+    header!("pair/node.cuh")
 );

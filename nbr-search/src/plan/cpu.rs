@@ -55,8 +55,9 @@ pub(crate) struct HostPlan<'a, T> {
     pub node_radii: &'a [T],
     system_radii: &'a [[u64; 2]],
 
-    /// Whether to take piles as a whole. The next two are empty if not, and where `Piles` has them empty.
-    pub has_piles: bool,
+    /// Whether the answer is offered whole nodes.
+    pub takes_nodes: bool,
+    /// This and the next are those of [`Piles`], or empty if there are few piles.
     pub mixed_nodes: &'a [T],
     pub by_radius: [&'a [u32]; MOST_LEVELS],
 
@@ -103,7 +104,7 @@ impl<'a, T: Real> HostPlan<'a, T> {
             sorted_radii,
             node_radii,
             system_radii,
-            has_piles: piles.is_some(),
+            takes_nodes: piles.is_some() || (plan.form.counts_only && plan.form.most.is_none()),
             mixed_nodes: piles.map_or(Ok(&[][..]), |piles| piles.mixed.as_slice())?,
             by_radius,
             longest: plan.longest,

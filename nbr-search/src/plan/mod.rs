@@ -21,7 +21,7 @@ use crate::particles::fault::{BAD_TARGET_RADIUS, TOO_LONG, describe};
 use crate::particles::points::PointSet;
 use crate::particles::space::Space;
 
-/// The units of a query's task: at most this many for making its plan, and the rest for searching.
+/// The units of a query's task: those for making its plan, and those for searching.
 pub(crate) const PREPARING: usize = 4;
 pub(crate) const SEARCHING: usize = 96;
 pub(crate) const WHOLE_QUERY: usize = PREPARING + SEARCHING;

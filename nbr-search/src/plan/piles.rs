@@ -16,6 +16,8 @@ shared! {
 
     /// A pile has more particles than this.
     pub(crate) const LEAST_PILE: usize = 128;
+    /// Any other node is worth taking whole if it has more than this.
+    pub(crate) const LEAST_WHOLE_NODE: usize = 512;
     /// The blocks of one level of [`Piles::by_radius`] have this many more bits than those of the last.
     pub(crate) const BLOCK_BITS: usize = 3;
     pub(crate) const MOST_LEVELS: usize = 10;

@@ -101,6 +101,7 @@ impl<T: Real, const D: usize> Search<T, D> {
     ) -> Result<Outcome> {
         let before = out.whole_total()?;
         self.device.expect_same(out.bins.counts.device(), "histogram")?;
+        let query = query.counts_only();
         // In curve order, a half search need only walk what follows each group.
         let query = if matches!(query.targets.which, Which::All) { query.half().in_curve_order() } else { query };
         let (plan, work) = prepare(self, &query, task, true)?;

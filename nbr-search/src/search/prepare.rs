@@ -28,9 +28,7 @@ pub(crate) fn prepare<'a, T: Real, const D: usize>(
     // Few targets would leave brute force with few warps, so a tree that the particles called for is always used.
     let uses_tree = |targets: usize| method.uses_tree(device, search.tests_per_target * targets as f64, targets);
     let uses_tree = needs_tree || uses_tree(sources.len()) || uses_tree(target_count);
-    if uses_tree || query.form.curve_order {
-        task.part(PREPARING / 2, || sources.build_tree(space))?;
-    }
+    task.part(PREPARING / 2, || if uses_tree || query.form.curve_order { sources.build_tree(space) } else { Ok(()) })?;
     if !uses_tree {
         sources.prepare_brute_force(space, true)?;
     }
@@ -58,11 +56,12 @@ pub(crate) fn prepare<'a, T: Real, const D: usize>(
         }
     };
     let has_own_targets = input.is_some();
-    if let Some(input) = input {
+    task.part(PREPARING / 2, || {
+        let Some(input) = input else { return Ok(()) };
         targets.ingest(input, space, uses_tree, None)?;
-        let arrange = || if uses_tree { targets.build_tree(space) } else { targets.prepare_brute_force(space, false) };
-        task.part(PREPARING / 2, arrange).or_else(|error| sources.check().and(Err(error)))?;
-    }
+        let arranged = if uses_tree { targets.build_tree(space) } else { targets.prepare_brute_force(space, false) };
+        arranged.or_else(|error| sources.check().and(Err(error)))
+    })?;
 
     let (radius, radii, rule) = match query.radius {
         // Only a query for the nearest may be unbounded.

@@ -1,4 +1,4 @@
-//! Piles of particles at one position are taken as a whole, and give the oracle's answers.
+//! Piles of particles at one position, and clumps around one, are taken as a whole, and give the oracle's answers.
 
 use nearkin_nbr_search::{Device, Domain, ErrorKind, Method, NeighborList, Query, Real, Result, Rule, Search, Targets};
 use nearkin_testkit::{self as testkit, Rng, devices};
@@ -8,15 +8,16 @@ use crate::common::random::pick;
 use crate::common::{Case, Form, Of, Radius, devices_for};
 use crate::{histogram, nearest};
 
-/// Piles on a lattice, so that their distances tie with the radii, among some other particles. In a cell, a pile may
+/// Piles and clumps on a lattice, so that their distances tie with the radii, among other particles. In a cell, one may
 /// lie outside it, or be made of several that wrapping brings together.
 fn random_piles<T: Real>(seed: u64) -> Case<T, 3> {
     let rng = &mut Rng::new(seed);
     let mut positions: Vec<[f64; 3]> = testkit::uniform(pick(rng, &[0, 30]), seed);
     for _ in 0..1 + rng.below(3) {
         let (site, cells) = ([0; 3].map(|_| rng.below(3) as f64 * 0.25), pick(rng, &[[0.0; 2], [-2.0; 2], [0.0, 1.0]]));
-        let size = pick(rng, &[150, 200, 290]);
-        positions.extend((0..size).map(|_| [site[0] + pick(rng, &cells), site[1], site[2]]));
+        let (size, width) = pick(rng, &[(150, 0.0), (200, 0.0), (290, 0.0), (600, 3e-7), (600, 0.01)]);
+        let clump = testkit::uniform::<f64, 3>(size, seed).into_iter().map(|at| at.map(|x| (x - 0.5) * width));
+        positions.extend(clump.map(|[x, y, z]| [site[0] + pick(rng, &cells) + x, site[1] + y, site[2] + z]));
     }
     if rng.below(3) == 0 {
         positions.extend((1..30).map(|decade| [0.0, 0.0, 2_f64.powi(decade)]));
@@ -98,6 +99,37 @@ fn the_work_for_a_target_does_not_grow_with_its_pile() -> Result<()> {
             assert!(list.stats().unwrap().mean_candidates < 600.0, "{:?} on {device}", list.stats());
         }
         assert_eq!(search.histogram(&[0.0, 0.25, 0.5], Targets::all())?, [own, size * size], "on {device}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_work_of_a_count_does_not_grow_with_clumps_that_are_well_within_the_radius() -> Result<()> {
+    for device in devices() {
+        let size: u64 = if testkit::is_emulated(&device) { 1500 } else { 150_000 };
+        let mut positions = testkit::uniform::<f64, 3>(2 * size as usize, 5);
+        for (k, position) in positions.iter_mut().enumerate() {
+            *position = position.map(|x| (x - 0.5) * 1e-9);
+            position[0] += (k % 2) as f64 * 0.25;
+        }
+        let own = size * (size - 1);
+        for domain in [Domain::open(), Domain::periodic([4.0; 3])?] {
+            let builder = Search::builder(&device).method(Method::Tree).domain(domain);
+            let (mut search, mut list) = (builder.build(&positions)?, NeighborList::new(&device));
+            let queries = [
+                (Query::within(0.125), 2 * own),
+                (Query::within(0.5).half().in_curve_order(), own + size * size),
+                (Query::within(0.125).targets(Targets::points(&positions)), 2 * size * size),
+            ];
+            for (query, pairs) in queries {
+                search.run(&query.counts_only().with_stats(), &mut list)?;
+                assert_eq!(list.pairs(), pairs, "on {device}");
+                // A cell's faces cut a clump in up to eight, and a part that is small is tested pair by pair.
+                let most = if domain == Domain::open() { 300.0 } else { 3000.0 };
+                assert!(list.stats().unwrap().mean_candidates < most, "{:?} on {device}", list.stats());
+            }
+            assert_eq!(search.histogram(&[0.0, 0.125, 0.5], Targets::all())?, [own, size * size], "on {device}");
+        }
     }
     Ok(())
 }

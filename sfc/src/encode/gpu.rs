@@ -49,11 +49,12 @@ impl StatusRecord for BoundsStatus {
     }
 }
 
-/// Waits for the box, or for the error of the first particle that is not finite.
-pub(super) fn read_bounds<const D: usize>(status: &Status<BoundsStatus>) -> Result<Bounds<D>> {
-    let BoundsStatus { lo, negated_hi, .. } = status.read(describe_non_finite)?;
-    let decode = |code: u64| f64::from_bits(if code >> 63 == 1 { code << 1 >> 1 } else { !code });
-    Ok(Bounds::from_corners(lo.map(decode), negated_hi.map(|code| -decode(code))))
+impl BoundsStatus {
+    /// The box that was measured, or the origin if none was.
+    pub fn bounds<const D: usize>(&self) -> Bounds<D> {
+        let decode = |code: u64| f64::from_bits(if code >> 63 == 1 { code << 1 >> 1 } else { !code });
+        Bounds::from_corners(self.lo.map(decode), self.negated_hi.map(|code| -decode(code)))
+    }
 }
 
 /// # Safety
@@ -73,7 +74,7 @@ pub(super) fn bounds<T: Real, const D: usize>(device: &Device, positions: Reside
     let mut status = Status::new(device);
     // SAFETY: the status was just made on this device.
     unsafe { measure::<T, D>(device, positions, status.reset()?)? };
-    read_bounds(&status)
+    Ok(status.read(describe_non_finite)?.bounds())
 }
 
 /// A curve's table on a GPU, uploaded on first use.

@@ -77,7 +77,8 @@ impl<const D: usize> Encoder<D> {
 
     /// The bounds that the last call used. This waits if a GPU measured them.
     pub fn bounds(&self) -> Result<Bounds<D>> {
-        self.known_bounds.map_or_else(|| self.staging.check().and_then(|()| gpu::read_bounds(&self.status)), Ok)
+        let measured = || self.staging.check().and_then(|()| Ok(self.status.read(describe_non_finite)?.bounds()));
+        self.known_bounds.map_or_else(measured, Ok)
     }
 
     pub(crate) fn run<T: Real, K: Key>(

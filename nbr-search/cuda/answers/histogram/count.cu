@@ -42,13 +42,13 @@ class Counts {
         if (bin < first_own) atomicAdd(bins.counts + bin, bins.times);
     }
 
-    // Adds each lane's `pairs` with a pile, unless some lane's are not all in one bin. All lanes call it.
+    // Adds each lane's `pairs` with a node, unless some lane's are not all in one bin. All lanes call it.
     template <class T>
-    __device__ bool add_pile(const Pile<T>& pile, u64 pairs) const {
+    __device__ bool add_node(const WholeNode<T>& node, u64 pairs) const {
         double lower, upper;
-        u32 bin = bins.find(pile.nearest, lower, upper);
-        bool is_outside = pile.farthest < lower || pile.nearest >= upper;
-        if (!warp_all(is_outside || (pile.nearest >= lower && pile.farthest < upper))) return false;
+        u32 bin = bins.find(node.nearest, lower, upper);
+        bool is_outside = node.farthest < lower || node.nearest >= upper;
+        if (!warp_all(node.is_known && (is_outside || (node.nearest >= lower && node.farthest < upper)))) return false;
         pairs = is_outside ? 0 : pairs;
         u64 of_warp = warp_sum(pairs);
         if (warp_all(bin == shuffle(bin, 0))) pairs = lane_index() == 0 ? of_warp : 0;
@@ -120,8 +120,10 @@ __device__ inline void count_members(const SearchArgs<T>& search, const BinsArgs
                 if (!is_below_all && bin < bins.count) counts.add(bin);
             });
     };
-    auto take_pile = [&](const Pile<T>& pile) { return counts.add_pile(pile, members.is_active() ? pile.kept() : 0); };
-    group.find_and_empty(part, search.parts, UNBOUNDED, empty_tiles, take_pile);
+    auto take_node = [&](const WholeNode<T>& node) {
+        return counts.add_node(node, members.is_active() ? node.kept() : 0);
+    };
+    group.find_and_empty(part, search.parts, UNBOUNDED, empty_tiles, take_node);
 }
 
 // Launch:   any number of blocks of HISTOGRAM_WARPS warps. Each warp takes one part of a group after another.

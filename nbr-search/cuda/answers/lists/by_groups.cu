@@ -21,7 +21,7 @@ __device__ inline void search_members(const SearchArgs<T>& search, const RowsArg
     u32 row = member.target.row, index = member.target.index;
 
     u32 count = 0;
-    u64 slot = 0, in_piles = 0;
+    u64 slot = 0, in_nodes = 0;
     bool has_spilled = false;
 #pragma unroll 1
     for (bool is_writing = false;; is_writing = true) {
@@ -34,14 +34,14 @@ __device__ inline void search_members(const SearchArgs<T>& search, const RowsArg
             if (is_writing) write(false);
             count += group.hits, has_spilled = true;
         };
-        auto take_pile = [&](const Pile<T>& pile) { return pile.count_into(in_piles); };
-        bool finished = group.find_hits(0, 1, MAX_ROUNDS, empty_tiles, take_pile);
+        auto take_node = [&](const WholeNode<T>& node) { return node.count_into(in_nodes); };
+        bool finished = group.find_hits(0, 1, MAX_ROUNDS, empty_tiles, take_node);
         if (!finished) return defer(search, members, true);
         if (!is_writing) {
             if (search.has(STATS) && lane_index() == 0)
                 search.record_stats(__popc(members.lanes), group.candidates, group.nodes);
             bool fits;
-            slot = claim_rows(search, rows, members.is_active(), row, in_piles + (count + group.hits), fits);
+            slot = claim_rows(search, rows, members.is_active(), row, in_nodes + (count + group.hits), fits);
             if (!fits) return;
             if (has_spilled) continue;
         }
@@ -126,10 +126,10 @@ __global__ void __launch_bounds__(GROUP_WARPS* WARP_SIZE)
     if (!group.prepare(member)) return;
     u32 leader = __ffs(members.lanes) - 1;
     u64 slot = is_writing ? rows.starts[member.target.row] + *part_count : 0;
-    u64 in_piles = 0;
-    auto take_pile = [&](const Pile<typename V::Real>& pile) { return pile.count_into(in_piles); };
+    u64 in_nodes = 0;
+    auto take_node = [&](const WholeNode<typename V::Real>& node) { return node.count_into(in_nodes); };
     auto check_length = [&] {
-        if (!is_writing && members.is_active() && slot + in_piles >= search.row_limit)
+        if (!is_writing && members.is_active() && slot + in_nodes >= search.row_limit)
             search.record_long_row(member.target.row);
     };
     if (__popc(members.lanes) == 1) {
@@ -142,7 +142,7 @@ __global__ void __launch_bounds__(GROUP_WARPS* WARP_SIZE)
             if (V::SHIFTS && hit) rows.store_shift(at, find_shift(shift, id));
             slot += __popc(hits), check_length();
         };
-        group.find_hits_of_one(part, search.parts, keep, take_pile);
+        group.find_hits_of_one(part, search.parts, keep, take_node);
         slot = lane_index() == leader ? slot : 0;
     } else {
         auto empty_tiles = [&] {
@@ -150,12 +150,12 @@ __global__ void __launch_bounds__(GROUP_WARPS* WARP_SIZE)
                 write_hits(search, rows, scratch.tiles, group.hit_tiles, group.hits, slot, false, member.target.index);
             slot += group.hits, check_length();
         };
-        group.find_hits(part, search.parts, UNBOUNDED, empty_tiles, take_pile);
+        group.find_hits(part, search.parts, UNBOUNDED, empty_tiles, take_node);
         empty_tiles();
     }
     if (is_writing) return;
 
-    if (members.is_active()) slot += in_piles;
+    if (members.is_active()) slot += in_nodes;
     *part_count = min(slot, u64(~0u));
     u64 pairs = warp_sum(slot);
     if (lane_index() > 0) return;

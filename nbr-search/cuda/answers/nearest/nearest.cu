@@ -138,8 +138,7 @@ class BestHits {
 template <class V, Storage STORAGE, class T = typename V::Real>
 __device__ inline void find_members(const SearchArgs<T>& search, const NearestArgs<T>& nearest,
                                     GroupScratch<V>& scratch, uint2* memory, Members members, Member<T> member) {
-    u32 lane = members.is_active() ? lane_index() : __ffs(members.lanes) - 1;
-    Guess<T, V::GENERAL> guess(search, member, members.first_target + lane, nearest.k);
+    Guess<T, V::GENERAL> guess(search, member, members.sorted_index(), nearest.k);
     // Each attempt grows the radii that remain, up to their limit or to the fault of too many images.
     for (u32 attempt = 0; members.lanes; attempt++) {
         Member<T> reaching = member;

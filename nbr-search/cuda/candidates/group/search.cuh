@@ -7,13 +7,13 @@
 // A method is a class template over the Variant, such as TreeMethod. All lanes make each call:
 //     Scratch                             its shared memory, which is `group.scratch.method`
 //     Method(search, group, begin, end)   starts on the sorted indices in [begin, end), in `group.scratch.image`
-//     bool find_more(take_pile)           whether it has more particles; it may offer piles instead
+//     bool find_more(take_node)           whether it has more particles; it may offer whole nodes instead
 //     Candidate take()                    the next 32 of them, one a lane. None in reach of a target may be left out
 #pragma once
 #include "nearkin-nbr-search/candidates/gpu.rs"
 #include "nearkin-nbr-search/candidates/group/hits.cuh"
 #include "nearkin-nbr-search/candidates/group/targets.cuh"
-#include "nearkin-nbr-search/pair/pile.cuh"
+#include "nearkin-nbr-search/pair/node.cuh"
 #include "nearkin-nbr-search/pair/test.cuh"
 
 namespace nearkin {
@@ -30,14 +30,14 @@ constexpr u32 TOO_MANY_ROUNDS = 0xc0000000;
 
 // What a kernel is compiled for.
 template <template <class> class METHOD, class T, bool IS_GENERAL, bool HAS_SOURCE_RADII, bool HAS_SHIFTS,
-          u32 TILE_COUNT, Purpose USE, bool TAKES_PILES>
+          u32 TILE_COUNT, Purpose USE, bool TAKES_NODES>
 struct Variant {
     using Real = T;
     using Method = METHOD<Variant>;
     static constexpr bool GENERAL = IS_GENERAL;  // periodic, or a batch
     static constexpr bool SOURCE_RADII = HAS_SOURCE_RADII, SHIFTS = HAS_SHIFTS;
     static constexpr u32 TILES = TILE_COUNT;  // at most 32
-    static constexpr bool LIST = USE == Purpose::List, NEAREST = USE == Purpose::Nearest, PILES = TAKES_PILES;
+    static constexpr bool LIST = USE == Purpose::List, NEAREST = USE == Purpose::Nearest, WHOLE_NODES = TAKES_NODES;
 };
 
 template <class V>
@@ -101,29 +101,29 @@ class Group {
 
     // Searches one of `parts` equal parts of all images of all particles, calling `empty_tiles()` when those are full.
     // What is in the tiles at the end is left there. Returns false if it gave up, as it does after `max_rounds`.
-    // If the variant takes piles, all lanes call `take_pile(pile)` for each, and it returns whether it is done with.
-    template <class EmptyTiles, class TakePile = NoPiles>
-    __device__ bool find_hits(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles, TakePile take_pile = {}) {
-        return search_images(part, parts, max_rounds, take_pile, [&](u32 first, u32 size, bool) {
+    // If the variant takes whole nodes, all lanes call `take_node(node)`, which returns whether it is done with that.
+    template <class EmptyTiles, class TakeNode = NoNodes>
+    __device__ bool find_hits(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles, TakeNode take_node = {}) {
+        return search_images(part, parts, max_rounds, take_node, [&](u32 first, u32 size, bool) {
             if (stored == V::TILES) empty_tiles(), stored = hits = hit_tiles = 0;
             test_tile(first, size);
         });
     }
 
     // As `find_hits`, but not for a list. It empties the last tiles too, from the same one call in the code.
-    template <class EmptyTiles, class TakePile = NoPiles>
+    template <class EmptyTiles, class TakeNode = NoNodes>
     __device__ bool find_and_empty(u32 part, u32 parts, u32 max_rounds, EmptyTiles empty_tiles,
-                                   TakePile take_pile = {}) {
-        return search_images(part, parts, max_rounds, take_pile, [&](u32 first, u32 size, bool is_end) {
+                                   TakeNode take_node = {}) {
+        return search_images(part, parts, max_rounds, take_node, [&](u32 first, u32 size, bool is_end) {
             if (size > 0) test_tile(first, size);
             if (stored == V::TILES || is_end) empty_tiles(), stored = hits = hit_tiles = 0;
         });
     }
 
     // As `find_hits`, for a group of one target. Each lane takes a candidate, and all call `keep(hit, id, shift)`.
-    template <class Keep, class TakePile>
-    __device__ void find_hits_of_one(u32 part, u32 parts, Keep keep, TakePile take_pile) {
-        search_images(part, parts, UNBOUNDED, take_pile, [&](u32 first, u32 size, bool) {
+    template <class Keep, class TakeNode>
+    __device__ void find_hits_of_one(u32 part, u32 parts, Keep keep, TakeNode take_node) {
+        search_images(part, parts, UNBOUNDED, take_node, [&](u32 first, u32 size, bool) {
             u32 at = first + min(lane_index(), size - 1), found = id_of(scratch.indices[at]);
             float margin;
             bool hit = test.difference(scratch.waiting[at], band, margin) < 0;
@@ -135,8 +135,8 @@ class Group {
   private:
     // Calls `take_tile(first, size, is_end)` for each tile of waiting candidates. Except for a list, the last call has
     // `is_end` set, and may have no candidates.
-    template <class TakePile, class TakeTile>
-    __device__ bool search_images(u32 part, u32 parts, u32 max_rounds, TakePile take_pile, TakeTile take_tile) {
+    template <class TakeNode, class TakeTile>
+    __device__ bool search_images(u32 part, u32 parts, u32 max_rounds, TakeNode take_node, TakeTile take_tile) {
         hits = hit_tiles = candidates = nodes = rounds = stored = 0;
         bool is_unbounded = !V::NEAREST && max_rounds == UNBOUNDED;
         if (is_unbounded && lane_index() == 0) scratch.reported_steps = 0;
@@ -159,7 +159,7 @@ class Group {
                 if (search.should_give_up()) return false;
             }
             if (!search_image(V::GENERAL ? scratch.group.images[number] : Vec3<i32>{0, 0, 0}, begin, end,
-                              start + size >= to, max_rounds, take_pile, take_tile))
+                              start + size >= to, max_rounds, take_node, take_tile))
                 return false;
             if (!V::GENERAL) break;
         }
@@ -187,15 +187,15 @@ class Group {
 
     // The tile loop, over the particles in [begin, end) of one image. Returns false if it gave up.
     // Particles are loaded before the tiles of earlier ones are tested, which hides the wait for them.
-    template <class TakePile, class TakeTile>
+    template <class TakeNode, class TakeTile>
     __device__ bool search_image(Vec3<i32> image, u32 begin, u32 end, bool is_last_image, u32 max_rounds,
-                                 TakePile& take_pile, TakeTile& take_tile) {
+                                 TakeNode& take_node, TakeTile& take_tile) {
         enter_image(image);
         Cull<T> cull = scratch.image.cull;
         typename V::Method method(search, *this, begin, end);
         for (u32 waiting = 0;;) {
             Loaded loaded[LOADS];
-            bool has_more = method.find_more(take_pile);
+            bool has_more = method.find_more(take_node);
             start_loads(method, begin, loaded);
             take_waiting_tiles(waiting, has_more, is_last_image, take_tile);
             if (!has_more) return true;

@@ -22,11 +22,14 @@ struct Members {
     __device__ bool is_active() const { return lanes >> lane_index() & 1; }
 
     // A lane that is not active repeats the first that is.
+    __device__ u32 sorted_index(u32 lane = lane_index()) const {
+        return first_target + (lanes >> lane & 1 ? lane : __ffs(lanes) - 1);
+    }
+
     template <class T>
     __device__ Member<T> load(const SearchArgs<T>& search, u32 lane = lane_index()) const {
-        u32 sorted_index = first_target + (lanes >> lane & 1 ? lane : __ffs(lanes) - 1);
-        Point<T> point = load_record(search.targets.sorted + sorted_index);
-        return {search.target_at(sorted_index, point.tag), point.position};
+        Point<T> point = load_record(search.targets.sorted + sorted_index(lane));
+        return {search.target_at(sorted_index(lane), point.tag), point.position};
     }
 };
 

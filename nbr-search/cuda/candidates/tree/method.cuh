@@ -20,11 +20,11 @@ class TreeMethod {
         walk.keep_to(begin, end);
     }
 
-    template <class TakePile>
-    __device__ bool find_more(TakePile& take_pile) {
+    template <class TakeNode>
+    __device__ bool find_more(TakeNode& take_node) {
         return walk.find_leaves([&](bool is_node, u32 node, const Box<T>& box) {
             bool is_opened = opens(is_node, node, box);
-            if constexpr (V::PILES) is_opened &= !take_piles(is_opened && are_equal(box.lo, box.hi), node, take_pile);
+            if constexpr (V::WHOLE_NODES) is_opened &= !take_nodes(is_opened, node, box, take_node);
             return is_opened;
         });
     }
@@ -32,15 +32,18 @@ class TreeMethod {
     __device__ Candidate take() { return walk.take(); }
 
   private:
+    __device__ Reach<T> reach_at(T own, u32 node) const {
+        return Reach<T>(combine_radii(search.rule(), own, __ldg(search.node_radii + node)) + group.scratch.image.slack);
+    }
+
+    __device__ Reach<T> reach_of_group(u32 node) const {
+        return V::SOURCE_RADII ? reach_at(group.scratch.group.radius, node) : group.scratch.image.reach;
+    }
+
     __device__ bool opens(bool is_node, u32 node, const Box<T>& node_box) {
         const GroupImage<T>& image = group.scratch.image;
-        auto reach_at = [&](T own, u32 at) {
-            return Reach<T>(combine_radii(search.rule(), own, __ldg(search.node_radii + at)) + image.slack);
-        };
         if (search.has(STATS)) group.nodes += warp_count(is_node);
-        bool is_near =
-            is_node &
-            (V::SOURCE_RADII ? reach_at(group.scratch.group.radius, node) : image.reach).spans(image.box.gap(node_box));
+        bool is_near = is_node & reach_of_group(node).spans(image.box.gap(node_box));
         if (group.rounds < ROUNDS_BEFORE_EXACT_OPENING || (!V::NEAREST && __popc(group.members.lanes) == 1))
             return is_near;
 
@@ -65,18 +68,20 @@ class TreeMethod {
         return is_near;
     }
 
-    // Offers each lane's node, if it `is_point` and has many of the sorted indices in [begin, end). Returns whether it
-    // was taken.
-    template <class TakePile>
-    __device__ bool take_piles(bool is_point, u32 node, TakePile& take_pile) {
-        Link link = is_point ? load_record(search.tree.links + node) : Link{0, 0, 0, 0};
+    // Offers each lane's opened node as a whole, if it is smaller than the radius and has many of the sorted indices in
+    // [begin, end). Returns whether it was taken.
+    template <class TakeNode>
+    __device__ bool take_nodes(bool is_opened, u32 node, const Box<T>& box, TakeNode& take_node) {
+        bool is_small = is_opened && reach_of_group(node).spans(box.hi - box.lo), is_taken = false;
+        Link link = is_small ? load_record(search.tree.links + node) : Link{0, 0, 0, 0};
         uint2 sorted_range = {max(link.begin, begin), min(link.end, end)};
-        bool is_taken = false;
-        for (u32 left = warp_ballot(sorted_range.y > sorted_range.x + LEAST_PILE); left; left &= left - 1) {
+        u32 least = are_equal(box.lo, box.hi) ? LEAST_PILE : LEAST_WHOLE_NODE;
+        for (u32 left = warp_ballot(sorted_range.y > sorted_range.x + least); left; left &= left - 1) {
             u32 owner = __ffs(left) - 1;
-            Pile<T> pile(search, group.members.load(search).target, shuffle(node, owner), shuffle(sorted_range, owner),
-                         group.scratch.image.shift, group.scratch.image.slack);
-            bool is_whole = take_pile(pile);
+            Member<T> member = group.members.load(search);
+            bool is_whole =
+                take_node(WholeNode<T>(search, member.target, member.position, group.members.sorted_index(),
+                                       shuffle(node, owner), shuffle(sorted_range, owner), group.scratch.image));
             group.candidates += is_whole, is_taken |= is_whole && lane_index() == owner;
         }
         return is_taken;

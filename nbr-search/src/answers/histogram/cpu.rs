@@ -8,7 +8,7 @@ use super::bins::{Bins, EdgeTable};
 use crate::answers::visit::{Consumer, consume_pairs};
 use crate::candidates::group::targets::{GROUP_SIZE, Group};
 use crate::pair::measure::{Measure, Pairs};
-use crate::pair::pile::Pile;
+use crate::pair::node::WholeNode;
 use crate::plan::Outcome;
 use crate::plan::cpu::HostPlan;
 use crate::support::cpu::grow;
@@ -66,16 +66,15 @@ impl<T: Real> Consumer<T> for BinCounter<'_> {
         Ok(())
     }
 
-    fn take_pile(&mut self, group: &Group<T>, pile: &Pile<T>) -> bool {
+    fn take_node(&mut self, group: &Group<T>, node: &WholeNode<T>) -> bool {
         let (edges, mut found) = (self.edges, [(0, 0); GROUP_SIZE]);
         let passed =
             |at: f64| if at < edges[edges.len() - 1] { self.table.edges_up_to(edges, at) } else { edges.len() };
         for (found, target) in found.iter_mut().zip(group.targets) {
-            let [nearest, farthest] = pile.distances(target);
-            *found = (
-                passed(nearest),
-                pile.kept(target, nearest).iter().map(|sorted_range| sorted_range.len() as u64).sum(),
-            );
+            let Some(([nearest, farthest], [before, after])) = node.distances(target).zip(node.kept(target)) else {
+                return false;
+            };
+            *found = (passed(nearest), (before.len() + after.len()) as u64);
             if nearest != farthest && found.0 != passed(farthest) {
                 return false;
             }

@@ -45,7 +45,7 @@ pub(crate) fn count<T: Real, const D: usize>(
     times: u64,
 ) -> Result<Outcome> {
     let (device, mut args, [first_edge, last_edge]) = (plan.device(), scratch.on_gpu(plan)?, bins.ends);
-    let has_piles = scratch.take_piles(plan, &mut args)?;
+    let takes_nodes = scratch.prepare_nodes(plan, &mut args)?;
     let bins = BinsArgs {
         edges: bins.edges.const_ptr(),
         counts: bins.counts.ptr(),
@@ -64,7 +64,7 @@ pub(crate) fn count<T: Real, const D: usize>(
     (args.parts, args.watch) = (parts as u32, task.watch()?);
     let threads = (group_count(plan) * parts).max(1) * WARP_SIZE;
     let grid = device.strided_grid(threads, (HISTOGRAM_WARPS * WARP_SIZE) as u32, BLOCKS_PER_MULTIPROCESSOR);
-    let entry = format!("count_pairs<{}>", variant(plan, is_general(plan), TILES, Purpose::Visit, has_piles));
+    let entry = format!("count_pairs<{}>", variant(plan, is_general(plan), TILES, Purpose::Visit, takes_nodes));
     // SAFETY: the plan's arrays are whole, and there is a count for each bin.
     unsafe { device.launch(&COUNT, &entry, grid, &[&args, &bins])? };
     Ok(scratch.wait(plan)?.0)

@@ -129,7 +129,7 @@ pub(crate) fn find<T: Real, const D: usize>(
     if deferred == 0 {
         return Ok(outcome);
     }
-    scratch.take_piles(plan, &mut args)?;
+    scratch.prepare_nodes(plan, &mut args)?;
     launch(scratch, "find_alone", args, (deferred * WARP_SIZE).min(i32::MAX as usize))?;
     Ok(scratch.wait(plan)?.0)
 }

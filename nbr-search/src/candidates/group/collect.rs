@@ -9,10 +9,10 @@ use nearkin_kernels::host::simd::dispatch;
 use super::cull::{GroupImage, cull_particles};
 use super::targets::Group;
 use crate::pair::local::Corners;
-use crate::pair::pile::Pile;
+use crate::pair::node::WholeNode;
 use crate::pair::tiles::{Candidates, Image};
 use crate::particles::range::tiny_length;
-use crate::plan::piles::LEAST_PILE;
+use crate::plan::piles::{LEAST_PILE, LEAST_WHOLE_NODE};
 use crate::support::cpu::larger;
 
 /// The candidates that are held at once. With all their columns they fit a second-level cache.
@@ -20,7 +20,7 @@ const CAPACITY: usize = 1 << 14;
 /// Particles wait until there are this many, and are then culled together.
 const PARTICLES_PER_CULL: usize = 1 << 10;
 
-/// A search reports its progress after this many particles, where an image or a pile counts as the second number.
+/// A search reports its progress after this many particles, where an image or a whole node counts as the second number.
 const PARTICLES_PER_REPORT: usize = 1 << 14;
 const PARTICLES_PER_STEP: usize = 32;
 
@@ -39,8 +39,8 @@ pub(crate) trait CandidateSink<T> {
     /// Returns whether to go on. `is_last` is set when no more candidates follow.
     fn take(&mut self, group: &Group<T>, candidates: &Candidates, is_last: bool) -> bool;
 
-    /// Takes a pile as a whole and returns whether to go on, or else leaves its particles to become candidates.
-    fn take_pile(&mut self, group: &Group<T>, pile: &Pile<T>) -> Option<bool>;
+    /// Takes a node as a whole and returns whether to go on, or else leaves its particles to become candidates.
+    fn take_node(&mut self, group: &Group<T>, node: &WholeNode<T>) -> Option<bool>;
 }
 
 /// Gives `sink` the candidates of every image, which `method` offers. Returns false if it gave up.
@@ -136,19 +136,14 @@ impl<T: Real> Collector<'_, T> {
         }
     }
 
-    /// Offers a node whose particles, `all`, are at one position. Returns whether the answer took it as a whole.
-    pub fn offer_pile(&mut self, node: usize, all: Range<usize>) -> bool {
+    /// Offers a node with these corners and particles. Returns whether the answer took it as a whole.
+    pub fn offer_node(&mut self, node: usize, corners: Corners<T>, all: Range<usize>) -> bool {
         let (start, end) = (all.start.max(self.sorted_range.start), all.end.min(self.sorted_range.end));
-        let pile = Pile {
-            plan: self.group.plan,
-            node,
-            sorted_range: start..end,
-            shift: self.in_image.image.shift,
-            slack: self.slack.into(),
-        };
+        let (plan, shift, offset, slack) = (self.group.plan, self.in_image.image.shift, self.offset, self.slack.into());
+        let whole = WholeNode { plan, node, corners, sorted_range: start..end, shift, offset, slack };
         if self.goes_on
-            && pile.sorted_range.len() > LEAST_PILE
-            && let Some(goes_on) = self.sink.take_pile(self.group, &pile)
+            && whole.sorted_range.len() > if corners[0] == corners[1] { LEAST_PILE } else { LEAST_WHOLE_NODE }
+            && let Some(goes_on) = self.sink.take_node(self.group, &whole)
         {
             self.goes_on = goes_on;
             self.count_work(PARTICLES_PER_STEP, start);

@@ -14,6 +14,7 @@ use crate::candidates::group::collect::Collector;
 use crate::pair::local::{CULL_MARGIN, Corners};
 use crate::particles::range::huge_length;
 use crate::plan::cpu::Target;
+use crate::plan::piles::LEAST_PILE;
 use crate::support::cpu::{larger, transpose};
 
 /// After this many particles, the group's box is a poor guide, and a node is opened only if a target reaches it.
@@ -82,12 +83,15 @@ impl<T: Real> GroupWalk<'_, '_, T> {
         true
     }
 
-    /// Offers the piles among the `opened` siblings, and returns the nodes that are still to be opened.
+    /// Offers those `opened` siblings as a whole that are smaller than the radius, and returns the rest.
     #[inline(never)]
-    fn offer_piles(&mut self, first: usize, siblings: &[NodeBox<T>], mut opened: u32) -> u32 {
+    fn offer_nodes(&mut self, first: usize, siblings: &[NodeBox<T>], mut opened: u32) -> u32 {
         for (sibling, NodeBox { lo, hi }) in siblings.iter().enumerate() {
-            let (node, is_point) = (first + sibling, opened >> sibling & 1 == 1 && lo.position == hi.position);
-            if is_point && self.collector.offer_pile(node, self.tree.links[node].particles()) {
+            let (node, corners @ [lo_corner, hi_corner]) = (first + sibling, [lo.position, hi.position]);
+            if (opened >> sibling & 1 == 1) & (hi.tag() as usize > LEAST_PILE)
+                && self.reach(self.collector.group.radius, node).spans([lo_corner; 2], [hi_corner; 2])
+                && self.collector.offer_node(node, corners, self.tree.links[node].particles())
+            {
                 opened &= !(1 << sibling);
             }
         }
@@ -110,7 +114,7 @@ impl<T: Real> Visitor<T> for GroupWalk<'_, '_, T> {
                 }
             }
         }
-        if self.collector.group.plan.has_piles { self.offer_piles(first, siblings, opened) } else { opened }
+        if self.collector.group.plan.takes_nodes { self.offer_nodes(first, siblings, opened) } else { opened }
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 //!
 //! A group whose candidates are all held at once has its rows found in one pass, and claims room for them with one
 //! atomic add. They are copied there after the next group's tests, during which that room is fetched into the cache.
-//! Any other group is counted first, and then searched again. So is one that meets a pile.
+//! Any other group is counted first, and then searched again. So is one that counts a node as a whole.
 
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ use crate::candidates::group::cull::cull_candidates;
 use crate::candidates::group::progress::ThreadProgress;
 use crate::candidates::group::targets::{GROUP_SIZE, Group, SUBGROUP_SIZE};
 use crate::candidates::group::threads::Worker;
-use crate::pair::pile::Pile;
+use crate::pair::node::WholeNode;
 use crate::pair::test::SubgroupTest;
 use crate::pair::tiles::{Candidates, IDS, MAX_LANES};
 use crate::plan::Outcome;
@@ -266,13 +266,13 @@ impl<T: Real> CandidateSink<T> for RowSink<'_> {
             .is_some_and(|pairs| self.is_second_pass || !self.has_spilled || self.see(group.plan, pairs))
     }
 
-    fn take_pile(&mut self, group: &Group<T>, pile: &Pile<T>) -> Option<bool> {
+    fn take_node(&mut self, group: &Group<T>, node: &WholeNode<T>) -> Option<bool> {
         if self.is_second_pass {
             return None;
         }
         let mut counts = [0; GROUP_SIZE];
         for (count, target) in counts.iter_mut().zip(group.targets) {
-            *count = pile.count(target)?;
+            *count = node.count(target)?;
         }
         self.has_spilled = true;
         self.counts.iter_mut().zip(counts).for_each(|(total, count)| *total += count);

@@ -79,17 +79,17 @@ pub(crate) fn search<T: Real, const D: usize>(
         return Ok(scratch.wait(plan)?.0);
     }
 
-    let has_piles = !is_list && scratch.take_piles(plan, &mut args)?;
-    let entry = |kernel: &str, is_list: bool| {
+    let takes_nodes = !is_list && scratch.prepare_nodes(plan, &mut args)?;
+    let entry = |kernel: &str, is_list: bool, takes_nodes: bool| {
         let (shifts, tiles) = (is_list && plan.stores_shifts(), if is_list { TILES } else { 1 });
-        format!("{kernel}<{}>", variant(plan, shifts, tiles, Purpose::List, has_piles))
+        format!("{kernel}<{}>", variant(plan, shifts, tiles, Purpose::List, takes_nodes))
     };
     scratch.allow_deferring(most_deferred(plan), &mut args)?;
     let (outcome, deferred) = task.part(GROUP_UNITS, || {
         args.watch = task.watch()?;
         let grid = warp_grid(group_count(plan), GROUP_WARPS);
         // SAFETY: as above, and there is room to defer every group.
-        unsafe { device.launch(&BY_GROUPS, &entry("search_groups", is_list), grid, &[&args, &rows])? };
+        unsafe { device.launch(&BY_GROUPS, &entry("search_groups", is_list, takes_nodes), grid, &[&args, &rows])? };
         scratch.wait(plan)
     })?;
     if deferred == 0 || outcome.long_row.is_some() {
@@ -104,13 +104,13 @@ pub(crate) fn search<T: Real, const D: usize>(
         (format!("claim_parts<{}>", T::CUDA_NAME), Grid::covering(deferred * WARP_SIZE, THREADS));
     // SAFETY: as above, and there is a count for each lane of each part.
     unsafe {
-        device.launch(&BY_GROUPS, &entry("search_parts", false), part_grid, &[&args, &rows, &count])?;
+        device.launch(&BY_GROUPS, &entry("search_parts", false, !is_list), part_grid, &[&args, &rows, &count])?;
         device.launch(&BY_GROUPS, &claim_parts, claim_grid, &[&args, &rows, &count])?;
     }
     let (outcome, _) = scratch.wait(plan)?;
     if is_list && outcome.long_row.is_none() && outcome.seen <= rows.limit && outcome.slots <= rows.capacity {
         // SAFETY: every part was counted, and the list has room for every row.
-        unsafe { device.launch(&BY_GROUPS, &entry("search_parts", true), part_grid, &[&args, &rows, &count])? };
+        unsafe { device.launch(&BY_GROUPS, &entry("search_parts", true, false), part_grid, &[&args, &rows, &count])? };
         // The rows are not whole if this is stopped.
         device.synchronize()?;
     }
