@@ -14,6 +14,14 @@ constexpr float SOFTENING_SHARE = 0.2f;
 constexpr u32 STACK = 2560;
 constexpr u32 ROUNDS_PER_WATCH = 256;
 
+// A bound on how far a node's softenings are from their mean, on average by mass. It is reached if all lie at the two
+// ends, and is far under half the range if few particles are near one of them.
+template <class T>
+__device__ inline T most_deviation(Softenings<T> own) {
+    return own.least < own.largest ? 2 * (own.largest - own.mean) / (own.largest - own.least) * (own.mean - own.least)
+                                   : 0;
+}
+
 // Compares sampled accelerations of `totals` with those of the stricter walk.
 //
 // Launch: blocks of THREADS, with a warp for each of `count` samples.
@@ -54,6 +62,8 @@ __global__ void __launch_bounds__(THREADS)
         auto softened = SoftenedError<T>::template of<LAW, true>(of_target, softenings, r2, shape.radius, shape.spread,
                                                                  shape.spread, 0);
         T inverse = softened.inverse, error = power<P>(shape.spread * inverse) + softened.knots;
+        if (LAW == Law::PlummerLarger)
+            softened.range_error = fmin(softened.range_error, T(1.5) * most_deviation(softenings) * inverse * inverse);
         bool is_far = shape.radius * shape.radius < ANGLE * ANGLE * r2 && softened.fits_range &&
                       softened.range_error <= SOFTENING_SHARE * tolerance &&
                       center.mass * inverse * inverse * error <= allowed;

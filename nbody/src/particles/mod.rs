@@ -32,6 +32,23 @@ fn classify<T: Real>(softenings: &Buffer<T>, edges: &[f64], out: &mut Buffer<u32
     if out.device().is_cpu() { cpu::classify(softenings, edges, out) } else { gpu::classify(softenings, edges, out) }
 }
 
+/// The classes of softening of a call, and what its tree will cost with them.
+#[derive(Clone, Debug)]
+pub(crate) struct Classes {
+    /// Ascending. The class of a stored softening is the number of these that are below it.
+    pub edges: Vec<f64>,
+    /// The cost of the series, relative to that for one class.
+    pub trees: f64,
+    /// The share of all pairs that will be summed one by one although they are well separated.
+    pub pair_share: f64,
+    /// How many times the error from a range of softenings among the targets counts.
+    pub target_weight: f64,
+}
+
+impl Classes {
+    pub const ONE: Self = Self { edges: Vec::new(), trees: 1.0, pair_share: 0.0, target_weight: 1.0 };
+}
+
 /// How to build the tree over a set.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sorting<'a> {
@@ -137,8 +154,7 @@ pub(crate) struct Problem<'a, T> {
     pub wants: Wants,
     pub law: Law,
     pub units: Units,
-    /// How many times the error from a range of softenings among the targets counts.
-    pub target_weight: f64,
+    pub classes: &'a Classes,
     /// Makes the error for a fault in a row of the result.
     pub describe: Describe,
 }

@@ -4,22 +4,20 @@
 //! can be most of the system. Within a class the range is narrow or nil, but each target then meets a tree for each
 //! class. The choice between the two goes by a sample.
 
+use super::costs::Costs;
 use super::sample::Sampled;
 use crate::law::Law;
+use crate::particles::Classes;
 use crate::particles::gpu::MOST_CLASSES;
 
 /// The numbers of parts that the range of softenings is tried in. The last sets nearly all distinct values apart.
 const DIVISIONS: [f64; 9] = [2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, 30.0, 4096.0];
 /// Each sampled target is paired with this many sampled sources.
 const PARTNERS: usize = 16;
-/// The tree of a class with some share of the sources costs this power of that share.
-const CLASS_COST: f64 = 0.4;
-/// A pair is expected to be summed by itself if a range of softenings changes its force by this many tolerances.
-const CHANGE_PER_TOLERANCE: f64 = 3.0;
-/// What remains of that change where the source's mean softening stands for its range, and what remains of the cost
-/// where only the targets have a range.
+/// What remains of the change in a force where the source's mean softening stands for its range.
 const AFTER_MEAN: f64 = 0.3;
-const FOR_EACH_TARGET: f64 = 0.25;
+/// A series cannot serve a node of targets whose range of softenings changes a force by this many tolerances.
+const MOST_TARGET_CHANGE: f64 = 3.0;
 /// A target at the end of its node's range takes the same error from every source. Where over this share of all pairs
 /// is softened enough for that to matter, those errors add up, and count this many times.
 const WIDESPREAD: f64 = 0.01;
@@ -30,25 +28,9 @@ const SMOOTH_CORE: f64 = 0.15;
 const MOST_WITHIN_SUPPORT: f64 = 3000.0;
 const SUPPORT_GROWTH: f64 = 0.7;
 
-/// How to sort the particles of a call, and what its tree will then cost.
-#[derive(Clone, Debug)]
-pub(crate) struct Classes {
-    /// Ascending. The class of a stored softening is the number of these that are below it.
-    pub edges: Vec<f64>,
-    /// The cost of the series, relative to that for one class.
-    pub trees: f64,
-    /// The share of all pairs that will be summed one by one although they are well separated.
-    pub pair_share: f64,
-    /// How many times the error from a range of softenings among the targets counts.
-    pub target_weight: f64,
-}
-
-impl Classes {
-    pub const ONE: Self = Self { edges: Vec::new(), trees: 1.0, pair_share: 0.0, target_weight: 1.0 };
-}
-
 /// What the classes are chosen by.
 pub(crate) struct ClassChoice<'a> {
+    pub costs: &'a Costs,
     pub law: Law,
     pub tolerance: f64,
     /// The least and the largest stored softening of any particle.
@@ -72,14 +54,15 @@ struct SampledPair {
 type Ranges = [[f64; 2]];
 
 impl ClassChoice<'_> {
-    /// The classes for which `cost` is least.
-    pub fn best_classes(&self, cost: impl Fn(&Classes) -> f64) -> Classes {
+    /// The classes for which the tree costs least.
+    pub fn best_classes(&self) -> Classes {
         // A narrower range spares more pairs, so only those that one class leaves need be looked at again.
         let costly = self.pairs().filter(|pair| self.weigh(pair, &[self.range]) != [0.0; 2]).collect::<Vec<_>>();
         let is_widespread = costly.len() as f64 > WIDESPREAD * (self.targets.len() * PARTNERS) as f64;
         let target_weight = if is_widespread { WIDESPREAD_WEIGHT } else { 1.0 };
         let mut best = Classes { pair_share: self.pair_share(&costly, &[self.range]), target_weight, ..Classes::ONE };
-        if costly.is_empty() || self.range[0] == self.range[1] {
+        // Where a range matters only among near neighbors, no class can spare their pairs.
+        if (!is_widespread && best.pair_share <= self.costs.near_share) || self.range[0] == self.range[1] {
             return best;
         }
         let particles = self.sources.iter().chain(if self.targets_are_points { &[] } else { self.targets });
@@ -90,7 +73,7 @@ impl ClassChoice<'_> {
             let ranges = self.cover(&values, width);
             let (trees, pair_share) = (self.trees(&ranges), self.pair_share(&costly, &ranges));
             let classes = Classes { edges: self.edges(&ranges, width), trees, pair_share, target_weight };
-            if classes.edges.len() < MOST_CLASSES && cost(&classes) < cost(&best) {
+            if classes.edges.len() < MOST_CLASSES && self.costs.of_tree(&classes) < self.costs.of_tree(&best) {
                 best = classes;
             }
         }
@@ -142,7 +125,7 @@ impl ClassChoice<'_> {
     fn trees(&self, ranges: &Ranges) -> f64 {
         let mut counts = vec![0.0; ranges.len()];
         self.sources.iter().for_each(|source| counts[class_of(ranges, source.softening)] += 1.0);
-        counts.iter().map(|count| (count / self.sources.len() as f64).powf(CLASS_COST)).sum()
+        counts.iter().map(|count| (count / self.sources.len() as f64).powf(self.costs.class_power)).sum()
     }
 
     fn pair_share(&self, costly: &[SampledPair], ranges: &Ranges) -> f64 {
@@ -167,19 +150,62 @@ impl ClassChoice<'_> {
             return [0.0; 2];
         }
         let softened2 = if law.is_spline() { length2 } else { distance2 + length2 };
-        let matters = |change2: f64| 0.75 * change2 > CHANGE_PER_TOLERANCE * self.tolerance * softened2;
+        let matters = |change2: f64, most: f64| 0.75 * change2 > most * self.tolerance * softened2;
         let is_smooth = law.is_mean() || own[1] <= least;
         let of_source =
             (law.pair2(target, largest) - law.pair2(target, least)) * if is_smooth { AFTER_MEAN } else { 1.0 };
-        if matters(of_source) || distance2 + length2 < self.least_distance2 {
+        if matters(of_source, self.costs.most_source_change) || distance2 + length2 < self.least_distance2 {
             return [1.0, 0.0];
         }
         let is_in_core = distance2 < length2 * (SMOOTH_CORE * SMOOTH_CORE) * (self.tolerance / 1e-3).sqrt();
         let of_targets = law.pair2(own[1], source) - law.pair2(own[0], source);
-        [if matters(of_targets) { FOR_EACH_TARGET } else { 0.0 }, f64::from(law.is_spline() && !is_in_core)]
+        let at_each = if matters(of_targets, MOST_TARGET_CHANGE) { self.costs.series_at_each } else { 0.0 };
+        [at_each, f64::from(law.is_spline() && !is_in_core)]
     }
 }
 
 fn class_of(ranges: &Ranges, softening: f64) -> usize {
     ranges.partition_point(|range| range[1] < softening).min(ranges.len() - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use nearkin_testkit::{Rng, plummer};
+
+    use super::*;
+    use crate::solve::costs::CallSize;
+
+    /// The work of a GPU's walk over 2^20 particles, relative to that for one class, for each of many samples.
+    fn walks(positions: fn(u64) -> Vec<[f64; 3]>, length: fn(f64) -> f64) -> impl Iterator<Item = f64> {
+        let (count, law, tolerance) = (1 << 20, Law::PlummerLarger, 1e-3);
+        let size = CallSize { sources: count, targets: count, is_symmetric: true, is_wide: false, tolerance };
+        (0..100).map(move |seed| {
+            let (costs, mut rng) = (&Costs::on_gpu(&size), Rng::new(!seed));
+            let sampled = |position| Sampled { position, softening: law.stored(length(rng.uniform())) };
+            let sample = &positions(seed).into_iter().map(sampled).collect::<Vec<_>>();
+            let range = [0.0, 1.0].map(|end| law.stored(length(end)));
+            ClassChoice {
+                costs,
+                law,
+                tolerance,
+                range,
+                sources: sample,
+                targets: sample,
+                source_count: count,
+                targets_are_points: false,
+                least_distance2: 0.0,
+            }
+            .best_classes()
+            .trees
+        })
+    }
+
+    #[test]
+    fn a_gpu_walks_only_as_many_trees_as_pay() {
+        let sphere = |seed| plummer(256, seed);
+        // Lengths up to the spacing of the particles matter only within the near field.
+        assert!(walks(sphere, |share| 1e-4 * 100_f64.powf(share)).all(|walks| walks == 1.0));
+        assert!(walks(sphere, |share| 0.02 + 0.06 * share.round()).all(|walks| (1.7..1.75).contains(&walks)));
+        assert!(walks(sphere, |share| 0.02 + 0.06 * share).all(|walks| (2.0..6.0).contains(&walks)));
+    }
 }

@@ -1,6 +1,6 @@
-//! What each method costs, by a model fitted to the times in `docs/performance.md`.
+//! What each method costs, by a model fitted to the times in `docs/performance.md` and to the lengths of the lists.
 
-use super::classes::Classes;
+use crate::particles::Classes;
 use crate::settings::Method;
 
 /// What the time of a call depends on.
@@ -21,6 +21,14 @@ pub(crate) struct Costs {
     start: f64,
     walk: f64,
     all_pairs: f64,
+    /// The share of the pairs that `walk` includes, as the near field.
+    pub near_share: f64,
+    /// The walk of a class with some share of the sources costs this power of that share.
+    pub class_power: f64,
+    /// A pair is summed by itself where the sources' range of softenings changes its force by this many tolerances.
+    pub most_source_change: f64,
+    /// What it costs, in pairs, where each target needs a series of its own instead.
+    pub series_at_each: f64,
 }
 
 impl Costs {
@@ -52,6 +60,10 @@ impl Costs {
             start: 0.0,
             walk: (sources + targets) * TREE_PAIRS[usize::from(size.is_wide)] * (1e-3 / size.tolerance).powf(GROWTH),
             all_pairs: sources * targets * TREE_PAIR,
+            near_share: 0.0,
+            class_power: 0.4,
+            most_source_change: 3.0,
+            series_at_each: 0.25,
         }
     }
 
@@ -65,6 +77,10 @@ impl Costs {
         const GROWTH: f64 = 0.48;
         /// ...and as this power of the sources for each target, because sparse targets share less work.
         const SPARSENESS: f64 = 0.5;
+        /// A target meets about this many sources pair by pair, whatever their softening.
+        const NEAR_SOURCES: f64 = 1000.0;
+        /// Series for a single target take more sources each as there are more. All would cost this many pairs.
+        const ALL_AS_SERIES: f64 = 2e4;
 
         let (sources, targets, precision) = (size.sources as f64, size.targets as f64, usize::from(size.is_wide));
         let [fixed, source, target] = TREE[precision];
@@ -74,6 +90,10 @@ impl Costs {
             start: fixed + source * sources,
             walk: target * targets * work,
             all_pairs: sources * targets * PAIR[precision][2],
+            near_share: NEAR_SOURCES / sources,
+            class_power: 0.2,
+            most_source_change: 8.0,
+            series_at_each: (ALL_AS_SERIES / sources).min(0.25),
         }
     }
 }

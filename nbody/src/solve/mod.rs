@@ -8,7 +8,7 @@ use nearkin_kernels::host::simd::Scalar;
 use nearkin_kernels::source::precompiled;
 use nearkin_kernels::{Device, Real, Result};
 
-use self::classes::{ClassChoice, Classes};
+use self::classes::ClassChoice;
 use self::costs::{CallSize, Costs};
 use self::sample::Sampler;
 use crate::bodies::Bodies;
@@ -20,7 +20,7 @@ use crate::input::range::{check_field, check_input};
 use crate::input::status::InputStatus;
 use crate::input::units::Units;
 use crate::particles::arrays::Members;
-use crate::particles::{ParticleSet, Problem, Sorting};
+use crate::particles::{Classes, ParticleSet, Problem, Sorting};
 use crate::query::Query;
 use crate::settings::{Method, Settings};
 use crate::stages::{Stages, TREE_SHARE};
@@ -114,7 +114,7 @@ impl<T: Scalar> Solver<T> {
             units: *units,
             settings,
             wants: query.wants,
-            target_weight: classes.target_weight,
+            classes: &classes,
             describe: input.describe_result(),
         };
         let report = match uses_tree {
@@ -148,6 +148,7 @@ fn find_classes<T: Scalar>(
     let sampled_sources = sampler.draw(sources)?;
     let sampled_targets = separate.map(|targets| sampler.draw(targets)).transpose()?;
     let choice = ClassChoice {
+        costs,
         law: input.law,
         tolerance: settings.accuracy.expected_error(),
         range,
@@ -157,5 +158,5 @@ fn find_classes<T: Scalar>(
         targets_are_points: input.points.is_some(),
         least_distance2,
     };
-    Ok(choice.best_classes(|classes| costs.of_tree(classes)))
+    Ok(choice.best_classes())
 }

@@ -15,7 +15,6 @@ use super::terms::{HIGHEST_ORDER, up_to};
 use super::tuning::*;
 use super::upward::{SourceNode, power};
 use crate::law::{CORE_WEIGHT, KNOT_WEIGHT, Law, PLUMMER_PER_SPLINE2};
-use crate::particles::Problem;
 use crate::settings::Accuracy;
 use crate::tree::pass::TreePass;
 
@@ -44,7 +43,7 @@ pub(super) struct OpeningRule {
 
 impl OpeningRule {
     pub fn new<T>(pass: &TreePass<T>) -> Self {
-        let Problem { law, target_weight, .. } = *pass.problem;
+        let (law, target_weight) = (pass.problem.law, pass.problem.classes.target_weight);
         let (order, angle, share, tolerance) = match pass.accuracy {
             Accuracy::Tolerance(tolerance) => {
                 let order = ORDERS.iter().find(|(least, _)| tolerance >= *least).map_or(HIGHEST_ORDER, |row| row.1);

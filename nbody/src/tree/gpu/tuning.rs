@@ -93,15 +93,17 @@ pub(super) fn audit_tolerance(accuracy: Accuracy) -> f64 {
 impl OpeningRule {
     /// A first pass by this rule errs by about half the tolerance, and by two thirds where masses differ widely.
     pub fn new<T>(pass: &TreePass<T>) -> Self {
-        let error = pass.accuracy.expected_error();
+        let (error, classes) = (pass.accuracy.expected_error(), pass.problem.classes);
+        // The trees of all classes err the same way. That margin holds the errors of two.
+        let for_each_tree = (1.75 / classes.trees).min(1.0);
         let by_error = Self {
             angle: 0.9,
             quadrupole_angle: 0.9,
-            share: (0.18 * crowding(error) * error * pass.strictness) as f32,
+            share: (0.18 * crowding(error) * error * pass.strictness * for_each_tree) as f32,
             taper: 0.25,
             quadrupole_share: (2.0 * crowding(error).powi(2).min(1.0)) as f32,
             softening_error: (10.0 * error * pass.strictness) as f32,
-            target_weight: pass.problem.target_weight as f32,
+            target_weight: classes.target_weight as f32,
             split: 1.5,
             bar: 1.5,
         };
