@@ -1,6 +1,6 @@
 // Which targets an audit checks.
 #pragma once
-#include "nearkin/nbody/audit.rs"
+#include "nearkin-nbody/audit.rs"
 
 namespace nearkin {
 

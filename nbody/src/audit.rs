@@ -1,6 +1,5 @@
 //! The audit that both methods share: which targets are computed again, and what their errors say of all targets.
 
-use nearkin_kernels::source::shared;
 use nearkin_kernels::{Header, Real};
 
 use crate::output::{FieldSum, magnitude};
@@ -14,7 +13,7 @@ const QUANTILE: f64 = 0.99;
 const SAMPLED_QUANTILE: f64 = 0.996;
 
 shared! {
-    header DECLARED = "nearkin/nbody/audit.rs", [];
+    header DECLARED = "nearkin-nbody/audit.rs", [];
 
     /// A product with this scatters consecutive numbers.
     pub(crate) const SCRAMBLER: u32 = 0x9e37_79b1;
@@ -28,7 +27,7 @@ shared! {
     }
 }
 
-pub(crate) const AUDIT_HEADER: Header = header!("audit.cuh", [DECLARED]);
+pub(crate) const AUDIT_HEADER: Header = header!("audit.cuh", DECLARED);
 
 impl AuditSample {
     /// How far `got` is from `right`, once it is rounded to `T`.

@@ -30,7 +30,9 @@ impl<'a, T: Real> Bodies<'a, T> {
 #[derive(Clone, Copy, Debug)]
 pub struct Softening<'a, T> {
     pub(crate) is_spline: bool,
-    pub(crate) lengths: Lengths<'a, T>,
+    /// The length for all, or zero beside one for `each`.
+    pub(crate) length: f64,
+    pub(crate) each: Option<Values<'a, T>>,
     pub(crate) combine: Combine,
 }
 
@@ -45,33 +47,27 @@ pub enum Combine {
     Mean,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Lengths<'a, T> {
-    All(f64),
-    Each(Values<'a, T>),
-}
-
 impl<'a, T: Real> Softening<'a, T> {
     /// Plummer's law, whose potential is `-G m / sqrt(r^2 + length^2)`.
     pub fn plummer(length: f64) -> Self {
-        Self { is_spline: false, lengths: Lengths::All(length), combine: Combine::Larger }
+        Self { is_spline: false, length, each: None, combine: Combine::Larger }
     }
 
     /// Plummer's law, with a length for each particle.
     pub fn plummer_each(lengths: impl Into<Values<'a, T>>) -> Self {
-        Self { is_spline: false, lengths: Lengths::Each(lengths.into()), combine: Combine::Larger }
+        Self { each: Some(lengths.into()), ..Self::plummer(0.0) }
     }
 
     /// The cubic spline of Monaghan and Lattanzio (1985), which is exactly Newton's law from `length` on.
     ///
     /// Its potential at zero distance is that of Plummer's law with `length / 2.8`.
     pub fn spline(length: f64) -> Self {
-        Self { is_spline: true, lengths: Lengths::All(length), combine: Combine::Larger }
+        Self { is_spline: true, ..Self::plummer(length) }
     }
 
     /// The cubic spline, with a length for each particle.
     pub fn spline_each(lengths: impl Into<Values<'a, T>>) -> Self {
-        Self { is_spline: true, lengths: Lengths::Each(lengths.into()), combine: Combine::Larger }
+        Self { is_spline: true, ..Self::plummer_each(lengths) }
     }
 
     /// Sets how a pair combines its two lengths. It makes no difference where one length serves all.

@@ -1,11 +1,10 @@
 //! The faults that kernels can meet in arrays and in results, and their errors.
 
 use nearkin_kernels::data::{Fault, describe_non_finite_of};
-use nearkin_kernels::source::shared;
 use nearkin_kernels::{Cause, Error};
 
 shared! {
-    pub(crate) header FAULT_HEADER = "nearkin/nbody/fault.rs", [];
+    pub(crate) header FAULT_HEADER = "nearkin-nbody/fault.rs", [];
 
     pub(crate) const BAD_MASS: u8 = 2;
     pub(crate) const BAD_SOFTENING: u8 = 3;
@@ -42,7 +41,7 @@ pub(crate) fn describe(rows: &'static str, fault: Fault, value: Option<String>) 
             rows,
             format!(
                 "{what} {index} coincides with another mass, to within the precision in use, and the softening is \
-                 zero or too small to keep its pull finite; give a larger softening, or move one of them"
+                 zero or too small to keep its force finite; give a larger softening, or move one of them"
             ),
         ),
         FIELD_OVERFLOW => Cause::Precision.error(

@@ -14,6 +14,8 @@ use crate::solve::{Solver, solve};
 
 /// Computes gravitational fields on one device. It keeps its scratch between calls, and nothing that affects a result.
 pub struct Gravity<T> {
+    device: Device,
+    pub(crate) settings: Settings,
     solver: Box<Solver<T>>,
 }
 
@@ -99,7 +101,7 @@ impl<T: Real> GravityBuilder<T> {
             return Err(Cause::OutOfRange.error("constant", message));
         }
         self.settings.accuracy.check::<T>()?;
-        Ok(Gravity { solver: Solver::new(&self.device, self.settings) })
+        Ok(Gravity::new(&self.device, self.settings))
     }
 }
 
@@ -112,16 +114,11 @@ impl<T: Real> Gravity<T> {
 
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
-        &self.solver.device
+        &self.device
     }
 
-    pub(crate) fn constant(&self) -> f64 {
-        self.solver.settings.constant
-    }
-
-    /// A solver with the same settings in float64, whose results are meant for `T`.
-    pub(crate) fn widened(&self) -> Gravity<f64> {
-        Gravity { solver: Solver::new(&self.solver.device, self.solver.settings) }
+    pub(crate) fn new(device: &Device, settings: Settings) -> Self {
+        Self { device: device.clone(), settings, solver: Box::new(Solver::new(device)) }
     }
 
     /// Computes the field of `bodies` at the targets of `query`, and overwrites `out` with it.
@@ -136,14 +133,14 @@ impl<T: Real> Gravity<T> {
     ///
     /// [`ErrorKind::Stopped`](crate::ErrorKind::Stopped) if the callback of [`Device::with_progress`] breaks.
     pub fn run(&mut self, bodies: &Bodies<T>, query: &Query<T>, out: &mut Field<T>) -> Result<Report> {
-        self.solver.device.expect_same(out.accelerations.device(), "out")?;
-        solve(&mut self.solver, bodies, query, out).inspect_err(|_| out.clear())
+        self.device.expect_same(out.accelerations.device(), "out")?;
+        solve(&mut self.solver, &self.settings, bodies, query, out).inspect_err(|_| out.clear())
     }
 }
 
 impl<T> fmt::Debug for Gravity<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Gravity").field("device", &self.solver.device).field("settings", &self.solver.settings).finish()
+        f.debug_struct("Gravity").field("device", &self.device).field("settings", &self.settings).finish()
     }
 }
 

@@ -39,7 +39,7 @@
 //! | `particles/` | The sources and the targets, scaled and in a method's order |
 //! | `input/` | The caller's arrays: their checks, their bounds, and the *scaled units* that sums are done in |
 //! | `law/` | The laws of softening |
-//! | `bodies.rs`, `query.rs`, `field.rs`, `settings.rs`, `fault.rs`, `macros.rs` | What a call takes, gives and refuses; short forms for kernels and scratch |
+//! | `bodies.rs`, `query.rs`, `field.rs`, `settings.rs`, `fault.rs` | What a call takes, gives and refuses |
 //!
 //! | To add | Where it goes |
 //! |---|---|
@@ -48,7 +48,7 @@
 //! | An integrator, such as one with block steps | A folder beside `leapfrog/`. It needs only [`Gravity`] and [`Query::indices`] |
 
 #[macro_use]
-mod macros;
+extern crate nearkin_kernels;
 
 mod audit;
 mod bodies;

@@ -8,15 +8,10 @@ use nearkin_kernels::{Positions, Real, Values};
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Query<'a, T> {
-    pub(crate) targets: Targets<'a, T>,
+    /// At most one of these two is given, and with neither the targets are the particles.
+    pub(crate) indices: Option<Values<'a, u32>>,
+    pub(crate) points: Option<Positions<'a, T, 3>>,
     pub(crate) wants: Wants,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Targets<'a, T> {
-    All,
-    Indices(Values<'a, u32>),
-    Points(Positions<'a, T, 3>),
 }
 
 /// At least one is set.
@@ -26,33 +21,34 @@ pub(crate) struct Wants {
     pub potentials: bool,
 }
 
-impl<'a, T: Real> Query<'a, T> {
-    fn new(targets: Targets<'a, T>) -> Self {
-        Self { targets, wants: Wants { accelerations: true, potentials: true } }
-    }
+impl Wants {
+    pub const ACCELERATIONS: Self = Self { accelerations: true, potentials: false };
+    pub const POTENTIALS: Self = Self { accelerations: false, potentials: true };
+}
 
+impl<'a, T: Real> Query<'a, T> {
     /// At every particle. A particle never acts on itself.
     pub fn all() -> Self {
-        Self::new(Targets::All)
+        Self { indices: None, points: None, wants: Wants { accelerations: true, potentials: true } }
     }
 
     /// At the particles with these indices, such as the active ones of a block time step. An index may repeat.
     pub fn indices(indices: impl Into<Values<'a, u32>>) -> Self {
-        Self::new(Targets::Indices(indices.into()))
+        Self { indices: Some(indices.into()), ..Self::all() }
     }
 
     /// At separate points, on which every particle acts.
     pub fn points(positions: impl Into<Positions<'a, T, 3>>) -> Self {
-        Self::new(Targets::Points(positions.into()))
+        Self { points: Some(positions.into()), ..Self::all() }
     }
 
     /// Leaves the potentials empty.
     pub fn accelerations_only(self) -> Self {
-        Self { wants: Wants { accelerations: true, potentials: false }, ..self }
+        Self { wants: Wants::ACCELERATIONS, ..self }
     }
 
     /// Leaves the accelerations empty. The tolerance is still that of the accelerations.
     pub fn potentials_only(self) -> Self {
-        Self { wants: Wants { accelerations: false, potentials: true }, ..self }
+        Self { wants: Wants::POTENTIALS, ..self }
     }
 }

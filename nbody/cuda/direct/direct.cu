@@ -1,11 +1,11 @@
 // Direct sums. Oracle: oracle::System, matched to within rounding.
 //
 // The sums go to planes of partial totals, which `finish` or `compare` then adds up in order.
+#include "nearkin-nbody/audit.cuh"
+#include "nearkin-nbody/direct/gpu.rs"
+#include "nearkin-nbody/output/output.cuh"
+#include "nearkin-nbody/particles/particles.cuh"
 #include "nearkin-octree/layout.cuh"
-#include "nearkin/nbody/audit.cuh"
-#include "nearkin/nbody/direct/gpu.rs"
-#include "nearkin/nbody/output/output.cuh"
-#include "nearkin/nbody/particles/particles.cuh"
 #include "nearkin/warp.cuh"
 
 using namespace nearkin;

@@ -1,86 +1,80 @@
 // Measures and checks the caller's arrays. Oracle: input/cpu.rs, matched exactly.
+#include "nearkin-nbody/fault.rs"
+#include "nearkin-nbody/input/gpu.rs"
+#include "nearkin-nbody/input/status.rs"
 #include "nearkin/block.cuh"
-#include "nearkin/nbody/fault.rs"
-#include "nearkin/nbody/input/input.cuh"
-#include "nearkin/nbody/input/status.rs"
 
 using namespace nearkin;
 
-struct Join {
-    template <class T>
-    __device__ InputStatus<T> operator()(const InputStatus<T>& a, const InputStatus<T>& b) const {
-        Box<T> box = Box<T>{a.lo, a.hi}.joined({b.lo, b.hi});
-        return {box.lo,
-                box.hi,
-                fmax(a.largest_mass, b.largest_mass),
-                fmax(a.largest_softening, b.largest_softening),
-                fmin(a.least_softening, b.least_softening),
-                fmin(a.finest_mass, b.finest_mass),
-                fmin(a.finest_softening, b.finest_softening),
-                fmin(a.finest_coordinate, b.finest_coordinate),
-                a.sources + b.sources,
-                min(a.particle_fault, b.particle_fault),
-                min(a.target_fault, b.target_fault)};
-    }
-};
-
-// As record_fault, in a thread's own slot.
-__device__ inline void keep_lowest(FaultSlot& slot, u8 code, u64 index) { slot = min(slot, index << 8 | code); }
-
-// The less of two sizes, where a new one of zero does not count.
 template <class T>
-__device__ inline T finer(T finest, T size) {
-    return size > 0 ? fmin(finest, size) : finest;
+__device__ inline ValueRange<T> joined(ValueRange<T> a, ValueRange<T> b) {
+    return {fmin(a.least, b.least), fmax(a.largest, b.largest), fmin(a.finest, b.finest)};
 }
 
 template <class T>
-__device__ inline void enclose(Box<T>& box, T& finest, Vec3<T> position, u64 i, FaultSlot& fault) {
-    finest = finer(finer(finer(finest, fabs(position.x)), fabs(position.y)), fabs(position.z));
-    box = box.joined({position, position});
-    if (dot(position, Vec3<T>{}) == 0) return;
-    keep_lowest(fault, isnan(position.x) || isnan(position.y) || isnan(position.z) ? 0 : 1, i);
+__device__ inline void add(ValueRange<T>& range, T value) {
+    range = joined(range, {value, value, value == 0 ? infinity<T>() : fabs(value)});
 }
 
-template <class T>
-__device__ inline T checked_amount(T amount, u8 code, u64 i, FaultSlot& fault) {
-    if (!(amount >= 0 && amount < infinity<T>())) keep_lowest(fault, code, i);
-    return amount;
+// An atomic minimum or maximum. A double's bits ascend with it as a signed integer, and if it is negative they descend
+// as an unsigned one.
+template <bool LEAST>
+__device__ inline void keep_extreme(double* to, double value) {
+    i64 bits = __double_as_longlong(value);
+    if (bits >= 0) LEAST ? atomicMin((i64*)to, bits) : atomicMax((i64*)to, bits);
+    if (bits < 0) LEAST ? atomicMax((u64*)to, u64(bits)) : atomicMin((u64*)to, u64(bits));
 }
 
 // Measures and checks the input.
 //
-// Launch: any grid of whole warps.
-// Writes: one status for each block, which the host joins.
+// Launch:   any grid of whole warps.
+// Requires: `status` is fresh.
 template <class T>
-__global__ void measure(InputArgs<T> input, InputStatus<double>* of_blocks) {
-    __shared__ BlockScratch<InputStatus<T>> scratch;
-    Box<T> box = Box<T>::empty();
-    InputStatus<T> found = {{}, {},       0,       0, infinity<T>(), infinity<T>(), infinity<T>(), infinity<T>(),
-                            0,  NO_FAULT, NO_FAULT};
+__global__ void measure(InputArgs<T> input, InputStatus* status) {
+    ValueRange<T> empty = {infinity<T>(), -infinity<T>(), infinity<T>()};
+    ValueRange<T> axes[3] = {empty, empty, empty}, masses = empty, softenings = empty;
+    FaultSlot particle_fault = NO_FAULT, target_fault = NO_FAULT;
+    u32 sources = 0;
+
+    // Faults are kept in registers, so that no store lies between the loads.
+    auto check = [](bool is_sound, FaultSlot& slot, u8 code, u64 i) {
+        slot = is_sound ? slot : min(slot, i << 8 | code);
+    };
+    auto enclose = [&](const StridedPositions<T>& positions, u64 i, FaultSlot& slot) {
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++) {
+            T x = __ldg(positions.axes[axis] + i * positions.stride);
+            add(axes[axis], x), check(isfinite(x), slot, x != x ? 0 : 1, i);
+        }
+    };
 #pragma unroll 4
     for (u64 i = thread_in_grid(); i < input.positions.count; i += threads_in_grid()) {
         T mass = __ldg(input.masses + i), softening = input.softenings ? __ldg(input.softenings + i) : 0;
-        enclose(box, found.finest_coordinate, position_of(input.positions, i), i, found.particle_fault);
-        found.largest_mass = fmax(found.largest_mass, checked_amount(mass, BAD_MASS, i, found.particle_fault));
-        found.largest_softening =
-            fmax(found.largest_softening, checked_amount(softening, BAD_SOFTENING, i, found.particle_fault));
-        found.least_softening = fmin(found.least_softening, softening);
-        found.finest_mass = finer(found.finest_mass, mass);
-        found.finest_softening = finer(found.finest_softening, softening);
-        found.sources += mass > 0;
+        enclose(input.positions, i, particle_fault);
+        add(masses, mass), check(mass >= 0 && isfinite(mass), particle_fault, BAD_MASS, i);
+        add(softenings, softening), check(softening >= 0 && isfinite(softening), particle_fault, BAD_SOFTENING, i);
+        sources += mass > 0;
     }
     for (u64 i = thread_in_grid(); i < input.points.count; i += threads_in_grid())
-        enclose(box, found.finest_coordinate, position_of(input.points, i), i, found.target_fault);
+        enclose(input.points, i, target_fault);
     for (u64 k = thread_in_grid(); k < input.index_count; k += threads_in_grid())
-        if (input.indices[k] >= input.positions.count) keep_lowest(found.target_fault, NO_SUCH_PARTICLE, k);
+        check(input.indices[k] < input.positions.count, target_fault, NO_SUCH_PARTICLE, k);
 
-    found.lo = box.lo, found.hi = box.hi;
-    found = block_reduce(found, Join{}, scratch);
-    if (threadIdx.x > 0) return;
-    of_blocks[blockIdx.x] = {convert<double>(found.lo), convert<double>(found.hi), found.largest_mass,
-                             found.largest_softening,   found.least_softening,     found.finest_mass,
-                             found.finest_softening,    found.finest_coordinate,   found.sources,
-                             found.particle_fault,      found.target_fault};
+    __shared__ BlockScratch<ValueRange<T>> for_ranges;
+    __shared__ BlockScratch<u32> for_counts;
+    auto publish = [&](ValueRange<T> range, ValueRange<double>& to) {
+        range = block_reduce(range, [](ValueRange<T> a, ValueRange<T> b) { return joined(a, b); }, for_ranges);
+        if (threadIdx.x > 0) return;
+        keep_extreme<true>(&to.least, range.least), keep_extreme<false>(&to.largest, range.largest);
+        keep_extreme<true>(&to.finest, range.finest);
+    };
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) publish(axes[axis], status->axes[axis]);
+    publish(masses, status->masses), publish(softenings, status->softenings);
+    sources = block_reduce(sources, Sum{}, for_counts);
+    if (threadIdx.x == 0) atomicAdd(&status->sources, u64(sources));
+    if (particle_fault != NO_FAULT) atomicMin(&status->particle_fault, particle_fault);
+    if (target_fault != NO_FAULT) atomicMin(&status->target_fault, target_fault);
 }
 
 // Prepares the compaction that lists the sources.

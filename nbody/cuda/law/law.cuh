@@ -1,6 +1,6 @@
 // The field of one pair under each law of softening. law/mod.rs says how a softening is stored.
 #pragma once
-#include "nearkin/nbody/law/mod.rs"
+#include "nearkin-nbody/law/mod.rs"
 
 namespace nearkin {
 

@@ -2,9 +2,9 @@
 //
 // A step first finds where the particles will be, for the solver, and changes the state only once it has their
 // accelerations. All arithmetic is in float64, and a float32 state keeps what each rounding leaves over.
+#include "nearkin-nbody/leapfrog/gpu.rs"
 #include "nearkin-sfc/space/vector.cuh"
 #include "nearkin/block.cuh"
-#include "nearkin/nbody/leapfrog/gpu.rs"
 #include "nearkin/positions.cuh"
 
 using namespace nearkin;
@@ -151,18 +151,18 @@ struct Resolution {
 //
 // Launch:   one thread per particle, any block size.
 // Requires: `accelerations` are those at `offsets`, or null if they are not known yet.
-// Writes:   `status`, only if they are.
+// Writes:   to `fault` some particle for which they are.
 template <class W>
 __global__ void check_resolution(StateArgs<float> state, Resolution resolution, const Vec3<W>* offsets,
-                                 const Vec3<float>* accelerations, ResolutionStatus* status) {
+                                 const Vec3<float>* accelerations, FaultSlot* fault) {
     const u64 i = thread_in_grid();
     if (i >= state.count) return;
     const Vec3<double> after =
         accelerations ? convert<double>(accelerations[i]) : Vec3<double>{infinity<double>(), 0, 0};
     const Vec3<double> before = state.accelerations ? convert<double>(state.accelerations[i]) : after;
-    if (resolution.is_too_coarse(convert<double>(offsets[i]), state.softenings ? state.softenings[i] : 0, before,
-                                 after))
-        store_relaxed(&status->is_too_coarse, 1);
+    const double own = state.softenings ? state.softenings[i] : 0;
+    // Any will do, and there may be many, so this takes no atomic.
+    if (resolution.is_too_coarse(convert<double>(offsets[i]), own, before, after)) store_relaxed(fault, i << 8);
 }
 
 // Rounds a field to float32.

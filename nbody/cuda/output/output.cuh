@@ -1,7 +1,7 @@
 // The field at a target, and its way back to the caller's rows and units.
 #pragma once
-#include "nearkin/nbody/law/law.cuh"
-#include "nearkin/nbody/output/gpu.rs"
+#include "nearkin-nbody/law/law.cuh"
+#include "nearkin-nbody/output/gpu.rs"
 
 namespace nearkin {
 

@@ -1,10 +1,16 @@
 // From the caller's arrays to those that sums read. Oracle: particles/cpu.rs, matched exactly.
-#include "nearkin/nbody/input/input.cuh"
-#include "nearkin/nbody/input/units.rs"
-#include "nearkin/nbody/particles/gpu.rs"
-#include "nearkin/nbody/particles/particles.cuh"
+#include "nearkin-nbody/input/gpu.rs"
+#include "nearkin-nbody/input/units.rs"
+#include "nearkin-nbody/particles/gpu.rs"
+#include "nearkin-nbody/particles/particles.cuh"
 
 using namespace nearkin;
+
+template <class T>
+__device__ inline Vec3<T> position_of(const StridedPositions<T>& positions, u64 i) {
+    u64 at = i * positions.stride;
+    return {__ldg(positions.axes[0] + at), __ldg(positions.axes[1] + at), __ldg(positions.axes[2] + at)};
+}
 
 // Copies the members in their order, and in scaled units.
 //
@@ -39,9 +45,6 @@ template <class T>
 __global__ void classify(const T* __restrict__ softenings, u64 count, const __grid_constant__ ClassEdges edges,
                          u32* classes) {
     u64 i = thread_in_grid();
-    if (i >= count) return;
-    u32 below = 0;
-    for (u32 step = MOST_CLASSES / 2; step > 0; step /= 2)
-        below += edges.values[below + step - 1] < softenings[i] ? step : 0;
-    classes[i] = below;
+    if (i < count)
+        classes[i] = partition_point(0, MOST_CLASSES, [&](u32 k) { return edges.values[k] < softenings[i]; });
 }

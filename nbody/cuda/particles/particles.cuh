@@ -1,7 +1,7 @@
 // Reads the sources and the targets.
 #pragma once
-#include "nearkin/nbody/law/law.cuh"
-#include "nearkin/nbody/particles/arrays.rs"
+#include "nearkin-nbody/law/law.cuh"
+#include "nearkin-nbody/particles/arrays.rs"
 
 namespace nearkin {
 

@@ -1,6 +1,6 @@
 // The audit of the tree method: some targets are computed again, each by a far stricter walk of its own.
-#include "nearkin/nbody/audit.cuh"
-#include "nearkin/nbody/tree/rule.cuh"
+#include "nearkin-nbody/tree/gpu/lists.rs"
+#include "nearkin-nbody/tree/rule.cuh"
 
 using namespace nearkin;
 
@@ -30,7 +30,7 @@ __device__ inline T most_deviation(Softenings<T> own) {
 template <class T, int P, Law LAW, bool PILES>
 __global__ void __launch_bounds__(THREADS)
     audit(NodeArgs<T> sources, ParticleArgs<T> targets, const FieldSum<T>* __restrict__ totals, T softening2,
-          T tolerance, u32 count, AuditSample* samples, Watch watch) {
+          T tolerance, u32 count, PassStatus* status, Watch watch) {
     __shared__ u32 stacks[WARPS][STACK];
     u32 sample = thread_in_grid() / WARP_SIZE, lane = lane_index();
     if (sample >= count) return;
@@ -92,5 +92,5 @@ __global__ void __launch_bounds__(THREADS)
     right = warp_sum(right), forces2 = warp_sum(forces2);
     double epsilon = sizeof(T) == 4 ? 0x1p-23 : 0x1p-52;
     double rounding = allowed > 0 && isfinite(forces2) ? epsilon * sqrt(double(forces2)) * allowed : 0;
-    if (lane == 0) samples[sample] = {length(right), length(right - convert<double>(got)) + rounding};
+    if (lane == 0) status->samples[sample] = {length(right), length(right - convert<double>(got)) + rounding};
 }

@@ -1,5 +1,5 @@
 // The weakest acceleration to expect in each target node, which sets the error that it may take from a source.
-#include "nearkin/nbody/tree/nodes.cuh"
+#include "nearkin-nbody/tree/nodes.cuh"
 
 using namespace nearkin;
 

@@ -1,6 +1,6 @@
 // The far field. A team of lanes shares a target: each sums whole sources into its own copy of the target's series.
-#include "nearkin/nbody/tree/gpu/lists.rs"
-#include "nearkin/nbody/tree/rule.cuh"
+#include "nearkin-nbody/tree/gpu/lists.rs"
+#include "nearkin-nbody/tree/rule.cuh"
 
 using namespace nearkin;
 
@@ -71,12 +71,18 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T>)
 // The local expansions of one batch of groups, evaluated at their particles.
 //
 // Launch:   blocks of THREADS, with TEAM threads for each group of the batch.
-// Requires: far_inner has run.
-// Writes:   the far field at each of their particles, which includes that of the ancestors.
+// Requires: far_inner has run, and walk_groups for this batch.
+// Writes:   the far field at each of their particles, which includes that of the ancestors. It clears the status's
+// count
+//           of the batch's entries for the next.
 template <class T, int P, Law LAW, u32 TEAM>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T>)
     far_groups(NodeArgs<T> sources, NodeArgs<T> targets, T softening2, ListArgs lists,
                const Quad<T>* __restrict__ locals, FieldSum<T>* totals) {
+    if (PassStatus& status = *lists.status; thread_in_grid() == 0) {
+        status.most_batch_entries = max(status.most_batch_entries + 1, status.batch_entries + 1) - 1;
+        status.batch_entries = ~0ull;
+    }
     u64 index = thread_in_grid() / TEAM;
     u32 in_batch = min(index, u64(lists.group_count - 1)), member = threadIdx.x % TEAM;
     LeafGroup group = targets.groups[lists.first_group + in_batch];
@@ -95,7 +101,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T>)
         }
         if (mine == NONE) continue;
         auto above = Series<T, P>::load(locals + u64(mine) * local.QUADS, 1);
-        move_local(above, middle - targets.extents[targets.inner_nodes[mine]].middle);
+        move<LOCAL>(above, middle - targets.extents[targets.inner_nodes[mine]].middle);
         local.add(above);
     }
     add_far_sources<LAW, TEAM>(local, sources, targets, group.node, lists.pool + row.start, row.far, softening2);

@@ -2,8 +2,8 @@
 //
 // A warp serves one group. Its lanes form SLICES slices, which share out the sources; within a slice each lane holds
 // up to SLICES targets in registers. Sources from many leaves are packed into one tile in shared memory.
-#include "nearkin/nbody/tree/gpu/lists.rs"
-#include "nearkin/nbody/tree/rule.cuh"
+#include "nearkin-nbody/tree/gpu/lists.rs"
+#include "nearkin-nbody/tree/rule.cuh"
 
 using namespace nearkin;
 

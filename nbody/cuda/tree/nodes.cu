@@ -1,5 +1,5 @@
 // Makes the nodes of nodes.cuh from an octree whose bucket is at most a warp.
-#include "nearkin/nbody/tree/nodes.cuh"
+#include "nearkin-nbody/tree/nodes.cuh"
 
 using namespace nearkin;
 

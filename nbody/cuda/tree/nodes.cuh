@@ -5,9 +5,9 @@
 // inner index, in the same order. A leaf's particles are cut into groups of at most 32, which makes one group unless
 // they all but coincide. Below the octree's levels may lie those that divide its piles: see particles/piles.rs.
 #pragma once
+#include "nearkin-nbody/tree/gpu/nodes.rs"
+#include "nearkin-nbody/tree/series.cuh"
 #include "nearkin-octree/layout.cuh"
-#include "nearkin/nbody/tree/gpu/nodes.rs"
-#include "nearkin/nbody/tree/series.cuh"
 #include "nearkin/warp.cuh"
 
 namespace nearkin {

@@ -1,6 +1,6 @@
 // When a source node is far enough from a target to act through a series, and the stack that a warp walks with.
 #pragma once
-#include "nearkin/nbody/tree/nodes.cuh"
+#include "nearkin-nbody/tree/nodes.cuh"
 
 namespace nearkin {
 

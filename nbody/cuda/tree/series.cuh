@@ -8,7 +8,7 @@
 //
 //     at offset v:      the depth is the sum of L[n] v^n / n!, and the acceleration is its gradient.
 #pragma once
-#include "nearkin/nbody/output/output.cuh"
+#include "nearkin-nbody/output/output.cuh"
 
 namespace nearkin {
 
@@ -165,6 +165,8 @@ __device__ inline void add_particle(Series<T, ORDER>& moments, T mass, Vec3<T> s
     moments.add(own);
 }
 
+enum SeriesKind { MOMENTS, LOCAL };
+
 // A move along one axis after another, in place. Moments take from lower terms, and local series from higher ones.
 template <int ORDER, bool IS_LOCAL>
 __host__ __device__ constexpr auto moving_steps() {
@@ -180,27 +182,17 @@ __host__ __device__ constexpr auto moving_steps() {
 }
 
 // Moves a series by (new center - old center).
-template <bool IS_LOCAL, class T, int ORDER>
+template <SeriesKind KIND, class T, int ORDER>
 __device__ inline void move(Series<T, ORDER>& series, Vec3<T> shift) {
     Powers<T, ORDER> powers(shift);
-    for_each_step<moving_steps<ORDER, IS_LOCAL>>(
+    for_each_step<moving_steps<ORDER, KIND == LOCAL>>(
         [&](int to, int from, int, int axis, int power) { series.c[to] += powers.of[axis][power] * series.c[from]; });
-}
-
-template <class T, int ORDER>
-__device__ inline void move_moments(Series<T, ORDER>& moments, Vec3<T> shift) {
-    move<false>(moments, shift);
-}
-
-template <class T, int ORDER>
-__device__ inline void move_local(Series<T, ORDER>& local, Vec3<T> shift) {
-    move<true>(local, shift);
 }
 
 // The field of a local series at an offset from its center. The compiler drops the terms that this does not need.
 template <class T, int ORDER>
 __device__ inline FieldSum<T> evaluate(Series<T, ORDER> local, Vec3<T> offset) {
-    move_local(local, offset);
+    move<LOCAL>(local, offset);
     return {local.first_order(), local.c[0]};
 }
 

@@ -1,7 +1,7 @@
 // The upward pass: each node's box, center of mass, radii and moments, from its particles or its children.
 //
 // Differences come first everywhere, so that distance from the origin costs no accuracy.
-#include "nearkin/nbody/tree/nodes.cuh"
+#include "nearkin-nbody/tree/nodes.cuh"
 
 using namespace nearkin;
 
@@ -116,7 +116,7 @@ __device__ inline void summarize(const NodeArgs<T>& tree, u32 index) {
         } else {
             auto of_child = Series<T, P - 1>::load(tree.moments + i, tree.node_count);
             of_child.set_first_order({});
-            move_moments(of_child, shift);
+            move<MOMENTS>(of_child, shift);
             moments.add(of_child);
         }
     }

@@ -1,8 +1,8 @@
 // The dual-tree walk. A warp takes the sources that its target's parent left undecided, one a lane, and sorts them:
 // into the target's series, to be opened, or left to the children or the near field.
+#include "nearkin-nbody/tree/gpu/lists.rs"
+#include "nearkin-nbody/tree/rule.cuh"
 #include "nearkin-warp-prims/grid.cuh"
-#include "nearkin/nbody/tree/gpu/lists.rs"
-#include "nearkin/nbody/tree/rule.cuh"
 
 using namespace nearkin;
 
@@ -91,7 +91,7 @@ template <bool LEAF>
 __device__ inline u64 reserve_row(const ListArgs& lists, u32 total) {
     u64 start = 0;
     if (lane_index() == 0 && LEAF)
-        start = (lists.status->inner_entries + 1) + (atomicAdd(lists.batch_entries, u64(total)) + 1);
+        start = (lists.status->inner_entries + 1) + (atomicAdd(&lists.status->batch_entries, u64(total)) + 1);
     if (lane_index() == 0 && !LEAF) start = atomicAdd(&lists.status->inner_entries, u64(total)) + 1;
     return shuffle(start, 0);
 }

@@ -53,11 +53,7 @@ impl<T: Scalar> Scratch<T> {
         let (sums, mut right) = (self.sums.as_slice()?, vec![[0.0; 4]; count]);
         let index = |sample| sampled_index(sample, count, sums.len());
         AllPairs::new(problem, &self.wide, &task(problem, count))?.one_sided(&index, &mut right)?;
-        Ok(right
-            .iter()
-            .enumerate()
-            .map(|(sample, right)| AuditSample::compare::<T>(&sums[index(sample)], right))
-            .collect())
+        Ok((0..count).map(|sample| AuditSample::compare::<T>(&sums[index(sample)], &right[sample])).collect())
     }
 }
 
@@ -126,16 +122,12 @@ impl<'a, T: Scalar, U: Scalar> AllPairs<'a, T, U> {
                     target.lane = lane.map(|lane| lane as u16);
                 }
                 tile.len = 0;
-                tile.extend(&self.sources, indices);
+                tile.extend([T::zero(); 3], &self.sources, indices);
                 self.pairs.add_tile(tile, targets, sums);
                 self.task.advance(tile.len * targets.len())?;
             }
             Ok(())
         })
-    }
-
-    fn block_size(&self) -> usize {
-        self.sources.ids.len().div_ceil(BLOCKS).clamp(SMALLEST_BLOCK, TILE)
     }
 
     fn join(&self, first: &mut Half, second: &mut Half) -> Result<()> {
@@ -162,7 +154,8 @@ impl<'a, T: Scalar, U: Scalar> AllPairs<'a, T, U> {
     /// The four pairs of halves go in two rounds, so that no two tasks share a sum.
     fn between(&self, first: &mut Block, second: &mut Block) -> Result<()> {
         self.task.check()?;
-        if first.sums.len().max(second.sums.len()) > self.block_size() {
+        let block_size = self.sources.ids.len().div_ceil(BLOCKS).clamp(SMALLEST_BLOCK, TILE);
+        if first.sums.len().max(second.sums.len()) > block_size {
             let ([mut a, mut b], [mut c, mut d]) = (first.halves(), second.halves());
             self.join(&mut || self.between(&mut a, &mut c), &mut || self.between(&mut b, &mut d))?;
             return self.join(&mut || self.between(&mut a, &mut d), &mut || self.between(&mut b, &mut c));
@@ -171,7 +164,7 @@ impl<'a, T: Scalar, U: Scalar> AllPairs<'a, T, U> {
             targets.clear();
             targets.extend(second.indices().map(|index| Target::of(&self.sources, index)));
             tile.len = 0;
-            tile.extend(&self.sources, first.indices());
+            tile.extend([T::zero(); 3], &self.sources, first.indices());
             self.pairs.add_tile_mutually((tile, first.sums), targets, second.sums);
             self.task.advance(2 * tile.len * targets.len())
         })

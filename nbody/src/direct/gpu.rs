@@ -1,7 +1,7 @@
 //! The launches of `direct/direct.cu`.
 
 use nearkin_kernels::progress::{Task, Watch};
-use nearkin_kernels::source::{Ptr, shared};
+use nearkin_kernels::source::Ptr;
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, Zeroable};
 use nearkin_octree::layout::TREE_HEADER;
 use nearkin_warp_prims::WARP_HEADER;
@@ -15,7 +15,7 @@ use crate::particles::gpu::WARP_SIZE;
 use crate::query::Wants;
 
 shared! {
-    header DECLARED = "nearkin/nbody/direct/gpu.rs", [];
+    header DECLARED = "nearkin-nbody/direct/gpu.rs", [];
 
     const THREADS: usize = 128;
 
@@ -28,7 +28,7 @@ shared! {
 }
 
 static DIRECT: Program =
-    program!("direct/direct.cu", [DECLARED, AUDIT_HEADER, OUTPUT_HEADER, PARTICLES_HEADER, TREE_HEADER, WARP_HEADER]);
+    program!("direct/direct.cu", DECLARED, AUDIT_HEADER, OUTPUT_HEADER, PARTICLES_HEADER, TREE_HEADER, WARP_HEADER);
 
 /// The bytes of each coordinate that a thread holds in registers, over all of its targets.
 const SYMMETRIC_HELD_BYTES: usize = 32;
@@ -68,7 +68,7 @@ impl Scratch {
 
     /// Compares `count` of the accelerations in `out`, at most all, with sums in float64. It waits.
     pub fn audit<T: Real>(&mut self, problem: &Problem<T>, count: usize, out: &Field<T>) -> Result<Vec<AuditSample>> {
-        let (wants, device) = (Wants { accelerations: true, potentials: false }, problem.device());
+        let (wants, device) = (Wants::ACCELERATIONS, problem.device());
         let task = device.task(1);
         let right = self.one_sided::<T, f64>(problem, count, wants, watch_if_long(&task, problem, count)?)?;
         self.samples.resize_for_overwrite(count)?;
@@ -90,8 +90,11 @@ impl Scratch {
         self.planes.resize_filled(4 * count * size_of::<T>(), 0)?;
         let partials = PartialArgs { planes: self.planes.ptr().cast(), targets: count as u32, parts: 1 };
         let Wants { accelerations, potentials } = wants;
-        let entry =
-            format!("symmetric<{}, {}, {held}, {accelerations}, {potentials}>", T::CUDA_NAME, problem.law.cuda_name());
+        let entry = format!(
+            "symmetric<{}, {}, {held}, {accelerations}, {potentials}>",
+            T::CUDA_NAME,
+            problem.input.law.cuda_name()
+        );
         let grid = Grid::covering(tiles * slices * WARP_SIZE, THREADS as u32);
         let (particles, softening2) = (problem.sources.particles.args(), T::from_f64(problem.units.softening2));
         let args: &[&dyn Arg] = &[&particles, &softening2, &(slices as u32), &(per_slice as u32), &partials, &watch];
@@ -114,7 +117,7 @@ impl Scratch {
         let parts = tiles.div_ceil(per_part);
         self.planes.resize_for_overwrite(parts * 4 * count * size_of::<W>())?;
         let partials = PartialArgs { planes: self.planes.ptr().cast(), targets: count as u32, parts: parts as u32 };
-        let (Wants { accelerations, potentials }, law) = (wants, problem.law.cuda_name());
+        let (Wants { accelerations, potentials }, law) = (wants, problem.input.law.cuda_name());
         let entry =
             format!("one_sided<{}, {}, {law}, {held}, {accelerations}, {potentials}>", T::CUDA_NAME, W::CUDA_NAME);
         let [sources, targets] = [problem.sources, problem.targets].map(|set| set.particles.args());
@@ -128,7 +131,7 @@ impl Scratch {
 
 /// Adds up the parts of each target, and writes its row.
 fn finish<T: Real, W: Real>(problem: &Problem<T>, partials: PartialArgs<W>, out: &mut Field<T>) -> Result<()> {
-    let fault = out.arm_fault_slot(problem.describe)?;
+    let fault = out.arm_fault_slot(problem.input.describe_result())?;
     let entry = format!("finish<{}, {}>", T::CUDA_NAME, W::CUDA_NAME);
     let grid = Grid::covering(problem.targets.len(), THREADS as u32);
     // SAFETY: the partial sums are queued, and `out` has a row for each of their targets.

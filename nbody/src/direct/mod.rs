@@ -54,10 +54,9 @@ impl<T: Scalar> DirectSum<T> {
 
     /// With `is_wide` it is one-sided, and in float64 whatever the type of the input.
     fn sum(&mut self, problem: &Problem<T>, is_wide: bool, out: &mut Field<T>) -> Result<()> {
-        if problem.device().is_cpu() {
-            self.cpu.sum(problem, is_wide, out)
-        } else {
-            self.gpu.sum(problem, is_wide, out)
+        match problem.device().is_cpu() {
+            true => self.cpu.sum(problem, is_wide, out),
+            false => self.gpu.sum(problem, is_wide, out),
         }
     }
 }

@@ -1,14 +1,15 @@
 //! A call's arrays on the device in use, checked in length.
 
 use nearkin_kernels::data::{Describe, Fault, Resident};
-use nearkin_kernels::{Buffer, Cause, Error, Real, Result, Values};
+use nearkin_kernels::{Buffer, Cause, Real, Result, Values};
 use nearkin_octree::build::check_particle_count;
 
-use crate::bodies::{Bodies, Combine, Lengths, Softening};
+use super::status::InputStatus;
+use crate::bodies::{Bodies, Combine, Softening};
 use crate::fault::{AMOUNT_RULE, BAD_MASS, BAD_SOFTENING, NO_SUCH_PARTICLE, describe, describe_particle};
 use crate::field::Field;
 use crate::law::Law;
-use crate::query::{Query, Targets};
+use crate::query::Query;
 
 scratch! {
     /// Where host arrays are copied for a GPU.
@@ -48,10 +49,9 @@ pub(crate) struct Input<'a, T> {
     pub positions: Resident<'a, T>,
     pub masses: Values<'a, T>,
     pub law: Law,
-    /// The length for all, or zero beside `softenings`.
+    /// These four are as in a [`Softening`] and a [`Query`].
     pub softening: f64,
     pub softenings: Option<Values<'a, T>>,
-    /// The targets: at most one of these two is given, and with neither they are the particles.
     pub indices: Option<Values<'a, u32>>,
     pub points: Option<Resident<'a, T>>,
 }
@@ -62,30 +62,21 @@ impl<'a, T: Real> Input<'a, T> {
         let count = bodies.positions.len();
         check_particle_count(count)?;
         expect_one_each("masses", bodies.masses.len(), "masses", count)?;
-        let (softening, softenings) = match bodies.softening.lengths {
-            Lengths::All(length) if length >= 0.0 && length.is_finite() => (length, None),
-            Lengths::All(length) => {
-                return Err(Cause::OutOfRange.error("softening", format!("the softening is {length}; {AMOUNT_RULE}")));
-            }
-            Lengths::Each(lengths) => {
-                expect_one_each("softening", lengths.len(), "softenings", count)?;
-                (0.0, Some(lengths.resident(&mut staging.softenings, "softening")?))
-            }
-        };
-        let Softening { is_spline, combine, .. } = bodies.softening;
+        let Softening { is_spline, length: softening, each, combine } = bodies.softening;
+        if !(softening >= 0.0 && softening.is_finite()) {
+            return Err(Cause::OutOfRange.error("softening", format!("the softening is {softening}; {AMOUNT_RULE}")));
+        }
+        expect_one_each("softening", each.map_or(count, |each| each.len()), "softenings", count)?;
+        let softenings = each.map(|each| each.resident(&mut staging.softenings, "softening")).transpose()?;
         // A separate point is stored with no length, so taking the larger gives it the particle's.
-        let law = match (softenings, query.targets) {
-            (Some(_), Targets::All | Targets::Indices(_)) => Law::for_each(is_spline, combine),
+        let law = match (each, query.points) {
+            (Some(_), None) => Law::for_each(is_spline, combine),
             (None, _) if !is_spline || softening == 0.0 => Law::Plummer,
             _ => Law::for_each(is_spline, Combine::Larger),
         };
-        let (indices, points) = match query.targets {
-            Targets::All => (None, None),
-            Targets::Indices(indices) => (Some(indices.resident(&mut staging.indices, "target_indices")?), None),
-            Targets::Points(points) => {
-                (None, Some(Resident::new(points, &mut staging.points).map_err(|error| error.in_argument("targets"))?))
-            }
-        };
+        let indices = query.indices.map(|all| all.resident(&mut staging.indices, "target_indices")).transpose()?;
+        let points = query.points.map(|points| Resident::new(points, &mut staging.points));
+        let points = points.transpose().map_err(|error| error.in_argument("targets"))?;
         let positions = Resident::new(bodies.positions, &mut staging.positions)?;
         let masses = bodies.masses.resident(&mut staging.masses, "masses")?;
         let input = Self { positions, masses, law, softening, softenings, indices, points };
@@ -97,31 +88,21 @@ impl<'a, T: Real> Input<'a, T> {
         if self.indices.is_some() { "target_indices" } else { "targets" }
     }
 
-    pub fn targets_are_all(&self) -> bool {
-        self.indices.is_none() && self.points.is_none()
-    }
-
     pub fn target_count(&self) -> usize {
         let separate = self.indices.map(|indices| indices.len()).or(self.points.map(|points| points.len()));
         separate.unwrap_or(self.positions.len())
     }
 
-    /// The error for a fault in the arrays of the particles. On a GPU it waits.
-    pub fn particle_error(&self, fault: Fault) -> Error {
-        let values = match fault.code {
-            BAD_MASS => Some(self.masses),
-            BAD_SOFTENING => self.softenings,
+    /// Fails if the arrays of the particles have a fault, or else the targets' indices or points. On a GPU that waits.
+    pub fn check(&self, status: &InputStatus) -> Result<()> {
+        let value = |Fault { index, code }| match code {
+            BAD_MASS => self.masses.fetch(index as usize).map(|mass| format!("{mass:?}")),
+            BAD_SOFTENING => self.softenings?.fetch(index as usize).map(|length| format!("{length:?}")),
+            NO_SUCH_PARTICLE => self.indices?.fetch(index as usize).map(|index| index.to_string()),
             _ => None,
         };
-        let value = values.and_then(|values| values.fetch(fault.index as usize));
-        describe("positions", fault, value.map(|value| format!("{value:?}")))
-    }
-
-    /// The error for a fault in the targets' indices or points. On a GPU it waits.
-    pub fn target_error(&self, fault: Fault) -> Error {
-        let indices = self.indices.filter(|_| fault.code == NO_SUCH_PARTICLE);
-        let value = indices.and_then(|indices| indices.fetch(fault.index as usize));
-        describe(self.target_argument(), fault, value.map(|value| value.to_string()))
+        status.particle_fault.check(|fault| describe("positions", fault, value(fault)))?;
+        status.target_fault.check(|fault| describe(self.target_argument(), fault, value(fault)))
     }
 
     /// What makes the error for a fault in a row of the result.

@@ -1,9 +1,8 @@
 //! The launches of `input/input.cu`.
 
-use nearkin_kernels::data::{POSITIONS_HEADER, StridedPositions};
-use nearkin_kernels::source::{ConstPtr, shared};
-use nearkin_kernels::{Buffer, Grid, Header, Program, Real, Result, Zeroable};
-use nearkin_octree::layout::TREE_HEADER;
+use nearkin_kernels::data::{POSITIONS_HEADER, Status, StridedPositions};
+use nearkin_kernels::source::ConstPtr;
+use nearkin_kernels::{Buffer, Grid, Program, Real, Result, Zeroable};
 use nearkin_warp_prims::{BLOCK_HEADER, Scanner};
 
 use super::arrays::Input;
@@ -11,7 +10,7 @@ use super::status::{InputStatus, STATUS_HEADER};
 use crate::fault::FAULT_HEADER;
 
 shared! {
-    header DECLARED = "nearkin/nbody/input/gpu.rs", [POSITIONS_HEADER];
+    pub(crate) header INPUT_HEADER = "nearkin-nbody/input/gpu.rs", [POSITIONS_HEADER];
 
     /// An [`Input`]. What it lacks is null or empty.
     pub(crate) struct InputArgs<T> {
@@ -25,8 +24,7 @@ shared! {
     }
 }
 
-pub(crate) const INPUT_HEADER: Header = header!("input/input.cuh", [DECLARED, TREE_HEADER]);
-static INPUT: Program = program!("input/input.cu", [INPUT_HEADER, STATUS_HEADER, FAULT_HEADER, BLOCK_HEADER]);
+static INPUT: Program = program!("input/input.cu", INPUT_HEADER, STATUS_HEADER, FAULT_HEADER, BLOCK_HEADER);
 
 const THREADS: u32 = 256;
 const MEASURE_THREADS: u32 = 512;
@@ -48,7 +46,7 @@ impl<T: Real> InputArgs<T> {
 
 scratch! {
     pub(super) struct Scratch {
-        of_blocks: Buffer<InputStatus<f64>>,
+        status: Status<InputStatus>,
         indices: Buffer<u32>,
         has_mass: Buffer<u8>,
         kept: Buffer<u64>,
@@ -57,14 +55,13 @@ scratch! {
 }
 
 impl Scratch {
-    pub fn measure<T: Real>(&mut self, input: &Input<T>) -> Result<InputStatus<f64>> {
+    pub fn measure<T: Real>(&mut self, input: &Input<T>) -> Result<InputStatus> {
         let (device, longest) = (self.indices.device(), input.positions.len().max(input.target_count()));
         let grid = device.strided_grid(longest, MEASURE_THREADS, MEASURE_BLOCKS_PER_MULTIPROCESSOR);
-        self.of_blocks.resize_for_overwrite(grid.blocks())?;
         let entry = format!("measure<{}>", T::CUDA_NAME);
-        // SAFETY: the input is resident and its lengths agree, and there is a status for each block.
-        unsafe { device.launch(&INPUT, &entry, grid, &[&InputArgs::new(input), &self.of_blocks])? };
-        Ok(self.of_blocks.to_vec()?.into_iter().fold(InputStatus::EMPTY, InputStatus::joined))
+        // SAFETY: the input is resident and its lengths agree, and the status is fresh.
+        unsafe { device.launch(&INPUT, &entry, grid, &[&InputArgs::new(input), &self.status.reset()?])? };
+        self.status.read_unchecked()
     }
 
     pub fn list_sources<T: Real>(&mut self, input: &Input<T>, count: usize, out: &mut Buffer<u32>) -> Result<()> {

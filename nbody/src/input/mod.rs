@@ -22,11 +22,10 @@ scratch! {
 
 impl InputScan {
     /// Measures every array of the input, and fails if one has a fault. It waits.
-    pub fn measure<T: Real>(&mut self, input: &Input<T>) -> Result<InputStatus<f64>> {
+    pub fn measure<T: Real>(&mut self, input: &Input<T>) -> Result<InputStatus> {
         let device = self.sources.device();
         let status = if device.is_cpu() { cpu::measure(device, input) } else { self.gpu.measure(input) }?;
-        status.particle_fault.check(|fault| input.particle_error(fault))?;
-        status.target_fault.check(|fault| input.target_error(fault)).map(|()| status)
+        input.check(&status).map(|()| status)
     }
 
     /// The ascending indices of the `count` particles whose mass is not zero.

@@ -15,8 +15,9 @@ use crate::field::Field;
 const COARSE_COORDINATE: f64 = 1.0 / (1_u64 << 27) as f64;
 
 /// For an input with sources and no fault. `softening` is the length for all.
-pub(crate) fn check_input<T: Real>(status: &InputStatus<f64>, softening: f64, units: &Units) -> Result<()> {
-    let InputStatus { finest_mass: mass, finest_softening: own_softening, finest_coordinate: coordinate, .. } = *status;
+pub(crate) fn check_input<T: Real>(status: &InputStatus, softening: f64, units: &Units) -> Result<()> {
+    let (mass, own_softening) = (status.masses.finest, status.softenings.finest);
+    let coordinate = status.axes.iter().map(|axis| axis.finest).fold(f64::INFINITY, f64::min);
     let least: f64 = T::min_positive_value().into();
     let refuse = |argument: &'static str, what: &str, value: String, beside: String| {
         let way_out = if size_of::<T>() == 4 { "use float64, or make it zero" } else { "make it zero" };
@@ -26,7 +27,7 @@ pub(crate) fn check_input<T: Real>(status: &InputStatus<f64>, softening: f64, un
     };
     let given = |value: f64| format!("{:?}", T::from_f64(value));
     if mass * units.mass_scale < least && units.mass_scale < 1.0 {
-        return refuse("masses", "a mass", given(mass), format!("the largest, {}", given(status.largest_mass)));
+        return refuse("masses", "a mass", given(mass), format!("the largest, {}", given(status.masses.largest)));
     }
     // Float64 overflows at distances this small, so it reports the pairs that they matter to. Float32 need not, since
     // some of its sums are done in float64.
@@ -46,13 +47,8 @@ pub(crate) fn check_input<T: Real>(status: &InputStatus<f64>, softening: f64, un
 
 /// Fails if most of a part of the field is under `least`, where it has lost digits. It waits only if the force of the
 /// largest mass across the whole system is that small.
-pub(crate) fn check_field<T: Real>(
-    status: &InputStatus<f64>,
-    units: &Units,
-    least: f64,
-    field: &Field<T>,
-) -> Result<()> {
-    let (mass, span) = (status.largest_mass * units.mass_scale, f64::from(2 << SPAN));
+pub(crate) fn check_field<T: Real>(status: &InputStatus, units: &Units, least: f64, field: &Field<T>) -> Result<()> {
+    let (mass, span) = (status.masses.largest * units.mass_scale, f64::from(2 << SPAN));
     let is_faint = |sum: f64, [first, second]: [f64; 2]| sum * first * second < least;
     let check = |what: &str, mut sizes: Vec<f64>| {
         let middle = sizes.len() / 2;

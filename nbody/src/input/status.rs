@@ -1,25 +1,24 @@
 //! What one pass over the input finds.
 
-use nearkin_kernels::data::FaultSlot;
-use nearkin_kernels::source::{Vec3, shared};
-use nearkin_sfc::space::VECTOR_HEADER;
+use nearkin_kernels::data::{FaultSlot, StatusRecord};
 
 shared! {
-    pub(crate) header STATUS_HEADER = "nearkin/nbody/input/status.rs", [VECTOR_HEADER];
+    pub(crate) header STATUS_HEADER = "nearkin-nbody/input/status.rs", [];
 
-    /// A kernel reduces it in the type of the input, and hands it to the host in float64.
-    pub(crate) struct InputStatus<T> {
-        /// The box around the particles and any separate points.
-        pub lo: Vec3<T>,
-        pub hi: Vec3<T>,
-        pub largest_mass: T,
-        /// Of the softenings for each particle.
-        pub largest_softening: T,
-        pub least_softening: T,
-        /// The least mass, softening and absolute coordinate that are not zero.
-        pub finest_mass: T,
-        pub finest_softening: T,
-        pub finest_coordinate: T,
+    /// Of some values, without those that are NaN.
+    pub(crate) struct ValueRange<T> {
+        pub least: T,
+        pub largest: T,
+        /// The least absolute value that is not zero.
+        pub finest: T,
+    }
+
+    pub(crate) struct InputStatus {
+        /// Of the particles and any separate points.
+        pub axes: [ValueRange<f64>; 3],
+        pub masses: ValueRange<f64>,
+        /// Of those for each particle.
+        pub softenings: ValueRange<f64>,
         /// The particles whose mass is not zero.
         pub sources: u64,
         pub particle_fault: FaultSlot,
@@ -27,39 +26,43 @@ shared! {
     }
 }
 
-impl InputStatus<f64> {
-    pub const EMPTY: Self = Self {
-        lo: [f64::INFINITY; 3],
-        hi: [f64::NEG_INFINITY; 3],
-        largest_mass: 0.0,
-        largest_softening: 0.0,
-        least_softening: f64::INFINITY,
-        finest_mass: f64::INFINITY,
-        finest_softening: f64::INFINITY,
-        finest_coordinate: f64::INFINITY,
+impl ValueRange<f64> {
+    const EMPTY: Self = Self { least: f64::INFINITY, largest: f64::NEG_INFINITY, finest: f64::INFINITY };
+
+    #[inline]
+    pub fn add(&mut self, value: f64) {
+        self.join(Self {
+            least: value,
+            largest: value,
+            finest: if value == 0.0 { f64::INFINITY } else { value.abs() },
+        });
+    }
+
+    #[inline]
+    pub fn join(&mut self, Self { least, largest, finest }: Self) {
+        *self =
+            Self { least: self.least.min(least), largest: self.largest.max(largest), finest: self.finest.min(finest) };
+    }
+}
+
+impl StatusRecord for InputStatus {
+    const FRESH: Self = Self {
+        axes: [ValueRange::EMPTY; 3],
+        masses: ValueRange::EMPTY,
+        softenings: ValueRange::EMPTY,
         sources: 0,
         particle_fault: FaultSlot::EMPTY,
         target_fault: FaultSlot::EMPTY,
     };
 
+    fn fault(&self) -> FaultSlot {
+        self.particle_fault.or(self.target_fault)
+    }
+}
+
+impl InputStatus {
     /// The longest edge of the box, or the largest softening if that is more. `softening` is the length for all.
     pub fn size(&self, softening: f64) -> f64 {
-        (0..3).map(|axis| self.hi[axis] - self.lo[axis]).fold(softening.max(self.largest_softening), f64::max)
-    }
-
-    pub fn joined(self, other: Self) -> Self {
-        Self {
-            lo: std::array::from_fn(|axis| self.lo[axis].min(other.lo[axis])),
-            hi: std::array::from_fn(|axis| self.hi[axis].max(other.hi[axis])),
-            largest_mass: self.largest_mass.max(other.largest_mass),
-            largest_softening: self.largest_softening.max(other.largest_softening),
-            least_softening: self.least_softening.min(other.least_softening),
-            finest_mass: self.finest_mass.min(other.finest_mass),
-            finest_softening: self.finest_softening.min(other.finest_softening),
-            finest_coordinate: self.finest_coordinate.min(other.finest_coordinate),
-            sources: self.sources + other.sources,
-            particle_fault: self.particle_fault.min(other.particle_fault),
-            target_fault: self.target_fault.min(other.target_fault),
-        }
+        self.axes.iter().map(|axis| axis.largest - axis.least).fold(softening.max(self.softenings.largest), f64::max)
     }
 }

@@ -4,7 +4,7 @@
 //! rounded. The particles then span under 2^[`SPAN`] and weigh at most 1 together, which keeps the high powers of a
 //! series inside the range of float32.
 
-use nearkin_kernels::source::{Vec3, shared};
+use nearkin_kernels::source::Vec3;
 use nearkin_sfc::space::VECTOR_HEADER;
 
 use super::status::InputStatus;
@@ -12,7 +12,7 @@ use super::status::InputStatus;
 pub(crate) const SPAN: i32 = 18;
 
 shared! {
-    pub(crate) header UNITS_HEADER = "nearkin/nbody/input/units.rs", [VECTOR_HEADER];
+    pub(crate) header UNITS_HEADER = "nearkin-nbody/input/units.rs", [VECTOR_HEADER];
 
     /// From the caller's units to scaled ones, and back.
     pub(crate) struct Units {
@@ -40,16 +40,15 @@ fn exponent_above(value: f64) -> i32 {
 
 impl Units {
     /// For an input with sources and no fault.
-    pub fn new(status: &InputStatus<f64>, softening: f64, constant: f64) -> Self {
-        let InputStatus { lo, hi, .. } = *status;
+    pub fn new(status: &InputStatus, softening: f64, constant: f64) -> Self {
         // The difference of two numbers within a factor of two is exact (Sterbenz).
-        let origin = std::array::from_fn(|axis| match (lo[axis], hi[axis]) {
+        let origin = status.axes.map(|axis| match (axis.least, axis.largest) {
             (lo, hi) if lo > 0.0 && hi <= 2.0 * lo => lo,
             (lo, hi) if hi < 0.0 && lo >= 2.0 * hi => hi,
             _ => 0.0,
         });
         let length = SPAN - exponent_above(status.size(softening));
-        let mass = (-exponent_above(status.largest_mass) - exponent_above(status.sources as f64)).max(-1022);
+        let mass = (-exponent_above(status.masses.largest) - exponent_above(status.sources as f64)).max(-1022);
         let constant_exponent = exponent_above(constant).min(1020);
         let factors = |exponent: i32| {
             let half = (exponent + constant_exponent) / 2;

@@ -14,14 +14,13 @@
 
 pub(crate) mod cpu;
 
-use nearkin_kernels::source::shared;
 use nearkin_kernels::{Header, Real};
 use nearkin_sfc::space::VECTOR_HEADER;
 
 use crate::bodies::Combine;
 
 shared! {
-    header DECLARED = "nearkin/nbody/law/mod.rs", [VECTOR_HEADER];
+    header DECLARED = "nearkin-nbody/law/mod.rs", [VECTOR_HEADER];
 
     pub(crate) enum Law {
         /// One length for all, which may be zero. Under the others each particle has one, even if all are equal.
@@ -40,7 +39,7 @@ shared! {
     pub(crate) const CORE_WEIGHT: f64 = 5.0;
 }
 
-pub(crate) const LAW_HEADER: Header = header!("law/law.cuh", [DECLARED]);
+pub(crate) const LAW_HEADER: Header = header!("law/law.cuh", DECLARED);
 
 impl Law {
     pub fn for_each(is_spline: bool, combine: Combine) -> Self {

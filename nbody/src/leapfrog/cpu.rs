@@ -1,94 +1,27 @@
 //! The integrator's loops on the CPU. `steps.rs` says what each does.
 
 use std::array::from_fn;
-use std::ops::Range;
 
 use nearkin_kernels::data::{Fault, FaultSlot, Resident};
 use nearkin_kernels::host::DisjointSlice;
-use nearkin_kernels::host::tasks::try_chunks;
 use nearkin_kernels::{Buffer, Real, Result};
 
-use super::motion::{Precise, PreciseArray, is_narrow, origin_within};
+use super::motion::{Precise, is_finite, is_narrow, origin_within};
 use super::state::{DriftedBodies, State};
 use super::totals::{Sums, add};
 use crate::fault::{BAD_POSITION, BAD_VELOCITY, FIELD_OVERFLOW, describe_particle};
 use crate::field::Field;
 use crate::input::arrays::Input;
-use crate::input::cpu::CHUNK;
-
-/// What `work` gives for each chunk of `count` particles, in order.
-fn map_chunks<R: Send + Default + Clone>(count: usize, work: &(dyn Fn(Range<usize>) -> R + Sync)) -> Result<Vec<R>> {
-    let mut results = vec![R::default(); count.div_ceil(CHUNK)];
-    try_chunks(&mut results, 1, &|chunk, result| {
-        result[0] = work(chunk * CHUNK..count.min((chunk + 1) * CHUNK));
-        Ok(())
-    })?;
-    Ok(results)
-}
+use crate::input::cpu::map_chunks;
 
 /// Calls `work` for each of `count` particles, and records the lowest fault.
 fn record_lowest(count: usize, slot: &mut FaultSlot, work: impl Fn(usize) -> Option<Fault> + Sync) -> Result<()> {
-    map_chunks(count, &|chunk| chunk.filter_map(&work).min())?
-        .into_iter()
-        .flatten()
-        .for_each(|fault| slot.record(fault));
+    map_chunks(count, &|chunk| Ok(chunk.filter_map(&work).min()))?.flatten().for_each(|fault| slot.record(fault));
     Ok(())
-}
-
-fn is_finite<T: Real>(vector: &[T; 3]) -> bool {
-    vector.iter().all(|value| value.is_finite())
 }
 
 fn widen<T: Real>(vector: [T; 3]) -> [f64; 3] {
     vector.map(Into::into)
-}
-
-/// A [`PreciseArray`] in host memory, or a part of one.
-#[derive(Clone, Copy)]
-struct PreciseRows<'a, T>(&'a [[T; 3]], &'a [[f64; 3]]);
-
-impl<'a, T: Real> PreciseRows<'a, T> {
-    fn of(array: &'a PreciseArray<T>) -> Result<Self> {
-        Ok(Self(array.rounded.as_slice()?, array.remainders.as_slice()?))
-    }
-
-    #[inline]
-    fn get(&self, i: usize) -> Precise<T> {
-        Precise { rounded: self.0[i], remainder: if is_narrow::<T>() { self.1[i] } else { [0.0; 3] } }
-    }
-}
-
-/// The same, for tasks that each change particles of their own.
-struct SharedRows<'a, T>(DisjointSlice<'a, [T; 3]>, DisjointSlice<'a, [f64; 3]>);
-
-impl<'a, T: Real> SharedRows<'a, T> {
-    fn of(array: &'a mut PreciseArray<T>) -> Result<Self> {
-        Ok(Self(
-            DisjointSlice::new(array.rounded.as_mut_slice()?),
-            DisjointSlice::new(array.remainders.as_mut_slice()?),
-        ))
-    }
-
-    /// # Safety
-    /// No other thread uses particle `i`.
-    #[inline]
-    unsafe fn get(&self, i: usize) -> Precise<T> {
-        // SAFETY: the caller's promise.
-        unsafe { PreciseRows(self.0.part(i..i + 1), if is_narrow::<T>() { self.1.part(i..i + 1) } else { &[] }).get(0) }
-    }
-
-    /// # Safety
-    /// No other thread uses particle `i`.
-    #[inline]
-    unsafe fn set(&self, i: usize, value: Precise<T>) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.0.set(i, value.rounded);
-            if is_narrow::<T>() {
-                self.1.set(i, value.remainder);
-            }
-        }
-    }
 }
 
 /// A position and a velocity after the first kick and the drift. A step of zero does not ask for the acceleration.
@@ -109,16 +42,14 @@ pub(super) fn load<T: Real>(state: &mut State<T>, input: &Input<T>, velocities: 
         values.write(from.and_then(|from| from.on_host()).unwrap_or_default())?;
     }
     state.ids.as_mut_slice()?.iter_mut().zip(0..).for_each(|(id, i)| *id = i);
-    let first = state.velocities.rounded.as_slice()?.iter().position(|velocity| !is_finite(velocity));
-    let status = state.status.on_host()?;
-    first.into_iter().for_each(|i| status.closing.record(Fault { index: i as u64, code: BAD_VELOCITY }));
-    Ok(())
+    let check = |i: usize| (!is_finite(&velocities.get(i))).then_some(Fault { index: i as u64, code: BAD_VELOCITY });
+    record_lowest(velocities.len(), &mut state.status.on_host()?.closing, check)
 }
 
 pub(super) fn drift<T: Real, W: Real>(state: &mut State<T>, dt: f64, out: &mut DriftedBodies<W>) -> Result<()> {
-    let (positions, velocities) = (PreciseRows::of(&state.positions)?, PreciseRows::of(&state.velocities)?);
+    let (positions, velocities) = (state.positions.reader()?, state.velocities.reader()?);
     let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
-    let particle = |i: usize| drifted([positions.get(i), velocities.get(i)], || accelerations[i], dt);
+    let particle = |i: usize| drifted([positions(i), velocities(i)], || accelerations[i], dt);
     let origin = if is_narrow::<T>() { origin_among(ids.len(), |i| widen(particle(i)[0].rounded))? } else { [0.0; 3] };
 
     for (to, from) in [(&mut out.masses, &state.masses), (&mut out.softenings, &state.softenings)] {
@@ -140,8 +71,8 @@ fn origin_among(count: usize, position: impl Fn(usize) -> [f64; 3] + Sync) -> Re
     let join = |[lo, hi]: [[f64; 3]; 2], [other_lo, other_hi]: [[f64; 3]; 2]| {
         [from_fn(|axis| lo[axis].min(other_lo[axis])), from_fn(|axis| hi[axis].max(other_hi[axis]))]
     };
-    let boxes = map_chunks(count, &|chunk| chunk.map(|i| [position(i); 2]).fold(NO_BOX, join))?;
-    let [lo, hi] = boxes.into_iter().fold(NO_BOX, join);
+    let [lo, hi] =
+        map_chunks(count, &|chunk| Ok(chunk.map(|i| [position(i); 2]).fold(NO_BOX, join)))?.fold(NO_BOX, join);
     Ok(from_fn(|axis| origin_within(lo[axis], hi[axis])))
 }
 
@@ -150,14 +81,10 @@ pub(super) fn is_too_coarse<T: Real, W: Real>(state: &State<T>, offsets: &[[W; 3
     let judge = |i: usize| {
         let after = next.get(i).map_or([f64::INFINITY, 0.0, 0.0], |&next| widen(next));
         let before = accelerations.get(i).map_or(after, |&before| widen(before));
-        state.resolution.is_too_coarse(
-            widen(offsets[i]),
-            softenings.get(i).map_or(0.0, |&own| own.into()),
-            before,
-            after,
-        )
+        let own = softenings.get(i).map_or(0.0, |&own| own.into());
+        state.resolution.is_too_coarse(widen(offsets[i]), own, before, after)
     };
-    Ok(map_chunks(offsets.len(), &|mut chunk| chunk.any(judge))?.contains(&true))
+    Ok(map_chunks(offsets.len(), &|mut chunk| Ok(chunk.any(judge)))?.any(|is_too_coarse| is_too_coarse))
 }
 
 pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()> {
@@ -173,14 +100,22 @@ pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()
 }
 
 pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &[[T; 3]], dt: f64) -> Result<()> {
-    let (positions, velocities) = (SharedRows::of(&mut state.positions)?, SharedRows::of(&mut state.velocities)?);
+    let State { positions: x, velocities: v, .. } = state;
+    let rounded = [x.rounded.as_mut_slice()?, v.rounded.as_mut_slice()?].map(DisjointSlice::new);
+    let remainders = [x.remainders.as_mut_slice()?, v.remainders.as_mut_slice()?].map(DisjointSlice::new);
     let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
     // SAFETY: each particle is in one chunk.
     let move_one = |i: usize| unsafe {
-        let [position, velocity] = drifted([positions.get(i), velocities.get(i)], || accelerations[i], dt);
+        let remainder = |k: usize| if is_narrow::<T>() { remainders[k].part(i..i + 1)[0] } else { [0.0; 3] };
+        let before = [0, 1].map(|k| Precise { rounded: rounded[k].part(i..i + 1)[0], remainder: remainder(k) });
+        let [position, velocity] = drifted(before, || accelerations[i], dt);
         let velocity = velocity.advanced(widen(next[i]), 0.5 * dt);
-        positions.set(i, position);
-        velocities.set(i, velocity);
+        for (k, after) in [position, velocity].into_iter().enumerate() {
+            rounded[k].set(i, after.rounded);
+            if is_narrow::<T>() {
+                remainders[k].set(i, after.remainder);
+            }
+        }
         (!is_finite(&velocity.rounded)).then(|| Fault { index: ids[i].into(), code: BAD_VELOCITY })
     };
     record_lowest(ids.len(), &mut state.status.on_host()?.closing, move_one)?;
@@ -189,13 +124,13 @@ pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &[[T; 3]], dt: f64)
 
 /// The sums of each chunk, whatever the number of threads.
 pub(super) fn sum<T: Real>(state: &State<T>, potentials: &Buffer<T>) -> Result<Vec<Sums>> {
-    let (positions, velocities) = (PreciseRows::of(&state.positions)?, PreciseRows::of(&state.velocities)?);
+    let (positions, velocities) = (state.positions.reader()?, state.velocities.reader()?);
     let (masses, potentials) = (state.masses.as_slice()?, potentials.as_slice()?);
     let terms = |i: usize| -> Sums {
-        let ([x, y, z], v, mass): (_, _, f64) = (positions.get(i).value(), velocities.get(i).value(), masses[i].into());
+        let ([x, y, z], v, mass): (_, _, f64) = (positions(i).value(), velocities(i).value(), masses[i].into());
         let [px, py, pz] = v.map(|v| mass * v);
         let (kinetic, potential) = (0.5 * (px * v[0] + py * v[1] + pz * v[2]), 0.5 * mass * potentials[i].into());
         [kinetic, potential, px, py, pz, y * pz - z * py, z * px - x * pz, x * py - y * px]
     };
-    map_chunks(masses.len(), &|chunk| chunk.map(terms).fold([0.0; 8], add))
+    map_chunks(masses.len(), &|chunk| Ok(chunk.map(terms).fold([0.0; 8], add))).map(Vec::from_iter)
 }

@@ -14,10 +14,7 @@ use crate::field::{Field, Report};
 use crate::gravity::Gravity;
 use crate::query::{Query, Wants};
 
-const ACCELERATIONS: Wants = Wants { accelerations: true, potentials: false };
-const POTENTIALS: Wants = Wants { accelerations: false, potentials: true };
-
-/// The solver that a float32 run falls back on. It holds no memory until then.
+/// The solver with the same settings that a float32 run falls back on. It holds no memory until then.
 #[derive(Debug)]
 struct WideSolver {
     gravity: Gravity<f64>,
@@ -27,8 +24,8 @@ struct WideSolver {
 
 impl WideSolver {
     fn beside<T: Real>(gravity: &Gravity<T>) -> Self {
-        let (drifted, field) = (DriftedBodies::new(gravity.device()), Field::new(gravity.device()));
-        Self { gravity: gravity.widened(), drifted, field }
+        let (device, gravity) = (gravity.device(), Gravity::new(gravity.device(), gravity.settings));
+        Self { gravity, drifted: DriftedBodies::new(device), field: Field::new(device) }
     }
 }
 
@@ -50,7 +47,7 @@ impl<T: Real> Forces<T> {
         out: &mut Field<T>,
     ) -> Result<(Self, Report)> {
         let masses = state.masses.to_vec()?.into_iter().map(Into::into);
-        state.resolution = Resolution::new(masses, state.softening, gravity.constant());
+        state.resolution = Resolution::new(masses, state.softening, gravity.settings.constant);
         let (drifted, wide) = (DriftedBodies::new(gravity.device()), WideSolver::beside(&gravity));
         let mut forces = Self { gravity, drifted, wide, is_wide: false };
         // Without remainders the offsets are exact. With them rounding may hide a pair, which no earlier step shows.
@@ -68,26 +65,28 @@ impl<T: Real> Forces<T> {
     /// The accelerations after the first kick and the drift of a step. An error gives an index in the state.
     pub fn accelerations(&mut self, state: &mut State<T>, dt: f64, out: &mut Field<T>) -> Result<Report> {
         if !is_narrow::<T>() {
-            return self.in_own_type(state, dt, ACCELERATIONS, out);
+            return self.in_own_type(state, dt, Wants::ACCELERATIONS, out);
         }
         // One field nearly always does, so a second has little of the share.
         let device = state.device().clone();
         let task = device.task(100);
         if self.is_wide {
-            let report = task.part(99, || self.in_float64(state, dt, ACCELERATIONS, out))?;
+            let report = task.part(99, || self.in_float64(state, dt, Wants::ACCELERATIONS, out))?;
             if steps::is_too_coarse(state, &mut self.wide.drifted, &out.accelerations)? {
                 return Ok(report);
             }
-            return task.part(1, || self.in_own_type(state, dt, ACCELERATIONS, out)).inspect(|_| self.is_wide = false);
+            return task
+                .part(1, || self.in_own_type(state, dt, Wants::ACCELERATIONS, out))
+                .inspect(|_| self.is_wide = false);
         }
-        let failure = match task.part(99, || self.in_own_type(state, dt, ACCELERATIONS, out)) {
+        let failure = match task.part(99, || self.in_own_type(state, dt, Wants::ACCELERATIONS, out)) {
             Ok(report) if !steps::is_too_coarse(state, &mut self.drifted, &out.accelerations)? => {
                 return Ok(report);
             }
             Err(error) if error.kind() != ErrorKind::InvalidInput => return Err(error),
             result => result.err(),
         };
-        let report = task.part(1, || self.in_float64(state, dt, ACCELERATIONS, out))?;
+        let report = task.part(1, || self.in_float64(state, dt, Wants::ACCELERATIONS, out))?;
         match failure {
             // Then rounding the positions was not its cause.
             Some(error) if !steps::is_too_coarse(state, &mut self.wide.drifted, &out.accelerations)? => Err(error),
@@ -101,8 +100,8 @@ impl<T: Real> Forces<T> {
     /// The potentials of the state, in the arithmetic of its accelerations. It waits.
     pub fn potentials(&mut self, state: &mut State<T>, out: &mut Field<T>) -> Result<()> {
         match self.is_wide {
-            true => self.in_float64(state, 0.0, POTENTIALS, out).map(drop),
-            false => self.in_own_type(state, 0.0, POTENTIALS, out).and_then(|_| out.check()),
+            true => self.in_float64(state, 0.0, Wants::POTENTIALS, out).map(drop),
+            false => self.in_own_type(state, 0.0, Wants::POTENTIALS, out).and_then(|_| out.check()),
         }
     }
 

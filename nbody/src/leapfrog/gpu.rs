@@ -1,7 +1,7 @@
 //! The launches of `leapfrog/leapfrog.cu`.
 
 use nearkin_kernels::data::{POSITIONS_HEADER, Resident};
-use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
+use nearkin_kernels::source::{ConstPtr, Ptr, Vec3};
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
 use nearkin_sfc::space::VECTOR_HEADER;
 use nearkin_warp_prims::BLOCK_HEADER;
@@ -16,7 +16,7 @@ use crate::field::Field;
 use crate::input::arrays::Input;
 
 shared! {
-    header DECLARED = "nearkin/nbody/leapfrog/gpu.rs", [VECTOR_HEADER, FAULT_HEADER, RESOLUTION_HEADER, STEP_STATUS_HEADER];
+    header DECLARED = "nearkin-nbody/leapfrog/gpu.rs", [VECTOR_HEADER, FAULT_HEADER, RESOLUTION_HEADER, STEP_STATUS_HEADER];
 
     /// The values in some [`Sums`].
     const SUMS: usize = size_of::<Sums>() / size_of::<f64>();
@@ -40,7 +40,7 @@ shared! {
     }
 }
 
-static LEAPFROG: Program = program!("leapfrog/leapfrog.cu", [DECLARED, BLOCK_HEADER, POSITIONS_HEADER]);
+static LEAPFROG: Program = program!("leapfrog/leapfrog.cu", DECLARED, BLOCK_HEADER, POSITIONS_HEADER);
 
 const THREADS: u32 = 256;
 const BOUNDING_BLOCKS_PER_MULTIPROCESSOR: usize = 4;
@@ -100,7 +100,7 @@ pub(super) fn is_too_coarse<T: Real, W: Real>(
     let args: [&dyn Arg; 5] = [&args_of(state), &state.resolution, offsets, &next.ptr_or_null(), &status.reset()?];
     // SAFETY: the type and the lengths were just checked.
     unsafe { state.device().launch(&LEAPFROG, &entry, grid, &args)? };
-    Ok(status.read_unchecked()?.is_too_coarse != 0)
+    Ok(status.read_unchecked()?.fault().is_some())
 }
 
 pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()> {

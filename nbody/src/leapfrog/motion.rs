@@ -9,6 +9,10 @@ pub(super) const fn is_narrow<T>() -> bool {
     size_of::<T>() == 4
 }
 
+pub(super) fn is_finite<T: Real>(vector: &[T; 3]) -> bool {
+    vector.iter().all(|value| value.is_finite())
+}
+
 /// A vector in the run's type, and in float32 what that rounding left over.
 #[derive(Clone, Copy)]
 pub(super) struct Precise<T> {
@@ -48,6 +52,26 @@ pub(super) struct PreciseArray<T> {
 impl<T: Real> PreciseArray<T> {
     pub fn zeros(device: &Device, count: usize) -> Result<Self> {
         Ok(Self { rounded: device.zeros(count)?, remainders: device.zeros(if is_narrow::<T>() { count } else { 0 })? })
+    }
+
+    /// For an array that has none yet.
+    pub fn add_remainders(&mut self, remainders: &[[f64; 3]]) -> Result<()> {
+        if is_narrow::<T>() {
+            return self.remainders.write(remainders);
+        }
+        let mut rows = self.rounded.to_vec()?;
+        let parts = rows.as_flattened_mut().iter_mut().zip(remainders.as_flattened());
+        parts.for_each(|(value, &part)| *value = *value + T::from_f64(part));
+        self.rounded.write(&rows)
+    }
+
+    /// Reads it on the CPU.
+    pub fn reader(&self) -> Result<impl Fn(usize) -> Precise<T> + Sync> {
+        let (rounded, remainders) = (self.rounded.as_slice()?, self.remainders.as_slice()?);
+        Ok(|i: usize| Precise {
+            rounded: rounded[i],
+            remainder: if is_narrow::<T>() { remainders[i] } else { [0.0; 3] },
+        })
     }
 }
 

@@ -5,15 +5,13 @@
 //! much nearer than `sqrt(G m / a)`, for the least mass `m`. So offsets are too coarse where they exceed both lengths
 //! by more than a set ratio.
 
-use nearkin_kernels::source::shared;
-
 /// In a cluster of N equal masses about the origin, offsets are some sqrt(N) such distances. The ratio is this many
 /// times that, within limits at which the worst force errs by 1e-5 and by 1e-3.
 const MARGIN: f64 = 32.0;
 const RATIOS: [f64; 2] = [128.0, 16384.0];
 
 shared! {
-    pub(super) header RESOLUTION_HEADER = "nearkin/nbody/leapfrog/resolution.rs", [];
+    pub(super) header RESOLUTION_HEADER = "nearkin-nbody/leapfrog/resolution.rs", [];
 
     pub(super) fields Resolution {
         ratio: f64,

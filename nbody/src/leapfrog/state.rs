@@ -1,15 +1,15 @@
 //! The particles of a run, and the order that they are kept in.
 
-use nearkin_kernels::data::Status;
+use nearkin_kernels::data::{FaultSlot, Status};
 use nearkin_kernels::host::filled;
 use nearkin_kernels::{Buffer, Cause, Device, Pod, Positions, Real, Result, Values, Zeroable};
 use nearkin_sfc::{CurveOrder, Property};
 use nearkin_warp_prims::scatter;
 
-use super::motion::{PreciseArray, is_narrow};
+use super::motion::{PreciseArray, is_finite, is_narrow};
 use super::resolution::Resolution;
-use super::status::{ResolutionStatus, StepStatus};
-use crate::bodies::{Combine, Lengths, Softening};
+use super::status::StepStatus;
+use crate::bodies::{Combine, Softening};
 use crate::input::arrays::{Input, expect_one_each};
 
 /// The particles of a [`Leapfrog`](crate::Leapfrog) as they lie on its device, for your own kernels to read.
@@ -93,27 +93,20 @@ impl<T: Real> State<T> {
         ];
         for (array, remainders, what, argument) in arrays {
             expect_one_each(argument, remainders.len(), &format!("{what} remainders"), self.ids.len())?;
-            let mut rounded = array.rounded.to_vec()?;
-            for (i, (value, remainder)) in rounded.iter_mut().zip(remainders).enumerate() {
-                if !remainder.iter().all(|part| part.is_finite()) {
-                    let message = format!(
-                        "the {what} remainder of particle {i} is {remainder:?}; every component must be finite"
-                    );
-                    return Err(Cause::NotFinite.error(argument, message).at(i as u64));
-                }
-                if !is_narrow::<T>() {
-                    *value = std::array::from_fn(|axis| value[axis] + T::from_f64(remainder[axis]));
-                }
+            if let Some(i) = remainders.iter().position(|remainder| !is_finite(remainder)) {
+                let (remainder, rule) = (remainders[i], "every component must be finite");
+                let message = format!("the {what} remainder of particle {i} is {remainder:?}; {rule}");
+                return Err(Cause::NotFinite.error(argument, message).at(i as u64));
             }
-            if is_narrow::<T>() { array.remainders.write(remainders)? } else { array.rounded.write(&rounded)? }
+            array.add_remainders(remainders)?;
         }
         Ok(is_narrow::<T>() && of_positions.as_flattened().iter().any(|&part| part != 0.0))
     }
 
     /// The run's softening, given its lengths for each particle in any type.
     pub(super) fn softening_with<'a, W: Real>(&self, each: &'a Buffer<W>) -> Softening<'a, W> {
-        let lengths = if each.is_empty() { Lengths::All(self.softening) } else { Lengths::Each(unchecked(each)) };
-        Softening { is_spline: self.is_spline, lengths, combine: self.combine }
+        let each = (!each.is_empty()).then(|| unchecked(each));
+        Softening { is_spline: self.is_spline, length: self.softening, each, combine: self.combine }
     }
 
     /// Moves the particles, whose positions are finite, into curve order. After an error none has moved.
@@ -181,16 +174,6 @@ scratch! {
         pub softenings: Buffer<W>,
         /// These two are scratch on a GPU.
         pub bounds: Buffer<u32>,
-        pub status: Status<ResolutionStatus>,
-    }
-}
-
-impl<W: Real> DriftedBodies<W> {
-    pub fn resize_for<T: Real>(&mut self, state: &State<T>) -> Result<()> {
-        if size_of::<W>() != size_of::<T>() {
-            self.masses.resize_for_overwrite(state.masses.len())?;
-            self.softenings.resize_for_overwrite(state.softenings.len())?;
-        }
-        self.offsets.resize_for_overwrite(state.ids.len())
+        pub status: Status<FaultSlot>,
     }
 }

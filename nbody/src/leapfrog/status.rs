@@ -4,10 +4,9 @@
 //! next field's check of its input refuses. So no step has to wait for the faults.
 
 use nearkin_kernels::data::{FaultSlot, StatusRecord};
-use nearkin_kernels::source::shared;
 
 shared! {
-    pub(super) header STEP_STATUS_HEADER = "nearkin/nbody/leapfrog/status.rs", [];
+    pub(super) header STEP_STATUS_HEADER = "nearkin-nbody/leapfrog/status.rs", [];
 
     /// Each half of a step has its own slot, because they may belong to different steps by the time they are read.
     pub(super) struct StepStatus {
@@ -15,11 +14,6 @@ shared! {
         pub closing: FaultSlot,
         /// Of the first kick and the drift.
         pub opening: FaultSlot,
-    }
-
-    pub(super) struct ResolutionStatus {
-        /// Not zero if float32 offsets are too coarse for some particle.
-        pub is_too_coarse: u32,
     }
 }
 
@@ -29,13 +23,5 @@ impl StatusRecord for StepStatus {
     /// The earlier one.
     fn fault(&self) -> FaultSlot {
         self.closing.or(self.opening)
-    }
-}
-
-impl StatusRecord for ResolutionStatus {
-    const FRESH: Self = Self { is_too_coarse: 0 };
-
-    fn fault(&self) -> FaultSlot {
-        FaultSlot::EMPTY
     }
 }

@@ -36,7 +36,11 @@ pub(super) fn load<T: Real>(device: &Device, bodies: &Bodies<T>, velocities: Pos
 /// Fills `out` with the particles after the first kick and the drift, and records the lowest id that would no longer be
 /// finite. It moves nothing, and does not wait.
 pub(super) fn drift<T: Real, W: Real>(state: &mut State<T>, dt: f64, out: &mut DriftedBodies<W>) -> Result<()> {
-    out.resize_for(state)?;
+    out.offsets.resize_for_overwrite(state.ids.len())?;
+    if size_of::<W>() != size_of::<T>() {
+        out.masses.resize_for_overwrite(state.masses.len())?;
+        out.softenings.resize_for_overwrite(state.softenings.len())?;
+    }
     if state.device().is_cpu() { cpu::drift(state, dt, out) } else { gpu::drift(state, dt, out) }
 }
 

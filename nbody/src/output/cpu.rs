@@ -1,26 +1,23 @@
 //! Writes the caller's field on the CPU.
 
-use std::sync::Mutex;
-
-use nearkin_kernels::data::{Fault, FaultSlot};
-use nearkin_kernels::host::tasks::try_for_each;
-use nearkin_kernels::host::{DisjointSlice, lock};
+use nearkin_kernels::data::Fault;
+use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
 
 use super::FieldSum;
 use crate::fault::{FIELD_OVERFLOW, TOO_CLOSE};
 use crate::field::Field;
-use crate::input::cpu::CHUNK;
+use crate::input::cpu::map_chunks;
 use crate::particles::Problem;
 
 /// Writes the sum of each target to its row. Of the rows that are not finite, the error names the lowest.
 pub(crate) fn write_rows<T: Real>(problem: &Problem<T>, sums: &[FieldSum], out: &mut Field<T>) -> Result<()> {
-    let (rows, units) = (problem.targets.rows().map(Buffer::as_slice).transpose()?, &problem.units);
+    let (rows, units) = (problem.targets.rows().map(Buffer::as_slice).transpose()?, problem.units);
     let accelerations = wanted(out.accelerations.as_mut_slice()?);
     let potentials = wanted(out.potentials.as_mut_slice()?);
     let convert = |sum: f64, [first, second]: [f64; 2]| T::from_f64(sum * first * second);
-    let write_row = |(index, sum): (usize, &FieldSum)| {
-        let row = rows.map_or(index, |rows| rows[index] as usize);
+    let write_row = |index: usize| {
+        let (row, sum) = (rows.map_or(index, |rows| rows[index] as usize), sums[index]);
         let mut fits = true;
         if let Some(accelerations) = accelerations {
             let acceleration = [0, 1, 2].map(|axis| convert(sum[axis], units.to_acceleration));
@@ -38,14 +35,9 @@ pub(crate) fn write_rows<T: Real>(problem: &Problem<T>, sums: &[FieldSum], out: 
             if sum.iter().all(|value| value.is_finite()) { (!fits).then_some(FIELD_OVERFLOW) } else { Some(TOO_CLOSE) };
         code.map(|code| Fault { index: row as u64, code })
     };
-    let (slot, task) = (Mutex::new(FaultSlot::EMPTY), problem.device().task(1));
-    try_for_each(sums.len().div_ceil(CHUNK), &|chunk| {
-        if let Some(fault) = (chunk * CHUNK..).zip(&sums[chunk * CHUNK..]).take(CHUNK).filter_map(write_row).min() {
-            lock(&slot).record(fault);
-        }
-        task.check()
-    })?;
-    lock(&slot).check(problem.describe)
+    let task = problem.device().task(1);
+    let faults = map_chunks(sums.len(), &|chunk| task.check().map(|()| chunk.filter_map(write_row).min()))?;
+    faults.flatten().min().map_or(Ok(()), |fault| Err(problem.input.describe_result()(fault)))
 }
 
 fn wanted<V>(rows: &mut [V]) -> Option<DisjointSlice<'_, V>> {

@@ -1,7 +1,7 @@
 //! The argument through which kernels write the caller's field.
 
 use nearkin_kernels::data::FaultSlot;
-use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
+use nearkin_kernels::source::{ConstPtr, Ptr, Vec3};
 use nearkin_kernels::{Buffer, Header, Real};
 
 use crate::fault::FAULT_HEADER;
@@ -11,7 +11,7 @@ use crate::law::LAW_HEADER;
 use crate::particles::Problem;
 
 shared! {
-    header DECLARED = "nearkin/nbody/output/gpu.rs", [UNITS_HEADER, FAULT_HEADER];
+    header DECLARED = "nearkin-nbody/output/gpu.rs", [UNITS_HEADER, FAULT_HEADER];
 
     pub(crate) fields OutputArgs<T> {
         /// Each is null if it is not wanted.
@@ -24,12 +24,12 @@ shared! {
     }
 }
 
-pub(crate) const OUTPUT_HEADER: Header = header!("output/output.cuh", [DECLARED, LAW_HEADER]);
+pub(crate) const OUTPUT_HEADER: Header = header!("output/output.cuh", DECLARED, LAW_HEADER);
 
 impl<T: Real> OutputArgs<T> {
     pub fn new(problem: &Problem<T>, out: &Field<T>, fault: Ptr<FaultSlot>) -> Self {
         let (accelerations, potentials) = (out.accelerations.ptr_or_null(), out.potentials.ptr_or_null());
         let rows = problem.targets.rows().map_or(ConstPtr::NULL, Buffer::const_ptr);
-        Self { accelerations, potentials, rows, fault, units: problem.units }
+        Self { accelerations, potentials, rows, fault, units: *problem.units }
     }
 }

@@ -48,7 +48,7 @@ pub(crate) struct PairSum {
 impl PairSum {
     pub fn new<T: Scalar>(problem: &Problem<T>) -> Self {
         let wants_depth = problem.wants.potentials;
-        Self { level: simd_level(), law: problem.law, softening2: problem.units.softening2, wants_depth }
+        Self { level: simd_level(), law: problem.input.law, softening2: problem.units.softening2, wants_depth }
     }
 
     /// Adds the field of `tile` at each target to its sum.

@@ -68,15 +68,9 @@ impl<T: Real> Default for SourceTile<T> {
 }
 
 impl<T: Real> SourceTile<T> {
-    /// Appends the sources at `indices`, for which there is room.
-    #[inline]
-    pub fn extend<U: Real>(&mut self, particles: &ParticleSlices<U>, indices: Range<usize>) {
-        self.extend_from([U::zero(); 3], particles, indices);
-    }
-
-    /// As [`SourceTile::extend`], with positions measured from `origin`.
+    /// Appends the sources at `indices`, for which there is room, with positions measured from `origin`.
     #[inline(always)]
-    pub fn extend_from<U: Real>(&mut self, origin: [U; 3], particles: &ParticleSlices<U>, indices: Range<usize>) {
+    pub fn extend<U: Real>(&mut self, origin: [U; 3], particles: &ParticleSlices<U>, indices: Range<usize>) {
         let (start, count) = (self.len, indices.len());
         let ([xs, ys, zs], masses) = (&mut self.positions, &mut self.masses[start..][..count]);
         let (xs, ys, zs) = (&mut xs[start..][..count], &mut ys[start..][..count], &mut zs[start..][..count]);

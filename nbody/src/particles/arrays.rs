@@ -1,16 +1,16 @@
 //! The arrays that sums read, in scaled units, and which of the input's entries fill them.
 
 use nearkin_kernels::data::Resident;
-use nearkin_kernels::source::{ConstPtr, Vec3, shared};
+use nearkin_kernels::source::{ConstPtr, Vec3};
 use nearkin_kernels::{Buffer, Header, Real, Result, Values};
 use nearkin_sfc::space::VECTOR_HEADER;
 
 use crate::input::arrays::Input;
 use crate::input::units::Units;
-use crate::law::{LAW_HEADER, Law};
+use crate::law::LAW_HEADER;
 
 shared! {
-    header DECLARED = "nearkin/nbody/particles/arrays.rs", [VECTOR_HEADER];
+    header DECLARED = "nearkin-nbody/particles/arrays.rs", [VECTOR_HEADER];
 
     /// The id of a target that is no particle.
     pub(crate) const NO_ID: u32 = u32::MAX;
@@ -31,14 +31,14 @@ shared! {
     }
 }
 
-pub(crate) const PARTICLES_HEADER: Header = header!("particles/particles.cuh", [DECLARED, LAW_HEADER]);
+pub(crate) const PARTICLES_HEADER: Header = header!("particles/particles.cuh", DECLARED, LAW_HEADER);
 
 scratch! {
     /// Some particles or separate points, ready for summing.
     #[derive(Debug)]
     pub(crate) struct ParticleArrays<T> {
         pub bodies: Buffer<Body<T>>,
-        /// Each softening as [`Law::stored`] gives it, and zero for a separate point. Empty under [`Law::Plummer`].
+        /// Each softening as its law stores it, and zero for a separate point. Empty where one Plummer length serves.
         pub softenings: Buffer<T>,
         /// Each one's index in the input, or [`NO_ID`]. A source does not act on a target with its own id.
         pub ids: Buffer<u32>,
@@ -54,12 +54,6 @@ pub(crate) struct ParticleSlices<'a, T> {
 }
 
 impl<T: Real> ParticleArrays<T> {
-    pub fn resize(&mut self, count: usize, law: Law) -> Result<()> {
-        self.bodies.resize_for_overwrite(count)?;
-        self.ids.resize_for_overwrite(count)?;
-        self.softenings.resize_for_overwrite(if law == Law::Plummer { 0 } else { count })
-    }
-
     pub fn slices(&self) -> Result<ParticleSlices<'_, T>> {
         let Self { bodies, softenings, ids } = self;
         Ok(ParticleSlices { bodies: bodies.as_slice()?, softenings: softenings.as_slice()?, ids: ids.as_slice()? })
@@ -83,4 +77,11 @@ pub(crate) struct Members<'a, T> {
     pub order: Option<&'a Buffer<u32>>,
     /// The positions in that order, where they are at hand. Otherwise they are gathered from the input.
     pub ordered: Option<Resident<'a, T>>,
+}
+
+impl<'a, T: Real> Members<'a, T> {
+    /// The array of the input that they are entries of.
+    pub fn positions(&self) -> Resident<'a, T> {
+        self.input.points.filter(|_| self.are_points).unwrap_or(self.input.positions)
+    }
 }

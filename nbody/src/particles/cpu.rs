@@ -10,8 +10,7 @@ use crate::input::cpu::{CHUNK, slice};
 pub(super) fn copy_scaled<T: Real>(members: &Members<T>, out: &mut ParticleArrays<T>) -> Result<()> {
     let Members { input, units, .. } = members;
     let (order, selection) = (members.order.map(Buffer::as_slice).transpose()?, members.selection.map(slice));
-    let positions = input.points.filter(|_| members.are_points).unwrap_or(input.positions);
-    let (masses, softenings) = (slice(input.masses), input.softenings.map(slice));
+    let (positions, masses, softenings) = (members.positions(), slice(input.masses), input.softenings.map(slice));
     let entry = |index: usize| {
         let member = order.map_or(index, |order| order[index] as usize);
         selection.map_or(member, |selection| selection[member] as usize)

@@ -1,7 +1,7 @@
 //! The launches of `particles/particles.cu`.
 
 use nearkin_kernels::data::{POSITIONS_HEADER, StridedPositions};
-use nearkin_kernels::source::{ConstPtr, shared};
+use nearkin_kernels::source::ConstPtr;
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, Zeroable};
 
 use super::arrays::{Members, PARTICLES_HEADER, ParticleArrays};
@@ -9,9 +9,9 @@ use crate::input::gpu::{INPUT_HEADER, InputArgs};
 use crate::input::units::UNITS_HEADER;
 
 shared! {
-    header DECLARED = "nearkin/nbody/particles/gpu.rs", [POSITIONS_HEADER];
+    header DECLARED = "nearkin-nbody/particles/gpu.rs", [POSITIONS_HEADER];
 
-    /// The most classes of softening. It is a power of two.
+    /// The most classes of softening.
     pub(crate) const MOST_CLASSES: usize = 64;
 
     /// The edges between classes. They ascend, and end in at least one infinity.
@@ -29,8 +29,7 @@ shared! {
     }
 }
 
-static PARTICLES: Program =
-    program!("particles/particles.cu", [DECLARED, PARTICLES_HEADER, INPUT_HEADER, UNITS_HEADER]);
+static PARTICLES: Program = program!("particles/particles.cu", DECLARED, PARTICLES_HEADER, INPUT_HEADER, UNITS_HEADER);
 
 pub(crate) const WARP_SIZE: usize = 32;
 const THREADS: u32 = 256;

@@ -7,7 +7,7 @@ mod piles;
 
 use std::ops::Range;
 
-use nearkin_kernels::data::{Describe, Resident};
+use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Device, Real, Result};
 use nearkin_octree::Octree;
 use nearkin_octree::build::Systems;
@@ -15,6 +15,7 @@ use nearkin_octree::layout::Link;
 
 use self::arrays::{Members, ParticleArrays};
 use self::piles::Piles;
+use crate::input::arrays::Input;
 use crate::input::units::Units;
 use crate::law::Law;
 use crate::query::Wants;
@@ -22,20 +23,17 @@ use crate::settings::Settings;
 
 /// Fills `out` with the `members` of an input that has no fault.
 pub(crate) fn copy_scaled<T: Real>(members: &Members<T>, out: &mut ParticleArrays<T>) -> Result<()> {
-    out.resize(members.count, members.input.law)?;
+    out.bodies.resize_for_overwrite(members.count)?;
+    out.ids.resize_for_overwrite(members.count)?;
+    out.softenings.resize_for_overwrite(if members.input.law == Law::Plummer { 0 } else { members.count })?;
     if out.ids.device().is_cpu() { cpu::copy_scaled(members, out) } else { gpu::copy_scaled(members, out) }
-}
-
-/// Fills `out` with the number of `edges` below each softening. There are fewer than [`gpu::MOST_CLASSES`].
-fn classify<T: Real>(softenings: &Buffer<T>, edges: &[f64], out: &mut Buffer<u32>) -> Result<()> {
-    out.resize_for_overwrite(softenings.len())?;
-    if out.device().is_cpu() { cpu::classify(softenings, edges, out) } else { gpu::classify(softenings, edges, out) }
 }
 
 /// The classes of softening of a call, and what its tree will cost with them.
 #[derive(Clone, Debug)]
 pub(crate) struct Classes {
-    /// Ascending. The class of a stored softening is the number of these that are below it.
+    /// Ascending. The class of a stored softening is the number of these that are below it. There are fewer than
+    /// [`gpu::MOST_CLASSES`].
     pub edges: Vec<f64>,
     /// The cost of the series, relative to that for one class.
     pub trees: f64,
@@ -47,14 +45,6 @@ pub(crate) struct Classes {
 
 impl Classes {
     pub const ONE: Self = Self { edges: Vec::new(), trees: 1.0, pair_share: 0.0, target_weight: 1.0 };
-}
-
-/// How to build the tree over a set.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sorting<'a> {
-    pub bucket_size: u32,
-    /// Ascending. The class of a stored softening is the number of these that are below it.
-    pub edges: &'a [f64],
 }
 
 /// The sources or the targets, and the tree over them if the call uses one.
@@ -69,8 +59,6 @@ pub(crate) struct ParticleSet<T> {
     pub bucket_size: u32,
     /// Whether `tree` is current, and the arrays in its order.
     is_sorted: bool,
-    /// Whether it holds separate points rather than particles.
-    pub are_points: bool,
 }
 
 impl<T: Real> ParticleSet<T> {
@@ -82,8 +70,11 @@ impl<T: Real> ParticleSet<T> {
             classes: Buffer::new(device),
             bucket_size: 1,
             is_sorted: false,
-            are_points: false,
         }
+    }
+
+    pub fn device(&self) -> &Device {
+        self.classes.device()
     }
 
     pub fn len(&self) -> usize {
@@ -109,14 +100,25 @@ impl<T: Real> ParticleSet<T> {
         if self.has_piles() { self.piles.levels.clone() } else { self.tree.levels().collect() }
     }
 
-    /// Fills the set with `members`, which have no order yet, and sorts it under a tree if that is asked for.
-    pub fn fill(&mut self, members: Members<T>, sorting: Option<Sorting>) -> Result<()> {
+    /// Fills the set with `members`, which have no order yet.
+    pub fn fill(&mut self, members: Members<T>) -> Result<()> {
+        self.piles.clear();
+        self.is_sorted = false;
+        copy_scaled(&members, &mut self.particles)
+    }
+
+    /// The same, in the order of a tree that keeps their classes apart.
+    pub fn fill_sorted(
+        &mut self,
+        members: Members<T>,
+        bucket_size: u32,
+        Classes { edges, .. }: &Classes,
+    ) -> Result<()> {
         let Self { particles, tree, piles, classes, .. } = self;
         let device = classes.device().clone();
         let task = device.task(1);
         piles.clear();
-        (self.is_sorted, self.are_points) = (sorting.is_some(), members.are_points);
-        let Some(Sorting { bucket_size, edges }) = sorting else { return copy_scaled(&members, particles) };
+        self.is_sorted = true;
         if bucket_size != self.bucket_size {
             (*tree, self.bucket_size) = (Octree::for_walks(tree.device(), bucket_size), bucket_size);
         }
@@ -126,10 +128,11 @@ impl<T: Real> ParticleSet<T> {
             copy_scaled(&members, particles)?;
         }
         if has_classes {
+            classes.resize_for_overwrite(members.count)?;
+            let classify = if device.is_cpu() { cpu::classify } else { gpu::classify };
             classify(&particles.softenings, edges, classes)?;
         }
-        let given = members.input.points.filter(|_| members.are_points).unwrap_or(members.input.positions);
-        let positions = if sorts_copy { Resident::from_rows(&particles.bodies, 3) } else { given };
+        let positions = if sorts_copy { Resident::from_rows(&particles.bodies, 3) } else { members.positions() };
         let systems = has_classes.then_some(Systems { of_particles: classes, count: edges.len() + 1 });
         task.part(1, || tree.sort_and_build(positions, systems))?;
 
@@ -150,18 +153,16 @@ pub(crate) struct Problem<'a, T> {
     pub sources: &'a ParticleSet<T>,
     /// The very same as `sources` if the targets are all particles and none is a tracer.
     pub targets: &'a ParticleSet<T>,
+    pub input: &'a Input<'a, T>,
     pub settings: &'a Settings,
     pub wants: Wants,
-    pub law: Law,
-    pub units: Units,
+    pub units: &'a Units,
     pub classes: &'a Classes,
-    /// Makes the error for a fault in a row of the result.
-    pub describe: Describe,
 }
 
 impl<'a, T: Real> Problem<'a, T> {
     pub fn device(&self) -> &'a Device {
-        self.sources.classes.device()
+        self.sources.device()
     }
 
     /// Whether a direct sum may take each pair once.

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use nearkin_kernels::host::{collect, reserve};
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::Octree;
 use nearkin_octree::layout::Link;
 use rayon::prelude::*;
@@ -18,21 +18,19 @@ const MOST_LEVELS: usize = 22;
 /// A leaf with more particles is a pile.
 const LARGEST_LEAF: usize = 128;
 
-/// What replaces parts of an octree that has piles. Otherwise all of it is empty.
-#[derive(Debug)]
-pub(crate) struct Piles {
-    /// The octree's links and levels, and after them the new ones. A node's children are in a later level.
-    pub links: Buffer<Link>,
-    pub levels: Vec<Range<usize>>,
-    /// The octree's order with each pile sorted, if that changed it.
-    pub order: Buffer<u32>,
+scratch! {
+    /// What replaces parts of an octree that has piles. Otherwise all of it is empty.
+    #[derive(Debug)]
+    pub(crate) struct Piles {
+        /// The octree's links and levels, and after them the new ones. A node's children are in a later level.
+        pub links: Buffer<Link>,
+        pub levels: Vec<Range<usize>> = Vec::new(),
+        /// The octree's order with each pile sorted, if that changed it.
+        pub order: Buffer<u32>,
+    }
 }
 
 impl Piles {
-    pub fn new(device: &Device) -> Self {
-        Self { links: Buffer::new(device), levels: Vec::new(), order: Buffer::new(device) }
-    }
-
     pub fn clear(&mut self) {
         self.links.truncate(0);
         self.levels.clear();
@@ -42,14 +40,16 @@ impl Piles {
     /// Finds and divides the piles among particles in the order of `tree`. It waits only if the tree is that deep.
     pub fn divide<T: Real>(&mut self, tree: &Octree<T, 3>, bucket: usize, particles: &ParticleArrays<T>) -> Result<()> {
         let Some(deepest) = tree.levels().nth(MOST_LEVELS - 1) else { return Ok(()) };
-        let leaves = deepest.clone().zip(tree.links().read(deepest)?);
-        let piles = collect(leaves.filter(|(_, leaf)| leaf.particles().len() > LARGEST_LEAF))?;
+        let (first, mut piles) = (deepest.start, tree.links().read(deepest)?);
+        let is_pile = |leaf: &Link| leaf.particles().len() > LARGEST_LEAF;
+        let mut parents = collect((first..).zip(&piles).filter(|(_, leaf)| is_pile(leaf)).map(|(node, _)| node))?;
+        piles.retain(is_pile);
         if piles.is_empty() {
             return Ok(());
         }
-        self.sort(piles.iter().map(|(_, pile)| pile.particles()), tree, particles)?;
+        self.sort(&piles, tree, particles)?;
 
-        let (mut links, mut parents) = (tree.links().to_vec()?, collect(piles.iter().map(|&(node, _)| node))?);
+        let mut links = tree.links().to_vec()?;
         self.levels.extend(tree.levels());
         while !parents.is_empty() {
             let first = links.len();
@@ -61,16 +61,12 @@ impl Piles {
         self.links.write(&links)
     }
 
-    fn sort<T: Real>(
-        &mut self,
-        piles: impl Iterator<Item = Range<usize>>,
-        tree: &Octree<T, 3>,
-        particles: &ParticleArrays<T>,
-    ) -> Result<()> {
+    fn sort<T: Real>(&mut self, piles: &[Link], tree: &Octree<T, 3>, particles: &ParticleArrays<T>) -> Result<()> {
         let (ids, softenings) = (particles.ids.to_vec()?, particles.softenings.to_vec()?);
         // The bits of a float that is not negative ascend with it.
         let key = |index: usize| (softenings.get(index).map_or(0, |&own| own.abs().into().to_bits()), ids[index]);
-        let mut unsorted = piles.filter(|pile| !pile.clone().map(key).is_sorted()).peekable();
+        let mut unsorted =
+            piles.iter().map(Link::particles).filter(|pile| !pile.clone().map(key).is_sorted()).peekable();
         let (Some(_), Some(order)) = (unsorted.peek(), tree.order()) else { return Ok(()) };
         let mut order = order.to_vec()?;
         for pile in unsorted {

@@ -4,11 +4,17 @@
 //! can be most of the system. Within a class the range is narrow or nil, but each target then meets a tree for each
 //! class. The choice between the two goes by a sample.
 
+use nearkin_kernels::{Real, Result};
+
 use super::costs::Costs;
-use super::sample::Sampled;
+use super::sample::{Sampled, Sampler};
+use crate::audit::SCRAMBLER;
+use crate::input::status::InputStatus;
 use crate::law::Law;
 use crate::particles::Classes;
+use crate::particles::arrays::Members;
 use crate::particles::gpu::MOST_CLASSES;
+use crate::settings::{Method, Settings};
 
 /// The numbers of parts that the range of softenings is tried in. The last sets nearly all distinct values apart.
 const DIVISIONS: [f64; 9] = [2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, 30.0, 4096.0];
@@ -28,48 +34,65 @@ const SMOOTH_CORE: f64 = 0.15;
 const MOST_WITHIN_SUPPORT: f64 = 3000.0;
 const SUPPORT_GROWTH: f64 = 0.7;
 
-/// What the classes are chosen by.
-pub(crate) struct ClassChoice<'a> {
-    pub costs: &'a Costs,
-    pub law: Law,
-    pub tolerance: f64,
-    /// The least and the largest stored softening of any particle.
-    pub range: [f64; 2],
-    pub sources: &'a [Sampled],
-    pub targets: &'a [Sampled],
-    pub source_count: usize,
-    pub targets_are_points: bool,
-    /// No series is used within this squared, softened distance.
-    pub least_distance2: f64,
+/// The classes for a tree over the sources and any separate targets. It waits if it needs a sample.
+pub(super) fn find_classes<T: Real>(
+    sampler: &mut Sampler<T>,
+    settings: &Settings,
+    status: &InputStatus,
+    sources: Members<T>,
+    separate: Option<Members<T>>,
+    costs: &Costs,
+) -> Result<Classes> {
+    let (Members { input, units, count, .. }, law) = (sources, sources.input.law);
+    let lengths =
+        input.softenings.map_or([input.softening; 2], |_| [status.softenings.least, status.softenings.largest]);
+    let range = lengths.map(|length| law.stored::<T>(length * units.length_scale).into());
+    let may_be_slow = law.is_spline() || law.pair2(range[0], range[0]) < costs.least_distance2;
+    if range[0] == range[1] && !(may_be_slow && settings.method == Method::Auto) {
+        return Ok(Classes::ONE);
+    }
+    let (sources, targets) = (&sampler.draw(sources)?, separate.map(|targets| sampler.draw(targets)).transpose()?);
+    let (tolerance, are_points) = (settings.accuracy.expected_error(), input.points.is_some());
+    let targets = targets.as_ref().unwrap_or(sources);
+    Ok(ClassChoice { costs, law, tolerance, sources, targets, count, are_points }.best_classes(range))
 }
 
-/// A sampled target and source, with their stored softenings.
-#[derive(Clone, Copy)]
-struct SampledPair {
-    distance2: f64,
-    softenings: [f64; 2],
+/// What the classes are chosen by.
+struct ClassChoice<'a> {
+    costs: &'a Costs,
+    law: Law,
+    tolerance: f64,
+    sources: &'a [Sampled],
+    targets: &'a [Sampled],
+    /// Of all the sources.
+    count: usize,
+    /// Whether the targets are separate points.
+    are_points: bool,
 }
+
+/// A sampled target and source: their squared distance, and their stored softenings.
+type SampledPair = (f64, [f64; 2]);
 
 /// The least and the largest softening of each class, ascending.
 type Ranges = [[f64; 2]];
 
 impl ClassChoice<'_> {
-    /// The classes for which the tree costs least.
-    pub fn best_classes(&self) -> Classes {
+    /// The classes for which the tree costs least, given the least and the largest stored softening of any particle.
+    fn best_classes(&self, range: [f64; 2]) -> Classes {
         // A narrower range spares more pairs, so only those that one class leaves need be looked at again.
-        let costly = self.pairs().filter(|pair| self.weigh(pair, &[self.range]) != [0.0; 2]).collect::<Vec<_>>();
+        let costly = self.pairs().filter(|pair| self.weigh(pair, &[range]) != [0.0; 2]).collect::<Vec<_>>();
         let is_widespread = costly.len() as f64 > WIDESPREAD * (self.targets.len() * PARTNERS) as f64;
         let target_weight = if is_widespread { WIDESPREAD_WEIGHT } else { 1.0 };
-        let mut best = Classes { pair_share: self.pair_share(&costly, &[self.range]), target_weight, ..Classes::ONE };
+        let mut best = Classes { pair_share: self.pair_share(&costly, &[range]), target_weight, ..Classes::ONE };
         // Where a range matters only among near neighbors, no class can spare their pairs.
-        if (!is_widespread && best.pair_share <= self.costs.near_share) || self.range[0] == self.range[1] {
+        if (!is_widespread && best.pair_share <= self.costs.near_share) || range[0] == range[1] {
             return best;
         }
-        let particles = self.sources.iter().chain(if self.targets_are_points { &[] } else { self.targets });
-        let mut values: Vec<f64> = particles.map(|sampled| sampled.softening).chain(self.range).collect();
+        let particles = self.sources.iter().chain(if self.are_points { &[] } else { self.targets });
+        let mut values: Vec<f64> = particles.map(|sampled| sampled.softening).chain(range).collect();
         values.sort_unstable_by(f64::total_cmp);
         for parts in DIVISIONS {
-            let width = (self.own2(self.range[1]) - self.own2(self.range[0])) / parts;
+            let width = (self.own2(range[1]) - self.own2(range[0])) / parts;
             let ranges = self.cover(&values, width);
             let (trees, pair_share) = (self.trees(&ranges), self.pair_share(&costly, &ranges));
             let classes = Classes { edges: self.edges(&ranges, width), trees, pair_share, target_weight };
@@ -85,10 +108,10 @@ impl ClassChoice<'_> {
         let count = self.sources.len();
         self.targets.iter().enumerate().flat_map(move |(k, target)| {
             (0..PARTNERS).map(move |partner| {
-                let scrambled = ((k * PARTNERS + partner + 1) as u32).wrapping_mul(0x9e37_79b1) as u64;
+                let scrambled = ((k * PARTNERS + partner + 1) as u32).wrapping_mul(SCRAMBLER) as u64;
                 let source = &self.sources[(k + 1 + ((scrambled * (count as u64 - 1)) >> 32) as usize) % count];
                 let distance2 = (0..3).map(|axis| (source.position[axis] - target.position[axis]).powi(2)).sum();
-                SampledPair { distance2, softenings: [target.softening, source.softening] }
+                (distance2, [target.softening, source.softening])
             })
         })
     }
@@ -132,18 +155,14 @@ impl ClassChoice<'_> {
         let weights = costly.iter().map(|pair| self.weigh(pair, ranges));
         let sums = weights.fold([0.0; 2], |sums, weights| [sums[0] + weights[0], sums[1] + weights[1]]);
         let [alone, within_support] = sums.map(|sum| sum / (self.targets.len() * PARTNERS) as f64);
-        let most = MOST_WITHIN_SUPPORT * (1e-3 / self.tolerance).powf(SUPPORT_GROWTH) / self.source_count as f64;
+        let most = MOST_WITHIN_SUPPORT * (1e-3 / self.tolerance).powf(SUPPORT_GROWTH) / self.count as f64;
         alone + within_support.min(most)
     }
 
     /// What a pair costs, in pairs: because no series can serve it, and because it is within a spline's support.
-    fn weigh(
-        &self,
-        &SampledPair { distance2, softenings: [target, source] }: &SampledPair,
-        ranges: &Ranges,
-    ) -> [f64; 2] {
+    fn weigh(&self, &(distance2, [target, source]): &SampledPair, ranges: &Ranges) -> [f64; 2] {
         let (law, [least, largest]) = (self.law, ranges[class_of(ranges, source)]);
-        let own = if self.targets_are_points { [target; 2] } else { ranges[class_of(ranges, target)] };
+        let own = if self.are_points { [target; 2] } else { ranges[class_of(ranges, target)] };
         let length2 = law.pair2(target, source);
         // A pile is sorted by softening anyway.
         if distance2 == 0.0 || (law.is_spline() && distance2 >= law.pair2(own[1], largest)) {
@@ -154,7 +173,7 @@ impl ClassChoice<'_> {
         let is_smooth = law.is_mean() || own[1] <= least;
         let of_source =
             (law.pair2(target, largest) - law.pair2(target, least)) * if is_smooth { AFTER_MEAN } else { 1.0 };
-        if matters(of_source, self.costs.most_source_change) || distance2 + length2 < self.least_distance2 {
+        if matters(of_source, self.costs.most_source_change) || distance2 + length2 < self.costs.least_distance2 {
             return [1.0, 0.0];
         }
         let is_in_core = distance2 < length2 * (SMOOTH_CORE * SMOOTH_CORE) * (self.tolerance / 1e-3).sqrt();
@@ -173,39 +192,25 @@ mod tests {
     use nearkin_testkit::{Rng, plummer};
 
     use super::*;
-    use crate::solve::costs::CallSize;
 
-    /// The work of a GPU's walk over 2^20 particles, relative to that for one class, for each of many samples.
-    fn walks(positions: fn(u64) -> Vec<[f64; 3]>, length: fn(f64) -> f64) -> impl Iterator<Item = f64> {
+    /// The work of a GPU's walk over a Plummer sphere of 2^20, relative to that for one class, for many samples.
+    fn walks(length: fn(f64) -> f64) -> impl Iterator<Item = f64> {
         let (count, law, tolerance) = (1 << 20, Law::PlummerLarger, 1e-3);
-        let size = CallSize { sources: count, targets: count, is_symmetric: true, is_wide: false, tolerance };
         (0..100).map(move |seed| {
-            let (costs, mut rng) = (&Costs::on_gpu(&size), Rng::new(!seed));
+            let (costs, mut rng) =
+                (&Costs::on_gpu::<f32>(count as f64, count as f64, true, tolerance), Rng::new(!seed));
             let sampled = |position| Sampled { position, softening: law.stored(length(rng.uniform())) };
-            let sample = &positions(seed).into_iter().map(sampled).collect::<Vec<_>>();
-            let range = [0.0, 1.0].map(|end| law.stored(length(end)));
-            ClassChoice {
-                costs,
-                law,
-                tolerance,
-                range,
-                sources: sample,
-                targets: sample,
-                source_count: count,
-                targets_are_points: false,
-                least_distance2: 0.0,
-            }
-            .best_classes()
-            .trees
+            let sources = &plummer(256, seed).into_iter().map(sampled).collect::<Vec<_>>();
+            let choice = ClassChoice { costs, law, tolerance, sources, targets: sources, count, are_points: false };
+            choice.best_classes([0.0, 1.0].map(|end| law.stored(length(end)))).trees
         })
     }
 
     #[test]
     fn a_gpu_walks_only_as_many_trees_as_pay() {
-        let sphere = |seed| plummer(256, seed);
         // Lengths up to the spacing of the particles matter only within the near field.
-        assert!(walks(sphere, |share| 1e-4 * 100_f64.powf(share)).all(|walks| walks == 1.0));
-        assert!(walks(sphere, |share| 0.02 + 0.06 * share.round()).all(|walks| (1.7..1.75).contains(&walks)));
-        assert!(walks(sphere, |share| 0.02 + 0.06 * share).all(|walks| (2.0..6.0).contains(&walks)));
+        assert!(walks(|share| 1e-4 * 100_f64.powf(share)).all(|walks| walks == 1.0));
+        assert!(walks(|share| 0.02 + 0.06 * share.round()).all(|walks| (1.7..1.75).contains(&walks)));
+        assert!(walks(|share| 0.02 + 0.06 * share).all(|walks| (2.0..6.0).contains(&walks)));
     }
 }

@@ -2,16 +2,7 @@
 
 use crate::particles::Classes;
 use crate::settings::Method;
-
-/// What the time of a call depends on.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct CallSize {
-    pub sources: usize,
-    pub targets: usize,
-    pub is_symmetric: bool,
-    pub is_wide: bool,
-    pub tolerance: f64,
-}
+use crate::tree::gpu::tuning::least_series_distance2;
 
 /// In a unit that depends on the device.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +20,8 @@ pub(crate) struct Costs {
     pub most_source_change: f64,
     /// What it costs, in pairs, where each target needs a series of its own instead.
     pub series_at_each: f64,
+    /// No series is used within this squared, softened distance in scaled units.
+    pub least_distance2: f64,
 }
 
 impl Costs {
@@ -46,7 +39,7 @@ impl Costs {
     }
 
     /// In pairs of a one-sided sum.
-    pub fn on_cpu(size: &CallSize) -> Self {
+    pub fn on_cpu<T>(sources: f64, targets: f64, is_symmetric: bool, tolerance: f64) -> Self {
         /// What the tree costs for each source and each target at a tolerance of 1e-3, in float32 and in float64.
         const TREE_PAIRS: [f64; 2] = [3200.0, 1600.0];
         /// That cost grows as this power of one over the tolerance.
@@ -54,21 +47,21 @@ impl Costs {
         /// What such a pair costs in the tree, with the nodes that are opened on the way to it.
         const TREE_PAIR: f64 = 3.0;
 
-        let (sources, targets) = (size.sources as f64, size.targets as f64);
         Self {
-            direct: sources * targets * if size.is_symmetric { 0.5 } else { 1.0 },
+            direct: sources * targets * if is_symmetric { 0.5 } else { 1.0 },
             start: 0.0,
-            walk: (sources + targets) * TREE_PAIRS[usize::from(size.is_wide)] * (1e-3 / size.tolerance).powf(GROWTH),
+            walk: (sources + targets) * TREE_PAIRS[size_of::<T>() / 8] * (1e-3 / tolerance).powf(GROWTH),
             all_pairs: sources * targets * TREE_PAIR,
             near_share: 0.0,
             class_power: 0.4,
             most_source_change: 3.0,
             series_at_each: 0.25,
+            least_distance2: 0.0,
         }
     }
 
     /// In nanoseconds on an H100. Each table has a row for float32 and one for float64.
-    pub fn on_gpu(size: &CallSize) -> Self {
+    pub fn on_gpu<T>(sources: f64, targets: f64, is_symmetric: bool, tolerance: f64) -> Self {
         /// For each source and target: of a one-sided direct sum, of a symmetric one, and in the tree.
         const PAIR: [[f64; 3]; 2] = [[6.0e-4, 4.3e-4, 1.8e-3], [1.4e-3, 0.97e-3, 4.0e-3]];
         /// What the tree costs beyond the direct sum at any size, for each source, and for each target at 1e-3.
@@ -82,18 +75,18 @@ impl Costs {
         /// Series for a single target take more sources each as there are more. All would cost this many pairs.
         const ALL_AS_SERIES: f64 = 2e4;
 
-        let (sources, targets, precision) = (size.sources as f64, size.targets as f64, usize::from(size.is_wide));
-        let [fixed, source, target] = TREE[precision];
-        let work = (1e-3 / size.tolerance).powf(GROWTH) * (sources / targets.max(1.0)).powf(SPARSENESS).max(0.5);
+        let (pair, [fixed, source, target]) = (PAIR[size_of::<T>() / 8], TREE[size_of::<T>() / 8]);
+        let work = (1e-3 / tolerance).powf(GROWTH) * (sources / targets.max(1.0)).powf(SPARSENESS).max(0.5);
         Self {
-            direct: sources * targets * PAIR[precision][usize::from(size.is_symmetric)],
+            direct: sources * targets * pair[usize::from(is_symmetric)],
             start: fixed + source * sources,
             walk: target * targets * work,
-            all_pairs: sources * targets * PAIR[precision][2],
+            all_pairs: sources * targets * pair[2],
             near_share: NEAR_SOURCES / sources,
             class_power: 0.2,
             most_source_change: 8.0,
             series_at_each: (ALL_AS_SERIES / sources).min(0.25),
+            least_distance2: least_series_distance2::<T>(),
         }
     }
 }

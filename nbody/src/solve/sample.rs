@@ -1,6 +1,6 @@
 //! A few of a call's sources and targets on the host, from which the cost of the tree is predicted.
 
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result};
 
 use crate::audit::sampled_index;
 use crate::particles::arrays::{Body, Members, ParticleArrays};
@@ -18,18 +18,16 @@ pub(crate) struct Sampled {
     pub softening: f64,
 }
 
-pub(crate) struct Sampler<T> {
-    indices: Buffer<u32>,
-    /// The number of members that `indices` were drawn from.
-    drawn_from: usize,
-    particles: ParticleArrays<T>,
+scratch! {
+    pub(crate) struct Sampler<T> {
+        indices: Buffer<u32>,
+        /// The number of members that `indices` were drawn from.
+        drawn_from: usize = 0,
+        particles: ParticleArrays<T>,
+    }
 }
 
 impl<T: Real> Sampler<T> {
-    pub fn new(device: &Device) -> Self {
-        Self { indices: Buffer::new(device), drawn_from: 0, particles: ParticleArrays::new(device) }
-    }
-
     /// It waits.
     pub fn draw(&mut self, members: Members<T>) -> Result<Vec<Sampled>> {
         let count = (members.count / MEMBERS_PER_SAMPLE).clamp(SAMPLES[0], SAMPLES[1]).min(members.count);

@@ -7,21 +7,19 @@
 //! audits a sample.
 
 mod cpu;
-mod gpu;
+pub(crate) mod gpu;
 mod pass;
 
 use nearkin_kernels::host::simd::Scalar;
 use nearkin_kernels::{Cause, Device, Error, Result};
 
-use self::pass::TreePass;
+use self::pass::{SAMPLES, TreePass};
 use crate::audit::{ErrorEstimate, estimate_error};
 use crate::field::{Field, Report};
 use crate::particles::Problem;
 use crate::settings::{Accuracy, Method};
 use crate::stages::Stages;
 
-/// The targets that an audit checks.
-const SAMPLES: usize = 2048;
 const MOST_PASSES: usize = 8;
 /// A further pass aims at this share of the tolerance, and is stricter by a factor in this range.
 const NEXT_AIM: f64 = 0.7;
@@ -34,11 +32,6 @@ const STALLED: f64 = 0.9;
 /// The most particles in a leaf of an octree over `members` sources or targets, in a call with this many sources.
 pub(crate) fn bucket_size(device: &Device, sources: usize, members: usize) -> u32 {
     if device.is_cpu() { cpu::tuning::BUCKET } else { gpu::tuning::bucket_size(sources, members) }
-}
-
-/// The squared, softened distance in scaled units within which no series can be used.
-pub(crate) fn least_series_distance2<T>(device: &Device) -> f64 {
-    if device.is_cpu() { 0.0 } else { gpu::tuning::least_series_distance2::<T>() }
 }
 
 scratch! {
@@ -54,8 +47,7 @@ impl<T: Scalar> TreeSum<T> {
     pub fn run(&mut self, problem: &Problem<T>, stages: &mut Stages, out: &mut Field<T>) -> Result<Report> {
         let (settings, targets, is_cpu) = (problem.settings, problem.targets.len(), problem.device().is_cpu());
         let samples = if settings.audits { SAMPLES.min(targets) } else { 0 };
-        let mut pass =
-            TreePass { problem, accuracy: settings.accuracy, strictness: 1.0, is_first: true, floor: 0.0, samples };
+        let mut pass = TreePass { problem, strictness: 1.0, is_first: true, floor: 0.0, samples };
         let mut report = Report { method: Method::Tree, error: None, passes: 0 };
         let (mut stalls, mut last_bound) = (0, f64::INFINITY);
         loop {
@@ -66,7 +58,7 @@ impl<T: Scalar> TreeSum<T> {
             }
             let ErrorEstimate { error, bound, floor } = estimate_error(&samples, targets);
             report.error = Some(error);
-            let Accuracy::Tolerance(tolerance) = pass.accuracy else { return Ok(report) };
+            let Accuracy::Tolerance(tolerance) = settings.accuracy else { return Ok(report) };
             if bound <= tolerance {
                 return Ok(report);
             }
@@ -86,7 +78,7 @@ fn out_of_reach<T>(tolerance: f64, error: f64) -> Error {
     let (bits, way_out) = if size_of::<T>() == 4 { (32, "float64") } else { (64, "the direct method") };
     let message = format!(
         "the tolerance {tolerance:e} is out of reach: in float{bits} the tree's error stops at {error:.1e}, which \
-         happens where pulls cancel; use {way_out}, or a larger tolerance"
+         happens where forces cancel; use {way_out}, or a larger tolerance"
     );
     Cause::Precision.error("tolerance", message)
 }

@@ -1,12 +1,13 @@
 //! What one pass of the tree method should do.
 
 use crate::particles::Problem;
-use crate::settings::Accuracy;
+
+/// The most targets that an audit checks.
+pub(super) const SAMPLES: usize = 2048;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TreePass<'a, T> {
     pub problem: &'a Problem<'a, T>,
-    pub accuracy: Accuracy,
     /// Multiplies the error that a target may take from each source: 1 on the first pass, and less on later ones.
     pub strictness: f64,
     /// The first pass builds the nodes and estimates the accelerations. Later ones take both from the pass before.

@@ -5,7 +5,7 @@ use nearkin_kernels::host::simd::Scalar;
 
 use super::fields::{PassArrays, Scratch};
 use super::geometry::{Extent, minus, square};
-use super::lists::{InteractionLists, NodeTargets};
+use super::lists::InteractionLists;
 use super::tuning::{AUDIT_GROUP, NOTABLE_ROUNDING};
 use crate::audit::{AuditSample, sampled_index};
 use crate::law::PLUMMER_PER_SPLINE2;
@@ -35,8 +35,7 @@ fn check<T: Scalar>(
     let (count, particles) = (samples.len(), &pass.targets.particles);
     let extent = &Extent::around((0..count).map(|k| Extent::of(particles, index(k), pass.pairs.softening2)));
     let weakest = (0..count).map(|k| magnitude(&sums[index(k)])).fold(f64::MAX, f64::min);
-    let group = NodeTargets { extent, count, allowed: pass.rule.allowed(weakest, count) };
-    scratch.lists.sort_leaf(&pass.rule, pass.sources, group, &[0], false)?;
+    scratch.lists.sort_leaf(pass.rule.for_targets(extent, count, weakest), pass.sources, &[0], false)?;
     let right = &mut [[0.0; 4]; AUDIT_GROUP][..count];
     pass.add_rest(scratch, extent, index, right)?;
     for (k, sample) in samples.iter_mut().enumerate() {
@@ -45,9 +44,8 @@ fn check<T: Scalar>(
         // forces cancel.
         let epsilon = if pass.rule.narrows { f32::EPSILON.into() } else { T::epsilon().into() };
         let (rounding, target) = (0.5 * epsilon, Extent::of(particles, index(k), pass.pairs.softening2));
-        if rounding * rough_scalar_sum(pass, &target, right[k][3])
-            > NOTABLE_ROUNDING * pass.rule.tolerance * sample.size
-        {
+        let is_notable = |sum: f64| rounding * sum > NOTABLE_ROUNDING * pass.rule.tolerance * sample.size;
+        if is_notable(rough_scalar_sum(pass, &target, right[k][3])) {
             sample.error += rounding * scalar_sum(pass, &scratch.lists, &target);
         }
     }
@@ -76,11 +74,8 @@ fn scalar_sum<T: Scalar>(pass: &PassArrays<T>, lists: &InteractionLists, target:
     });
     let particles = lists.near.iter().chain(&lists.narrow).cloned().flatten().map(|index| {
         let source = Extent::of(&pass.particles, index, pass.pairs.softening2);
-        force(
-            pass.particles.bodies[index].mass.into(),
-            square(minus(source.middle, target.middle)),
-            source.softenings[1],
-        )
+        let distance2 = square(minus(source.middle, target.middle));
+        force(pass.particles.bodies[index].mass.into(), distance2, source.softenings[1])
     });
     nodes.chain(particles).sum()
 }

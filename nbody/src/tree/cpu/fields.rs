@@ -10,7 +10,7 @@ use super::geometry::Extent;
 use super::lists::InteractionLists;
 use super::rule::OpeningRule;
 use super::series::{Expansion, ExpansionPoint, SourceBatch};
-use super::terms::{Series, under, up_to};
+use super::terms::{Series, up_to};
 use super::upward::{SortedTree, SourceNode};
 use crate::output::FieldSum;
 use crate::pairs::pool::Pool;
@@ -59,29 +59,15 @@ impl<T: Real> Default for Scratch<T> {
 }
 
 impl<T: Scalar> PassArrays<'_, T> {
-    fn fill(&self, batch: &mut SourceBatch, nodes: &[u32], origin: [f64; 3]) {
-        let width = under(self.rule.order);
-        let sources = nodes.iter().map(|&node| {
-            let source = &self.sources[node as usize];
-            (source, &self.moments[node as usize * width..][..width])
-        });
-        batch.fill(&self.expansion, origin, sources);
-    }
-
     /// Adds the far list to a local series.
     pub fn add_far(&self, scratch: &mut Scratch<T>, extent: &Extent, local: &mut Series) {
         let (batches, order) = (scratch.lists.far.chunks(self.expansion.width), self.rule.order);
-        let (count, softenings) = (batches.len(), extent.softenings.map(T::from_f64));
+        let (radius, softenings) = (T::from_f64(extent.radius), extent.softenings.map(T::from_f64));
+        let last = batches.len().wrapping_sub(1);
         for (index, nodes) in batches.enumerate() {
-            self.fill(&mut scratch.batch, nodes, extent.middle);
-            let point = ExpansionPoint {
-                position: [T::zero(); 3],
-                radius: T::from_f64(extent.radius),
-                softenings,
-                order,
-                continues: index > 0,
-            };
-            scratch.batch.expand(&self.expansion, &point, (index + 1 == count).then(|| &mut local[..up_to(order)]));
+            scratch.batch.fill(&self.expansion, extent.middle, nodes, (self.sources, self.moments));
+            let point = ExpansionPoint { position: [T::zero(); 3], radius, softenings, order, continues: index > 0 };
+            scratch.batch.expand(&self.expansion, &point, (index == last).then(|| &mut local[..up_to(order)]));
         }
     }
 
@@ -110,15 +96,10 @@ impl<T: Scalar> PassArrays<'_, T> {
 
     fn add_pointwise(&self, scratch: &mut Scratch<T>, sums: &mut [FieldSum]) {
         for nodes in scratch.lists.pointwise.chunks(self.expansion.width) {
-            self.fill(&mut scratch.batch, nodes, [0.0; 3]);
+            scratch.batch.fill(&self.expansion, [0.0; 3], nodes, (self.sources, self.moments));
             for (target, sum) in scratch.targets.iter().zip(&mut *sums) {
-                let point = ExpansionPoint {
-                    position: target.position,
-                    radius: T::zero(),
-                    softenings: [target.softening; 2],
-                    order: 1,
-                    continues: false,
-                };
+                let (position, softenings) = (target.position, [target.softening; 2]);
+                let point = ExpansionPoint { position, radius: T::zero(), softenings, order: 1, continues: false };
                 let mut field = [0.0; up_to(1)];
                 scratch.batch.expand(&self.expansion, &point, Some(&mut field));
                 *sum = [sum[0] + field[1], sum[1] + field[2], sum[2] + field[3], sum[3] + field[0]];
@@ -162,7 +143,7 @@ impl<T: Scalar> PassArrays<'_, T> {
                     }
                 }
                 run.start = indices.end;
-                tile.extend_from(origin, &self.particles, indices);
+                tile.extend(origin, &self.particles, indices);
                 if tile.len == TILE {
                     self.pairs.add_tile(tile, targets, sums);
                     targets.iter_mut().for_each(|target| target.lane = None);

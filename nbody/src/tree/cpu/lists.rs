@@ -5,18 +5,11 @@ use std::ops::Range;
 use nearkin_kernels::Result;
 use nearkin_kernels::host::reserve;
 
-use super::geometry::{Extent, square};
-use super::rule::OpeningRule;
-use super::tuning::{BAR, PACKING_COST, SPLIT};
+use super::geometry::square;
+use super::rule::TargetNode;
+use super::terms::up_to;
+use super::tuning::{BAR, PACKING_COST, POINT_COST, SERIES_COST, SPLIT};
 use super::upward::SourceNode;
-
-/// Some targets, and the error that they may take from each source.
-#[derive(Clone, Copy)]
-pub(super) struct NodeTargets<'a> {
-    pub extent: &'a Extent,
-    pub count: usize,
-    pub allowed: f64,
-}
 
 #[derive(Default)]
 pub(super) struct InteractionLists {
@@ -32,57 +25,52 @@ pub(super) struct InteractionLists {
 }
 
 impl InteractionLists {
-    /// For an inner node: fills `far`, and leaves the rest `undecided` for its children.
+    /// For an inner node: fills `far`, and leaves the `rest` for its children.
     pub fn sort_inner(
         &mut self,
-        rule: &OpeningRule,
-        sources: &[SourceNode],
-        group: NodeTargets,
+        own: TargetNode,
+        all: &[SourceNode],
         given: &[u32],
-        undecided: &mut Vec<u32>,
+        rest: &mut Vec<u32>,
     ) -> Result<()> {
-        let (extent, Self { far, stack, .. }) = (group.extent, self);
+        let (extent, Self { far, stack, .. }) = (own.extent, self);
         far.clear();
-        undecided.clear();
-        descend(sources, given, true, stack, |node, source, _| {
-            if rule.accepts::<false>((extent, group.allowed), source, square(source.offset(extent.middle))) {
+        rest.clear();
+        descend(all, given, true, stack, |node, source, _| {
+            if own.accepts::<false>(source, square(source.offset(extent.middle))) {
                 push(far, node)?;
             } else if source.link.first_child > 0 && source.radius > SPLIT * extent.radius {
                 return Ok(Some(true));
             } else {
-                push(undecided, node)?;
+                push(rest, node)?;
             }
             Ok(None)
         })
     }
 
-    /// For a leaf: fills every list. `far` stays empty unless the group `has_series`.
-    pub fn sort_leaf(
-        &mut self,
-        rule: &OpeningRule,
-        sources: &[SourceNode],
-        group: NodeTargets,
-        given: &[u32],
-        has_series: bool,
-    ) -> Result<()> {
-        let (extent, Self { far, pointwise, near, narrow, stack }) = (group.extent, self);
+    /// For a leaf: fills every list. `far` stays empty unless it `has_series`.
+    pub fn sort_leaf(&mut self, own: TargetNode, all: &[SourceNode], given: &[u32], has_series: bool) -> Result<()> {
+        let (extent, Self { far, pointwise, near, narrow, stack }) = (own.extent, self);
         far.clear();
         pointwise.clear();
         near.clear();
         narrow.clear();
-        let (judged, few) = ((extent, group.allowed), rule.series_cost / (group.count + PACKING_COST));
-        descend(sources, given, has_series, stack, |node, source, may_enter| {
+        // Up to this many sources are cheaper as pairs than in the leaf's series, and than as a series at each target.
+        let [series_cost, point_cost] =
+            [SERIES_COST, POINT_COST].map(|cost| (cost * up_to(own.rule.order) as f64) as usize);
+        let few = series_cost / (own.count + PACKING_COST);
+        descend(all, given, has_series, stack, |node, source, may_enter| {
             let (indices, offset) = (source.link.particles(), source.offset(extent.middle));
-            if may_enter && indices.len() > few && rule.accepts::<false>(judged, source, square(offset)) {
+            if may_enter && indices.len() > few && own.accepts::<false>(source, square(offset)) {
                 push(far, node)?;
-            } else if indices.len() > rule.point_cost && rule.accepts::<true>(judged, source, extent.gap2(offset)) {
+            } else if indices.len() > point_cost && own.accepts::<true>(source, extent.gap2(offset)) {
                 push(pointwise, node)?;
             } else if source.link.first_child > 0 {
                 // Splitting a source no larger than the leaf does not shrink the error of the leaf's series: the pieces
                 // would each pass, and all err the same way.
                 return Ok(Some(may_enter && source.radius >= BAR * extent.radius));
             } else {
-                let runs = if rule.is_narrow(extent, source, offset) { &mut *narrow } else { &mut *near };
+                let runs = if own.is_narrow(source, offset) { &mut *narrow } else { &mut *near };
                 match runs.last_mut().filter(|last| last.end == indices.start) {
                     Some(last) => last.end = indices.end,
                     None => push(runs, indices)?,

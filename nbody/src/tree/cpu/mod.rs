@@ -21,12 +21,12 @@ use self::geometry::Extent;
 use self::rule::OpeningRule;
 use self::series::Expansion;
 use self::upward::{SortedTree, SourceNode};
-use self::walk::WalkPath;
+use self::walk::Inherited;
 use super::pass::TreePass;
 use crate::audit::AuditSample;
 use crate::field::Field;
-use crate::output::FieldSum;
 use crate::output::cpu::write_rows;
+use crate::output::{FieldSum, magnitude};
 use crate::pairs::PairSum;
 use crate::pairs::pool::Pool;
 use crate::particles::Problem;
@@ -45,8 +45,7 @@ scratch! {
         /// As in [`PassArrays`].
         index_of_id: Buffer<u32>,
         scratch: Pool<Scratch<T>>,
-        paths: Pool<WalkPath>,
-        stacks: Pool<Vec<u32>>,
+        inherited: Pool<Inherited>,
     }
 }
 
@@ -61,14 +60,15 @@ impl<T: Scalar> Multipoles<T> {
             self.prepare(&task, problem, &rule)?;
         } else {
             let (sums, weakest) = (self.sums.as_slice()?, self.weakest.as_mut_slice()?);
-            task.part(10, || weakest::refine(&targets, sums, pass.floor, weakest))?;
+            let found = |leaf| sums[targets.leaf(leaf)].iter().map(|sum| magnitude(sum).max(pass.floor));
+            task.part(10, || weakest::update(&targets, weakest, &|leaf, last| found(leaf).fold(last, f64::min)))?;
         }
         let arrays = &PassArrays {
             device,
             task: &task,
             rule,
             pairs,
-            expansion: Expansion::new::<T>(pairs.level, rule.order, problem.law),
+            expansion: Expansion::new::<T>(pairs.level, rule.order, problem.input.law),
             particles: problem.sources.particles.slices()?,
             sources: self.sources.as_slice()?,
             moments: self.moments.as_slice()?,
@@ -79,7 +79,7 @@ impl<T: Scalar> Multipoles<T> {
             index_of_id: (!problem.targets_are_sources()).then_some(self.index_of_id.as_slice()?),
         };
         let sums = self.sums.as_mut_slice()?;
-        task.part(85, || walk::walk(arrays, &self.paths, sums))?;
+        task.part(85, || walk::walk(arrays, &self.inherited, sums))?;
         write_rows(problem, sums, out)?;
         task.part(5, || audit::audit(arrays, sums, pass.samples))
     }
@@ -92,22 +92,18 @@ impl<T: Scalar> Multipoles<T> {
         task.part(4, || sources.find_moments(self.sources.as_slice()?, rule.order, &mut self.moments))?;
         if !problem.targets_are_sources() {
             targets.find_extents(problem.units.softening2, &mut self.extents)?;
-            let are_points = targets.particles.ids[0] == NO_ID;
-            self.index_ids(if are_points { &[] } else { sources.particles.ids })?;
+            let ids = if problem.input.points.is_some() { &[] } else { sources.particles.ids };
+            self.index_of_id.resize_filled(ids.iter().max().map_or(0, |&last| last as usize + 1), NO_ID as u8)?;
+            let index_of_id = self.index_of_id.as_mut_slice()?;
+            (0..).zip(ids).for_each(|(index, &id)| index_of_id[id as usize] = index);
         }
         self.weakest.resize_filled(targets.links.len(), 0)?;
         if rule.bounds_errors() {
-            let (extents, weakest) = (self.extents.as_slice()?, self.weakest.as_mut_slice()?);
-            let sources = (self.sources.as_slice()?, problem.law);
-            task.part(4, || weakest::estimate((targets, extents), sources, &self.stacks, weakest))?;
+            let (extents, sources) = (self.extents.as_slice()?, self.sources.as_slice()?);
+            let (law, weakest) = (problem.input.law, self.weakest.as_mut_slice()?);
+            let estimate = |leaf: usize, _| weakest::rough_acceleration(&extents[leaf], sources, law);
+            task.part(4, || weakest::update(targets, weakest, &estimate))?;
         }
-        Ok(())
-    }
-
-    fn index_ids(&mut self, ids: &[u32]) -> Result<()> {
-        self.index_of_id.resize_filled(ids.iter().max().map_or(0, |&last| last as usize + 1), NO_ID as u8)?;
-        let index_of_id = self.index_of_id.as_mut_slice()?;
-        (0..).zip(ids).for_each(|(index, &id)| index_of_id[id as usize] = index);
         Ok(())
     }
 }

@@ -11,7 +11,7 @@
 //! Within a spline's support the series is that of the spline, whose potential has a jump in its fifth derivative.
 
 use super::geometry::{Extent, Point, larger};
-use super::terms::{HIGHEST_ORDER, up_to};
+use super::terms::HIGHEST_ORDER;
 use super::tuning::*;
 use super::upward::{SourceNode, power};
 use crate::law::{CORE_WEIGHT, KNOT_WEIGHT, Law, PLUMMER_PER_SPLINE2};
@@ -33,53 +33,38 @@ pub(super) struct OpeningRule {
     pub tolerance: f64,
     /// The most that a range of softenings may change the force of one source by.
     most_range_error: f64,
-    /// Up to this many pairs are cheaper than a source's entering a series.
-    pub series_cost: usize,
-    /// Up to this many pairs are cheaper than a source's series at one target.
-    pub point_cost: usize,
     /// Whether some pairs are summed in float32 though the particles are float64.
     pub narrows: bool,
 }
 
 impl OpeningRule {
     pub fn new<T>(pass: &TreePass<T>) -> Self {
-        let (law, target_weight) = (pass.problem.law, pass.problem.classes.target_weight);
-        let (order, angle, share, tolerance) = match pass.accuracy {
+        let (order, angle, tolerance, bounds_errors) = match pass.problem.settings.accuracy {
             Accuracy::Tolerance(tolerance) => {
                 let order = ORDERS.iter().find(|(least, _)| tolerance >= *least).map_or(HIGHEST_ORDER, |row| row.1);
-                (order, WIDEST_ANGLE, Some(SHARE * tolerance * pass.strictness), tolerance)
+                (order, WIDEST_ANGLE, tolerance, true)
             }
             Accuracy::Angle(angle) => {
-                (ANGLE_ORDER, angle.min(SAFE_ANGLE), None, ANGLE_ERROR * power(angle, ANGLE_ORDER))
+                (ANGLE_ORDER, angle.min(SAFE_ANGLE), ANGLE_ERROR * power(angle, ANGLE_ORDER), false)
             }
         };
-        let [series_cost, point_cost] = [SERIES_COST, POINT_COST].map(|cost| (cost * up_to(order) as f64) as usize);
-        // Where pulls cancel, that rounding fails the audit, and the next pass does without it.
-        let narrows = size_of::<T>() == 8 && pass.is_first && share.is_some() && tolerance >= NARROW_TOLERANCE;
-        let most_range_error = if share.is_some() { MOST_RANGE_ERROR * tolerance * pass.strictness } else { tolerance };
         Self {
             order,
-            law,
-            target_weight,
+            law: pass.problem.input.law,
+            target_weight: pass.problem.classes.target_weight,
             angle2: angle * angle,
-            share,
+            share: bounds_errors.then_some(SHARE * tolerance * pass.strictness),
             tolerance,
-            most_range_error,
-            series_cost,
-            point_cost,
-            narrows,
+            most_range_error: if bounds_errors { MOST_RANGE_ERROR * tolerance * pass.strictness } else { tolerance },
+            // Where forces cancel, that rounding fails the audit, and the next pass does without it.
+            narrows: size_of::<T>() == 8 && pass.is_first && bounds_errors && tolerance >= NARROW_TOLERANCE,
         }
     }
 
     /// The far stricter rule that checks this one.
     pub fn for_audit(&self) -> Self {
-        let angle2 = self.angle2.min(AUDIT_ANGLE * AUDIT_ANGLE);
-        Self {
-            angle2,
-            share: Some(AUDIT_SHARE * self.tolerance),
-            most_range_error: AUDIT_RANGE_ERROR * self.tolerance,
-            ..*self
-        }
+        let (share, most_range_error) = (Some(AUDIT_SHARE * self.tolerance), AUDIT_RANGE_ERROR * self.tolerance);
+        Self { angle2: self.angle2.min(AUDIT_ANGLE * AUDIT_ANGLE), share, most_range_error, ..*self }
     }
 
     /// Whether it goes by estimated errors, and not just by an angle.
@@ -87,112 +72,98 @@ impl OpeningRule {
         self.share.is_some()
     }
 
-    /// The error that `count` targets may take from each source, if the weakest of them has this acceleration.
-    pub fn allowed(&self, weakest: f64, count: usize) -> f64 {
-        self.share.unwrap_or(0.0) * weakest * (USUAL_COUNT / count.max(LEAST_COUNT) as f64).sqrt().sqrt()
+    /// Applies it to `count` targets, the weakest of which has this acceleration.
+    pub fn for_targets<'a>(&'a self, extent: &'a Extent, count: usize, weakest: f64) -> TargetNode<'a> {
+        let taper = (USUAL_COUNT / count.max(LEAST_COUNT) as f64).sqrt().sqrt();
+        TargetNode { rule: self, extent, count, allowed: self.share.unwrap_or(0.0) * weakest * taper }
     }
+}
 
-    /// Whether `source` may act on `targets` through a series: one about their middle, or with `AT_EACH` one at each of
-    /// them. `distance2` is from the source's center to the nearest point that it is expanded at.
+/// Some targets, and the error that they may take from each source.
+#[derive(Clone, Copy)]
+pub(super) struct TargetNode<'a> {
+    pub rule: &'a OpeningRule,
+    pub extent: &'a Extent,
+    pub count: usize,
+    allowed: f64,
+}
+
+impl TargetNode<'_> {
+    /// Whether `source` may act on them through a series: one about their middle, or with `AT_EACH` one at each of them.
+    /// `distance2` is from the source's center to the nearest point that it is expanded at.
     #[inline(always)]
-    pub fn accepts<const AT_EACH: bool>(
-        &self,
-        (targets, allowed): (&Extent, f64),
-        source: &SourceNode,
-        distance2: f64,
-    ) -> bool {
-        let radius = if AT_EACH { 0.0 } else { targets.radius };
+    pub fn accepts<const AT_EACH: bool>(self, source: &SourceNode, distance2: f64) -> bool {
+        let (rule, radius) = (self.rule, if AT_EACH { 0.0 } else { self.extent.radius });
         let (both, size) = (radius + source.radius, radius + source.spread);
         // The radii mean nothing where their squares underflow.
-        let is_separate = both * both + f64::MIN_POSITIVE < self.angle2 * distance2;
-        if !(is_separate || (both == 0.0 && share_no_particle(targets, source))) {
+        let is_separate = both * both + f64::MIN_POSITIVE < rule.angle2 * distance2;
+        if !(is_separate || (both == 0.0 && share_no_particle(self.extent, source))) {
             return false;
         }
-        let at = |end: usize| self.law.pair2(targets.softenings[end], source.softenings[end]);
-        let (least2, largest2) = if self.law.is_spline() { (0.0, 0.0) } else { (at(0), at(1)) };
-        if self.law.is_spline() && power(both + at(1).sqrt(), 2) > distance2 {
-            return self.accepts_in_support::<AT_EACH>((targets, allowed), source, distance2, [both, size]);
+        let at = |end: usize| rule.law.pair2(self.extent.softenings[end], source.softenings[end]);
+        let (least2, largest2) = if rule.law.is_spline() { (0.0, 0.0) } else { (at(0), at(1)) };
+        if rule.law.is_spline() && power(both + at(1).sqrt(), 2) > distance2 {
+            return (both == 0.0 && at(0) == at(1))
+                || self.accepts_in_support::<AT_EACH>(source, distance2, at(0), size);
         }
         if both == 0.0 && least2 == largest2 {
             return true;
         }
         let per_distance2 = 1.0 / (distance2 + least2);
-        let (force, truncation) = (source.mass * per_distance2, power(size * per_distance2.sqrt(), self.order));
-        let is_within = |error: f64| !self.bounds_errors() || force * error <= allowed;
+        let (force, truncation) = (source.mass * per_distance2, power(size * per_distance2.sqrt(), rule.order));
+        let is_within = |error: f64| !rule.bounds_errors() || force * error <= self.allowed;
         if least2 == largest2 || !is_within(truncation) {
             return is_within(truncation);
         }
         // Most sources are so far that even the whole range of both would not matter.
-        let most = (1.0 + self.target_weight) * 0.75 * (largest2 - least2) * per_distance2;
-        if most * (1.0 + CORE_WEIGHT) <= self.most_range_error && is_within(truncation + RANGE_ERROR_WEIGHT * most) {
+        let most = (1.0 + rule.target_weight) * 0.75 * (largest2 - least2) * per_distance2;
+        if most * (1.0 + CORE_WEIGHT) <= rule.most_range_error && is_within(truncation + RANGE_ERROR_WEIGHT * most) {
             return true;
         }
-        let range_error = self.error_of_ranges::<AT_EACH>(targets, source, distance2, [least2, per_distance2]);
+        let range_error = self.range_error::<AT_EACH>(source, distance2, least2, per_distance2);
         range_error.is_some_and(|range_error| is_within(truncation + range_error))
     }
 
-    /// The rest of `accepts`, for offsets of at most `both` and typically `size` that reach into a spline.
+    /// The rest of `accepts`, for offsets of typically `size` that reach into a spline of at least this squared length.
     #[inline(never)]
-    fn accepts_in_support<const AT_EACH: bool>(
-        &self,
-        (targets, allowed): (&Extent, f64),
-        source: &SourceNode,
-        distance2: f64,
-        [both, size]: [f64; 2],
-    ) -> bool {
-        let [least2, largest2] = [0, 1].map(|end| self.law.pair2(targets.softenings[end], source.softenings[end]));
-        if both == 0.0 && least2 == largest2 {
-            return true;
-        }
-        let (softened2, per_length2) = (larger(distance2, PLUMMER_PER_SPLINE2 * least2), 1.0 / least2);
+    fn accepts_in_support<const AT_EACH: bool>(self, source: &SourceNode, r2: f64, least2: f64, size: f64) -> bool {
+        let (softened2, per_length2) = (larger(r2, PLUMMER_PER_SPLINE2 * least2), 1.0 / least2);
         let knots = KNOT_WEIGHT * power(size * size * per_length2, 2) * softened2 * per_length2;
-        let is_within = |error: f64| match self.bounds_errors() {
-            true => source.mass * error <= allowed * softened2,
-            false => knots <= self.tolerance,
+        let is_within = |error: f64| match self.rule.bounds_errors() {
+            true => source.mass * error <= self.allowed * softened2,
+            false => knots <= self.rule.tolerance,
         };
-        is_within(knots)
-            && self
-                .error_of_ranges::<AT_EACH>(targets, source, distance2, [least2, per_length2])
-                .is_some_and(|range_error| is_within(knots + range_error + power(size / softened2.sqrt(), self.order)))
+        let fits = |range_error| is_within(knots + range_error + power(size / softened2.sqrt(), self.rule.order));
+        is_within(knots) && self.range_error::<AT_EACH>(source, r2, least2, per_length2).is_some_and(fits)
     }
 
-    /// What the ranges of softening add to the estimated error, unless they change the force too much.
+    /// What the ranges of softening add to the estimated error, unless they change the force too much. It changes by
+    /// `1.5 * slope` of itself for each unit of squared length.
     #[inline(always)]
-    fn error_of_ranges<const AT_EACH: bool>(
-        &self,
-        targets: &Extent,
-        source: &SourceNode,
-        distance2: f64,
-        [least2, per_length2]: [f64; 2],
-    ) -> Option<f64> {
-        let range_error = self.range_error::<AT_EACH>(targets, source, per_length2);
-        // Particles at one point have no force to err in.
-        let has_force = distance2 > 0.0 || targets.radius > 0.0;
-        let is_sharp = range_error * (1.0 + CORE_WEIGHT * least2 * per_length2) <= self.most_range_error;
-        is_sharp.then_some(if has_force { RANGE_ERROR_WEIGHT * range_error } else { 0.0 })
-    }
-
-    /// The relative error in a force from the ranges of softening. A force changes by `1.5 * per_length2` for each unit
-    /// of squared length.
-    #[inline(always)]
-    fn range_error<const AT_EACH: bool>(&self, targets: &Extent, source: &SourceNode, per_length2: f64) -> f64 {
-        let ([own_least, own_largest], [least, largest]) = (targets.softenings, source.softenings);
-        let change = |from: f64, to: f64| 0.75 * (to - from) * per_length2;
-        let at = |own: f64, other: f64| self.law.pair2(own, other);
-        let of_targets = change(at(own_least, source.mean_softening), at(own_largest, source.mean_softening));
-        let own = if self.law.is_mean() { own_largest } else { own_least };
-        let mut of_source = change(at(own, least), at(own, largest));
-        if self.law.is_mean() || own_largest <= least {
-            of_source *= (2.0 * (of_source + source.spread * per_length2.sqrt())).min(1.0);
+    fn range_error<const AT_EACH: bool>(self, source: &SourceNode, r2: f64, least2: f64, slope: f64) -> Option<f64> {
+        let (law, [own_least, own_largest], [least, largest]) =
+            (self.rule.law, self.extent.softenings, source.softenings);
+        let change = |from: f64, to: f64| 0.75 * (to - from) * slope;
+        let own = if law.is_mean() { own_largest } else { own_least };
+        let mut error = change(law.pair2(own, least), law.pair2(own, largest));
+        if law.is_mean() || own_largest <= least {
+            error *= (2.0 * (error + source.spread * slope.sqrt())).min(1.0);
         }
-        if AT_EACH { of_source } else { of_source + self.target_weight * of_targets }
+        if !AT_EACH {
+            let at = |own: f64| law.pair2(own, source.mean_softening);
+            error += self.rule.target_weight * change(at(own_least), at(own_largest));
+        }
+        // Particles at one point have no force to err in.
+        let has_force = r2 > 0.0 || self.extent.radius > 0.0;
+        let is_sharp = error * (1.0 + CORE_WEIGHT * least2 * slope) <= self.rule.most_range_error;
+        is_sharp.then_some(if has_force { RANGE_ERROR_WEIGHT * error } else { 0.0 })
     }
 
-    /// Whether the pairs with a leaf at this offset may be summed in float32, from the middle of `targets`.
+    /// Whether the pairs with a leaf at this offset from their middle may be summed in float32.
     #[inline(always)]
-    pub fn is_narrow(&self, targets: &Extent, leaf: &SourceNode, offset: Point) -> bool {
-        let least = leaf.radius + larger(NARROW_GAP * targets.radius, NARROW_LEAST_GAP);
-        self.narrows && leaf.mass >= NARROW_LEAST_MASS && targets.gap2(offset) > least * least
+    pub fn is_narrow(self, leaf: &SourceNode, offset: Point) -> bool {
+        let least = leaf.radius + larger(NARROW_GAP * self.extent.radius, NARROW_LEAST_GAP);
+        self.rule.narrows && leaf.mass >= NARROW_LEAST_MASS && self.extent.gap2(offset) > least * least
     }
 }
 

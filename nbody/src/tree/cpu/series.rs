@@ -7,7 +7,7 @@ use fearless_simd::Level;
 use fearless_simd::prelude::*;
 use nearkin_kernels::host::simd::{Scalar, dispatch, load, store};
 
-use super::geometry::{Extent, Point, inverse_or_zero, minus, position};
+use super::geometry::{Extent, Point, each_axis, inverse_or_zero, minus, position};
 use super::terms::{PRODUCTS, Series, TERMS, under, up_to};
 use super::tuning::BATCH_VECTORS;
 use super::upward::SourceNode;
@@ -108,20 +108,17 @@ pub(super) struct ExpansionPoint<T> {
 }
 
 impl SourceBatch {
-    /// Takes at most `how.width` sources, each with its moments.
+    /// Takes at most `how.width` nodes, given all sources and their moments.
     #[inline]
-    pub fn fill<'a, T: Scalar>(
-        &mut self,
-        how: &Expansion,
-        origin: Point,
-        sources: impl ExactSizeIterator<Item = (&'a SourceNode, &'a [T])>,
-    ) {
+    pub fn fill<T: Scalar>(&mut self, how: &Expansion, origin: Point, nodes: &[u32], all: (&[SourceNode], &[T])) {
         let (shapes, table, width) = (self.shapes.values::<T>(), self.moments.values::<T>(), how.width);
-        for lane in sources.len()..width {
+        for lane in nodes.len()..width {
             (0..=SOFTENING).for_each(|row| shapes[row * width + lane] = T::zero());
             (shapes[CENTER * width + lane], table[lane]) = (T::from_f64(NOWHERE), T::zero());
         }
-        for (lane, (source, moments)) in sources.enumerate() {
+        for (lane, &node) in nodes.iter().enumerate() {
+            let (source, moments) =
+                (&all.0[node as usize], &all.1[node as usize * under(how.order)..][..under(how.order)]);
             for (axis, offset) in minus(source.center, origin).into_iter().enumerate() {
                 let center = T::from_f64(offset + source.fine[axis]);
                 shapes[(CENTER + axis) * width + lane] = center;
@@ -259,12 +256,8 @@ impl SourceBatch {
                 }
             }
             for (lane, sum) in sums.iter_mut().enumerate() {
-                let [x, y, z, depth]: FieldSum = [
-                    acceleration[0][lane].into(),
-                    acceleration[1][lane].into(),
-                    acceleration[2][lane].into(),
-                    depth[lane].into(),
-                ];
+                let ([x, y, z], depth): (Point, f64) =
+                    (each_axis(|axis| acceleration[axis][lane].into()), depth[lane].into());
                 *sum = [local[1] + x, local[2] + y, local[3] + z, local[0] + extent.radius * depth];
             }
         }

@@ -10,6 +10,10 @@
 //! Each node keeps `M[k] / radius^|k|`, and `L[n] radius^(|n| - 1)` beyond `L[0]`. Those are masses and accelerations,
 //! so no order overflows at any scale. Terms ascend by order, so one table serves every `P`.
 
+use nearkin_kernels::Real;
+
+use super::geometry::Point;
+
 pub(super) const HIGHEST_ORDER: usize = 9;
 pub(super) const MOST_TERMS: usize = up_to(HIGHEST_ORDER);
 
@@ -97,7 +101,7 @@ pub(super) type Series = [f64; 256];
 
 /// Fills the first `count` of `out` with `weight * v^k / k!`.
 #[inline]
-pub(super) fn powers(v: [f64; 3], weight: f64, count: usize, out: &mut Series) {
+pub(super) fn powers(v: Point, weight: f64, count: usize, out: &mut Series) {
     out[0] = weight;
     for (at, term) in TERMS[..count].iter().enumerate().skip(1) {
         out[at] = out[usize::from(term.lower[0])] * (v[usize::from(term.axis)] * term.per_exponent);
@@ -105,22 +109,14 @@ pub(super) fn powers(v: [f64; 3], weight: f64, count: usize, out: &mut Series) {
 }
 
 fn ascending_powers(ratio: f64) -> [f64; HIGHEST_ORDER + 1] {
-    let mut power = 1.0;
-    std::array::from_fn(|_| {
-        let next = power * ratio;
-        std::mem::replace(&mut power, next)
-    })
+    let mut powers = [1.0; HIGHEST_ORDER + 1];
+    (1..powers.len()).for_each(|k| powers[k] = powers[k - 1] * ratio);
+    powers
 }
 
 /// Adds a child's moments to its parent's. `shift` is from the child's center to the parent's and `ratio` is the
 /// child's radius, both over the parent's radius.
-pub(super) fn add_moments<T: Copy + Into<f64>>(
-    order: usize,
-    child: &[T],
-    shift: [f64; 3],
-    ratio: f64,
-    sum: &mut Series,
-) {
+pub(super) fn add_moments<T: Real>(order: usize, child: &[T], shift: Point, ratio: f64, sum: &mut Series) {
     let (mut moved, scales) = ([0.0; 256], ascending_powers(ratio));
     powers(shift, 1.0, under(order), &mut moved);
     for ((&moment, term), products) in child.iter().zip(&TERMS).zip(&PRODUCTS) {
@@ -133,13 +129,7 @@ pub(super) fn add_moments<T: Copy + Into<f64>>(
 
 /// Sets a child's local series to that of its parent, of this `radius`. `shift` is from the parent's middle to the
 /// child's and `ratio` is the child's radius, both over `radius`.
-pub(super) fn shift_local(
-    order: usize,
-    (parent, radius): (&Series, f64),
-    shift: [f64; 3],
-    ratio: f64,
-    child: &mut Series,
-) {
+pub(super) fn shift_local(order: usize, parent: &Series, radius: f64, shift: Point, ratio: f64, child: &mut Series) {
     let (mut moved, scales) = ([0.0; 256], ascending_powers(ratio));
     powers(shift, 1.0, up_to(order), &mut moved);
     child[0] = parent[0] + radius * (1..up_to(order)).map(|at| parent[at] * moved[at]).sum::<f64>();

@@ -117,18 +117,28 @@ impl<'a, T: Real> SortedTree<'a, T> {
     }
 
     /// The children of a node that are not empty.
-    pub fn children(&self, node: usize) -> impl DoubleEndedIterator<Item = usize> + Clone {
+    pub fn children(&self, node: usize) -> impl Iterator<Item = usize> + Clone {
         self.links[node].children(3).filter(|&child| self.links[child].begin < self.links[child].end)
     }
 
-    /// The particles of a leaf, or `None` for an inner node.
-    pub fn leaf(&self, node: usize) -> Option<Range<usize>> {
-        (self.links[node].first_child == 0).then(|| self.links[node].particles())
+    /// The particles of a leaf, and none for an inner node.
+    pub fn leaf(&self, node: usize) -> Range<usize> {
+        if self.links[node].first_child == 0 { self.links[node].particles() } else { 0..0 }
+    }
+
+    /// A value for each thing that a node is made of: its particles, or its children.
+    fn parts<V: Copy>(
+        &self,
+        node: usize,
+        below: &Below<V>,
+        of_particle: impl Fn(usize) -> V + Clone,
+    ) -> impl Iterator<Item = V> + Clone {
+        self.leaf(node).map(of_particle).chain(self.children(node).map(|child| below.of(child)[0]))
     }
 
     /// Visits each node that is not empty after its children, to fill in its `width` values.
     pub fn ascend<V: Send + Sync>(&self, values: &mut [V], width: usize, visit: &Visit<V>) -> Result<()> {
-        let task = self.set.links().device().task(self.links.len());
+        let task = self.set.device().task(self.links.len());
         for level in self.set.levels().into_iter().rev() {
             let (own, deeper) = values[level.start * width..].split_at_mut(level.len() * width);
             let below = Below { values: deeper, first: level.end, width };
@@ -148,10 +158,7 @@ impl<'a, T: Real> SortedTree<'a, T> {
     pub fn find_extents(&self, softening2: f64, out: &mut Buffer<Extent>) -> Result<()> {
         out.resize_for_overwrite(self.links.len())?;
         self.ascend(out.as_mut_slice()?, 1, &|node, below, out| {
-            out[0] = match self.leaf(node) {
-                Some(indices) => Extent::around(indices.map(|index| Extent::of(&self.particles, index, softening2))),
-                None => Extent::around(self.children(node).map(|child| below.of(child)[0])),
-            };
+            out[0] = Extent::around(self.parts(node, below, |index| Extent::of(&self.particles, index, softening2)));
             Ok(())
         })
     }
@@ -159,16 +166,8 @@ impl<'a, T: Real> SortedTree<'a, T> {
     pub fn find_sources(&self, extents: &[Extent], order: usize, out: &mut Buffer<SourceNode>) -> Result<()> {
         out.resize_filled(self.links.len(), 0)?;
         self.ascend(out.as_mut_slice()?, 1, &|node, below, out| {
-            let (extent, link) = (&extents[node], self.links[node]);
-            out[0] = match self.leaf(node) {
-                Some(indices) => SourceNode::around(
-                    indices.map(|index| SourceNode::particle(&self.particles, index)),
-                    extent,
-                    link,
-                    order,
-                ),
-                None => SourceNode::around(self.children(node).map(|child| below.of(child)[0]), extent, link, order),
-            };
+            let parts = self.parts(node, below, |index| SourceNode::particle(&self.particles, index));
+            out[0] = SourceNode::around(parts, &extents[node], self.links[node], order);
             Ok(())
         })
     }
@@ -180,7 +179,7 @@ impl<'a, T: Real> SortedTree<'a, T> {
         self.ascend(out.as_mut_slice()?, width, &|node, below, out| {
             let (source, mut sum, mut own) = (&sources[node], [0.0; 256], [0.0; 256]);
             let per_radius = inverse_or_zero(source.radius);
-            for body in self.leaf(node).map_or(&[][..], |indices| &self.particles.bodies[indices]) {
+            for body in &self.particles.bodies[self.leaf(node)] {
                 powers(times(source.offset(position(body)), per_radius), body.mass.into(), width, &mut own);
                 sum[..width].iter_mut().zip(&own).for_each(|(sum, own)| *sum += own);
             }

@@ -5,19 +5,23 @@
 //! The lists' lengths are known only once they are walked, so a pass guesses. If a list does not fit, the pass is
 //! repeated with what it learned, which also serves the next call. None of this affects a result.
 
-use nearkin_kernels::data::FaultSlot;
-use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Buffer, Device, Error, Result};
+use nearkin_kernels::data::{FaultSlot, Status, StatusRecord};
+use nearkin_kernels::source::Ptr;
+use nearkin_kernels::{Buffer, Error, Result};
 
 use super::nodes::NodeArgs;
 use super::tuning::{ENTRIES_PER_TARGET, LEAST_BATCH, entries_per_row, top_count};
+use crate::audit::{AUDIT_HEADER, AuditSample};
 use crate::settings::Accuracy;
+use crate::tree::pass::SAMPLES;
 
 /// A row's start is a `u32`.
 const MAX_ENTRIES: usize = u32::MAX as usize;
 
 shared! {
-    pub(super) header LISTS_HEADER = "nearkin/nbody/tree/gpu/lists.rs", [];
+    pub(super) header LISTS_HEADER = "nearkin-nbody/tree/gpu/lists.rs", [AUDIT_HEADER];
+
+    const MOST_SAMPLES: usize = SAMPLES;
 
     /// The bits of an entry that are its node. The top two say what to do with it in a group's near list: with neither,
     /// it is a leaf whose particles act one by one.
@@ -46,14 +50,18 @@ shared! {
         above: u32,
     }
 
-    /// It starts with every bit set, so its counters count from minus one.
+    /// All that a pass waits for. It starts with every bit set, so its counters count from minus one.
     pub(super) struct PassStatus {
         pub fault: FaultSlot,
         /// The blocks of `walk_inner` that have started.
         tickets: u32,
         unused: u32,
-        /// The entries that the inner nodes asked for, whether or not they fit.
+        /// The entries that were asked for, whether or not they fit: by the inner nodes, by the batch that is being
+        /// walked, and by the fullest batch before it.
         inner_entries: u64,
+        batch_entries: u64,
+        most_batch_entries: u64,
+        pub samples: [AuditSample; MOST_SAMPLES],
     }
 
     pub(super) struct ListArgs {
@@ -61,9 +69,7 @@ shared! {
         of_inner: Ptr<ListRow>,
         /// From the batch's first group on.
         of_groups: Ptr<ListRow>,
-        status: Ptr<PassStatus>,
-        /// As `inner_entries` there, for this batch.
-        batch_entries: Ptr<u64>,
+        pub status: Ptr<PassStatus>,
         capacity: u32,
         /// A target node with more particles has no row, and its children start from the root.
         top_count: u32,
@@ -72,30 +78,31 @@ shared! {
     }
 }
 
-/// The mean length of the rows, for each inner node and for each group of the fullest batch.
-#[derive(Clone, Copy, Debug)]
-struct RowLengths {
-    inner: f64,
-    group: f64,
+impl StatusRecord for PassStatus {
+    // SAFETY: it is plain data.
+    const FRESH: Self = unsafe { std::mem::transmute([u8::MAX; size_of::<Self>()]) };
+
+    fn fault(&self) -> FaultSlot {
+        self.fault
+    }
 }
 
-pub(super) struct InteractionLists {
-    pool: Buffer<u32>,
-    of_inner: Buffer<ListRow>,
-    of_groups: Buffer<ListRow>,
-    /// What the last first pass needed, and the last later one.
-    lengths: [Option<RowLengths>; 2],
-    targets: usize,
-    groups: usize,
+scratch! {
+    pub(super) struct InteractionLists {
+        pool: Buffer<u32>,
+        of_inner: Buffer<ListRow>,
+        of_groups: Buffer<ListRow>,
+        status: Status<PassStatus>,
+        /// What the last first pass needed, and the last later one: the mean length of the rows for the inner nodes, and
+        /// for the groups of the fullest batch.
+        lengths: [Option<[f64; 2]>; 2] = [None; 2],
+        targets: usize = 0,
+        groups: usize = 0,
+    }
 }
 
 impl InteractionLists {
-    pub fn new(device: &Device) -> Self {
-        let (pool, of_inner, of_groups) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        Self { pool, of_inner, of_groups, lengths: [None; 2], targets: 0, groups: 0 }
-    }
-
-    /// Sizes and clears the lists for an attempt at a pass, and gives its number of batches.
+    /// Sizes and clears the lists and the status for an attempt at a pass, and gives its number of batches.
     pub fn plan<T>(&mut self, targets: &NodeArgs<T>, accuracy: Accuracy, is_first: bool) -> Result<usize> {
         let groups = targets.group_count as usize;
         // What another system needed, or one that failed, says nothing of this one.
@@ -108,13 +115,12 @@ impl InteractionLists {
 
     fn resize(&mut self, inner: usize, accuracy: Accuracy, is_first: bool) -> Result<usize> {
         let groups = self.groups;
-        let scaled = |mean: RowLengths, by: f64| RowLengths { inner: by * mean.inner, group: by * mean.group };
-        let guess = entries_per_row(accuracy);
-        let first = self.lengths[0].unwrap_or(RowLengths { inner: guess, group: guess });
-        let mean = scaled(if is_first { first } else { self.lengths[1].unwrap_or(scaled(first, 2.0)) }, 1.05);
+        let first = self.lengths[0].unwrap_or([entries_per_row(accuracy); 2]);
+        let lengths = if is_first { first } else { self.lengths[1].unwrap_or(first.map(|length| 2.0 * length)) };
+        let [inner_row, group_row] = lengths.map(|length| 1.05 * length);
 
-        let for_inner = (mean.inner * inner as f64) as usize + 1;
-        let for_batch = |groups: usize| (mean.group * groups as f64) as usize + 1;
+        let for_inner = (inner_row * inner as f64) as usize + 1;
+        let for_batch = |groups: usize| (group_row * groups as f64) as usize + 1;
         let wanted = (for_inner + for_batch(groups.min(LEAST_BATCH))).max(ENTRIES_PER_TARGET * self.targets);
         if for_inner + for_batch(1) > MAX_ENTRIES {
             return Err(Error::out_of_memory(4 * wanted as u128, &"the lists of a tree, which hold 2^32 entries"));
@@ -124,46 +130,32 @@ impl InteractionLists {
         self.of_inner.resize_filled(inner, PENDING as u8)?;
         self.of_groups.resize_for_overwrite(groups)?;
         self.of_groups.truncate(groups.div_ceil(batches));
-        Ok(self.batches())
+        self.status.reset().map(|_| groups.div_ceil(self.of_groups.len()))
     }
 
-    fn batches(&self) -> usize {
-        self.groups.div_ceil(self.of_groups.len())
-    }
-
-    fn groups_in(&self, batch: usize) -> usize {
-        self.of_groups.len().min(self.groups - batch * self.of_groups.len())
-    }
-
-    /// `batch_entries` has a counter for each batch.
-    pub fn args(&self, batch: usize, status: Ptr<PassStatus>, batch_entries: Ptr<u64>) -> ListArgs {
+    pub fn args(&self, batch: usize) -> ListArgs {
+        let first_group = batch * self.of_groups.len();
         ListArgs {
             pool: self.pool.ptr(),
             of_inner: self.of_inner.ptr(),
             of_groups: self.of_groups.ptr(),
-            status,
-            batch_entries: batch_entries.offset(batch),
+            status: self.status.ptr(),
             capacity: self.pool.len() as u32,
             top_count: top_count(self.targets),
-            first_group: (batch * self.of_groups.len()) as u32,
-            group_count: self.groups_in(batch) as u32,
+            first_group: first_group as u32,
+            group_count: self.of_groups.len().min(self.groups - first_group) as u32,
         }
     }
 
-    /// Learns from the counters of an attempt, and returns whether all of its lists fitted.
-    pub fn review(&mut self, status: &PassStatus, batch_entries: &[u64], is_first: bool) -> bool {
-        let entries = |counter: u64| counter.wrapping_add(1) as f64;
-        let (inner, capacity) = (entries(status.inner_entries), self.pool.len() as f64);
-        let fullest = batch_entries.iter().copied().map(entries).fold(0.0, f64::max);
-        let mut mean = RowLengths {
-            inner: inner / self.of_inner.len().max(1) as f64,
-            group: fullest / self.of_groups.len() as f64,
-        };
+    /// Waits for an attempt, and learns from its counters. It gives the status if all of the lists fitted.
+    pub fn review(&mut self, is_first: bool) -> Result<Option<PassStatus>> {
+        let (status, capacity) = (self.status.read_unchecked()?, self.pool.len() as f64);
+        let [inner, fullest] =
+            [status.inner_entries, status.most_batch_entries].map(|less| less.wrapping_add(1) as f64);
+        let (inner_row, group_row) = (inner / self.of_inner.len().max(1) as f64, fullest / self.of_groups.len() as f64);
         // Below an inner row that did not fit, nothing was counted.
-        if inner > capacity {
-            mean = RowLengths { inner: 2.0 * mean.inner, group: mean.group.max(2.0 * mean.inner) };
-        }
-        self.lengths[usize::from(!is_first)] = Some(mean);
-        inner + fullest <= capacity
+        let guess = [2.0 * inner_row, group_row.max(2.0 * inner_row)];
+        self.lengths[usize::from(!is_first)] = Some(if inner > capacity { guess } else { [inner_row, group_row] });
+        Ok((inner + fullest <= capacity).then_some(status))
     }
 }

@@ -2,64 +2,49 @@
 
 mod lists;
 mod nodes;
-pub(super) mod tuning;
+pub(crate) mod tuning;
 
 use nearkin_kernels::progress::Watch;
-use nearkin_kernels::source::Ptr;
-use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, Zeroable};
 use nearkin_warp_prims::headers::GRID_HEADER;
 
-use self::lists::{InteractionLists, LISTS_HEADER, Overlap, PassStatus};
+use self::lists::{InteractionLists, LISTS_HEADER, Overlap};
 use self::nodes::{NODES_HEADER, NodeArgs, NodeArrays, Quad};
 use self::tuning::{BATCHES_PER_WAIT, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
 use super::pass::TreePass;
-use crate::audit::{AUDIT_HEADER, AuditSample};
+use crate::audit::AuditSample;
 use crate::field::Field;
 use crate::output::FieldSum;
 use crate::output::gpu::OutputArgs;
 use crate::particles::gpu::WARP_SIZE;
 use crate::settings::Accuracy;
 
-const RULE_HEADER: Header = header!("tree/rule.cuh", [NODES_HEADER]);
-static ESTIMATE: Program = program!("tree/estimate.cu", [NODES_HEADER]);
-static WALK: Program = program!("tree/walk.cu", [RULE_HEADER, LISTS_HEADER, GRID_HEADER]);
-static FAR: Program = program!("tree/far.cu", [RULE_HEADER, LISTS_HEADER]);
-static NEAR: Program = program!("tree/near.cu", [RULE_HEADER, LISTS_HEADER]);
-static AUDIT: Program = program!("tree/audit.cu", [RULE_HEADER, AUDIT_HEADER]);
+const RULE_HEADER: Header = header!("tree/rule.cuh", NODES_HEADER);
+static ESTIMATE: Program = program!("tree/estimate.cu", NODES_HEADER);
+static WALK: Program = program!("tree/walk.cu", RULE_HEADER, LISTS_HEADER, GRID_HEADER);
+static FAR: Program = program!("tree/far.cu", RULE_HEADER, LISTS_HEADER);
+static NEAR: Program = program!("tree/near.cu", RULE_HEADER, LISTS_HEADER);
+static AUDIT: Program = program!("tree/audit.cu", RULE_HEADER, LISTS_HEADER);
 
-const STATUS_WORDS: usize = size_of::<PassStatus>() / size_of::<u64>();
-const SAMPLE_WORDS: usize = size_of::<AuditSample>() / size_of::<u64>();
-
-pub(super) struct Multipoles<T> {
-    sources: NodeArrays<T>,
-    targets: NodeArrays<T>,
-    /// The arguments of those two, from the call's first pass.
-    trees: [NodeArgs<T>; 2],
-    lists: InteractionLists,
-    /// The local series of each inner target node.
-    locals: Buffer<Quad<T>>,
-    /// The field at each target, in their order and in scaled units.
-    totals: Buffer<FieldSum<T>>,
-    /// A [`PassStatus`], a counter for each batch, and the samples: all that a pass waits for, in one download.
-    status: Buffer<u64>,
+scratch! {
+    pub(super) struct Multipoles<T> {
+        sources: NodeArrays,
+        targets: NodeArrays,
+        /// The arguments of those two, from the call's first pass.
+        trees: [NodeArgs<T>; 2] = Zeroable::zeroed(),
+        lists: InteractionLists,
+        /// The local series of each inner target node.
+        locals: Buffer<Quad<T>>,
+        /// The field at each target, in their order and in scaled units.
+        totals: Buffer<FieldSum<T>>,
+    }
 }
 
 impl<T: Real> Multipoles<T> {
-    pub fn new(device: &Device) -> Self {
-        Self {
-            trees: Zeroable::zeroed(),
-            sources: NodeArrays::new(device),
-            targets: NodeArrays::new(device),
-            lists: InteractionLists::new(device),
-            locals: Buffer::new(device),
-            totals: Buffer::new(device),
-            status: Buffer::new(device),
-        }
-    }
-
     /// It waits at the end, and a first pass also for the size of each tree.
     pub fn pass(&mut self, pass: &TreePass<T>, out: &mut Field<T>) -> Result<Vec<AuditSample>> {
-        let (problem, order) = (pass.problem, tuning::order::<T>(pass.accuracy));
+        let (problem, accuracy) = (pass.problem, pass.problem.settings.accuracy);
+        let order = tuning::order::<T>(accuracy);
         // It stays open over the last wait, which fails if a kernel was stopped.
         let task = problem.device().task(1);
         if pass.is_first {
@@ -76,14 +61,11 @@ impl<T: Real> Multipoles<T> {
 
         // Each attempt that fails asks for more room than it had, so this ends at the latest when memory does.
         loop {
-            let batches = self.lists.plan(&targets, pass.accuracy, pass.is_first)?;
-            self.status.resize_filled(STATUS_WORDS + batches + pass.samples * SAMPLE_WORDS, 0xff)?;
-            self.attempt(pass, batches, task.watch()?, out)?;
-            let words = self.status.to_vec()?;
-            let status: &PassStatus = bytemuck::from_bytes(bytemuck::cast_slice(&words[..STATUS_WORDS]));
-            let (batch_entries, samples) = words[STATUS_WORDS..].split_at(batches);
-            if self.lists.review(status, batch_entries, pass.is_first) {
-                return status.fault.check(problem.describe).map(|()| bytemuck::cast_slice(samples).to_vec());
+            let batches = self.lists.plan(&targets, accuracy, pass.is_first)?;
+            self.attempt(pass, order, batches, task.watch()?, out)?;
+            if let Some(status) = self.lists.review(pass.is_first)? {
+                status.fault.check(problem.input.describe_result())?;
+                return Ok(status.samples[..pass.samples].to_vec());
             }
         }
     }
@@ -92,14 +74,14 @@ impl<T: Real> Multipoles<T> {
     /// As [`Device::launch`].
     unsafe fn launch(&self, program: &Program, entry: String, threads: usize, args: &[&dyn Arg]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.status.device().launch(program, &entry, Grid::covering(threads, THREADS), args) }
+        unsafe { self.totals.device().launch(program, &entry, Grid::covering(threads, THREADS), args) }
     }
 
     /// Finds the weakest acceleration to expect in each node of targets.
     fn estimate(&self, pass: &TreePass<T>) -> Result<()> {
-        let ([sources, targets], law, real) = (&self.trees, pass.problem.law, T::CUDA_NAME);
+        let ([sources, targets], law, real) = (&self.trees, pass.problem.input.law, T::CUDA_NAME);
         let [softening2, share2] = [pass.problem.units.softening2, law.plummer_share2()].map(T::from_f64);
-        let (name, args): (_, &[&dyn Arg]) = match pass.accuracy {
+        let (name, args): (_, &[&dyn Arg]) = match pass.problem.settings.accuracy {
             Accuracy::Angle(_) => return Ok(()),
             _ if pass.is_first => ("estimate", &[sources, targets, &softening2, &share2, &u32::from(law.is_mean())]),
             _ => ("refine", &[targets, &self.totals, &pass.floor]),
@@ -109,28 +91,26 @@ impl<T: Real> Multipoles<T> {
     }
 
     /// Queues the walk, the far field, the near field and the audit.
-    fn attempt(&self, pass: &TreePass<T>, batches: usize, watch: Watch, out: &Field<T>) -> Result<()> {
-        let (problem, [sources, targets], real, law) =
-            (pass.problem, &self.trees, T::CUDA_NAME, pass.problem.law.cuda_name());
-        let series = format!("{real}, {}, {law}", tuning::order::<T>(pass.accuracy));
+    fn attempt(&self, pass: &TreePass<T>, order: usize, batches: usize, watch: Watch, out: &Field<T>) -> Result<()> {
+        let (problem, [sources, targets], lists) = (pass.problem, &self.trees, &self.lists.args(0));
+        let (real, law) = (T::CUDA_NAME, problem.input.law.cuda_name());
+        let series = format!("{real}, {order}, {law}");
         let walked = format!("{series}, {}", problem.sources.has_piles());
         let (rule, softening2) = (&OpeningRule::new(pass), &T::from_f64(problem.units.softening2));
-        let (status, batch_entries) = (self.status.ptr().cast::<PassStatus>(), self.status.ptr().offset(STATUS_WORDS));
-        let first_sample: Ptr<AuditSample> = batch_entries.offset(batches).cast();
         // The status starts with its fault.
-        let out = &OutputArgs::new(problem, out, status.cast());
+        let out = &OutputArgs::new(problem, out, lists.status.cast());
         let overlap = &(match () {
             () if problem.targets_are_sources() => Overlap::SameNode,
-            () if problem.targets.are_points => Overlap::NoSource,
+            () if problem.input.points.is_some() => Overlap::NoSource,
             () => Overlap::AnyThatTouches,
         } as u32);
         let (locals, totals, inner) = (&self.locals, &self.totals, targets.inner_count as usize);
-        let (tolerance, samples) = (T::from_f64(tuning::audit_tolerance(pass.accuracy)), pass.samples as u32);
+        let (tolerance, samples) =
+            (T::from_f64(tuning::audit_tolerance(problem.settings.accuracy)), pass.samples as u32);
 
         // SAFETY: both trees are built; the lists, the status and the outputs are sized for them; each kernel follows
         // those that it requires; and a row that does not fit the pool, or is stopped, is left empty.
         unsafe {
-            let lists = &self.lists.args(0, status, batch_entries);
             let args: &[&dyn Arg] = &[sources, targets, rule, softening2, lists, &watch];
             self.launch(&WALK, format!("walk_inner<{walked}>"), inner * WARP_SIZE, args)?;
             let args: &[&dyn Arg] = &[sources, targets, softening2, lists, locals];
@@ -139,7 +119,7 @@ impl<T: Real> Multipoles<T> {
                 if (batch + 1).is_multiple_of(BATCHES_PER_WAIT) {
                     problem.device().synchronize()?;
                 }
-                let lists = &self.lists.args(batch, status, batch_entries);
+                let lists = &self.lists.args(batch);
                 let groups = lists.group_count as usize;
                 let args: &[&dyn Arg] = &[sources, targets, rule, softening2, overlap, lists, &watch];
                 self.launch(&WALK, format!("walk_groups<{walked}>"), groups * WARP_SIZE, args)?;
@@ -149,7 +129,7 @@ impl<T: Real> Multipoles<T> {
                 self.launch(&NEAR, format!("near_groups<{real}, {law}>"), groups * WARP_SIZE, args)?;
             }
             let args: &[&dyn Arg] =
-                &[sources, &targets.particles, totals, softening2, &tolerance, &samples, &first_sample, &watch];
+                &[sources, &targets.particles, totals, softening2, &tolerance, &samples, &lists.status, &watch];
             self.launch(&AUDIT, format!("audit<{walked}>"), pass.samples * WARP_SIZE, args)
         }
     }

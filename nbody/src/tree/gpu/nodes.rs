@@ -1,7 +1,9 @@
 //! The tree that a GPU walks, and the launches that build it. `tree/nodes.cuh` has its invariants.
 
-use nearkin_kernels::source::{Ptr, Vec3, shared};
-use nearkin_kernels::{Arg, Buffer, Cause, Grid, Header, Pod, Program, Real, Result, Zeroable};
+use std::slice::IterMut;
+
+use nearkin_kernels::source::{Ptr, Vec3};
+use nearkin_kernels::{Arg, Buffer, Cause, Grid, Header, Program, Real, Result, Zeroable};
 use nearkin_octree::layout::TREE_HEADER;
 use nearkin_warp_prims::{Scanner, WARP_HEADER};
 
@@ -15,7 +17,7 @@ type NodeShape<T> = [T; 4];
 pub(super) type Quad<T> = [T; 4];
 
 shared! {
-    header DECLARED = "nearkin/nbody/tree/gpu/nodes.rs", [PARTICLES_HEADER, TUNING_HEADER];
+    header DECLARED = "nearkin-nbody/tree/gpu/nodes.rs", [PARTICLES_HEADER, TUNING_HEADER];
 
     #[repr(align(16))]
     struct Node {
@@ -93,40 +95,30 @@ shared! {
     }
 }
 
-const SERIES_HEADER: Header = header!("tree/series.cuh", [OUTPUT_HEADER]);
-pub(super) const NODES_HEADER: Header = header!("tree/nodes.cuh", [DECLARED, SERIES_HEADER, TREE_HEADER, WARP_HEADER]);
-static NODES: Program = program!("tree/nodes.cu", [NODES_HEADER]);
-static UPWARD: Program = program!("tree/upward.cu", [NODES_HEADER]);
+const SERIES_HEADER: Header = header!("tree/series.cuh", OUTPUT_HEADER);
+pub(super) const NODES_HEADER: Header = header!("tree/nodes.cuh", DECLARED, SERIES_HEADER, TREE_HEADER, WARP_HEADER);
+static NODES: Program = program!("tree/nodes.cu", NODES_HEADER);
+static UPWARD: Program = program!("tree/upward.cu", NODES_HEADER);
 
 /// An entry of a list keeps two bits for itself.
 const MAX_NODES: usize = 1 << 30;
 
 scratch! {
-    /// The arrays of [`NodeArgs`], and the scratch of their build.
-    pub(super) struct NodeArrays<T> {
+    pub(super) struct NodeArrays {
+        /// The scratch of the build.
         counts: Buffer<u64>,
         before: Buffer<u64>,
         scanner: Scanner,
-        nodes: Buffer<Node>,
-        parents: Buffer<u32>,
-        inner_nodes: Buffer<u32>,
-        groups: Buffer<LeafGroup>,
-        centers: Buffer<Body<T>>,
-        shapes: Buffer<NodeShape<T>>,
-        extents: Buffer<NodeExtent<T>>,
-        softenings: Buffer<Softenings<T>>,
-        ids: Buffer<IdRange>,
-        moments: Buffer<Quad<T>>,
-        skips: Buffer<u32>,
-        weakest: Buffer<u32>,
+        /// The bytes of each array of [`NodeArgs`], in its order.
+        arrays: Vec<Buffer<u8>> = Vec::new(),
     }
 }
 
-impl<T: Real> NodeArrays<T> {
+impl NodeArrays {
     /// Makes the nodes of a sorted set, with moments for local series of this order, and if asked their ranges of ids.
     /// It waits once.
-    pub fn build(&mut self, set: &ParticleSet<T>, order: usize, with_ids: bool) -> Result<NodeArgs<T>> {
-        let (links, device, inner_count) = (set.links(), set.links().device(), (set.links().len() - 1) / 8);
+    pub fn build<T: Real>(&mut self, set: &ParticleSet<T>, order: usize, with_ids: bool) -> Result<NodeArgs<T>> {
+        let (links, device, inner_count) = (set.links(), set.device(), (set.links().len() - 1) / 8);
         self.counts.resize_for_overwrite(inner_count + 1)?;
         let grid = Grid::covering(inner_count + 1, THREADS);
         let args: &[&dyn Arg] = &[links, &set.bucket_size, &(inner_count as u32), &self.counts];
@@ -140,20 +132,22 @@ impl<T: Real> NodeArrays<T> {
             let message = format!("the tree would have {nodes} nodes, and the limit is 2^30; split the set");
             return Err(Cause::OverLimit.error("positions", message));
         }
+        self.arrays.resize_with(12, || Buffer::new(device));
+        let arrays = &mut self.arrays.iter_mut();
         let tree = NodeArgs {
             particles: set.particles.args(),
-            nodes: sized(&mut self.nodes, nodes)?,
-            parents: sized(&mut self.parents, nodes)?,
-            inner_nodes: sized(&mut self.inner_nodes, inner_count)?,
-            groups: sized(&mut self.groups, groups)?,
-            centers: sized(&mut self.centers, nodes)?,
-            shapes: sized(&mut self.shapes, nodes)?,
-            extents: sized(&mut self.extents, nodes)?,
-            softenings: sized(&mut self.softenings, if set.particles.softenings.is_empty() { 0 } else { nodes })?,
-            ids: sized(&mut self.ids, if with_ids { nodes } else { 0 })?,
-            moments: sized(&mut self.moments, nodes * quads(order - 1))?,
-            skips: sized(&mut self.skips, nodes)?,
-            weakest: sized(&mut self.weakest, nodes)?,
+            nodes: sized(arrays, nodes)?,
+            parents: sized(arrays, nodes)?,
+            inner_nodes: sized(arrays, inner_count)?,
+            groups: sized(arrays, groups)?,
+            centers: sized(arrays, nodes)?,
+            shapes: sized(arrays, nodes)?,
+            extents: sized(arrays, nodes)?,
+            softenings: sized(arrays, if set.particles.softenings.is_empty() { 0 } else { nodes })?,
+            ids: sized(arrays, if with_ids { nodes } else { 0 })?,
+            moments: sized(arrays, nodes * quads(order - 1))?,
+            skips: sized(arrays, nodes)?,
+            weakest: sized(arrays, nodes)?,
             node_count: nodes as u32,
             inner_count: inner_count as u32,
             group_count: groups as u32,
@@ -166,13 +160,15 @@ impl<T: Real> NodeArrays<T> {
     }
 }
 
-fn sized<V: Pod>(array: &mut Buffer<V>, len: usize) -> Result<Ptr<V>> {
-    array.resize_for_overwrite(len).map(|()| array.ptr_or_null())
+/// Gives the next array this length.
+fn sized<V>(arrays: &mut IterMut<Buffer<u8>>, len: usize) -> Result<Ptr<V>> {
+    let array = arrays.next().expect("there is a buffer for each array");
+    array.resize_for_overwrite(len * size_of::<V>()).map(|()| array.ptr_or_null().cast())
 }
 
 /// The upward pass.
 fn sum_up<T: Real>(set: &ParticleSet<T>, tree: &NodeArgs<T>, order: usize) -> Result<()> {
-    let (device, template) = (set.links().device(), format!("<{}, {order}>", T::CUDA_NAME));
+    let (device, template) = (set.device(), format!("<{}, {order}>", T::CUDA_NAME));
     let grid = Grid::covering(tree.group_count as usize * UPWARD_TEAM, THREADS);
     // SAFETY: the nodes were just written, and the moments have room for this order.
     unsafe { device.launch(&UPWARD, &format!("sum_up_leaves{template}"), grid, &[tree])? };

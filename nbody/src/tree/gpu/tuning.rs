@@ -1,12 +1,10 @@
 //! The numbers that the tree method is tuned by, on an H100.
 
-use nearkin_kernels::source::shared;
-
 use crate::settings::Accuracy;
 use crate::tree::pass::TreePass;
 
 shared! {
-    pub(super) header TUNING_HEADER = "nearkin/nbody/tree/gpu/tuning.rs", [];
+    pub(super) header TUNING_HEADER = "nearkin-nbody/tree/gpu/tuning.rs", [];
 
     pub(super) const THREADS: u32 = 128;
     /// The deepest level, with those that divide piles.
@@ -93,7 +91,8 @@ pub(super) fn audit_tolerance(accuracy: Accuracy) -> f64 {
 impl OpeningRule {
     /// A first pass by this rule errs by about half the tolerance, and by two thirds where masses differ widely.
     pub fn new<T>(pass: &TreePass<T>) -> Self {
-        let (error, classes) = (pass.accuracy.expected_error(), pass.problem.classes);
+        let (accuracy, classes) = (pass.problem.settings.accuracy, pass.problem.classes);
+        let error = accuracy.expected_error();
         // The trees of all classes err the same way. That margin holds the errors of two.
         let for_each_tree = (1.75 / classes.trees).min(1.0);
         let by_error = Self {
@@ -107,7 +106,7 @@ impl OpeningRule {
             split: 1.5,
             bar: 1.5,
         };
-        let Accuracy::Angle(angle) = pass.accuracy else { return by_error };
+        let Accuracy::Angle(angle) = accuracy else { return by_error };
         // At this angle a quadrupole errs about as much as a series.
         let quadrupole_angle = (0.5 * angle.powf(5.0 / 3.0)) as f32;
         Self { angle: angle as f32, quadrupole_angle, share: f32::INFINITY, softening_error: error as f32, ..by_error }
