@@ -55,10 +55,6 @@ impl<T: Real> Field<T> {
         }
     }
 
-    pub(crate) fn inherit_fault<U>(&mut self, source: &Buffer<U>) -> Result<()> {
-        self.accelerations.inherit_fault(source).and_then(|()| self.potentials.inherit_fault(source))
-    }
-
     pub(crate) fn clear(&mut self) {
         // Unlike truncating, this forgets an earlier fault. It cannot fail.
         let _ = (self.accelerations.resize_for_overwrite(0), self.potentials.resize_for_overwrite(0));

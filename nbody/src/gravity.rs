@@ -108,8 +108,10 @@ impl<T: Real> GravityBuilder<T> {
 impl<T: Real> Gravity<T> {
     /// Starts the settings for a solver on `device`.
     pub fn builder(device: &Device) -> GravityBuilder<T> {
-        let (device, settings) = (device.clone(), Settings::default_for::<T>());
-        GravityBuilder { device, settings, domain: Domain::open(), real: PhantomData }
+        let (accuracy, method, least_result) =
+            (Accuracy::Tolerance(1e-3), Method::Auto, T::min_positive_value().into());
+        let settings = Settings { accuracy, method, constant: 1.0, audits: true, is_reproducible: false, least_result };
+        GravityBuilder { device: device.clone(), settings, domain: Domain::open(), real: PhantomData }
     }
 
     /// The device that it runs on.

@@ -2,8 +2,6 @@
 
 use nearkin_kernels::{Cause, Real, Result};
 
-const DEFAULT_TOLERANCE: f64 = 1e-3;
-
 /// How the forces are summed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -26,13 +24,6 @@ pub(crate) struct Settings {
     pub is_reproducible: bool,
     /// The least normal number of the type that the field is meant for.
     pub least_result: f64,
-}
-
-impl Settings {
-    pub fn default_for<T: Real>() -> Self {
-        let (accuracy, least_result) = (Accuracy::Tolerance(DEFAULT_TOLERANCE), T::min_positive_value().into());
-        Self { accuracy, method: Method::Auto, constant: 1.0, audits: true, is_reproducible: false, least_result }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

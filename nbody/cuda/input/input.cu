@@ -20,15 +20,17 @@ __device__ inline void add(ValueRange<T>& range, T value) {
 // as an unsigned one.
 template <bool LEAST>
 __device__ inline void keep_extreme(double* to, double value) {
-    i64 bits = __double_as_longlong(value);
-    if (bits >= 0) LEAST ? atomicMin((i64*)to, bits) : atomicMax((i64*)to, bits);
-    if (bits < 0) LEAST ? atomicMax((u64*)to, u64(bits)) : atomicMin((u64*)to, u64(bits));
+    i64 bits = __double_as_longlong(value), *as_signed = reinterpret_cast<i64*>(to);
+    u64* as_unsigned = reinterpret_cast<u64*>(to);
+    if (bits >= 0) LEAST ? atomicMin(as_signed, bits) : atomicMax(as_signed, bits);
+    if (bits < 0) LEAST ? atomicMax(as_unsigned, u64(bits)) : atomicMin(as_unsigned, u64(bits));
 }
 
 // Measures and checks the input.
 //
 // Launch:   any grid of whole warps.
 // Requires: `status` is fresh.
+// Writes:   all of it.
 template <class T>
 __global__ void measure(InputArgs<T> input, InputStatus* status) {
     ValueRange<T> empty = {infinity<T>(), -infinity<T>(), infinity<T>()};

@@ -72,9 +72,8 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T>)
 //
 // Launch:   blocks of THREADS, with TEAM threads for each group of the batch.
 // Requires: far_inner has run, and walk_groups for this batch.
-// Writes:   the far field at each of their particles, which includes that of the ancestors. It clears the status's
-// count
-//           of the batch's entries for the next.
+// Writes:   the far field at each of their particles, which includes that of the ancestors. It also closes the batch's
+//           count of entries in the status, so that the next can start its own.
 template <class T, int P, Law LAW, u32 TEAM>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T>)
     far_groups(NodeArgs<T> sources, NodeArgs<T> targets, T softening2, ListArgs lists,

@@ -11,10 +11,10 @@ use crate::field::Field;
 use crate::output::FieldSum;
 use crate::output::cpu::write_rows;
 use crate::pairs::pool::Pool;
-use crate::pairs::tile::{MOST_LANES, SourceTile, TILE, Target};
-use crate::pairs::{MOST_TARGETS, PairSum, SERIAL_PAIRS, try_target_chunks};
+use crate::pairs::tile::{MOST_LANES, TILE, Target};
+use crate::pairs::{MOST_TARGETS, PairScratch, PairSum, SERIAL_PAIRS, try_target_chunks};
 use crate::particles::Problem;
-use crate::particles::arrays::ParticleSlices;
+use crate::particles::arrays::{NO_ID, ParticleSlices};
 
 /// The fewest targets of a one-sided sum that are worth a task.
 const FEWEST_TARGETS: usize = 8;
@@ -22,15 +22,12 @@ const FEWEST_TARGETS: usize = 8;
 const BLOCKS: usize = 64;
 const SMALLEST_BLOCK: usize = 128;
 
-/// What each thread needs to sum in `U`.
-type Tiles<U> = Pool<(SourceTile<U>, Vec<Target<U>>)>;
-
 scratch! {
     pub(super) struct Scratch<T> {
         /// The last sum of each target.
         sums: Buffer<FieldSum>,
-        tiles: Tiles<T>,
-        wide: Tiles<f64>,
+        tiles: Pool<PairScratch<T>>,
+        wide: Pool<PairScratch<f64>>,
     }
 }
 
@@ -39,7 +36,7 @@ impl<T: Scalar> Scratch<T> {
         self.sums.resize_filled(problem.targets.len(), 0)?;
         let (task, sums) = (task(problem, problem.targets.len()), self.sums.as_mut_slice()?);
         match is_wide {
-            false if problem.is_symmetric() => {
+            false if problem.is_symmetric => {
                 AllPairs::new(problem, &self.tiles, &task)?.within(&mut Block { start: 0, sums })
             }
             false => AllPairs::new(problem, &self.tiles, &task)?.one_sided(&|index| index, sums),
@@ -67,7 +64,7 @@ struct AllPairs<'a, T, U> {
     pairs: PairSum,
     sources: ParticleSlices<'a, T>,
     targets: ParticleSlices<'a, T>,
-    pool: &'a Tiles<U>,
+    pool: &'a Pool<PairScratch<U>>,
     task: &'a Task<'a>,
 }
 
@@ -92,7 +89,7 @@ impl Block<'_> {
 }
 
 impl<'a, T: Scalar, U: Scalar> AllPairs<'a, T, U> {
-    fn new(problem: &Problem<'a, T>, pool: &'a Tiles<U>, task: &'a Task<'a>) -> Result<Self> {
+    fn new(problem: &Problem<'a, T>, pool: &'a Pool<PairScratch<U>>, task: &'a Task<'a>) -> Result<Self> {
         let (sources, targets) = (problem.sources.particles.slices()?, problem.targets.particles.slices()?);
         Ok(Self { pairs: PairSum::new(problem), sources, targets, pool, task })
     }
@@ -109,24 +106,14 @@ impl<'a, T: Scalar, U: Scalar> AllPairs<'a, T, U> {
     }
 
     fn add_sources(&self, sources: Range<usize>, index: &dyn Fn(usize) -> usize, sums: &mut [FieldSum]) -> Result<()> {
-        self.pool.with(|(tile, targets)| {
-            targets.clear();
-            targets.extend((0..sums.len()).map(|k| Target::of(&self.targets, index(k))));
-            for start in sources.clone().step_by(TILE) {
-                let indices = start..sources.end.min(start + TILE);
-                let ids = &self.sources.ids[indices.clone()];
-                let (first, last) = (ids[0], ids[ids.len() - 1]);
-                for (k, target) in targets.iter_mut().enumerate() {
-                    let id = self.targets.ids[index(k)];
-                    let lane = if (first..=last).contains(&id) { ids.binary_search(&id).ok() } else { None };
-                    target.lane = lane.map(|lane| lane as u16);
-                }
-                tile.len = 0;
-                tile.extend([T::zero(); 3], &self.sources, indices);
-                self.pairs.add_tile(tile, targets, sums);
-                self.task.advance(tile.len * targets.len())?;
-            }
-            Ok(())
+        let itself =
+            |index: usize| self.sources.ids.binary_search(&self.targets.ids[index]).map_or(NO_ID, |at| at as u32);
+        let (count, rest) = (sums.len(), sources.len() % TILE);
+        self.pool.with(|scratch| {
+            scratch.aim_at((0..count).map(index).map(|index| Target::of(&self.targets, index, itself(index))));
+            let runs = (&self.sources, &[sources][..], [T::zero(); 3]);
+            self.pairs.add_runs(scratch, runs, sums, || self.task.advance(TILE * count))?;
+            self.task.advance(rest * count)
         })
     }
 
@@ -160,13 +147,10 @@ impl<'a, T: Scalar, U: Scalar> AllPairs<'a, T, U> {
             self.join(&mut || self.between(&mut a, &mut c), &mut || self.between(&mut b, &mut d))?;
             return self.join(&mut || self.between(&mut a, &mut d), &mut || self.between(&mut b, &mut c));
         }
-        self.pool.with(|(tile, targets)| {
-            targets.clear();
-            targets.extend(second.indices().map(|index| Target::of(&self.sources, index)));
-            tile.len = 0;
-            tile.extend([T::zero(); 3], &self.sources, first.indices());
-            self.pairs.add_tile_mutually((tile, first.sums), targets, second.sums);
-            self.task.advance(2 * tile.len * targets.len())
+        self.pool.with(|scratch| {
+            scratch.aim_at(second.indices().map(|index| Target::of(&self.sources, index, NO_ID)));
+            self.pairs.add_mutually(scratch, (&self.sources, first.start, first.sums), second.sums);
+            self.task.advance(2 * first.sums.len() * second.sums.len())
         })
     }
 }

@@ -56,9 +56,9 @@ impl Scratch {
         let task = device.task(1);
         let watch = watch_if_long(&task, problem, targets)?;
         match is_wide {
-            false if problem.is_symmetric() => finish(problem, self.symmetric(problem, wants, watch)?, out),
-            false => finish(problem, self.one_sided::<T, T>(problem, targets, wants, watch)?, out),
-            true => finish(problem, self.one_sided::<T, f64>(problem, targets, wants, watch)?, out),
+            false if problem.is_symmetric => finish(problem, self.symmetric(problem, watch)?, out),
+            false => finish(problem, self.one_sided::<T, T>(problem, targets, watch)?, out),
+            true => finish(problem, self.one_sided::<T, f64>(problem, targets, watch)?, out),
         }?;
         if watch.is_active() {
             device.synchronize()?;
@@ -68,9 +68,9 @@ impl Scratch {
 
     /// Compares `count` of the accelerations in `out`, at most all, with sums in float64. It waits.
     pub fn audit<T: Real>(&mut self, problem: &Problem<T>, count: usize, out: &Field<T>) -> Result<Vec<AuditSample>> {
-        let (wants, device) = (Wants::ACCELERATIONS, problem.device());
+        let (problem, device) = (&Problem { wants: Wants::ACCELERATIONS, ..*problem }, problem.device());
         let task = device.task(1);
-        let right = self.one_sided::<T, f64>(problem, count, wants, watch_if_long(&task, problem, count)?)?;
+        let right = self.one_sided::<T, f64>(problem, count, watch_if_long(&task, problem, count)?)?;
         self.samples.resize_for_overwrite(count)?;
         let (entry, grid) = (format!("compare<{}>", T::CUDA_NAME), Grid::covering(count, WARP_SIZE as u32));
         let (out, targets) = (OutputArgs::new(problem, out, Ptr::NULL), problem.targets.len() as u64);
@@ -79,7 +79,7 @@ impl Scratch {
         self.samples.to_vec()
     }
 
-    fn symmetric<T: Real>(&mut self, problem: &Problem<T>, wants: Wants, watch: Watch) -> Result<PartialArgs<T>> {
+    fn symmetric<T: Real>(&mut self, problem: &Problem<T>, watch: Watch) -> Result<PartialArgs<T>> {
         let (count, held) = (problem.sources.len(), SYMMETRIC_HELD_BYTES / size_of::<T>());
         let tiles = count.div_ceil(WARP_SIZE * held);
         let strips = (tiles / 2 + 1) * held;
@@ -89,7 +89,7 @@ impl Scratch {
         let slices = strips.div_ceil(per_slice);
         self.planes.resize_filled(4 * count * size_of::<T>(), 0)?;
         let partials = PartialArgs { planes: self.planes.ptr().cast(), targets: count as u32, parts: 1 };
-        let Wants { accelerations, potentials } = wants;
+        let Wants { accelerations, potentials } = problem.wants;
         let entry = format!(
             "symmetric<{}, {}, {held}, {accelerations}, {potentials}>",
             T::CUDA_NAME,
@@ -107,7 +107,6 @@ impl Scratch {
         &mut self,
         problem: &Problem<T>,
         count: usize,
-        wants: Wants,
         watch: Watch,
     ) -> Result<PartialArgs<W>> {
         let held = ONE_SIDED_HELD_BYTES / size_of::<W>();
@@ -117,7 +116,7 @@ impl Scratch {
         let parts = tiles.div_ceil(per_part);
         self.planes.resize_for_overwrite(parts * 4 * count * size_of::<W>())?;
         let partials = PartialArgs { planes: self.planes.ptr().cast(), targets: count as u32, parts: parts as u32 };
-        let (Wants { accelerations, potentials }, law) = (wants, problem.input.law.cuda_name());
+        let (Wants { accelerations, potentials }, law) = (problem.wants, problem.input.law.cuda_name());
         let entry =
             format!("one_sided<{}, {}, {law}, {held}, {accelerations}, {potentials}>", T::CUDA_NAME, W::CUDA_NAME);
         let [sources, targets] = [problem.sources, problem.targets].map(|set| set.particles.args());

@@ -1,13 +1,12 @@
 //! A call's arrays on the device in use, checked in length.
 
 use nearkin_kernels::data::{Describe, Fault, Resident};
-use nearkin_kernels::{Buffer, Cause, Real, Result, Values};
+use nearkin_kernels::{Buffer, Cause, Pod, Real, Result, Values};
 use nearkin_octree::build::check_particle_count;
 
 use super::status::InputStatus;
 use crate::bodies::{Bodies, Combine, Softening};
 use crate::fault::{AMOUNT_RULE, BAD_MASS, BAD_SOFTENING, NO_SUCH_PARTICLE, describe, describe_particle};
-use crate::field::Field;
 use crate::law::Law;
 use crate::query::Query;
 
@@ -24,22 +23,19 @@ scratch! {
 }
 
 impl<T: Real> StagedInput<T> {
-    fn clear(&mut self) -> Result<()> {
-        let reals = [&mut self.positions, &mut self.masses, &mut self.softenings, &mut self.points];
-        reals.into_iter().try_for_each(|array| array.resize_for_overwrite(0))?;
-        self.indices.resize_for_overwrite(0)
+    fn reals(&mut self) -> impl Iterator<Item = &mut Buffer<T>> {
+        [&mut self.positions, &mut self.masses, &mut self.softenings, &mut self.points].into_iter()
     }
 
     /// Returns any fault of the calls that made the last input's arrays. It waits only if there may be one.
-    pub fn check(&self) -> Result<()> {
-        [&self.positions, &self.masses, &self.softenings, &self.points].into_iter().try_for_each(Buffer::check)?;
+    pub fn check(&mut self) -> Result<()> {
+        self.reals().try_for_each(|array| array.check())?;
         self.indices.check()
     }
 
     /// Makes `out` report that fault instead. It does not wait.
-    pub fn pass_faults_to(&self, out: &mut Field<T>) -> Result<()> {
-        let reals = [&self.positions, &self.masses, &self.softenings, &self.points];
-        reals.into_iter().try_for_each(|array| out.inherit_fault(array))?;
+    pub fn pass_faults_to<V: Pod>(&mut self, out: &mut Buffer<V>) -> Result<()> {
+        self.reals().try_for_each(|array| out.inherit_fault(array))?;
         out.inherit_fault(&self.indices)
     }
 }
@@ -58,7 +54,8 @@ pub(crate) struct Input<'a, T> {
 
 impl<'a, T: Real> Input<'a, T> {
     pub fn new(bodies: &Bodies<'a, T>, query: &Query<'a, T>, staging: &'a mut StagedInput<T>) -> Result<Self> {
-        staging.clear()?;
+        staging.reals().try_for_each(|array| array.resize_for_overwrite(0))?;
+        staging.indices.resize_for_overwrite(0)?;
         let count = bodies.positions.len();
         check_particle_count(count)?;
         expect_one_each("masses", bodies.masses.len(), "masses", count)?;

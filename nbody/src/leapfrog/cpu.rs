@@ -1,4 +1,4 @@
-//! The integrator's loops on the CPU. `steps.rs` says what each does.
+//! The integrator's loops on the CPU. `leapfrog/leapfrog.cu` says what each does.
 
 use std::array::from_fn;
 
@@ -99,11 +99,11 @@ pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()
     Ok(())
 }
 
-pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &[[T; 3]], dt: f64) -> Result<()> {
+pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &Buffer<[T; 3]>, dt: f64) -> Result<()> {
     let State { positions: x, velocities: v, .. } = state;
     let rounded = [x.rounded.as_mut_slice()?, v.rounded.as_mut_slice()?].map(DisjointSlice::new);
     let remainders = [x.remainders.as_mut_slice()?, v.remainders.as_mut_slice()?].map(DisjointSlice::new);
-    let (accelerations, ids) = (state.accelerations.as_slice()?, state.ids.as_slice()?);
+    let (accelerations, next, ids) = (state.accelerations.as_slice()?, next.as_slice()?, state.ids.as_slice()?);
     // SAFETY: each particle is in one chunk.
     let move_one = |i: usize| unsafe {
         let remainder = |k: usize| if is_narrow::<T>() { remainders[k].part(i..i + 1)[0] } else { [0.0; 3] };

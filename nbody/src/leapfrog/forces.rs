@@ -3,12 +3,12 @@
 //! A float32 run gives the solver its positions as offsets from a point among them. Where even those are too coarse, as
 //! for two clusters far apart, it gives them to a solver in float64. The choice is made anew for each step.
 
-use nearkin_kernels::{ErrorKind, Real, Result};
+use nearkin_kernels::{Buffer, ErrorKind, Real, Result};
 
 use super::motion::is_narrow;
 use super::resolution::Resolution;
 use super::state::{DriftedBodies, State, unchecked};
-use super::steps;
+use super::{cpu, gpu};
 use crate::bodies::Bodies;
 use crate::field::{Field, Report};
 use crate::gravity::Gravity;
@@ -52,8 +52,8 @@ impl<T: Real> Forces<T> {
         let mut forces = Self { gravity, drifted, wide, is_wide: false };
         // Without remainders the offsets are exact. With them rounding may hide a pair, which no earlier step shows.
         if has_remainders {
-            steps::drift(state, 0.0, &mut forces.drifted)?;
-            forces.is_wide = steps::is_too_coarse(state, &mut forces.drifted, &state.accelerations)?;
+            drift(state, 0.0, &mut forces.drifted)?;
+            forces.is_wide = is_too_coarse(state, &mut forces.drifted, &state.accelerations)?;
         }
         let report = forces.accelerations(state, 0.0, out)?;
         if !forces.is_wide {
@@ -72,7 +72,7 @@ impl<T: Real> Forces<T> {
         let task = device.task(100);
         if self.is_wide {
             let report = task.part(99, || self.in_float64(state, dt, Wants::ACCELERATIONS, out))?;
-            if steps::is_too_coarse(state, &mut self.wide.drifted, &out.accelerations)? {
+            if is_too_coarse(state, &mut self.wide.drifted, &out.accelerations)? {
                 return Ok(report);
             }
             return task
@@ -80,7 +80,7 @@ impl<T: Real> Forces<T> {
                 .inspect(|_| self.is_wide = false);
         }
         let failure = match task.part(99, || self.in_own_type(state, dt, Wants::ACCELERATIONS, out)) {
-            Ok(report) if !steps::is_too_coarse(state, &mut self.drifted, &out.accelerations)? => {
+            Ok(report) if !is_too_coarse(state, &mut self.drifted, &out.accelerations)? => {
                 return Ok(report);
             }
             Err(error) if error.kind() != ErrorKind::InvalidInput => return Err(error),
@@ -89,7 +89,7 @@ impl<T: Real> Forces<T> {
         let report = task.part(1, || self.in_float64(state, dt, Wants::ACCELERATIONS, out))?;
         match failure {
             // Then rounding the positions was not its cause.
-            Some(error) if !steps::is_too_coarse(state, &mut self.wide.drifted, &out.accelerations)? => Err(error),
+            Some(error) if !is_too_coarse(state, &mut self.wide.drifted, &out.accelerations)? => Err(error),
             _ => {
                 self.is_wide = true;
                 Ok(report)
@@ -106,7 +106,7 @@ impl<T: Real> Forces<T> {
     }
 
     fn in_own_type(&mut self, state: &mut State<T>, dt: f64, wants: Wants, out: &mut Field<T>) -> Result<Report> {
-        steps::drift(state, dt, &mut self.drifted)?;
+        drift(state, dt, &mut self.drifted)?;
         let bodies =
             Bodies::new(&self.drifted.offsets, unchecked(&state.masses), state.softening_with(&state.softenings));
         self.gravity.run(&bodies, &Query { wants, ..Query::all() }, out)
@@ -115,11 +115,34 @@ impl<T: Real> Forces<T> {
     /// For a float32 state. It waits.
     fn in_float64(&mut self, state: &mut State<T>, dt: f64, wants: Wants, out: &mut Field<T>) -> Result<Report> {
         let WideSolver { gravity, drifted, field } = &mut self.wide;
-        steps::drift(state, dt, drifted)?;
+        drift(state, dt, drifted)?;
         let bodies = Bodies::new(&drifted.offsets, &drifted.masses, state.softening_with(&drifted.softenings));
         let report = gravity.run(&bodies, &Query { wants, ..Query::all() }, field)?;
         field.check()?;
         out.resize(state.ids.len(), wants)?;
-        steps::narrow(field, out).map(|()| report)
+        if state.device().is_cpu() { cpu::narrow(field, out) } else { gpu::narrow(field, out) }.map(|()| report)
+    }
+}
+
+/// Fills `out` with the particles after the first kick and the drift, and records the lowest id that would no longer be
+/// finite. It moves nothing, and does not wait.
+fn drift<T: Real, W: Real>(state: &mut State<T>, dt: f64, out: &mut DriftedBodies<W>) -> Result<()> {
+    out.offsets.resize_for_overwrite(state.ids.len())?;
+    if size_of::<W>() != size_of::<T>() {
+        out.masses.resize_for_overwrite(state.masses.len())?;
+        out.softenings.resize_for_overwrite(state.softenings.len())?;
+    }
+    if state.device().is_cpu() { cpu::drift(state, dt, out) } else { gpu::drift(state, dt, out) }
+}
+
+/// For a float32 state, given the accelerations of the drifted `bodies` or else none. It waits.
+fn is_too_coarse<T: Real, W: Real>(
+    state: &State<T>,
+    bodies: &mut DriftedBodies<W>,
+    next: &Buffer<[T; 3]>,
+) -> Result<bool> {
+    match state.device().is_cpu() {
+        true => cpu::is_too_coarse(state, bodies.offsets.as_slice()?, next.as_slice()?),
+        false => gpu::is_too_coarse(state, bodies, next),
     }
 }

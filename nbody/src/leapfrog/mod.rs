@@ -8,11 +8,10 @@ mod motion;
 mod resolution;
 mod state;
 mod status;
-mod steps;
 mod totals;
 
-use nearkin_kernels::data::{FaultSlot, StatusRecord};
-use nearkin_kernels::{Buffer, Cause, Error, ErrorKind, Positions, Real, Result};
+use nearkin_kernels::data::{FaultSlot, Resident, StatusRecord};
+use nearkin_kernels::{Buffer, Cause, Device, Error, ErrorKind, Positions, Real, Result};
 use nearkin_sfc::{Curve, CurveOrder};
 
 use self::clock::Clock;
@@ -22,6 +21,8 @@ use crate::bodies::Bodies;
 use crate::fault::describe_particle;
 use crate::field::{Field, Report};
 use crate::gravity::Gravity;
+use crate::input::arrays::{Input, StagedInput, expect_one_each};
+use crate::query::Query;
 
 pub use self::state::State;
 pub use self::totals::Totals;
@@ -116,7 +117,7 @@ impl<T: Real> Leapfrog<T> {
     ) -> Result<Self> {
         let device = gravity.device().clone();
         let (task, mut next) = (device.task(100), Field::new(&device));
-        let mut state = steps::load(&device, bodies, velocities)?;
+        let mut state = load(&device, bodies, velocities)?;
         let has_remainders = remainders.map_or(Ok(false), |[x, v]| state.set_remainders(x, v))?;
         let (forces, report) =
             task.part(FIELD_SHARE, || Forces::start(gravity, &mut state, has_remainders, &mut next))?;
@@ -197,9 +198,10 @@ impl<T: Real> Leapfrog<T> {
         // Nothing has moved until here, so the run can go on after an error that is not its own fault.
         let is_fatal = |error: &Error| !matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Stopped);
         self.report = report.inspect_err(|error| self.failure = is_fatal(error).then(|| error.clone()))?;
-        steps::take_step(&mut self.state, &self.next.accelerations, dt)?;
+        let take_step = if device.is_cpu() { cpu::take_step } else { gpu::take_step };
+        take_step(&mut self.state, &self.next.accelerations, dt)?;
         (self.clock, self.has_potentials, self.steps_since_sort) = (next, false, self.steps_since_sort + 1);
-        if self.state.device().is_cpu() { self.check() } else { Ok(()) }
+        if device.is_cpu() { self.check() } else { Ok(()) }
     }
 
     /// Returns the error, if any, that has stopped the run. It waits.
@@ -244,7 +246,13 @@ impl<T: Real> Leapfrog<T> {
     /// the orbits.
     pub fn totals(&mut self) -> Result<Totals> {
         self.update_potentials()?;
-        steps::totals(&self.state, self.potentials.potentials(), &mut self.sums)
+        let (state, potentials) = (&self.state, self.potentials.potentials());
+        let parts = if state.device().is_cpu() {
+            cpu::sum(state, potentials)
+        } else {
+            gpu::sum(state, potentials, &mut self.sums)
+        };
+        Totals::from_parts(parts?)
     }
 
     fn sort(&mut self) -> Result<()> {
@@ -283,6 +291,26 @@ impl<T: Real> Leapfrog<T> {
         let step = self.steps().saturating_add(u64::from(status.closing == FaultSlot::EMPTY));
         status.fault().check(|fault| at_step(step, describe_particle(fault)))
     }
+}
+
+/// A copy of the caller's arrays, with checked velocities and no accelerations yet. It waits.
+fn load<T: Real>(device: &Device, bodies: &Bodies<T>, velocities: Positions<T, 3>) -> Result<State<T>> {
+    let (mut staging, mut staged) = (StagedInput::new(device), Buffer::<T>::new(device));
+    let input = Input::new(bodies, &Query::all(), &mut staging)?;
+    expect_one_each("velocities", velocities.len(), "velocities", input.positions.len())?;
+    let velocities = Resident::new(velocities, &mut staged).map_err(|error| error.in_argument("velocities"))?;
+    let mut state = State::zeros(device, &input, &bodies.softening)?;
+    state.status.reset()?;
+    match device.is_cpu() {
+        true => cpu::load(&mut state, &input, velocities)?,
+        // SAFETY: all of these were just sized, checked in length, or made resident on this device.
+        false => unsafe { gpu::load(&mut state, &input, velocities)? },
+    }
+    staging.check().and_then(|()| staged.check())?;
+    let Some(fault) = state.status.read_unchecked()?.closing.fault() else { return Ok(state) };
+    let (index, velocity) = (fault.index, state.velocities.rounded.read_one(fault.index as usize)?);
+    let message = format!("the velocity of particle {index} is {velocity:?}; every component must be finite");
+    Err(Cause::NotFinite.error("velocities", message).at(index))
 }
 
 fn at_step(step: u64, error: Error) -> Error {

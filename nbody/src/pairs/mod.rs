@@ -5,17 +5,20 @@
 pub(crate) mod pool;
 pub(crate) mod tile;
 
+use std::ops::Range;
+
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use nearkin_kernels::Result;
 use nearkin_kernels::host::simd::{Scalar, dispatch, load, simd_level, store};
 use nearkin_kernels::host::tasks::try_chunks;
+use nearkin_kernels::{Real, Result, Zeroable};
 
-use self::tile::{SourceTile, Target};
+use self::tile::{SourceTile, TILE, Target};
 use crate::law::Law;
 use crate::law::cpu::{Vector, pair2, splat, unit_field};
 use crate::output::FieldSum;
 use crate::particles::Problem;
+use crate::particles::arrays::{NO_ID, ParticleSlices};
 
 /// A sum of at most this many pairs stays on the calling thread.
 pub(crate) const SERIAL_PAIRS: usize = 1 << 18;
@@ -32,6 +35,25 @@ pub(crate) fn try_target_chunks<V: Send>(
         return try_chunks(targets, size, work);
     }
     targets.chunks_mut(size).enumerate().try_for_each(|(chunk, targets)| work(chunk * size, targets))
+}
+
+/// Some targets, and the tile that their sources pass through: what a thread needs to sum in `T`.
+pub(crate) struct PairScratch<T> {
+    pub targets: Vec<Target<T>>,
+    tile: SourceTile<T>,
+}
+
+impl<T: Real> Default for PairScratch<T> {
+    fn default() -> Self {
+        Self { targets: Vec::new(), tile: SourceTile::zeroed() }
+    }
+}
+
+impl<T> PairScratch<T> {
+    pub fn aim_at(&mut self, targets: impl Iterator<Item = Target<T>>) {
+        self.targets.clear();
+        self.targets.extend(targets);
+    }
 }
 
 /// How the pairs of one call are evaluated.
@@ -51,18 +73,50 @@ impl PairSum {
         Self { level: simd_level(), law: problem.input.law, softening2: problem.units.softening2, wants_depth }
     }
 
-    /// Adds the field of `tile` at each target to its sum.
-    pub fn add_tile<T: Scalar>(&self, tile: &mut SourceTile<T>, targets: &[Target<T>], sums: &mut [FieldSum]) {
+    /// Adds the field of `runs` of sources to the sum of each target, whose positions are measured from `origin`.
+    /// It calls `on_tile` after each full tile.
+    #[inline(always)]
+    pub fn add_runs<T: Scalar, U: Real>(
+        &self,
+        PairScratch { targets, tile }: &mut PairScratch<T>,
+        (sources, runs, origin): (&ParticleSlices<U>, &[Range<usize>], [U; 3]),
+        sums: &mut [FieldSum],
+        on_tile: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        let own = targets.iter().filter(|target| target.itself != NO_ID).map(|target| target.itself as usize);
+        let (first_own, last_own) = own.fold((usize::MAX, 0), |(first, last), at| (first.min(at), last.max(at)));
+        tile.len = 0;
+        for mut run in runs.iter().cloned() {
+            while !run.is_empty() {
+                let indices = run.start..run.end.min(run.start + TILE - tile.len);
+                if indices.start <= last_own && first_own < indices.end {
+                    for target in targets.iter_mut().filter(|target| indices.contains(&(target.itself as usize))) {
+                        target.lane = Some((tile.len + target.itself as usize - indices.start) as u16);
+                    }
+                }
+                run.start = indices.end;
+                tile.extend(origin, sources, indices);
+                if tile.len == TILE {
+                    self.dispatch::<T, false>(tile, targets, sums);
+                    targets.iter_mut().for_each(|target| target.lane = None);
+                    tile.len = 0;
+                    on_tile()?;
+                }
+            }
+        }
         self.dispatch::<T, false>(tile, targets, sums);
+        Ok(())
     }
 
-    /// As [`PairSum::add_tile`], for targets that are not in the tile. It also adds their field to `tile_sums`.
-    pub fn add_tile_mutually<T: Scalar>(
+    /// The same for one tile of sources, none of which is a target. It also adds the targets' field to `tile_sums`.
+    pub fn add_mutually<T: Scalar, U: Real>(
         &self,
-        (tile, tile_sums): (&mut SourceTile<T>, &mut [FieldSum]),
-        targets: &[Target<T>],
+        PairScratch { targets, tile }: &mut PairScratch<T>,
+        (sources, first, tile_sums): (&ParticleSlices<U>, usize, &mut [FieldSum]),
         sums: &mut [FieldSum],
     ) {
+        tile.len = 0;
+        tile.extend([U::zero(); 3], sources, first..first + tile_sums.len());
         tile.reactions.iter_mut().for_each(|row| row.fill(T::zero()));
         self.dispatch::<T, true>(tile, targets, sums);
         let [x, y, z, depth] = &tile.reactions;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use nearkin_kernels::{Real, Zeroable};
 
 use crate::input::units::SPAN;
-use crate::particles::arrays::{Body, ParticleSlices};
+use crate::particles::arrays::{Body, NO_ID, ParticleSlices};
 
 /// The most sources in a tile. With their reactions they fit the first-level cache.
 pub(crate) const TILE: usize = 512;
@@ -20,28 +20,29 @@ fn convert<T: Real, U: Real>(value: T) -> U {
     U::from_f64(value.into())
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Target<T> {
     pub position: [T; 3],
     pub mass: T,
     pub softening: T,
-    /// The lane of the tile that holds this very particle, and so must not act on it.
+    /// The source that is this very particle, and so must not act on it: its index or [`NO_ID`], and its lane.
+    pub itself: u32,
     pub lane: Option<u16>,
 }
 
 impl<T: Real> Target<T> {
-    /// The particle at `index`, with no lane.
+    /// The particle at `index`.
     #[inline]
-    pub fn of<U: Real>(particles: &ParticleSlices<U>, index: usize) -> Self {
+    pub fn of<U: Real>(particles: &ParticleSlices<U>, index: usize, itself: u32) -> Self {
         let Body { position: [x, y, z], mass } = particles.bodies[index];
         let softening = particles.softenings.get(index).map_or(T::zero(), |&value| convert(value));
-        Self { position: [convert(x), convert(y), convert(z)], mass: convert(mass), softening, lane: None }
+        Self { position: [convert(x), convert(y), convert(z)], mass: convert(mass), softening, itself, lane: None }
     }
 
-    /// In float32, with its position measured from `origin`, and no lane.
+    /// In float32, with its position measured from `origin`, for sources that lie apart from it.
     pub fn narrowed(&self, origin: [T; 3]) -> Target<f32> {
         let position = [0, 1, 2].map(|axis| convert(self.position[axis] - origin[axis]));
-        Target { position, mass: convert(self.mass), softening: convert(self.softening), lane: None }
+        Target { position, mass: convert(self.mass), softening: convert(self.softening), itself: NO_ID, lane: None }
     }
 }
 
@@ -60,12 +61,6 @@ pub(crate) struct SourceTile<T> {
 }
 
 static_assertions::const_assert!(TILE.is_multiple_of(MOST_LANES) && TILE <= u16::MAX as usize);
-
-impl<T: Real> Default for SourceTile<T> {
-    fn default() -> Self {
-        Self::zeroed()
-    }
-}
 
 impl<T: Real> SourceTile<T> {
     /// Appends the sources at `indices`, for which there is room, with positions measured from `origin`.

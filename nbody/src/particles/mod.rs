@@ -156,6 +156,8 @@ pub(crate) struct Problem<'a, T> {
     pub input: &'a Input<'a, T>,
     pub settings: &'a Settings,
     pub wants: Wants,
+    /// Whether a direct sum may take each pair once.
+    pub is_symmetric: bool,
     pub units: &'a Units,
     pub classes: &'a Classes,
 }
@@ -163,11 +165,6 @@ pub(crate) struct Problem<'a, T> {
 impl<'a, T: Real> Problem<'a, T> {
     pub fn device(&self) -> &'a Device {
         self.sources.device()
-    }
-
-    /// Whether a direct sum may take each pair once.
-    pub fn is_symmetric(&self) -> bool {
-        self.targets_are_sources() && !self.settings.is_reproducible
     }
 
     pub fn targets_are_sources(&self) -> bool {

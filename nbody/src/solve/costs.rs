@@ -72,7 +72,7 @@ impl Costs {
         const SPARSENESS: f64 = 0.5;
         /// A target meets about this many sources pair by pair, whatever their softening.
         const NEAR_SOURCES: f64 = 1000.0;
-        /// Series for a single target take more sources each as there are more. All would cost this many pairs.
+        /// Taking all sources by series at one target costs as much as this many pairs, however many they are.
         const ALL_AS_SERIES: f64 = 2e4;
 
         let (pair, [fixed, source, target]) = (PAIR[size_of::<T>() / 8], TREE[size_of::<T>() / 8]);

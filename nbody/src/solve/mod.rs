@@ -47,11 +47,12 @@ precompiled! {
         out: &mut Field<T>,
     ) -> Result<Report> {
         let report = solver.run(settings, bodies, query, out);
-        match report {
-            // It may not have run yet.
-            Ok(Report { method: Method::Direct, error: None, .. }) => solver.staging.pass_faults_to(out).and(report),
-            _ => solver.staging.check().and(report),
-        }
+        let Ok(Report { method: Method::Direct, error: None, .. }) = report else {
+            return solver.staging.check().and(report);
+        };
+        // It may not have run yet.
+        solver.staging.pass_faults_to(&mut out.accelerations)?;
+        solver.staging.pass_faults_to(&mut out.potentials).and(report)
     }
 }
 
@@ -97,8 +98,9 @@ impl<T: Scalar> Solver<T> {
             }
         }
 
-        let targets = if targets_are_sources { &self.sources } else { &self.targets };
-        let problem = &Problem { sources: &self.sources, targets, input, settings, wants, units, classes: &classes };
+        let (targets, classes) = (if targets_are_sources { &self.sources } else { &self.targets }, &classes);
+        let problem =
+            &Problem { sources: &self.sources, targets, input, settings, wants, is_symmetric, units, classes };
         let report = match uses_tree {
             true => self.tree.run(problem, &mut stages, out)?,
             false => self.direct.run(problem, &mut stages, out)?,

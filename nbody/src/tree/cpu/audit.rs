@@ -15,7 +15,7 @@ use crate::pairs::{PairSum, try_target_chunks};
 pub(super) fn audit<T: Scalar>(pass: &PassArrays<T>, sums: &[FieldSum], count: usize) -> Result<Vec<AuditSample>> {
     let pass = &PassArrays { rule: pass.rule.for_audit(), pairs: PairSum { wants_depth: true, ..pass.pairs }, ..*pass };
     let mut samples = vec![AuditSample { size: 0.0, error: 0.0 }; count];
-    let task = pass.device.task(count);
+    let task = pass.targets.set.device().task(count);
     try_target_chunks((&mut samples, pass.particles.ids.len()), AUDIT_GROUP, &|first, samples| {
         let index = |k| sampled_index(first + k, count, sums.len());
         pass.scratch.with(|scratch| check(pass, scratch, sums, &index, samples))?;

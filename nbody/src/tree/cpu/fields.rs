@@ -1,10 +1,8 @@
 //! The far and the near field of one node of targets, from its lists.
 
-use std::ops::Range;
-
 use nearkin_kernels::host::simd::Scalar;
 use nearkin_kernels::progress::Task;
-use nearkin_kernels::{Device, Real, Result};
+use nearkin_kernels::{Real, Result};
 
 use super::geometry::Extent;
 use super::lists::InteractionLists;
@@ -14,14 +12,13 @@ use super::terms::{Series, up_to};
 use super::upward::{SortedTree, SourceNode};
 use crate::output::FieldSum;
 use crate::pairs::pool::Pool;
-use crate::pairs::tile::{SourceTile, TILE, Target};
-use crate::pairs::{MOST_TARGETS, PairSum};
+use crate::pairs::tile::Target;
+use crate::pairs::{MOST_TARGETS, PairScratch, PairSum};
 use crate::particles::arrays::{NO_ID, ParticleSlices};
 
 /// What every task of a pass reads.
 #[derive(Clone, Copy)]
 pub(super) struct PassArrays<'a, T> {
-    pub device: &'a Device,
     /// That of the whole pass, to ask whether it should stop.
     pub task: &'a Task<'a>,
     pub rule: OpeningRule,
@@ -43,18 +40,14 @@ pub(super) struct PassArrays<'a, T> {
 pub(super) struct Scratch<T> {
     pub lists: InteractionLists,
     pub batch: Box<SourceBatch>,
-    tile: SourceTile<T>,
-    targets: Vec<Target<T>>,
-    /// The same for the narrow list.
-    narrow: Box<(SourceTile<f32>, Vec<Target<f32>>)>,
-    /// Each target's index among the sources, or [`NO_ID`].
-    own_indices: Vec<u32>,
+    near: PairScratch<T>,
+    narrow: Box<PairScratch<f32>>,
 }
 
 impl<T: Real> Default for Scratch<T> {
     fn default() -> Self {
-        let (lists, batch, tile) = (InteractionLists::default(), bytemuck::zeroed_box(), SourceTile::default());
-        Self { lists, batch, tile, targets: Vec::new(), narrow: Box::default(), own_indices: Vec::new() }
+        let (lists, batch) = (InteractionLists::default(), bytemuck::zeroed_box());
+        Self { lists, batch, near: PairScratch::default(), narrow: Box::default() }
     }
 }
 
@@ -79,17 +72,20 @@ impl<T: Scalar> PassArrays<'_, T> {
         index: &dyn Fn(usize) -> usize,
         sums: &mut [FieldSum],
     ) -> Result<()> {
+        let targets = &self.targets.particles;
+        let target = |index: usize| {
+            let by_id = |indices: &[u32]| indices.get(targets.ids[index] as usize).map_or(NO_ID, |at| *at);
+            Target::of(targets, index, self.index_of_id.map_or(index as u32, by_id))
+        };
         for (chunk, sums) in sums.chunks_mut(MOST_TARGETS).enumerate() {
-            scratch.targets.clear();
-            scratch.own_indices.clear();
-            for index in (0..sums.len()).map(|k| index(chunk * MOST_TARGETS + k)) {
-                let by_id =
-                    |indices: &[u32]| indices.get(self.targets.particles.ids[index] as usize).map_or(NO_ID, |at| *at);
-                scratch.targets.push(Target::of(&self.targets.particles, index));
-                scratch.own_indices.push(self.index_of_id.map_or(index as u32, by_id));
-            }
+            scratch.near.aim_at((0..sums.len()).map(|k| target(index(chunk * MOST_TARGETS + k))));
             self.add_pointwise(scratch, sums);
-            self.add_near(scratch, extent, sums)?;
+            let (Scratch { lists, near, narrow, .. }, origin) = (&mut *scratch, extent.middle.map(T::from_f64));
+            self.pairs.add_runs(near, (&self.particles, &lists.near, [T::zero(); 3]), sums, || self.task.check())?;
+            if !lists.narrow.is_empty() {
+                narrow.aim_at(near.targets.iter().map(|target| target.narrowed(origin)));
+                self.pairs.add_runs(narrow, (&self.particles, &lists.narrow, origin), sums, || self.task.check())?;
+            }
         }
         Ok(())
     }
@@ -97,7 +93,7 @@ impl<T: Scalar> PassArrays<'_, T> {
     fn add_pointwise(&self, scratch: &mut Scratch<T>, sums: &mut [FieldSum]) {
         for nodes in scratch.lists.pointwise.chunks(self.expansion.width) {
             scratch.batch.fill(&self.expansion, [0.0; 3], nodes, (self.sources, self.moments));
-            for (target, sum) in scratch.targets.iter().zip(&mut *sums) {
+            for (target, sum) in scratch.near.targets.iter().zip(&mut *sums) {
                 let (position, softenings) = (target.position, [target.softening; 2]);
                 let point = ExpansionPoint { position, radius: T::zero(), softenings, order: 1, continues: false };
                 let mut field = [0.0; up_to(1)];
@@ -105,54 +101,5 @@ impl<T: Scalar> PassArrays<'_, T> {
                 *sum = [sum[0] + field[1], sum[1] + field[2], sum[2] + field[3], sum[3] + field[0]];
             }
         }
-    }
-
-    fn add_near(&self, scratch: &mut Scratch<T>, extent: &Extent, sums: &mut [FieldSum]) -> Result<()> {
-        let Scratch { lists, tile, targets, narrow, own_indices, .. } = scratch;
-        self.add_runs((&lists.near, [T::zero(); 3]), tile, (targets, own_indices), sums)?;
-        if !lists.narrow.is_empty() {
-            let ((tile, narrowed), origin) = (&mut **narrow, extent.middle.map(T::from_f64));
-            narrowed.clear();
-            narrowed.extend(targets.iter().map(|target| target.narrowed(origin)));
-            // These sources lie apart from the targets, so none is a target itself.
-            self.add_runs((&lists.narrow, origin), tile, (narrowed, &[]), sums)?;
-        }
-        Ok(())
-    }
-
-    /// Adds the pairs with `runs` of sources, in full tiles. The targets' positions are measured from `origin`.
-    #[inline(always)]
-    fn add_runs<U: Scalar>(
-        &self,
-        (runs, origin): (&[Range<usize>], [T; 3]),
-        tile: &mut SourceTile<U>,
-        (targets, own_indices): (&mut [Target<U>], &[u32]),
-        sums: &mut [FieldSum],
-    ) -> Result<()> {
-        let own = own_indices.iter().filter(|&&index| index != NO_ID).map(|&index| index as usize);
-        let (first_own, last_own) = own.fold((usize::MAX, 0), |(first, last), at| (first.min(at), last.max(at)));
-        tile.len = 0;
-        for mut run in runs.iter().cloned() {
-            while !run.is_empty() {
-                let indices = run.start..run.end.min(run.start + TILE - tile.len);
-                if indices.start <= last_own && first_own < indices.end {
-                    for (target, &own) in targets.iter_mut().zip(own_indices) {
-                        if indices.contains(&(own as usize)) {
-                            target.lane = Some((tile.len + own as usize - indices.start) as u16);
-                        }
-                    }
-                }
-                run.start = indices.end;
-                tile.extend(origin, &self.particles, indices);
-                if tile.len == TILE {
-                    self.pairs.add_tile(tile, targets, sums);
-                    targets.iter_mut().for_each(|target| target.lane = None);
-                    tile.len = 0;
-                    self.task.check()?;
-                }
-            }
-        }
-        self.pairs.add_tile(tile, targets, sums);
-        Ok(())
     }
 }

@@ -55,7 +55,7 @@ impl InteractionLists {
         pointwise.clear();
         near.clear();
         narrow.clear();
-        // Up to this many sources are cheaper as pairs than in the leaf's series, and than as a series at each target.
+        // What a source costs in pairs: to enter the leaf's series, and to act on one target by its own.
         let [series_cost, point_cost] =
             [SERIES_COST, POINT_COST].map(|cost| (cost * up_to(own.rule.order) as f64) as usize);
         let few = series_cost / (own.count + PACKING_COST);

@@ -64,7 +64,6 @@ impl<T: Scalar> Multipoles<T> {
             task.part(10, || weakest::update(&targets, weakest, &|leaf, last| found(leaf).fold(last, f64::min)))?;
         }
         let arrays = &PassArrays {
-            device,
             task: &task,
             rule,
             pairs,

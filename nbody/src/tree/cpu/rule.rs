@@ -89,8 +89,8 @@ pub(super) struct TargetNode<'a> {
 }
 
 impl TargetNode<'_> {
-    /// Whether `source` may act on them through a series: one about their middle, or with `AT_EACH` one at each of them.
-    /// `distance2` is from the source's center to the nearest point that it is expanded at.
+    /// Whether `source` may act on them through a series: one about their middle, or with `AT_EACH` one at each of
+    /// them. `distance2` is from the source's center to the nearest point that it is expanded at.
     #[inline(always)]
     pub fn accepts<const AT_EACH: bool>(self, source: &SourceNode, distance2: f64) -> bool {
         let (rule, radius) = (self.rule, if AT_EACH { 0.0 } else { self.extent.radius });

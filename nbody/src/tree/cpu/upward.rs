@@ -18,24 +18,13 @@ use crate::particles::arrays::ParticleSlices;
 pub(super) struct SortedTree<'a, T> {
     pub particles: ParticleSlices<'a, T>,
     pub links: &'a [Link],
-    set: &'a ParticleSet<T>,
+    pub set: &'a ParticleSet<T>,
 }
 
-/// The values of the deeper levels, during a pass.
-pub(super) struct Below<'a, V> {
-    values: &'a [V],
-    first: usize,
-    width: usize,
-}
-
-impl<V> Below<'_, V> {
-    pub fn of(&self, node: usize) -> &[V] {
-        &self.values[(node - self.first) * self.width..][..self.width]
-    }
-}
-
+/// During a pass, gives the values of a node in a deeper level.
+type Below<'a, V> = dyn Fn(usize) -> &'a [V] + Sync + 'a;
 /// Fills in the values of one node.
-type Visit<'a, V> = dyn Fn(usize, &Below<V>, &mut [V]) -> Result<()> + Sync + 'a;
+type Visit<'a, V> = dyn Fn(usize, &Below<V>, &mut [V]) + Sync + 'a;
 
 /// A node of sources, as a walk sees it. An empty one has no particles.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -133,7 +122,7 @@ impl<'a, T: Real> SortedTree<'a, T> {
         below: &Below<V>,
         of_particle: impl Fn(usize) -> V + Clone,
     ) -> impl Iterator<Item = V> + Clone {
-        self.leaf(node).map(of_particle).chain(self.children(node).map(|child| below.of(child)[0]))
+        self.leaf(node).map(of_particle).chain(self.children(node).map(|child| below(child)[0]))
     }
 
     /// Visits each node that is not empty after its children, to fill in its `width` values.
@@ -141,12 +130,12 @@ impl<'a, T: Real> SortedTree<'a, T> {
         let task = self.set.device().task(self.links.len());
         for level in self.set.levels().into_iter().rev() {
             let (own, deeper) = values[level.start * width..].split_at_mut(level.len() * width);
-            let below = Below { values: deeper, first: level.end, width };
+            let below = |node: usize| &deeper[(node - level.end) * width..][..width];
             try_chunks(own, NODE_CHUNK * width, &|first, values| {
                 task.advance(values.len() / width)?;
                 for (node, values) in (level.start + first / width..).zip(values.chunks_mut(width)) {
                     if !self.links[node].particles().is_empty() {
-                        visit(node, &below, values)?;
+                        visit(node, &below, values);
                     }
                 }
                 Ok(())
@@ -159,7 +148,6 @@ impl<'a, T: Real> SortedTree<'a, T> {
         out.resize_for_overwrite(self.links.len())?;
         self.ascend(out.as_mut_slice()?, 1, &|node, below, out| {
             out[0] = Extent::around(self.parts(node, below, |index| Extent::of(&self.particles, index, softening2)));
-            Ok(())
         })
     }
 
@@ -168,7 +156,6 @@ impl<'a, T: Real> SortedTree<'a, T> {
         self.ascend(out.as_mut_slice()?, 1, &|node, below, out| {
             let parts = self.parts(node, below, |index| SourceNode::particle(&self.particles, index));
             out[0] = SourceNode::around(parts, &extents[node], self.links[node], order);
-            Ok(())
         })
     }
 
@@ -185,10 +172,9 @@ impl<'a, T: Real> SortedTree<'a, T> {
             }
             for child in self.children(node) {
                 let (shift, ratio) = (source.shift(&sources[child]), sources[child].radius * per_radius);
-                add_moments(order, below.of(child), times(shift, per_radius), ratio, &mut sum);
+                add_moments(order, below(child), times(shift, per_radius), ratio, &mut sum);
             }
             out.iter_mut().zip(sum).for_each(|(out, sum)| *out = T::from_f64(sum));
-            Ok(())
         })
     }
 }

@@ -38,7 +38,7 @@ struct TargetWalk<'a, T> {
 
 /// Sets the sum of every target.
 pub(super) fn walk<T: Scalar>(pass: &PassArrays<T>, inherited: &Pool<Inherited>, sums: &mut [FieldSum]) -> Result<()> {
-    let (task, sums) = (pass.device.task(sums.len()), DisjointSlice::new(sums));
+    let (task, sums) = (pass.targets.set.device().task(sums.len()), DisjointSlice::new(sums));
     TargetWalk { pass, inherited, sums, task }.descend(0, &Inherited { undecided: vec![0], ..Inherited::default() })
 }
 

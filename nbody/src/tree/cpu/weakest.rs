@@ -15,9 +15,8 @@ pub(super) fn update<T: Scalar>(
     of_leaf: &(dyn Fn(usize, f64) -> f64 + Sync),
 ) -> Result<()> {
     targets.ascend(weakest, 1, &|node, below, out| {
-        let least_below = targets.children(node).map(|child| below.of(child)[0]).reduce(f64::min);
+        let least_below = targets.children(node).map(|child| below(child)[0]).reduce(f64::min);
         out[0] = least_below.unwrap_or_else(|| of_leaf(node, out[0]));
-        Ok(())
     })
 }
 

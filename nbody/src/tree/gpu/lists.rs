@@ -93,8 +93,8 @@ scratch! {
         of_inner: Buffer<ListRow>,
         of_groups: Buffer<ListRow>,
         status: Status<PassStatus>,
-        /// What the last first pass needed, and the last later one: the mean length of the rows for the inner nodes, and
-        /// for the groups of the fullest batch.
+        /// What the last first pass needed, and the last later one: the mean length of the rows for the inner nodes,
+        /// and for the groups of the fullest batch.
         lengths: [Option<[f64; 2]>; 2] = [None; 2],
         targets: usize = 0,
         groups: usize = 0,

@@ -93,7 +93,7 @@ impl OpeningRule {
     pub fn new<T>(pass: &TreePass<T>) -> Self {
         let (accuracy, classes) = (pass.problem.settings.accuracy, pass.problem.classes);
         let error = accuracy.expected_error();
-        // The trees of all classes err the same way. That margin holds the errors of two.
+        // The trees of all classes err the same way. The rule has room for the errors of two, which cost this much.
         let for_each_tree = (1.75 / classes.trees).min(1.0);
         let by_error = Self {
             angle: 0.9,
