@@ -12,9 +12,11 @@ struct alignas(16) Link {
 };
 
 template <class T>
+using PointTag = u32;
+
+template <class T>
 struct alignas(16) Point {
-    Vec3<T> position;
-    u32 tag;
+    Point_FIELDS;
 };
 
 // Loads a record that the kernel never writes, 16 bytes at a time.

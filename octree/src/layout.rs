@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
-use nearkin_kernels::source::{ConstPtr, shared};
+use nearkin_kernels::source::{ConstPtr, Vec3, shared};
 use nearkin_kernels::{Buffer, Header, Real, header};
 use nearkin_sfc::space::LATTICE_HEADER;
 
@@ -27,6 +26,16 @@ shared! {
         pub first_child: u32,
         /// The root's is zero.
         pub level: u32,
+    }
+
+    /// Three coordinates and a 32-bit tag, in the size of four coordinates so that a GPU loads them at once.
+    ///
+    /// Kernels align it to 16 bytes, so their arguments only point to it.
+    #[derive(Default)]
+    pub fields Point<T> {
+        /// Zero beyond the last dimension.
+        pub position: Vec3<T>,
+        tag: PointTag<T>,
     }
 
     /// All that a walk reads of a node: the box of its particles, which is inside out if there are none, and where to
@@ -64,22 +73,8 @@ impl Link {
     }
 }
 
-/// Three coordinates and a 32-bit tag, in the size of four coordinates so that a GPU loads them at once.
-///
-/// Kernels declare it themselves, with a `u32` tag and aligned to 16 bytes, so shared structs only point to it.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Point<T> {
-    /// Zero beyond the last dimension.
-    pub position: [T; 3],
-    /// The tag is in its first four bytes.
-    tag: T,
-}
-
-// SAFETY: four values of one plain type, so there is no padding and any bytes are valid.
-unsafe impl<T: Real> Zeroable for Point<T> {}
-// SAFETY: as above.
-unsafe impl<T: Real> Pod for Point<T> {}
+/// A `u32` in the first four bytes of a coordinate's room. In kernels it is a `u32`, with padding after it.
+type PointTag<T> = T;
 
 impl<T: Real> Point<T> {
     /// A position with a tag.

@@ -75,7 +75,7 @@ impl<T: Real> PairListBuilder<T> {
         self.radii.check()?;
         self.schedule.check()?;
         let pairs = self.exclusions.as_ref().map_err(Clone::clone)?;
-        let exclusions = Exclusions::new(&self.device, pairs, positions.len())?;
+        let exclusions = Exclusions::of(&self.device, pairs, positions.len())?;
         let state = ListState::new(&self.device, self.radii, exclusions)?;
         let mut list = PairList::unbuilt(state, self.domain, self.schedule);
         list.update(positions)?;

@@ -31,7 +31,7 @@
 //!
 //! # Inside
 //!
-//! The files on top are the public types, and `update.rs`, which decides when to build and to prune. Each job's folder
+//! The files on top are the public types, among which `update.rs` decides when to build and to prune. Each job's folder
 //! has its steps in `mod.rs`, its `cpu` and its `gpu`, and its kernels in the folder of the same name under `cuda/`.
 //! Each folder depends only on those below it. `state/layout.rs` explains slots and tiles; read it first.
 //!

@@ -1,23 +1,18 @@
 //! The public list, and its calls.
 
-use nearkin_kernels::data::Resident;
-use nearkin_kernels::{Buffer, Cause, Device, Positions, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
 use nearkin_nbr_search::{PairData, PairFunction};
 use nearkin_sfc::Domain;
-use nearkin_sfc::space::Lattice;
 
-use crate::export::ExportScratch;
+use crate::build::BuildScratch;
+use crate::export::gpu::ExportRows;
 use crate::export::pairs::{PairCounts, Pairs};
 use crate::forces::force_field::{Energies, ForceField};
 use crate::forces::model::{ForceModel, ForceTotals};
-use crate::prune::kind::{ListPart, Prune};
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, ScheduleKind};
 use crate::state::ListState;
 use crate::sums::FunctionScratch;
 use crate::tiles::ListSums;
-use crate::tiles::cpu::sums::TaskSums;
-use crate::tiles::gpu::SlotSums;
-use crate::update::Updater;
 use crate::{export, forces, sums};
 
 /// The pairs of atoms within a cutoff, kept as tiles of 8 by 4 atoms from one step of a simulation to the next.
@@ -29,93 +24,32 @@ use crate::{export, forces, sums};
 #[derive(Debug)]
 pub struct PairList<T> {
     pub(crate) state: ListState<T>,
+    pub(crate) schedule: ScheduleKind,
     pub(crate) domain: Domain<3>,
-    pub(crate) updater: Updater<T>,
+    /// The domains of the state's `at_build` and `at_prune`.
+    pub(crate) earlier: [Domain<3>; 2],
     /// Where host positions are copied. It has the fault of positions on a GPU.
-    staging: Buffer<u8>,
+    pub(crate) staging: Buffer<u8>,
+    pub(crate) build: BuildScratch<T>,
+    pub(crate) export: ExportRows,
     model: Option<ForceModel<T>>,
     sums: ListSums<T>,
     function: FunctionScratch<T>,
-    pub(crate) export: ExportScratch,
 }
 
 static_assertions::assert_impl_all!(PairList<f32>: Send, Sync);
 
 impl<T: Real> PairList<T> {
-    pub(crate) fn unbuilt(state: ListState<T>, domain: Domain<3>, schedule: Schedule) -> Self {
+    pub(crate) fn unbuilt(state: ListState<T>, domain: Domain<3>, Schedule(schedule): Schedule) -> Self {
         let device = &state.device;
-        let (updater, staging) = (Updater::new(device, schedule.0), Buffer::new(device));
-        let sums = ListSums { on_cpu: TaskSums::default(), on_gpu: SlotSums::new(device) };
-        let (function, export) = (FunctionScratch::new(device), ExportScratch::new(device));
-        Self { state, domain, updater, staging, model: None, sums, function, export }
+        let (staging, build, export) = (Buffer::new(device), BuildScratch::new(device), ExportRows::new(device));
+        let (sums, function) = (ListSums::new(device), FunctionScratch::new(device));
+        Self { state, schedule, domain, earlier: [domain; 2], staging, build, export, model: None, sums, function }
     }
 
     /// The device that holds the list.
     pub fn device(&self) -> &Device {
         &self.state.device
-    }
-
-    /// Takes new positions, and prunes or rebuilds as the [`Schedule`] says, which also says when this
-    /// waits. The list keeps a copy. Their number may change, and wrapping them into the cell does not count as a move.
-    ///
-    /// # Errors
-    ///
-    /// If a coordinate is not finite or is over 2^29 cells from the origin, an exclusion names an atom that is not
-    /// there, or the outer radius reaches over 2^24 images. If the update does not wait, the next call that does
-    /// returns a bad coordinate, and so do the [forces](PairList::forces).
-    pub fn update<'a>(&mut self, positions: impl Into<Positions<'a, T, 3>>) -> Result<()> {
-        self.take(positions.into(), Updater::update)
-    }
-
-    /// As [`PairList::update`], with a new cell.
-    pub fn update_in<'a>(&mut self, positions: impl Into<Positions<'a, T, 3>>, domain: Domain<3>) -> Result<()> {
-        self.domain = domain;
-        self.update(positions)
-    }
-
-    /// Builds the list anew from `positions`, with no prune: it computes every tile whose boxes are within the outer
-    /// radius. A fixed schedule counts its updates from here. It waits, and fails as [`PairList::update`] does.
-    pub fn rebuild<'a>(&mut self, positions: impl Into<Positions<'a, T, 3>>) -> Result<()> {
-        self.take(positions.into(), Updater::build)
-    }
-
-    fn take(
-        &mut self,
-        positions: Positions<T, 3>,
-        step: impl FnOnce(&mut Updater<T>, &mut ListState<T>, Resident<T>, &Lattice) -> Result<()>,
-    ) -> Result<()> {
-        Resident::new(positions, &mut self.staging)
-            .and_then(|positions| step(&mut self.updater, &mut self.state, positions, self.domain.lattice()))
-            .and_then(|()| if self.updater.has_waited(&self.state) { self.staging.check() } else { Ok(()) })
-            .and_then(|()| self.state.check_squares::<f64>())
-            .inspect_err(|_| self.state.age = None)
-    }
-
-    /// Drops, until the next build, the tiles with no two atoms within the outer radius. From then on the list computes
-    /// those with two within the inner radius. It does not wait.
-    ///
-    /// # Errors
-    ///
-    /// Under the automatic schedule, if there has been an update since the build.
-    pub fn prune_fresh(&mut self) -> Result<()> {
-        self.state.expect_built()?;
-        self.updater.expect_fresh_prune_is_safe(&self.state)?;
-        self.updater.prune(&mut self.state, Prune::Fresh)
-    }
-
-    /// Retests the kept tiles that are not computed, in one of `parts` parts of the list, and adds those that now have
-    /// two atoms within the inner radius. It removes none. Each tile is in exactly one part. It does not wait.
-    ///
-    /// # Errors
-    ///
-    /// Unless `part` is below `parts`.
-    pub fn prune_rolling(&mut self, part: usize, parts: usize) -> Result<()> {
-        self.state.expect_built()?;
-        if part >= parts {
-            return Err(Cause::OutOfRange
-                .error("part", format!("there is no part {part} of {parts}; number the parts from 0 to below that")));
-        }
-        self.updater.prune(&mut self.state, Prune::Rolling(ListPart { index: part, count: parts }))
     }
 
     /// Returns, once, the bad coordinate or force that an earlier call on a GPU met. It waits.
@@ -133,7 +67,7 @@ impl<T: Real> PairList<T> {
     /// is not in the table, or the table is not square and symmetric. Then the list keeps the force field that it had.
     pub fn set_force_field(&mut self, field: &ForceField) -> Result<()> {
         self.state.expect_built()?;
-        self.model = Some(ForceModel::new(self.device(), field, self.state.atoms.count, self.state.radii.cutoff)?);
+        self.model = Some(ForceModel::of(self.device(), field, self.state.atoms.count, self.state.radii.cutoff)?);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::{Cause, Result};
 
-use crate::prune::kind::ListPart;
+use crate::state::layout::Prune;
 
 /// When [`PairList::update`](crate::PairList::update) rebuilds and prunes the list.
 ///
@@ -15,22 +15,12 @@ pub struct Schedule(pub(crate) ScheduleKind);
 pub(crate) enum ScheduleKind {
     #[default]
     Automatic,
-    Fixed(Intervals),
+    Fixed {
+        build_every: usize,
+        prune_every: usize,
+        parts: usize,
+    },
     Manual,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Intervals {
-    build_every: usize,
-    prune_every: usize,
-    parts: usize,
-}
-
-/// What an update does, beyond taking the positions.
-pub(crate) enum Due {
-    Nothing,
-    Prune(ListPart),
-    Build,
 }
 
 impl Schedule {
@@ -44,7 +34,7 @@ impl Schedule {
     /// parts. It misses pairs if atoms outrun it, which [`PairList::audit`](crate::PairList::audit) counts.
     /// On a GPU only the builds wait.
     pub fn fixed(build_every: usize, prune_every: usize, parts: usize) -> Self {
-        Self(ScheduleKind::Fixed(Intervals { build_every, prune_every, parts }))
+        Self(ScheduleKind::Fixed { build_every, prune_every, parts })
     }
 
     /// Never: you call [`rebuild`](crate::PairList::rebuild), [`prune_fresh`](crate::PairList::prune_fresh) and
@@ -54,26 +44,21 @@ impl Schedule {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let ScheduleKind::Fixed(Intervals { build_every, prune_every, parts }) = self.0 else { return Ok(()) };
+        let ScheduleKind::Fixed { build_every, prune_every, parts } = self.0 else { return Ok(()) };
         let named = [("build_every", build_every), ("prune_every", prune_every), ("parts", parts)];
-        match named.iter().find(|(_, value)| *value == 0) {
-            Some((name, _)) => {
-                Err(Cause::OutOfRange.error("schedule", format!("the schedule's `{name}` is 0; it must be at least 1")))
-            }
-            None => Ok(()),
-        }
+        let Some((name, _)) = named.iter().find(|(_, value)| *value == 0) else { return Ok(()) };
+        Err(Cause::OutOfRange.error("schedule", format!("the schedule's `{name}` is 0; it must be at least 1")))
     }
 }
 
-impl Intervals {
-    /// `age` counts the updates since the build, this one included.
-    pub fn due(&self, age: usize) -> Due {
-        if age >= self.build_every {
-            Due::Build
-        } else if age.is_multiple_of(self.prune_every) {
-            Due::Prune(ListPart { index: (age / self.prune_every - 1) % self.parts, count: self.parts })
-        } else {
-            Due::Nothing
-        }
+/// What a fixed schedule does at an update. `age` counts those since the build, this one included.
+impl ScheduleKind {
+    pub fn builds_at(self, age: usize) -> bool {
+        matches!(self, Self::Fixed { build_every, .. } if age >= build_every)
+    }
+
+    pub fn prune_at(self, age: usize) -> Option<Prune> {
+        let Self::Fixed { prune_every, parts, .. } = self else { return None };
+        age.is_multiple_of(prune_every).then(|| Prune::rolling((age / prune_every - 1) % parts, parts))
     }
 }

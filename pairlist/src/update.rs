@@ -1,91 +1,126 @@
-//! Decides at each update whether to prune or to build, and runs the steps in order. It is the same on every device.
+//! The list's updates: when to prune and when to build. They are the same on every device.
 
 use nearkin_kernels::data::Resident;
-use nearkin_kernels::{Cause, Device, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Positions, Real, Result};
 use nearkin_octree::build::check_particle_count;
-use nearkin_sfc::space::Lattice;
+use nearkin_sfc::Domain;
 
-use crate::build::BuildScratch;
 use crate::follow::strain::{CELL_MARGIN, Strain};
-use crate::prune::kind::{ListPart, Prune};
-use crate::schedule::{Due, ScheduleKind};
-use crate::state::ListState;
-use crate::state::layout::PairListStatus;
-use crate::{build, follow, prune};
+use crate::list::PairList;
+use crate::prune::prune;
+use crate::schedule::ScheduleKind;
+use crate::state::layout::{PairListStatus, Prune};
+use crate::{build, follow};
 
-#[derive(Debug)]
-pub(crate) struct Updater<T> {
-    /// The rolling prunes so far.
-    pub prunes: u64,
-    schedule: ScheduleKind,
-    /// The cells at the build and at `at_prune`.
-    cells: [Lattice; 2],
-    scratch: BuildScratch<T>,
-}
-
-fn periodic_axes(lattice: &Lattice) -> [bool; 3] {
-    lattice.cell.map(|vector| vector != [0.0; 3])
-}
-
-impl<T: Real> Updater<T> {
-    pub fn new(device: &Device, schedule: ScheduleKind) -> Self {
-        Self { prunes: 0, schedule, cells: [Lattice::OPEN; 2], scratch: BuildScratch::new(device) }
+impl<T: Real> PairList<T> {
+    /// Takes new positions, and prunes or rebuilds as the [`Schedule`] says, which also says when this
+    /// waits. The list keeps a copy. Their number may change, and wrapping them into the cell does not count as a move.
+    ///
+    /// # Errors
+    ///
+    /// If a coordinate is not finite or is over 2^29 cells from the origin, an exclusion names an atom that is not
+    /// there, or the outer radius reaches over 2^24 images. If the update does not wait, the next call that does
+    /// returns a bad coordinate, and so do the [forces](PairList::forces).
+    pub fn update<'a>(&mut self, positions: impl Into<Positions<'a, T, 3>>) -> Result<()> {
+        self.take(positions.into(), Self::step)
     }
 
-    pub fn update(&mut self, state: &mut ListState<T>, positions: Resident<T>, lattice: &Lattice) -> Result<()> {
-        let is_alike = positions.len() == state.atoms.count && periodic_axes(lattice) == periodic_axes(&self.cells[0]);
-        let age = state.age.filter(|_| is_alike && !positions.is_empty()).map(|age| age.saturating_add(1));
-        let due = match (age, self.schedule) {
-            (None, _) => Due::Build,
-            (Some(age), ScheduleKind::Fixed(intervals)) => intervals.due(age),
-            _ => Due::Nothing,
-        };
-        state.age = age;
-        let due = if matches!(due, Due::Build) { due } else { self.follow(state, positions, lattice)?.unwrap_or(due) };
-        match due {
-            Due::Nothing => Ok(()),
-            Due::Prune(part) => self.prune(state, Prune::Rolling(part)),
-            Due::Build => {
-                let device = state.device.clone();
-                let task = device.task(2);
-                task.part(1, || self.build(state, positions, lattice))?;
-                task.part(1, || self.prune(state, Prune::Fresh))
-            }
+    /// As [`PairList::update`], with a new cell.
+    pub fn update_in<'a>(&mut self, positions: impl Into<Positions<'a, T, 3>>, domain: Domain<3>) -> Result<()> {
+        self.domain = domain;
+        self.update(positions)
+    }
+
+    /// Builds the list anew from `positions`, with no prune: it computes every tile whose boxes are within the outer
+    /// radius. A fixed schedule counts its updates from here. It waits, and fails as [`PairList::update`] does.
+    pub fn rebuild<'a>(&mut self, positions: impl Into<Positions<'a, T, 3>>) -> Result<()> {
+        self.take(positions.into(), Self::build)
+    }
+
+    /// Drops, until the next build, the tiles with no two atoms within the outer radius. From then on the list computes
+    /// those with two within the inner radius. It does not wait.
+    ///
+    /// # Errors
+    ///
+    /// Under the automatic schedule, if there has been an update since the build.
+    pub fn prune_fresh(&mut self) -> Result<()> {
+        self.state.expect_built()?;
+        if self.schedule == ScheduleKind::Automatic && self.state.age != Some(0) {
+            let message = "the atoms have moved since the build, so a fresh prune could make the automatic schedule \
+                           miss pairs; call `rebuild` first";
+            return Err(Cause::NotReady.error("self", message));
         }
+        prune(&mut self.state, Prune::FRESH)
+    }
+
+    /// Retests the kept tiles that are not computed, in one of `parts` parts of the list, and adds those that now have
+    /// two atoms within the inner radius. It removes none. Each tile is in exactly one part. It does not wait.
+    ///
+    /// # Errors
+    ///
+    /// Unless `part` is below `parts`.
+    pub fn prune_rolling(&mut self, part: usize, parts: usize) -> Result<()> {
+        self.state.expect_built()?;
+        if part >= parts {
+            return Err(Cause::OutOfRange
+                .error("part", format!("there is no part {part} of {parts}; number the parts from 0 to below that")));
+        }
+        prune(&mut self.state, Prune::rolling(part, parts))
+    }
+
+    /// Brings the positions to the device for `step`.
+    fn take(&mut self, positions: Positions<T, 3>, step: fn(&mut Self, Resident<T>) -> Result<()>) -> Result<()> {
+        let mut staging = std::mem::replace(&mut self.staging, Buffer::new(&self.state.device));
+        let outcome = Resident::new(positions, &mut staging).and_then(|positions| step(self, positions));
+        self.staging = staging;
+        outcome
+            .and_then(|()| if self.has_waited() { self.staging.check() } else { Ok(()) })
+            .and_then(|()| self.state.check_squares::<f64>())
+            .inspect_err(|_| self.state.age = None)
     }
 
     /// Whether the last update or build has waited for the device.
-    pub fn has_waited(&self, state: &ListState<T>) -> bool {
+    fn has_waited(&self) -> bool {
+        let state = &self.state;
         self.schedule == ScheduleKind::Automatic || state.age == Some(0) || !state.exclusions.masks_every_image
     }
 
-    /// Takes new positions and a new cell. It returns what the exclusions, or under the automatic schedule the moves,
-    /// call for.
-    fn follow(&mut self, state: &mut ListState<T>, positions: Resident<T>, lattice: &Lattice) -> Result<Option<Due>> {
-        lattice.check_range::<T>()?;
-        let radii = state.radii;
-        if state.lattice != *lattice {
-            state.lattice = *lattice;
-            state.exclusions.set_cell(lattice);
+    fn step(&mut self, positions: Resident<T>) -> Result<()> {
+        let is_alike =
+            positions.len() == self.state.atoms.count && self.domain.periodic_axes() == self.earlier[0].periodic_axes();
+        self.state.age = self.state.age.filter(|_| is_alike && !positions.is_empty()).map(|age| age.saturating_add(1));
+        if let Some(age) = self.state.age
+            && !self.schedule.builds_at(age)
+            && self.follow(positions)?
+        {
+            return self.schedule.prune_at(age).map_or(Ok(()), |part| prune(&mut self.state, part));
         }
-        let masks_every_image = state.exclusions.masks_every_image;
+        let device = self.device().clone();
+        let task = device.task(2);
+        task.part(1, || self.build(positions))?;
+        task.part(1, || prune(&mut self.state, Prune::FRESH))
+    }
+
+    /// Takes new positions and a new cell, and prunes if the automatic schedule must. It returns false if the
+    /// exclusions, or under that schedule the moves, call for a build.
+    fn follow(&mut self, positions: Resident<T>) -> Result<bool> {
+        let (lattice, has_to_wait, state) = (self.domain.lattice(), self.has_waited(), &mut self.state);
+        let (radii, masks_every_image) = (state.radii, state.exclusions.masks_every_image);
+        state.set_cell(lattice)?;
         if masks_every_image && state.exclusions.half_spacing < radii.cutoff {
-            return Ok(Some(Due::Build));
+            return Ok(false);
         }
-        let strains = self.cells.each_ref().map(|cell| Strain::between(cell, lattice));
+        let strains = self.earlier.each_ref().map(|earlier| Strain::between(earlier.lattice(), lattice));
         follow::follow(state, positions, &strains)?;
         if !masks_every_image {
             follow::check_partners(state)?;
         }
-        if !self.has_waited(state) {
-            return state.check_on_cpu().map(|()| None);
+        if !has_to_wait {
+            return state.check_on_cpu().map(|()| true);
         }
         let status = state.read_status()?;
-        if status.has_stale_mask != 0 {
-            return Ok(Some(Due::Build));
-        }
-        if self.schedule != ScheduleKind::Automatic {
-            return Ok(None);
+        if status.has_stale_mask != 0 || self.schedule != ScheduleKind::Automatic {
+            return Ok(status.has_stale_mask == 0);
         }
 
         // A tile that is left out had no pair within `radius`. See `follow/strain.rs` for how close one can be now.
@@ -94,58 +129,36 @@ impl<T: Real> Updater<T> {
             radius * strains[since].least_stretch() * (1.0 - CELL_MARGIN) - 2.0 * moved >= radii.cutoff
         };
         if !holds(0, radii.outer) {
-            return Ok(Some(Due::Build));
+            return Ok(false);
         }
-        if holds(1, radii.inner) {
-            return Ok(Some(Due::Nothing));
+        if !holds(1, radii.inner) {
+            state.status.write(PairListStatus { moved: [status.moved[0], 0.0], ..status })?;
+            state.atoms.at_prune.copy_from(&state.atoms.points)?;
+            self.earlier[1] = self.domain;
+            prune(state, Prune::rolling(0, 1))?;
         }
-        state.status.write(PairListStatus { moved: [status.moved[0], 0.0], ..status })?;
-        self.remember_prune(state)?;
-        Ok(Some(Due::Prune(ListPart::ALL)))
-    }
-
-    fn remember_prune(&mut self, state: &mut ListState<T>) -> Result<()> {
-        self.cells[1] = state.lattice;
-        state.atoms.at_prune.copy_from(&state.atoms.points)
+        Ok(true)
     }
 
     /// Builds the list with no prune. It waits.
-    pub fn build(&mut self, state: &mut ListState<T>, positions: Resident<T>, lattice: &Lattice) -> Result<()> {
+    fn build(&mut self, positions: Resident<T>) -> Result<()> {
+        let state = &mut self.state;
         state.age = None;
         state.read_status()?;
         check_particle_count(positions.len())?;
-        lattice.check_range::<T>()?;
+        state.set_cell(self.domain.lattice())?;
         state.exclusions.check(positions.len())?;
         state.status.reset()?;
-        (state.lattice, self.cells) = (*lattice, [*lattice; 2]);
-        let exclusions = &mut state.exclusions;
-        exclusions.set_cell(lattice);
-        exclusions.masks_every_image = exclusions.half_spacing >= state.radii.outer;
+        self.earlier = [self.domain; 2];
+        state.exclusions.masks_every_image = state.exclusions.half_spacing >= state.radii.outer;
         state.atoms.resize(positions.len())?;
         if !positions.is_empty() {
-            build::build(state, positions, &mut self.scratch)?;
+            build::build(state, positions, &mut self.build)?;
         }
         if self.schedule == ScheduleKind::Automatic {
-            self.remember_prune(state)?;
+            state.atoms.at_prune.copy_from(&state.atoms.points)?;
         }
         (state.age, state.builds) = (Some(0), state.builds + 1);
         Ok(())
-    }
-
-    pub fn prune(&mut self, state: &mut ListState<T>, prune: Prune) -> Result<()> {
-        self.prunes += u64::from(matches!(prune, Prune::Rolling(_)));
-        if state.atoms.count == 0 { Ok(()) } else { prune::prune(state, prune) }
-    }
-
-    /// A fresh prune after a move would drop tiles that the automatic schedule counts on.
-    pub fn expect_fresh_prune_is_safe(&self, state: &ListState<T>) -> Result<()> {
-        if self.schedule != ScheduleKind::Automatic || state.age == Some(0) {
-            return Ok(());
-        }
-        Err(Cause::NotReady.error(
-            "self",
-            "the atoms have moved since the build, so a fresh prune could make the automatic schedule miss pairs; \
-             call `rebuild` first",
-        ))
     }
 }

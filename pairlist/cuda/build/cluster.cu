@@ -1,20 +1,13 @@
 // Cuts the curve into super-clusters, those into compact clusters and quads, and puts boxes around them.
+#include "nearkin-pairlist/build/boxes.rs"
+#include "nearkin-pairlist/state/list.cuh"
 #include "nearkin/block.cuh"
-#include "nearkin/pairlist/build/boxes.rs"
-#include "nearkin/pairlist/state/list.cuh"
 
 using namespace nearkin;
 
 struct alignas(16) ClusterMember {
     Vec3<u32> steps;
     u32 source;  // its index along the curve, within the super-cluster
-};
-
-struct Join {
-    template <class T>
-    __device__ Box<T> operator()(const Box<T>& a, const Box<T>& b) const {
-        return a.joined(b);
-    }
 };
 
 template <class T>
@@ -56,7 +49,8 @@ __global__ void __launch_bounds__(SUPER_CLUSTER)
     u32 first_slot = blockIdx.x * SUPER_CLUSTER, atoms = min(list.count - first_slot, SUPER_CLUSTER);
     u32 index = threadIdx.x, last = min(index, atoms - 1);
     Vec3<T> position = load_record(sorted + first_slot + last).position;
-    members[index] = {in_steps(position, block_reduce(Box<T>{position, position}, Join{}, scratch)), index};
+    auto join = [](const Box<T>& a, const Box<T>& b) { return a.joined(b); };
+    members[index] = {in_steps(position, block_reduce(Box<T>{position, position}, join, scratch)), index};
     __syncthreads();
 
     for (u32 size = SUPER_CLUSTER; size > QUAD; size /= 2) {

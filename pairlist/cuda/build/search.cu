@@ -1,10 +1,8 @@
 // Finds the tiles whose boxes are within the outer radius, and the masks of those in which not every pair is live.
-#include "nearkin/pairlist/build/gpu.rs"
-#include "nearkin/pairlist/state/list.cuh"
+#include "nearkin-pairlist/build/gpu.rs"
+#include "nearkin-pairlist/state/list.cuh"
 
 using namespace nearkin;
-
-constexpr u32 ITEMS_PER_LANE = MAX_ITEMS / WARP_SIZE;
 
 template <class T>
 struct TileSearchScratch {
@@ -82,7 +80,7 @@ class EntryWriter {
             for (u32 k = row.begin; warp_any(k < row.end); k++) {
                 Partner partner = k < row.end ? load_record(list.partners + k) : Partner{~0u, shift};
                 bool may_be_here = partner.slot / QUAD - lowest <= highest - lowest &&
-                                   (list.masks_every_image || partner.shift == shift) &&
+                                   (list.masks_every_image || are_equal(partner.shift, shift)) &&
                                    (partner.slot > slot || !is_zero(shift));
                 for (u32 lanes = warp_ballot(may_be_here); lanes; lanes &= lanes - 1) {
                     u32 lane = __ffs(lanes) - 1;

@@ -1,8 +1,8 @@
 // Counts and writes the exact atom pairs. Each entry has a row of them, and then each atom has one of its exclusions.
 //
 // Oracle: oracle::pairs, matched exactly.
-#include "nearkin/pairlist/export/gpu.rs"
-#include "nearkin/pairlist/tiles/loop.cuh"
+#include "nearkin-pairlist/export/gpu.rs"
+#include "nearkin-pairlist/tiles/loop.cuh"
 
 using namespace nearkin;
 

@@ -1,6 +1,6 @@
 // Finds the slot and the nearest image of each exclusion, and later checks that this image is still the nearest.
+#include "nearkin-pairlist/state/list.cuh"
 #include "nearkin/block.cuh"
-#include "nearkin/pairlist/state/list.cuh"
 
 using namespace nearkin;
 

@@ -1,7 +1,7 @@
 // Takes the caller's positions into the list: wrapped at a build, and as their nearest images at each step after it.
+#include "nearkin-pairlist/follow/gpu.rs"
+#include "nearkin-pairlist/state/list.cuh"
 #include "nearkin/block.cuh"
-#include "nearkin/pairlist/follow/gpu.rs"
-#include "nearkin/pairlist/state/list.cuh"
 #include "nearkin/positions.cuh"
 
 using namespace nearkin;

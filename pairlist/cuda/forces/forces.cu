@@ -1,8 +1,8 @@
 // The kernels of the built-in forces: first each atom's excluded pairs, then the live pairs.
 //
 // Oracle: oracle::forces, to within rounding.
-#include "nearkin/pairlist/forces/laws.cuh"
-#include "nearkin/pairlist/tiles/loop.cuh"
+#include "nearkin-pairlist/forces/laws.cuh"
+#include "nearkin-pairlist/tiles/loop.cuh"
 
 using namespace nearkin;
 

@@ -1,15 +1,15 @@
 // The force laws. src/forces/model.rs gives the scaled parameters and their formulas.
 #pragma once
-#include "nearkin/pairlist/forces/model.rs"
+#include "nearkin-pairlist/forces/model.rs"
 
 namespace nearkin {
 
 constexpr double TWO_OVER_ROOT_PI = 1.1283791670955126;
 
-// An entry of the model's table, aligned so that one instruction loads it.
+// Aligned so that one instruction loads it.
 template <class T>
 struct alignas(2 * sizeof(T)) TableEntry {
-    T sigma2, epsilon;
+    TableEntry_FIELDS;
 };
 
 __device__ inline u32 type_of(float bits) { return __float_as_uint(bits); }

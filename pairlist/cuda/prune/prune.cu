@@ -1,9 +1,7 @@
 // Retests tiles by their atoms' distances.
-#include "nearkin/pairlist/state/list.cuh"
+#include "nearkin-pairlist/state/list.cuh"
 
 using namespace nearkin;
-
-constexpr u32 ITEMS_PER_LANE = MAX_ITEMS / WARP_SIZE;
 
 template <class T>
 struct PruneScratch {
@@ -32,7 +30,7 @@ __device__ inline T least_distance2(const Point<T>* cluster, const Point<T>* qua
 }
 
 // Launch: a block of one warp for each entry of the part, which has entries `part`, `part + parts` and so on.
-// Writes: if IS_FRESH, the outer and the inner masks; otherwise it adds to the inner ones. See src/prune/kind.rs.
+// Writes: if IS_FRESH, the outer and the inner masks; otherwise it adds to the inner ones. See `Prune` in layout.rs.
 // Oracle: a tile is kept if two of its atoms are within the radius, and dropped if none are to within rounding.
 //
 // The tiles to test are listed first, and then each lane takes a whole one, so that sparse masks leave no lane idle.

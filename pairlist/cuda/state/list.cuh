@@ -1,8 +1,10 @@
 // What every kernel knows about a list. src/state/layout.rs explains slots and tiles, and src/state/mod.rs the arrays.
 #pragma once
-#include "nearkin/pairlist/state/gpu.rs"
+#include "nearkin-pairlist/state/gpu.rs"
 
 namespace nearkin {
+
+constexpr u32 ITEMS_PER_LANE = MAX_ITEMS / WARP_SIZE;
 
 // Bounds on a computed squared distance, between which the pair formula decides. src/state/radii.rs derives them.
 template <class T>
@@ -24,7 +26,6 @@ __device__ inline T length2(Vec3<T> v) {
     return fma(v.z, v.z, fma(v.y, v.y, v.x * v.x));
 }
 
-__device__ inline bool operator==(Vec3<i32> a, Vec3<i32> b) { return a.x == b.x && a.y == b.y && a.z == b.z; }
 __device__ inline bool comes_before(Vec3<i32> a, Vec3<i32> b) {
     return a.x != b.x ? a.x < b.x : a.y != b.y ? a.y < b.y : a.z < b.z;
 }
@@ -107,7 +108,7 @@ struct PairListArgs {
             } else {
                 Vec3<i32> shift = nearest_shift(slot, partner.slot);
                 visit(Excluded<T>{partner.slot, other.tag, shift, other.position - (own - offset(shift)),
-                                  is_pair(slot, partner.slot, shift), !(shift == partner.shift)});
+                                  is_pair(slot, partner.slot, shift), !are_equal(shift, partner.shift)});
             }
         }
         return has_left_any;

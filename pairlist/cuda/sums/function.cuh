@@ -3,7 +3,7 @@
 // Oracle: the function over oracle::pairs from both sides, matched in its pairs exactly and in its sums to rounding.
 #pragma once
 #include "nearkin-nbr-search/function/pair.cuh"
-#include "nearkin/pairlist/tiles/loop.cuh"
+#include "nearkin-pairlist/tiles/loop.cuh"
 
 namespace nearkin {
 

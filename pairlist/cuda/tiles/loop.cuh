@@ -10,7 +10,7 @@
 //     add(counts, pair, own, other)    adds to both atoms' sums if `counts`; all lanes call it together
 //     end_item()                  follows the tiles of each quad
 #pragma once
-#include "nearkin/pairlist/tiles/sums.cuh"
+#include "nearkin-pairlist/tiles/sums.cuh"
 
 namespace nearkin {
 
@@ -112,16 +112,15 @@ class TileLoop {
 
     // Keeps the order, so the masked items still come first. Returns how many of those there are.
     __device__ u32 select_items() {
-        constexpr u32 ROUNDS = MAX_ITEMS / WARP_SIZE;
-        Item items[ROUNDS];
+        Item items[ITEMS_PER_LANE];
 #pragma unroll
-        for (u32 r = 0; r < ROUNDS; r++) {
+        for (u32 r = 0; r < ITEMS_PER_LANE; r++) {
             u32 index = r * WARP_SIZE + lane_index();
             items[r] = index < entry.items ? list.items[entry.first_item + index] : Item{};
         }
         u32 masked = item_count = 0;
 #pragma unroll
-        for (u32 r = 0; r < ROUNDS; r++) {
+        for (u32 r = 0; r < ITEMS_PER_LANE; r++) {
             u16 index = r * WARP_SIZE + lane_index();
             u32 has_tiles = warp_ballot(items[r].inner != 0), rank = item_count + __popc(has_tiles & lanes_below());
             if (items[r].inner) scratch.items[rank] = {items[r].quad, items[r].inner, index};

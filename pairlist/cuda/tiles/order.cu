@@ -1,5 +1,5 @@
 // Copies values from the caller's order to the slots, and sums back.
-#include "nearkin/pairlist/tiles/sums.cuh"
+#include "nearkin-pairlist/tiles/sums.cuh"
 
 using namespace nearkin;
 
@@ -15,8 +15,7 @@ __global__ void arrange(const u32* order, u32 slots, const u32* array, u32 width
 
 // Launch: a thread for each atom.
 // Writes: each atom's row of `out`; in `fault` an earlier bad position, a tile loop that left some of its `entries`,
-// and
-//         if IS_FORCE a row that is not finite.
+//         and if IS_FORCE a row that is not finite.
 //
 // Reading the sums at random is several times faster than writing them so.
 template <class T, int OUTPUTS, bool IS_FORCE>

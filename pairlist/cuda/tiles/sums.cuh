@@ -1,6 +1,6 @@
 // Each atom's sums, by slot, and how a warp adds to them.
 #pragma once
-#include "nearkin/pairlist/state/list.cuh"
+#include "nearkin-pairlist/state/list.cuh"
 
 namespace nearkin {
 

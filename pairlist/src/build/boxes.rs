@@ -4,7 +4,7 @@
 //! other along the curve, so the number of atoms alone fixes its shape.
 
 use nearkin_kernels::source::shared;
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result, scratch};
 use nearkin_octree::layout::{Link, NodeBox};
 
 use crate::state::layout::{QUAD, SUPER_CLUSTER};
@@ -12,7 +12,7 @@ use crate::state::layout::{QUAD, SUPER_CLUSTER};
 const CHILDREN: usize = 8;
 
 shared! {
-    pub(super) header BOXES_HEADER = "nearkin/pairlist/build/boxes.rs", [];
+    pub(super) header BOXES_HEADER = "nearkin-pairlist/build/boxes.rs", [];
 
     /// Coordinates are counted in this many steps along the longest side of their super-cluster, when it is cut into
     /// clusters. Being integers, their sums are the same on every device.
@@ -32,22 +32,20 @@ shared! {
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct Boxes<T> {
-    /// One for every quad, padding included. Their tags are zero.
-    pub quads: Buffer<NodeBox<T>>,
-    /// A node with no quads is an empty leaf.
-    pub nodes: Buffer<NodeBox<T>>,
-    pub links: Buffer<Link>,
-    /// The root's comes first.
-    pub levels: Vec<TreeLevel>,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct Boxes<T> {
+        /// One for every quad, padding included. Their tags are zero.
+        pub quads: Buffer<NodeBox<T>>,
+        /// A node with no quads is an empty leaf.
+        pub nodes: Buffer<NodeBox<T>>,
+        pub links: Buffer<Link>,
+        /// The root's comes first.
+        pub levels: Vec<TreeLevel> = Vec::new(),
+    }
 }
 
 impl<T: Real> Boxes<T> {
-    pub fn new(device: &Device) -> Self {
-        Self { quads: Buffer::new(device), nodes: Buffer::new(device), links: Buffer::new(device), levels: Vec::new() }
-    }
-
     /// Lays out the tree over at least one super-cluster.
     pub fn resize(&mut self, super_clusters: usize) -> Result<()> {
         let leaf_depth = super_clusters.next_power_of_two().ilog2().div_ceil(CHILDREN.ilog2());

@@ -1,7 +1,7 @@
 //! Launches for `cluster.cu` and `search.cu`.
 
 use nearkin_kernels::source::{Vec3, shared};
-use nearkin_kernels::{Arg, Buffer, Error, Grid, Header, Pod, Program, Real, Result};
+use nearkin_kernels::{Arg, Buffer, Error, Grid, Pod, Program, Real, Result, program};
 use nearkin_octree::layout::{Point, Tree};
 use nearkin_sfc::space::VECTOR_HEADER;
 use nearkin_warp_prims::BLOCK_HEADER;
@@ -9,11 +9,10 @@ use nearkin_warp_prims::BLOCK_HEADER;
 use super::boxes::{BOXES_HEADER, Boxes};
 use crate::state::ListState;
 use crate::state::gpu::{LIST_HEADER, PairListArgs, THREADS, WARP_SIZE};
-use crate::state::layout::{Item, MAX_ITEMS, PairListStatus, PairMask, QUAD, SUPER_CLUSTER};
+use crate::state::layout::{Item, MAX_ITEMS, PairListStatus, QUAD, SUPER_CLUSTER, bytes_of};
 
-const HEADERS: &[Header] = &[ARGS_HEADER, LIST_HEADER, BLOCK_HEADER];
-static CLUSTERING: Program = Program::new("cluster.cu", include_str!("../../cuda/build/cluster.cu"), HEADERS);
-static SEARCH: Program = Program::new("search.cu", include_str!("../../cuda/build/search.cu"), HEADERS);
+static CLUSTERING: Program = program!("build/cluster.cu", ARGS_HEADER, LIST_HEADER, BLOCK_HEADER);
+static SEARCH: Program = program!("build/search.cu", ARGS_HEADER, LIST_HEADER, BLOCK_HEADER);
 
 /// The search shares out a super-cluster's images until each multiprocessor has this many warps.
 const SEARCH_WARPS: usize = 24;
@@ -26,9 +25,8 @@ const ENTRY_ITEMS: [usize; 2] = [12, MAX_ITEMS - 31];
 const ITEMS_BEFORE_ASKING: u64 = 1 << 24;
 
 shared! {
-    header ARGS_HEADER = "nearkin/pairlist/build/gpu.rs", [BOXES_HEADER, VECTOR_HEADER];
+    header ARGS_HEADER = "nearkin-pairlist/build/gpu.rs", [BOXES_HEADER, VECTOR_HEADER];
 
-    #[derive(Default)]
     struct TileSearchArgs {
         /// The entries, items and masks that fit their arrays. Past those the kernel only counts.
         room: [u64; 3],
@@ -45,29 +43,15 @@ shared! {
 }
 
 pub(super) fn cluster<T: Real>(state: &ListState<T>, sorted: &Buffer<Point<T>>, boxes: &Boxes<T>) -> Result<()> {
-    let (device, real) = (&state.device, T::CUDA_NAME);
+    let (device, entry) = (&state.device, format!("cluster<{}>", T::CUDA_NAME));
     let grid = Grid::new(state.atoms.super_clusters(), SUPER_CLUSTER as u32);
     // SAFETY: the tags of `sorted` are a permutation of the atoms, and the slots and boxes were sized for them.
-    unsafe {
-        device.launch(
-            &CLUSTERING,
-            &format!("cluster<{real}>"),
-            grid,
-            &[&PairListArgs::of(state), sorted, &boxes.quads],
-        )?
-    };
-    let quads = state.atoms.count.div_ceil(QUAD) as u32;
+    unsafe { device.launch(&CLUSTERING, &entry, grid, &[&PairListArgs::of(state), sorted, &boxes.quads])? };
+    let (entry, quads) = (format!("join_level<{}>", T::CUDA_NAME), state.atoms.count.div_ceil(QUAD) as u32);
     boxes.levels.iter().rev().try_for_each(|level| {
         let args: &[&dyn Arg] = &[level, &quads, &boxes.quads, &boxes.nodes, &boxes.links];
         // SAFETY: the levels lie within the nodes, and the one below was just written.
-        unsafe {
-            device.launch(
-                &CLUSTERING,
-                &format!("join_level<{real}>"),
-                Grid::covering(level.nodes as usize, THREADS),
-                args,
-            )
-        }
+        unsafe { device.launch(&CLUSTERING, &entry, Grid::covering(level.nodes as usize, THREADS), args) }
     })
 }
 
@@ -86,20 +70,15 @@ pub(super) fn search<T: Real>(state: &mut ListState<T>, boxes: &Boxes<T>, images
     let super_clusters = state.atoms.super_clusters();
     let multiprocessors = state.device.gpu_info().map_or(1, |info| info.multiprocessors as usize);
     let image_count: usize = images.iter().map(|last| 2 * *last as usize + 1).product();
-    let slices = (SEARCH_WARPS * multiprocessors).div_ceil(super_clusters).min(image_count);
+    let slices = (SEARCH_WARPS * multiprocessors).div_ceil(super_clusters).min(image_count) as u32;
     let even_items = super_clusters * USUAL_ITEMS / (ENTRIES_PER_MULTIPROCESSOR * multiprocessors);
     let entry_items = even_items.clamp(ENTRY_ITEMS[0], ENTRY_ITEMS[1]) as u32;
-    let mut search = TileSearchArgs {
-        most_items: ITEMS_BEFORE_ASKING,
-        images,
-        slices: slices as u32,
-        entry_items,
-        ..Default::default()
-    };
+    let (room, most_items) = ([0; 3], ITEMS_BEFORE_ASKING);
+    let mut search = TileSearchArgs { room, most_items, images, slices, entry_items, unused: 0 };
 
     let leaves = boxes.levels[boxes.levels.len() - 1];
     let tree = Tree::of_nodes(&boxes.nodes, &boxes.links, state.atoms.count.div_ceil(QUAD), leaves.depth as usize);
-    let (entry, grid) = (format!("search<{}>", T::CUDA_NAME), Grid::new(super_clusters * slices, WARP_SIZE));
+    let (entry, grid) = (format!("search<{}>", T::CUDA_NAME), Grid::new(super_clusters * slices as usize, WARP_SIZE));
     // Every run finds the same counts unless it gives up, which it does at most once.
     let (mut needed, mut has_asked) = ([0; 3], false);
     let device = state.device.clone();
@@ -124,7 +103,7 @@ pub(super) fn search<T: Real>(state: &mut ListState<T>, boxes: &Boxes<T>, images
         }
         let has_given_up = status.items > search.most_items;
         if (has_given_up && has_asked) || status.masks > u32::MAX.into() {
-            let bytes = status.items as usize * size_of::<Item>() + status.masks as usize * size_of::<PairMask>();
+            let bytes = bytes_of(0, status.items as usize, status.masks as usize);
             return Err(Error::out_of_memory(bytes as u128, &state.device));
         }
         if has_given_up {

@@ -14,6 +14,7 @@ use nearkin_octree::Octree;
 use nearkin_octree::layout::Point;
 
 use self::boxes::Boxes;
+use self::cpu::cluster::cluster;
 use crate::follow;
 use crate::follow::strain::{CELL_MARGIN, Strain};
 use crate::state::ListState;
@@ -26,14 +27,13 @@ pub(crate) struct BuildScratch<T> {
     wrapped: Buffer<Point<T>>,
     curve: Octree<T, 3>,
     boxes: Boxes<T>,
-    counter: Buffer<u32>,
     on_cpu: cpu::HostTileSearch,
 }
 
 impl<T: Real> BuildScratch<T> {
     pub fn new(device: &Device) -> Self {
         let (curve, boxes) = (Octree::for_walks(device, BUCKET_SIZE), Boxes::new(device));
-        Self { wrapped: Buffer::new(device), curve, boxes, counter: Buffer::new(device), on_cpu: Default::default() }
+        Self { wrapped: Buffer::new(device), curve, boxes, on_cpu: Default::default() }
     }
 }
 
@@ -45,25 +45,20 @@ precompiled! {
         positions: Resident<T>,
         scratch: &mut BuildScratch<T>,
     ) -> Result<()> {
-        let (device, BuildScratch { wrapped, curve, boxes, counter, on_cpu }) = (state.device.clone(), scratch);
-        let task = device.task(100);
+        let (device, BuildScratch { wrapped, curve, boxes, on_cpu }) = (state.device.clone(), scratch);
+        let (task, is_cpu) = (device.task(100), device.is_cpu());
         task.part(1, || follow::wrap(state, positions, wrapped))?;
         task.part(5, || curve.sort_and_build(Resident::from_rows(wrapped, 3), None))?;
         let images = images_in_reach(state)?;
-        task.part(2, || cluster(state, curve.points(), boxes))?;
+        boxes.resize(state.atoms.super_clusters())?;
+        // Each 64 of the sorted points make a super-cluster. This writes `order`, `slots`, `at_build` and the boxes.
+        let sorted = curve.points();
+        task.part(2, || if is_cpu { cluster(state, sorted, boxes) } else { gpu::cluster(state, sorted, boxes) })?;
         size::check_room(state, boxes)?;
         task.part(1, || follow::follow(state, positions, &[Strain::default(); 2]))?;
-        task.part(1, || follow::find_partners(state, counter))?;
-        task.part(90, || {
-            if device.is_cpu() { on_cpu.search(state, boxes, images) } else { gpu::search(state, boxes, images) }
-        })
+        task.part(1, || follow::find_partners(state))?;
+        task.part(90, || if is_cpu { on_cpu.run(state, boxes, images) } else { gpu::search(state, boxes, images) })
     }
-}
-
-/// Makes a super-cluster of each 64 of the `sorted` points. It writes `order`, `slots`, `at_build` and the boxes.
-fn cluster<T: Real>(state: &mut ListState<T>, sorted: &Buffer<Point<T>>, boxes: &mut Boxes<T>) -> Result<()> {
-    boxes.resize(state.atoms.super_clusters())?;
-    if state.device.is_cpu() { cpu::cluster(state, sorted, boxes) } else { gpu::cluster(state, sorted, boxes) }
 }
 
 /// How many reduced cells away, on each axis, a pair within the outer radius can be. It sets the longest shift.
@@ -76,12 +71,10 @@ fn images_in_reach<T: Real>(state: &mut ListState<T>) -> Result<[i32; 3]> {
         .inverse_height
         .map(|inverse| if inverse > 0.0 { cells(inverse) * (1.0 + CELL_MARGIN) } else { 0.0 } as i32);
     if lattice.count_images([images.map(|last| -last), images]).is_none() {
-        return Err(Cause::OverLimit.error(
-            "radii",
-            format!(
-                "the outer radius {outer:?} reaches more than 2^24 periodic images of the cell; check the units of both"
-            ),
-        ));
+        let message = format!(
+            "the outer radius {outer:?} reaches more than 2^24 periodic images of the cell; check the units of both"
+        );
+        return Err(Cause::OverLimit.error("radii", message));
     }
     // An exclusion's nearest image may be two cells away.
     let along: [[i32; 3]; 3] = from_fn(|k| lattice.shift_of(from_fn(|axis| i32::from(axis == k) * images[k].max(2))));

@@ -1,30 +1,30 @@
 //! Counts and writes the exact atom pairs. Each task has a row of live pairs, and a later row of excluded ones.
 
-use std::sync::Mutex;
+use std::ops::Range;
 
 use nearkin_kernels::Result;
-use nearkin_kernels::host::tasks::{self, try_chunks, try_for_each};
-use nearkin_kernels::host::{DisjointSlice, lock};
+use nearkin_kernels::host::DisjointSlice;
+use nearkin_kernels::host::tasks::{share, try_chunks, try_for_each};
+use rayon::prelude::*;
 
 use super::pairs::{PairCounts, Pairs};
 use crate::state::ListState;
-use crate::state::cpu::{Excluded, HostList};
+use crate::state::cpu::HostList;
 use crate::state::layout::{Item, QUAD};
 use crate::tiles::cpu::hits::{ClusterHits, find_hits};
 use crate::tiles::cpu::simd::TileScalar;
-use crate::tiles::cpu::tasks::{HostTiles, ITEMS_PER_TASK, count_for};
+use crate::tiles::cpu::tasks::{HostTiles, ITEMS_PER_TASK};
 
-/// Calls `visit(slot, other)` once for each excluded pair within the cutoff, in one task's share of the slots.
+/// Calls `visit` with the two slots and the shift of each exclusion within the cutoff whose lower slot is in `slots`.
 fn for_each_excluded<T: TileScalar>(
     list: &HostList<T>,
-    task: usize,
-    count: usize,
-    mut visit: impl FnMut(usize, Excluded<T>),
+    slots: Range<usize>,
+    mut visit: impl FnMut(usize, usize, [i32; 3]),
 ) {
-    for slot in tasks::share(list.count, task, count) {
+    for slot in slots {
         list.for_each_excluded(slot, |other| {
             if slot < other.slot && other.is_in_range {
-                visit(slot, other);
+                visit(slot, other.slot, other.shift);
             }
         });
     }
@@ -40,19 +40,14 @@ fn turned<T: TileScalar>(list: &HostList<T>, slot_i: usize, slot_j: usize, shift
     ([i.min(j), i.max(j)], [sign * a, sign * b, sign * c])
 }
 
-/// `rows` is scratch.
-pub(super) fn find_pairs<T: TileScalar>(
-    state: &ListState<T>,
-    rows: &mut Vec<PairCounts>,
-    out: Option<&mut Pairs>,
-) -> Result<PairCounts> {
+pub(super) fn find_pairs<T: TileScalar>(state: &ListState<T>, out: Option<&mut Pairs>) -> Result<PairCounts> {
     let (list, tiles) = (&HostList::new(state)?, HostTiles::new(&state.tiles)?);
     let (count, rounds) = (tiles.tasks(), if out.is_some() { 2 } else { 1 });
     let progress = list.device.task(rounds * tiles.entries.len());
-    rows.resize(count, PairCounts::default());
-    try_chunks(rows, 1, &|task, row| {
+    let mut rows = vec![PairCounts::default(); count];
+    try_chunks(&mut rows, 1, &|task, row| {
         let mut found = PairCounts::default();
-        for_each_excluded(list, task, count, |_, _| found.excluded += 1);
+        for_each_excluded(list, share(list.count, task, count), |_, _, _| found.excluded += 1);
         let mut add = |hits: &ClusterHits| {
             found.live += hits.tiles.iter().map(|hit| u64::from(hit.pairs.count_ones())).sum::<u64>();
             Ok(())
@@ -63,7 +58,7 @@ pub(super) fn find_pairs<T: TileScalar>(
     })?;
 
     let mut total = PairCounts::default();
-    for row in rows.iter_mut() {
+    for row in &mut rows {
         (*row, total) = (total, PairCounts { live: total.live + row.live, excluded: total.excluded + row.excluded });
     }
     let Some(out) = out else { return Ok(total) };
@@ -81,9 +76,8 @@ pub(super) fn find_pairs<T: TileScalar>(
     try_for_each(count, &|task| {
         let starts = rows[task];
         let mut next = total.live + starts.excluded;
-        for_each_excluded(list, task, count, |slot, other| {
-            write(&mut next, turned(list, slot, other.slot, other.shift))
-        });
+        let slots = share(list.count, task, count);
+        for_each_excluded(list, slots, |i, j, shift| write(&mut next, turned(list, i, j, shift)));
         next = starts.live;
         let mut add = |hits: &ClusterHits| {
             for hit in hits.tiles {
@@ -99,12 +93,7 @@ pub(super) fn find_pairs<T: TileScalar>(
 }
 
 pub(super) fn count_tiles(items: &[Item]) -> [u64; 3] {
-    let (count, totals) = (count_for(items.len(), 16 * ITEMS_PER_TASK), Mutex::new([0; 3]));
-    tasks::for_each(count, &|task| {
-        let items = &items[tasks::share(items.len(), task, count)];
-        let tiles = |mask: fn(&Item) -> u8| items.iter().map(|item| u64::from(mask(item).count_ones())).sum::<u64>();
-        let found = [tiles(|item| item.built), tiles(|item| item.outer), tiles(|item| item.inner)];
-        lock(&totals).iter_mut().zip(found).for_each(|(total, found)| *total += found);
-    });
-    *lock(&totals)
+    let tiles = |item: &Item| [item.built, item.outer, item.inner].map(|mask| u64::from(mask.count_ones()));
+    let add = |a: [u64; 3], b: [u64; 3]| [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
+    items.par_iter().with_min_len(16 * ITEMS_PER_TASK).map(tiles).reduce(|| [0; 3], add)
 }

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::progress::Watch;
 use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
-use nearkin_kernels::{Buffer, Device, Grid, Program, Real, Result};
+use nearkin_kernels::{Buffer, Grid, Program, Real, Result, program, scratch};
 use nearkin_warp_prims::Scanner;
 
 use super::pairs::{PairCounts, Pairs};
@@ -11,11 +11,10 @@ use crate::state::gpu::{PairListArgs, THREADS, WARP_SIZE};
 use crate::state::layout::Item;
 use crate::tiles::gpu::LOOP_HEADER;
 
-static EXPORT: Program =
-    Program::new("export.cu", include_str!("../../cuda/export/export.cu"), &[ARGS_HEADER, LOOP_HEADER]);
+static EXPORT: Program = program!("export/export.cu", ARGS_HEADER, LOOP_HEADER);
 
 shared! {
-    header ARGS_HEADER = "nearkin/pairlist/export/gpu.rs", [];
+    header ARGS_HEADER = "nearkin-pairlist/export/gpu.rs", [];
 
     /// With no `starts` the kernels write `counts`, and otherwise the pairs.
     #[derive(Default)]
@@ -27,13 +26,15 @@ shared! {
     }
 }
 
-/// Each entry has a row of pairs, and then each atom has one of its exclusions.
-#[derive(Debug)]
-pub(super) struct ExportRows {
-    counts: Buffer<u32>,
-    starts: Buffer<u64>,
-    scanner: Scanner,
-    tile_counts: Buffer<u64>,
+scratch! {
+    /// Each entry has a row of pairs, and then each atom has one of its exclusions.
+    #[derive(Debug)]
+    pub(crate) struct ExportRows {
+        counts: Buffer<u32>,
+        starts: Buffer<u64>,
+        scanner: Scanner,
+        tile_counts: Buffer<u64>,
+    }
 }
 
 /// # Safety
@@ -50,11 +51,6 @@ unsafe fn fill<T: Real>(state: &ListState<T>, rows: ExportArgs, watch: Watch) ->
 }
 
 impl ExportRows {
-    pub fn new(device: &Device) -> Self {
-        let (counts, starts, tile_counts) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        Self { counts, starts, scanner: Scanner::new(device), tile_counts }
-    }
-
     pub fn count_tiles(&mut self, items: &Buffer<Item>) -> Result<[u64; 3]> {
         let (device, totals) = (items.device(), &mut self.tile_counts);
         totals.resize_filled(3, 0)?;

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::{POSITIONS_HEADER, Resident};
 use nearkin_kernels::source::shared;
-use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result};
+use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, program};
 use nearkin_octree::layout::Point;
 use nearkin_warp_prims::BLOCK_HEADER;
 
@@ -11,25 +11,20 @@ use crate::state::ListState;
 use crate::state::gpu::{LIST_HEADER, PairListArgs, THREADS};
 
 shared! {
-    header LAUNCH_HEADER = "nearkin/pairlist/follow/gpu.rs", [STRAIN_HEADER];
+    header LAUNCH_HEADER = "nearkin-pairlist/follow/gpu.rs", [STRAIN_HEADER];
 
     const FOLLOW_THREADS: u32 = 256;
     /// The blocks on each multiprocessor. Each ends with atomics on the status, so there are no more than fit at once.
     const FOLLOW_BLOCKS: usize = 4;
 }
 
-const HEADERS: &[Header] = &[LAUNCH_HEADER, LIST_HEADER, BLOCK_HEADER, POSITIONS_HEADER];
-static POSITIONS: Program = Program::new("positions.cu", include_str!("../../cuda/follow/positions.cu"), HEADERS);
-static PARTNERS: Program = Program::new("partners.cu", include_str!("../../cuda/follow/partners.cu"), HEADERS);
+static POSITIONS: Program = program!("follow/positions.cu", LAUNCH_HEADER, LIST_HEADER, BLOCK_HEADER, POSITIONS_HEADER);
+static PARTNERS: Program = program!("follow/partners.cu", LAUNCH_HEADER, LIST_HEADER, BLOCK_HEADER, POSITIONS_HEADER);
 
-pub(super) fn wrap<T: Real>(
-    state: &ListState<T>,
-    positions: Resident<T>,
-    wrapped: &mut Buffer<Point<T>>,
-) -> Result<()> {
+pub(super) fn wrap<T: Real>(state: &ListState<T>, positions: Resident<T>, out: &mut Buffer<Point<T>>) -> Result<()> {
     let grid = state.device.strided_grid(state.atoms.count, FOLLOW_THREADS, FOLLOW_BLOCKS);
-    let args: &[&dyn Arg] = &[&PairListArgs::of(state), &positions.raw(), wrapped];
-    // SAFETY: there is a position, and room in `wrapped`, for each atom.
+    let args: &[&dyn Arg] = &[&PairListArgs::of(state), &positions.raw(), out];
+    // SAFETY: there is a position, and room in `out`, for each atom.
     unsafe { state.device.launch(&POSITIONS, &format!("wrap<{}>", T::CUDA_NAME), grid, args) }
 }
 
@@ -41,13 +36,14 @@ pub(super) fn follow<T: Real>(state: &ListState<T>, positions: Resident<T>, stra
     unsafe { state.device.launch(&POSITIONS, &format!("follow<{}>", T::CUDA_NAME), grid, args) }
 }
 
-pub(super) fn find_partners<T: Real>(state: &mut ListState<T>, used: &mut Buffer<u32>) -> Result<()> {
+pub(super) fn find_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
     let slots = state.atoms.padded();
     state.exclusions.partner_rows.resize_for_overwrite(slots)?;
-    used.resize_filled(1, 0)?;
+    state.exclusions.claimed.resize_filled(1, 0)?;
     let (entry, grid) = (format!("find_partners<{}>", T::CUDA_NAME), Grid::covering(slots, THREADS));
+    let args: &[&dyn Arg] = &[&PairListArgs::of(state), &(slots as u32), &state.exclusions.claimed];
     // SAFETY: every excluded atom was checked to exist and has a slot with a point, and the outputs are sized.
-    unsafe { state.device.launch(&PARTNERS, &entry, grid, &[&PairListArgs::of(state), &(slots as u32), used]) }
+    unsafe { state.device.launch(&PARTNERS, &entry, grid, args) }
 }
 
 pub(super) fn check_partners<T: Real>(state: &ListState<T>) -> Result<()> {

@@ -14,23 +14,27 @@ use nearkin_octree::layout::Point;
 use self::strain::Strain;
 use crate::state::ListState;
 
-/// Wraps each position around the origin into `wrapped`, or writes zeros for one that is at fault. It raises the
-/// status's `rounding` and `spread`.
+/// Wraps each position around the origin into `out`, or writes zeros for one that is at fault. It raises the status's
+/// `rounding` and `spread`.
 pub(crate) fn wrap<T: Real>(
     state: &mut ListState<T>,
     positions: Resident<T>,
-    wrapped: &mut Buffer<Point<T>>,
+    out: &mut Buffer<Point<T>>,
 ) -> Result<()> {
-    wrapped.resize_for_overwrite(positions.len())?;
-    if state.device.is_cpu() { cpu::wrap(state, positions, wrapped) } else { gpu::wrap(state, positions, wrapped) }
+    out.resize_for_overwrite(positions.len())?;
+    if state.device.is_cpu() {
+        cpu::wrap(state, positions, out.as_mut_slice()?)
+    } else {
+        gpu::wrap(state, positions, out)
+    }
 }
 
-/// Writes the exclusions' `partners`. `counter` is scratch.
-pub(crate) fn find_partners<T: Real>(state: &mut ListState<T>, counter: &mut Buffer<u32>) -> Result<()> {
+/// Writes the exclusions' `partners`.
+pub(crate) fn find_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
     if state.exclusions.rows() == 0 {
         return Ok(());
     }
-    if state.device.is_cpu() { cpu::find_partners(state) } else { gpu::find_partners(state, counter) }
+    if state.device.is_cpu() { cpu::partners::find(state) } else { gpu::find_partners(state) }
 }
 
 precompiled! {
@@ -48,6 +52,6 @@ precompiled! {
 precompiled! {
     /// Sets the status's `has_stale_mask` if that holds now.
     pub(crate) fn check_partners<T>(state: &mut ListState<T>) -> Result<()> {
-        if state.device.is_cpu() { cpu::check_partners(state) } else { gpu::check_partners(state) }
+        if state.device.is_cpu() { cpu::partners::check(state) } else { gpu::check_partners(state) }
     }
 }

@@ -13,7 +13,7 @@ use nearkin_sfc::space::{Lattice, VECTOR_HEADER};
 pub(crate) const CELL_MARGIN: f64 = 1e-5;
 
 shared! {
-    pub(super) header STRAIN_HEADER = "nearkin/pairlist/follow/strain.rs", [VECTOR_HEADER];
+    pub(super) header STRAIN_HEADER = "nearkin-pairlist/follow/strain.rs", [VECTOR_HEADER];
 
     /// A - I, which acts on rows. It is zero across the open axes.
     #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Launches for `forces.cu`.
 
-use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, header, program};
 
 use super::model::{ForceModel, ForceTotals, MODEL_HEADER, TOTAL_COPIES};
 use crate::state::ListState;
@@ -9,10 +9,8 @@ use crate::state::gpu::PairListArgs;
 use crate::state::layout::SUPER_CLUSTER;
 use crate::tiles::gpu::{LOOP_HEADER, SlotSums, loop_grid};
 
-const LAWS_HEADER: Header =
-    Header::new("nearkin/pairlist/forces/laws.cuh", include_str!("../../cuda/forces/laws.cuh"), &[MODEL_HEADER]);
-static FORCES: Program =
-    Program::new("forces.cu", include_str!("../../cuda/forces/forces.cu"), &[LAWS_HEADER, LOOP_HEADER]);
+const LAWS_HEADER: Header = header!("forces/laws.cuh", MODEL_HEADER);
+static FORCES: Program = program!("forces/forces.cu", LAWS_HEADER, LOOP_HEADER);
 
 /// The blocks of `add_forces` on each multiprocessor. Their number limits its registers.
 fn force_blocks<T>(with_totals: bool) -> usize {

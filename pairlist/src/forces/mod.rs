@@ -29,6 +29,13 @@ precompiled! {
             return Err(Cause::NotReady.error("self", message));
         }
         state.check_squares::<T>()?;
+        let (cutoff, longest) = (state.radii.cutoff, model.longest);
+        if cutoff > longest && !state.are_all_sizes(|size| size < longest / 4.0)? {
+            return Err(Cause::Precision.error("field", format!(
+                "even the largest epsilon or charge makes a term that underflows within the cutoff of {cutoff:?}; use \
+                 a smaller unit of energy, a larger one of length, or f64"
+            )));
+        }
         out.resize_for_overwrite(atoms)?;
         if atoms == 0 {
             return Ok(ForceTotals::default());

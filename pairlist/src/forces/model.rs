@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use nearkin_kernels::host::{collect, filled};
 use nearkin_kernels::source::shared;
-use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Device, Real, Result, scratch};
 use nearkin_octree::layout::Point;
 
 use super::force_field::{Coefficients, Coulomb, CoulombLaw, ForceField, Mixing};
@@ -19,7 +19,7 @@ const LEAST_FLOAT32_CUTOFF: f64 = 1e-11;
 const MAX_TYPES: usize = (1 << 16) - 1;
 
 shared! {
-    pub(super) header MODEL_HEADER = "nearkin/pairlist/forces/model.rs", [];
+    pub(super) header MODEL_HEADER = "nearkin-pairlist/forces/model.rs", [];
 
     /// How a pair gets its sigma and epsilon from its atoms' [`AtomParameters`]. Mixed epsilons are multiplied.
     pub(crate) enum Dispersion {
@@ -28,7 +28,7 @@ shared! {
         Arithmetic,
         /// Their product is the square of the pair's.
         Geometric,
-        /// The table has the square of the pair's sigma, and its epsilon.
+        /// Their types pick a [`TableEntry`].
         Table,
     }
 
@@ -47,6 +47,12 @@ shared! {
         pub epsilon: T,
         /// Its type is in the first four bytes.
         pub type_bits: T,
+    }
+
+    /// The square of a pair's scaled sigma, and its scaled epsilon.
+    pub(crate) fields TableEntry<T> {
+        pub sigma2: T,
+        pub epsilon: T,
     }
 
     #[derive(Default)]
@@ -82,23 +88,27 @@ pub(super) const VIRIAL_AXES: [[usize; 2]; 6] = [[0, 0], [1, 1], [2, 2], [0, 1],
 /// With a table, an atom's epsilon is one, or zero if it is zero with every type.
 pub(crate) type QuadParameters<T> = [QuadRow<T>; 4];
 
-#[derive(Debug)]
-pub(crate) struct ForceModel<T> {
-    pub dispersion: Dispersion,
-    pub electrostatics: Electrostatics,
-    pub constants: ForceConstants,
-    pub self_energy: f64,
-    pub table: Buffer<[T; 2]>,
-    /// Whether each type of the table has an epsilon that is not zero.
-    pub disperses: Vec<bool>,
-    pub by_atom: Buffer<AtomParameters<T>>,
-    /// The words of each slot's [`AtomParameters`], as of the build with this number.
-    pub by_slot: Buffer<u32>,
-    pub arranged_for: Option<u64>,
-    /// On the CPU, the same again, as its loops read them.
-    pub by_quad: Buffer<QuadParameters<T>>,
-    /// On a GPU, the copies of the totals.
-    pub totals: Buffer<ForceTotals>,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct ForceModel<T> {
+        pub dispersion: Dispersion = Dispersion::None,
+        pub electrostatics: Electrostatics = Electrostatics::None,
+        pub constants: ForceConstants = ForceConstants::default(),
+        pub self_energy: f64 = 0.0,
+        /// Beyond this distance, even the strongest pair of some term underflows in `T`.
+        pub longest: f64 = f64::INFINITY,
+        pub table: Buffer<TableEntry<T>>,
+        /// Whether each type of the table has an epsilon that is not zero.
+        pub disperses: Vec<bool> = Vec::new(),
+        pub by_atom: Buffer<AtomParameters<T>>,
+        /// The words of each slot's [`AtomParameters`], as of the build with this number.
+        pub by_slot: Buffer<u32>,
+        pub arranged_for: Option<u64> = None,
+        /// On the CPU, the same again, as its loops read them.
+        pub by_quad: Buffer<QuadParameters<T>>,
+        /// On a GPU, the copies of the totals.
+        pub totals: Buffer<ForceTotals>,
+    }
 }
 
 /// Fails for the first of `values` that is not finite, in `T` too, or that is negative unless it `may_be_negative`.
@@ -117,23 +127,17 @@ fn check_values<T: Real>(
 }
 
 fn check_len(argument: &'static str, len: usize, atoms: usize) -> Result<()> {
-    if len == atoms {
-        Ok(())
-    } else {
-        Err(Cause::WrongLength
-            .error(argument, format!("there are {len} {argument} and {atoms} atoms; give one for each")))
-    }
+    let refuse = || format!("there are {len} {argument} and {atoms} atoms; give one for each");
+    if len == atoms { Ok(()) } else { Err(Cause::WrongLength.error(argument, refuse())) }
 }
 
 /// Returns the number of types.
 fn check_table<T: Real>(types: &[u32], table: &[[f64; 2]]) -> Result<usize> {
     let count = table.len().isqrt();
     if count * count != table.len() || count > MAX_TYPES {
-        let len = table.len();
         let cause = if count > MAX_TYPES { Cause::OverLimit } else { Cause::WrongLength };
-        return Err(
-            cause.error("table", format!("the table has {len} entries; give n by n, for n types up to {MAX_TYPES}"))
-        );
+        let message = format!("the table has {} entries; give n by n, for n types up to {MAX_TYPES}", table.len());
+        return Err(cause.error("table", message));
     }
     check_values::<T>("table", "sigma of table entry", table.iter().map(|entry| entry[0]), false)?;
     check_values::<T>("table", "epsilon of table entry", table.iter().map(|entry| entry[1]), false)?;
@@ -144,41 +148,21 @@ fn check_table<T: Real>(types: &[u32], table: &[[f64; 2]]) -> Result<usize> {
             "the table has {entry:?} for the types {a} and {b}, but {mirror:?} for {b} and {a}; make it symmetric"
         )).at(index as u64));
     }
-    match types.iter().position(|&kind| kind as usize >= count) {
-        Some(atom) => Err(Cause::OutOfRange
-            .error(
-                "types",
-                format!(
-                    "the type of atom {atom} is {}, and the table has {count} types; number them from 0 to below that",
-                    types[atom]
-                ),
-            )
-            .at(atom as u64)),
-        None => Ok(count),
-    }
+    let Some((atom, kind)) = (0..).zip(types).find(|&(_, &kind)| kind as usize >= count) else { return Ok(count) };
+    let message =
+        format!("the type of atom {atom} is {kind}, and the table has {count} types; number them from 0 to below that");
+    Err(Cause::OutOfRange.error("types", message).at(atom))
 }
 
 impl<T: Real> ForceModel<T> {
-    pub fn new(device: &Device, field: &ForceField, atoms: usize, cutoff: f64) -> Result<Self> {
+    pub fn of(device: &Device, field: &ForceField, atoms: usize, cutoff: f64) -> Result<Self> {
         if size_of::<T>() == 4 && cutoff > 0.0 && cutoff < LEAST_FLOAT32_CUTOFF {
             return Err(Cause::Precision.error("cutoff", format!(
                 "the cutoff is {cutoff:?}, and f32 forces overflow below {LEAST_FLOAT32_CUTOFF:?}; use a smaller unit \
                  of length, or f64"
             )));
         }
-        let mut model = Self {
-            dispersion: Dispersion::None,
-            electrostatics: Electrostatics::None,
-            constants: ForceConstants::default(),
-            self_energy: 0.0,
-            table: Buffer::new(device),
-            disperses: Vec::new(),
-            by_atom: Buffer::new(device),
-            by_slot: Buffer::new(device),
-            arranged_for: None,
-            by_quad: Buffer::new(device),
-            totals: Buffer::new(device),
-        };
+        let mut model = Self::new(device);
         // With a cutoff of zero there are no pairs, and nothing to shift.
         let inverse_cutoff = if cutoff > 0.0 { cutoff.recip() } else { 0.0 };
         let mut by_atom = filled(AtomParameters::default(), atoms)?;
@@ -193,6 +177,15 @@ impl<T: Real> ForceModel<T> {
         Ok(model)
     }
 
+    /// Takes a term in which like atoms have a force over r of about `strength / r^power`. The loops hold both factors.
+    fn limit_length(&mut self, strengths: impl Iterator<Item = f64>, power: f64) {
+        let (most, least): (_, f64) = (strengths.fold(0.0, f64::max), T::min_positive_value().into());
+        if most > 0.0 {
+            let longest = if most < least { 0.0 } else { (most.min(1.0) / least).powf(power.recip()) };
+            self.longest = self.longest.min(longest);
+        }
+    }
+
     fn set_dispersion(&mut self, coefficients: Coefficients, by_atom: &mut [AtomParameters<T>]) -> Result<()> {
         let widening = 2_f64.powf(1.0 / 6.0);
         match coefficients {
@@ -201,6 +194,7 @@ impl<T: Real> ForceModel<T> {
                 check_len("epsilons", epsilons.len(), by_atom.len())?;
                 check_values::<T>("sigmas", "sigma of atom", sigmas.iter().copied(), false)?;
                 check_values::<T>("epsilons", "epsilon of atom", epsilons.iter().copied(), false)?;
+                self.limit_length(epsilons.iter().copied(), 2.0);
                 let factor;
                 (self.dispersion, factor) = match rule {
                     Mixing::LorentzBerthelot => (Dispersion::Arithmetic, widening / 2.0),
@@ -213,15 +207,17 @@ impl<T: Real> ForceModel<T> {
             Coefficients::ByType { types, table } => {
                 check_len("types", types.len(), by_atom.len())?;
                 (self.dispersion, self.constants.types) = (Dispersion::Table, check_table::<T>(types, table)? as u32);
-                let scaled = table.iter().map(|[sigma, epsilon]| [(widening * sigma).powi(2), 12.0 * epsilon]);
-                let scaled = collect(scaled.map(|entry| entry.map(T::from_f64)))?;
+                self.limit_length(table.iter().map(|entry| entry[1]), 2.0);
+                let scaled = collect(table.iter().map(|[sigma, epsilon]| TableEntry {
+                    sigma2: T::from_f64((widening * sigma).powi(2)),
+                    epsilon: T::from_f64(12.0 * epsilon),
+                }))?;
                 let rows = scaled.chunks(table.len().isqrt().max(1));
-                self.disperses = collect(rows.map(|row| row.iter().any(|[_, epsilon]| !epsilon.is_zero())))?;
+                self.disperses = collect(rows.map(|row| row.iter().any(|entry| !entry.epsilon.is_zero())))?;
                 self.table.write(&scaled)?;
-                by_atom
-                    .iter_mut()
-                    .zip(types)
-                    .for_each(|(atom, &kind)| *atom = bytemuck::cast(Point::new([T::zero(); 3], kind)));
+                for (atom, &kind) in by_atom.iter_mut().zip(types) {
+                    *atom = bytemuck::cast(Point::new([T::zero(); 3], kind));
+                }
             }
         }
         Ok(())
@@ -262,6 +258,7 @@ impl<T: Real> ForceModel<T> {
             self.constants.has_excluded_terms = 1;
             self.self_energy = 0.5 * at_zero * term.constant * term.charges.iter().map(|q| q * q).sum::<f64>();
         }
+        self.limit_length(term.charges.iter().map(|q| term.constant * q * q), 3.0);
         let factor = term.constant.sqrt();
         by_atom.iter_mut().zip(term.charges).for_each(|(atom, charge)| atom.charge = T::from_f64(factor * charge));
         Ok(())

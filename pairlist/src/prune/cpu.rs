@@ -3,33 +3,35 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use nearkin_kernels::Result;
 use nearkin_kernels::host::DisjointSlice;
-use nearkin_kernels::host::tasks::{self, try_for_each};
+use nearkin_kernels::host::tasks::try_for_each;
+use nearkin_kernels::{Buffer, Result};
 
-use super::kind::Prune;
 use crate::state::ListState;
 use crate::state::cpu::HostList;
-use crate::state::layout::{CLUSTER, CLUSTERS, Entry, Item, MAX_ITEMS, SUPER_CLUSTER};
+use crate::state::layout::{CLUSTER, CLUSTERS, Entry, Item, MAX_ITEMS, Prune, SUPER_CLUSTER};
 use crate::tiles::cpu::select::{Cluster, SelectedItems, TileIndices};
 use crate::tiles::cpu::simd::{TileLanes, TileScalar, with_lanes};
 use crate::tiles::cpu::tasks::{ENTRIES_PER_CHECK, ITEMS_PER_TASK, count_for};
 
 pub(super) fn prune<T: TileScalar>(state: &mut ListState<T>, prune: Prune) -> Result<()> {
-    let (list, tiles) = HostList::with_tiles(state)?;
-    let (list, part) = (&list, prune.part());
-    let count = count_for(tiles.items.len() / part.count, ITEMS_PER_TASK);
-    let (entries, items) = (tiles.entries.as_slice()?, DisjointSlice::new(tiles.items.as_mut_slice()?));
-    let progress = list.device.task(part.len(entries.len()));
-    try_for_each(count, &|task| {
-        let all = tasks::share(part.len(entries.len()), task, count);
-        all.clone().step_by(ENTRIES_PER_CHECK).try_for_each(|first| {
-            let share = first..all.end.min(first + ENTRIES_PER_CHECK);
-            let done = share.len();
-            // SAFETY: the tasks' shares do not overlap.
-            with_lanes!(T, list.level, lanes => unsafe { prune_entries(lanes, list, entries, items, prune, share) });
-            progress.advance(done)
-        })
+    // The items leave the state for a while, so that the rest of it can be borrowed.
+    let mut items = std::mem::replace(&mut state.tiles.items, Buffer::new(&state.device));
+    let outcome = items.as_mut_slice().and_then(|items| retest(state, items, prune));
+    state.tiles.items = items;
+    outcome
+}
+
+fn retest<T: TileScalar>(state: &ListState<T>, items: &mut [Item], prune: Prune) -> Result<()> {
+    let (list, entries) = (&HostList::new(state)?, state.tiles.entries.as_slice()?);
+    let (len, count) = (prune.len(entries.len()), count_for(items.len() / prune.parts, ITEMS_PER_TASK));
+    let items = DisjointSlice::new(items);
+    let (size, progress) = (len.div_ceil(count).clamp(1, ENTRIES_PER_CHECK), list.device.task(len));
+    try_for_each(len.div_ceil(size), &|task| {
+        let share = || task * size..len.min((task + 1) * size);
+        // SAFETY: the tasks' shares do not overlap.
+        with_lanes!(T, list.level, lanes => unsafe { prune_entries(lanes, list, entries, items, prune, share()) });
+        progress.advance(share().len())
     })
 }
 
@@ -44,12 +46,12 @@ unsafe fn prune_entries<T: TileScalar, L: TileLanes<T>>(
     prune: Prune,
     numbers: Range<usize>,
 ) {
-    let (part, mut selected, mut indices) = (prune.part(), SelectedItems::EMPTY, TileIndices::EMPTY);
+    let (mut selected, mut indices) = (SelectedItems::EMPTY, TileIndices::EMPTY);
     let (inner2, outer2) = (lanes.splat(list.inner.maybe.into()), lanes.splat(list.outer.maybe.into()));
-    let settled = if matches!(prune, Prune::Fresh) { 0 } else { u8::MAX };
+    let settled = if prune.is_fresh { 0 } else { u8::MAX };
     let mut quads = [[[T::zero(); 4]; 3]; MAX_ITEMS];
     for number in numbers {
-        let entry = &entries[part.index + number * part.count];
+        let entry = &entries[prune.part + number * prune.parts];
         // SAFETY: entries share no items.
         let items = unsafe { items.part(entry.item_range()) };
         selected.fill(entry, items, |item| item.outer & !(item.inner & settled));

@@ -1,25 +1,24 @@
 //! The launch of `prune.cu`.
 
 use nearkin_kernels::progress::Watch;
-use nearkin_kernels::{Arg, Grid, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Arg, Grid, Program, Real, Result, Zeroable, program};
 
-use super::kind::Prune;
 use crate::state::ListState;
 use crate::state::gpu::{LIST_HEADER, PairListArgs, WARP_SIZE};
+use crate::state::layout::Prune;
 
-static PRUNE: Program = Program::new("prune.cu", include_str!("../../cuda/prune/prune.cu"), &[LIST_HEADER]);
+static PRUNE: Program = program!("prune/prune.cu", LIST_HEADER);
 
 /// A prune of this many items takes tens of milliseconds. If the device is watched, it is waited for, to be stoppable.
 const LONG_PRUNE_ITEMS: usize = 1 << 27;
 
 pub(super) fn prune<T: Real>(state: &ListState<T>, prune: Prune) -> Result<()> {
-    let part = prune.part();
-    let entry = format!("prune<{}, {}>", T::CUDA_NAME, matches!(prune, Prune::Fresh));
-    let grid = Grid::new(part.len(state.tiles.entries.len()), WARP_SIZE);
+    let entry = format!("prune<{}, {}>", T::CUDA_NAME, prune.is_fresh);
+    let grid = Grid::new(prune.len(state.tiles.entries.len()), WARP_SIZE);
     let task = state.device.task(1);
-    let is_long = state.tiles.items.len() / part.count >= LONG_PRUNE_ITEMS;
+    let is_long = state.tiles.items.len() / prune.parts >= LONG_PRUNE_ITEMS;
     let watch = if is_long { task.watch()? } else { Watch::zeroed() };
-    let args: &[&dyn Arg] = &[&PairListArgs::of(state).watched(watch), &(part.index as u64), &(part.count as u64)];
+    let args: &[&dyn Arg] = &[&PairListArgs::of(state).watched(watch), &(prune.part as u64), &(prune.parts as u64)];
     // SAFETY: the list is built, and each block has an entry of its own.
     unsafe { state.device.launch(&PRUNE, &entry, grid, args)? };
     if watch.is_active() { state.device.synchronize() } else { Ok(()) }

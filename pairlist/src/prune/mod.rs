@@ -2,17 +2,19 @@
 
 mod cpu;
 mod gpu;
-pub(crate) mod kind;
 
 use nearkin_kernels::Result;
 use nearkin_kernels::source::precompiled;
 
-use self::kind::Prune;
 use crate::state::ListState;
+use crate::state::layout::Prune;
 
 precompiled! {
-    /// The list has at least one atom.
     pub(crate) fn prune<T>(state: &mut ListState<T>, prune: Prune) -> Result<()> {
+        state.prunes += u64::from(!prune.is_fresh);
+        if state.atoms.count == 0 {
+            return Ok(());
+        }
         if state.device.is_cpu() { cpu::prune(state, prune) } else { gpu::prune(state, prune) }
     }
 }

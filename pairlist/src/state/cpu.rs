@@ -8,10 +8,9 @@ use nearkin_kernels::{Device, Real, Result};
 use nearkin_octree::layout::Point;
 use nearkin_sfc::space::{Lattice, length};
 
-use super::exclusions::Exclusions;
-use super::layout::{Partner, QuadPoints, Wrap};
+use super::layout::{Partner, PartnerRow, QuadPoints, Wrap};
 use super::radii::{Radii, RadiusBounds};
-use crate::state::{Atoms, ListState, TileBuffers};
+use crate::state::ListState;
 
 /// All of a [`ListState`] but its tiles.
 #[derive(Clone, Copy)]
@@ -29,7 +28,7 @@ pub(crate) struct HostList<'a, T> {
     pub quads: &'a [QuadPoints<T>],
     given: &'a [Point<T>],
     wraps: &'a [Wrap],
-    partner_starts: &'a [u32],
+    partner_rows: &'a [PartnerRow],
     partners: &'a [Partner],
     half_spacing: f64,
     /// An image whose squared distance is below this is the nearest.
@@ -51,25 +50,12 @@ pub(crate) struct Excluded<T> {
 
 impl<'a, T: Real> HostList<'a, T> {
     pub fn new(state: &'a ListState<T>) -> Result<Self> {
-        Self::of_parts(&state.lattice, (state.radii, state.slack()?), &state.atoms, &state.exclusions)
-    }
-
-    /// The state's tiles stay free to be written.
-    pub fn with_tiles(state: &'a mut ListState<T>) -> Result<(Self, &'a mut TileBuffers)> {
-        let slack = state.slack()?;
-        Ok((Self::of_parts(&state.lattice, (state.radii, slack), &state.atoms, &state.exclusions)?, &mut state.tiles))
-    }
-
-    fn of_parts(
-        lattice: &'a Lattice,
-        (radii, slack): (Radii, f64),
-        atoms: &'a Atoms<T>,
-        exclusions: &'a Exclusions,
-    ) -> Result<Self> {
+        let ListState { device, lattice, atoms, exclusions, .. } = state;
+        let (radii, slack) = (state.radii, state.slack()?);
         let [cutoff, inner, outer] =
             [radii.cutoff, radii.inner, radii.outer].map(|radius| RadiusBounds::new(radius, slack));
         Ok(Self {
-            device: atoms.order.device(),
+            device,
             level: simd_level(),
             lattice,
             radii,
@@ -81,7 +67,7 @@ impl<'a, T: Real> HostList<'a, T> {
             quads: atoms.quads.as_slice()?,
             given: atoms.given.as_slice()?,
             wraps: atoms.wraps.as_slice()?,
-            partner_starts: exclusions.partner_starts.as_slice()?,
+            partner_rows: exclusions.partner_rows.as_slice()?,
             partners: exclusions.partners.as_slice()?,
             half_spacing: exclusions.half_spacing,
             surely_nearest2: RadiusBounds::new(exclusions.half_spacing, slack).sure,
@@ -146,10 +132,7 @@ impl<'a, T: Real> HostList<'a, T> {
     /// The other ends of a slot's exclusions. Padding has none.
     #[inline(always)]
     pub fn partners_of(&self, slot: usize) -> &'a [Partner] {
-        match self.partner_starts.get(slot..slot + 2) {
-            Some(row) => &self.partners[row[0] as usize..row[1] as usize],
-            None => &[],
-        }
+        self.partner_rows.get(slot).map_or(&[], |row| &self.partners[row.begin as usize..row.end as usize])
     }
 
     /// Calls `visit` with each exclusion of a slot.

@@ -6,51 +6,42 @@
 //! - In a smaller cell it masks the nearest, and an update rebuilds if another has become the nearest and is in range.
 
 use nearkin_kernels::host::{collect, filled, reserve};
-use nearkin_kernels::{Buffer, Cause, Device, Result};
+use nearkin_kernels::{Buffer, Cause, Device, Result, scratch};
 use nearkin_sfc::space::{Lattice, length};
 
 use super::layout::{Partner, PartnerRow};
 
-#[derive(Debug)]
-pub(crate) struct Exclusions {
-    /// Atom a has the entries from `starts[a]` to `starts[a + 1]`. Later atoms than `starts` covers have none.
-    pub starts: Buffer<u32>,
-    /// Each pair is in the rows of both of its atoms, once.
-    pub others: Buffer<u32>,
-    /// The same entries, in the slots of the last build.
-    pub partners: Buffer<Partner>,
-    /// A GPU keeps the rows of `partners` nearly in slot order. This has the row of each slot.
-    pub partner_rows: Buffer<PartnerRow>,
-    /// The CPU keeps them in slot order, so slot s has those from `partner_starts[s]` to `partner_starts[s + 1]`.
-    pub partner_starts: Buffer<u32>,
-    /// In the latest cell, an image that is closer than this is the nearest.
-    pub half_spacing: f64,
-    /// Whether the last build masked every image of each pair.
-    pub masks_every_image: bool,
-    /// The given pair with the highest atom, and its number.
-    highest: Option<(usize, [u32; 2])>,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct Exclusions {
+        /// Atom a has the entries from `starts[a]` to `starts[a + 1]`. Later atoms than `starts` covers have none.
+        pub starts: Buffer<u32>,
+        /// Each pair is in the rows of both of its atoms, once.
+        pub others: Buffer<u32>,
+        /// The same entries, in the slots of the last build.
+        pub partners: Buffer<Partner>,
+        /// The row of each slot. They are in slot order, on a GPU nearly so.
+        pub partner_rows: Buffer<PartnerRow>,
+        /// One number, with which a GPU hands out those rows.
+        pub claimed: Buffer<u32>,
+        /// In the latest cell, an image that is closer than this is the nearest.
+        pub half_spacing: f64 = f64::INFINITY,
+        /// Whether the last build masked every image of each pair.
+        pub masks_every_image: bool = true,
+        /// The given pair with the highest atom, and its number.
+        highest: Option<(usize, [u32; 2])> = None,
+    }
 }
 
 impl Exclusions {
     /// Repeats, and pairs of an atom with itself, are dropped.
-    pub fn new(device: &Device, pairs: &[[u32; 2]], atoms: usize) -> Result<Self> {
+    pub fn of(device: &Device, pairs: &[[u32; 2]], atoms: usize) -> Result<Self> {
         let highest = pairs.iter().copied().enumerate().rev().max_by_key(|(_, [i, j])| *i.max(j));
-        let [starts, others, partner_starts] = std::array::from_fn(|_| Buffer::new(device));
-        let (partners, partner_rows, half_spacing) = (Buffer::new(device), Buffer::new(device), f64::INFINITY);
-        let mut exclusions = Self {
-            starts,
-            others,
-            partners,
-            partner_rows,
-            partner_starts,
-            half_spacing,
-            masks_every_image: true,
-            highest,
-        };
+        let mut exclusions = Self { highest, ..Self::new(device) };
         exclusions.check(atoms)?;
         if pairs.len() > i32::MAX as usize {
-            return Err(Cause::OverLimit
-                .error("exclusions", format!("there are {} exclusions, and the limit is 2^31 - 1", pairs.len())));
+            let message = format!("there are {} exclusions, and the limit is 2^31 - 1", pairs.len());
+            return Err(Cause::OverLimit.error("exclusions", message));
         }
 
         let mut both = Vec::new();
@@ -84,17 +75,11 @@ impl Exclusions {
         self.starts.len().saturating_sub(1)
     }
 
+    /// Fails if one names an atom that is not there.
     pub fn check(&self, atoms: usize) -> Result<()> {
-        match self.highest {
-            Some((number, pair @ [i, j])) if i.max(j) as usize >= atoms => Err(Cause::OutOfRange
-                .error(
-                    "exclusions",
-                    format!(
-                        "exclusion {number} is {pair:?}, and there are {atoms} atoms; number them from 0 to below that"
-                    ),
-                )
-                .at(number as u64)),
-            _ => Ok(()),
-        }
+        let Some((k, pair)) = self.highest.filter(|(_, [i, j])| *i.max(j) as usize >= atoms) else { return Ok(()) };
+        let message =
+            format!("exclusion {k} is {pair:?}, and there are {atoms} atoms; number them from 0 to below that");
+        Err(Cause::OutOfRange.error("exclusions", message).at(k as u64))
     }
 }

@@ -5,7 +5,7 @@ use nearkin_kernels::source::shared;
 use nearkin_kernels::{Cause, Error};
 
 shared! {
-    pub(crate) header FAULT_HEADER = "nearkin/pairlist/state/fault.rs", [];
+    pub(crate) header FAULT_HEADER = "nearkin-pairlist/state/fault.rs", [];
 
     /// Codes 0 and 1 are those of `non_finite_fault`.
     pub(crate) const TOO_FAR: u8 = 2;

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::progress::Watch;
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Header, Real, Zeroable};
+use nearkin_kernels::{Header, Real, Zeroable, header};
 use nearkin_octree::WALK_HEADER;
 use nearkin_octree::layout::Point;
 use nearkin_sfc::space::Lattice;
@@ -13,15 +13,14 @@ use super::radii::RADII_HEADER;
 use crate::state::ListState;
 
 /// What every kernel includes.
-pub(crate) const LIST_HEADER: Header =
-    Header::new("nearkin/pairlist/state/list.cuh", include_str!("../../cuda/state/list.cuh"), &[ARGS_HEADER]);
+pub(crate) const LIST_HEADER: Header = header!("state/list.cuh", ARGS_HEADER);
 
 pub(crate) const WARP_SIZE: u32 = 32;
 /// The block of a kernel that needs no particular size.
 pub(crate) const THREADS: u32 = 256;
 
 shared! {
-    header ARGS_HEADER = "nearkin/pairlist/state/gpu.rs", [WALK_HEADER, LAYOUT_HEADER, RADII_HEADER, FAULT_HEADER];
+    header ARGS_HEADER = "nearkin-pairlist/state/gpu.rs", [WALK_HEADER, LAYOUT_HEADER, RADII_HEADER, FAULT_HEADER];
 
     /// It points into a [`ListState`], until a buffer there grows.
     pub(crate) fields PairListArgs<T> {

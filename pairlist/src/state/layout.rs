@@ -20,7 +20,7 @@ pub(crate) type QuadRow<T> = [T; QUAD];
 pub(crate) type QuadPoints<T> = [QuadRow<T>; 3];
 
 shared! {
-    pub(crate) header LAYOUT_HEADER = "nearkin/pairlist/state/layout.rs", [VECTOR_HEADER];
+    pub(crate) header LAYOUT_HEADER = "nearkin-pairlist/state/layout.rs", [VECTOR_HEADER];
 
     pub(crate) const QUAD: usize = 4;
     pub(crate) const CLUSTER: usize = 8;
@@ -103,6 +103,33 @@ shared! {
         pub items: u64,
         pub masks: u64,
     }
+}
+
+/// Which tiles a prune retests: those of one of some interleaved `parts`, whose entries leave the remainder `part`.
+#[derive(Clone, Copy)]
+pub(crate) struct Prune {
+    /// A fresh prune retests all of `outer`. Those with two atoms within the outer radius stay, and `inner` becomes
+    /// those with two within the inner radius. A rolling one retests `outer & !inner`, and only adds to `inner`.
+    pub is_fresh: bool,
+    pub part: usize,
+    pub parts: usize,
+}
+
+impl Prune {
+    pub const FRESH: Self = Self { is_fresh: true, part: 0, parts: 1 };
+
+    pub fn rolling(part: usize, parts: usize) -> Self {
+        Self { is_fresh: false, part, parts }
+    }
+
+    /// How many of `entries` it retests.
+    pub fn len(&self, entries: usize) -> usize {
+        entries.saturating_sub(self.part).div_ceil(self.parts)
+    }
+}
+
+pub(crate) fn bytes_of(entries: usize, items: usize, masks: usize) -> usize {
+    entries * size_of::<Entry>() + items * size_of::<Item>() + masks * size_of::<PairMask>()
 }
 
 impl Entry {

@@ -8,7 +8,7 @@ pub(crate) mod layout;
 pub(crate) mod radii;
 
 use nearkin_kernels::data::{FaultSlot, Status, StatusRecord};
-use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Device, Real, Result, scratch};
 use nearkin_octree::layout::Point;
 use nearkin_sfc::space::{Lattice, check_squares, longest_length, shortest_length};
 
@@ -17,26 +17,28 @@ use self::fault::describe;
 use self::layout::{Entry, Item, PairListStatus, PairMask, QuadPoints, SUPER_CLUSTER, Wrap};
 use self::radii::Radii;
 
-/// Arrays by slot, padding included, but for `slots`. Every `Point` is tagged with its atom.
-#[derive(Debug)]
-pub(crate) struct Atoms<T> {
-    pub count: usize,
-    /// The atom in each slot.
-    pub order: Buffer<u32>,
-    /// The slot of each atom.
-    pub slots: Buffer<u32>,
-    /// The latest positions, as given.
-    pub given: Buffer<Point<T>>,
-    /// The cell vectors that `points` has taken off each.
-    pub wraps: Buffer<Wrap>,
-    /// The image of each that is nearest to where it was at the build, rounded.
-    pub points: Buffer<Point<T>>,
-    /// On the CPU, `points` again, as its loops read them.
-    pub quads: Buffer<QuadPoints<T>>,
-    /// `points` at the build, where they were wrapped around the origin.
-    pub at_build: Buffer<Point<T>>,
-    /// `points` at the last build or prune that the automatic schedule counts on. The others leave it empty.
-    pub at_prune: Buffer<Point<T>>,
+scratch! {
+    /// Arrays by slot, padding included, but for `slots`. Every `Point` is tagged with its atom.
+    #[derive(Debug)]
+    pub(crate) struct Atoms<T> {
+        pub count: usize = 0,
+        /// The atom in each slot.
+        pub order: Buffer<u32>,
+        /// The slot of each atom.
+        pub slots: Buffer<u32>,
+        /// The latest positions, as given.
+        pub given: Buffer<Point<T>>,
+        /// The cell vectors that `points` has taken off each.
+        pub wraps: Buffer<Wrap>,
+        /// The image of each that is nearest to where it was at the build, rounded.
+        pub points: Buffer<Point<T>>,
+        /// On the CPU, `points` again, as its loops read them.
+        pub quads: Buffer<QuadPoints<T>>,
+        /// `points` at the build, where they were wrapped around the origin.
+        pub at_build: Buffer<Point<T>>,
+        /// `points` at the last build or prune that the automatic schedule counts on. The others leave it empty.
+        pub at_prune: Buffer<Point<T>>,
+    }
 }
 
 impl<T: Real> Atoms<T> {
@@ -61,11 +63,13 @@ impl<T: Real> Atoms<T> {
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct TileBuffers {
-    pub entries: Buffer<Entry>,
-    pub items: Buffer<Item>,
-    pub masks: Buffer<PairMask>,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct TileBuffers {
+        pub entries: Buffer<Entry>,
+        pub items: Buffer<Item>,
+        pub masks: Buffer<PairMask>,
+    }
 }
 
 #[derive(Debug)]
@@ -80,31 +84,39 @@ pub(crate) struct ListState<T> {
     pub exclusions: Exclusions,
     pub tiles: TileBuffers,
     pub status: Status<PairListStatus>,
-    /// The builds so far.
+    /// The builds and the rolling prunes so far.
     pub builds: u64,
-    /// The updates since the last, or `None` if the list has to be built before it is used.
+    pub prunes: u64,
+    /// The updates since the last build, or `None` if the list has to be built before it is used.
     pub age: Option<usize>,
 }
 
 impl<T: Real> ListState<T> {
     pub fn new(device: &Device, radii: Radii, exclusions: Exclusions) -> Result<Self> {
-        let [given, points, at_build, at_prune] = std::array::from_fn(|_| Buffer::new(device));
         let mut status = Status::new(device);
         status.reset()?;
-        let (order, slots, wraps, quads) =
-            (Buffer::new(device), Buffer::new(device), Buffer::new(device), Buffer::new(device));
         Ok(Self {
             device: device.clone(),
             radii,
             lattice: Lattice::OPEN,
             longest_shift: [0; 3],
-            atoms: Atoms { count: 0, order, slots, given, wraps, points, quads, at_build, at_prune },
+            atoms: Atoms::new(device),
             exclusions,
-            tiles: TileBuffers { entries: Buffer::new(device), items: Buffer::new(device), masks: Buffer::new(device) },
+            tiles: TileBuffers::new(device),
             status,
             builds: 0,
+            prunes: 0,
             age: None,
         })
+    }
+
+    pub fn set_cell(&mut self, lattice: &Lattice) -> Result<()> {
+        lattice.check_range::<T>()?;
+        if self.lattice != *lattice {
+            self.lattice = *lattice;
+            self.exclusions.set_cell(lattice);
+        }
+        Ok(())
     }
 
     pub fn expect_built(&self) -> Result<()> {
@@ -114,14 +126,11 @@ impl<T: Real> ListState<T> {
 
     /// Waits for the status. A fault in it is returned once, and a bad position calls for a new build.
     pub fn read_status(&mut self) -> Result<PairListStatus> {
-        let status = self.status.read_unchecked()?;
+        let mut status = self.status.read_unchecked()?;
         let Err(error) = status.fault().check(describe) else { return Ok(status) };
         self.age = self.age.filter(|_| status.position_fault == FaultSlot::EMPTY);
-        self.status.write(PairListStatus {
-            position_fault: FaultSlot::EMPTY,
-            force_fault: FaultSlot::EMPTY,
-            ..status
-        })?;
+        (status.position_fault, status.force_fault) = (FaultSlot::EMPTY, FaultSlot::EMPTY);
+        self.status.write(status)?;
         Err(error)
     }
 
@@ -138,8 +147,12 @@ impl<T: Real> ListState<T> {
             // Two such coordinates are equal, or differ by no less than their last digit.
             false => size == 0.0 || size * T::epsilon().into() / 2.0 >= shortest_length::<U>(),
         };
-        let given = self.atoms.given.to_vec()?;
-        if given.iter().flat_map(|atom| atom.position).all(|x| is_safe(x.abs().into())) { Ok(()) } else { Err(error) }
+        if self.are_all_sizes(is_safe)? { Ok(()) } else { Err(error) }
+    }
+
+    /// Whether the absolute value of every coordinate `is_safe`. It waits.
+    pub fn are_all_sizes(&self, is_safe: impl Fn(f64) -> bool) -> Result<bool> {
+        Ok(self.atoms.given.to_vec()?.iter().flat_map(|atom| atom.position).all(|x| is_safe(x.abs().into())))
     }
 
     /// The part of [`ListState::slack`] that comes from the float64 sums in a shift's offset.

@@ -4,7 +4,7 @@ use nearkin_kernels::source::shared;
 use nearkin_kernels::{Cause, Real, Result};
 
 shared! {
-    pub(crate) header RADII_HEADER = "nearkin/pairlist/state/radii.rs", [];
+    pub(crate) header RADII_HEADER = "nearkin-pairlist/state/radii.rs", [];
 
     /// In float32 and in float64: the relative margin that covers the rounding of a distance.
     const RADIUS_MARGINS: [f64; 2] = [1.0 / (1_u64 << 20) as f64, 1.0 / (1_u64 << 46) as f64];

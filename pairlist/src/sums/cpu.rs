@@ -1,4 +1,4 @@
-//! TaskSums of a user's pair function. Only this file is compiled for each function: it is handed the exact pairs.
+//! Sums of a user's pair function. Only this file is compiled for each function: it is handed the exact pairs.
 
 use std::array::from_fn;
 
@@ -27,7 +27,7 @@ pub(super) fn sum<T: Real, F: PairFunction<T>>(
     out: &mut [F::Sums],
 ) -> Result<()> {
     let (list, tiles) = (&HostList::new(state)?, HostTiles::new(&state.tiles)?);
-    let tables: [&[T]; MAX_TABLES] = from_fn(|k| tables.get(k).and_then(Values::on_host).unwrap_or(&[]));
+    let tables: [_; MAX_TABLES] = from_fn(|k| tables.get(k).and_then(Values::on_host).unwrap_or(&[]));
     let function = HostFunction { list, function, fields: fields.as_slice()?, tables: &tables };
     let outputs = size_of::<F::Sums>() / size_of::<T>();
     sums.add_tiles((list, tiles), SUPER_CLUSTER * outputs, &|tiles, blocks| {

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 
-use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, Values};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, Values, header};
 use nearkin_nbr_search::function::{FUNCTION_HEADER, Tables, cuda_source, parameters_arg};
 use nearkin_nbr_search::{PairFunction, Parity};
 
@@ -12,11 +12,7 @@ use crate::state::fault::describe;
 use crate::state::gpu::{PairListArgs, THREADS};
 use crate::tiles::gpu::{LOOP_HEADER, SlotSums, loop_grid};
 
-const HEADER: Header = Header::new(
-    "nearkin/pairlist/sums/function.cuh",
-    include_str!("../../cuda/sums/function.cuh"),
-    &[LOOP_HEADER, FUNCTION_HEADER],
-);
+const HEADER: Header = header!("sums/function.cuh", LOOP_HEADER, FUNCTION_HEADER);
 
 /// The program of each function so far.
 pub(super) type FunctionPrograms = HashMap<TypeId, Program>;

@@ -3,25 +3,21 @@
 mod cpu;
 mod gpu;
 
-use nearkin_kernels::{Buffer, Device, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result, scratch};
 use nearkin_nbr_search::function::{Staging, check_sizes};
 use nearkin_nbr_search::{PairData, PairFunction};
 
 use crate::state::ListState;
 use crate::tiles::{ListSums, arrange};
 
-#[derive(Debug)]
-pub(crate) struct FunctionScratch<T> {
-    /// Where host arrays are copied.
-    staging: Staging<T>,
-    /// The words of each slot's fields.
-    fields: Buffer<u32>,
-    programs: gpu::FunctionPrograms,
-}
-
-impl<T: Real> FunctionScratch<T> {
-    pub fn new(device: &Device) -> Self {
-        Self { staging: Staging::new(device), fields: Buffer::new(device), programs: Default::default() }
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct FunctionScratch<T> {
+        /// Where host arrays are copied.
+        staging: Staging<T>,
+        /// The words of each slot's fields.
+        fields: Buffer<u32>,
+        programs: gpu::FunctionPrograms = Default::default(),
     }
 }
 

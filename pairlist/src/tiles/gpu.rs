@@ -2,18 +2,16 @@
 
 use nearkin_kernels::data::FaultSlot;
 use nearkin_kernels::source::Ptr;
-use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Pod, Program, Real, Result};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Pod, Program, Real, Result, header, program, scratch};
 use nearkin_nbr_search::function::FieldArray;
 
 use crate::state::ListState;
 use crate::state::gpu::{LIST_HEADER, THREADS, WARP_SIZE};
 
-const SUMS_HEADER: Header =
-    Header::new("nearkin/pairlist/tiles/sums.cuh", include_str!("../../cuda/tiles/sums.cuh"), &[LIST_HEADER]);
-pub(crate) const LOOP_HEADER: Header =
-    Header::new("nearkin/pairlist/tiles/loop.cuh", include_str!("../../cuda/tiles/loop.cuh"), &[SUMS_HEADER]);
+const SUMS_HEADER: Header = header!("tiles/sums.cuh", LIST_HEADER);
+pub(crate) const LOOP_HEADER: Header = header!("tiles/loop.cuh", SUMS_HEADER);
 
-static ORDER: Program = Program::new("order.cu", include_str!("../../cuda/tiles/order.cu"), &[SUMS_HEADER]);
+static ORDER: Program = program!("tiles/order.cu", SUMS_HEADER);
 
 pub(super) fn arrange(
     order: &Buffer<u32>,
@@ -37,19 +35,17 @@ pub(crate) fn loop_grid<T: Real>(state: &ListState<T>, blocks: usize) -> Grid {
     state.device.strided_grid(state.tiles.entries.len() * WARP_SIZE as usize, WARP_SIZE, blocks)
 }
 
-#[derive(Debug)]
-pub(crate) struct SlotSums<T> {
-    /// A `SumRow` of `sums.cuh` for each slot.
-    pub rows: Buffer<T>,
-    /// One number: the first entry that no warp has claimed.
-    pub next_entry: Buffer<u32>,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct SlotSums<T> {
+        /// A `SumRow` of `sums.cuh` for each slot.
+        pub rows: Buffer<T>,
+        /// One number: the first entry that no warp has claimed.
+        pub next_entry: Buffer<u32>,
+    }
 }
 
 impl<T: Real> SlotSums<T> {
-    pub fn new(device: &Device) -> Self {
-        Self { rows: Buffer::new(device), next_entry: Buffer::new(device) }
-    }
-
     pub fn make_room(&mut self, state: &ListState<T>, outputs: usize) -> Result<()> {
         self.next_entry.resize_for_overwrite(1)?;
         self.rows.resize_for_overwrite(state.atoms.padded() * if outputs == 3 { 4 } else { outputs })

@@ -3,17 +3,19 @@
 pub(crate) mod cpu;
 pub(crate) mod gpu;
 
-use nearkin_kernels::{Buffer, Result};
+use nearkin_kernels::{Buffer, Result, scratch};
 use nearkin_nbr_search::function::FieldArray;
 
 use self::cpu::sums::TaskSums;
 use self::gpu::SlotSums;
 
-/// Where forces and pair functions are added up, before they are put in the caller's order.
-#[derive(Debug)]
-pub(crate) struct ListSums<T> {
-    pub on_cpu: TaskSums<T>,
-    pub on_gpu: SlotSums<T>,
+scratch! {
+    /// Where forces and pair functions are added up, before they are put in the caller's order.
+    #[derive(Debug)]
+    pub(crate) struct ListSums<T> {
+        pub on_cpu: TaskSums<T> = TaskSums::default(),
+        pub on_gpu: SlotSums<T>,
+    }
 }
 
 /// Sizes `records`, and fills it with a record for each slot of `order`: its atom's entries of the arrays, end to end.

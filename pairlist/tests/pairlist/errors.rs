@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use nearkin_pairlist::oracle;
 use nearkin_pairlist::{Buffer, Coulomb, Device, Domain, ErrorKind, ForceField, LennardJones, Mixing, Pair, PairData};
-use nearkin_pairlist::{Cause, PairFunction, PairList, Pairs, Result, Schedule};
+use nearkin_pairlist::{Cause, PairFunction, PairList, Pairs, Real, Result, Schedule};
 use nearkin_testkit::{self as testkit, Emulator};
 
 use crate::common::functions::{Echo, Mirrored};
@@ -296,6 +296,35 @@ fn buffers_of_another_device_are_refused() -> Result<()> {
         list.update(&good().positions)?;
         assert_usable(&mut list)?;
     }
+    Ok(())
+}
+
+#[test]
+fn forces_whose_terms_underflow_in_f32_are_refused_and_right_in_f64() -> Result<()> {
+    fn force<T: Real>(device: &Device, [r, cutoff]: [f64; 2], field: &ForceField) -> Result<f64> {
+        let positions = [[0.0; 3], [r, 0.0, 0.0]].map(|position| position.map(T::from_f64));
+        let (mut list, mut forces) = (PairList::builder(device, cutoff).build(&positions)?, Buffer::new(device));
+        list.set_force_field(field)?;
+        list.forces(&mut forces)?;
+        Ok(forces.to_vec()?[1][0].into())
+    }
+    let dispersion = |term| ForceField::new().lennard_jones(term);
+    let coulomb = |charges| ForceField::new().coulomb(Coulomb::reaction_field(charges, 1.0, 1.0));
+    let device = Device::cpu();
+    for (r, field, expected) in [
+        (1e-10, dispersion(LennardJones::mixed(Mixing::Geometric, &[1e-10; 2], &[1e-46; 2])), 24e-36),
+        (1e-10, dispersion(LennardJones::by_type(&[0; 2], &[[1e-10, 1e-46]])), 24e-36),
+        (1e15, dispersion(LennardJones::mixed(Mixing::Geometric, &[1e15; 2], &[1e-15; 2])), 24e-30),
+        (1e-10, coulomb(&[1e-24; 2]), 1e-28),
+        (1e15, coulomb(&[1e15; 2]), 1.0),
+    ] {
+        assert_eq!(force::<f32>(&device, [r, 2.0 * r], &field).unwrap_err().cause(), Some(Cause::Precision));
+        assert!((force::<f64>(&device, [r, 2.0 * r], &field)? / expected - 1.0).abs() < 1e-12);
+    }
+    // Neither SI units nor a cutoff that only stands for all pairs underflow.
+    let argon = dispersion(LennardJones::mixed(Mixing::Geometric, &[3e-10; 2], &[1e-21; 2]));
+    assert!((force::<f32>(&device, [3e-10, 1e-9], &argon)? / 8e-11 - 1.0).abs() < 1e-5);
+    assert!((force::<f32>(&device, [1.0, 1e16], &coulomb(&[1.0; 2]))? - 1.0).abs() < 1e-5);
     Ok(())
 }
 

@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use nearkin_kernels::Result;
+use nearkin_kernels::host::tasks::try_for_each;
 use nearkin_octree::layout::{Link, NodeBox};
 use nearkin_octree::walk::Visitor;
 
-use super::entries::{ByteBudget, bytes_of};
-use super::walk::{SearchSpace, moved_back};
-use crate::state::layout::{MAX_ITEMS, SUPER_CLUSTER};
+use super::entries::ByteBudget;
+use super::walk::SearchSpace;
+use crate::state::cpu::minus;
+use crate::state::layout::{MAX_ITEMS, SUPER_CLUSTER, bytes_of};
 use crate::tiles::cpu::simd::TileScalar;
-use crate::tiles::cpu::tasks::for_slots;
 
 /// Counts the quads of the nodes that lie wholly within reach of one atom, without opening those.
 struct QuadCounter<'a, T> {
@@ -45,24 +46,18 @@ impl<T: TileScalar> Visitor<T> for QuadCounter<'_, T> {
     fn visit(&mut self, _: Range<usize>) {}
 }
 
-/// It stops counting past `limit`.
-pub(super) fn count_least_bytes<T: TileScalar>(space: &SearchSpace<T>, limit: usize) -> Result<ByteBudget> {
-    let (list, budget) = (space.list, ByteBudget::new(limit));
-    let task = list.device.task(1);
-    for_slots(list.count, &|slots| {
+/// Takes from `budget` no more than the list needs.
+pub(super) fn spend_least_bytes<T: TileScalar>(space: &SearchSpace<T>, budget: &ByteBudget) -> Result<()> {
+    let (list, task) = (space.list, space.list.device.task(1));
+    try_for_each(list.count.div_ceil(SUPER_CLUSTER), &|super_cluster| {
         let mut stack = Vec::new();
-        for slot in slots.step_by(SUPER_CLUSTER) {
-            for image in space.images_of(slot / SUPER_CLUSTER) {
-                let [atom, _] = moved_back([list.points[slot].position; 2], image.offset);
-                let (links, reach2, first_quad) = (space.tree.links, list.outer.maybe, image.quads.start);
-                let mut counter = QuadCounter { links, atom, reach2, first_quad, quads: 0 };
-                space.tree.walk(image.quads, &mut stack, &mut counter);
-                if !budget.spend(bytes_of(counter.quads.div_ceil(MAX_ITEMS), counter.quads, 0)) || task.check().is_err()
-                {
-                    return;
-                }
-            }
-        }
-    });
-    task.check().map(|()| budget)
+        space.images_of(super_cluster).try_for_each(|image| {
+            let atom = minus(list.points[super_cluster * SUPER_CLUSTER].position, image.offset);
+            let (links, reach2, first_quad) = (space.tree.links, list.outer.maybe, image.quads.start);
+            let mut counter = QuadCounter { links, atom, reach2, first_quad, quads: 0 };
+            space.tree.walk(image.quads, &mut stack, &mut counter);
+            budget.spend(bytes_of(counter.quads.div_ceil(MAX_ITEMS), counter.quads, 0))?;
+            task.check()
+        })
+    })
 }

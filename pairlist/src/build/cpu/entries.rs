@@ -1,39 +1,39 @@
 //! Gathers the items of a search into entries, with the masks of those in which not every pair is live.
 
 use std::array::from_fn;
+use std::mem::take;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use nearkin_kernels::host::reserve;
 use nearkin_kernels::{Device, Error, Real, Result};
 
 use crate::state::cpu::HostList;
-use crate::state::layout::{CLUSTER, CLUSTERS, Entry, Item, MAX_ITEMS, PairMask, QUAD, QUADS, SUPER_CLUSTER};
+use crate::state::layout::{CLUSTER, CLUSTERS, Entry, Item, MAX_ITEMS, PairMask, QUAD, QUADS, SUPER_CLUSTER, bytes_of};
 
+/// The tasks hold one copy of the list, and the state another.
+pub(super) const COPIES: usize = 2;
 /// A task tells the others what it has found in steps of this many bytes.
 const BYTES_PER_REPORT: usize = 1 << 16;
 
 /// The bytes that the tasks of one search have found.
-pub(super) struct ByteBudget {
+pub(super) struct ByteBudget<'a> {
+    device: &'a Device,
     spent: AtomicUsize,
     limit: usize,
 }
 
-impl ByteBudget {
-    pub fn new(limit: usize) -> Self {
-        Self { spent: AtomicUsize::new(0), limit }
+impl<'a> ByteBudget<'a> {
+    pub fn new(device: &'a Device, limit: usize) -> Self {
+        Self { device, spent: AtomicUsize::new(0), limit }
     }
 
-    /// Returns whether the search may go on.
-    pub fn spend(&self, bytes: usize) -> bool {
-        self.spent.fetch_add(bytes, Relaxed).saturating_add(bytes) <= self.limit
-    }
-
-    /// Fails if the limit is passed, with the size of this many `copies` of what was found.
-    pub fn check(&self, copies: usize, device: &Device) -> Result<()> {
-        if self.spend(0) {
+    /// Fails once the limit is passed.
+    pub fn spend(&self, bytes: usize) -> Result<()> {
+        let spent = self.spent.fetch_add(bytes, Relaxed).saturating_add(bytes);
+        if spent <= self.limit {
             Ok(())
         } else {
-            Err(Error::out_of_memory(self.spent.load(Relaxed) as u128 * copies as u128, device))
+            Err(Error::out_of_memory(spent as u128 * COPIES as u128, self.device))
         }
     }
 }
@@ -50,30 +50,13 @@ pub(super) struct TaskTiles {
     pub stack: Vec<(u32, u32)>,
 }
 
-pub(super) fn bytes_of(entries: usize, items: usize, masks: usize) -> usize {
-    entries * size_of::<Entry>() + items * size_of::<Item>() + masks * size_of::<PairMask>()
-}
-
-impl TaskTiles {
-    pub fn clear(&mut self) {
-        self.entries.clear();
-        self.items.clear();
-        self.masks.clear();
-    }
-
-    /// The bytes that it holds.
-    pub fn room(&self) -> usize {
-        bytes_of(self.entries.capacity(), self.items.capacity(), self.masks.capacity())
-    }
-}
-
 pub(super) struct EntryWriter<'a, T> {
     list: &'a HostList<'a, T>,
     found: &'a mut TaskTiles,
-    budget: &'a ByteBudget,
+    budget: &'a ByteBudget<'a>,
     unreported: usize,
-    /// Set once the budget or the memory has run out.
-    stop: Option<Result<()>>,
+    /// An error once the budget or the memory has run out.
+    outcome: Result<()>,
     super_cluster: usize,
     shift: [i32; 3],
     /// The items of the entry so far, by ascending quad.
@@ -86,13 +69,17 @@ pub(super) struct EntryWriter<'a, T> {
 }
 
 impl<'a, T: Real> EntryWriter<'a, T> {
+    /// It overwrites `found`.
     pub fn new(list: &'a HostList<'a, T>, found: &'a mut TaskTiles, budget: &'a ByteBudget) -> Self {
+        found.entries.clear();
+        found.items.clear();
+        found.masks.clear();
         Self {
             list,
             found,
             budget,
             unreported: 0,
-            stop: None,
+            outcome: Ok(()),
             super_cluster: 0,
             shift: [0; 3],
             count: 0,
@@ -119,12 +106,11 @@ impl<'a, T: Real> EntryWriter<'a, T> {
 
     #[inline(always)]
     pub fn has_stopped(&self) -> bool {
-        self.stop.is_some()
+        self.outcome.is_err()
     }
 
     pub fn finish(self) -> Result<()> {
-        self.budget.spend(self.unreported);
-        self.stop.unwrap_or(Ok(()))
+        self.outcome.and_then(|()| self.budget.spend(self.unreported))
     }
 
     /// Ends the entry.
@@ -133,11 +119,7 @@ impl<'a, T: Real> EntryWriter<'a, T> {
         if self.count > 0 && !self.has_stopped() {
             self.mask_dead_slots();
             self.mask_exclusions();
-            if let Err(error) = self.write() {
-                self.stop = Some(Err(error));
-            } else if self.unreported >= BYTES_PER_REPORT && !self.budget.spend(std::mem::take(&mut self.unreported)) {
-                self.stop = Some(Ok(()));
-            }
+            self.outcome = self.write();
         }
         (self.count, self.masked) = (0, 0);
     }
@@ -207,7 +189,7 @@ impl<'a, T: Real> EntryWriter<'a, T> {
         found.items.extend(set_bits(!self.masked & u128::MAX >> (u128::BITS as usize - self.count)).map(item));
         found.masks.extend(set_bits(self.masked).map(|index| self.masks[index]));
         self.unreported += bytes_of(1, self.count, masked_items);
-        Ok(())
+        if self.unreported < BYTES_PER_REPORT { Ok(()) } else { self.budget.spend(take(&mut self.unreported)) }
     }
 }
 

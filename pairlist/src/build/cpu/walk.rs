@@ -40,11 +40,6 @@ pub(super) struct SuperClusterImage<T> {
 }
 
 #[inline(always)]
-pub(super) fn moved_back<T: TileScalar>([lo, hi]: Corners<T>, offset: [T; 3]) -> Corners<T> {
-    [minus(lo, offset), minus(hi, offset)]
-}
-
-#[inline(always)]
 fn gap2<T: TileScalar>([lo, hi]: Corners<T>, other: Corners<T>) -> T {
     let along = |k: usize| (lo[k] - other[1][k]).max(other[0][k] - hi[k]).max(T::zero()).powi(2);
     along(0) + along(1) + along(2)
@@ -64,14 +59,14 @@ impl<T: TileScalar> SearchSpace<'_, T> {
 
     /// The images in which the box of a super-cluster is within reach of the root's.
     pub fn images_of(&self, super_cluster: usize) -> impl Iterator<Item = SuperClusterImage<T>> {
-        let (whole, root) = (self.box_of(super_cluster, 0..=CLUSTERS - 1), corners(&self.tree.boxes[0]));
+        let ([lo, hi], root) = (self.box_of(super_cluster, 0..=CLUSTERS - 1), corners(&self.tree.boxes[0]));
         let ([a, b, c], end) = (self.images, self.list.count.div_ceil(QUAD));
         let all = (-a..=a).flat_map(move |a| (-b..=b).flat_map(move |b| (-c..=c).map(move |c| [a, b, c])));
         all.enumerate().filter_map(move |(number, image)| {
             let shift = self.list.lattice.shift_of(image);
             // Of two opposite images, the super-cluster meets itself in the later.
             let (offset, first) = (self.list.offset(shift), (super_cluster + usize::from(image < [0; 3])) * QUADS);
-            let is_near = first < end && gap2(moved_back(whole, offset), root) <= self.list.outer.maybe;
+            let is_near = first < end && gap2([minus(lo, offset), minus(hi, offset)], root) <= self.list.outer.maybe;
             is_near.then_some(SuperClusterImage { number, shift, offset, quads: first..end })
         })
     }

@@ -10,10 +10,10 @@ use nearkin_kernels::{Buffer, Real, Result};
 
 use crate::state::ListState;
 use crate::state::cpu::{HostList, dot, minus, widen};
-use crate::state::layout::Partner;
+use crate::state::layout::{Partner, PartnerRow};
 use crate::tiles::cpu::tasks::for_slots;
 
-pub(crate) fn check_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
+pub(crate) fn check<T: Real>(state: &mut ListState<T>) -> Result<()> {
     let (list, is_stale) = (HostList::new(state)?, AtomicBool::new(false));
     for_slots(list.count, &|slots| {
         for slot in slots {
@@ -28,46 +28,44 @@ pub(crate) fn check_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn find_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
+pub(crate) fn find<T: Real>(state: &mut ListState<T>) -> Result<()> {
+    state.exclusions.partner_rows.resize_for_overwrite(state.atoms.count)?;
     // The two outputs leave the state for a while, so that the rest of it can be borrowed.
-    let mut starts = replace(&mut state.exclusions.partner_starts, Buffer::new(&state.device));
+    let mut rows = replace(&mut state.exclusions.partner_rows, Buffer::new(&state.device));
     let mut partners = replace(&mut state.exclusions.partners, Buffer::new(&state.device));
-    let outcome = write_partners(state, &mut starts, &mut partners);
-    (state.exclusions.partner_starts, state.exclusions.partners) = (starts, partners);
+    let outcome = rows.as_mut_slice().and_then(|rows| write_partners(state, rows, partners.as_mut_slice()?));
+    (state.exclusions.partner_rows, state.exclusions.partners) = (rows, partners);
     outcome
 }
 
-fn write_partners<T: Real>(
-    state: &ListState<T>,
-    starts: &mut Buffer<u32>,
-    partners: &mut Buffer<Partner>,
-) -> Result<()> {
+fn write_partners<T: Real>(state: &ListState<T>, rows: &mut [PartnerRow], partners: &mut [Partner]) -> Result<()> {
     let (list, ListState { atoms, exclusions, .. }) = (HostList::new(state)?, state);
     let (order, slots) = (atoms.order.as_slice()?, atoms.slots.as_slice()?);
-    let (rows, others) = (exclusions.starts.as_slice()?, exclusions.others.as_slice()?);
+    let (starts, others) = (exclusions.starts.as_slice()?, exclusions.others.as_slice()?);
     let others_of = |slot: usize| {
         let atom = order[slot] as usize;
-        rows.get(atom..atom + 2).map_or(&[][..], |row| &others[row[0] as usize..row[1] as usize])
+        starts.get(atom..atom + 2).map_or(&[][..], |row| &others[row[0] as usize..row[1] as usize])
     };
 
-    starts.resize_for_overwrite(atoms.count + 1)?;
-    let starts = starts.as_mut_slice()?;
-    let counts = DisjointSlice::new(starts);
+    let lengths = DisjointSlice::new(rows);
     for_slots(atoms.count, &|range| {
         // SAFETY: the tasks' ranges do not overlap.
-        range.for_each(|slot| unsafe { counts.set(slot + 1, others_of(slot).len() as u32) })
+        range.for_each(|slot| unsafe { lengths.set(slot, PartnerRow { begin: 0, end: others_of(slot).len() as u32 }) })
     });
-    starts[0] = 0;
-    (0..atoms.count).for_each(|slot| starts[slot + 1] += starts[slot]);
+    let mut end = 0;
+    for row in rows.iter_mut() {
+        (row.begin, row.end) = (end, end + row.end);
+        end = row.end;
+    }
 
-    let partners = DisjointSlice::new(partners.as_mut_slice()?);
+    let partners = DisjointSlice::new(partners);
     for_slots(atoms.count, &|range| {
         // SAFETY: the rows of different slots do not overlap.
-        let partners = unsafe { partners.part(starts[range.start] as usize..starts[range.end] as usize) };
+        let partners = unsafe { partners.part(rows[range.start].begin as usize..rows[range.end - 1].end as usize) };
         // In a loop of their own, the scattered reads wait for memory together.
         let others = range.clone().flat_map(others_of);
         partners.iter_mut().zip(others).for_each(|(partner, &other)| partner.slot = slots[other as usize]);
-        let owners = range.flat_map(|slot| (starts[slot]..starts[slot + 1]).map(move |_| slot));
+        let owners = range.flat_map(|slot| (rows[slot].begin..rows[slot].end).map(move |_| slot));
         for (partner, slot) in partners.iter_mut().zip(owners) {
             let other = partner.slot as usize;
             let plain = minus(widen(list.points[other].position), widen(list.points[slot].position));

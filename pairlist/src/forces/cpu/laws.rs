@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 
 use super::ewald::erfc_and_gaussian;
 use super::parameters::{CHARGE, EPSILON, HostModel, SIGMA, TYPE, Terms, type_of};
-use crate::forces::model::{Dispersion, Electrostatics, QuadParameters};
+use crate::forces::model::{Dispersion, Electrostatics, QuadParameters, TableEntry};
 use crate::state::layout::{CLUSTER, QUAD};
 use crate::tiles::cpu::simd::{TileLanes, TileScalar};
 
@@ -36,7 +36,7 @@ pub(super) struct Interaction<V> {
 #[derive(Clone, Copy)]
 pub(super) struct ForceLaws<'a, T: TileScalar, L: TileLanes<T>> {
     lanes: L,
-    table: &'a [[T; 2]],
+    table: &'a [TableEntry<T>],
     four_shift: L::Vector,
     minus_sixteen_k: L::Vector,
     eight_c: L::Vector,
@@ -116,7 +116,8 @@ impl<'a, T: TileScalar, L: TileLanes<T>> ForceLaws<'a, T, L> {
             let (mut sigmas2, mut epsilons) = ([[T::zero(); QUAD]; CLUSTER / 2], [[T::zero(); QUAD]; CLUSTER / 2]);
             for row in 0..L::ROWS {
                 for j in 0..QUAD {
-                    [sigmas2[row][j], epsilons[row][j]] = self.table[own.table_rows[row] + type_of(other[TYPE][j])];
+                    let entry = self.table[own.table_rows[row] + type_of(other[TYPE][j])];
+                    (sigmas2[row][j], epsilons[row][j]) = (entry.sigma2, entry.epsilon);
                 }
             }
             return (lanes.load(&sigmas2, 0) * lanes.splat(0.25), lanes.load(&epsilons, 0) * lanes.splat(0.25));

@@ -19,7 +19,7 @@ use nearkin_kernels::host::{DisjointSlice, lock};
 use self::entries::add_forces;
 use self::parameters::HostModel;
 pub(super) use self::parameters::lay_out;
-use super::model::{EXCLUDED, Electrostatics, ForceModel, ForceTotals, TOTALS, VIRIAL, VIRIAL_AXES};
+use super::model::{EXCLUDED, Electrostatics, ForceModel, ForceTotals, VIRIAL, VIRIAL_AXES};
 use crate::state::ListState;
 use crate::state::cpu::{Excluded, HostList, widen};
 use crate::state::fault::{FORCE_NOT_FINITE, excluded_beyond_cutoff};
@@ -27,22 +27,6 @@ use crate::state::layout::{QUAD, QUADS, SUPER_CLUSTER};
 use crate::tiles::cpu::simd::{TileLanes, TileScalar, with_lanes};
 use crate::tiles::cpu::sums::TaskSums;
 use crate::tiles::cpu::tasks::{HostTiles, for_slots};
-
-/// What one task adds to the totals and the status.
-#[derive(Clone, Copy)]
-struct TaskOutcome {
-    totals: ForceTotals,
-    fault: FaultSlot,
-}
-
-impl TaskOutcome {
-    const EMPTY: Self = Self { totals: [0.0; TOTALS], fault: FaultSlot::EMPTY };
-
-    fn join(&mut self, other: Self) {
-        self.totals.iter_mut().zip(other.totals).for_each(|(total, part)| *total += part);
-        self.fault = self.fault.min(other.fault);
-    }
-}
 
 pub(super) fn forces<T: TileScalar>(
     state: &mut ListState<T>,
@@ -52,24 +36,20 @@ pub(super) fn forces<T: TileScalar>(
     out: &mut [[T; 3]],
 ) -> Result<ForceTotals> {
     let (list, tiles) = (&HostList::new(state)?, HostTiles::new(&state.tiles)?);
-    let (model, outcome) = (&HostModel::new(model, with_totals)?, Mutex::new(TaskOutcome::EMPTY));
+    let (model, out) = (&HostModel::new(model, with_totals)?, DisjointSlice::new(out));
+    let (totals, fault) = (Mutex::new(ForceTotals::default()), Mutex::new(FaultSlot::EMPTY));
+    let add = |part: ForceTotals| lock(&totals).iter_mut().zip(part).for_each(|(total, part)| *total += part);
     sums.add_tiles((list, tiles), 3 * SUPER_CLUSTER, &|tiles, blocks| {
-        let totals = with_lanes!(T, list.level, lanes => add_forces(lanes, list, model, tiles, blocks))?;
-        lock(&outcome).join(TaskOutcome { totals, ..TaskOutcome::EMPTY });
-        Ok(())
+        with_lanes!(T, list.level, lanes => add_forces(lanes, list, model, tiles, blocks)).map(add)
     })?;
-    let out = DisjointSlice::new(out);
-    for_slots(list.count, &|slots| {
-        // SAFETY: the tasks' ranges do not overlap.
-        let part = unsafe { finish(list, model, sums, slots, out) };
-        lock(&outcome).join(part);
-    });
-    let (TaskOutcome { totals, fault }, status) = (*lock(&outcome), state.status.on_host()?);
-    status.force_fault = status.force_fault.min(fault);
-    Ok(totals)
+    // SAFETY: the tasks' ranges do not overlap.
+    for_slots(list.count, &|slots| add(unsafe { finish(list, model, sums, slots, out, &fault) }));
+    let status = state.status.on_host()?;
+    status.force_fault = status.force_fault.min(*lock(&fault));
+    Ok(*lock(&totals))
 }
 
-/// Writes the forces on the atoms in `slots`.
+/// Writes the forces on the atoms in `slots`, and returns the totals of their exclusions.
 ///
 /// # Safety
 /// No other thread has any of these slots.
@@ -79,8 +59,9 @@ unsafe fn finish<T: TileScalar>(
     sums: &TaskSums<T>,
     slots: Range<usize>,
     out: DisjointSlice<[T; 3]>,
-) -> TaskOutcome {
-    let (mut outcome, mut live) = (TaskOutcome::EMPTY, [[[T::zero(); QUAD]; 3]; QUADS]);
+    fault: &Mutex<FaultSlot>,
+) -> ForceTotals {
+    let (mut totals, mut live) = (ForceTotals::default(), [[[T::zero(); QUAD]; 3]; QUADS]);
     for first in slots.clone().step_by(SUPER_CLUSTER) {
         // Partners are mostly in their atom's own super-cluster, which nothing else here reads in order.
         for slot in (first + SUPER_CLUSTER..first + 2 * SUPER_CLUSTER).step_by(QUAD) {
@@ -93,7 +74,7 @@ unsafe fn finish<T: TileScalar>(
             let [xs, ys, zs] = &live[slot / QUAD % QUADS];
             *force = [xs[slot % QUAD], ys[slot % QUAD], zs[slot % QUAD]];
             if model.constants.has_excluded_terms != 0 {
-                add_excluded(list, model, slot, force, &mut outcome);
+                add_excluded(list, model, slot, force, &mut totals, fault);
             }
         }
         // In a loop of their own, the scattered writes wait for memory together.
@@ -101,11 +82,11 @@ unsafe fn finish<T: TileScalar>(
             // SAFETY: each atom has one slot, which is the caller's.
             unsafe { out.set(point.tag() as usize, [x, y, z]) };
             if !(x.is_finite() & y.is_finite() & z.is_finite()) {
-                outcome.fault.record(Fault { index: point.tag().into(), code: FORCE_NOT_FINITE });
+                lock(fault).record(Fault { index: point.tag().into(), code: FORCE_NOT_FINITE });
             }
         }
     }
-    outcome
+    totals
 }
 
 /// Each of a pair's atoms adds half of its energy and virial.
@@ -115,7 +96,8 @@ fn add_excluded<T: TileScalar>(
     model: &HostModel<T>,
     slot: usize,
     force: &mut [T; 3],
-    outcome: &mut TaskOutcome,
+    totals: &mut ForceTotals,
+    fault: &Mutex<FaultSlot>,
 ) {
     let constants = &model.constants;
     list.for_each_excluded(slot, |Excluded { slot: other, vector, distance2, is_in_range, .. }| {
@@ -126,7 +108,7 @@ fn add_excluded<T: TileScalar>(
             (-2.0 * constants.k, constants.k * distance2 - constants.c)
         } else {
             if charges != 0.0 {
-                outcome.fault.record(excluded_beyond_cutoff(list.points[slot].tag(), list.points[other].tag()));
+                lock(fault).record(excluded_beyond_cutoff(list.points[slot].tag(), list.points[other].tag()));
             }
             return;
         };
@@ -134,7 +116,7 @@ fn add_excluded<T: TileScalar>(
             force[axis] -= vector[axis] * T::from_f64(charges * force_over_r);
         }
         if model.terms.with_totals {
-            let (vector, totals) = (widen(vector), &mut outcome.totals);
+            let vector = widen(vector);
             totals[EXCLUDED] += 0.5 * charges * energy;
             for (total, [a, b]) in totals[VIRIAL..].iter_mut().zip(VIRIAL_AXES) {
                 *total += 0.5 * charges * force_over_r * vector[a] * vector[b];

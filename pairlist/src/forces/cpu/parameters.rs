@@ -4,7 +4,9 @@ use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Real, Result};
 
-use crate::forces::model::{AtomParameters, Dispersion, Electrostatics, ForceConstants, ForceModel, QuadParameters};
+use crate::forces::model::{
+    AtomParameters, Dispersion, Electrostatics, ForceConstants, ForceModel, QuadParameters, TableEntry,
+};
 use crate::state::layout::QUAD;
 use crate::tiles::cpu::tasks::for_slots;
 
@@ -30,7 +32,7 @@ pub(super) struct Terms {
 pub(super) struct HostModel<'a, T> {
     pub terms: Terms,
     pub constants: ForceConstants,
-    pub table: &'a [[T; 2]],
+    pub table: &'a [TableEntry<T>],
     pub quads: &'a [QuadParameters<T>],
 }
 
