@@ -2,21 +2,27 @@
 
 import math
 import operator
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from copy import copy
 from typing import Any
 
 import numpy as np
 
+from ._devices import choose_gpu
 from ._errors import bad_type, bad_value, described
 from ._libraries import HOST, Array, ArrayLike, Library, locate
 
-LARGEST_INDEX = 2**31 - 1
+_LARGEST_INDEX = 2**31 - 1
 _LARGEST_EXACT = 2**53
+_LEAST_FLOAT32 = 2.0**-126
 
 
 def numeric(value: ArrayLike, name: str, *, whole: bool = False) -> tuple[Library, Array]:
     """An argument as an array of real numbers, or of `whole` ones, with its library."""
-    library, array = locate(float(value) if type(value) is int and not whole else value, name)
+    try:
+        library, array = locate(float(value) if type(value) is int and not whole else value, name)
+    except OverflowError:
+        raise bad_value(name, "is an integer that overflows float64; use other units") from None
     if library.kind(array) not in ("iu" if whole else "iuf") and 0 not in array.shape:
         found = array.dtype if array.ndim else type(value).__name__
         raise bad_type(name, f"must hold {'integers' if whole else 'real numbers'}, not {found}")
@@ -48,9 +54,16 @@ def is_wide(value: ArrayLike, name: str) -> bool:
     return value is not None and not _is_narrow(*numeric(value, name))
 
 
+def refuse_wider(positions: ArrayLike, dtype: str, what: str) -> None:
+    """An object that was made in float32 is updated with no wider type."""
+    if dtype == "float32" and is_wide(positions, "positions"):
+        way_out = f"convert it, or make the {what} from float64 positions"
+        raise bad_value("positions", f"is wider than float32, the type of this {what}; {way_out}")
+
+
 def expect_exact(value: ArrayLike, library: Library, array: Array, name: str) -> None:
     """Refuses lengths that float64 would round: huge integers, also among the floats of a list, and longer floats."""
-    is_list = isinstance(value, (list, tuple))
+    is_list = isinstance(value, (list, tuple, int))
     if 0 in array.shape or (array.dtype.itemsize < (9 if library.kind(array) == "f" and not is_list else 8)):
         return
     if array.dtype.itemsize > 8:
@@ -70,14 +83,15 @@ def expect_exact(value: ArrayLike, library: Library, array: Array, name: str) ->
 
 
 class Points:
-    """Positions in float32 or float64, as the compiled half can read them. Real results have `result_dtype`."""
+    """Positions in float32 or float64, as the compiled half reads them on `gpu`. Real results have `result_dtype`."""
 
-    __slots__ = ("array", "count", "dimensions", "dtype", "given", "library", "result_dtype")
+    __slots__ = ("array", "count", "dimensions", "dtype", "given", "gpu", "library", "result_dtype")
 
     def __init__(
-        self, value: ArrayLike, name: str, gpu: int | None, like: "Points | None" = None, dimensions: int | None = None
+        self, value: ArrayLike, name: str, device: object = None, like: "Points | None" = None, dimensions: int = 0
     ) -> None:
-        """The work is to be done on `gpu`. Points `like` others take their library, type and dimensions."""
+        """Points `like` others take their library, device, type and dimensions."""
+        gpu = like.gpu if like else choose_gpu(device, value)
         own, given = numeric(value, name)
         dimensions = like.dimensions if like else dimensions
         if given.ndim == 1 and given.shape[0] == 0:
@@ -86,45 +100,49 @@ class Points:
         if len(shape) != 2 or shape[1] not in ((dimensions,) if dimensions else (1, 2, 3)):
             wanted = f"(N, {dimensions})" if dimensions else "(N, 3), (N, 2) or (N, 1)"
             raise bad_value(name, f"has the shape {tuple(shape)}; it must be {wanted}, with a row for each point")
-        if shape[0] > LARGEST_INDEX:
+        if shape[0] > _LARGEST_INDEX:
             raise bad_value(name, f"has {shape[0]} rows, and the limit is 2^31 - 1")
         expect_exact(value, own, given, name)
         self.library: Library = like.library if like else own
+        self.gpu: int | None = gpu if self.library.gpu is None else self.library.gpu
         self.dtype: str = like.dtype if like else "float32" if _is_narrow(own, given) else "float64"
-        self.result_dtype = self.dtype
         self.count: int = shape[0]
         self.dimensions: int = shape[1]
-        self.given: Array = given
+        self.given, self.result_dtype = given, self.dtype
         # What a GPU copies from the host must be contiguous.
-        may_stride = own is self.library and (gpu is None or own.gpu is not None)
+        may_stride = own is self.library and own.gpu == self.gpu
         self.array = _moved(own.cast(given, self.dtype, may_stride=may_stride), own, self.library, value, name)
 
-    def widened(self, gpu: int | None) -> "Points":
+    def widened(self) -> "Points":
         """The same points in float64, with results of the same type."""
-        wide = Points(self.library.cast(self.given, "float64"), "positions", gpu)
-        wide.given, wide.result_dtype = self.given, self.result_dtype
+        wide = copy(self)
+        wide.dtype, wide.array = "float64", self.library.cast(self.given, "float64")
         return wide
 
-    def result(self, array: Array | None, name: str) -> Array | None:
-        """A real result in `result_dtype`."""
-        if array is None or self.dtype == self.result_dtype:
+    def result(self, array: Array, name: str) -> Array:
+        """A real result in `result_dtype`, unless any of it overflows there, or most of it vanishes."""
+        if self.dtype == self.result_dtype:
             return array
         narrow = self.library.rounded(array, self.result_dtype)
         with self.library.current():
-            if ((abs(narrow) == math.inf) & (narrow != array)).any():
-                message = f"{name} overflows float32, the type of the positions; give them in float64"
-                raise described(ValueError(message), "positions")
-        return narrow
+            is_rounded, size = narrow != array, abs(narrow)
+            overflows = (is_rounded & (size == math.inf)).any()
+            if not overflows and 2 * (is_rounded & (size < _LEAST_FLOAT32)).sum() <= (array != 0).sum():
+                return narrow
+        fate = "overflows" if overflows else "vanishes in"
+        message = f"{name} {fate} float32, the type of the positions; give them in float64"
+        raise described(ValueError(message), "positions")
 
 
-def number(value: Any, name: str) -> float:
-    """One real number, of any library."""
+def number(value: Any, name: str, *, round_up: bool = False) -> float:
+    """One real number, of any library. Rounding a cutoff up leaves the same distances strictly below it."""
     if type(value) is float:
         return value
     _, array = numeric(value, name)
     if array.ndim:
         raise bad_value(name, f"has the shape {tuple(array.shape)}; it must be one number")
-    return float(array.item())
+    exact = value if type(value) is int else array.item()
+    return math.nextafter(float(exact), math.inf) if round_up and float(exact) < exact else float(exact)
 
 
 def count(value: Any, name: str) -> int:
@@ -162,14 +180,18 @@ def is_number(value: ArrayLike, name: str) -> bool:
     return type(value) is float or numeric(value, name)[1].ndim == 0
 
 
-def reals(value: ArrayLike, name: str, points: Points) -> Array:
+def reals(value: ArrayLike, name: str, points: Points, *, exact: bool = False) -> Array:
     """A number for each of `points`, in their type and library. One number stands for all."""
-    own, array = numeric(value, name)
-    if array.ndim == 0:
-        one = np.array(number(array, name))
-        return points.library.full(points.count, _rounded(HOST, one, points.dtype, name).item(), points.dtype)
-    _expect_length(array, name, points.count)
-    return _moved(_rounded(own, array, points.dtype, name), own, points.library, value, name)
+    (own, array), library = numeric(value, name), points.library
+    if exact:
+        expect_exact(value, own, array, name)
+    if array.ndim:
+        _expect_length(array, name, points.count)
+        return _moved(_rounded(own, array, points.dtype, name), own, library, value, name)
+    each = library.results({name: ((points.count,), points.dtype)})[name]
+    with library.current():
+        each[:] = _rounded(HOST, np.array(number(array, name)), points.dtype, name).item()
+    return each
 
 
 def _rounded(library: Library, array: Array, dtype: str, name: str) -> Array:
@@ -183,22 +205,18 @@ def _rounded(library: Library, array: Array, dtype: str, name: str) -> Array:
             return rounded
     at = np.argwhere(library.to_numpy(is_lost))[0]
     given = library.to_numpy(array)[tuple(at)]
-    raise bad_value(
-        name,
-        f"is {given!s}, which {'overflows' if abs(given) > 1 else 'vanishes in'} {dtype}, "
-        "the type of the positions; use other units, or float64 positions",
-        at.tolist(),
-    )
+    fate, way_out = "overflows" if abs(given) > 1 else "vanishes in", "use other units, or float64 positions"
+    raise bad_value(name, f"is {given!s}, which {fate} {dtype}, the type of the positions; {way_out}", at.tolist())
 
 
 def _narrowed(library: Library, array: Array, name: str) -> Array:
     """As int32. A GPU is not waited for: there, an index out of range is clipped, for the compiled half to find."""
     if library.gpu is not None:
         with library.current():
-            return library.cast(library.cast(array, "int64").clip(-1, LARGEST_INDEX), "int32")
+            return library.cast(library.cast(array, "int64").clip(-1, _LARGEST_INDEX), "int32")
     values = library.to_numpy(array)
-    if values.size and not 0 <= values.min() <= values.max() <= LARGEST_INDEX:
-        at = np.argwhere((values < 0) | (values > LARGEST_INDEX))[0]
+    if values.size and not 0 <= values.min() <= values.max() <= _LARGEST_INDEX:
+        at = np.argwhere((values < 0) | (values > _LARGEST_INDEX))[0]
         raise bad_value(name, f"is {values[tuple(at)]}; it must be from 0 to below 2^31", at.tolist())
     return library.cast(array, "int32")
 
@@ -210,10 +228,13 @@ def indices(value: ArrayLike, name: str, library: Library, length: int | None = 
     return _moved(_narrowed(own, array, name), own, library, value, name)
 
 
-def host_reals(value: ArrayLike, name: str) -> Array:
+def host_reals(value: ArrayLike, name: str, *, exact: bool = False) -> Array:
     """A NumPy copy in float64, from any device."""
     library, array = numeric(value, name)
-    return np.array(library.to_numpy(array), np.float64, order="C")
+    array = library.to_numpy(array)
+    if exact:
+        expect_exact(value, HOST, array, name)
+    return np.array(array, np.float64, order="C")
 
 
 def host_indices(value: ArrayLike, name: str) -> Array:
@@ -223,22 +244,26 @@ def host_indices(value: ArrayLike, name: str) -> Array:
 
 
 def needs_gradient(value: ArrayLike, name: str) -> bool:
-    return value is not None and locate(value, name)[0].needs_gradient(value)
+    return hasattr(value, "requires_grad") and locate(value, name)[0].needs_gradient(value)
 
 
 def refuse_gradients(what: str, **arguments: ArrayLike) -> None:
     """A result without its gradient would silently spoil that of any sum that it enters."""
     for name, value in arguments.items():
-        if hasattr(value, "requires_grad") and needs_gradient(value, name):
+        if needs_gradient(value, name):
             raise bad_value(name, f"requires a gradient, and {what} has none; pass {name}.detach()")
 
 
-def explain_clipped(error: ValueError, library: Library, **arrays: Array | None) -> None:
-    """Raises a plainer error if the entry at fault, in one of these arrays of indices, is not the value given."""
-    name, index = getattr(error, "argument", ""), getattr(error, "index", None)
-    if (array := arrays.get(name)) is None or index is None:
-        return
-    (value,) = library.to_numpy(array[index : index + 1])
-    if value in (-1, LARGEST_INDEX):
-        complaint = f"is {'negative' if value < 0 else 'too large'}; it must be from 0 to below the number of"
-        raise bad_value(name, f"{complaint} {'systems' if 'batch' in name else 'particles'}", [index]) from None
+def call(method: Callable[[Any], Any], library: Library, arrays: dict[str, Array], others: dict[str, object]) -> Any:
+    """Calls the compiled half. If it refuses an index that may have been clipped, the error does not quote that."""
+    try:
+        return method(library.arguments(arrays, others))
+    except ValueError as error:
+        name, index = getattr(error, "argument", ""), getattr(error, "index", None)
+        if name not in ("batch", "target_batch", "target_indices") or index is None or name not in arrays:
+            raise
+        (value,) = library.to_numpy(arrays[name][index : index + 1])
+        if value not in (-1, _LARGEST_INDEX):
+            raise
+    complaint = f"is {'negative' if value < 0 else 'too large'}; it must be from 0 to below the number of"
+    raise bad_value(name, f"{complaint} {'systems' if 'batch' in name else 'particles'}", [index])

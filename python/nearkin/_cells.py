@@ -39,7 +39,7 @@ class Cells:
             raise bad_value("pbc", "marks an axis as periodic, and there is no cell; give one")
         return self.vectors is None
 
-    def of_one(self, dimensions: int) -> dict[str, object] | None:
+    def of_one(self, dimensions: int) -> tuple[bytes, bytes] | None:
         """The cell and the flags of a single system, as the compiled half takes them."""
         if self.is_open():
             return None
@@ -54,21 +54,20 @@ class Cells:
                 "a box. A cell for each system needs `batch`",
             )
         if self.pbc is None:
-            return {"vectors": vectors.tobytes(), "periodic": b"\1" * dimensions}
+            return vectors.tobytes(), b"\1" * dimensions
         if self.pbc.shape not in ((), (dimensions,), (1, dimensions)):
-            raise bad_value(
-                "pbc", f"has the shape {self.pbc.shape}; give one flag, or one for each of {dimensions} axes"
-            )
-        return {"vectors": vectors.tobytes(), "periodic": self.pbc.tobytes() * (dimensions // self.pbc.size)}
+            way_out = f"give one flag, or one for each of {dimensions} axes"
+            raise bad_value("pbc", f"has the shape {self.pbc.shape}; {way_out}")
+        return vectors.tobytes(), self.pbc.tobytes() * (dimensions // self.pbc.size)
 
-    def of_batch(self, dimensions: int, library: Library, batch: Array) -> dict[str, object]:
+    def of_batch(self, dimensions: int, library: Library, batch: Array) -> tuple[bytes, bytes]:
         """Those of a batch. Without a cell, its largest index is waited for."""
         if self.is_open():
             with library.current():
                 systems = max(int(batch.max()), 0) + 1 if len(batch) else 0
             if systems > max(len(batch), 2**20):
                 raise bad_value("batch", f"has an index of {systems - 1} or more; number the systems from 0")
-            return {"vectors": bytes(8 * systems * dimensions**2), "periodic": bytes(systems * dimensions)}
+            return bytes(8 * systems * dimensions**2), bytes(systems * dimensions)
         cells: Any = self.vectors
         if cells.shape[1:] != (dimensions, dimensions):
             raise bad_value(
@@ -76,7 +75,7 @@ class Cells:
             )
         flags = np.empty((len(cells), dimensions), np.uint8)
         flags[:] = 1 if self.pbc is None else _flags_of_batch(self.pbc, len(cells), dimensions)
-        return {"vectors": cells.tobytes(), "periodic": flags.tobytes()}
+        return cells.tobytes(), flags.tobytes()
 
 
 def _flags_of_batch(pbc: Array, systems: int, dimensions: int) -> Array:

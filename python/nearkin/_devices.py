@@ -54,17 +54,17 @@ def on_host(library: Library, array: Array) -> Array:
     """A small array as NumPy's. From a GPU that is in use, the compiled half fetches it sooner than its library."""
     known = None if library.gpu is None else _runners.get(library.gpu)
     if known and 0 not in array.shape and (dtype := library.plain_type(array)):
-        capsule = library.capsule(library.cast(array, dtype))
-        return np.ndarray(array.shape, dtype, _core.download(known, library.stream(), capsule))
+        arguments = library.arguments({"array": library.cast(array, dtype)})
+        return np.ndarray(array.shape, dtype, _core.download(known, arguments))
     return library.to_numpy(array)
 
 
 class Cached(Generic[Compiled]):
     """An object of the compiled half that one call has to itself. As a context, it is then kept for the next call."""
 
-    def __init__(self, kind: type[Compiled], gpu: int | None, arguments: tuple[Any, ...]) -> None:
+    def __init__(self, kind: type[Compiled], gpu: int | None, arguments: dict[str, object]) -> None:
         self.gpu, self.arguments, self.runner = gpu, arguments, runner(gpu)
-        self.compiled = kind(self.runner, *arguments)  # type: ignore[call-arg]
+        self.compiled = kind(self.runner, arguments)  # type: ignore[call-arg]
         self.most_bytes = _MOST_HOST_BYTES if gpu is None else _MOST_OF_A_GPU * self.runner.gpu_memory()
         # The most that it has held, since a GPU's pool keeps what is freed.
         self.bytes = 0
@@ -91,7 +91,7 @@ def _stay_within(most_bytes: float, gpu: int | None) -> None:
         _runners[gpu].trim_memory()
 
 
-def borrow(kind: type[Compiled], gpu: int | None, arguments: tuple[Any, ...]) -> Cached[Compiled]:
+def borrow(kind: type[Compiled], gpu: int | None, arguments: dict[str, object]) -> Cached[Compiled]:
     """The cached one if it was made from the same arguments, or else a new one."""
     cached = _cache.pop((kind, gpu), None)
     return cached if cached and cached.arguments == arguments else Cached(kind, gpu, arguments)

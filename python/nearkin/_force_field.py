@@ -75,11 +75,8 @@ def lennard_jones_fields(term: LennardJones, atoms: int) -> dict[str, object]:
         sigmas, epsilons = _for_each(sigma, "sigma", atoms), _for_each(epsilon, "epsilon", atoms)
         return {"mixing": mixing, "sigmas": sigmas, "epsilons": epsilons, "shifted": shifted}
     if sigma.ndim != 2 or not sigma.shape == sigma.T.shape == epsilon.shape:
-        raise bad_value(
-            "sigma",
-            f"and epsilon have the shapes {sigma.shape} and {epsilon.shape}; with `types`, give two square "
-            "tables of one size",
-        )
+        way_out = "with `types`, give two square tables of one size"
+        raise bad_value("sigma", f"and epsilon have the shapes {sigma.shape} and {epsilon.shape}; {way_out}")
     types, table = _for_each(host_indices(term.types, "types"), "types", atoms), np.stack([sigma, epsilon], axis=-1)
     return {"types": types, "table": HOST.capsule(table), "shifted": shifted}
 
@@ -90,6 +87,6 @@ def coulomb_fields(term: ReactionField | Ewald, atoms: int) -> dict[str, object]
         raise bad_type("coulomb", f"must be a ReactionField or an Ewald, not {type(term).__name__}")
     refuse_gradients("a pair list", **vars(term))
     charges = _for_each(host_reals(term.charges, "charges"), "charges", atoms)
-    parameter = "beta" if isinstance(term, Ewald) else "permittivity"
-    law, constant = {parameter: number(getattr(term, parameter), parameter)}, number(term.constant, "constant")
-    return {"charges": charges, "constant": constant, "law": law, "excluded_terms": bool(term.excluded_terms)}
+    names = ("beta" if isinstance(term, Ewald) else "permittivity", "constant")
+    numbers = {name: number(getattr(term, name), name) for name in names}
+    return {"charges": charges, "excluded_terms": bool(term.excluded_terms), **numbers}

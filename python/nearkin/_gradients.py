@@ -5,8 +5,19 @@ They follow the pair formula in float64 and are then rounded, as the compiled ha
 
 from typing import Any
 
-from ._libraries import Array
+from ._arguments import needs_gradient, refuse_gradients
+from ._libraries import Array, TorchLibrary
 from ._particles import Particles, Targets
+
+
+def are_needed(particles: Particles, targets: Targets) -> bool:
+    """Whether D and d must have a gradient. It refuses one that the positions' library would lose."""
+    library, cell, points = particles.points.library, particles.cells.tensor, targets.points and targets.points.given
+    if not isinstance(library, TorchLibrary):
+        refuse_gradients(f"{library.description}, like the positions,", cell=cell, targets=points)
+        return False
+    of_positions = library.needs_gradient(particles.points.given)
+    return of_positions or needs_gradient(cell, "cell") or needs_gradient(points, "targets")
 
 
 def _cell_vectors(particles: Particles, library: Any) -> Array | None:
@@ -18,15 +29,14 @@ def _cell_vectors(particles: Particles, library: Any) -> Array | None:
     return (cell.expand(dimensions).diag() if cell.ndim < 2 else cell).reshape(-1, dimensions, dimensions)
 
 
-def _vectors(particles: Particles, targets: Targets | None, i: Array, j: Array, shifts: Array) -> Array:
+def _vectors(particles: Particles, targets: Targets, i: Array, j: Array, shifts: Array) -> Array:
     library: Any = particles.points.library
     positions = origins = particles.points.given.double()
-    if targets and targets.points:
-        points = targets.points
+    if points := targets.points:
         origins = points.given if library.torch.is_tensor(points.given) else points.array
         origins = origins.to(positions.device, library.dtypes[points.dtype]).double()
-    elif targets:
-        origins = positions.index_select(0, targets.indices)
+    elif targets.arrays:
+        origins = positions.index_select(0, targets.arrays["target_indices"])
     vectors = positions.index_select(0, j) - origins.index_select(0, i)
     cell = _cell_vectors(particles, library)
     if cell is None:
@@ -43,17 +53,17 @@ def _lengths(vectors: Array) -> Array:
     return squares.masked_fill(is_zero, 1).sqrt().masked_fill(is_zero, 0)  # type: ignore[union-attr]
 
 
-def measure(particles: Particles, targets: Targets | None, results: dict[str, Array], quantities: str) -> None:
+def measure(particles: Particles, targets: Targets, results: dict[str, Array], quantities: str) -> None:
     """Adds D, and d if it is wanted, to `results`. Those have i, j and S of edges, or j and S of padded rows."""
     library: Any = particles.points.library
-    i, j, shifts = results["i"], results["j"], results["S"]
-    if i is None:
+    j, shifts, dtype = results["j"], results["S"], library.dtypes[particles.points.dtype]
+    if "i" in results:
+        vectors = _vectors(particles, targets, results["i"], j, shifts)
+    else:
         i, slots = (j >= 0).nonzero(as_tuple=True)
         found = _vectors(particles, targets, i, j[i, slots], shifts[i, slots])
         vectors = found.new_zeros(shifts.shape).index_put((i, slots), found)
-        distances = _lengths(vectors).masked_fill(j < 0, float("inf")) if "d" in quantities else None
-    else:
-        vectors = _vectors(particles, targets, i, j, shifts)
-        distances = _lengths(vectors) if "d" in quantities else None
-    dtype = library.dtypes[particles.points.dtype]
-    results.update(D=vectors.to(dtype), d=None if distances is None else distances.to(dtype))
+    results["D"] = vectors.to(dtype)
+    if "d" in quantities:
+        distances = _lengths(vectors)
+        results["d"] = (distances if "i" in results else distances.masked_fill(j < 0, float("inf"))).to(dtype)

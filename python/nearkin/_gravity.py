@@ -5,7 +5,7 @@ from typing import Any
 
 from . import _arguments as arguments
 from . import _core
-from ._devices import borrow, choose_gpu
+from ._devices import borrow
 from ._libraries import ArrayLike
 from ._particles import Targets
 
@@ -86,44 +86,33 @@ def gravity(
     >>> acceleration.tolist(), potential.tolist()
     ([[1.0, 0.0, 0.0], [-2.0, 0.0, 0.0]], [-2.0, -4.0])
     """
-    law = softening if isinstance(softening, (Plummer, Spline)) else Plummer(arguments.number(softening, "softening"))
-    length, combine = law.length, arguments.choice(law.combine, "combine", ("larger", "mean"))
+    length = getattr(softening, "length", softening)
     arguments.refuse_gradients("gravity", positions=positions, masses=masses, softening=length, targets=targets, G=G)
-    quantities, gpu = arguments.letters(quantities, "apr"), choose_gpu(device, positions)
-    points = arguments.Points(positions, "positions", gpu, dimensions=3)
+    law = softening if isinstance(softening, (Plummer, Spline)) else Plummer(arguments.number(softening, "softening"))
+    quantities = arguments.letters(quantities, "apr")
+    points = arguments.Points(positions, "positions", device, dimensions=3)
     if points.dtype == "float32" and arguments.is_wide(targets, "targets"):
-        points = points.widened(gpu)
-    library, gpu = points.library, gpu if points.library.gpu is None else points.library.gpu
-    masses, chosen = arguments.reals(masses, "masses", points), Targets(points, gpu, targets, target_indices)
-    lengths = None if arguments.is_number(length, "softening") else arguments.reals(length, "softening", points)
-    bodies = {
-        "positions": library.capsule(points.array),
-        "masses": library.capsule(masses),
-        "law": "spline" if isinstance(softening, Spline) else "plummer",
-        "length": arguments.number(length, "softening") if lengths is None else 0.0,
-        "lengths": library.optional(lengths),
-        "combine": combine,
-    }
-    options = {
+        points = points.widened()
+    arrays = {"positions": points.array, "masses": arguments.reals(masses, "masses", points)}
+    chosen = Targets(points, targets, target_indices)
+    options: dict[str, object] = {"law": "spline" if isinstance(law, Spline) else "plummer"}
+    options["combine"] = arguments.choice(law.combine, "combine", ("larger", "mean"))
+    if arguments.is_number(length, "softening"):
+        options["length"] = arguments.number(length, "softening")
+    else:
+        arrays["lengths"] = arguments.reals(length, "softening", points)
+    settings = {
+        "dtype": points.dtype,
         "tolerance": arguments.number(tolerance, "tolerance"),
         "opening_angle": None if opening_angle is None else arguments.number(opening_angle, "opening_angle"),
         "method": arguments.choice(method, "method", ("auto", "direct", "tree")),
-        "constant": arguments.number(G, "G"),
+        "G": arguments.number(G, "G"),
         "audit": bool(audit),
         "reproducible": bool(reproducible),
     }
-    a, p = library.results(
-        (
-            ((chosen.count, 3), points.dtype) if "a" in quantities else None,
-            ((chosen.count,), points.dtype) if "p" in quantities else None,
-        )
-    )
-    capsules = None if targets is None and target_indices is None else chosen.capsules(library)
-    try:
-        with borrow(_core.Gravity, gpu, (points.dtype, options)) as solver:
-            report = solver.run(library.stream(), bodies, capsules, library.optional(a), library.optional(p))
-    except ValueError as error:
-        arguments.explain_clipped(error, library, target_indices=chosen.indices)
-        raise
-    a, p = points.result(a, "an acceleration"), points.result(p, "a potential")
-    return arguments.pick(quantities, {"a": a, "p": p, "r": GravityReport(**report) if "r" in quantities else None})
+    shapes, names = {"a": (chosen.count, 3), "p": (chosen.count,)}, {"a": "an acceleration", "p": "a potential"}
+    field = points.library.results({letter: (shapes[letter], points.dtype) for letter in quantities if letter != "r"})
+    with borrow(_core.Gravity, points.gpu, settings) as solver:
+        report = arguments.call(solver.run, points.library, arrays | chosen.arrays | field, options)
+    field = {letter: points.result(array, names[letter]) for letter, array in field.items()}
+    return arguments.pick(quantities, {**field, "r": GravityReport(*report)})

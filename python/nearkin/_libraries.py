@@ -2,8 +2,6 @@
 
 import math
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cache
 from typing import Any, TypeAlias
@@ -30,47 +28,48 @@ _TRACED = (
 _EXPORTS_READ_ONLY = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 
-class Library(ABC):
-    """An array library, on one device. There is a single object for each."""
+class Library:
+    """An array library, on one device: NumPy, unless a subclass says otherwise. There is a single object for each."""
 
-    description: str
+    description = "a NumPy array on the CPU"
     gpu: int | None = None
 
-    @abstractmethod
-    def kind(self, array: Array) -> str:
+    def kind(self, array: Array) -> Any:
         """NumPy's letter for the kind of the array's numbers."""
+        return array.dtype.kind
 
-    @abstractmethod
+    def plain_type(self, array: Array) -> str | None:
+        """The name of the array's type, if `cast` takes it."""
+        return next((name for name in _BYTES if array.dtype == name), None)
+
     def cast(self, array: Array, dtype: str, *, may_stride: bool = False) -> Array:
         """The values in a type and a layout that the compiled half can read. It copies only if it must."""
-
-    @abstractmethod
-    def capsule(self, array: Array) -> object:
-        """A DLPack capsule, made without a wait."""
-
-    @abstractmethod
-    def from_numpy(self, array: Array) -> Array: ...
-
-    @abstractmethod
-    def to_numpy(self, array: Array) -> Array: ...
-
-    @abstractmethod
-    def _empty(self, shape: tuple[int, ...], dtype: str) -> Array: ...
-
-    def full(self, count: int, value: float, dtype: str) -> Array:
-        """`count` times one value."""
-        (array,) = self.results([((count,), dtype)])
-        with self.current():
-            array[:] = value
-        return array
+        flags = array.flags
+        is_usable = flags.c_contiguous or (
+            may_stride and all(s >= 0 and s % array.itemsize == 0 for s in array.strides)
+        )
+        if is_usable and array.dtype == dtype and flags.aligned and (flags.writeable or _EXPORTS_READ_ONLY):
+            return array
+        with np.errstate(over="ignore"):  # the compiled half names a value that has become infinite
+            return array.astype(dtype, order="C")
 
     def rounded(self, array: Array, dtype: str) -> Array:
         """As `cast`, but it keeps a gradient."""
         return self.cast(array, dtype)
 
-    def plain_type(self, array: Array) -> str | None:
-        """The name of the array's type, if `cast` takes it."""
-        return next((name for name in _BYTES if array.dtype == name), None)
+    def copy(self, array: Array) -> Array:
+        with self.current():
+            return array.copy()
+
+    def capsule(self, array: Array) -> object:
+        """A DLPack capsule, made without a wait."""
+        return array.__dlpack__() if array.flags.writeable else array.__dlpack__(max_version=(1, 0))
+
+    def from_numpy(self, array: Array) -> Array:
+        return array
+
+    def to_numpy(self, array: Array) -> Array:
+        return array
 
     def stream(self) -> int | None:
         """The calling thread's current stream, on a GPU."""
@@ -83,46 +82,22 @@ class Library(ABC):
         """A context in which the methods of our arrays may be called."""
         return nullcontext()
 
-    def optional(self, array: Array | None) -> object:
-        """The capsule of an array, if there is one."""
-        return None if array is None else self.capsule(array)
+    def arguments(self, arrays: dict[str, Array], others: dict[str, object] | None = None) -> dict[str, object]:
+        """Those of a call of the compiled half, on the current stream. An array that is None is left out."""
+        arguments = {"stream": self.stream(), **(others or {})}
+        for name, array in arrays.items():
+            if array is not None:
+                arguments[name] = self.capsule(array)
+        return arguments
 
-    def results(self, layouts: Sequence[Layout | None]) -> list[Array]:
-        """New arrays for the compiled half to fill, with None where there is no layout."""
+    def results(self, layouts: dict[str, Layout]) -> dict[str, Array]:
+        """New arrays for the compiled half to fill."""
         if self.gpu is None:
-            size = 0
-            for shape, dtype in filter(None, layouts):
-                size += math.prod(shape) * _BYTES[dtype]
+            size = sum([math.prod(shape) * _BYTES[dtype] for shape, dtype in layouts.values()])
             if not _core.fits_on_host(size):
                 message = f"out of memory: the results take {size} bytes, which do not fit on the CPU"
                 raise described(MemoryError(message), bytes_needed=size)
-        return [layout and self._empty(layout[0], layout[1]) for layout in layouts]
-
-
-class NumPyLibrary(Library):
-    description = "a NumPy array on the CPU"
-
-    def kind(self, array: Array) -> Any:
-        return array.dtype.kind
-
-    def cast(self, array: Array, dtype: str, *, may_stride: bool = False) -> Array:
-        flags = array.flags
-        is_usable = flags.c_contiguous or (
-            may_stride and all(s >= 0 and s % array.itemsize == 0 for s in array.strides)
-        )
-        if is_usable and array.dtype == dtype and flags.aligned and (flags.writeable or _EXPORTS_READ_ONLY):
-            return array
-        with np.errstate(over="ignore"):  # the compiled half names a value that has become infinite
-            return array.astype(dtype, order="C")
-
-    def capsule(self, array: Array) -> object:
-        return array.__dlpack__() if array.flags.writeable else array.__dlpack__(max_version=(1, 0))
-
-    def from_numpy(self, array: Array) -> Array:
-        return array
-
-    def to_numpy(self, array: Array) -> Array:
-        return array
+        return {name: self._empty(shape, dtype) for name, (shape, dtype) in layouts.items()}
 
     def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         return np.empty(shape, dtype)
@@ -151,6 +126,9 @@ class TorchLibrary(Library):
     def rounded(self, array: Array, dtype: str) -> Array:
         return array.to(self.dtypes[dtype])
 
+    def copy(self, array: Array) -> Array:
+        return array.clone()
+
     def capsule(self, array: Array) -> object:
         return self.to_dlpack(array)
 
@@ -161,7 +139,7 @@ class TorchLibrary(Library):
         is_foreign = array.dtype.is_floating_point and array.dtype.itemsize < 4
         return (array.float() if is_foreign else array).numpy(force=True)
 
-    def results(self, layouts: Sequence[Layout | None]) -> list[Array]:
+    def results(self, layouts: dict[str, Layout]) -> dict[str, Array]:
         if _is_recording(self.torch):
             raise described(ValueError(f"this call {_TRACED}"))
         return super().results(layouts)
@@ -180,9 +158,7 @@ class TorchLibrary(Library):
         return None if self.gpu is None else self.torch._C._cuda_getCurrentRawStream(self.gpu)
 
     def needs_gradient(self, array: Array) -> bool:
-        if array.requires_grad and self.torch.is_grad_enabled():
-            return True
-        return self.torch.autograd.forward_ad.unpack_dual(array).tangent is not None
+        return (array.requires_grad and self.torch.is_grad_enabled()) or _has_tangent(self.torch, array)
 
 
 class CuPyLibrary(Library):
@@ -196,9 +172,6 @@ class CuPyLibrary(Library):
 
     def current(self) -> Any:
         return self.cupy.cuda.Device(self.gpu)
-
-    def kind(self, array: Array) -> str:
-        return str(array.dtype.kind)
 
     def cast(self, array: Array, dtype: str, *, may_stride: bool = False) -> Array:
         if array.dtype == dtype and (array.flags.c_contiguous or (may_stride and min(array.strides) >= 0)):
@@ -230,7 +203,7 @@ class CuPyLibrary(Library):
         return int(self.cupy.cuda.get_current_stream(self.gpu).ptr)
 
 
-HOST = NumPyLibrary()
+HOST = Library()
 _torch_library, _cupy_library = cache(TorchLibrary), cache(CuPyLibrary)
 
 
@@ -254,8 +227,17 @@ def _library_of_tensor(torch: Any, tensor: Array, name: str) -> Library:
     except RuntimeError:
         is_real = False
     if not is_real:
-        raise bad_value(name, f"{_TRACED}")
+        raise bad_value(name, _TRACED)
     return _torch_library(tensor.get_device() if is_cuda else None)
+
+
+def _has_tangent(torch: Any, value: ArrayLike) -> bool:
+    """Whether a tensor, or any in some lists, is differentiated in forward mode."""
+    if torch.autograd.forward_ad._current_level < 0:
+        return False
+    if isinstance(value, (list, tuple)):
+        return any(_has_tangent(torch, entry) for entry in value)
+    return torch.is_tensor(value) and torch.autograd.forward_ad.unpack_dual(value).tangent is not None
 
 
 def locate(value: ArrayLike, name: str) -> tuple[Library, Array]:
@@ -269,6 +251,9 @@ def locate(value: ArrayLike, name: str) -> tuple[Library, Array]:
         return _cupy_library(value.device.id), value
     if isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise bad_value(name, "has masked entries; fill or remove them")
+    # PyTorch itself keeps NumPy from reading a tensor that requires a gradient, but not one in forward mode.
+    if torch and _has_tangent(torch, value):
+        raise bad_value(name, "is a list of tensors, which would lose their gradients; make it one by torch.stack")
     try:
         return HOST, np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:

@@ -2,16 +2,10 @@
 
 from typing import Any
 
-from . import _core, _queries
 from ._cells import Cells
-from ._devices import borrow, choose_gpu
 from ._libraries import Array, ArrayLike
-from ._particles import Particles, targets_among
-
-
-def _run(particles: Particles, query: _queries.Query) -> Any:
-    with borrow(_core.Search, particles.gpu, particles.arguments) as search:
-        return _queries.run(search, particles, query, is_new=True)
+from ._particles import checked
+from ._queries import Query
 
 
 def neighbor_list(
@@ -63,11 +57,9 @@ def neighbor_list(
     >>> i.tolist(), j.tolist(), d.tolist()
     ([0, 1], [1, 2], [1.0, 1.5])
     """
-    particles = Particles(positions, Cells(cell, pbc), batch, choose_gpu(device, positions))
-    particles = particles.widened() if particles.is_too_narrow(targets, cutoff, target_radii) else particles
-    chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
-    options: _queries.Options = {"half": bool(half), "with_self": bool(with_self), "sorted": bool(sorted)}
-    return _run(particles, _queries.within(particles, chosen, cutoff, rule, at_most, quantities, options))
+    particles = checked(positions, Cells(cell, pbc), batch, device)
+    query = Query(particles, cutoff, targets, target_indices, target_radii, target_batch)
+    return query.within(quantities, rule, at_most, half=half, sorted=sorted, with_self=with_self)
 
 
 def nearest(
@@ -102,10 +94,9 @@ def nearest(
     >>> distances.tolist(), indices.tolist()
     ([[1.0, inf], [1.0, 2.0], [2.0, inf]], [[1, -1], [0, 2], [1, -1]])
     """
-    particles = Particles(positions, Cells(cell, pbc), batch, choose_gpu(device, positions))
-    particles = particles.widened() if particles.is_too_narrow(targets, cutoff, target_radii) else particles
-    chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
-    return _run(particles, _queries.nearest(particles, chosen, k, cutoff, with_self, quantities))
+    particles = checked(positions, Cells(cell, pbc), batch, device)
+    query = Query(particles, cutoff, targets, target_indices, target_radii, target_batch)
+    return query.nearest(k, quantities, with_self=with_self)
 
 
 def histogram(
@@ -128,8 +119,5 @@ def histogram(
     >>> nearkin.histogram([[0.0], [1.0], [3.0]], [0, 2, 4]).tolist()
     [1, 2]
     """
-    particles = Particles(positions, Cells(cell, pbc), batch, choose_gpu(device, positions))
-    particles = particles.widened() if particles.is_too_narrow(targets) else particles
-    chosen = targets_among(particles, targets, target_indices, None, target_batch)
-    with borrow(_core.Search, particles.gpu, particles.arguments) as search:
-        return _queries.histogram(search, particles, chosen, edges, is_new=True)
+    particles = checked(positions, Cells(cell, pbc), batch, device)
+    return Query(particles, None, targets, target_indices, None, target_batch).histogram(edges)

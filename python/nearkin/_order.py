@@ -2,7 +2,7 @@
 
 from . import _core
 from ._arguments import Points, choice
-from ._devices import borrow, choose_gpu
+from ._devices import borrow
 from ._libraries import Array, ArrayLike
 
 
@@ -14,11 +14,9 @@ def curve_order(positions: ArrayLike, *, curve: str = "hilbert", device: object 
     >>> nearkin.curve_order([[0.0], [3.0], [1.0]]).tolist()
     [0, 2, 1]
     """
-    gpu = choose_gpu(device, positions)
-    points = Points(positions, "positions", gpu)
-    library, gpu = points.library, gpu if points.library.gpu is None else points.library.gpu
-    curve = choice(curve, "curve", ("hilbert", "morton"))
-    (order,) = library.results([((points.count,), "int32")])
-    with borrow(_core.CurveOrder, gpu, (points.dimensions, curve)) as sorter:
-        sorter.sort(library.stream(), library.capsule(points.array), library.capsule(order))
-    return library.cast(order, "int64")
+    points = Points(positions, "positions", device)
+    settings = {"dimensions": points.dimensions, "curve": choice(curve, "curve", ("hilbert", "morton"))}
+    results = points.library.results({"order": ((points.count,), "int32")})
+    with borrow(_core.CurveOrder, points.gpu, settings) as sorter:
+        sorter.sort(points.library.arguments({"positions": points.array, **results}))
+    return points.library.cast(results["order"], "int64")

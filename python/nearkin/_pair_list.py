@@ -1,7 +1,7 @@
 """A cluster pair list for molecular dynamics."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from . import _arguments as arguments
 from . import _core
 from ._cells import Cells
-from ._devices import choose_gpu, runner
+from ._devices import runner
 from ._errors import bad_type, bad_value
 from ._force_field import Ewald, LennardJones, ReactionField, coulomb_fields, lennard_jones_fields
 from ._libraries import HOST, Array, ArrayLike
@@ -72,15 +72,14 @@ def _options(cutoff: float, radii: Any, schedule: FixedSchedule | None, exclusio
             raise bad_value("radii", f"has the shape {radii.shape}; give the inner and the outer radius")
     if not isinstance(schedule, FixedSchedule | None):
         raise bad_type("schedule", f"must be a FixedSchedule or None, not {type(schedule).__name__}")
-    if exclusions is not None:
-        exclusions = arguments.host_indices(exclusions, "exclusions")
-        if exclusions.size and exclusions.shape[1:] != (2,):
-            raise bad_value("exclusions", f"has the shape {exclusions.shape}; it must be (M, 2), with a pair a row")
+    exclusions = arguments.host_indices([] if exclusions is None else exclusions, "exclusions")
+    if exclusions.size and exclusions.shape[1:] != (2,):
+        raise bad_value("exclusions", f"has the shape {exclusions.shape}; it must be (M, 2), with a pair a row")
     return {
-        "cutoff": arguments.number(cutoff, "cutoff"),
+        "cutoff": arguments.number(cutoff, "cutoff", round_up=True),
         "radii": None if radii is None else tuple(radii.tolist()),
-        "schedule": schedule and {name: arguments.count(value, "schedule") for name, value in asdict(schedule).items()},
-        "exclusions": HOST.optional(exclusions),
+        "schedule": schedule and [arguments.count(value, "schedule") for value in astuple(schedule)],
+        "exclusions": HOST.capsule(exclusions),
     }
 
 
@@ -123,15 +122,12 @@ class PairList(Locked):
         schedule: FixedSchedule | None = None,
         device: object = None,
     ) -> None:
-        arguments.refuse_gradients("a pair list", positions=positions, cell=cell)
-        gpu = choose_gpu(device, positions)
-        points = arguments.Points(positions, "positions", gpu, dimensions=3)
-        library, options = points.library, _options(cutoff, radii, schedule, exclusions)
         super().__init__()
-        self._gpu = gpu if library.gpu is None else library.gpu
-        self._points, self._cells = points, Cells(cell, pbc)
-        capsule, cells = library.capsule(points.array), self._cells.of_one(3)
-        self._list = _core.PairList(runner(self._gpu), library.stream(), capsule, cells, options)
+        arguments.refuse_gradients("a pair list", positions=positions, cutoff=cutoff, cell=cell)
+        self._points = points = arguments.Points(positions, "positions", device, dimensions=3)
+        options, self._cells = _options(cutoff, radii, schedule, exclusions), Cells(cell, pbc)
+        given = points.library.arguments({"positions": points.array}, {"cells": self._cells.of_one(3), **options})
+        self._list = _core.PairList(runner(points.gpu), given)
         if lennard_jones is not None or coulomb is not None:
             self.set_force_field(lennard_jones, coulomb)
 
@@ -142,15 +138,10 @@ class PairList(Locked):
         """
         arguments.refuse_gradients("a pair list", positions=positions, cell=cell)
         with self._locked():
-            if self._points.dtype == "float32" and arguments.is_wide(positions, "positions"):
-                raise bad_value(
-                    "positions",
-                    "is wider than float32, the type of this list, and would be rounded; convert it, or make "
-                    "the list from float64 positions",
-                )
+            arguments.refuse_wider(positions, self._points.dtype, "list")
             self._cells = Cells(cell, pbc, self._cells)
-            points = arguments.Points(positions, "positions", self._gpu, like=self._points)
-            self._list.update(points.library.stream(), points.library.capsule(points.array), self._cells.of_one(3))
+            points = arguments.Points(positions, "positions", like=self._points)
+            self._list.update(points.library.arguments({"positions": points.array}, {"cells": self._cells.of_one(3)}))
             self._points = points
 
     def set_force_field(
@@ -158,17 +149,15 @@ class PairList(Locked):
     ) -> None:
         """Replaces both terms. Set them again if the number of atoms changes."""
         with self._locked():
-            atoms = self._points.count
-            self._list.set_force_field(
-                None if lennard_jones is None else lennard_jones_fields(lennard_jones, atoms),
-                None if coulomb is None else coulomb_fields(coulomb, atoms),
-            )
+            fields = {} if lennard_jones is None else lennard_jones_fields(lennard_jones, self._points.count)
+            fields |= {} if coulomb is None else coulomb_fields(coulomb, self._points.count)
+            self._list.set_force_field(fields)
 
-    def _forces(self, compute: Callable[[int | None, object], Any]) -> tuple[Array, Any]:
+    def _forces(self, compute: Callable[[Any], Any]) -> tuple[Array, Any]:
         with self._locked():
-            points, library = self._points, self._points.library
-            (forces,) = library.results([((points.count, 3), points.dtype)])
-            return forces, compute(library.stream(), library.capsule(forces))
+            points = self._points
+            results = points.library.results({"forces": ((points.count, 3), points.dtype)})
+            return results["forces"], compute(points.library.arguments(results))
 
     def forces(self) -> Array:
         """The force on each atom. One that is not finite is an error that names the atom."""
@@ -186,10 +175,10 @@ class PairList(Locked):
         """
         with self._locked():
             library, (count, excluded) = self._points.library, self._list.find_pairs()
-            atoms, shifts = library.results([((count, 2), "int32"), ((count, 3), "int32")])
-            self._list.take_pairs(library.stream(), library.capsule(atoms), library.capsule(shifts))
-        kept = count if with_excluded else count - excluded
-        return library.cast(atoms[:kept, 0], "int64"), library.cast(atoms[:kept, 1], "int64"), shifts[:kept]
+            results = library.results({"atoms": ((count, 2), "int32"), "shifts": ((count, 3), "int32")})
+            self._list.take_pairs(library.arguments(results))
+        atoms, shifts = (array[: count if with_excluded else count - excluded] for array in results.values())
+        return library.cast(atoms[:, 0], "int64"), library.cast(atoms[:, 1], "int64"), shifts
 
     def stats(self) -> PairListStats:
         """Counts the tiles and the pairs, which costs about as much as the forces."""

@@ -1,30 +1,38 @@
 """A search that is kept between steps."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from . import _core, _queries
-from ._arguments import explain_clipped
+from . import _core
+from ._arguments import refuse_wider
 from ._cells import Cells
-from ._devices import choose_gpu, runner
+from ._devices import runner
 from ._errors import described
-from ._libraries import Array, ArrayLike, Library, TorchLibrary
+from ._libraries import Array, ArrayLike, TorchLibrary
 from ._locked import Locked
-from ._particles import Particles, targets_among
+from ._particles import Particles, checked
+from ._queries import Query
 
 
-def _copy(library: Library, array: Array) -> Array:
-    with library.current():
-        return array.clone() if isinstance(library, TorchLibrary) else array.copy()
+class _Kept(Particles):
+    """Particles that a compiled search of their own has taken: that of `earlier` ones, if it fits."""
 
+    def __init__(self, particles: Particles, earlier: "_Kept | None" = None) -> None:
+        super().__init__(points := particles.points, particles.cells, particles.batch)
+        if earlier and (earlier.points.gpu, earlier.settings) == (points.gpu, self.settings):
+            self._search: _core.Search = earlier._search
+        else:
+            self._search = _core.Search(runner(points.gpu), self.settings)
+        self.call(self._search.update, {}, {})
+        points.array = None
+        self._wide: _Kept | None = None
 
-def _update(search: _core.Search, particles: Particles) -> None:
-    capsules = particles.capsules()
-    try:
-        search.update(particles.points.library.stream(), capsules)
-    except ValueError as error:
-        explain_clipped(error, particles.points.library, batch=particles.batch)
-        raise
-    particles.points.array = None
+    def widened(self) -> Particles:
+        self._wide = self._wide or _Kept(super().widened())
+        return self._wide
+
+    def search(self) -> AbstractContextManager[_core.Search]:
+        return nullcontext(self._search)
 
 
 class Search(Locked):
@@ -53,38 +61,25 @@ class Search(Locked):
         super().__init__()
         self._device, self._cells = device, Cells(cell, pbc)
         self._batch: Array | None = None
-        particles = self._checked(positions, batch)
-        self._take(particles, _core.Search(runner(particles.gpu), *particles.arguments))
+        self._particles: _Kept | None = None
+        self._take(positions, batch)
+        self._first_dtype = self._ready().points.dtype
 
-    def _checked(self, positions: ArrayLike, batch: ArrayLike | None) -> Particles:
-        gpu = choose_gpu(self._device, positions)
-        particles = Particles(positions, self._cells, self._batch if batch is None else batch, gpu)
+    def _take(self, positions: ArrayLike, batch: ArrayLike | None) -> None:
+        particles = checked(positions, self._cells, self._batch if batch is None else batch, self._device)
+        points, library = particles.points, particles.points.library
         if batch is not None:
-            self._batch = particles.batch = _copy(particles.points.library, particles.batch)
-        return particles
-
-    def _take(self, particles: Particles, search: _core.Search) -> None:
-        self._wide: tuple[_core.Search, Particles] | None = None
-        self._is_ready = False
-        _update(search, particles)
+            self._batch = particles.batch = library.copy(particles.batch)
         # Only a gradient, or a search in a wider type, reads the positions again.
-        points = particles.points
-        is_read_again = isinstance(points.library, TorchLibrary) or points.dtype == "float32"
-        points.given = _copy(points.library, points.given) if is_read_again else None
-        self._particles, self._search, self._is_ready = particles, search, True
+        is_read_again = isinstance(library, TorchLibrary) or points.dtype == "float32"
+        points.given = library.copy(points.given) if is_read_again else None
+        earlier, self._particles = self._particles, None
+        self._particles = _Kept(particles, earlier)
 
-    def _fit_for(self, *lengths: ArrayLike) -> tuple[_core.Search, Particles]:
-        """The search, or a second one in float64 if its type would round the targets or the radii."""
-        if not self._is_ready:
+    def _ready(self) -> Particles:
+        if self._particles is None:
             raise described(ValueError("the search is empty, because its last update failed; update it again"))
-        if not self._particles.is_too_narrow(*lengths):
-            return self._search, self._particles
-        if self._wide is None:
-            particles = self._particles.widened()
-            search = _core.Search(runner(particles.gpu), *particles.arguments)
-            _update(search, particles)
-            self._wide = search, particles
-        return self._wide
+        return self._particles
 
     def update(
         self,
@@ -95,13 +90,13 @@ class Search(Locked):
     ) -> None:
         """Takes new positions, whose number may change. What is left out keeps the value that it had when last given.
 
-        On a GPU, a coordinate that is not finite may be reported only by the next query.
+        A search that was made in float32 takes no wider type. On a GPU, a coordinate that is not finite may be
+        reported only by the next query.
         """
         with self._locked():
+            refuse_wider(positions, self._first_dtype, "search")
             self._cells = Cells(cell, pbc, self._cells)
-            earlier, particles = self._particles, self._checked(positions, batch)
-            fits = (particles.gpu, particles.arguments) == (earlier.gpu, earlier.arguments)
-            self._take(particles, self._search if fits else _core.Search(runner(particles.gpu), *particles.arguments))
+            self._take(positions, batch)
 
     def neighbor_list(
         self,
@@ -120,11 +115,8 @@ class Search(Locked):
     ) -> Any:
         """As `nearkin.neighbor_list`."""
         with self._locked():
-            search, particles = self._fit_for(targets, cutoff, target_radii)
-            chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
-            options: _queries.Options = {"half": bool(half), "with_self": bool(with_self), "sorted": bool(sorted)}
-            query = _queries.within(particles, chosen, cutoff, rule, at_most, quantities, options)
-            return _queries.run(search, particles, query, is_new=False)
+            query = Query(self._ready(), cutoff, targets, target_indices, target_radii, target_batch)
+            return query.within(quantities, rule, at_most, half=half, sorted=sorted, with_self=with_self)
 
     def nearest(
         self,
@@ -140,10 +132,8 @@ class Search(Locked):
     ) -> Any:
         """As `nearkin.nearest`."""
         with self._locked():
-            search, particles = self._fit_for(targets, cutoff, target_radii)
-            chosen = targets_among(particles, targets, target_indices, target_radii, target_batch)
-            query = _queries.nearest(particles, chosen, k, cutoff, with_self, quantities)
-            return _queries.run(search, particles, query, is_new=False)
+            query = Query(self._ready(), cutoff, targets, target_indices, target_radii, target_batch)
+            return query.nearest(k, quantities, with_self=with_self)
 
     def histogram(
         self,
@@ -155,6 +145,4 @@ class Search(Locked):
     ) -> Array:
         """As `nearkin.histogram`."""
         with self._locked():
-            search, particles = self._fit_for(targets)
-            chosen = targets_among(particles, targets, target_indices, None, target_batch)
-            return _queries.histogram(search, particles, chosen, edges, is_new=False)
+            return Query(self._ready(), None, targets, target_indices, None, target_batch).histogram(edges)

@@ -30,7 +30,7 @@ fn subject(error: &Error) -> (Option<&'static str>, String) {
     }
 }
 
-pub fn exception(py: Python, error: Error) -> PyErr {
+pub fn exception(error: Error) -> PyErr {
     let (argument, prefix) = subject(&error);
     let message = format!("{prefix}{error}");
     let exception = match error.kind() {
@@ -43,5 +43,5 @@ pub fn exception(py: Python, error: Error) -> PyErr {
         value.setattr("index", error.index())?;
         value.setattr("bytes_needed", error.bytes_needed())
     };
-    set_attributes(exception.value(py)).err().unwrap_or(exception)
+    Python::attach(|py| set_attributes(exception.value(py))).err().unwrap_or(exception)
 }

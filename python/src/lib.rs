@@ -1,8 +1,8 @@
 //! `nearkin._core`, the compiled half of the Python module.
 //!
 //! The Python half, in `nearkin/`, checks arguments, converts arrays and makes each result in the caller's own library.
-//! This half gets them all as DLPack capsules, releases the GIL and calls [`nearkin::dynamic`]. Options cross as keyword
-//! arguments, or as dictionaries with the fields of a struct. `_core.pyi` lists both.
+//! This half releases the GIL and calls [`nearkin::dynamic`]. Each method takes one dictionary of named arguments, in
+//! which arrays are DLPack capsules.
 //!
 //! # Inside
 //!
@@ -10,7 +10,7 @@
 //! |---|---|---|
 //! | `jobs` | A class for each object of the dynamic layer | A call or an option |
 //! | `arguments` | From Python's arrays, cells, targets and words to that layer's | A kind of argument |
-//! | `running` | The device, the threads, and Ctrl-C | |
+//! | `running` | The device, its memory, the threads, and Ctrl-C | |
 //! | `errors.rs` | From an error's values to an exception | An argument that Python names differently |
 
 mod arguments;
@@ -29,6 +29,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<jobs::gravity::Gravity>()?;
     module.add_class::<jobs::order::CurveOrder>()?;
     module.add_class::<jobs::pair_list::PairList>()?;
-    module.add_function(wrap_pyfunction!(arguments::array::download, module)?)?;
-    module.add_function(wrap_pyfunction!(arguments::array::fits_on_host, module)?)
+    module.add_function(wrap_pyfunction!(arguments::download, module)?)?;
+    module.add_function(wrap_pyfunction!(running::fits_on_host, module)?)
 }

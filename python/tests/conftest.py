@@ -1,5 +1,5 @@
-"""The kinds of array that tests loop over. `NEARKIN_REQUIRE=cuda` turns a missing one into a failure, and
-`NEARKIN_REQUIRE=torch` a missing PyTorch."""
+"""The kinds of array that tests loop over. A test skips if a package is missing, unless `NEARKIN_REQUIRE` names that.
+`cuda` there stands for a GPU, PyTorch and CuPy."""
 
 import importlib.util
 import os
@@ -12,11 +12,14 @@ REQUIRED = os.environ.get("NEARKIN_REQUIRE", "").split(",")
 
 def need(is_present, what):
     if not is_present:
-        (pytest.fail if {"cuda", what} & set(REQUIRED) else pytest.skip)(f"there is no {what}")
+        if what in REQUIRED or ("cuda" in REQUIRED and what in ("GPU", "torch", "cupy")):
+            pytest.fail(f"there is no {what}")
+        pytest.skip(f"there is no {what}")
 
 
 def library(name):
-    need(importlib.util.find_spec(name), name)
+    package = name.split(".")[0]
+    need(importlib.util.find_spec(package), package)
     return importlib.import_module(name)
 
 

@@ -96,3 +96,27 @@ def test_forces_refuse_to_drop_a_gradient(tensors):
         nearkin.PairList(x, 1.0)
     with tensors.torch.no_grad():
         assert nearkin.gravity(x, masses, 0.1, quantities="a").shape == (3, 3)
+
+
+def test_no_number_that_a_force_depends_on_drops_its_gradient(tensors):
+    x, (one,) = tensors.put(np.eye(3)), leaves(tensors, 1.0)
+    for name, call in [
+        ("softening", lambda: nearkin.gravity(x, 1, one)),
+        ("softening", lambda: nearkin.gravity(x, 1, nearkin.Spline(one))),
+        ("G", lambda: nearkin.gravity(x, 1, 0, G=one)),
+        ("cutoff", lambda: nearkin.PairList(x, one)),
+        ("cell", lambda: nearkin.PairList(x, 1.0).update(x, one)),
+        ("epsilon", lambda: nearkin.PairList(x, 1.0, lennard_jones=nearkin.LennardJones(1, one))),
+        ("charges", lambda: nearkin.PairList(x, 1.0, coulomb=nearkin.Ewald(one, 1, 1))),
+        ("permittivity", lambda: nearkin.PairList(x, 1.0, coulomb=nearkin.ReactionField(1, 1, one))),
+    ]:
+        with pytest.raises(ValueError, match=f"^{name} requires a gradient"):
+            call()
+
+
+def test_a_list_of_tensors_drops_no_gradient_in_either_mode(tensors):
+    x, (side,), forward = tensors.put(np.eye(3)), leaves(tensors, 3.0), tensors.torch.autograd.forward_ad
+    with forward.dual_level():
+        for length in side, forward.make_dual(side.detach(), side.detach()):
+            with pytest.raises(ValueError, match="^cell is "):
+                nearkin.nearest(x, 1, [length, 3.0, 3.0])

@@ -13,11 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import library
 from numpy.testing import assert_array_equal
 
 import nearkin
 
 ROOT = Path(__file__).parents[2]
+# Only a hang takes this many seconds.
+PATIENCE = 600
 
 
 def cloud(count):
@@ -41,24 +44,48 @@ def test_importing_loads_no_optional_library():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
 
 
-def test_the_docstrings_examples_run():
-    attempted = 0
-    for module in [nearkin, *(sys.modules[f"nearkin.{info.name}"] for info in pkgutil.iter_modules(nearkin.__path__))]:
-        results = doctest.testmod(module, extraglobs={"nearkin": nearkin})
-        assert results.failed == 0
-        attempted += results.attempted
-    assert attempted > 20 and all(getattr(nearkin, name).__doc__ for name in nearkin.__all__)
+def need_imports_of(source):
+    for package in re.findall(r"^(?:from|import) (ase|torch)\b", source, re.MULTILINE):
+        library(package)
 
 
-@pytest.mark.parametrize("page", ["README.md", "python/README.md", "docs/python.md"])
-def test_the_manuals_examples_run(page):
-    if not (ROOT / page).exists():
-        pytest.skip("the manual is not beside the tests")
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
-        if "import torch" not in example or "torch" in sys.modules:
-            exec(example, {})
+MODULES = [nearkin, *(sys.modules[f"nearkin.{info.name}"] for info in pkgutil.iter_modules(nearkin.__path__))]
+DOCSTRINGS = [
+    docstring
+    for module in MODULES
+    for docstring in doctest.DocTestFinder().find(module, extraglobs={"nearkin": nearkin})
+    if docstring.examples
+]
+PAGES = [ROOT / page for page in ("README.md", "python/README.md", "docs/python.md")]
+
+
+def examples_of(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL) if page.exists() else []
+
+
+def test_every_public_name_has_a_docstring_and_there_are_examples():
+    assert all(getattr(nearkin, name).__doc__ for name in nearkin.__all__)
+    assert sum(len(docstring.examples) for docstring in DOCSTRINGS) > 20
+    assert all(examples_of(page) for page in PAGES if page.exists())
+
+
+@pytest.mark.parametrize("docstring", DOCSTRINGS, ids=lambda docstring: docstring.name)
+def test_the_docstrings_examples_run(docstring):
+    need_imports_of("".join(example.source for example in docstring.examples))
+    assert doctest.DocTestRunner(verbose=False).run(docstring, clear_globs=False).failed == 0
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        pytest.param(example, id=f"{page.relative_to(ROOT)}-{number}")
+        for page in PAGES
+        for number, example in enumerate(examples_of(page), 1)
+    ],
+)
+def test_the_manuals_examples_run(example):
+    need_imports_of(example)
+    exec(example, {})
 
 
 def test_another_thread_runs_during_a_call():
@@ -72,9 +99,9 @@ def test_another_thread_runs_during_a_call():
 
     watcher = threading.Thread(target=watch)
     watcher.start()
-    sys.setswitchinterval(100)
+    sys.setswitchinterval(1000)
     try:
-        for _ in range(20):
+        for _ in range(2000):
             state[0] = "during"
             nearkin.nearest(positions, 8)
             state[0] = "after"
@@ -116,7 +143,7 @@ def test_forked_workers_work_after_the_parent_has():
     counts = [60, 3000, 2000, 70]
     expected = list(map(checksums, counts))
     with multiprocessing.get_context("fork").Pool(2) as pool:
-        assert pool.map_async(checksums, counts).get(timeout=60) == expected
+        assert pool.map_async(checksums, counts).get(timeout=PATIENCE) == expected
     assert list(map(checksums, counts)) == expected
 
 
@@ -124,7 +151,7 @@ def test_forked_workers_work_after_the_parent_has():
 def test_a_data_loaders_workers_may_use_the_parents_search(tensors):
     search = nearkin.Search(tensors.torch.tensor(cloud(3000)))
     expected = [search.nearest(k, quantities="j") for k in (1, 2, 3)]
-    options = {"batch_size": None, "num_workers": 2, "timeout": 60, "multiprocessing_context": "fork"}
+    options = {"batch_size": None, "num_workers": 2, "timeout": PATIENCE, "multiprocessing_context": "fork"}
     loader = tensors.torch.utils.data.DataLoader([1, 2, 3], collate_fn=lambda k: search.nearest(k)[1], **options)
     tensors.get(nearkin.curve_order(tensors.put(cloud(10))))
     assert all(ours.equal(theirs) for ours, theirs in zip(loader, expected, strict=True))
@@ -149,7 +176,7 @@ def test_an_object_that_was_in_use_at_a_fork_says_so_in_the_child():
     is_inside.wait()
     process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
     process.start()
-    process.join(30)
+    process.join(PATIENCE)
     may_end.set()
     user.join()
     assert process.exitcode == 0

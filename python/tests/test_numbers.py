@@ -54,12 +54,31 @@ def test_a_result_that_overflows_the_positions_type_is_an_error(kind):
         kind.call(nearkin.nearest, PAIR, 1, targets=np.array([[1e50]]))
 
 
-def test_a_pair_list_refuses_a_wider_type_and_goes_on(kind):
-    positions = np.eye(3, dtype=np.float32)
-    pairs = nearkin.PairList(kind.put(positions), 2.0, **kind.options)
-    with pytest.raises(ValueError, match="wider than float32"):
-        pairs.update(kind.put(positions.astype(np.float64)))
-    assert pairs.stats().pairs == 3
+def test_a_result_that_mostly_vanishes_in_the_positions_type_is_an_error(kind):
+    star = np.zeros((1, 3), np.float32)
+    with pytest.raises(ValueError, match="an acceleration vanishes in float32"):
+        kind.call(nearkin.gravity, star, 1e-30, 0, targets=np.array([[1e10, 0, 0]]))
+    a = kind.call(nearkin.gravity, star, 1e-30, 0, targets=np.array([[1e10, 0, 0], [1, 0, 0]]), quantities="a")
+    assert_allclose(a[:, 0], [0, -1e-30], rtol=1e-6)
+
+
+def test_what_was_made_in_float32_refuses_a_wider_type_and_goes_on(kind):
+    single, double = (kind.put(np.eye(3, dtype=dtype)) for dtype in (np.float32, np.float64))
+    pairs, search = nearkin.PairList(single, 2.0, **kind.options), nearkin.Search(single, **kind.options)
+    for kept in pairs, search:
+        for wider in double, np.eye(3).tolist(), kind.put(np.eye(3, dtype=np.int32)):
+            with pytest.raises(ValueError, match="^positions is wider than float32"):
+                kept.update(wider)
+    assert pairs.stats().pairs == kind.get(search.histogram([0, 2]))[0] == 3
+
+
+def test_what_was_made_in_float64_takes_either_type_and_rounds_neither(kind):
+    near, single = kind.put(np.array([[0, 0, 0], [NEAR, 0, 0]])), kind.put(np.array([[0, 0, 0], [1, 0, 0]], np.float32))
+    pairs, search = nearkin.PairList(near, 1.0, **kind.options), nearkin.Search(near, **kind.options)
+    for positions, count in (single, 0), (near, 1):
+        pairs.update(positions)
+        search.update(positions)
+        assert pairs.stats().pairs == kind.get(search.histogram([0, 1]))[0] == count
 
 
 @pytest.mark.parametrize("mass, words", [(1.989e40, "overflows"), (1e-50, "vanishes in"), (3e-44, "vanishes in")])
@@ -83,7 +102,33 @@ def test_integers_that_float64_would_round_are_refused(kind):
             kind.call(nearkin.neighbor_list, cutoff=1.5, **arguments)
 
 
-@pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="there is no longer float")
+HAS_LONGER_FLOATS = np.finfo(np.longdouble).nmant > 52
+# A distance that float64 holds, and a length just above it that float64 would round to it.
+JUST_ABOVE = [(2**53, 2**53 + 1), (2**53, np.int64(2**53 + 1))] + HAS_LONGER_FLOATS * [(1, np.longdouble(1) + 2.0**-60)]
+
+
+@pytest.mark.parametrize("distance, length", JUST_ABOVE)
+def test_a_length_that_float64_would_round_loses_no_pair(distance, length):
+    positions = [[0, 0, 0], [distance, 0, 0]]
+    assert nearkin.neighbor_list(positions, length, quantities="j").tolist() == [1, 0]
+    assert nearkin.nearest(positions, 1, cutoff=length, quantities="j").tolist() == [[1], [0]]
+    assert nearkin.PairList(positions, length).stats().pairs == 1
+    for name, call in {
+        "cutoff": lambda: nearkin.neighbor_list(positions, [length] * 2, rule="max"),
+        "target_radii": lambda: nearkin.nearest(positions, 1, targets=positions, target_radii=length),
+        "edges": lambda: nearkin.histogram(positions, [0, length]),
+        "cell": lambda: nearkin.neighbor_list(positions, 0.5, length),
+    }.items():
+        with pytest.raises(ValueError, match=f"^{name}.*float64"):
+            call()
+
+
+def test_an_integer_that_overflows_float64_is_named():
+    with pytest.raises(ValueError, match="^masses is an integer that overflows"):
+        nearkin.gravity(np.eye(3), 10**400, 0)
+
+
+@pytest.mark.skipif(not HAS_LONGER_FLOATS, reason="there is no longer float")
 def test_longer_floats_are_taken_only_where_float64_holds_them():
     positions = np.array([[0], [1]], np.longdouble)
     assert nearkin.neighbor_list(positions, 2, quantities="j").tolist() == [1, 0]

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from conftest import library
 from numpy.testing import assert_allclose
-from scipy.special import erfc
 from systems import assert_same_pairs, brute_force
 
 import nearkin
@@ -43,6 +43,10 @@ def lennard_jones(mix, shifted=False):
         return at[0] - shifted * at[1]
 
     return energy
+
+
+def erfc(x):
+    return library("scipy.special").erfc(x)
 
 
 def coulomb(law):

@@ -2,11 +2,8 @@
 
 import numpy as np
 import pytest
-import vesin
-from ase import Atoms
-from ase.neighborlist import neighbor_list as ase_neighbor_list
+from conftest import library
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial import cKDTree
 from systems import assert_same_pairs, in_order, random_cell
 
 import nearkin
@@ -23,12 +20,12 @@ CUTOFFS = {
 
 def random_atoms(seed):
     positions, cell, pbc = random_cell(seed, 30)
-    return Atoms(np.random.default_rng(seed).choice([1, 6, 8], 30), positions, cell=cell, pbc=pbc)
+    return library("ase").Atoms(np.random.default_rng(seed).choice([1, 6, 8], 30), positions, cell=cell, pbc=pbc)
 
 
 def assert_as_ase(atoms, cutoff, self_interaction=False):
     found = nearkin.ase.neighbor_list("ijSDd", atoms, cutoff, self_interaction)
-    expected = ase_neighbor_list("ijSDd", atoms, cutoff, self_interaction)
+    expected = library("ase.neighborlist").neighbor_list("ijSDd", atoms, cutoff, self_interaction)
     assert [array.dtype for array in found] == [array.dtype for array in expected]
     assert_array_equal(found[0], expected[0])
     assert_same_pairs(found[:3], expected)
@@ -43,10 +40,10 @@ def test_the_drop_in_gives_ases_pairs(cutoff):
 
 
 def test_the_drop_in_takes_atoms_without_a_cell_or_without_atoms():
-    assert_as_ase(Atoms("C30", random_cell(0, 30)[0]), 3.0)
-    assert_as_ase(Atoms("H", cell=[2, 0, 0], pbc=[True, True, False]), 2.5)
+    assert_as_ase(library("ase").Atoms("C30", random_cell(0, 30)[0]), 3.0)
+    assert_as_ase(library("ase").Atoms("H", cell=[2, 0, 0], pbc=[True, True, False]), 2.5)
     for cutoff in [1.0, [], {("H", "H"): 1.0}]:
-        assert nearkin.ase.neighbor_list("S", Atoms(), cutoff).shape == (0, 3)
+        assert nearkin.ase.neighbor_list("S", library("ase").Atoms(), cutoff).shape == (0, 3)
     assert nearkin.ase.neighbor_list(["d"], a=random_atoms(0), cutoff={}).shape == (0,)
 
 
@@ -61,14 +58,14 @@ def test_the_pairs_are_vesins(kind, count):
     for seed in range(2):
         positions, cell, pbc = random_cell(seed, count)
         cutoff = 10 / count ** (1 / 3)
-        expected = vesin.NeighborList(cutoff=cutoff, full_list=True).compute(positions, cell, pbc, "ijS")
+        expected = library("vesin").NeighborList(cutoff=cutoff, full_list=True).compute(positions, cell, pbc, "ijS")
         assert_same_pairs(kind.call(nearkin.neighbor_list, positions, cutoff, cell, pbc), expected)
 
 
 @pytest.mark.parametrize("box", [None, [1.0, 2.0, 1.5]])
 def test_pairs_nearest_and_counts_are_scipys(kind, box):
     positions = np.random.default_rng(0).random((3000, 3))
-    tree = cKDTree(positions, boxsize=box)
+    tree = library("scipy.spatial").cKDTree(positions, boxsize=box)
     i, j = kind.call(nearkin.neighbor_list, positions, 0.1, box, half=True, quantities="ij")
     assert set(zip(i.tolist(), j.tolist(), strict=True)) == tree.query_pairs(0.1)
 

@@ -15,14 +15,32 @@ pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there 
 
 
 @contextmanager
-def signals(handler):
-    earlier = signal.signal(signal.SIGALRM, handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.3)
+def once_within_a_call(action):
+    """Signals arrive all the time, and `action` is done for the first whose handler the compiled half runs.
+
+    Python runs handlers between instructions, so only a call that runs them itself is seen at one instruction twice.
+    """
+    seen = SimpleNamespace(at=None, has_acted=False)
+
+    def handler(_, frame):
+        at = frame.f_globals["__name__"].startswith("nearkin") and (frame, frame.f_lasti)
+        earlier, seen.at = seen.at, at
+        if at and at == earlier and not seen.has_acted:
+            seen.has_acted = True
+            action()
+
+    # The handler stays, since a last signal may still be on its way.
+    signal.signal(signal.SIGALRM, handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
     try:
-        yield
+        yield seen
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, earlier)
+        seen.at = None
+
+
+def ctrl_c():
+    raise KeyboardInterrupt
 
 
 def cloud(count):
@@ -34,7 +52,7 @@ def cloud(count):
 def test_ctrl_c_stops_a_search_and_leaves_it_usable(kind, count, reach):
     search = nearkin.Search(kind.put(cloud(count)), 1.0, **kind.options)
     expected = kind.get(search.histogram([0, 0.02])).tolist()
-    with signals(signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), once_within_a_call(ctrl_c):
         search.histogram(np.linspace(0, reach, 1000))
     assert kind.get(search.histogram([0, 0.02])).tolist() == expected
 
@@ -45,22 +63,20 @@ def test_ctrl_c_stops_gravity(kind):
 
     stars = kind.put(cloud(4_000_000))
     pair()
-    with signals(signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), once_within_a_call(ctrl_c):
         nearkin.gravity(stars, 1, 0, method="direct", **kind.options)
     assert pair() == pytest.approx(-0.5)
 
 
 def test_a_handler_that_raises_nothing_lets_the_call_go_on():
-    calls = []
-
-    def handler(*_):
-        calls.append(None)
-        signal.setitimer(signal.ITIMER_REAL, 0.01)
-
-    with signals(handler):
-        signal.setitimer(signal.ITIMER_REAL, 0.01)
-        counts = nearkin.histogram(cloud(10_000), np.linspace(0, 2, 1000))
-    assert calls and counts.sum() == 10_000 * 9_999 // 2
+    # The calls grow until one is long enough for this machine.
+    for count in (5000 << doublings for doublings in range(10)):
+        with once_within_a_call(lambda: None) as seen:
+            counts = nearkin.histogram(cloud(count), np.linspace(0, 2, 1000))
+        assert counts.sum() == count * (count - 1) // 2
+        if seen.has_acted:
+            break
+    assert seen.has_acted
 
 
 def test_the_scratch_that_is_kept_stays_within_its_cap(kind, monkeypatch):

@@ -29,20 +29,12 @@ mod dispatch;
 mod jobs;
 mod options;
 
-pub use self::arguments::array::{Array, is_contiguous};
-pub use self::arguments::cell::Cell;
-pub use self::arguments::element::{Element, Item};
-pub use self::arguments::output::Output;
-pub use self::arguments::targets::Targets;
+pub use self::arguments::*;
 pub use self::dispatch::Precision;
-#[cfg(feature = "nbody")]
-pub use self::jobs::gravity::{Bodies, FieldParts, Gravity, GravityOptions, Law, Softening};
-#[cfg(feature = "nbody")]
-pub use self::jobs::leapfrog::Leapfrog;
-pub use self::jobs::order::CurveOrder;
+pub use self::jobs::order::*;
 #[cfg(feature = "pairlist")]
-pub use self::jobs::pair_list::{PairList, PairListOptions};
+pub use self::jobs::pair_list::*;
+#[cfg(feature = "nbody")]
+pub use self::jobs::{gravity::*, leapfrog::*};
 #[cfg(feature = "nbr-search")]
-pub use self::jobs::query::{Query, Radius};
-#[cfg(feature = "nbr-search")]
-pub use self::jobs::search::{PairOutputs, Search};
+pub use self::jobs::{query::*, search::*};

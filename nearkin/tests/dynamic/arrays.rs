@@ -20,8 +20,16 @@ fn strided_positions_and_outputs_may_be_on_the_host_or_the_device() -> Result<()
 
             indices.write(&[0; 3])?;
             // SAFETY: the buffer has three numbers, and is next used after the call.
-            let out = unsafe { Output::from_raw(Some(&device), Element::I32, indices.as_mut_ptr().cast(), &[3], None) };
-            order.sort(positions, out?)?;
+            let out = unsafe {
+                Output::from_array(Array::from_raw(
+                    Some(&device),
+                    Element::I32,
+                    indices.as_mut_ptr().cast(),
+                    &[3],
+                    None,
+                )?)
+            };
+            order.sort(positions, out)?;
             assert_eq!(indices.to_vec()?, [1, 2, 0], "on {device}");
         }
     }

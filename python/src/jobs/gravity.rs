@@ -1,104 +1,61 @@
 //! A gravity solver.
 
-use nearkin::dynamic::{self, FieldParts, GravityOptions, Law, Precision, Softening};
+use nearkin::Error;
+use nearkin::dynamic::{self, Bodies, FieldParts, GravityOptions, Law, Softening};
 use nearkin::nbody::{Combine, Method};
-use nearkin::{Error, Result};
 use pyo3::prelude::*;
 
-use crate::arguments::array::{Array, Output};
-use crate::arguments::targets::Targets;
-use crate::arguments::words::Word;
+use crate::arguments::{Arguments, Call};
 use crate::errors::{exception, renamed};
-use crate::running::runner::{Runner, Stream};
+use crate::running::runner::Runner;
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Options {
-    tolerance: f64,
-    opening_angle: Option<f64>,
-    method: Word<Method>,
-    constant: f64,
-    audit: bool,
-    reproducible: bool,
-}
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Bodies {
-    positions: Array,
-    masses: Array,
-    law: Word<Law>,
-    /// The softening of all, unless there are `lengths` for each.
-    length: f64,
-    lengths: Option<Array>,
-    combine: Word<Combine>,
-}
-
-impl Bodies {
-    fn view<'a>(&'a self, runner: &'a Runner) -> Result<dynamic::Bodies<'a>> {
-        let softening = match &self.lengths {
-            Some(lengths) => Softening::Each(lengths.view(runner)?),
-            None => Softening::All(self.length),
-        };
-        let bodies = dynamic::Bodies::new(self.positions.view(runner)?, self.masses.view(runner)?, softening);
-        Ok(bodies.law(self.law.0).combine(self.combine.0))
-    }
-}
-
-/// The fields of Python's `GravityReport`.
-#[derive(IntoPyObject)]
-struct Report {
-    method: &'static str,
-    error: Option<f64>,
-    passes: usize,
-}
+const METHODS: [(&str, Method); 3] = [("auto", Method::Auto), ("direct", Method::Direct), ("tree", Method::Tree)];
 
 fn in_our_names(error: Error) -> Error {
     renamed(error, "constant", "G")
 }
 
 #[pyclass(module = "nearkin._core")]
-pub struct Gravity {
-    runner: Runner,
-    gravity: dynamic::Gravity,
-}
+pub struct Gravity(Runner, dynamic::Gravity);
 
 #[pymethods]
 impl Gravity {
     #[new]
-    fn new(py: Python, runner: &Runner, dtype: Word<Precision>, options: Options) -> PyResult<Self> {
+    fn new(runner: &Runner, arguments: Arguments) -> PyResult<Self> {
+        let call = Call::new(runner, arguments);
         let options = GravityOptions::new()
-            .tolerance(options.tolerance)
-            .opening_angle(options.opening_angle)
-            .method(options.method.0)
-            .constant(options.constant)
-            .audit(options.audit)
-            .reproducible(options.reproducible);
-        let gravity = dynamic::Gravity::new(&runner.device, dtype.0, &options);
-        Ok(Self { runner: runner.clone(), gravity: gravity.map_err(|error| exception(py, in_our_names(error)))? })
+            .tolerance(call.get::<f64>("tolerance")?)
+            .opening_angle(call.get::<Option<f64>>("opening_angle")?)
+            .method(call.word("method", &METHODS)?)
+            .constant(call.get::<f64>("G")?)
+            .audit(call.get::<bool>("audit")?)
+            .reproducible(call.get::<bool>("reproducible")?);
+        let gravity = dynamic::Gravity::new(&runner.device, call.precision()?, &options);
+        Ok(Self(runner.clone(), gravity.map_err(in_our_names).map_err(exception)?))
     }
 
-    fn run(
-        &mut self,
-        py: Python,
-        stream: Stream,
-        bodies: Bodies,
-        targets: Option<Targets>,
-        accelerations: Option<Output>,
-        potentials: Option<Output>,
-    ) -> PyResult<Report> {
-        let (Self { runner, gravity }, targets) = (self, targets.unwrap_or_default());
+    /// The softening is one `length`, or `lengths` for each. Gives the fields of Python's `GravityReport`.
+    fn run(&mut self, arguments: Arguments) -> PyResult<(&'static str, Option<f64>, usize)> {
+        let (call, gravity) = (Call::new(&self.0, arguments), &mut self.1);
+        let softening = match call.get("length")? {
+            Some(length) => Softening::All(length),
+            None => Softening::Each(call.array("lengths")?),
+        };
+        let (positions, (targets, target_count)) = (call.array("positions")?, call.targets()?);
+        let bodies = Bodies::new(positions, call.array("masses")?, softening)
+            .law(call.word("law", &[("plummer", Law::Plummer), ("spline", Law::Spline)])?)
+            .combine(call.word("combine", &[("larger", Combine::Larger), ("mean", Combine::Mean)])?);
+        let (accelerations, potentials) = (call.optional("a", Call::output)?, call.optional("p", Call::output)?);
         let parts = match (&accelerations, &potentials) {
             (Some(_), Some(_)) => FieldParts::Both,
             (None, Some(_)) => FieldParts::Potentials,
             (_, None) => FieldParts::Accelerations,
         };
-        runner.run(py, stream, bodies.positions.rows() + targets.count(), || {
-            let report = gravity.run(&bodies.view(runner)?, &targets.view(runner)?, parts).map_err(in_our_names)?;
-            accelerations.iter().try_for_each(|out| gravity.accelerations(out.view(runner)?))?;
-            potentials.iter().try_for_each(|out| gravity.potentials(out.view(runner)?))?;
-            let method = if report.method() == Method::Tree { "tree" } else { "direct" };
-            Ok(Report { method, error: report.error(), passes: report.passes() })
+        call.run(positions.rows() + target_count, || {
+            let report = gravity.run(&bodies, &targets, parts).map_err(in_our_names)?;
+            accelerations.map_or(Ok(()), |out| gravity.accelerations(out))?;
+            potentials.map_or(Ok(()), |out| gravity.potentials(out))?;
+            Ok((if report.method() == Method::Tree { "tree" } else { "direct" }, report.error(), report.passes()))
         })
     }
 }

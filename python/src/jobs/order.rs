@@ -4,27 +4,26 @@ use nearkin::dynamic;
 use nearkin::sfc::Curve;
 use pyo3::prelude::*;
 
-use crate::arguments::array::{Array, Output};
-use crate::arguments::words::Word;
+use crate::arguments::{Arguments, Call};
 use crate::errors::exception;
-use crate::running::runner::{Runner, Stream};
+use crate::running::runner::Runner;
 
 #[pyclass(module = "nearkin._core")]
-pub struct CurveOrder {
-    runner: Runner,
-    order: dynamic::CurveOrder,
-}
+pub struct CurveOrder(Runner, dynamic::CurveOrder);
 
 #[pymethods]
 impl CurveOrder {
     #[new]
-    fn new(py: Python, runner: &Runner, dimensions: usize, curve: Word<Curve>) -> PyResult<Self> {
-        let order = dynamic::CurveOrder::new(&runner.device, dimensions, curve.0);
-        Ok(Self { runner: runner.clone(), order: order.map_err(|error| exception(py, error))? })
+    fn new(runner: &Runner, arguments: Arguments) -> PyResult<Self> {
+        let call = Call::new(runner, arguments);
+        let curve = call.word("curve", &[("hilbert", Curve::Hilbert), ("morton", Curve::Morton)])?;
+        let order = dynamic::CurveOrder::new(&runner.device, call.get("dimensions")?, curve);
+        Ok(Self(runner.clone(), order.map_err(exception)?))
     }
 
-    fn sort(&mut self, py: Python, stream: Stream, positions: Array, out: Output) -> PyResult<()> {
-        let Self { runner, order } = self;
-        runner.run(py, stream, positions.rows(), || order.sort(positions.view(runner)?, out.view(runner)?))
+    fn sort(&mut self, arguments: Arguments) -> PyResult<()> {
+        let (call, order) = (Call::new(&self.0, arguments), &mut self.1);
+        let (positions, out) = (call.array("positions")?, call.output("order")?);
+        call.run(positions.rows(), || order.sort(positions, out))
     }
 }

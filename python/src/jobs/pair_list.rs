@@ -1,85 +1,34 @@
 //! A cluster pair list with its built-in forces.
 
-use nearkin::Result;
 use nearkin::dynamic::{self, PairListOptions};
-use nearkin::pairlist::{self, ForceField, Mixing, Pairs, Schedule};
+use nearkin::pairlist::{Coulomb, ForceField, LennardJones, Mixing, Pairs, Schedule};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arguments::array::{Array, Output};
-use crate::arguments::cells::{self, Cells};
-use crate::arguments::words::Word;
+use crate::arguments::{Arguments, Call};
 use crate::errors::renamed;
-use crate::running::runner::{Runner, Stream};
+use crate::running::runner::Runner;
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Options {
-    cutoff: f64,
-    radii: Option<(f64, f64)>,
-    schedule: Option<FixedSchedule>,
-    exclusions: Option<Array>,
-}
+const MIXINGS: [(&str, Mixing); 2] =
+    [("lorentz-berthelot", Mixing::LorentzBerthelot), ("geometric", Mixing::Geometric)];
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct FixedSchedule {
-    build_every: usize,
-    prune_every: usize,
-    parts: usize,
-}
-
-#[derive(FromPyObject)]
-enum LennardJones {
-    #[pyo3(from_item_all)]
-    Mixed { mixing: Word<Mixing>, sigmas: Array, epsilons: Array, shifted: bool },
-    #[pyo3(from_item_all)]
-    ByType { types: Array, table: Array, shifted: bool },
-}
-
-impl LennardJones {
-    fn view<'a>(&'a self, runner: &'a Runner) -> Result<pairlist::LennardJones<'a>> {
-        let (term, &shifted) = match self {
-            Self::Mixed { mixing, sigmas, epsilons, shifted } => {
-                let (sigmas, epsilons) = (sigmas.slice(runner, "sigmas")?, epsilons.slice(runner, "epsilons")?);
-                (pairlist::LennardJones::mixed(mixing.0, sigmas, epsilons), shifted)
-            }
-            Self::ByType { types, table, shifted } => {
-                (pairlist::LennardJones::by_type(types.slice(runner, "types")?, table.slice(runner, "table")?), shifted)
-            }
-        };
-        Ok(if shifted { term.shifted() } else { term })
+/// A Lennard-Jones term has `types` or `sigmas`, and a Coulomb term has `charges`.
+fn force_field<'a>(call: &'a Call) -> PyResult<ForceField<'a>> {
+    let (mut field, mut term) = (ForceField::new(), None);
+    if let Some(types) = call.optional("types", Call::slice)? {
+        term = Some(LennardJones::by_type(types, call.slice("table")?));
+    } else if let Some(sigmas) = call.optional("sigmas", Call::slice)? {
+        term = Some(LennardJones::mixed(call.word("mixing", &MIXINGS)?, sigmas, call.slice("epsilons")?));
     }
-}
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Coulomb {
-    charges: Array,
-    constant: f64,
-    law: CoulombLaw,
-    excluded_terms: bool,
-}
-
-#[derive(FromPyObject)]
-enum CoulombLaw {
-    #[pyo3(from_item_all)]
-    Ewald { beta: f64 },
-    #[pyo3(from_item_all)]
-    ReactionField { permittivity: f64 },
-}
-
-impl Coulomb {
-    fn view<'a>(&'a self, runner: &'a Runner) -> Result<pairlist::Coulomb<'a>> {
-        let (charges, constant) = (self.charges.slice(runner, "charges")?, self.constant);
-        let term = match self.law {
-            CoulombLaw::Ewald { beta } => pairlist::Coulomb::ewald(charges, constant, beta),
-            CoulombLaw::ReactionField { permittivity } => {
-                pairlist::Coulomb::reaction_field(charges, constant, permittivity)
-            }
-        };
-        Ok(if self.excluded_terms { term } else { term.without_excluded_terms() })
+    if let Some(term) = term {
+        field = field.lennard_jones(if call.get("shifted")? { term.shifted() } else { term });
     }
+    let Some(charges) = call.optional("charges", Call::slice)? else { return Ok(field) };
+    let term = match call.get("beta")? {
+        Some(beta) => Coulomb::ewald(charges, call.get("constant")?, beta),
+        None => Coulomb::reaction_field(charges, call.get("constant")?, call.get("permittivity")?),
+    };
+    Ok(field.coulomb(if call.get("excluded_terms")? { term } else { term.without_excluded_terms() }))
 }
 
 /// A dictionary of these fields of a struct.
@@ -105,97 +54,72 @@ pub struct PairList {
 #[pymethods]
 impl PairList {
     #[new]
-    fn new(
-        py: Python,
-        runner: &Runner,
-        stream: Stream,
-        positions: Array,
-        cells: Option<Cells>,
-        options: Options,
-    ) -> PyResult<Self> {
-        let (atoms, cell) = (positions.rows(), cells::single(cells.as_ref(), 3));
-        let Options { cutoff, radii, schedule, exclusions } = options;
-        let schedule = schedule.map(|fixed| Schedule::fixed(fixed.build_every, fixed.prune_every, fixed.parts));
-        let radii_argument = if radii.is_some() { "radii" } else { "cutoff" };
-        let list = runner.run(py, stream, atoms, || {
-            let exclusions = exclusions.as_ref().map(|pairs| pairs.slice(runner, "exclusions")).transpose()?;
-            let options = PairListOptions::new(cutoff).radii(radii).schedule(schedule).exclusions(exclusions);
-            let name = |error| renamed(error, "radii", radii_argument);
-            dynamic::PairList::new(&runner.device, positions.view(runner)?, &cell, &options).map_err(name)
-        })?;
+    fn new(runner: &Runner, arguments: Arguments) -> PyResult<Self> {
+        let call = Call::new(runner, arguments);
+        let (positions, cell) = (call.array("positions")?, call.cells(3)?[0]);
+        let (radii, fixed): (Option<(f64, f64)>, Option<[usize; 3]>) = (call.get("radii")?, call.get("schedule")?);
+        let schedule = fixed.map(|[build_every, prune_every, parts]| Schedule::fixed(build_every, prune_every, parts));
+        let options = PairListOptions::new(call.get("cutoff")?)
+            .radii(radii)
+            .schedule(schedule.unwrap_or_default())
+            .exclusions(call.slice("exclusions")?);
+        let (atoms, radii_argument) = (positions.rows(), if radii.is_some() { "radii" } else { "cutoff" });
+        let name = |error| renamed(error, "radii", radii_argument);
+        let list =
+            call.run(atoms, || dynamic::PairList::new(&runner.device, positions, &cell, &options).map_err(name))?;
         Ok(Self { runner: runner.clone(), atoms, radii_argument, list, pairs: Pairs::new(&runner.device) })
     }
 
-    fn update(&mut self, py: Python, stream: Stream, positions: Array, cells: Option<Cells>) -> PyResult<()> {
-        let (Self { runner, atoms, radii_argument, list, .. }, cell) = (self, cells::single(cells.as_ref(), 3));
-        runner.run(py, stream, positions.rows(), || {
-            list.update(positions.view(runner)?, &cell).map_err(|error| renamed(error, "radii", radii_argument))?;
-            *atoms = positions.rows();
-            Ok(())
-        })
+    fn update(&mut self, arguments: Arguments) -> PyResult<()> {
+        let call = Call::new(&self.runner, arguments);
+        let (positions, cell) = (call.array("positions")?, call.cells(3)?[0]);
+        let name = |error| renamed(error, "radii", self.radii_argument);
+        call.run(positions.rows(), || self.list.update(positions, &cell).map_err(name))?;
+        self.atoms = positions.rows();
+        Ok(())
     }
 
-    fn set_force_field(
-        &mut self,
-        py: Python,
-        lennard_jones: Option<LennardJones>,
-        coulomb: Option<Coulomb>,
-    ) -> PyResult<()> {
-        let Self { runner, atoms, list, .. } = self;
-        runner.run(py, None, *atoms, || {
-            let mut field = ForceField::new();
-            if let Some(term) = &lennard_jones {
-                field = field.lennard_jones(term.view(runner)?);
-            }
-            if let Some(term) = &coulomb {
-                field = field.coulomb(term.view(runner)?);
-            }
-            list.set_force_field(&field)
-        })
+    fn set_force_field(&mut self, arguments: Arguments) -> PyResult<()> {
+        let call = Call::new(&self.runner, arguments);
+        let field = force_field(&call)?;
+        call.run(self.atoms, || self.list.set_force_field(&field))
     }
 
-    fn forces(&mut self, py: Python, stream: Stream, out: Output) -> PyResult<()> {
-        let Self { runner, atoms, list, .. } = self;
-        runner.run(py, stream, *atoms, || list.forces(out.view(runner)?))
+    fn forces(&mut self, arguments: Arguments) -> PyResult<()> {
+        let call = Call::new(&self.runner, arguments);
+        let out = call.output("forces")?;
+        call.run(self.atoms, || self.list.forces(out))
     }
 
     /// Gives the fields of Python's `Energies`.
-    fn forces_and_energies<'py>(
-        &mut self,
-        py: Python<'py>,
-        stream: Stream,
-        out: Output,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let Self { runner, atoms, list, .. } = self;
-        let energies = runner.run(py, stream, *atoms, || list.forces_and_energies(Some(out.view(runner)?)))?;
+    fn forces_and_energies<'py>(&mut self, py: Python<'py>, arguments: Arguments) -> PyResult<Bound<'py, PyDict>> {
+        let call = Call::new(&self.runner, arguments);
+        let out = call.output("forces")?;
+        let energies = call.run(self.atoms, || self.list.forces_and_energies(Some(out)))?;
         Ok(fields!(py, energies, lennard_jones, coulomb_pairs, coulomb_excluded, coulomb_self, virial))
     }
 
     /// Gives the number of pairs, and of the excluded ones at their end.
     fn find_pairs(&mut self, py: Python) -> PyResult<(usize, usize)> {
-        let Self { runner, atoms, list, pairs, .. } = self;
-        runner.run(py, None, *atoms, || list.export(pairs))?;
-        Ok((pairs.atoms().len(), pairs.excluded()))
+        self.runner.run(py, None, self.atoms, || self.list.export(&mut self.pairs))?;
+        Ok((self.pairs.atoms().len(), self.pairs.excluded()))
     }
 
-    fn take_pairs(&mut self, py: Python, stream: Stream, atoms: Output, shifts: Output) -> PyResult<()> {
-        let (runner, pairs) = (&self.runner, std::mem::replace(&mut self.pairs, Pairs::new(&self.runner.device)));
-        runner.run(py, stream, 0, || {
-            atoms.view(runner)?.copy_from(pairs.atoms())?;
-            shifts.view(runner)?.copy_from(pairs.shifts())
-        })
+    fn take_pairs(&mut self, arguments: Arguments) -> PyResult<()> {
+        let call = Call::new(&self.runner, arguments);
+        let pairs = std::mem::replace(&mut self.pairs, Pairs::new(&self.runner.device));
+        let (atoms, shifts) = (call.output("atoms")?, call.output("shifts")?);
+        call.run(0, || atoms.copy_from(pairs.atoms()).and_then(|()| shifts.copy_from(pairs.shifts())))
     }
 
     /// Gives the fields of Python's `PairListStats`.
     fn stats<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let Self { runner, atoms, list, .. } = self;
-        let stats = runner.run(py, None, *atoms, || list.stats())?;
+        let stats = self.runner.run(py, None, self.atoms, || self.list.stats())?;
         let fields = fields!(py, stats, builds, prunes, built_tiles, outer_tiles, inner_tiles, pairs, excluded_pairs);
         fields.set_item("share_in_range", stats.share_in_range()).map(|()| fields)
     }
 
     fn audit(&mut self, py: Python) -> PyResult<u64> {
-        let Self { runner, atoms, list, .. } = self;
-        runner.run(py, None, *atoms, || list.audit())
+        self.runner.run(py, None, self.atoms, || self.list.audit())
     }
 }

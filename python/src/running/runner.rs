@@ -13,9 +13,6 @@ use crate::errors::exception;
 /// The CPU finishes a call on fewer particles than this before other threads would have woken.
 const FEW_PARTICLES: usize = 512;
 
-/// The address of the `CUstream` that the caller's arrays are ordered on, if they are on a GPU.
-pub type Stream = Option<usize>;
-
 /// The CPU, or one GPU's default stream and one of our own. Objects on it therefore outlive any stream of the caller's.
 #[pyclass(frozen, module = "nearkin._core")]
 #[derive(Clone)]
@@ -30,11 +27,7 @@ impl Runner {
     #[new]
     fn new(py: Python, gpu: Option<usize>, packages: Vec<PathBuf>) -> PyResult<Self> {
         let open = || gpu.map_or_else(|| Ok(Device::cpu()), |index| Device::cuda_for_python(index, &packages));
-        Ok(Self {
-            device: py.detach(open).map_err(|error| exception(py, error))?,
-            gpu,
-            interrupt: Interrupt::default(),
-        })
+        Ok(Self { device: py.detach(open).map_err(exception)?, gpu, interrupt: Interrupt::default() })
     }
 
     /// One on the same device for a single object. It counts that object's memory, and lets Ctrl-C stop its calls.
@@ -54,31 +47,27 @@ impl Runner {
     }
 
     fn trim_memory(&self, py: Python) -> PyResult<()> {
-        py.detach(|| self.device.trim_memory()).map_err(|error| exception(py, error))
+        py.detach(|| self.device.trim_memory()).map_err(exception)
     }
 }
 
 impl Runner {
-    /// Does `work` on about this many `particles`, without the GIL and in the order of `stream`.
+    /// Does `work` on about this many `particles`, without the GIL. `stream` is the address of the `CUstream` that the
+    /// caller's arrays are ordered on, if they are on a GPU.
     pub fn run<R: Send>(
         &self,
         py: Python,
-        stream: Stream,
+        stream: Option<usize>,
         particles: usize,
         work: impl FnOnce() -> Result<R> + Send,
     ) -> PyResult<R> {
         let is_small = !self.device.is_cpu() || particles < FEW_PARTICLES;
-        let pool = if is_small && threads::work_alone() {
-            None
-        } else {
-            Some(threads::pool(py).map_err(|error| exception(py, error))?)
+        let pool = if is_small && threads::work_alone() { None } else { Some(threads::pool(py).map_err(exception)?) };
+        let in_order = || match stream {
+            // SAFETY: the Python half passes the calling thread's current stream on this GPU, which it keeps meanwhile.
+            Some(stream) => unsafe { self.device.in_order_of(stream as *mut c_void, work) },
+            None => work(),
         };
-        self.interrupt.during(py, pool, || self.in_order_of(stream, work))?.map_err(|error| exception(py, error))
-    }
-
-    fn in_order_of<R>(&self, stream: Stream, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        let Some(stream) = stream else { return work() };
-        // SAFETY: the Python half passes the calling thread's current stream on this GPU, which it keeps meanwhile.
-        unsafe { self.device.in_order_of(stream as *mut c_void, work) }
+        self.interrupt.during(py, pool, in_order)?.map_err(exception)
     }
 }

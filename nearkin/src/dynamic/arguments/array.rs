@@ -98,11 +98,6 @@ impl<'a> Array<'a> {
         self.columns
     }
 
-    /// The type of the numbers.
-    pub fn element(&self) -> Element {
-        self.element
-    }
-
     /// The precision of these positions. Integers are an error.
     pub fn precision(&self) -> Result<Precision> {
         match self.element {

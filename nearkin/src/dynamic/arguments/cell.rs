@@ -40,17 +40,17 @@ impl Cell {
         }
         Domain::new(from_fn(|row| from_fn(|axis| self.vectors[row][axis])), from_fn(|row| self.periodic[row]))
     }
-}
 
-/// The domains of a batch. An error's index is that of the system.
-pub fn domains<const D: usize>(device: &Device, cells: &[Cell]) -> Result<Vec<Domain<D>>> {
-    let mut domains = Vec::new();
-    reserve(&mut domains, cells.len())?;
-    for (system, cell) in cells.iter().enumerate() {
-        if (system + 1).is_multiple_of(CELLS_PER_CHECKPOINT) {
-            device.checkpoint()?;
+    /// The domains of a batch. An error's index is that of the system.
+    pub(crate) fn domains<const D: usize>(device: &Device, cells: &[Self]) -> Result<Vec<Domain<D>>> {
+        let mut domains = Vec::new();
+        reserve(&mut domains, cells.len())?;
+        for (system, cell) in cells.iter().enumerate() {
+            if (system + 1).is_multiple_of(CELLS_PER_CHECKPOINT) {
+                device.checkpoint()?;
+            }
+            domains.push(cell.domain().map_err(|error| error.at(system as u64))?);
         }
-        domains.push(cell.domain().map_err(|error| error.at(system as u64))?);
+        Ok(domains)
     }
-    Ok(domains)
 }

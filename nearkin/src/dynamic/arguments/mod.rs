@@ -1,7 +1,13 @@
 //! What the jobs take, and how each becomes the typed view that the crates take.
 
-pub mod array;
-pub mod cell;
-pub mod element;
-pub mod output;
-pub mod targets;
+mod array;
+mod cell;
+mod element;
+mod output;
+mod targets;
+
+pub use self::array::{Array, is_contiguous};
+pub use self::cell::Cell;
+pub use self::element::{Element, Item};
+pub use self::output::Output;
+pub use self::targets::Targets;

@@ -1,11 +1,9 @@
 //! The caller's memory for a result.
 
-use std::ffi::c_void;
-
 use nearkin_kernels::{Buffer, Cause, Device, Result};
 
 use super::array::Array;
-use super::element::{Element, Item};
+use super::element::Item;
 
 /// Contiguous memory of exactly a result's size, on the host or on the device that computes it.
 ///
@@ -20,20 +18,13 @@ impl<'a> Output<'a> {
         Self(Array::contiguous(None, items.as_mut_ptr(), items.len()))
     }
 
-    /// Memory that something else owns, described as for [`Array::from_raw`].
+    /// The memory of an `array` from [`Array::from_raw`].
     ///
     /// # Safety
     ///
-    /// As for [`Array::from_raw`], but the numbers are also writable, and nothing else uses them for that long.
-    pub unsafe fn from_raw(
-        device: Option<&'a Device>,
-        element: Element,
-        first: *mut c_void,
-        shape: &[usize],
-        strides: Option<&[usize]>,
-    ) -> Result<Self> {
-        // SAFETY: the caller promises more than this needs.
-        unsafe { Array::from_raw(device, element, first, shape, strides) }.map(Self)
+    /// Its numbers are also writable, and nothing else uses them for as long as they had to stay unchanged.
+    pub unsafe fn from_array(array: Array<'a>) -> Self {
+        Self(array)
     }
 
     /// Copies a `result` here, unless it was computed here.

@@ -3,10 +3,7 @@
 use nearkin_kernels::{Cause, Device, Real, Result};
 use nearkin_nbody::{self as typed, Combine, Field, GravityBuilder, Method, Report};
 
-use crate::dynamic::arguments::array::Array;
-use crate::dynamic::arguments::element::Item;
-use crate::dynamic::arguments::output::Output;
-use crate::dynamic::arguments::targets::Targets;
+use crate::dynamic::arguments::{Array, Item, Output, Targets};
 use crate::dynamic::dispatch::{ByPrecision, Precision, by_precision};
 use crate::dynamic::options::options;
 

@@ -4,8 +4,7 @@ use nearkin_kernels::{Device, Result};
 use nearkin_nbody::{self as typed, Report, Totals};
 
 use super::gravity::{Bodies, GravityOptions};
-use crate::dynamic::arguments::array::Array;
-use crate::dynamic::arguments::output::Output;
+use crate::dynamic::arguments::{Array, Output};
 use crate::dynamic::dispatch::{ByPrecision, by_precision};
 
 /// A [`typed::Leapfrog`], in the precision of its first positions.

@@ -3,8 +3,7 @@
 use nearkin_kernels::{Device, Result};
 use nearkin_sfc::{self as typed, Curve};
 
-use crate::dynamic::arguments::array::Array;
-use crate::dynamic::arguments::output::Output;
+use crate::dynamic::arguments::{Array, Output};
 use crate::dynamic::dispatch::{ByDimensions, Precision, by_dimensions};
 
 type Typed<const D: usize> = typed::CurveOrder<u64, D>;

@@ -1,24 +1,22 @@
 //! A cluster pair list with its built-in forces.
 
 use nearkin_kernels::{Buffer, Device, Result};
-use nearkin_pairlist::{self as typed, Energies, ForceField, PairListBuilder, Pairs, Schedule, Stats};
+use nearkin_pairlist::{self as typed, Energies, ForceField, Pairs, Schedule, Stats};
 
-use crate::dynamic::arguments::array::Array;
-use crate::dynamic::arguments::cell::Cell;
-use crate::dynamic::arguments::output::Output;
+use crate::dynamic::arguments::{Array, Cell, Output};
 use crate::dynamic::dispatch::{ByPrecision, by_precision};
 use crate::dynamic::options::options;
 
 options! {
-    /// The settings of a [`PairListBuilder`]. It has its own default for one that is `None`.
+    /// The settings of a [`typed::PairListBuilder`].
     #[derive(Clone, Copy, Debug)]
     pub struct PairListOptions<'a>(cutoff: f64) {
-        /// The inner and the outer radius.
+        /// The inner and the outer radius, unless they are the builder's own.
         radii: Option<(f64, f64)> = None,
         /// When to prune and to build.
-        schedule: Option<Schedule> = None,
+        schedule: Schedule = Schedule::automatic(),
         /// The excluded pairs.
-        exclusions: Option<&'a [[u32; 2]]> = None,
+        exclusions: &'a [[u32; 2]] = &[],
     }
 }
 
@@ -32,9 +30,7 @@ impl PairList {
         Ok(Self(by_precision!(new positions.precision()? => {
             let mut builder = typed::PairList::builder(device, options.cutoff).domain(cell.domain()?);
             builder = options.radii.into_iter().fold(builder, |builder, (inner, outer)| builder.radii(inner, outer));
-            builder = options.schedule.into_iter().fold(builder, PairListBuilder::schedule);
-            builder = options.exclusions.into_iter().fold(builder, PairListBuilder::exclusions);
-            builder.build(positions.positions("positions")?)?
+            builder.schedule(options.schedule).exclusions(options.exclusions).build(positions.positions("positions")?)?
         })))
     }
 

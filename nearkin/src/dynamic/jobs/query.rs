@@ -3,9 +3,7 @@
 use nearkin_kernels::{Real, Result};
 use nearkin_nbr_search::{self as typed, Rule};
 
-use crate::dynamic::arguments::array::Array;
-use crate::dynamic::arguments::element::Item;
-use crate::dynamic::arguments::targets::Targets;
+use crate::dynamic::arguments::{Array, Item, Targets};
 use crate::dynamic::options::options;
 
 /// How far a pair may reach.
@@ -51,7 +49,7 @@ impl<'a> Query<'a> {
             Radius::Cutoff(cutoff) => typed::Query::within(cutoff),
             Radius::Each(radii, rule) => typed::Query::within_radii(radii.values("radii")?, rule),
         };
-        query = query.targets(typed_targets(&self.targets)?);
+        query = query.targets(self.targets.typed()?);
         query = self.at_most.into_iter().fold(query, typed::Query::at_most);
         let options = [
             (self.half, typed::Query::half as fn(_) -> _),
@@ -67,13 +65,15 @@ impl<'a> Query<'a> {
     }
 }
 
-pub fn typed_targets<'a, T: Real + Item, const D: usize>(targets: &Targets<'a>) -> Result<typed::Targets<'a, T, D>> {
-    let mut typed = targets.select(typed::Targets::all, typed::Targets::points, typed::Targets::indices)?;
-    if let Some(radii) = targets.radii {
-        typed = typed.with_radii(radii.values("target_radii")?);
+impl<'a> Targets<'a> {
+    pub(super) fn typed<T: Real + Item, const D: usize>(&self) -> Result<typed::Targets<'a, T, D>> {
+        let mut typed = self.select(typed::Targets::all, typed::Targets::points, typed::Targets::indices)?;
+        if let Some(radii) = self.radii {
+            typed = typed.with_radii(radii.values("target_radii")?);
+        }
+        if let Some(batch) = self.batch {
+            typed = typed.in_systems(batch.values("target_batch")?);
+        }
+        Ok(typed)
     }
-    if let Some(batch) = targets.batch {
-        typed = typed.in_systems(batch.values("target_batch")?);
-    }
-    Ok(typed)
 }

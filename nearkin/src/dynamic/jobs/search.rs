@@ -3,12 +3,8 @@
 use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
 use nearkin_nbr_search::{self as typed, Histogram, Method, NeighborList, PairArrays, Stats};
 
-use super::query::{Query, typed_targets};
-use crate::dynamic::arguments::array::Array;
-use crate::dynamic::arguments::cell::{Cell, domains};
-use crate::dynamic::arguments::element::Item;
-use crate::dynamic::arguments::output::Output;
-use crate::dynamic::arguments::targets::Targets;
+use super::query::Query;
+use crate::dynamic::arguments::{Array, Cell, Item, Output, Targets};
 use crate::dynamic::dispatch::{ByDimensions, ByPrecision, Precision, by_dimensions, by_precision};
 use crate::dynamic::options::options;
 
@@ -77,7 +73,7 @@ impl Search {
     pub fn update_batch(&mut self, positions: Array, batch: Array, cells: &[Cell]) -> Result<()> {
         by_type!(&mut *self.0, Typed { builder, search, list } => {
             let (positions, batch) = (positions.positions("positions")?, batch.values("batch")?);
-            let domains = domains(list.device(), cells)?;
+            let domains = Cell::domains(list.device(), cells)?;
             match search {
                 Some(search) => search.update_batch(positions, batch, &domains),
                 None => builder.build_batch(positions, batch, &domains).map(|built| *search = Some(built)),
@@ -109,13 +105,13 @@ impl Search {
 
     /// Counts the pairs in each bin.
     pub fn histogram(&mut self, edges: &[f64], targets: &Targets) -> Result<Vec<u64>> {
-        by_type!(&mut *self.0, typed => updated(&mut typed.search)?.histogram(edges, typed_targets(targets)?))
+        by_type!(&mut *self.0, typed => updated(&mut typed.search)?.histogram(edges, targets.typed()?))
     }
 
     /// Adds the pairs to a `histogram`, which can sum many frames, and counts each this many `times`.
     pub fn add_to_histogram(&mut self, times: u64, targets: &Targets, histogram: &mut Histogram) -> Result<()> {
         by_type!(&mut *self.0, typed => {
-            updated(&mut typed.search)?.add_to_histogram_times(times, typed_targets(targets)?, histogram)
+            updated(&mut typed.search)?.add_to_histogram_times(times, targets.typed()?, histogram)
         })
     }
 }
@@ -142,14 +138,9 @@ impl Search {
         by_type!(&*self.0, typed => typed.list.counts())
     }
 
-    /// Where each row starts in [`Search::indices`] and [`Search::distances`].
+    /// Where each row starts in [`Search::distances`].
     pub fn starts(&self) -> &Buffer<u64> {
         by_type!(&*self.0, typed => typed.list.starts())
-    }
-
-    /// The neighbors, in place.
-    pub fn indices(&self) -> &Buffer<u32> {
-        by_type!(&*self.0, typed => typed.list.indices())
     }
 
     /// The distances in place, if the query kept them.
