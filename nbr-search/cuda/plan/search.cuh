@@ -75,10 +75,8 @@ struct SearchArgs {
         return !watch.warp_is_stopped();
     }
 
-    // Whether the rest of a search by radius is of no use. All lanes call it.
-    __device__ bool should_give_up() const {
-        return warp_any(load_relaxed(&status->long_row) != NO_FAULT || watch.is_stopped());
-    }
+    // Whether the rest of a search by radius is of no use. Lanes may get different answers.
+    __device__ bool has_given_up() const { return load_relaxed(&status->long_row) != NO_FAULT || watch.is_stopped(); }
 
     __device__ void record_long_row(u32 row) const { record_fault(&status->long_row, ROW_TOO_LONG, row); }
 

@@ -13,7 +13,7 @@ scratch! {
     pub(crate) struct Space {
         /// One for each system, or none if every system is open.
         pub lattices: Buffer<Lattice>,
-        /// A copy of `lattices` on the host, so that an unchanged cell is not sent again.
+        /// A copy of `lattices` on the host, so that an unchanged cell is not checked and sent again.
         known: Vec<Lattice> = Vec::new(),
         /// The number of systems, if this is a batch.
         pub batch: Option<usize> = None,
@@ -24,11 +24,11 @@ scratch! {
 
 impl Space {
     pub fn set<T: Real, const D: usize>(&mut self, domains: &[Domain<D>], is_batch: bool) -> Result<()> {
-        domains.iter().try_for_each(|domain| domain.lattice().check_range::<T>())?;
         self.batch = is_batch.then_some(domains.len());
         let is_periodic = domains.iter().any(|domain| domain.lattice().is_periodic());
         let lattices = domains[..if is_periodic { domains.len() } else { 0 }].iter().map(Domain::lattice);
         if !lattices.clone().eq(&self.known) || self.lattices.len() != self.known.len() {
+            lattices.clone().try_for_each(Lattice::check_range::<T>)?;
             self.known.clear();
             reserve(&mut self.known, lattices.len())?;
             self.known.extend(lattices);

@@ -201,13 +201,11 @@ impl Lattice {
             return Ok(());
         };
         let name = std::any::type_name::<T>();
-        Err(Cause::Precision.error(
-            "cell",
-            format!(
-                "a periodic cell vector has the entry {entry:e}, which is too long for {name} positions to be wrapped; \
+        let message = format!(
+            "a periodic cell vector has the entry {entry:e}, which is too long for {name} positions to be wrapped; \
              mark that axis as open"
-            ),
-        ))
+        );
+        Err(Cause::Precision.error("cell", message))
     }
 
     /// `shift * cell`.

@@ -121,7 +121,7 @@ __global__ void __launch_bounds__(GROUP_WARPS* WARP_SIZE)
     Members members = {deferred->first_target, deferred->lanes};
     auto member = members.load(search);
     if (!is_writing && V::GENERAL && search.lattices && is_hopeless(search, rows.limit, members, member, part)) return;
-    if (search.should_give_up() || (!is_writing && shuffle(search.status->seen.read(), 0) > rows.limit)) return;
+    if (warp_any(search.has_given_up()) || (!is_writing && shuffle(search.status->seen.read(), 0) > rows.limit)) return;
     Group<V> group(search, scratch, members);
     if (!group.prepare(member)) return;
     u32 leader = __ffs(members.lanes) - 1;

@@ -21,6 +21,15 @@ struct RowScratch {
     Vec3<i32> shifts[STAGED_PAIRS];
 };
 
+// One lane reports that a row has come to `count` pairs. Returns whether to go on.
+template <class T>
+__device__ inline bool report_row(const SearchArgs<T>& search, const RowsArgs& rows, u32 row, u64 count,
+                                  bool is_writing) {
+    if (count >= search.row_limit) search.record_long_row(row);
+    bool fits = is_writing || search.status->seen.add(PAIRS_BETWEEN_REPORTS) + PAIRS_BETWEEN_REPORTS <= rows.limit;
+    return fits & (count < search.row_limit) & !search.has_given_up();
+}
+
 // Launch: blocks of TARGET_WARPS warps, a warp for each target, and at least one block.
 // Writes: the counts, starts and rows, with no room between rows; the status.
 template <class T, bool IN_ORDER>
@@ -55,10 +64,7 @@ __global__ void __launch_bounds__(TARGET_WARPS* WARP_SIZE, BLOCKS_PER_MULTIPROCE
                 scratch.ids[at] = id, scratch.shifts[at] = shift;
             }
             if (before / PAIRS_BETWEEN_REPORTS == count / PAIRS_BETWEEN_REPORTS) return true;
-            if (is_writing) return !search.watch.warp_is_stopped();
-            if (count >= search.row_limit && lane_index() == 0) search.record_long_row(target.row);
-            u64 seen = lane_index() == 0 ? search.status->seen.add(PAIRS_BETWEEN_REPORTS) + PAIRS_BETWEEN_REPORTS : 0;
-            return shuffle(seen, 0) <= rows.limit && count < search.row_limit && !search.should_give_up();
+            return bool(shuffle(u32(lane_index() == 0 && report_row(search, rows, target.row, count, is_writing)), 0));
         };
         count = 0;
         if (!method.find_hits(keep) || is_writing) return;

@@ -156,7 +156,7 @@ class Group {
             if (V::GENERAL && rounds > max_rounds) return false;
             if (V::GENERAL && (is_unbounded || V::NEAREST) && (number + 1) % IMAGES_PER_CHECK == 0) {
                 if (is_unbounded) report(PROGRESS_STEPS * float(max(start, from) - from) / float(to - from));
-                if (search.should_give_up()) return false;
+                if (warp_any(search.has_given_up())) return false;
             }
             if (!search_image(V::GENERAL ? scratch.group.images[number] : Vec3<i32>{0, 0, 0}, begin, end,
                               start + size >= to, max_rounds, take_node, take_tile))
@@ -200,7 +200,8 @@ class Group {
             take_waiting_tiles(waiting, has_more, is_last_image, take_tile);
             if (!has_more) return true;
             if (!may_go_on(max_rounds)) return false;
-            cull_loaded(cull, loaded, waiting);
+            // A visit needs the registers for its own work, so it reads the cull afresh instead of spilling its loads.
+            cull_loaded(V::LIST || V::NEAREST ? cull : Cull<T>(scratch.image.cull), loaded, waiting);
         }
     }
 
@@ -247,7 +248,8 @@ class Group {
     // Counts the rounds that were just loaded.
     __device__ bool may_go_on(u32 max_rounds) {
         if ((rounds += LOADS) > max_rounds) return false;
-        return !(!V::NEAREST && max_rounds == UNBOUNDED && rounds % ROUNDS_PER_CHECK == 0 && search.should_give_up());
+        return !(!V::NEAREST && max_rounds == UNBOUNDED && rounds % ROUNDS_PER_CHECK == 0 &&
+                 warp_any(search.has_given_up()));
     }
 
     __device__ void cull_loaded(const Cull<T>& cull, const Loaded (&loaded)[LOADS], u32& waiting) {
