@@ -22,6 +22,12 @@ impl Form {
         self.vectors || (self.distances && (self.most.is_none() || self.sorted))
     }
 
+    /// The bytes of a pair's index and of what else is kept of it, in `dims` dimensions.
+    pub fn bytes_per_pair<T>(&self, dims: usize) -> u64 {
+        let reals = dims * usize::from(self.vectors) + usize::from(self.distances);
+        (4 + 4 * dims * usize::from(self.shifts) + size_of::<T>() * reals) as u64
+    }
+
     /// Whether the search itself writes shifts. In open space they are all zero.
     pub fn stores_shifts(&self, is_periodic: bool) -> bool {
         is_periodic && !self.counts_only && (self.shifts || self.is_measured_afterward())

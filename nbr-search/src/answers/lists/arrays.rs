@@ -2,20 +2,14 @@
 
 use nearkin_kernels::{Buffer, Error, Real, Result, scratch};
 
-/// Which arrays there are, beside the indices.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Present {
-    pub shifts: bool,
-    pub vectors: bool,
-    pub distances: bool,
-}
+use crate::plan::form::Form;
 
 scratch! {
     /// An array that is absent is empty.
     #[derive(Debug)]
     pub(crate) struct ListArrays<T, const D: usize> {
-        /// What users see. A list may hold shifts for its own use beyond that.
-        pub present: Present = Present::default(),
+        /// Which of the last three users see. A list may hold shifts for its own use beyond that.
+        pub present: Form = Form::default(),
         pub indices: Buffer<u32>,
         /// Each pair's row and index, which an export as edges has instead.
         pub i: Buffer<i64>,
@@ -28,7 +22,7 @@ scratch! {
 
 impl<T: Real, const D: usize> ListArrays<T, D> {
     pub fn clear(&mut self) {
-        self.present = Present::default();
+        self.present = Form::default();
         self.indices.truncate(0);
         [&mut self.i, &mut self.j].into_iter().for_each(|ends| ends.truncate(0));
         self.shifts.truncate(0);
@@ -38,16 +32,15 @@ impl<T: Real, const D: usize> ListArrays<T, D> {
 
     /// The bytes that the arrays have room for.
     pub fn held_bytes(&self) -> usize {
-        4 * (self.indices.capacity() + D * self.shifts.capacity())
+        4 * (self.indices.capacity() + 4 * self.j.capacity() + D * self.shifts.capacity())
             + size_of::<T>() * (D * self.vectors.capacity() + self.distances.capacity())
     }
 
     /// Sizes the arrays that are `present`, and the indices or else `i` and `j`. If they cannot all fit, it makes none.
-    pub fn resize(&mut self, present: Present, with_indices: bool, len: usize) -> Result<()> {
+    pub fn resize(&mut self, present: Form, with_indices: bool, len: usize) -> Result<()> {
         const WORTH_ASKING: u128 = 1 << 28;
-        let words = usize::from(with_indices) + D * usize::from(present.shifts);
-        let reals = D * usize::from(present.vectors) + usize::from(present.distances);
-        let (bytes, device) = (len as u128 * (4 * words + size_of::<T>() * reals) as u128, self.indices.device());
+        let per_pair = present.bytes_per_pair::<T>(D) + if with_indices { 0 } else { 12 };
+        let (bytes, device) = (len as u128 * u128::from(per_pair), self.indices.device());
         let more = bytes.saturating_sub(self.held_bytes() as u128);
         if more > WORTH_ASKING && more > device.available_memory()? as u128 {
             return Err(Error::out_of_memory(bytes, device));

@@ -4,7 +4,7 @@ use nearkin_kernels::host::human_bytes;
 use nearkin_kernels::{Buffer, Cause, Device, Error, ErrorKind, Real, Result, scratch};
 use nearkin_warp_prims::Scanner;
 
-use super::arrays::{ListArrays, Present};
+use super::arrays::ListArrays;
 use crate::plan::Outcome;
 use crate::plan::form::Form;
 use crate::plan::method::Method;
@@ -63,7 +63,7 @@ impl<T: Real, const D: usize> ListStorage<T, D> {
         if !self.has_pairs() {
             return Ok(());
         }
-        self.arrays.present = Present { shifts: form.shifts, vectors: form.vectors, distances: form.distances };
+        self.arrays.present = *form;
         self.starts.resize_for_overwrite(rows)?;
         self.reserve(0)
     }
@@ -96,9 +96,7 @@ impl<T: Real, const D: usize> ListStorage<T, D> {
     }
 
     fn bytes_per_pair(&self) -> u64 {
-        let Form { shifts, vectors, distances, .. } = self.form;
-        let reals = D * usize::from(vectors) + usize::from(distances);
-        (4 + 4 * D * usize::from(shifts || self.stores_shifts) + size_of::<T>() * reals) as u64
+        Form { shifts: self.form.shifts || self.stores_shifts, ..self.form }.bytes_per_pair::<T>(D)
     }
 
     /// The most pairs that the device's memory could hold.

@@ -4,8 +4,10 @@ use nearkin_kernels::host::{human_bytes, reserve};
 use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Error, ErrorKind, Result, host};
 
-use super::tuning::SPARE_BEST;
 use crate::support::cpu::sort_by_key;
+
+/// A best-first walk holds this many pairs beyond one and a half times k before it drops the worst.
+const SPARE_BEST: usize = 2;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Neighbor {

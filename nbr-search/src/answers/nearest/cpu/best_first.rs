@@ -12,7 +12,6 @@ use nearkin_sfc::space::length;
 
 use super::best::{Best, Neighbor};
 use super::guess::{corners_of, gaps, is_open_axis};
-use super::tuning::{IMAGE_GROWTH, TESTS_PER_CHECK};
 use crate::candidates::group::progress::ThreadProgress;
 use crate::candidates::group::targets::Images;
 use crate::pair::local::Corners;
@@ -24,6 +23,10 @@ use crate::plan::form::exclusion;
 use crate::plan::piles::LEAST_PILE;
 use crate::support::cpu::sort_by_key;
 
+/// A best-first walk takes the images within a reach that grows by this factor.
+const IMAGE_GROWTH: f64 = 1.5;
+/// A best-first walk asks whether to stop after this many particles and nodes.
+const TESTS_PER_CHECK: u64 = 1 << 16;
 /// Far more than the relative error of the pair formula.
 const MARGIN: f64 = 16.0 * f64::EPSILON;
 

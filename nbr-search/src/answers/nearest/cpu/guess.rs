@@ -9,11 +9,21 @@ use nearkin_octree::layout::NodeBox;
 use nearkin_octree::walk::HostTree;
 use nearkin_sfc::space::{Lattice, length};
 
-use super::tuning::{FARTHEST_SAMPLE, GROWTH, LEAST_SAMPLE, SPARE_DEVIATIONS, SPARE_PARTICLES};
 use crate::pair::local::Corners;
 use crate::plan::cpu::{HostPlan, Target};
 use crate::support::cpu::larger;
 
+/// A guess aims for k particles, this many standard deviations of that count...
+const SPARE_DEVIATIONS: f64 = 2.5;
+/// ...and this many more.
+const SPARE_PARTICLES: f64 = 2.5;
+/// A density is taken from at least this many particles, and twice k. It is over the size of a leaf, so that a node
+/// which divides so many particles of one system holds no other system.
+const LEAST_SAMPLE: usize = 80;
+/// A target walks alone if it is more than this many guesses away from its sample.
+const FARTHEST_SAMPLE: f64 = 2.0;
+/// The least and the most that a radius grows by after a short row.
+const GROWTH: [f64; 2] = [1.15, 2.0];
 /// The measure of a ball of radius 1, in one to three dimensions.
 const UNIT_BALLS: [f64; 3] = [2.0, PI, 4.0 / 3.0 * PI];
 

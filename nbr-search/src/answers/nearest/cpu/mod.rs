@@ -8,7 +8,6 @@ mod best;
 mod best_first;
 mod guess;
 mod rank;
-mod tuning;
 mod writer;
 
 use std::sync::Mutex;
@@ -20,7 +19,6 @@ use self::best::Best;
 use self::best_first::{BestFirst, is_everything};
 use self::guess::Guesser;
 use self::rank::Ranker;
-use self::tuning::{MOST_IMAGES, MOST_RADIUS_RATIO, MOST_SINGLE_TARGETS, ROUNDS, ROWS_AHEAD};
 use self::writer::NearestWriter;
 use super::output::NearestOutput;
 use crate::answers::visit::{Consumer, PairFinder};
@@ -30,6 +28,17 @@ use crate::candidates::group::threads::{Sampling, Worker, most_workers, share_gr
 use crate::pair::measure::{Measure, Pairs};
 use crate::plan::Outcome;
 use crate::plan::cpu::{HostPlan, Target};
+
+/// Targets try this many radii in a group, and then walk alone.
+const ROUNDS: usize = 4;
+/// This many targets or fewer are not worth a group.
+const MOST_SINGLE_TARGETS: usize = 1;
+/// A group is split if its radii differ by more than this factor, since float32 settles few pairs of the small ones.
+const MOST_RADIUS_RATIO: f64 = 16.0;
+/// A group whose guesses reach more images than this is split.
+const MOST_IMAGES: u32 = 1 << 12;
+/// A row is prefetched this many targets before it is written.
+const ROWS_AHEAD: usize = 2;
 
 /// `k` is at least 1, and the plan has a tree.
 pub(crate) fn find<T: Real, const D: usize>(

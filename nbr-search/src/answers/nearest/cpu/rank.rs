@@ -8,10 +8,11 @@ use fearless_simd::{Level, Simd};
 use nearkin_kernels::Real;
 use nearkin_kernels::host::simd::dispatch;
 
-use super::tuning::RANK_BITS;
 use crate::pair::measure::Pairs;
 use crate::pair::tiles::MAX_LANES;
 
+/// Up to two to the power of this many pairs are ranked by comparing each with all.
+const RANK_BITS: u32 = 9;
 const MOST_KEYS: usize = 1 << RANK_BITS;
 /// The coarse distance of the radius. Keys stay under `i32::MAX`, which pads them.
 const COARSE_RADIUS: f64 = ((i32::MAX >> RANK_BITS) - 1) as f64;

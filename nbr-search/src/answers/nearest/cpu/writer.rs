@@ -3,9 +3,10 @@
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Pod, Real, Result};
 
-use super::tuning::PREFETCHED_BYTES;
 use crate::answers::nearest::output::NearestOutput;
 
+/// The most that is prefetched of a row in each array.
+const PREFETCHED_BYTES: usize = 512;
 const CACHE_LINE: usize = 64;
 
 /// An array with `width` entries for each row. It is absent if that is zero.
