@@ -1,4 +1,4 @@
-"""The clock, the scenes and the report that the CPU and the GPU comparisons share."""
+"""The clock, the inputs and the report that the CPU and the GPU comparisons share."""
 
 import math
 import statistics

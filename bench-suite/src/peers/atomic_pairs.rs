@@ -6,7 +6,7 @@ use anyhow::Result;
 use nearkin_kernels::{Device, Grid, Program};
 
 use crate::Peer;
-use crate::rows::GravityScene;
+use crate::rows::GravityInput;
 
 static PROGRAM: Program = Program::new("atomic_pairs.cu", include_str!("../../peers/atomic_pairs.cu"), &[]);
 
@@ -16,8 +16,8 @@ const TILE: u32 = 256;
 const BOUND: f64 = 1e-3;
 
 /// Times a single run on a GPU, since it is slow, and checks it. `G` is 1, and the softening is Plummer's for all.
-pub fn time(device: &Device, scene: &GravityScene) -> Result<Peer> {
-    let particles = &scene.particles;
+pub fn time(device: &Device, input: &GravityInput) -> Result<Peer> {
+    let particles = &input.particles;
     let bodies = particles.positions.iter().zip(&particles.masses).map(|(&[x, y, z], &mass)| [x, y, z, mass]);
     let (bodies, softening2) = (device.upload(&bodies.collect::<Vec<_>>())?, particles.softening.powi(2) as f32);
     let sum = |count: usize| {
@@ -33,6 +33,6 @@ pub fn time(device: &Device, scene: &GravityScene) -> Result<Peer> {
     // This compiles the kernel.
     sum(1)?;
     let (time, accelerations) = sum(bodies.len())?;
-    scene.check_accelerations(&accelerations.to_vec()?, BOUND)?;
+    input.check_accelerations(&accelerations.to_vec()?, BOUND)?;
     Ok(Peer { name: "an atomic add for each pair".to_owned(), ms: time.as_secs_f64() * 1e3 })
 }

@@ -80,9 +80,9 @@ pub fn time_nearest(
     })?;
 
     // Its distances are squared and in float32, so it may order near ties differently.
-    for place in sample(points.len(), 1024) {
-        let own = targets[place].0 as usize;
-        let theirs: Vec<f32> = rows[place * width..][1..width].iter().map(|(_, square)| square.sqrt()).collect();
+    for rank in sample(points.len(), 1024) {
+        let own = targets[rank].0 as usize;
+        let theirs: Vec<f32> = rows[rank * width..][1..width].iter().map(|(_, square)| square.sqrt()).collect();
         let ours = ours(own)?;
         let agree = theirs.len() == ours.len() && theirs.iter().zip(&ours).all(|(a, b)| (a - b).abs() <= 1e-6 * b);
         ensure!(agree, "for point {own} kiddo found the distances {theirs:?}, and we found {ours:?}");

@@ -9,7 +9,7 @@ mod sort;
 
 use nearkin_kernels::Device;
 
-pub(crate) use self::gravity::Scene as GravityScene;
+pub(crate) use self::gravity::GravityInput;
 use crate::Row;
 
 /// Every row, in the order of the report.

@@ -97,13 +97,13 @@ impl Workload for Order {
         let count = self.points.len();
         ensure!([keys.len(), order.len(), sorted.len()] == [count; 3], "the number of particles changed");
         (0..count).into_par_iter().try_for_each(|i| {
-            ensure!(self.points.get(order[i] as usize) == Some(&sorted[i]), "place {i} has the wrong position");
-            ensure!(i == 0 || (keys[i - 1], order[i - 1]) < (keys[i], order[i]), "place {i} is out of order");
+            ensure!(self.points.get(order[i] as usize) == Some(&sorted[i]), "sorted index {i} has the wrong position");
+            ensure!(i == 0 || (keys[i - 1], order[i - 1]) < (keys[i], order[i]), "sorted index {i} is out of order");
             Ok(())
         })?;
         let mut seen = vec![false; count];
         for &index in &order {
-            ensure!(!std::mem::replace(&mut seen[index as usize], true), "particle {index} has two places");
+            ensure!(!std::mem::replace(&mut seen[index as usize], true), "particle {index} is there twice");
         }
         check_keys(&keys, &sorted, oracle::bounds(&self.points))
     }
@@ -131,7 +131,7 @@ mod tests {
     fn a_misplaced_position_fails_the_check() -> Result<()> {
         let order = Order::new(&Device::cpu(), Inputs::default().uniform(100))?;
         let failure = failure_after(order, |row| corrupt(&mut row.sorted, |sorted| sorted[7] = sorted[8]));
-        assert_eq!(failure, "place 7 has the wrong position");
+        assert_eq!(failure, "sorted index 7 has the wrong position");
         Ok(())
     }
 }

@@ -4,15 +4,15 @@ use anyhow::{Result, ensure};
 use nearkin_nbody::Real;
 use nearkin_nbody::oracle::error_quantile;
 
-use super::Scene;
+use super::GravityInput;
 
 /// A bound on a percentile says nothing of a few wrong rows, so no sample may err by more than this many times it.
 const WORST_OVER_BOUND: f64 = 100.0;
 
-impl Scene {
-    /// This quantile of the error of accelerations that are given for [`Scene::sample`] alone.
+impl GravityInput {
+    /// This quantile of the error of accelerations that are given for [`GravityInput::sample`] alone.
     pub fn sampled_error<T: Real>(&self, sampled: impl Iterator<Item = [T; 3]>, quantile: f64) -> f64 {
-        error_quantile(&sampled.map(|pull| pull.map(Into::into)).collect::<Vec<_>>(), self.expected(), quantile)
+        error_quantile(&sampled.map(|sum| sum.map(Into::into)).collect::<Vec<_>>(), self.expected(), quantile)
     }
 
     /// This quantile of the error of the accelerations of all targets.
@@ -28,7 +28,7 @@ impl Scene {
         within("acceleration", [0.99, 1.0].map(|quantile| self.error(accelerations, quantile)), bound)
     }
 
-    /// As [`Scene::check_accelerations`].
+    /// As [`GravityInput::check_accelerations`].
     pub(super) fn check_potentials<T: Real>(&self, potentials: &[T], bound: f64) -> Result<()> {
         let (found, targets) = (potentials.len(), self.target_count());
         ensure!(found == targets, "there are {found} potentials for {targets} targets");

@@ -1,15 +1,15 @@
 //! The `gravity/` rows, and gravity's `growth/` rows: from unsorted particles to the field in the caller's order.
 
 mod check;
-mod scene;
+mod input;
 mod workload;
 
 use nearkin_nbody::{Combine, Method, Real};
 use nearkin_testkit::Distribution;
 
-pub(crate) use self::scene::Scene;
-use self::scene::{Lengths, Variant};
-use self::workload::{Accuracy, Call, Pulls};
+pub(crate) use self::input::GravityInput;
+use self::input::{Lengths, Variant};
+use self::workload::{Accuracy, Call, GravityWorkload};
 use crate::Row;
 
 const TREE: Call = Call {
@@ -89,7 +89,7 @@ fn softening_rows() -> Vec<Row> {
 }
 
 fn row<T: Real>(name: &str, size: u32, call: Call) -> Row {
-    Row::new(name, size, move |device, inputs, count| Pulls::<T>::new(device, inputs, count, call))
+    Row::new(name, size, move |device, inputs, count| GravityWorkload::<T>::new(device, inputs, count, call))
 }
 
 /// A row of 2^18 particles on a GPU and 2^15 on the CPU.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use nearkin_nbody::{Bodies, Buffer, Device, Field, Gravity, Method, Query, Real, Report, Softening};
 use nearkin_testkit::Distribution;
 
-use super::scene::{Scene, Targets, Variant};
+use super::input::{GravityInput, Targets, Variant};
 use crate::rows::bytes_held_by;
 use crate::{Details, FieldError, Inputs, Peer, Settings, Workload, peers};
 
@@ -35,12 +35,12 @@ pub struct Call {
 }
 
 /// One call of a solver, with the input and the output on the device.
-pub struct Pulls<T> {
-    scene: Arc<Scene>,
+pub struct GravityWorkload<T> {
+    input: Arc<GravityInput>,
     call: Call,
     positions: Buffer<[T; 3]>,
     masses: Buffer<T>,
-    /// These three are empty unless the scene has them.
+    /// These three are empty unless the input has them.
     softenings: Buffer<T>,
     indices: Buffer<u32>,
     points: Buffer<[T; 3]>,
@@ -49,10 +49,10 @@ pub struct Pulls<T> {
     report: Option<Report>,
 }
 
-impl<T: Real> Pulls<T> {
+impl<T: Real> GravityWorkload<T> {
     pub fn new(device: &Device, inputs: &mut Inputs, count: usize, call: Call) -> Result<Self> {
-        let scene = Scene::shared(inputs, call.distribution, call.variant, count);
-        let builder = Gravity::builder(device).method(call.method).constant(scene.particles.constant);
+        let input = GravityInput::shared(inputs, call.distribution, call.variant, count);
+        let builder = Gravity::builder(device).method(call.method).constant(input.particles.constant);
         let builder = match call.accuracy {
             Accuracy::Default => builder,
             Accuracy::Tolerance(tolerance) => builder.tolerance(tolerance),
@@ -63,15 +63,15 @@ impl<T: Real> Pulls<T> {
         let vectors = |rows: &[[f32; 3]]| device.upload(&rows.iter().map(|row| row.map(widen)).collect::<Vec<_>>());
         Ok(Self {
             call,
-            positions: vectors(&scene.particles.positions)?,
-            masses: values(&scene.particles.masses)?,
-            softenings: values(scene.softenings.as_deref().unwrap_or_default())?,
-            indices: device.upload(if let Targets::Indices(indices) = &scene.targets { indices } else { &[] })?,
-            points: vectors(if let Targets::Points(points) = &scene.targets { points } else { &[] })?,
+            positions: vectors(&input.particles.positions)?,
+            masses: values(&input.particles.masses)?,
+            softenings: values(input.softenings.as_deref().unwrap_or_default())?,
+            indices: device.upload(if let Targets::Indices(indices) = &input.targets { indices } else { &[] })?,
+            points: vectors(if let Targets::Points(points) = &input.targets { points } else { &[] })?,
             gravity: builder.reproducible(call.is_reproducible).build()?,
             field: Field::new(device),
             report: None,
-            scene,
+            input,
         })
     }
 
@@ -88,33 +88,33 @@ impl<T: Real> Pulls<T> {
 
     fn measured_error(&self) -> Option<f64> {
         let accelerations = self.field.accelerations().to_vec().ok()?;
-        (accelerations.len() == self.scene.target_count()).then(|| self.scene.error(&accelerations, 0.99))
+        (accelerations.len() == self.input.target_count()).then(|| self.input.error(&accelerations, 0.99))
     }
 }
 
-impl<T: Real> Workload for Pulls<T> {
+impl<T: Real> Workload for GravityWorkload<T> {
     fn run(&mut self) -> Result<()> {
-        let softening = match (self.scene.is_spline, self.scene.softenings.is_some()) {
-            (false, false) => Softening::plummer(self.scene.particles.softening),
+        let softening = match (self.input.is_spline, self.input.softenings.is_some()) {
+            (false, false) => Softening::plummer(self.input.particles.softening),
             (false, true) => Softening::plummer_each(&self.softenings),
-            (true, false) => Softening::spline(self.scene.particles.softening),
+            (true, false) => Softening::spline(self.input.particles.softening),
             (true, true) => Softening::spline_each(&self.softenings),
         };
-        let query = match self.scene.targets {
+        let query = match self.input.targets {
             Targets::All => Query::all(),
             Targets::Indices(_) => Query::indices(&self.indices),
             Targets::Points(_) => Query::points(&self.points),
         };
         let query = if self.call.has_potentials { query } else { query.accelerations_only() };
-        let bodies = Bodies::new(&self.positions, &self.masses, softening.combine(self.scene.combine));
+        let bodies = Bodies::new(&self.positions, &self.masses, softening.combine(self.input.combine));
         self.report = Some(self.gravity.run(&bodies, &query, &mut self.field)?);
         Ok(())
     }
 
     fn check(&self) -> Result<()> {
-        self.scene.check_accelerations(&self.field.accelerations().to_vec()?, self.bound())?;
+        self.input.check_accelerations(&self.field.accelerations().to_vec()?, self.bound())?;
         if self.call.has_potentials {
-            self.scene.check_potentials(&self.field.potentials().to_vec()?, self.bound())?;
+            self.input.check_potentials(&self.field.potentials().to_vec()?, self.bound())?;
         }
         Ok(())
     }
@@ -123,15 +123,15 @@ impl<T: Real> Workload for Pulls<T> {
         let mut peers = Vec::new();
         let is_direct = self.call.method == Method::Direct;
         if self.call.has_peers && is_direct && settings.atomic {
-            peers.push(peers::atomic_pairs::time(self.positions.device(), &self.scene).context("the atomic kernel")?);
+            peers.push(peers::atomic_pairs::time(self.positions.device(), &self.input).context("the atomic kernel")?);
         }
         #[cfg(feature = "peers")]
         if self.call.has_peers && settings.cpu_peers {
             let peer = if is_direct {
-                peers::particular::time_brute_force(&self.scene, settings.runs)
+                peers::particular::time_brute_force(&self.input, settings.runs)
             } else {
                 let error = self.measured_error().context("there is no field to compare with")?;
-                peers::particular::time_barnes_hut(&self.scene, error, settings.runs)
+                peers::particular::time_barnes_hut(&self.input, error, settings.runs)
             };
             peers.push(peer.context("particular")?);
         }
@@ -163,8 +163,8 @@ mod tests {
     use crate::rows::gravity::DIRECT;
     use crate::rows::{corrupt, failure_after};
 
-    fn direct_row() -> Pulls<f32> {
-        Pulls::new(&Device::cpu(), &mut Inputs::default(), 256, DIRECT).unwrap()
+    fn direct_row() -> GravityWorkload<f32> {
+        GravityWorkload::new(&Device::cpu(), &mut Inputs::default(), 256, DIRECT).unwrap()
     }
 
     #[test]
@@ -178,10 +178,10 @@ mod tests {
 
     #[test]
     fn one_wrong_row_fails_the_check() {
-        let scene = direct_row().scene;
-        let (mut accelerations, mut potentials): (Vec<_>, Vec<_>) = scene.expected().iter().copied().unzip();
+        let input = direct_row().input;
+        let (mut accelerations, mut potentials): (Vec<_>, Vec<_>) = input.expected().iter().copied().unzip();
         (accelerations[7], potentials[9]) = ([0.0; 3], 0.0);
-        let failures = [scene.check_accelerations(&accelerations, 1e-3), scene.check_potentials(&potentials, 1e-3)];
+        let failures = [input.check_accelerations(&accelerations, 1e-3), input.check_potentials(&potentials, 1e-3)];
         assert_eq!(
             failures.map(|failure| failure.unwrap_err().to_string()),
             ["one acceleration errs by 1.00e0, far over 1.0e-3", "one potential errs by 1.00e0, far over 1.0e-3"]

@@ -44,13 +44,13 @@ impl Workload for Export {
         let runs: HashSet<usize> = sample(count.div_ceil(RUN_LENGTH), RUNS).into_iter().collect();
         for range in runs.into_iter().map(|run| run * RUN_LENGTH..count.min((run + 1) * RUN_LENGTH)) {
             let found = pairs.atoms().read(range.clone())?.into_iter().zip(pairs.shifts().read(range.clone())?);
-            for (place, (atoms, shift)) in range.zip(found) {
+            for (slot, (atoms, shift)) in range.zip(found) {
                 let ([i, j], name) = (atoms.map(|atom| atom as usize), || format!("pair {atoms:?} at shift {shift:?}"));
                 let is_in_half = j < positions.len() && (i, [0; 3]) < (j, shift);
                 ensure!(is_in_half && seen.insert((atoms, shift)), "{} is repeated or not in the half list", name());
                 let distance = water.domain.distance(positions[i], positions[j], shift);
                 ensure!(distance < CUTOFF, "{} is {distance} apart", name());
-                let is_at_end = place + pairs.excluded() >= count;
+                let is_at_end = slot + pairs.excluded() >= count;
                 ensure!(
                     water.excludes([i, j], distance) == is_at_end,
                     "{} is on the wrong side of the exclusions",

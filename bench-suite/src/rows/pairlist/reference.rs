@@ -11,7 +11,7 @@ use super::physics::{CHARGES, COULOMB, CUTOFF, EPSILON, EWALD_BETA, FIELD_C, FIE
 use super::water::Water;
 use crate::inputs::sample;
 use crate::rows::search::expected::Expected;
-use crate::rows::search::scene::Scene;
+use crate::rows::search::input::SearchInput;
 
 const SAMPLE: usize = 256;
 /// A pair's force may be off by this many times the precision's epsilon, relative to its size.
@@ -23,7 +23,7 @@ const TOTAL_ERROR: f64 = 1e-5;
 pub struct Reference<'a, T> {
     water: &'a Water,
     field: Field,
-    scene: Scene<T>,
+    input: SearchInput<T>,
     /// How far rounding may move a pair's vector.
     blur: f64,
 }
@@ -45,7 +45,7 @@ impl<'a, T: Real> Reference<'a, T> {
     pub fn new(water: &'a Water, field: Field, positions: Vec<[T; 3]>) -> Self {
         let extent = positions.as_flattened().iter().fold(CUTOFF, |most, &x| most.max(x.into().abs()));
         let blur = 2.0 * T::epsilon().into() * extent;
-        Self { water, field, scene: Scene::new(positions, water.domain, CUTOFF + blur), blur }
+        Self { water, field, input: SearchInput::new(positions, water.domain, CUTOFF + blur), blur }
     }
 
     fn term(&self, atom: usize, pair: &Neighbor<3>) -> Term {
@@ -76,9 +76,9 @@ impl<'a, T: Real> Reference<'a, T> {
 
     /// Fails unless a sample of `forces` is right, to within what rounding can do.
     pub fn check_forces(&self, forces: &[[T; 3]]) -> Result<()> {
-        let atoms = self.scene.points.len();
+        let atoms = self.input.points.len();
         ensure!(forces.len() == atoms, "there are {} forces for {atoms} atoms", forces.len());
-        let oracle = Expected::new(&self.scene);
+        let oracle = Expected::new(&self.input);
         sample(atoms, SAMPLE).into_par_iter().with_max_len(1).try_for_each(|atom| {
             let (mut expected, mut allowed) = ([0.0; 3], 0.0);
             for pair in oracle.neighbors(atom) {
@@ -102,7 +102,7 @@ impl<'a, T: Real> Reference<'a, T> {
     pub fn check_energies(&self, found: &Energies) -> Result<()> {
         let (water, copies) = self.water.cube();
         let cube = Reference::<T>::new(&water, self.field, water.positions());
-        let oracle = Expected::new(&cube.scene);
+        let oracle = Expected::new(&cube.input);
         // Each total, in the order of `named`, with the sum of its terms' sizes.
         let totals_of = |atom: usize| {
             let mut totals = [[0.0; 2]; 12];

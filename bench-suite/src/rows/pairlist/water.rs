@@ -159,7 +159,7 @@ mod tests {
     use super::*;
     use crate::rows::pairlist::GPU_ATOMS;
     use crate::rows::search::expected::Expected;
-    use crate::rows::search::scene::Scene;
+    use crate::rows::search::input::SearchInput;
 
     #[test]
     fn the_large_box_has_the_size_of_the_peers_input() {
@@ -173,8 +173,8 @@ mod tests {
     #[test]
     fn molecules_keep_their_shape_and_their_distance() {
         for water in [bulk, droplet].map(|make| make(&mut Inputs::default(), 600)) {
-            let scene = Scene::new(water.positions::<f64>(), water.domain, OXYGEN_GAP);
-            let oracle = Expected::new(&scene);
+            let input = SearchInput::new(water.positions::<f64>(), water.domain, OXYGEN_GAP);
+            let oracle = Expected::new(&input);
             for i in 0..600 {
                 let mut partners = 0;
                 for pair in oracle.neighbors(i) {

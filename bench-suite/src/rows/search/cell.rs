@@ -19,7 +19,7 @@ pub fn volume(cell: &Cell) -> f64 {
 }
 
 /// The point with these fractions of the cell's vectors.
-pub fn place(cell: &Cell, fractions: [f64; 3]) -> [f32; 3] {
+pub fn position(cell: &Cell, fractions: [f64; 3]) -> [f32; 3] {
     from_fn(|axis| dot(fractions, cell.map(|vector| vector[axis])) as f32)
 }
 

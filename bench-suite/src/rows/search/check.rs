@@ -7,7 +7,7 @@ use nearkin_nbr_search::{Buffer, Edges, NeighborList, Real};
 use rayon::prelude::*;
 
 use super::expected::{Expected, Pair};
-use super::scene::Scene;
+use super::input::SearchInput;
 use super::workload::Form;
 use crate::inputs::sample;
 
@@ -104,22 +104,22 @@ fn dense_starts<T: Real>(edges: &Edges<T, 3>, counts: &[u32]) -> Result<Vec<u64>
     Ok(counts.iter().scan(0, |next, &count| Some(std::mem::replace(next, *next + u64::from(count)))).collect())
 }
 
-/// The rows to compare with the oracle, the scene's notable ones among them.
-pub fn sampled_rows<T>(scene: &Scene<T>) -> Vec<usize> {
-    let count = scene.points.len();
-    [&sample(count, (TESTS / count).clamp(LEAST_ROWS, MOST_ROWS))[..], &scene.notable].concat()
+/// The rows to compare with the oracle, the input's notable ones among them.
+pub fn sampled_rows<T>(input: &SearchInput<T>) -> Vec<usize> {
+    let count = input.points.len();
+    [&sample(count, (TESTS / count).clamp(LEAST_ROWS, MOST_ROWS))[..], &input.notable].concat()
 }
 
-/// Fails unless `found` is the full list of `scene`.
-pub fn compare<T: Real>(scene: &Scene<T>, found: &Found) -> Result<()> {
-    let count = scene.points.len();
+/// Fails unless `found` is the full list of `input`.
+pub fn compare<T: Real>(input: &SearchInput<T>, found: &Found) -> Result<()> {
+    let count = input.points.len();
     ensure!(found.counts.len() == count, "there are {} rows for {count} particles", found.counts.len());
     found.check_layout()?;
 
-    let mut rows = sampled_rows(scene);
+    let mut rows = sampled_rows(input);
     rows.extend(found.extreme_rows());
     let results: Vec<_> = rows.iter().map(|&row| found.row(row)).collect::<Result<_>>()?;
-    let oracle = Expected::new(scene);
+    let oracle = Expected::new(input);
     rows.into_par_iter().zip(results).with_max_len(1).try_for_each(|(row, pairs)| {
         let (count, mut expected) = (found.counts[row] as usize, oracle.row(row));
         ensure!(count == expected.len(), "row {row} has {count} pairs, and the oracle's has {}", expected.len());

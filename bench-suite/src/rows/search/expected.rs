@@ -1,32 +1,32 @@
-//! The oracle's rows for a scene.
+//! The oracle's rows for an input.
 
 use nearkin_nbr_search::oracle::{self, Neighbor};
 use nearkin_nbr_search::{Domain, Real};
 use rayon::prelude::*;
 
 use super::cell::{self, Cell};
-use super::scene::{Reach, Scene};
+use super::input::{Reach, SearchInput};
 
 /// A neighbor's index and its shift.
 pub type Pair = (i64, [i32; 3]);
 
 /// The oracle behind a sieve, which spares it the particles whose nearest image is plainly too far along one axis.
 pub struct Expected<'a, T> {
-    scene: &'a Scene<T>,
-    /// Each particle's place along each axis: its coordinate, or in a periodic cell its fraction from 0 to 1.
-    places: [Vec<f64>; 3],
+    input: &'a SearchInput<T>,
+    /// Each particle's height along each axis: its coordinate, or in a periodic cell its fraction from 0 to 1.
+    heights: [Vec<f64>; 3],
 }
 
 impl<'a, T: Real> Expected<'a, T> {
-    pub fn new(scene: &'a Scene<T>) -> Self {
-        let axes: Vec<Axes> = scene.space.domains().iter().map(Axes::new).collect();
-        let places = [0, 1, 2].map(|axis| {
-            let place = |(particle, point): (usize, &[T; 3])| {
-                axes[scene.space.system_of(particle)].place(point.map(Into::into), axis)
+    pub fn new(input: &'a SearchInput<T>) -> Self {
+        let axes: Vec<Axes> = input.space.domains().iter().map(Axes::new).collect();
+        let heights = [0, 1, 2].map(|axis| {
+            let height = |(particle, point): (usize, &[T; 3])| {
+                axes[input.space.system_of(particle)].height(point.map(Into::into), axis)
             };
-            scene.points.par_iter().enumerate().map(place).collect()
+            input.points.par_iter().enumerate().map(height).collect()
         });
-        Self { scene, places }
+        Self { input, heights }
     }
 
     /// The row of the particle `own`, in ascending order.
@@ -36,7 +36,7 @@ impl<'a, T: Real> Expected<'a, T> {
 
     /// The same, with vectors and distances.
     pub fn neighbors(&self, own: usize) -> Vec<Neighbor<3>> {
-        match &self.scene.reach {
+        match &self.input.reach {
             &Reach::Radius(radius) => self.within(own, |_| radius),
             Reach::Radii(radii, rule) => {
                 self.within(own, |other| oracle::pair_radius(*rule, radii[own].into(), radii[other].into()))
@@ -47,32 +47,32 @@ impl<'a, T: Real> Expected<'a, T> {
     /// The `k` nearest of the particle `own` within `radius`. The smaller that is, the quicker.
     pub fn nearest(&self, own: usize, k: usize, radius: f64) -> Vec<Neighbor<3>> {
         let (indices, candidates) = self.sieve(own, |_| radius);
-        let left_out = indices.binary_search(&own).ok().map(|place| place as u32);
-        let row = oracle::nearest(self.domain_of(own), self.scene.points[own], &candidates, (k, radius), left_out);
+        let left_out = indices.binary_search(&own).ok().map(|slot| slot as u32);
+        let row = oracle::nearest(self.domain_of(own), self.input.points[own], &candidates, (k, radius), left_out);
         renumbered(row, &indices).collect()
     }
 
     fn within(&self, own: usize, radius_of: impl Fn(usize) -> f64) -> Vec<Neighbor<3>> {
         let (indices, candidates) = self.sieve(own, &radius_of);
-        let row = oracle::row(self.domain_of(own), self.scene.points[own], &candidates, |k| radius_of(indices[k]));
+        let row = oracle::row(self.domain_of(own), self.input.points[own], &candidates, |k| radius_of(indices[k]));
         renumbered(row, &indices).filter(|neighbor| oracle::keeps(own as u32, neighbor, false, false)).collect()
     }
 
     fn domain_of(&self, particle: usize) -> &Domain<3> {
-        &self.scene.space.domains()[self.scene.space.system_of(particle)]
+        &self.input.space.domains()[self.input.space.system_of(particle)]
     }
 
     /// The particles that may be in range of `own`, in ascending order, and their positions.
     fn sieve(&self, own: usize, radius_of: impl Fn(usize) -> f64) -> (Vec<usize>, Vec<[T; 3]>) {
-        let Scene { points, space, .. } = self.scene;
+        let SearchInput { points, space, .. } = self.input;
         let domain = self.domain_of(own);
         let axes = Axes::new(domain);
         let near_along = |axis: usize| {
-            let (places, period, radius_of) = (&self.places[axis][..], axes.period, &radius_of);
+            let (heights, period, radius_of) = (&self.heights[axis][..], axes.period, &radius_of);
             // The margin is far above rounding.
-            let (center, stretch) = (places[own], 1.01 * axes.stretch(axis));
+            let (center, stretch) = (heights[own], 1.01 * axes.stretch(axis));
             move |&other: &usize| {
-                let (gap, reach) = ((places[other] - center).abs(), radius_of(other) * stretch);
+                let (gap, reach) = ((heights[other] - center).abs(), radius_of(other) * stretch);
                 (gap <= reach) | (period - gap <= reach)
             }
         };
@@ -91,9 +91,9 @@ fn renumbered(row: Vec<Neighbor<3>>, indices: &[usize]) -> impl Iterator<Item = 
     row.into_iter().map(|neighbor| Neighbor { index: indices[neighbor.index as usize] as u32, ..neighbor })
 }
 
-/// How a domain measures places.
+/// How a domain measures heights.
 struct Axes {
-    /// A point's products with these are its places, before wrapping.
+    /// A point's products with these are its heights, before wrapping.
     normals: Cell,
     /// One, or in open space infinity.
     period: f64,
@@ -106,18 +106,18 @@ impl Axes {
             [false, false, false] => {
                 Self { normals: [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], period: f64::INFINITY }
             }
-            _ => unreachable!("scenes are periodic on all axes or on none"),
+            _ => unreachable!("inputs are periodic on all axes or on none"),
         }
     }
 
-    /// The most that a step of length 1 changes a place.
+    /// The most that a step of length 1 changes a height.
     fn stretch(&self, axis: usize) -> f64 {
         cell::dot(self.normals[axis], self.normals[axis]).sqrt()
     }
 
-    fn place(&self, point: [f64; 3], axis: usize) -> f64 {
-        let place = cell::dot(point, self.normals[axis]);
-        if self.period.is_finite() { place - place.floor() } else { place }
+    fn height(&self, point: [f64; 3], axis: usize) -> f64 {
+        let height = cell::dot(point, self.normals[axis]);
+        if self.period.is_finite() { height - height.floor() } else { height }
     }
 }
 
@@ -127,17 +127,17 @@ mod tests {
 
     use super::*;
     use crate::Inputs;
-    use crate::rows::search::scene::{self, Space};
+    use crate::rows::search::input::{self, Space};
 
     #[test]
     fn the_sieve_loses_no_pair() -> Result<()> {
         let inputs = &mut Inputs::default();
-        for scene in
-            [scene::sheared(inputs, 400)?, scene::uniform(inputs, 400, 8.0)?, scene::periodic(inputs, 400, 8.0)?]
+        for input in
+            [input::sheared(inputs, 400)?, input::uniform(inputs, 400, 8.0)?, input::periodic(inputs, 400, 8.0)?]
         {
-            let (Space::Single(domain), Reach::Radius(radius)) = (&scene.space, &scene.reach) else { unreachable!() };
-            let expected = Expected::new(&scene);
-            for (own, unsieved) in oracle::rows(domain, &scene.points, *radius).into_iter().enumerate() {
+            let (Space::Single(domain), Reach::Radius(radius)) = (&input.space, &input.reach) else { unreachable!() };
+            let expected = Expected::new(&input);
+            for (own, unsieved) in oracle::rows(domain, &input.points, *radius).into_iter().enumerate() {
                 let unsieved: Vec<Pair> = unsieved.iter().map(|found| (found.index.into(), found.shift)).collect();
                 assert_eq!(expected.row(own), unsieved, "row {own}");
             }

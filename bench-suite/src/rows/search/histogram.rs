@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::check::sampled_rows;
 use super::expected::Expected;
-use super::scene::{self, Reach, Scene};
+use super::input::{self, Reach, SearchInput};
 use super::setup::Setup;
 use crate::{Details, Row, Workload};
 
@@ -17,12 +17,12 @@ const MOST_IN_FULL: usize = 1 << 15;
 
 pub fn rows() -> Vec<Row> {
     let row = Row::new("histogram/periodic-100", 22, |device, inputs, count| {
-        Histogram::new(device, scene::periodic(inputs, count, 100.0)?)
+        Histogram::new(device, input::periodic(inputs, count, 100.0)?)
     });
     vec![row.on_cpu(20)]
 }
 
-/// Even bins from zero to the scene's radius, within one set.
+/// Even bins from zero to the input's radius, within one set.
 struct Histogram {
     setup: Setup<f32>,
     edges: Vec<f64>,
@@ -30,15 +30,15 @@ struct Histogram {
 }
 
 impl Histogram {
-    fn new(device: &Device, scene: Scene<f32>) -> Result<Self> {
-        let Reach::Radius(radius) = scene.reach else { unreachable!("a histogram has one radius") };
+    fn new(device: &Device, input: SearchInput<f32>) -> Result<Self> {
+        let Reach::Radius(radius) = input.reach else { unreachable!("a histogram has one radius") };
         let edges = (0..=BINS).map(|edge| edge as f64 / BINS as f64 * radius).collect();
-        Ok(Self { setup: Setup::new(device, scene)?, edges, counts: Vec::new() })
+        Ok(Self { setup: Setup::new(device, input)?, edges, counts: Vec::new() })
     }
 
     /// Fails unless `counts` is the oracle's histogram of these rows, or of their halves.
     fn compare(&self, counts: &[u64], rows: &[u32], half: bool) -> Result<()> {
-        let oracle = Expected::new(&self.setup.scene);
+        let oracle = Expected::new(&self.setup.input);
         let distances = |&row: &u32| {
             let pairs = oracle.neighbors(row as usize).into_iter();
             pairs.filter(move |pair| oracle::keeps(row, pair, half, false)).map(|pair| pair.distance)
@@ -52,15 +52,15 @@ impl Histogram {
 
     /// Compares the total and two partial sums with a search for counts, and a sample's histogram with the oracle.
     fn check_in_part(&self) -> Result<()> {
-        let Setup { scene, positions, .. } = &self.setup;
-        let mut search = Search::builder(positions.device()).domain(scene.space.domains()[0]).build(positions)?;
+        let Setup { input, positions, .. } = &self.setup;
+        let mut search = Search::builder(positions.device()).domain(input.space.domains()[0]).build(positions)?;
         let mut list = NeighborList::new(positions.device());
         for bins in [BINS, BINS * 2 / 3, BINS / 4] {
             search.run(&Query::within(self.edges[bins]).counts_only(), &mut list)?;
             let (sum, pairs) = (self.counts[..bins].iter().sum::<u64>(), list.pairs());
             ensure!(2 * sum == pairs, "the first {bins} bins have {sum} pairs, and a full list has {pairs}");
         }
-        let rows: Vec<u32> = sampled_rows(scene).into_iter().map(|row| row as u32).collect();
+        let rows: Vec<u32> = sampled_rows(input).into_iter().map(|row| row as u32).collect();
         self.compare(&search.histogram(&self.edges, Targets::indices(&rows))?, &rows, false)
     }
 }
@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn one_pair_too_many_fails_both_checks() -> Result<()> {
-        let row = Histogram::new(&Device::cpu(), scene::periodic(&mut Inputs::default(), 256, 32.0)?)?;
+        let row = Histogram::new(&Device::cpu(), input::periodic(&mut Inputs::default(), 256, 32.0)?)?;
         let failure = failure_after(row, |row| {
             row.check_in_part().unwrap();
             row.counts[150] += 1;

@@ -1,13 +1,13 @@
 //! The `search/`, `batch/` and `growth/` rows, from unsorted points to neighbors in the caller's indices, and the
-//! `visit/`, `knn/` and `histogram/` rows on the same scenes.
+//! `visit/`, `knn/` and `histogram/` rows on the same inputs.
 
 mod cell;
 mod check;
 pub(super) mod expected;
 pub(super) mod functions;
 mod histogram;
+pub(super) mod input;
 mod nearest;
-pub(super) mod scene;
 mod setup;
 pub(super) mod sums;
 mod workload;
@@ -15,37 +15,37 @@ mod workload;
 use anyhow::Result;
 use nearkin_nbr_search::Real;
 
-use self::scene::Scene;
+use self::input::SearchInput;
 use self::workload::{Form, Neighbors};
 use crate::{Inputs, Row};
 
 pub fn rows() -> Vec<Row> {
-    let uniform = |inputs: &mut Inputs, count| scene::uniform::<f32>(inputs, count, 100.0);
-    let periodic = |neighbors| move |inputs: &mut Inputs, count| scene::periodic(inputs, count, neighbors);
+    let uniform = |inputs: &mut Inputs, count| input::uniform::<f32>(inputs, count, 100.0);
+    let periodic = |neighbors| move |inputs: &mut Inputs, count| input::periodic(inputs, count, neighbors);
     let headline = Row::new("search/uniform-100", 22, move |device, inputs, count| {
         Neighbors::new(device, uniform(inputs, count)?, Form::List).map(Neighbors::with_peers)
     });
     let mut rows = vec![
         headline.on_cpu(20),
-        large("search/uniform-32", Form::List, |inputs, count| scene::uniform::<f32>(inputs, count, 32.0)),
-        large("search/uniform-100-f64", Form::List, |inputs, count| scene::uniform::<f64>(inputs, count, 100.0)),
+        large("search/uniform-32", Form::List, |inputs, count| input::uniform::<f32>(inputs, count, 32.0)),
+        large("search/uniform-100-f64", Form::List, |inputs, count| input::uniform::<f64>(inputs, count, 100.0)),
         large("search/periodic-100", Form::List, periodic(100.0)),
-        large("search/plummer-100", Form::List, scene::plummer),
+        large("search/plummer-100", Form::List, input::plummer),
         row("search/periodic-32-1k", 10, Form::List, periodic(32.0)),
         row("search/periodic-32-8k", 13, Form::List, periodic(32.0)),
         row("search/periodic-32-64k", 16, Form::List, periodic(32.0)),
         large("search/uniform-100-count", Form::Counts, uniform),
         large("search/periodic-100-shifts", Form::Shifts, periodic(100.0)),
-        large("search/uniform-100-f64-outliers", Form::List, scene::outliers::<f64>),
-        large("search/uniform-100-f64-clumps", Form::List, scene::far_clumps),
-        large("search/uniform-100-giants", Form::List, scene::giants),
-        large("search/slab-100", Form::List, scene::slab),
-        large("search/line-100", Form::List, scene::line),
-        large("search/clumps-100", Form::List, scene::clumps),
-        large("search/sheared-100", Form::List, scene::sheared),
-        row("batch/edges-32", 12, Form::Edges, scene::batch),
-        row("batch/edges-1k", 17, Form::Edges, scene::batch),
-        large("search/piles-count", Form::Counts, scene::piles).on_request(),
+        large("search/uniform-100-f64-outliers", Form::List, input::outliers::<f64>),
+        large("search/uniform-100-f64-clumps", Form::List, input::far_clumps),
+        large("search/uniform-100-giants", Form::List, input::giants),
+        large("search/slab-100", Form::List, input::slab),
+        large("search/line-100", Form::List, input::line),
+        large("search/clumps-100", Form::List, input::clumps),
+        large("search/sheared-100", Form::List, input::sheared),
+        row("batch/edges-32", 12, Form::Edges, input::batch),
+        row("batch/edges-1k", 17, Form::Edges, input::batch),
+        large("search/piles-count", Form::Counts, input::piles).on_request(),
         large("export/uniform-100-edges", Form::Edges, uniform).on_request(),
         large("export/periodic-100-edges", Form::Edges, periodic(100.0)).on_request(),
     ];
@@ -59,12 +59,16 @@ fn row<T: Real>(
     name: &str,
     size: u32,
     form: Form,
-    scene: impl Fn(&mut Inputs, usize) -> Result<Scene<T>> + 'static,
+    input: impl Fn(&mut Inputs, usize) -> Result<SearchInput<T>> + 'static,
 ) -> Row {
-    Row::new(name, size, move |device, inputs, count| Neighbors::new(device, scene(inputs, count)?, form))
+    Row::new(name, size, move |device, inputs, count| Neighbors::new(device, input(inputs, count)?, form))
 }
 
 /// A row of 2^22 points on a GPU and 2^20 on the CPU.
-fn large<T: Real>(name: &str, form: Form, scene: impl Fn(&mut Inputs, usize) -> Result<Scene<T>> + 'static) -> Row {
-    row(name, 22, form, scene).on_cpu(20)
+fn large<T: Real>(
+    name: &str,
+    form: Form,
+    input: impl Fn(&mut Inputs, usize) -> Result<SearchInput<T>> + 'static,
+) -> Row {
+    row(name, 22, form, input).on_cpu(20)
 }

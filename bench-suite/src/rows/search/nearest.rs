@@ -6,18 +6,18 @@ use rayon::prelude::*;
 
 use super::check::{Found, sampled_rows};
 use super::expected::Expected;
-use super::scene::{self, Reach, Scene};
+use super::input::{self, Reach, SearchInput};
 use super::setup::Setup;
 use super::workload::Form;
 use crate::{Details, Inputs, Peer, Row, Settings, Workload};
 
 pub fn rows() -> Vec<Row> {
-    let uniform = |inputs: &mut Inputs, count| scene::uniform::<f32>(inputs, count, 0.0);
+    let uniform = |inputs: &mut Inputs, count| input::uniform::<f32>(inputs, count, 0.0);
     let kth = Row::new("knn/kth-32", 22, move |device, inputs, count| {
         Kth::new(device, uniform(inputs, count)?.unbounded(), 32)
     });
     let batch = Row::new("knn/batch-1k", 17, |device, inputs, count| {
-        Nearest::new(device, scene::batch(inputs, count)?, 32, Form::Shifts)
+        Nearest::new(device, input::batch(inputs, count)?, 32, Form::Shifts)
     });
     let padded = Row::new("export/knn-32-padded", 22, move |device, inputs, count| {
         let nearest = Nearest::new(device, uniform(inputs, count)?.unbounded(), 32, Form::List)?;
@@ -27,31 +27,31 @@ pub fn rows() -> Vec<Row> {
         with_peers("knn/uniform-1", 1, uniform),
         with_peers("knn/uniform-8", 8, uniform),
         with_peers("knn/uniform-128", 128, uniform),
-        alone("knn/uniform-32-f64", |inputs, count| scene::uniform::<f64>(inputs, count, 0.0)),
-        alone("knn/periodic-32", |inputs, count| scene::periodic(inputs, count, 0.0)),
-        with_peers("knn/lattice-32", 32, scene::lattice),
-        with_peers("knn/uniform-32-outliers", 32, scene::outliers),
-        alone("knn/uniform-32-tails", scene::tails),
+        alone("knn/uniform-32-f64", |inputs, count| input::uniform::<f64>(inputs, count, 0.0)),
+        alone("knn/periodic-32", |inputs, count| input::periodic(inputs, count, 0.0)),
+        with_peers("knn/lattice-32", 32, input::lattice),
+        with_peers("knn/uniform-32-outliers", 32, input::outliers),
+        alone("knn/uniform-32-tails", input::tails),
         kth.on_cpu(20),
         batch,
         padded.on_cpu(20),
     ];
-    let by_default = [with_peers("knn/uniform-32", 32, uniform), with_peers("knn/plummer-32", 32, scene::plummer)];
+    let by_default = [with_peers("knn/uniform-32", 32, uniform), with_peers("knn/plummer-32", 32, input::plummer)];
     by_default.into_iter().chain(on_request.map(Row::on_request)).collect()
 }
 
 /// A row in open space and float32, where the peers serve.
-fn with_peers(name: &str, k: usize, scene: fn(&mut Inputs, usize) -> Result<Scene<f32>>) -> Row {
+fn with_peers(name: &str, k: usize, input: fn(&mut Inputs, usize) -> Result<SearchInput<f32>>) -> Row {
     let row = Row::new(name, 22, move |device, inputs, count| {
-        let nearest = Nearest::new(device, scene(inputs, count)?.unbounded(), k, Form::List)?;
+        let nearest = Nearest::new(device, input(inputs, count)?.unbounded(), k, Form::List)?;
         Ok(Nearest { time_peers: Some(time_peers), ..nearest })
     });
     row.on_cpu(20)
 }
 
-fn alone<T: Real>(name: &str, scene: fn(&mut Inputs, usize) -> Result<Scene<T>>) -> Row {
+fn alone<T: Real>(name: &str, input: fn(&mut Inputs, usize) -> Result<SearchInput<T>>) -> Row {
     let row = Row::new(name, 22, move |device, inputs, count| {
-        Nearest::new(device, scene(inputs, count)?.unbounded(), 32, Form::List)
+        Nearest::new(device, input(inputs, count)?.unbounded(), 32, Form::List)
     });
     row.on_cpu(20)
 }
@@ -61,15 +61,15 @@ fn time_peers(_row: &Nearest<f32>, _settings: &Settings) -> Result<Vec<Peer>> {
     if _settings.cpu_peers {
         let (found, distances) = (Found::new(&_row.list, &_row.edges, _row.form)?, _row.distances()?);
         let ours = |row| Ok(distances.read(found.slots(row))?);
-        return Ok(vec![crate::peers::kiddo::time_nearest(&_row.setup.scene.points, _row.k, ours, _settings.runs)?]);
+        return Ok(vec![crate::peers::kiddo::time_nearest(&_row.setup.input.points, _row.k, ours, _settings.runs)?]);
     }
     Ok(Vec::new())
 }
 
 /// The radius in which the oracle looks, when the k-th is said to be `claimed` away. If the claim is too small, the
 /// oracle finds too few, and if it is too large, nearer ones.
-fn oracle_radius<T: Real>(scene: &Scene<T>, claimed: Option<T>) -> f64 {
-    let Reach::Radius(largest) = scene.reach else { unreachable!("the nearest have one radius for all") };
+fn oracle_radius<T: Real>(input: &SearchInput<T>, claimed: Option<T>) -> f64 {
+    let Reach::Radius(largest) = input.reach else { unreachable!("the nearest have one radius for all") };
     claimed.map_or(largest, |claimed| largest.min(1.001 * claimed.into() + f64::MIN_POSITIVE))
 }
 
@@ -89,9 +89,9 @@ struct Nearest<T> {
 }
 
 impl<T: Real> Nearest<T> {
-    fn new(device: &Device, scene: Scene<T>, k: usize, form: Form) -> Result<Self> {
+    fn new(device: &Device, input: SearchInput<T>, k: usize, form: Form) -> Result<Self> {
         let (list, edges) = (NeighborList::new(device), Edges::new(device));
-        Ok(Self { setup: Setup::new(device, scene)?, k, form, list, edges, padded: None, time_peers: None })
+        Ok(Self { setup: Setup::new(device, input)?, k, form, list, edges, padded: None, time_peers: None })
     }
 
     fn distances(&self) -> Result<&Buffer<T>> {
@@ -109,8 +109,8 @@ impl<T: Real> Workload for Nearest<T> {
     }
 
     fn check(&self) -> Result<()> {
-        let (scene, list) = (&self.setup.scene, &self.list);
-        ensure!(list.rows() == scene.points.len(), "there are {} rows for {} points", list.rows(), scene.points.len());
+        let (input, list) = (&self.setup.input, &self.list);
+        ensure!(list.rows() == input.points.len(), "there are {} rows for {} points", list.rows(), input.points.len());
         let found = Found::new(list, &self.edges, self.form)?;
         found.check_layout()?;
 
@@ -126,10 +126,10 @@ impl<T: Real> Workload for Nearest<T> {
             Ok((row, pairs.map(entry).collect::<Vec<(u32, T, Option<[i32; 3]>)>>()))
         };
         let rows: Vec<_> =
-            sampled_rows(scene).into_iter().chain(found.extreme_rows()).map(read).collect::<Result<_>>()?;
-        let oracle = Expected::new(scene);
+            sampled_rows(input).into_iter().chain(found.extreme_rows()).map(read).collect::<Result<_>>()?;
+        let oracle = Expected::new(input);
         rows.into_par_iter().with_max_len(1).try_for_each(|(row, entries)| {
-            let radius = oracle_radius(scene, entries.get(self.k - 1).map(|last| last.1));
+            let radius = oracle_radius(input, entries.get(self.k - 1).map(|last| last.1));
             let expected = oracle.nearest(row, self.k, radius);
             let (count, wanted) = (entries.len(), expected.len());
             ensure!(count == wanted, "row {row} has {count} pairs, and the oracle has {wanted} within {radius}");
@@ -160,8 +160,8 @@ struct Kth {
 }
 
 impl Kth {
-    fn new(device: &Device, scene: Scene<f32>, k: usize) -> Result<Self> {
-        Ok(Self { setup: Setup::new(device, scene)?, k, distances: Buffer::new(device) })
+    fn new(device: &Device, input: SearchInput<f32>, k: usize) -> Result<Self> {
+        Ok(Self { setup: Setup::new(device, input)?, k, distances: Buffer::new(device) })
     }
 }
 
@@ -173,11 +173,11 @@ impl Workload for Kth {
     }
 
     fn check(&self) -> Result<()> {
-        let (scene, distances) = (&self.setup.scene, self.distances.to_vec()?);
-        ensure!(distances.len() == scene.points.len(), "there are {} distances", distances.len());
-        let oracle = Expected::new(scene);
-        sampled_rows(scene).into_par_iter().with_max_len(1).try_for_each(|row| {
-            let nearest = oracle.nearest(row, self.k, oracle_radius(scene, Some(distances[row])));
+        let (input, distances) = (&self.setup.input, self.distances.to_vec()?);
+        ensure!(distances.len() == input.points.len(), "there are {} distances", distances.len());
+        let oracle = Expected::new(input);
+        sampled_rows(input).into_par_iter().with_max_len(1).try_for_each(|row| {
+            let nearest = oracle.nearest(row, self.k, oracle_radius(input, Some(distances[row])));
             let expected = nearest.get(self.k - 1).map_or(f32::INFINITY, |last| last.distance as f32);
             ensure!(distances[row] == expected, "row {row} has {} where the oracle has {expected}", distances[row]);
             Ok(())
@@ -194,13 +194,13 @@ mod tests {
     use super::*;
     use crate::rows::{corrupt, failure_after};
 
-    fn scene() -> Scene<f32> {
-        scene::periodic(&mut Inputs::default(), 256, 0.0).unwrap().unbounded()
+    fn input() -> SearchInput<f32> {
+        input::periodic(&mut Inputs::default(), 256, 0.0).unwrap().unbounded()
     }
 
     #[test]
     fn wrong_neighbors_fail_the_check() {
-        let failure = failure_after(Nearest::new(&Device::cpu(), scene(), 8, Form::List).unwrap(), |row| {
+        let failure = failure_after(Nearest::new(&Device::cpu(), input(), 8, Form::List).unwrap(), |row| {
             corrupt(&mut row.setup.positions, |positions| positions.swap(3, 7));
             row.run().unwrap();
         });
@@ -210,7 +210,7 @@ mod tests {
     #[test]
     fn a_distance_that_is_too_small_or_too_large_fails_the_check() {
         for factor in [0.5, 1.0 + f32::EPSILON, f32::INFINITY] {
-            let failure = failure_after(Kth::new(&Device::cpu(), scene(), 8).unwrap(), |row| {
+            let failure = failure_after(Kth::new(&Device::cpu(), input(), 8).unwrap(), |row| {
                 corrupt(&mut row.distances, |distances| distances[7] *= factor);
             });
             assert!(failure.starts_with("row 7 has"), "{failure}");

@@ -1,16 +1,16 @@
-//! A scene on a device, with its search.
+//! An input on a device, with its search.
 
 use anyhow::Result;
 use nearkin_nbr_search::{Buffer, Device, NeighborList, Query, Real, Search};
 
-use super::scene::{Reach, Scene, Space};
+use super::input::{Reach, SearchInput, Space};
 use crate::Details;
 use crate::rows::bytes_held_by;
 
 pub struct Setup<T> {
-    pub scene: Scene<T>,
+    pub input: SearchInput<T>,
     pub positions: Buffer<[T; 3]>,
-    /// Empty unless the scene has them.
+    /// Empty unless the input has them.
     radii: Buffer<T>,
     /// Likewise.
     systems: Buffer<u32>,
@@ -18,34 +18,34 @@ pub struct Setup<T> {
 }
 
 impl<T: Real> Setup<T> {
-    pub fn new(device: &Device, scene: Scene<T>) -> Result<Self> {
-        let positions = device.upload(&scene.points)?;
+    pub fn new(device: &Device, input: SearchInput<T>) -> Result<Self> {
+        let positions = device.upload(&input.points)?;
         let (mut radii, mut systems) = (Buffer::new(device), Buffer::new(device));
-        if let Reach::Radii(values, _) = &scene.reach {
+        if let Reach::Radii(values, _) = &input.reach {
             radii.write(values)?;
         }
-        let search = match &scene.space {
+        let search = match &input.space {
             Space::Single(domain) => Search::builder(device).domain(**domain).build(&positions)?,
             Space::Batch { systems: values, domains } => {
                 systems.write(values)?;
                 Search::builder(device).build_batch(&positions, &systems, domains)?
             }
         };
-        Ok(Self { scene, positions, radii, systems, search })
+        Ok(Self { input, positions, radii, systems, search })
     }
 
     /// Gives the search the unsorted positions again.
     pub fn update(&mut self) -> Result<()> {
-        match &self.scene.space {
+        match &self.input.space {
             Space::Single(_) => self.search.update(&self.positions)?,
             Space::Batch { domains, .. } => self.search.update_batch(&self.positions, &self.systems, domains)?,
         }
         Ok(())
     }
 
-    /// The search, and the query for all that is in the scene's reach.
+    /// The search, and the query for all that is in the input's reach.
     pub fn search_and_query(&mut self) -> (&mut Search<T, 3>, Query<'_, T, 3>) {
-        let query = match self.scene.reach {
+        let query = match self.input.reach {
             Reach::Radius(radius) => Query::within(radius),
             Reach::Radii(_, rule) => Query::within_radii(&self.radii, rule),
         };

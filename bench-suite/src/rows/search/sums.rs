@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::check::sampled_rows;
 use super::expected::Expected;
 use super::functions::{Density, Force, Gas, Reference};
-use super::scene::{self, Reach, Scene};
+use super::input::{self, Reach, SearchInput};
 use super::setup::Setup;
 use crate::inputs::draw;
 use crate::{Details, Inputs, Row, Workload};
@@ -18,38 +18,38 @@ use crate::{Details, Inputs, Row, Workload};
 const ROUNDINGS: f64 = 256.0;
 
 pub fn rows() -> Vec<Row> {
-    let force = Row::new("visit/force-100", 22, |device, inputs, count| force(device, scene::varied(inputs, count)?));
+    let force = Row::new("visit/force-100", 22, |device, inputs, count| force(device, input::varied(inputs, count)?));
     vec![
-        density_row("visit/density-100", scene::uniform::<f32>),
-        density_row("visit/density-100-periodic", scene::periodic).on_request(),
-        density_row("visit/density-100-f64", scene::uniform::<f64>).on_request(),
+        density_row("visit/density-100", input::uniform::<f32>),
+        density_row("visit/density-100-periodic", input::periodic).on_request(),
+        density_row("visit/density-100-f64", input::uniform::<f64>).on_request(),
         force.on_cpu(20).on_request(),
     ]
 }
 
-fn density_row<T: Real>(name: &str, scene: fn(&mut Inputs, usize, f64) -> Result<Scene<T>>) -> Row {
-    Row::new(name, 22, move |device, inputs, count| density(device, scene(inputs, count, 100.0)?)).on_cpu(20)
+fn density_row<T: Real>(name: &str, input: fn(&mut Inputs, usize, f64) -> Result<SearchInput<T>>) -> Row {
+    Row::new(name, 22, move |device, inputs, count| density(device, input(inputs, count, 100.0)?)).on_cpu(20)
 }
 
-fn density<T: Real>(device: &Device, scene: Scene<T>) -> Result<Visit<T, Density<T>>> {
-    let (function, masses) = density_of(&scene);
-    Visit::new(device, scene, function, masses)
+fn density<T: Real>(device: &Device, input: SearchInput<T>) -> Result<Visit<T, Density<T>>> {
+    let (function, masses) = density_of(&input);
+    Visit::new(device, input, function, masses)
 }
 
 /// The function of a density row, and its masses.
-pub fn density_of<T: Real>(scene: &Scene<T>) -> (Density<T>, Vec<T>) {
-    let masses = draw(scene.points.len(), 9, |rng| T::from_f64(0.5 + rng.uniform()));
-    (Density { inverse_radius2: T::from_f64(scene.radius().powi(-2)) }, masses)
+pub fn density_of<T: Real>(input: &SearchInput<T>) -> (Density<T>, Vec<T>) {
+    let masses = draw(input.points.len(), 9, |rng| T::from_f64(0.5 + rng.uniform()));
+    (Density { inverse_radius2: T::from_f64(input.radius().powi(-2)) }, masses)
 }
 
-fn force(device: &Device, scene: Scene<f32>) -> Result<Visit<f32, Force>> {
-    let Reach::Radii(radii, _) = &scene.reach else { unreachable!("each particle of gas has a radius") };
+fn force(device: &Device, input: SearchInput<f32>) -> Result<Visit<f32, Force>> {
+    let Reach::Radii(radii, _) = &input.reach else { unreachable!("each particle of gas has a radius") };
     let mut gas = draw(radii.len(), 10, |rng: &mut Rng| {
         let [x, y, z, mass, density, stress, sound_speed] = [(); 7].map(|()| 0.5 + rng.uniform() as f32);
         Gas { velocity: [x, y, z], mass, radius: 0.0, density, stress, sound_speed }
     });
     gas.iter_mut().zip(radii).for_each(|(gas, &radius)| gas.radius = radius);
-    Visit::new(device, scene, Force { viscosity: 1.0 }, gas)
+    Visit::new(device, input, Force { viscosity: 1.0 }, gas)
 }
 
 /// One sum for every particle, with fields and results in the caller's order.
@@ -61,9 +61,9 @@ struct Visit<T: Real, F: Reference<T>> {
 }
 
 impl<T: Real, F: Reference<T>> Visit<T, F> {
-    fn new(device: &Device, scene: Scene<T>, function: F, fields: Vec<F::Fields>) -> Result<Self> {
+    fn new(device: &Device, input: SearchInput<T>, function: F, fields: Vec<F::Fields>) -> Result<Self> {
         let (fields, sums) = (device.upload(&fields)?, Buffer::new(device));
-        Ok(Self { setup: Setup::new(device, scene)?, function, fields, sums })
+        Ok(Self { setup: Setup::new(device, input)?, function, fields, sums })
     }
 }
 
@@ -74,7 +74,7 @@ impl<T: Real, F: Reference<T>> Workload for Visit<T, F> {
     }
 
     fn check(&self) -> Result<()> {
-        check(&self.setup.scene, &self.function, &self.fields, &self.sums)
+        check(&self.setup.input, &self.function, &self.fields, &self.sums)
     }
 
     fn into_details(self: Box<Self>) -> Details {
@@ -83,17 +83,17 @@ impl<T: Real, F: Reference<T>> Workload for Visit<T, F> {
     }
 }
 
-/// Fails unless a sample of `sums` are those of `function` over the pairs of `scene`.
+/// Fails unless a sample of `sums` are those of `function` over the pairs of `input`.
 pub fn check<T: Real, F: Reference<T>>(
-    scene: &Scene<T>,
+    input: &SearchInput<T>,
     function: &F,
     fields: &Buffer<F::Fields>,
     sums: &Buffer<F::Sums>,
 ) -> Result<()> {
     let (fields, sums) = (fields.to_vec()?, sums.to_vec()?);
     ensure!(sums.len() == fields.len(), "there are {} sums for {} particles", sums.len(), fields.len());
-    let oracle = Expected::new(scene);
-    sampled_rows(scene).into_par_iter().with_max_len(1).try_for_each(|row| {
+    let oracle = Expected::new(input);
+    sampled_rows(input).into_par_iter().with_max_len(1).try_for_each(|row| {
         let term = |pair: &Neighbor<3>| function.reference(&fields[row], &fields[pair.index as usize], pair);
         let terms: Vec<Vec<f64>> = oracle.neighbors(row).iter().map(term).collect();
         for (output, &sum) in sums[row].as_ref().iter().enumerate() {
@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_sum_that_is_off_by_a_ten_thousandth_fails_the_check() -> Result<()> {
-        let row = density(&Device::cpu(), scene::periodic(&mut Inputs::default(), 256, 32.0)?)?;
+        let row = density(&Device::cpu(), input::periodic(&mut Inputs::default(), 256, 32.0)?)?;
         let failure = failure_after(row, |row| corrupt(&mut row.sums, |sums| sums[7][0] *= 1.0001));
         assert!(failure.starts_with("output 0 of row 7 is"), "{failure}");
         Ok(())

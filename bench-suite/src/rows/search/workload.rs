@@ -4,7 +4,7 @@ use anyhow::Result;
 use nearkin_nbr_search::{Device, Edges, NeighborList, Real};
 
 use super::check::{self, Found};
-use super::scene::Scene;
+use super::input::SearchInput;
 use super::setup::Setup;
 use crate::{Details, Peer, Settings, Workload};
 
@@ -20,7 +20,7 @@ pub enum Form {
     Edges,
 }
 
-type TimePeers<T> = fn(&Scene<T>, u64, &Settings) -> Result<Vec<Peer>>;
+type TimePeers<T> = fn(&SearchInput<T>, u64, &Settings) -> Result<Vec<Peer>>;
 
 /// An update from unsorted positions, and a query of every particle's full row.
 pub struct Neighbors<T> {
@@ -32,19 +32,19 @@ pub struct Neighbors<T> {
 }
 
 impl<T: Real> Neighbors<T> {
-    pub fn new(device: &Device, scene: Scene<T>, form: Form) -> Result<Self> {
+    pub fn new(device: &Device, input: SearchInput<T>, form: Form) -> Result<Self> {
         let (list, edges) = (NeighborList::new(device), Edges::new(device));
-        Ok(Self { setup: Setup::new(device, scene)?, form, list, edges, time_peers: None })
+        Ok(Self { setup: Setup::new(device, input)?, form, list, edges, time_peers: None })
     }
 }
 
 impl Neighbors<f32> {
-    /// Also times kiddo, where it is built in. The scene is open, with one radius for all.
+    /// Also times kiddo, where it is built in. The input is open, with one radius for all.
     pub fn with_peers(self) -> Self {
-        let time_peers: TimePeers<f32> = |scene, _pairs, _settings| match scene.reach {
+        let time_peers: TimePeers<f32> = |input, _pairs, _settings| match input.reach {
             #[cfg(feature = "peers")]
-            super::scene::Reach::Radius(radius) if _settings.cpu_peers => {
-                Ok(vec![crate::peers::kiddo::time(&scene.points, radius, _pairs, _settings.runs)?])
+            super::input::Reach::Radius(radius) if _settings.cpu_peers => {
+                Ok(vec![crate::peers::kiddo::time(&input.points, radius, _pairs, _settings.runs)?])
             }
             _ => Ok(Vec::new()),
         };
@@ -69,11 +69,11 @@ impl<T: Real> Workload for Neighbors<T> {
     }
 
     fn check(&self) -> Result<()> {
-        check::compare(&self.setup.scene, &Found::new(&self.list, &self.edges, self.form)?)
+        check::compare(&self.setup.input, &Found::new(&self.list, &self.edges, self.form)?)
     }
 
     fn peers(&self, settings: &Settings) -> Result<Vec<Peer>> {
-        self.time_peers.map_or(Ok(Vec::new()), |time| time(&self.setup.scene, self.list.pairs(), settings))
+        self.time_peers.map_or(Ok(Vec::new()), |time| time(&self.setup.input, self.list.pairs(), settings))
     }
 
     fn into_details(self: Box<Self>) -> Details {
@@ -85,13 +85,13 @@ impl<T: Real> Workload for Neighbors<T> {
 mod tests {
     use super::*;
     use crate::Inputs;
-    use crate::rows::search::scene;
+    use crate::rows::search::input;
     use crate::rows::{corrupt, failure_after};
 
     /// Searches again after `change` has spoiled the positions on the device.
     fn failure_with(form: Form, change: fn(&mut [[f32; 3]])) -> String {
-        let scene = scene::periodic(&mut Inputs::default(), 256, 32.0).unwrap();
-        failure_after(Neighbors::new(&Device::cpu(), scene, form).unwrap(), |row| {
+        let input = input::periodic(&mut Inputs::default(), 256, 32.0).unwrap();
+        failure_after(Neighbors::new(&Device::cpu(), input, form).unwrap(), |row| {
             corrupt(&mut row.setup.positions, change);
             row.run().unwrap();
         })

@@ -9,13 +9,13 @@ use nearkin_testkit::{self as testkit, Distribution, Particles};
 use crate::Inputs;
 use crate::inputs::{draw, generate, sample};
 
-/// The oracle evaluates about this many pairs for a scene, but at a number of targets within this range.
+/// The oracle evaluates about this many pairs for an input, but at a number of targets within this range.
 const ORACLE_PAIRS: u64 = 1 << 33;
 const SAMPLES: [u64; 2] = [256, 4096];
 /// The spline's length, and the largest of a particle's own: nearly the central spacing of 2^20 in a Plummer sphere.
 const LONG_SOFTENING: f64 = 1e-2;
 
-/// How a scene departs from its distribution.
+/// How an input departs from its distribution.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Variant {
     Plain,
@@ -42,7 +42,7 @@ pub enum Variant {
     NearlyCoincident,
 }
 
-/// The lengths of the Gaussian scenes.
+/// The lengths of the Gaussian inputs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lengths {
     /// 0.05 for all.
@@ -73,7 +73,7 @@ pub enum Targets {
 }
 
 /// It is in float32, and rows in float64 widen it, so that both share the oracle's work.
-pub struct Scene {
+pub struct GravityInput {
     pub particles: Particles<f32>,
     /// These replace the particles' softening for all.
     pub softenings: Option<Vec<f32>>,
@@ -85,7 +85,7 @@ pub struct Scene {
     expected: OnceLock<Vec<FieldAt>>,
 }
 
-impl Scene {
+impl GravityInput {
     pub(super) fn shared(inputs: &mut Inputs, distribution: Distribution, variant: Variant, count: usize) -> Arc<Self> {
         inputs.shared(format!("{distribution:?} {variant:?}"), count, || Self::new(distribution, variant, count))
     }
@@ -121,11 +121,11 @@ impl Scene {
         let is_spline =
             matches!(variant, Variant::Spline | Variant::SplineEach | Variant::WideSpline | Variant::NearlyCoincident);
         let combine = if let Variant::Gaussian(_, combine) = variant { combine } else { Combine::Larger };
-        let mut scene =
+        let mut input =
             Self { particles, softenings, is_spline, combine, targets, sample: Vec::new(), expected: OnceLock::new() };
         let [least, most] = SAMPLES;
-        scene.sample = sample(scene.target_count(), (ORACLE_PAIRS / count as u64).clamp(least, most) as usize);
-        scene
+        input.sample = sample(input.target_count(), (ORACLE_PAIRS / count as u64).clamp(least, most) as usize);
+        input
     }
 
     pub fn target_count(&self) -> usize {
@@ -136,7 +136,7 @@ impl Scene {
         }
     }
 
-    /// The right field at each of [`Scene::sample`].
+    /// The right field at each of [`GravityInput::sample`].
     pub fn expected(&self) -> &[FieldAt] {
         self.expected.get_or_init(|| {
             let Particles { positions, masses, softening, constant } = &self.particles;
