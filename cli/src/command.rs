@@ -4,17 +4,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::Parser;
 
-use crate::jobs::devices::Devices;
-use crate::jobs::gravity::Gravity;
-use crate::jobs::nearest::Nearest;
-use crate::jobs::neighbors::options::Neighbors;
-use crate::jobs::pairlist::Pairlist;
-use crate::jobs::rdf::Rdf;
-use crate::jobs::simulate::options::Simulate;
-use crate::jobs::{neighbors, simulate};
-use crate::output::summary::Summary;
+use crate::input::flags::with_flags;
+use crate::jobs::{devices, gravity, nearest, neighbors, pairlist, rdf, simulate};
 use crate::progress;
 
 const NO_THREAD: &str =
@@ -39,67 +32,56 @@ const EXAMPLES: &str = "Examples, with the files in the samples folder of nearki
     subcommand_help_heading = "Jobs"
 )]
 #[command(after_help = EXAMPLES)]
-struct Command {
-    #[command(subcommand)]
-    job: Job,
-}
-
-#[derive(Subcommand)]
 enum Job {
     /// List or count the pairs of particles that are closer than a cutoff, or than their radii
-    Neighbors(Neighbors),
+    Neighbors(neighbors::Neighbors),
     /// List the k nearest neighbors of each particle, or the distance to the last of them
-    Nearest(Nearest),
+    Nearest(nearest::Nearest),
     /// Compute the radial distribution function g(r) over all frames of a periodic trajectory
-    Rdf(Rdf),
+    Rdf(rdf::Rdf),
     /// Build and prune a cluster pair list, and compute Lennard-Jones forces over it
-    Pairlist(Pairlist),
+    Pairlist(pairlist::Pairlist),
     /// Compute the acceleration and the potential of each particle
-    Gravity(Gravity),
+    Gravity(gravity::Gravity),
     /// Move the particles under their own gravity, or continue from a snapshot
-    Simulate(Simulate),
+    Simulate(simulate::Simulate),
     /// List the CPU, the GPUs and what they need, and say how to mend what is missing
-    Devices(Devices),
+    Devices(devices::Devices),
 }
 
 /// Runs the process's command line. Bad input gives the status 1, and bad usage exits with 2.
 pub fn main() -> ExitCode {
-    match run(Command::parse().job) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            if let Some(usage) = error.downcast_ref::<clap::Error>() {
-                usage.exit();
-            }
-            writeln!(io::stderr(), "error: {error:#}").ok();
-            ExitCode::FAILURE
-        }
+    let outcome = run(Job::parse());
+    if let Err(error) = &outcome {
+        error.downcast_ref::<clap::Error>().inspect(|usage| usage.exit());
+        let causes =
+            error.chain().map(|cause| cause.downcast_ref().map_or(cause.to_string(), |own| with_flags(own, "")));
+        writeln!(io::stderr(), "error: {}", causes.collect::<Vec<_>>().join(": ")).ok();
     }
+    #[cfg(unix)]
+    crate::process::signals::resume();
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn run(job: Job) -> Result<()> {
     #[cfg(unix)]
     crate::process::signals::watch().context(NO_THREAD)?;
-    let (summary, json) = work(job)?;
-    let text = if json { summary.json() } else { summary.text() };
-    match io::stdout().write_all(text.as_bytes()) {
-        // The reader has all that it wants.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot print the summary"),
-    }
-}
-
-/// Gives the summary, and whether to print it as JSON.
-fn work(job: Job) -> Result<(Summary, bool)> {
-    let _display = progress::Display::start().context(NO_THREAD)?;
+    let display = progress::Display::start().context(NO_THREAD)?;
     rayon::ThreadPoolBuilder::new().build_global().context(NO_THREAD)?;
-    progress::reading();
-    Ok(match job {
-        Job::Neighbors(job) => (neighbors::run(&job)?, job.options.json),
+    progress::stage(progress::READING);
+    let (summary, is_json) = match job {
+        Job::Neighbors(job) => (job.run()?, job.options.json),
         Job::Nearest(job) => (job.run()?, job.options.json),
         Job::Rdf(job) => (job.run()?, job.options.json),
         Job::Pairlist(job) => (job.run()?, job.options.json),
         Job::Gravity(job) => (job.run()?, job.options.json),
-        Job::Simulate(job) => (simulate::run(&job)?, job.options.json),
+        Job::Simulate(job) => (job.run()?, job.options.json),
         Job::Devices(job) => (job.run(), job.json),
-    })
+    };
+    drop(display);
+    match io::stdout().write_all(if is_json { summary.json() } else { summary.text() }.as_bytes()) {
+        // The reader has all that it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot print the summary"),
+    }
 }

@@ -15,7 +15,7 @@
 //! | `input` | The options that jobs share, the particles that those describe, and flags in the readers' messages |
 //! | `output` | Files that are complete or untouched, pictures, and the summary |
 //! | `compute` | The choice of device, and frames as the library's arguments |
-//! | `progress` | The line that shows while a job runs |
+//! | `progress` | The line that shows while a job runs, and a signal that waits for it |
 //!
 //! A new job is a file in `jobs`, as `jobs/gravity.rs` is, and a variant of `Job` in `command.rs`. Its estimate for
 //! `--device auto` goes in `compute/work.rs`. A new file format belongs to the crate `formats`; here only the help of
@@ -32,5 +32,5 @@ mod progress;
 pub use command::main;
 pub use compute::device::DeviceChoice;
 pub use input::flags::{choice, with_flags};
-pub use output::file::OutputFile;
+pub use output::OutputFile;
 pub use process::memory::Allocator;

@@ -25,9 +25,8 @@ pub struct Error(Box<Details>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
     cause: Cause,
-    /// The message, which is `text` and then each setting with the text that follows it.
+    /// The message, with a mark such as [`FORMAT`] for each setting that it names.
     text: String,
-    settings: Vec<(Setting, String)>,
     line: Option<usize>,
     frame: Option<u64>,
     particle: Option<usize>,
@@ -102,15 +101,24 @@ pub enum Setting {
     Precision,
 }
 
+// How a message names a setting. No text from a file can pass for one, since `quoted` escapes control characters.
+pub const FORMAT: &str = "\0format";
+pub const FRAME: &str = "\0frame";
+pub const COLUMNS: &str = "\0columns";
+pub const SYMMETRY: &str = "\0symmetry";
+pub const PRECISION: &str = "\0precision";
+/// Each setting, in order, with its mark and what the library calls it.
+const SETTINGS: [(Setting, &str, &str); 5] = [
+    (Setting::Format, FORMAT, "the setting `format`"),
+    (Setting::Frame, FRAME, "the setting `frame`"),
+    (Setting::Columns, COLUMNS, "the setting `columns`"),
+    (Setting::Symmetry, SYMMETRY, "false for `check_symmetry`"),
+    (Setting::Precision, PRECISION, "the precision"),
+];
+
 impl Display for Setting {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Format => "the setting `format`",
-            Self::Frame => "the setting `frame`",
-            Self::Columns => "the setting `columns`",
-            Self::Symmetry => "false for `check_symmetry`",
-            Self::Precision => "the precision",
-        })
+        formatter.write_str(SETTINGS[*self as usize].2)
     }
 }
 
@@ -137,9 +145,9 @@ impl Error {
 
     /// The way out. Where the message offers a setting beside other ways, this is the setting.
     pub fn remedy(&self) -> Remedy {
-        match (self.0.cause, self.0.settings.last()) {
+        match (self.0.cause, SETTINGS.into_iter().find(|(_, mark, _)| self.0.text.contains(mark))) {
             (Cause::Truncated, _) => Remedy::GetWholeFile,
-            (_, Some(&(setting, _))) => Remedy::Set(setting),
+            (_, Some((setting, ..))) => Remedy::Set(setting),
             (Cause::Io(_), _) => Remedy::CheckAccess,
             (Cause::OutOfMemory, _) => Remedy::FreeMemory,
             (Cause::NewerVersion, _) => Remedy::Upgrade,
@@ -149,25 +157,13 @@ impl Error {
 
     /// The message, with each setting called what `name` calls it, such as a flag of a command.
     pub fn worded(&self, name: impl Fn(Setting) -> String) -> String {
-        self.0.settings.iter().fold(self.0.text.clone(), |text, (setting, after)| text + &name(*setting) + after)
+        SETTINGS.iter().fold(self.0.text.clone(), |text, &(setting, mark, _)| text.replace(mark, &name(setting)))
     }
 
     /// Continues the message.
     pub(crate) fn and(mut self, text: &str) -> Self {
-        let Details { text: first, settings, .. } = &mut *self.0;
-        settings.last_mut().map_or(first, |(_, after)| after).push_str(text);
+        self.0.text += text;
         self
-    }
-
-    /// Continues the message with a setting, and the text `after` it.
-    pub(crate) fn naming(mut self, setting: Setting, after: &str) -> Self {
-        self.0.settings.push((setting, after.into()));
-        self
-    }
-
-    /// Continues the message with the advice to do something with [`Setting::Columns`].
-    pub(crate) fn with_columns(self, before: &str, after: &str) -> Self {
-        self.and(before).and(" with ").naming(Setting::Columns, after)
     }
 
     /// Starts the message with what it is about, such as a path.
@@ -214,17 +210,12 @@ impl Cause {
         error.0.particle = Some(index);
         error
     }
-
-    pub(crate) fn naming(self, setting: Setting, after: &str) -> Error {
-        Error::from(self).naming(setting, after)
-    }
 }
 
 #[doc(hidden)]
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
-        let (text, settings) = Default::default();
-        Self(Box::new(Details { cause, text, settings, line: None, frame: None, particle: None }))
+        Self(Box::new(Details { cause, text: String::new(), line: None, frame: None, particle: None }))
     }
 }
 
@@ -248,21 +239,17 @@ impl Display for Error {
 impl std::error::Error for Error {}
 
 /// Starts the message of a result's error with what it is about.
-pub trait Context<T>: Sized {
-    fn with_context<S: Display>(self, subject: impl FnOnce() -> S) -> Result<T>;
-
-    fn context(self, subject: &str) -> Result<T> {
-        self.with_context(|| subject)
-    }
+pub trait Context<T> {
+    fn context(self, subject: impl Display) -> Result<T>;
 }
 
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
-    fn with_context<S: Display>(self, subject: impl FnOnce() -> S) -> Result<T> {
-        self.map_err(|error| error.into().within(subject()))
+    fn context(self, subject: impl Display) -> Result<T> {
+        self.map_err(|error| error.into().within(subject))
     }
 }
 
-/// An error from a [`Cause`] and a message, or from another error and the rest of its message.
+/// An error from a [`Cause`] and a message, or from the start of an error and the rest of its message.
 macro_rules! error {
     ($start:expr $(, $($message:tt)+)?) => { $crate::error::Error::from($start)$(.and(&format!($($message)+)))? };
 }
@@ -292,4 +279,9 @@ pub fn quoted(text: &str) -> String {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),
     }
+}
+
+/// The error for a file that holds less than it should, which `sign` shows.
+pub fn truncated(sign: impl Display) -> Error {
+    error!(Cause::Truncated, "the file is truncated: {sign}; get the whole file")
 }

@@ -30,16 +30,17 @@
 //! | `reader.rs` | [`Reader`] and [`Frames`] |
 //! | `read` | A file or folder for each format, and the choice among them |
 //! | [`mod@write`] | Arrays and snapshots |
-//! | `text` | What the text formats share: lines, numbers, the names of columns, and signs of a cut |
+//! | `text` | What the text formats share: lines, numbers, names of columns, signs of a cut, and rows as particles |
 //! | `options` | What the caller says about a file, and asks of it |
 //! | `frame` | [`Frame`] and its parts, and the formats' endings |
 //! | `bytes` | Reading bytes, and vectors that grow without aborting |
 //! | `error.rs` | [`Error`], and the macros that make one |
 //!
 //! A new format to read is one file or folder in `read`, whose function gives the next [`Frame`] or `None`, as
-//! `read/gro.rs` does. Add its variant and endings in `frame/format.rs`, and its arm to `stream` in `read/mod.rs`. One
-//! that must seek takes `Source::into_seekable` in `all` and `one` there, as `read/npz` does. A new format to write is
-//! a file in `write`, and a variant of [`write::OutputFormat`].
+//! `read/gro.rs` does; a text format gives its rows to `text::Particles`. Add its variant and endings in
+//! `frame/format.rs`, and its arm to `stream` in `read/mod.rs`. One that must seek takes `Source::into_seekable` in
+//! `all` and `one` there, as `read/npz` does. A new format to write is a file in `write`, and a variant of
+//! [`write::OutputFormat`].
 
 mod bytes;
 mod error;
@@ -53,13 +54,10 @@ pub mod write;
 pub use bytes::{is_stdin, shown};
 pub use error::{Cause, Error, Remedy, Result, Setting, quoted};
 pub use frame::format::Ending;
-pub use frame::numbers::{AXES, EXACT_INTEGERS, Numbers, Precision};
-pub use frame::property::Property;
-pub use frame::settings::Named;
-pub use frame::species::Species;
-pub use frame::{Cell, CellDoubt, Frame, History, run};
-pub use options::columns::Columns;
-pub use options::index::FrameIndex;
+pub use frame::{
+    AXES, Cell, CellDoubt, EXACT_INTEGERS, Frame, History, Named, Numbers, Precision, Property, Species, run,
+};
+pub use options::{Columns, FrameIndex};
 pub use read::beside::tipsy_parameters;
 pub use read::is_snapshot;
 pub use reader::{Frames, Reader};

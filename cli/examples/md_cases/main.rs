@@ -15,7 +15,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use nearkin::formats::Precision;
+use nearkin::formats::{Named, Precision};
 use nearkin::pairlist::{Device, Real};
 use nearkin_cli::{DeviceChoice, choice};
 
@@ -34,7 +34,7 @@ struct Options {
     device: DeviceChoice,
 
     /// The type of the positions and the forces
-    #[arg(long, value_parser = choice::<Precision>(), default_value = "f64")]
+    #[arg(long, value_parser = choice(Precision::NAMES), default_value = "f64")]
     precision: Precision,
 }
 

@@ -29,7 +29,7 @@ pub fn cell(frame: &Frame) -> nearkin::Result<Cell> {
 
 /// `len` zeros in the precision of `frame`.
 pub fn zeros(frame: &Frame, len: usize) -> nearkin::Result<Numbers> {
-    Ok(match frame.coordinates.precision() {
+    Ok(match frame.precision() {
         Precision::F32 => Numbers::F32(filled(0.0, len)?),
         Precision::F64 => Numbers::F64(filled(0.0, len)?),
     })

@@ -42,7 +42,7 @@ impl DeviceChoice {
         let device = if is_for_small_job { Device::cpu() } else { self.open()? };
         let report = |share| {
             progress::share(share);
-            ControlFlow::Continue(())
+            if progress::stop::is_asked_for() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         Ok(Chosen { device: device.with_progress(progress::TICK, report), is_for_small_job })
     }

@@ -1,28 +1,12 @@
 //! What the jobs that search share.
 
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
-use nearkin::dynamic::Search;
-use nearkin::dynamic::{Array, Cell};
+use nearkin::dynamic::{Array, Cell, Search};
 use nearkin::nbr_search::Method;
 use nearkin::{Device, ErrorKind};
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum MethodChoice {
-    Auto,
-    Tree,
-    BruteForce,
-}
-
-impl From<MethodChoice> for Method {
-    fn from(choice: MethodChoice) -> Self {
-        match choice {
-            MethodChoice::Auto => Self::Auto,
-            MethodChoice::Tree => Self::Tree,
-            MethodChoice::BruteForce => Self::BruteForce,
-        }
-    }
-}
+pub const METHODS: &[(Method, &str)] =
+    &[(Method::Auto, "auto"), (Method::Tree, "tree"), (Method::BruteForce, "brute-force")];
 
 /// Passes on a radius that is finite and not negative.
 pub fn check_cutoff(cutoff: f64) -> Result<f64> {
@@ -32,8 +16,8 @@ pub fn check_cutoff(cutoff: f64) -> Result<f64> {
 }
 
 /// A search of `positions`.
-pub fn sorted(device: &Device, positions: Array, cell: &Cell, method: MethodChoice) -> nearkin::Result<Search> {
-    let mut search = Search::new(device, positions.precision()?, positions.columns(), method.into())?;
+pub fn sorted(device: &Device, positions: Array, cell: &Cell, method: Method) -> nearkin::Result<Search> {
+    let mut search = Search::new(device, positions.precision()?, positions.columns(), method)?;
     search.update(positions, cell).map(|()| search)
 }
 

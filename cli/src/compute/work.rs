@@ -1,7 +1,8 @@
 //! Whether a job is large enough to repay starting a GPU. The estimates are good to a factor of a few.
 
-use nearkin::formats::run::{Accuracy, Settings};
-use nearkin::formats::{Frame, Precision, run};
+use nearkin::formats::run::{self, Accuracy, Settings};
+use nearkin::formats::{Frame, Precision};
+use nearkin::nbr_search::Method;
 
 // All times are in seconds. The CPU's are for one thread, from the rows of `docs/performance.md` that are named.
 
@@ -51,21 +52,21 @@ impl Work {
     }
 
     /// Finding the sources within `radius` of each target.
-    pub fn search(sources: &Frame, targets: &Frame, radius: f64) -> Self {
-        Self::once(sorting(sources, targets) + PAIR * pairs(sources, targets, radius))
+    pub fn search(sources: &Frame, targets: &Frame, radius: f64, method: Method) -> Self {
+        Self::once(candidates(sources, targets, method) + PAIR * pairs(sources, targets, radius))
     }
 
     pub fn histogram(particles: &Frame, radius: f64) -> Self {
-        Self::once(sorting(particles, particles) + BINNED_PAIR * pairs(particles, particles, radius))
+        Self::once(PARTICLE * particles.count() as f64 + BINNED_PAIR * pairs(particles, particles, radius))
     }
 
-    pub fn nearest(sources: &Frame, targets: &Frame, k: usize) -> Self {
+    pub fn nearest(sources: &Frame, targets: &Frame, k: usize, method: Method) -> Self {
         let in_reach = if sources.cell.is_some() { k } else { k.min(sources.count()) };
-        Self::once(sorting(sources, targets) + NEAREST * targets.count() as f64 * in_reach as f64)
+        Self::once(candidates(sources, targets, method) + NEAREST * targets.count() as f64 * in_reach as f64)
     }
 
     pub fn pair_list(atoms: &Frame, radius: f64) -> Self {
-        Self::once(sorting(atoms, atoms) + LISTED_PAIR * pairs(atoms, atoms, radius))
+        Self::once(PARTICLE * atoms.count() as f64 + LISTED_PAIR * pairs(atoms, atoms, radius))
     }
 
     /// One field.
@@ -86,13 +87,7 @@ impl Work {
             run::Method::Tree => tree,
             _ => direct.min(tree),
         };
-        Self::once(seconds * if particles.coordinates.precision() == Precision::F64 { FLOAT64 } else { 1.0 })
-    }
-
-    /// The same search without a tree, if `is_asked_for`.
-    pub fn by_brute_force(self, is_asked_for: bool, sources: &Frame, targets: &Frame) -> Self {
-        let tried = if is_asked_for { sources.count() as f64 * targets.count() as f64 } else { 0.0 };
-        Self { seconds: self.seconds + DIRECT_PAIR * tried, ..self }
+        Self::once(seconds * if particles.precision() == Precision::F64 { FLOAT64 } else { 1.0 })
     }
 
     /// This work for each of so many steps or frames.
@@ -106,8 +101,10 @@ impl Work {
     }
 }
 
-fn sorting(sources: &Frame, targets: &Frame) -> f64 {
-    PARTICLE * sources.count().max(targets.count()) as f64
+/// The time that it takes to find the candidates of a search.
+fn candidates(sources: &Frame, targets: &Frame, method: Method) -> f64 {
+    let (sources, targets) = (sources.count() as f64, targets.count() as f64);
+    PARTICLE * sources.max(targets) + if method == Method::BruteForce { DIRECT_PAIR * sources * targets } else { 0.0 }
 }
 
 /// About how many pairs lie within `radius`. A sample sees clumps and ignores outliers, which a mean density would not.
@@ -130,11 +127,9 @@ fn pairs(sources: &Frame, targets: &Frame, radius: f64) -> f64 {
 /// Indices and positions. Steps of the golden ratio fall in with no lattice's or molecule's period.
 fn sample(particles: &Frame) -> Vec<(usize, [f64; 3])> {
     const GOLDEN: f64 = 0.618_033_988_749_895;
-    let (count, dimensions) = (particles.count(), particles.dimensions);
+    let count = particles.count();
     let index = |k: usize| if count <= SAMPLE { k } else { ((k as f64 * GOLDEN).fract() * count as f64) as usize };
-    let along =
-        |i: usize, axis: usize| if axis < dimensions { particles.coordinates.get(i * dimensions + axis) } else { 0.0 };
-    (0..count.min(SAMPLE)).map(index).map(|i| (i, [0, 1, 2].map(|axis| along(i, axis)))).collect()
+    (0..count.min(SAMPLE)).map(index).map(|i| (i, [0, 1, 2].map(|axis| particles.coordinate(i, axis)))).collect()
 }
 
 #[cfg(test)]
@@ -162,9 +157,9 @@ mod tests {
     #[test]
     fn size_threads_and_repeats_decide() {
         let points = line(100_000);
-        let search = |radius| Work::search(&points, &points, radius);
+        let search = |radius| Work::search(&points, &points, radius, Method::Auto);
         assert!(search(10.0).is_small(1));
-        assert!(!search(10.0).by_brute_force(true, &points, &points).is_small(1));
+        assert!(!Work::search(&points, &points, 10.0, Method::BruteForce).is_small(1));
         assert!(!search(5000.0).is_small(1) && search(5000.0).is_small(16));
         assert!(!search(10.0).times(1000.0).is_small(16));
         assert!(!Work::LARGE.is_small(1024));
@@ -173,6 +168,6 @@ mod tests {
     #[test]
     fn many_tiny_calls_stay_on_the_cpu() {
         let points = line(100);
-        assert!(Work::nearest(&points, &points, 12).times(1e9).is_small(1));
+        assert!(Work::nearest(&points, &points, 12, Method::Auto).times(1e9).is_small(1));
     }
 }

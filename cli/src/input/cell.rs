@@ -1,39 +1,35 @@
 //! `--box` and `--periodic`: a cell from the command line.
 
 use std::array::from_fn;
-use std::path::Path;
-use std::str::FromStr;
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use nearkin::formats::{AXES, Cell, CellDoubt, Frame, shown};
+use nearkin::formats::{AXES, Cell, CellDoubt, Frame};
 
 #[derive(Args)]
 pub struct CellOptions {
     /// A cell for a file with none: a cube's side, a length for each axis as in 10,10,20, or the cell vectors one
     /// after another
-    #[arg(long = "box", value_name = "NUMBERS", allow_hyphen_values = true)]
-    numbers: Option<BoxNumbers>,
+    #[arg(long = "box", value_name = "NUMBERS", allow_hyphen_values = true, value_parser = box_numbers)]
+    pub numbers: Option<BoxNumbers>,
 
     /// The periodic axes, such as xy, xyz or none [default: the file's own; all of them with --box]
-    #[arg(long, value_name = "AXES")]
-    periodic: Option<Axes>,
+    #[arg(long, value_name = "AXES", value_parser = axes)]
+    periodic: Option<[bool; 3]>,
 }
 
 impl CellOptions {
-    /// The dimensions that `--box` is for.
-    pub fn dimensions(&self) -> Option<usize> {
-        self.numbers.as_ref().and_then(|numbers| numbers.dimensions)
-    }
-
-    /// What gave the cell, as a message calls it.
-    pub fn source(&self, file: &Path) -> String {
-        if self.numbers.is_some() { "--box".into() } else { shown(file) }
-    }
-
     /// Gives the particles the cell and the periodic axes that were asked for, which settle any doubt about those.
     pub fn apply(&self, particles: &mut Frame) -> Result<()> {
         let dimensions = particles.dimensions;
+        if particles.cell_doubt == Some(CellDoubt::Unread) && self.numbers.is_none() {
+            ensure!(
+                self.periodic == Some([false; 3]),
+                "its comment or one of its arrays looks like a cell, but is no Lattice and no array cell; give the \
+                 cell with --box, or pass --periodic none if space is open"
+            );
+            return Ok(());
+        }
         if let Some(numbers) = &self.numbers {
             let own = numbers.dimensions.unwrap_or(dimensions);
             ensure!(
@@ -48,7 +44,7 @@ impl CellOptions {
                 "the file has a cell of its own, and --box does not replace one; leave --box out, or change the file"
             );
         }
-        if let Some(Axes(periodic)) = self.periodic {
+        if let Some(periodic) = self.periodic {
             let cell = particles.cell.as_mut();
             let cell = cell.context("--periodic needs a cell, but the file has none; give one with --box")?;
             if let Some(axis) = (dimensions..3).find(|&axis| periodic[axis]) {
@@ -83,61 +79,44 @@ pub fn check_flat(particles: &Frame, reaches: impl FnOnce(f64, f64) -> bool) -> 
 
 /// The cell that `--box` spells. The count of its numbers tells its dimensions.
 #[derive(Clone)]
-struct BoxNumbers {
+pub struct BoxNumbers {
     vectors: [[f64; 3]; 3],
     /// `None` for a cube, which has any.
-    dimensions: Option<usize>,
+    pub dimensions: Option<usize>,
 }
 
-impl FromStr for BoxNumbers {
-    type Err = Error;
-
-    fn from_str(list: &str) -> Result<Self> {
-        let parse = |word: &str| word.parse().ok().with_context(|| format!("{word:?} is not a number like 12.5"));
-        let words: Vec<&str> = if list.contains(',') {
-            list.split(',').map(str::trim).collect()
-        } else {
-            list.split_whitespace().collect()
-        };
-        let numbers: Vec<f64> = words.into_iter().map(parse).collect::<Result<_>>()?;
-        let mut vectors = [[0.0; 3]; 3];
-        let dimensions = match numbers.len() {
-            count @ 1..=3 => {
-                for (axis, &length) in numbers.repeat(if count == 1 { 3 } else { 1 }).iter().enumerate() {
-                    ensure!(length >= 0.0, "the length along {} is {length}, but it must be zero or more", AXES[axis]);
-                    vectors[axis][axis] = length;
-                }
-                count
+fn box_numbers(list: &str) -> Result<BoxNumbers> {
+    let parse = |word: &str| word.parse().ok().with_context(|| format!("{word:?} is not a number like 12.5"));
+    let numbers: Vec<f64> = match list.contains(',') {
+        true => list.split(',').map(str::trim).map(parse).collect::<Result<_>>()?,
+        false => list.split_whitespace().map(parse).collect::<Result<_>>()?,
+    };
+    let (count, mut vectors) = (numbers.len(), [[0.0; 3]; 3]);
+    match count {
+        1..=3 => {
+            for (axis, &length) in numbers.repeat(if count == 1 { 3 } else { 1 }).iter().enumerate() {
+                ensure!(length >= 0.0, "the length along {} is {length}, but it must be zero or more", AXES[axis]);
+                vectors[axis][axis] = length;
             }
-            count @ (4 | 9) => {
-                for (vector, row) in vectors.iter_mut().zip(numbers.chunks(count.isqrt())) {
-                    vector[..row.len()].copy_from_slice(row);
-                }
-                count.isqrt()
+        }
+        4 | 9 => {
+            for (vector, row) in vectors.iter_mut().zip(numbers.chunks(count.isqrt())) {
+                vector[..row.len()].copy_from_slice(row);
             }
-            count => {
-                bail!("there are {count} numbers; give 1 to 3 lengths, or cell vectors as 4 numbers in 2D or 9 in 3D")
-            }
-        };
-        Ok(Self { vectors, dimensions: (numbers.len() > 1).then_some(dimensions) })
+        }
+        _ => bail!("there are {count} numbers; give 1 to 3 lengths, or cell vectors as 4 numbers in 2D or 9 in 3D"),
     }
+    Ok(BoxNumbers { vectors, dimensions: (count > 1).then_some(if count > 3 { count.isqrt() } else { count }) })
 }
 
 /// Whether each cell vector is periodic.
-#[derive(Clone, Copy)]
-struct Axes([bool; 3]);
-
-impl FromStr for Axes {
-    type Err = Error;
-
-    fn from_str(letters: &str) -> Result<Self> {
-        let letters = letters.to_ascii_lowercase();
-        let periodic = AXES.map(|axis| letters.contains(axis));
-        let named = periodic.iter().filter(|&&is| is).count();
-        ensure!(
-            letters == "none" || (named > 0 && named == letters.len()),
-            "name each periodic axis once among x, y and z, as in xy, or write none"
-        );
-        Ok(Self(periodic))
-    }
+fn axes(letters: &str) -> Result<[bool; 3]> {
+    let letters = letters.to_ascii_lowercase();
+    let periodic = AXES.map(|axis| letters.contains(axis));
+    let named = periodic.iter().filter(|&&is| is).count();
+    ensure!(
+        letters == "none" || (named > 0 && named == letters.len()),
+        "name each periodic axis once among x, y and z, as in xy, or write none"
+    );
+    Ok(periodic)
 }

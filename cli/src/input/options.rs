@@ -2,17 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use clap::builder::{PathBufValueParser, TypedValueParser};
-use clap::{Args, ValueEnum};
-use nearkin::formats::{Columns, Ending, Frame, FrameIndex, Precision, Reader, is_snapshot, shown};
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use nearkin::formats::{Columns, Ending, Frame, FrameIndex, Named, Precision, Reader, is_snapshot, shown};
 
-use super::flags::choice;
-use super::flags::with_flags;
+use super::flags::{choice, with_flags};
 use crate::compute::device::DeviceChoice;
-use crate::output::file::OutputFile;
-use crate::output::plot::Plot;
-use crate::output::summary::counted;
+use crate::output::{OutputFile, counted};
 use crate::progress;
 
 #[derive(Args)]
@@ -26,7 +22,7 @@ pub struct Options {
     pub device: DeviceChoice,
 
     /// The type of the positions and the other numbers [default: the file's own; f64 for text]
-    #[arg(long, value_parser = choice::<Precision>(), ignore_case = true)]
+    #[arg(long, value_parser = choice(Precision::NAMES), ignore_case = true)]
     pub precision: Option<Precision>,
 
     /// Read FILE as if it had this ending, such as xyz, lammpstrj or csv.gz
@@ -42,15 +38,16 @@ pub struct Options {
     columns: Option<Columns>,
 
     /// Which alternate locations of a PDB file's atoms to read
-    #[arg(long, value_enum, ignore_case = true, default_value = "first")]
-    altloc: Altloc,
+    #[arg(long, value_parser = ["first", "all"], ignore_case = true, default_value = "first")]
+    altloc: String,
 
     /// Print the summary as one JSON object
     #[arg(long)]
     pub json: bool,
 
     /// Write the result to this .npz or .csv file
-    #[arg(short, long, value_name = "OUT", value_parser = PathBufValueParser::new().try_map(OutputFile::new))]
+    #[arg(short, long, value_name = "OUT")]
+    #[arg(value_parser = OutputFile::parser(&["npz", "csv"], "the output must end in .npz or .csv"))]
     pub output: Option<OutputFile>,
 
     /// Let an output replace a file of particles, such as a snapshot; an input is never replaced
@@ -58,19 +55,13 @@ pub struct Options {
     pub overwrite: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Altloc {
-    First,
-    All,
-}
-
 impl Options {
     /// Finds out before the work whether the output and the `plot` can be written, and that they replace nothing that
     /// must stay.
-    pub fn check_outputs(&self, plot: Option<&Plot>, targets: Option<&Path>) -> Result<()> {
-        let files: Vec<_> = self.output.iter().map(|output| &output.file).chain(plot.map(|plot| &plot.0)).collect();
+    pub fn check_outputs(&self, plot: &Option<OutputFile>, targets: &Option<PathBuf>) -> Result<()> {
+        let files: Vec<_> = self.output.iter().chain(plot).collect();
         for file in &files {
-            [&*self.file].into_iter().chain(targets).try_for_each(|input| file.check(input))?;
+            [&self.file].into_iter().chain(targets).try_for_each(|input| file.check(input))?;
             ensure!(
                 self.overwrite || !is_snapshot(&file.path),
                 "{}: it holds particles; choose another name, or pass --overwrite to replace it",
@@ -85,23 +76,18 @@ impl Options {
 
     /// The reader that the options describe.
     pub fn reader(&self) -> Reader {
-        let reader = Reader::new().format(self.format).frame(self.frame).columns(self.columns.clone());
-        reader.all_conformers(self.altloc == Altloc::All).progress(progress::share_read)
+        let reader = Reader::new().format(self.format).frame(self.frame).columns(self.columns);
+        reader.all_conformers(self.altloc.eq_ignore_ascii_case("all")).progress(progress::share_read)
     }
 }
 
 /// Reads a file, and prints any warnings about it. `check` may refuse it first. `prefix` is as for [`with_flags`].
 pub fn load(reader: &Reader, path: &Path, prefix: &str, check: impl FnOnce(&Frame) -> Result<()>) -> Result<Frame> {
-    progress::reading();
-    let mut frame = reader.read(path).map_err(|error| with_flags(error, prefix))?;
+    progress::stage(progress::READING);
+    let mut frame = reader.read(path).map_err(|error| anyhow!(with_flags(&error, prefix)))?;
     check(&frame).with_context(|| shown(path))?;
     take_warnings(&mut frame).iter().for_each(|warning| warn(path, warning));
     Ok(frame)
-}
-
-/// Gives the numbers of the frame from `path` this precision.
-pub fn convert(frame: &mut Frame, path: &Path, precision: Precision) -> Result<()> {
-    frame.convert(precision).map_err(|error| with_flags(error, "")).with_context(|| shown(path))
 }
 
 /// What the user should hear about a frame.

@@ -4,20 +4,23 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use nearkin::dynamic::Targets;
+use nearkin::Device;
+use nearkin::dynamic::{Cell, Search, Targets};
 use nearkin::formats::{Columns, Ending, Frame, FrameIndex, Named, Precision, Property, Reader, is_stdin, shown};
+use nearkin::nbr_search::Method;
 
 use super::cell::{CellOptions, check_flat};
 use super::flags::with_flags;
-use super::options::{Options, convert, load, warn};
-use crate::compute::arrays;
-use crate::output::summary::Summary;
+use super::options::{Options, load, warn};
+use crate::compute::{arrays, search};
+use crate::output::Summary;
+use crate::progress;
 
 #[derive(Args, Default)]
 pub struct TargetOptions {
     /// Find the neighbors of the points in this file, among the particles
     #[arg(long, value_name = "FILE")]
-    targets: Option<PathBuf>,
+    pub targets: Option<PathBuf>,
 
     /// As --format, for the targets
     #[arg(long, value_name = "ENDING", requires = "targets")]
@@ -38,76 +41,59 @@ pub struct SearchInput {
     pub targets: Option<Frame>,
     /// That of the results. The search is in `f64` also if only the targets or the radii are.
     pub precision: Precision,
+    /// The sources' file, and what gave the cell, as messages call them.
+    name: String,
+    cell_source: String,
 }
 
 impl TargetOptions {
-    pub fn are_given(&self) -> bool {
-        self.targets.is_some()
-    }
-
-    pub fn path(&self) -> Option<&Path> {
-        self.targets.as_deref()
-    }
-
-    /// Reads the particles, and the targets if there are any, each with their radii if the job needs those.
-    pub fn load(
-        &self,
-        options: &Options,
-        cell: &CellOptions,
-        [of_sources, of_targets]: [bool; 2],
-    ) -> Result<SearchInput> {
+    /// Reads the particles, and the targets if there are any. `radii` says of each whether the job needs theirs.
+    pub fn load(&self, options: &Options, cell: &CellOptions, radii: [bool; 2]) -> Result<SearchInput> {
         ensure!(
             !(is_stdin(&options.file) && self.targets.as_deref().is_some_and(is_stdin)),
             "FILE and --targets are both -, but standard input can be read only once; name a file for one of them"
         );
-        let mut sources = load_with(options.reader(), &options.file, "", of_sources)?;
-        let reader = options.reader().format(self.target_format).frame(self.target_frame);
-        let load_targets = |path| load_with(reader.columns(self.target_columns.clone()), path, "target-", of_targets);
-        let mut targets = self.targets.as_deref().map(load_targets).transpose()?;
-        let precision = options.precision.unwrap_or(sources.coordinates.precision());
+        let (name, mut sources) = (shown(&options.file), load_with(options.reader(), &options.file, "", radii[0])?);
+        let reader = options.reader().format(self.target_format).frame(self.target_frame).columns(self.target_columns);
+        let mut targets = self.targets.as_ref().map(|path| load_with(reader, path, "target-", radii[1])).transpose()?;
+        let precision = options.precision.unwrap_or(sources.precision());
         let is_wider = options.precision.is_none() && targets.iter().chain([&sources]).any(Frame::has_doubles);
-        let of_search = if is_wider { Precision::F64 } else { precision };
-        convert(&mut sources, &options.file, of_search)?;
-        if let Some((path, targets)) = self.path().zip(targets.as_mut()) {
-            convert(targets, path, of_search)?;
-        }
+        sources.convert(if is_wider { Precision::F64 } else { precision }).context(name.clone())?;
         // A file with no particles fits any dimension.
-        let filled_targets = targets.as_ref().filter(|targets| targets.count() > 0);
         if sources.count() == 0 && sources.cell.is_none() {
-            let wanted = filled_targets.map(|targets| targets.dimensions).or(cell.dimensions());
-            sources.dimensions = wanted.unwrap_or(sources.dimensions);
+            let of_targets = targets.as_ref().filter(|targets| targets.count() > 0).map(|targets| targets.dimensions);
+            let of_box = cell.numbers.as_ref().and_then(|numbers| numbers.dimensions);
+            sources.dimensions = of_targets.or(of_box).unwrap_or(sources.dimensions);
         }
-        cell.apply(&mut sources).with_context(|| shown(&options.file))?;
-        if let Some((path, targets)) = self.targets.as_ref().zip(filled_targets) {
-            ensure!(
-                targets.dimensions == sources.dimensions,
-                "{}: the targets are {}D, but the particles are {}D; give both the same coordinates",
-                shown(path),
-                targets.dimensions,
-                sources.dimensions
-            );
-            if targets.cell.is_some_and(|cell| Some(cell.vectors) != sources.cell.map(|cell| cell.vectors)) {
+        cell.apply(&mut sources).context(name.clone())?;
+        if let Some((path, targets)) = self.targets.as_ref().zip(targets.as_mut()) {
+            targets.convert(sources.precision()).context(shown(path))?;
+            let (own, wanted) = (targets.dimensions, sources.dimensions);
+            if targets.count() == 0 {
+                targets.dimensions = wanted;
+            } else if own != wanted {
+                let name = shown(path);
+                bail!(
+                    "{name}: the targets are {own}D, but the particles are {wanted}D; give both the same coordinates"
+                );
+            } else if targets.cell.is_some_and(|cell| Some(cell.vectors) != sources.cell.map(|cell| cell.vectors)) {
                 warn(path, "this file's cell is not used: targets lie in the space of the particles");
             }
         }
-        Ok(SearchInput { sources, targets, precision })
+        let cell_source = if cell.numbers.is_some() { "--box".into() } else { name.clone() };
+        Ok(SearchInput { sources, targets, precision, name, cell_source })
     }
 }
 
 fn load_with(reader: Reader, path: &Path, prefix: &str, needs_radii: bool) -> Result<Frame> {
     let check = |frame: &Frame| match frame.require(Property::Radius, "--rule") {
-        Err(error) if needs_radii => bail!("{}, or use --cutoff", with_flags(error, prefix)),
+        Err(error) if needs_radii => bail!("{}, or use --cutoff", with_flags(&error, prefix)),
         _ => Ok(()),
     };
     load(&reader.properties(if needs_radii { &[Property::Radius] } else { &[] }), path, prefix, check)
 }
 
 impl SearchInput {
-    /// Reads the positions and the cell, for a job that takes no targets.
-    pub fn load(options: &Options, cell: &CellOptions) -> Result<Self> {
-        TargetOptions::default().load(options, cell, [false; 2])
-    }
-
     /// The separate targets, or else the sources.
     pub fn rows(&self) -> &Frame {
         self.targets.as_ref().unwrap_or(&self.sources)
@@ -115,22 +101,32 @@ impl SearchInput {
 
     /// The same as the library takes them.
     pub fn selected(&self) -> Result<Targets<'_>> {
-        let Some(targets) = &self.targets else { return Ok(Targets::new()) };
-        // A file with no particles fits any dimension.
-        Ok(Targets::new().points(arrays::rows(&targets.coordinates, self.sources.dimensions)?))
+        Ok(Targets::new().points(self.targets.as_ref().map(arrays::positions).transpose()?))
+    }
+
+    pub fn cell(&self) -> Result<Cell> {
+        arrays::cell(&self.sources).context(self.cell_source.clone())
+    }
+
+    /// Sorts the sources.
+    pub fn search(&self, device: &Device, method: Method) -> Result<Search> {
+        progress::stage("sorting");
+        let search = search::sorted(device, arrays::positions(&self.sources)?, &self.cell()?, method)?;
+        progress::stage("searching");
+        Ok(search)
     }
 
     /// Refuses particles that may be from a 2D run, if a target's `reach` takes it to their images along z.
-    pub fn check_flat(&self, file: &Path, reach: impl Fn(usize) -> f64) -> Result<()> {
+    pub fn check_flat(&self, reach: impl Fn(usize) -> f64) -> Result<()> {
         let targets = self.rows();
         let reaches = |plane: f64, period: f64| {
             let to_image = |i: usize| {
-                let height = (targets.coordinates.get(3 * i + 2) - plane).abs();
+                let height = (targets.coordinate(i, 2) - plane).abs();
                 ((height / period).round().max(1.0) * period - height).abs()
             };
             (0..targets.count()).any(|i| reach(i) > to_image(i))
         };
-        check_flat(&self.sources, reaches).with_context(|| shown(file))
+        check_flat(&self.sources, reaches).context(self.name.clone())
     }
 
     /// A summary that starts with what was read.
@@ -149,7 +145,7 @@ impl SearchInput {
             .key("precision", precision)
             .key("periodic", periodic);
         if let Some(targets) = &self.targets {
-            summary.line("targets", targets.count()).key("targets", targets.count());
+            summary.both("targets", targets.count());
         }
         summary
     }

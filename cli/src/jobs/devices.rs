@@ -6,7 +6,7 @@ use nearkin::kernels::backend::{CacheState, Card};
 use nearkin::kernels::host::human_bytes;
 use serde_json::json;
 
-use crate::output::summary::{Summary, counted};
+use crate::output::{Summary, counted};
 use crate::progress;
 
 const EXAMPLES: &str = "Examples:

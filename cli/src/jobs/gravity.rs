@@ -4,16 +4,14 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use nearkin::dynamic;
-use nearkin::dynamic::{FieldParts, Targets};
+use nearkin::dynamic::{self, FieldParts, Targets};
 use nearkin::formats::write::NamedArray;
 
 use crate::compute::arrays;
-use crate::input::gravity::options::{GravityOptions, solver_options};
-use crate::input::gravity::report;
-use crate::input::gravity::system::System;
+use crate::compute::work::Work;
+use crate::input::gravity::{GravityOptions, System};
 use crate::input::options::Options;
-use crate::output::summary::Summary;
+use crate::output::Summary;
 use crate::progress;
 
 const EXAMPLES: &str = "Examples:
@@ -33,12 +31,12 @@ pub struct Gravity {
 
 impl Gravity {
     pub fn run(&self) -> Result<Summary> {
-        self.options.check_outputs(None, None)?;
+        self.options.check_outputs(&None, &None)?;
         let system = &System::load(&self.options, &self.gravity, false)?;
-        let chosen = self.options.device.open_for(system.work())?;
+        let chosen = self.options.device.open_for(Work::gravity(&system.particles, &system.run.settings))?;
         let device = &chosen.device;
         progress::stage("computing the field");
-        let (particles, options) = (&system.particles, solver_options(&system.settings)?);
+        let (particles, options) = (&system.particles, system.solver_options());
         let mut solver = dynamic::Gravity::new(device, arrays::positions(particles)?.precision()?, &options)?;
         let start = Instant::now();
         let report =
@@ -47,18 +45,16 @@ impl Gravity {
         let (seconds, count) = (start.elapsed().as_secs_f64(), particles.count());
 
         let potentials = arrays::fetch(particles, count, |out| solver.potentials(out))?;
-        let terms = (0..count).map(|i| 0.5 * system.mass_of(i) * potentials.get(i));
-        let energy = terms.fold(0.0, |sum, term| sum + term);
+        let energy = (0..count).fold(0.0, |sum, i| sum + 0.5 * system.mass_of(i) * potentials.get(i));
         ensure!(energy.is_finite(), "the potential energy is too large for float64; use other units");
 
-        let mut summary = report::summary(system, report, report.error());
+        let mut summary = system.summary(report, report.error());
         summary.line("potential energy", format!("{energy:?}")).key("potential_energy", energy);
-        summary.device(&chosen).time(seconds);
+        summary.computed(&chosen, seconds).file("written", &self.options.output);
         if let Some(output) = &self.options.output {
             let accelerations = arrays::fetch(particles, 3 * count, |out| solver.accelerations(out))?;
             let accelerations = NamedArray::vectors("acceleration", &["ax", "ay", "az"], (&accelerations).into());
             output.write(count, &[accelerations, NamedArray::scalars("potential", (&potentials).into())])?;
-            summary.written(Some(output));
         }
         Ok(summary)
     }

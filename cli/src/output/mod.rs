@@ -1,7 +1,10 @@
 //! What a job leaves: files, pictures and its summary.
 
-pub mod destination;
-pub mod file;
+mod file;
 pub mod pairs;
 pub mod plot;
-pub mod summary;
+mod summary;
+pub mod temporary;
+
+pub use self::file::OutputFile;
+pub use self::summary::{Summary, counted, rounded};

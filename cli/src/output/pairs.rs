@@ -1,6 +1,6 @@
 //! Writes a list of pairs.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use nearkin::dynamic::{Output, PairOutputs, Search};
 use nearkin::formats::write::{Elements, NamedArray};
 use nearkin::formats::{Frame, Numbers, Precision};
@@ -10,6 +10,8 @@ use super::file::OutputFile;
 use crate::compute::arrays;
 use crate::compute::search::advise;
 use crate::progress;
+
+const SHIFTS: [&str; 3] = ["shift_a", "shift_b", "shift_c"];
 
 /// Writes the list of a search among `sources`, which has shifts and distances. `way_out` is the advice for a lack of
 /// memory.
@@ -39,11 +41,7 @@ pub fn write(
     let arrays = [
         NamedArray::scalars("i", Elements::I64(i.as_slice()?)),
         NamedArray::scalars("j", Elements::I64(j.as_slice()?)),
-        NamedArray::vectors(
-            "shift",
-            &["shift_a", "shift_b", "shift_c"][..dimensions],
-            Elements::I32(shifts.as_slice()?),
-        ),
+        NamedArray::vectors("shift", &SHIFTS[..dimensions], Elements::I32(shifts.as_slice()?)),
         NamedArray::scalars("distance", (&distances).into()),
     ];
     output.write(pairs, &arrays)
@@ -58,11 +56,8 @@ fn unset<V: Pod>(len: usize) -> nearkin::Result<Buffer<V>> {
 /// The `distances` as `f32`, if they are wider than `precision`.
 pub fn narrowed(distances: Numbers, precision: Precision) -> Result<Numbers> {
     let (Numbers::F64(wide), Precision::F32) = (&distances, precision) else { return Ok(distances) };
-    for &distance in wide {
-        ensure!(
-            (distance as f32).is_finite() || distance.is_infinite(),
-            "a distance is {distance:e}, which overflows the positions' f32; use --precision f64"
-        );
+    if let Some(distance) = wide.iter().find(|&&distance| distance.is_finite() && (distance as f32).is_infinite()) {
+        bail!("a distance is {distance:e}, which overflows the positions' f32; use --precision f64");
     }
     Ok(Numbers::of(precision, wide.iter().copied())?)
 }

@@ -5,7 +5,6 @@ use std::fmt::Display;
 use serde_json::{Map, Value};
 
 use super::file::OutputFile;
-use super::plot::Plot;
 use crate::compute::device::Chosen;
 
 /// Lines of text, and the same facts as one JSON object.
@@ -28,35 +27,22 @@ impl Summary {
         self
     }
 
-    /// Adds the device, and why `auto` took the CPU.
-    pub fn device(&mut self, chosen: &Chosen) -> &mut Self {
-        let device = &chosen.device;
-        match chosen.why_cpu() {
-            Some(reason) => self.line("device", format!("{device} ({reason})")),
-            None => self.line("device", device),
-        };
-        self.key("device", device.to_string())
+    /// Adds a value to both under one name.
+    pub fn both(&mut self, name: &'static str, value: impl Display + Into<Value>) -> &mut Self {
+        self.line(name, &value).key(name, value)
     }
 
-    /// Adds the time that the computation took.
-    pub fn time(&mut self, seconds: f64) -> &mut Self {
-        let text = if seconds < 1.0 { format!("{:.2} ms", seconds * 1e3) } else { format!("{seconds:.2} s") };
-        self.line("time", text).key("seconds", seconds)
+    /// Adds the device, why `auto` took the CPU, and the time that the computation took.
+    pub fn computed(&mut self, chosen: &Chosen, seconds: f64) -> &mut Self {
+        let (device, why) = (chosen.device.to_string(), chosen.why_cpu().map(|reason| format!(" ({reason})")));
+        let time = if seconds < 1.0 { format!("{:.2} ms", seconds * 1e3) } else { format!("{seconds:.2} s") };
+        self.line("device", device.clone() + &why.unwrap_or_default()).key("device", device);
+        self.line("time", time).key("seconds", seconds)
     }
 
-    /// Adds the output, if there is one.
-    pub fn written(&mut self, output: Option<&OutputFile>) -> &mut Self {
-        if let Some(output) = output {
-            self.line("written", output.path().display());
-        }
-        self
-    }
-
-    /// Adds the picture, if there is one.
-    pub fn plotted(&mut self, plot: Option<&Plot>) -> &mut Self {
-        if let Some(Plot(file)) = plot {
-            self.line("plot", file.path.display());
-        }
+    /// Adds a file that was written, if there is one.
+    pub fn file(&mut self, heading: &'static str, file: &Option<OutputFile>) -> &mut Self {
+        self.lines.extend(file.iter().map(|file| (heading, file.path.display().to_string())));
         self
     }
 

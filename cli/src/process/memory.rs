@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nearkin::kernels::host::fits;
 
-use crate::output::destination;
+use crate::output::temporary;
 
 /// The system's allocator, which ends the process with a message and the status 1 in place of failing.
 pub struct Allocator;
@@ -56,7 +56,7 @@ fn exhausted(bytes: usize) -> ! {
     } else {
         let advice = "free some memory, raise the limit, or give a smaller job";
         writeln!(std::io::stderr(), "error: out of memory: cannot allocate {bytes} more bytes; {advice}").ok();
-        destination::abandon_without_waiting();
+        temporary::abandon_without_waiting();
     }
     std::process::exit(1)
 }

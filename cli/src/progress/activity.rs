@@ -102,20 +102,18 @@ impl Activity {
 }
 
 /// When a log gets a line.
+#[derive(Default)]
 pub struct Log {
-    due: Duration,
+    /// The time of the last line that was due.
+    last: Duration,
     has_told_of_compiling: bool,
 }
 
 impl Log {
-    pub fn new() -> Self {
-        Self { due: LOG_PAUSES[0], has_told_of_compiling: false }
-    }
-
     pub fn next_line(&mut self, activity: &Activity, now: Duration) -> Option<String> {
         let is_news = activity.is_compiling() && !self.has_told_of_compiling && now >= SHORT_JOB;
-        if now >= self.due {
-            self.due = now + now.min(LOG_PAUSES[1]);
+        if now >= self.last + self.last.clamp(LOG_PAUSES[0], LOG_PAUSES[1]) {
+            self.last = now;
         } else if !is_news {
             return None;
         }
@@ -142,7 +140,7 @@ mod tests {
     }
 
     fn log_of(activity: &Activity, seconds: u64) -> Vec<String> {
-        let mut log = Log::new();
+        let mut log = Log::default();
         (0..seconds).filter_map(|now| log.next_line(activity, Duration::from_secs(now))).collect()
     }
 

@@ -4,6 +4,7 @@
 //! into a library shows too, and a short job shows nothing. Without a [`Display`] nothing shows.
 
 mod activity;
+pub mod stop;
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -41,7 +42,8 @@ pub struct Display(());
 
 impl Display {
     pub fn start() -> io::Result<Self> {
-        let sink = if ProgressDrawTarget::stderr().is_hidden() { Sink::Log(Log::new()) } else { Sink::Terminal(None) };
+        let sink =
+            if ProgressDrawTarget::stderr().is_hidden() { Sink::Log(Log::default()) } else { Sink::Terminal(None) };
         *state() = Some(State { start: Instant::now(), activity: Activity::default(), sink });
         thread::Builder::new().spawn(|| {
             while state().as_mut().map(State::show).is_some() {
@@ -92,16 +94,12 @@ fn change(change: impl FnOnce(&mut Activity, Duration)) {
     }
 }
 
-const READING: &str = "reading";
+/// The stage that [`share_read`] is for.
+pub const READING: &str = "reading";
 
 /// Starts a stage, such as `searching`.
 pub fn stage(text: impl Into<String>) {
     change(|activity, now| activity.stage = Stage::new(text.into(), now));
-}
-
-/// Starts the stage that [`share_read`] is for.
-pub fn reading() {
-    stage(READING);
 }
 
 /// Says which share of a file has been read. A stage that reads as it works keeps its own count.

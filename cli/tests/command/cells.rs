@@ -113,3 +113,28 @@ fn the_g_of_a_sheet_in_open_space_is_that_of_two_dimensions() {
     assert!((found["g"][0].as_f64().unwrap() - 4.0 / std::f64::consts::PI).abs() < 1e-14, "{found}");
     assert!(folder.error("rdf slab.dump --cutoff 2").contains("open along z"));
 }
+
+#[test]
+fn what_looks_like_a_cell_is_not_taken_for_open_space() {
+    let xyz = |comment: &str| ("a.xyz", format!("2\n{comment}\nH 0.5 1 1\nH 4.5 1 1\n").into_bytes());
+    let position = ("position", "(2, 3)", &[0.5, 1.0, 1.0, 4.5, 1.0, 1.0][..]);
+    let npz = |name| ("a.npz", archive(&[position, (name, "(3,)", &[5.0; 3])]));
+    let comments =
+        ["5.0 5.0 5.0", "5 5 5 90 90 90", "step 3 box=5,5,5", "cell=\"5 0 0 0 5 0 0 0 5\"", "Lattice: 5 5 5"];
+    for (name, content) in comments.map(xyz).into_iter().chain(["BoxSize", "unitcell_lengths", "L"].map(npz)) {
+        let (folder, words) = (Folder::with([(name, content)]), format!("neighbors {name} --cutoff 2"));
+        assert!(folder.error(&words).contains("looks like a cell"));
+        assert!(folder.error(&format!("gravity {name}")).contains("may have a periodic cell"));
+        assert_eq!(
+            ["--box 5", "--periodic none"].map(|way| folder.json(&format!("{words} {way}"))["pairs"].clone()),
+            [2, 0]
+        );
+    }
+    for comment in ["0 1", "100 0.5 300", "1 -76.4 2", "supercell 2 2 2", "box 5 5 5 pbc=F"] {
+        assert_eq!(read("a.xyz", xyz(comment).1).cell_doubt, None, "{comment}");
+    }
+    let open = archive(&[position, ("cell", "(3,)", &[5.0; 3]), ("periodic", "()", &[0.0])]);
+    assert_eq!(read("a.npz", open).cell.unwrap().periodic, [false; 3]);
+    let tilts = archive(&[position, ("box", "(6,)", &[5.0, 5.0, 5.0, 0.1, 0.1, 0.1])]);
+    assert!(try_read("a.npz", tilts, None).unwrap_err().contains("radians or tilts"));
+}

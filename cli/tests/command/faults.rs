@@ -99,6 +99,51 @@ mod unix {
     }
 
     #[test]
+    fn a_signal_saves_the_steps_since_the_last_snapshot() {
+        // The energy is checked at each multiple of 2000, so all but a few steps have a sound state that is not saved.
+        let words = "simulate bodies.csv --dt 0.125 --steps 200000 --max-energy-error inf --every 1999 -o run.csv";
+        let attempt = |_| {
+            let folder = Folder::with([("bodies.csv", BODIES)]);
+            let mut child = folder.command(words).stderr(Stdio::piped()).spawn().unwrap();
+            let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+            assert_eq!(lines.by_ref().take(2).count(), 2);
+            // SAFETY: the child has not been waited for, so the id is still its own.
+            unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+            let (message, status) = (lines.find(|line| line.starts_with("error")), child.wait().unwrap());
+            Some((folder, message?, status))
+        };
+        // A signal that comes at a snapshot, or after the end, has nothing to save.
+        let (folder, message, status) = (0..1000).find_map(attempt).unwrap();
+        let name = message.rsplit(' ').next().unwrap();
+        let step = folder.json(&format!("simulate {name} --steps 0"))["step"].as_u64().unwrap();
+        assert_eq!((name, status.signal()), (&*format!("run-{step:06}.npz"), Some(libc::SIGTERM)));
+        assert!(step >= 2000 && !folder.path("run.csv").exists(), "{message}");
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_file_that_appears_during_a_run_is_kept_and_so_is_the_run() {
+        use std::io::{Read, Write};
+        use std::os::fd::AsRawFd;
+        let (folder, (mut reader, mut writer)) = (Folder::with([("bodies.csv", BODIES)]), std::io::pipe().unwrap());
+        // SAFETY: the descriptor is open, and the call only reads its size.
+        let size = unsafe { libc::fcntl(writer.as_raw_fd(), libc::F_GETPIPE_SZ) };
+        // With the pipe full, the run waits at the line for its numbered snapshot.
+        writer.write_all(&vec![b' '; size as usize]).unwrap();
+        let words = "simulate bodies.csv --dt 0.01 --steps 3 --every 2 -o run.csv";
+        let mut child = folder.command(words).stderr(writer).spawn().unwrap();
+        while !folder.path("run-000002.csv").exists() && child.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        std::fs::write(folder.path("run.csv"), "other").unwrap();
+        let mut message = String::new();
+        reader.read_to_string(&mut message).unwrap();
+        assert_eq!((child.wait().unwrap().code(), folder.text("run.csv")), (Some(1), "other".into()));
+        assert!(message.contains("is in run-000003.npz") && !folder.path("run.csv.nearkin.json").exists());
+        assert_eq!(folder.json("simulate run-000003.npz --steps 0")["step"], 3);
+    }
+
+    #[test]
     fn a_signal_leaves_whole_snapshots_and_nothing_else() {
         for signal in [libc::SIGINT, libc::SIGTERM] {
             let folder = Folder::with([("bodies.csv", BODIES)]);

@@ -38,5 +38,5 @@ nearkin_testkit::main!();
 
 /// What the command says of an error.
 fn message(error: formats::Error) -> String {
-    nearkin_cli::with_flags(error, "").to_string()
+    nearkin_cli::with_flags(&error, "")
 }

@@ -63,3 +63,23 @@ fn outputs_follow_links_also_to_files_that_do_not_exist_yet() {
     assert_eq!(folder.json("gravity run.csv")["G"], 2.0);
     assert!(folder.error("gravity bodies.csv -o loop.csv").contains("loop"));
 }
+
+#[test]
+fn no_job_replaces_particles_of_any_dialect() {
+    let positions = archive(&[("Positions", "(3, 3)", &POINTS)]);
+    let tables = ["X;Y\n1;2\n", "# a title\nid\tx\ty\n1\t2\t3\n", "1.5,2,3,4\n", "\u{feff}\"x\",\"y\"\n1,2\n"];
+    for (name, content) in tables.map(|text| ("old.csv", text.into())).into_iter().chain([("old.npz", positions)]) {
+        let folder = Folder::with([("a.xyz", XYZ.into()), (name, content)]);
+        assert!(folder.error(&format!("neighbors a.xyz --cutoff 2 -o {name}")).contains("holds particles"));
+    }
+}
+
+#[test]
+fn a_run_keeps_the_settings_of_a_packed_snapshot() {
+    let folder = Folder::with([("bodies.csv", BODIES)]);
+    folder.json("simulate bodies.csv -G 2 --dt 0.01 --steps 1 -o run.csv");
+    fs::write(folder.path("run.csv.gz"), gzip(folder.text("run.csv"))).unwrap();
+    fs::remove_file(folder.path("run.csv")).unwrap();
+    assert!(folder.error("simulate run.csv.gz --steps 1 -o run.csv").contains("run.csv.nearkin.json: it exists"));
+    assert_eq!(folder.json("simulate run.csv.gz --steps 0")["step"], 1);
+}

@@ -105,3 +105,30 @@ fn a_run_that_loses_its_energy_stops_and_saves_its_last_sound_state() {
         folder.error("simulate a.csv --softening 0 --dt 0.01 --steps 100 --max-energy-error 1e-12").contains("step 1 ")
     );
 }
+
+#[test]
+fn a_snapshot_that_is_moved_alone_keeps_its_gravity_or_asks_for_it() {
+    let folder = Folder::with([("a.csv", BODIES)]);
+    for options in ["", "--law spline", "--law spline --combine mean", "-G 0.3", "-G 0.3 --law spline --combine mean"] {
+        for ending in ["csv", "tipsy"] {
+            let run = folder.json(&format!("simulate a.csv {options} --dt 1 --steps 0 --overwrite -o run.{ending}"));
+            fs::rename(folder.path(&format!("run.{ending}")), folder.path(&format!("moved.{ending}"))).unwrap();
+            let mut words = format!("simulate moved.{ending} --dt 1 --steps 0");
+            if ending == "tipsy" && options.contains("-G") {
+                assert!(folder.error(&words).contains("give -G"));
+                words += " -G 0.3";
+            }
+            let moved = folder.json(&words);
+            assert!(["G", "law", "combine"].iter().all(|&key| moved[key] == run[key]), "{options}: {moved}");
+            assert!((moved["energy"].as_f64().unwrap() / run["energy"].as_f64().unwrap() - 1.0).abs() < 1e-5);
+        }
+    }
+}
+
+#[test]
+fn a_state_that_its_format_cannot_hold_is_saved_as_an_archive() {
+    let folder = Folder::with([("a.csv", "x,y,z,vx,vy,vz,mass\n0,0,0,1e30,0,0,1\n")]);
+    let message = folder.error("simulate a.csv --softening 1 --dt 1e9 --steps 2 -o run.tipsy");
+    assert!(message.contains("float32") && message.contains("at step 2, is in run-000002.npz"), "{message}");
+    assert_eq!(folder.array::<f64>("run-000002.npz", "position")[0], 2.0 * (1e30 * 1e9));
+}

@@ -52,6 +52,11 @@ fn every_dialect_gives_the_same_rows() {
         "      x     y    z\nid\n7   0.5  1.25 -3.0\n3   4.0  5.50  6.0\n\n[2 rows x 3 columns]\n",
         "id,x,y,z\n1,0.5,1.25,-3\n#2,9,9,9\n3,4,5.5,6\n",
         "x,y,z\n1,0.5,1.25,-3\n2,4,5.5,6\n",
+        "name \"x (m)\" y z\n\"star 1\" 0.5 1.25 -3\n\"star 2\" 4 5.5 6\n",
+        "| x | y | z |\n|---:|--:|--:|\n| 0.5 | 1.25 | -3 |\n| 4 | 5.5 | 6 |\n",
+        "=== ==== ===\nx   y    z\n=== ==== ===\n0.5 1.25 -3\n4   5.5  6\n=== ==== ===\n",
+        "frame,t,id,x,y,z\n7,0.1,1,0.5,1.25,-3\n7,0.2,2,4,5.5,6\n",
+        "# t = 0\n0.5 1.25 -3\n4 5.5 6\n# time 3.5 s\n",
     ] {
         let particles = read("a.csv", text);
         assert_eq!((values(&particles), particles.dimensions), (ROWS.to_vec(), 3), "{text}");
@@ -99,6 +104,14 @@ fn what_has_two_readings_is_refused_until_the_columns_are_given() {
         ("x (m),y (m),z (km)\n1,2,3\n", "unit", "x,y,z", &[1.0, 2.0, 3.0]),
         ("0,1,2\n3,4,5\n", "header", "x,y,z", &[0.0, 1.0, 2.0]),
         ("# particle id x y\n7 1 2\n", "4 words", "_,x,y", &[1.0, 2.0]),
+        ("x,y,zloc\n1,2,3\n", "zloc", "x,y,z", &[1.0, 2.0, 3.0]),
+        ("x,y,zum\n1,2,3\n", "zum", "x,y,z", &[1.0, 2.0, 3.0]),
+        ("x,y,centroidZ\n1,2,3\n", "centroidZ", "x,y,z", &[1.0, 2.0, 3.0]),
+        ("X,Y,Slice\n1,2,3\n", "Slice", "x,y,_", &[1.0, 2.0]),
+        ("0,0.5,2\n1,1,2\n2,1,3\n3,1,4\n4,1,5\n", "number the rows", "_,x,y", &[0.5, 2.0]),
+        ("x,Frame\n1,0\n2,1\n", "another frame", "x,_", &[1.0, 2.0]),
+        ("t (s),id,x\n0,1,1\n0,2,2\n0.5,1,3\n", "line 4: by column 1", "_,id,x", &[1.0, 2.0, 3.0]),
+        ("# t=0\n1 2\n\n# t = 0.5\n3 4\n", "t = 0.5", "x,y", &[1.0, 2.0, 3.0, 4.0]),
         ("x y\n5 1 2\n3 1 2\n", "2 columns", "_,x,y", &[1.0, 2.0]),
     ] {
         assert!(try_read("a.csv", text, None).unwrap_err().contains(cause), "{text}");
@@ -125,6 +138,10 @@ fn a_velocity_is_used_or_refused_and_never_skipped() {
         assert!(file(names).error(words).contains("velocity"), "{names}");
         file(names).json("gravity a.csv --softening 1");
     }
+    for names in ["vxcm,vycm,vzcm", "vr,vphi,vtheta", "c_v[1],c_v[2],c_v[3]"] {
+        assert!(file(names).error(words).contains("may or may not hold a velocity"), "{names}");
+    }
+    assert!(file("vx (km/s),vy (km/s),vz (m/s)").error(words).contains("differ in their unit"));
     assert_eq!(file("u,rho,level").json(words)["kinetic_energy"], 0.0);
 }
 

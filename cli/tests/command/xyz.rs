@@ -70,3 +70,16 @@ fn momenta_and_atomic_numbers_are_read() {
     assert_eq!(folder.json("rdf a.xyz --box 9 --cutoff 2 --species 8,1")["pairs"], 1);
     assert!(folder.error("simulate other.xyz --softening 0 --dt 1 --steps 0").contains("initial_velocities"));
 }
+
+#[test]
+fn columns_that_are_not_a_species_and_a_position_are_a_question() {
+    for (rows, columns) in [
+        ("1 2 0.5 1.5 2.5\n2 2 3.0 4.0 5.0", "id:I:1:species:S:1:pos:R:3"),
+        ("O 8 0.5 1.5 2.5\nH 1 3.0 4.0 5.0", "species:S:1:Z:I:1:pos:R:3"),
+        ("0.5 1.5 2.5 255\n3.5 4.0 5.0 0", "pos:R:3:red:I:1"),
+    ] {
+        assert!(try_read("a.xyz", format!("2\n\n{rows}\n"), None).unwrap_err().contains("Properties="), "{rows}");
+        assert_eq!(values(&read("a.xyz", format!("2\nProperties={columns}\n{rows}\n")))[..3], [0.5, 1.5, 2.5]);
+    }
+    assert_eq!(values(&read("a.xyz", "2\n\n8.0 0 0.5 1.5 -0.8\n1.0 1 0.5 1.5 0.4\n")), [0.0, 0.5, 1.5, 1.0, 0.5, 1.5]);
+}

@@ -12,19 +12,9 @@ pub fn reserve<V>(values: &mut Vec<V>, more: usize) -> Result<()> {
 
 #[inline]
 pub fn push<V>(values: &mut Vec<V>, value: V) -> Result<()> {
-    reserve(values, 1)?;
-    values.push(value);
-    Ok(())
-}
-
-/// The values of `items`, or the first error among them.
-pub fn try_collect<V>(mut items: impl Iterator<Item = Result<V>>) -> Result<Vec<V>> {
-    let mut values = Vec::new();
-    reserve(&mut values, items.size_hint().0)?;
-    items.try_for_each(|item| push(&mut values, item?))?;
-    Ok(values)
+    reserve(values, 1).map(|()| values.push(value))
 }
 
 pub fn collect<V>(items: impl Iterator<Item = V>) -> Result<Vec<V>> {
-    try_collect(items.map(Ok))
+    host::collect(items).map_err(|error| error!(Cause::OutOfMemory, "{error}"))
 }

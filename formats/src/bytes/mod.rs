@@ -2,10 +2,15 @@
 
 pub mod grow;
 
-use std::io::{self, Read, Seek};
+use std::cell::RefCell;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
+use std::rc::Rc;
 
 use crate::error::{Context, Result};
+
+/// The bytes of a file, from front to back.
+pub type Bytes<'a> = Box<dyn Read + 'a>;
 
 /// The next `limit` bytes, or all that are left. Memory grows with the bytes found, so a false `limit` costs nothing.
 pub fn read_up_to(source: &mut impl Read, limit: u64) -> Result<Vec<u8>> {
@@ -42,6 +47,32 @@ pub fn bits(bytes: &[u8], is_big_endian: bool) -> u64 {
 pub trait Seekable: Read + Seek {}
 
 impl<T: Read + Seek> Seekable for T {}
+
+/// A handle to such bytes. Each clone has its own position.
+#[derive(Clone)]
+pub struct SharedBytes(Rc<RefCell<dyn Seekable>>, u64);
+
+impl SharedBytes {
+    pub fn new(bytes: impl Seekable + 'static) -> Self {
+        Self(Rc::new(RefCell::new(bytes)), 0)
+    }
+}
+
+impl Read for SharedBytes {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut bytes = self.0.borrow_mut();
+        bytes.seek(SeekFrom::Start(self.1))?;
+        bytes.read(buffer).inspect(|&count| self.1 += count as u64)
+    }
+}
+
+impl Seek for SharedBytes {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let mut bytes = self.0.borrow_mut();
+        bytes.seek(SeekFrom::Start(self.1))?;
+        bytes.seek(to).inspect(|&position| self.1 = position)
+    }
+}
 
 /// Whether `path` stands for standard input.
 pub fn is_stdin(path: &Path) -> bool {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::property::Property;
-use crate::error::{Cause, Error, Result, error};
+use crate::error::{COLUMNS, Cause, Error, Result, error};
 
 /// A kind of particle file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,40 +39,29 @@ const ENDINGS: [(&str, Format); 16] = [
 ];
 
 impl Format {
-    /// Ends `error` with the way to give `property` in this format.
-    pub fn advise_on_property(self, property: Property, error: Error) -> Error {
-        let (name, columns) = (property.name(), property.roles().join(","));
-        let plural = match property {
-            Property::Radius => "radii",
-            Property::Mass => "masses",
-            Property::Softening => "softenings",
-            Property::Velocity => "velocities",
-        };
+    /// The way to give `property` in this format.
+    pub fn advice_on_property(self, property: Property) -> String {
+        let (name, columns, width) = (property.name(), property.roles().join(","), property.roles().len());
         match self {
-            Self::Xyz => error.and(&format!(
-                "declare their column in Properties, as in species:S:1:pos:R:3:{name}:R:{}",
-                property.roles().len()
-            )),
-            Self::Npy => error.with_columns("name their column", &format!(", such as x,y,z,{columns}")),
-            Self::Npz => error.and(&format!("save them as an array named {name}")),
-            Self::Table => error.with_columns(&format!("name their column {columns}, in the header or"), ""),
-            Self::Lammps if property == Property::Softening => error.with_columns("name their column", ""),
-            Self::Lammps => {
-                error.with_columns(&format!("add {columns} to the dump's attributes, or name their column"), "")
-            }
-            _ => error.and(&format!("convert it to a table, extended XYZ or NumPy file with {plural}")),
+            Self::Xyz => format!("declare their column in Properties, as in species:S:1:pos:R:3:{name}:R:{width}"),
+            Self::Npy => format!("name their column with {COLUMNS}, such as x,y,z,{columns}"),
+            Self::Npz => format!("save them as an array named {name}"),
+            Self::Table => format!("name their column {columns}, in the header or with {COLUMNS}"),
+            Self::Lammps if property == Property::Softening => format!("name their column with {COLUMNS}"),
+            Self::Lammps => format!("add {columns} to the dump's attributes, or name their column with {COLUMNS}"),
+            _ => format!("convert it to a table, extended XYZ or NumPy file with {}", property.names()[1]),
         }
     }
 
     /// The same for the species.
-    pub fn advise_on_species(self, error: Error) -> Error {
+    pub fn advice_on_species(self) -> String {
         match self {
-            Self::Xyz => error.and("declare their column in Properties, as in species:S:1:pos:R:3"),
-            Self::Lammps => error.and("add type or element to the dump's attributes"),
-            Self::Npy => error.with_columns("name their column", ", such as x,y,z,species"),
-            Self::Npz => error.and("save a number for each in an array named species"),
-            Self::Table => error.with_columns("name their column species, in the header or", ""),
-            _ => error.and("convert it to a table or an XYZ file with species"),
+            Self::Xyz => "declare their column in Properties, as in species:S:1:pos:R:3".into(),
+            Self::Lammps => "add type or element to the dump's attributes".into(),
+            Self::Npy => format!("name their column with {COLUMNS}, such as x,y,z,species"),
+            Self::Npz => "save a number for each in an array named species".into(),
+            Self::Table => format!("name their column species, in the header or with {COLUMNS}"),
+            _ => "convert it to a table or an XYZ file with species".into(),
         }
     }
 }

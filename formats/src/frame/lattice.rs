@@ -16,6 +16,11 @@ pub fn vectors([a, b, c]: [f64; 3], [alpha, beta, gamma]: [f64; 3]) -> Result<[[
         Cause::Malformed,
         "the cell is singular: the angles {alpha}, {beta} and {gamma} enclose no volume; correct or remove the cell"
     );
+    ensure!(
+        sum > 10.0,
+        Cause::Ambiguous,
+        "the angles {alpha}, {beta} and {gamma} look like radians or tilts, not degrees; give the cell as vectors"
+    );
     // The sine of the complement is exactly zero for a right angle.
     let [cos_alpha, cos_beta, cos_gamma] = [alpha, beta, gamma].map(|angle| (90.0 - angle).to_radians().sin());
     let sin_gamma = gamma.to_radians().sin();

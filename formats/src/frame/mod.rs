@@ -2,23 +2,22 @@
 
 pub(crate) mod format;
 pub(crate) mod lattice;
-pub(crate) mod numbers;
-pub(crate) mod property;
+mod numbers;
+mod property;
 pub mod run;
-pub(crate) mod settings;
-pub(crate) mod species;
+mod settings;
+mod species;
 pub(crate) mod tipsy;
 
 use std::collections::BTreeMap;
 
 use self::format::Format;
-use self::numbers::{AXES, Numbers, Precision, finite};
-use self::property::Property;
-use self::run::SavedRun;
-use self::species::Species;
-use self::tipsy::Extras;
-use crate::bytes::grow;
-use crate::error::{Cause, Result, ensure, error};
+pub(crate) use self::numbers::fits_f32;
+pub use self::numbers::{AXES, EXACT_INTEGERS, Numbers, Precision};
+pub use self::property::Property;
+pub use self::settings::Named;
+pub use self::species::Species;
+use crate::error::{Cause, Result, bail, ensure};
 
 /// One frame of a file.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +31,7 @@ pub struct Frame {
     pub properties: BTreeMap<Property, Numbers>,
     /// The cell, if there is one. In under three dimensions it is filled up with zeros.
     pub cell: Option<Cell>,
-    /// What the file leaves open about the periodic axes of its cell.
+    /// What the file leaves open about its cell.
     pub cell_doubt: Option<CellDoubt>,
     /// The atoms that were left out because they belong to a second conformer.
     pub alternates: usize,
@@ -48,7 +47,7 @@ pub struct Frame {
     pub(crate) format: Format,
 }
 
-/// Why a cell's periodic axes may not be those of the run that wrote it.
+/// Why a frame's cell may not be that of the run that wrote it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CellDoubt {
@@ -56,6 +55,8 @@ pub enum CellDoubt {
     NoFlags,
     /// Every z is equal, in a format that gives a run of two dimensions a periodic z too.
     Flat,
+    /// The frame has none, but the comment of an XYZ file or an array of an archive looks like one.
+    Unread,
 }
 
 /// What a simulation takes from a file besides the particles.
@@ -63,7 +64,9 @@ pub enum CellDoubt {
 #[non_exhaustive]
 pub struct History {
     /// What a snapshot says of the run that wrote it.
-    pub run: Option<SavedRun>,
+    pub run: Option<run::Run>,
+    /// Whether the file shows that its run had another G than 1, and nothing says which.
+    pub lacks_constant: bool,
     /// A whole number for each particle.
     pub ids: Option<Vec<i64>>,
     /// Whether the softenings are Tipsy's `eps`, whose meaning the file does not give.
@@ -71,17 +74,9 @@ pub struct History {
     /// The time in a Tipsy header or a LAMMPS dump.
     pub time: Option<f64>,
     /// The kinds and the other fields of a Tipsy file.
-    pub tipsy: Option<Extras>,
+    pub tipsy: Option<tipsy::Extras>,
     /// The parts of the file that no snapshot will hold, as a message calls them.
     pub unread: Vec<String>,
-}
-
-impl History {
-    /// Takes the ids of a file that has some, or records that they cannot be kept.
-    pub(crate) fn set_ids(&mut self, ids: Option<Vec<i64>>) {
-        self.unread.extend(ids.is_none().then(|| "ids, which are not a whole number for each particle".into()));
-        self.ids = ids;
-    }
 }
 
 /// A cell as the file gives it. It may be singular.
@@ -110,7 +105,12 @@ impl Frame {
             "{} coordinates do not make particles of {dimensions} dimensions; give 1, 2 or 3 for each",
             coordinates.len()
         );
-        coordinates.check(|value, at| finite(value, at, dimensions))?;
+        if let Some((particle, axis, value)) = coordinates.find(&AXES[..dimensions], |value| !value.is_finite()) {
+            bail!(
+                Cause::OutOfRange.particle(particle),
+                "particle {particle} has {axis} = {value}; coordinates must be finite, so correct or remove it"
+            );
+        }
         Ok(Self { coordinates, dimensions, ..Self::none() })
     }
 
@@ -136,29 +136,57 @@ impl Frame {
         self.coordinates.len() / self.dimensions
     }
 
+    /// The type of the coordinates.
+    pub fn precision(&self) -> Precision {
+        self.coordinates.precision()
+    }
+
+    /// A particle's coordinate, which is zero along an axis that the frame lacks.
+    pub fn coordinate(&self, particle: usize, axis: usize) -> f64 {
+        if axis < self.dimensions { self.coordinates.get(particle * self.dimensions + axis) } else { 0.0 }
+    }
+
+    /// Adds a property, unless it breaks its rule.
+    pub(crate) fn set(&mut self, property: Property, numbers: Numbers) -> Result<()> {
+        property.check(&numbers)?;
+        self.properties.insert(property, numbers);
+        Ok(())
+    }
+
+    /// Takes the ids that are whole numbers. Unless all are, it records that they cannot be kept.
+    pub(crate) fn set_ids(&mut self, ids: Vec<i64>) {
+        match ids.len() == self.count() {
+            true => self.history.ids = Some(ids),
+            false => self.history.unread.push("ids, which are not a whole number for each particle".into()),
+        }
+    }
+
+    /// The number with this index in a property, or zero if the frame lacks that.
+    pub fn value(&self, property: Property, at: usize) -> f64 {
+        self.properties.get(&property).map_or(0.0, |numbers| numbers.get(at))
+    }
+
     /// Refuses particles without `property`, and says how their format would give it. `user` is what needs it.
     pub fn require(&self, property: Property, user: &str) -> Result<()> {
-        let name = property.name();
-        if self.count() == 0 || self.properties.contains_key(&property) {
-            return Ok(());
-        }
-        let error = error!(Cause::Missing, "{user} needs a {name} for each particle, but the file gives none; ");
-        Err(self.format.advise_on_property(property, error))
+        let advice = self.format.advice_on_property(property);
+        self.require_that(self.properties.contains_key(&property), user, property.name(), &advice)
     }
 
     /// As [`Frame::require`], for the species.
     pub fn require_species(&self, user: &str) -> Result<()> {
-        if self.count() == 0 || self.species.is_some() {
-            return Ok(());
+        self.require_that(self.species.is_some(), user, "species", &self.format.advice_on_species())
+    }
+
+    fn require_that(&self, is_there: bool, user: &str, name: &str, advice: &str) -> Result<()> {
+        if !is_there && self.count() > 0 {
+            bail!(Cause::Missing, "{user} needs a {name} for each particle, but the file gives none; {advice}");
         }
-        let error = error!(Cause::Missing, "{user} needs a species for each particle, but the file gives none; ");
-        Err(self.format.advise_on_species(error))
+        Ok(())
     }
 
     /// Whether all particles have the same coordinate along `axis`.
     pub fn is_flat_along(&self, axis: usize) -> bool {
-        let along = |i: usize| self.coordinates.get(i * self.dimensions + axis);
-        axis >= self.dimensions || (1..self.count()).all(|i| along(i) == along(0))
+        (1..self.count()).all(|i| self.coordinate(i, axis) == self.coordinate(0, axis))
     }
 
     /// Gives the particles three coordinates, with zero for those that they lack.
@@ -168,25 +196,17 @@ impl Frame {
 
     /// Makes these axes the coordinates, with zero for one that the particles lack. The cell stays as it is.
     pub fn take_axes(&mut self, axes: &[usize]) -> Result<()> {
-        fn taken<T: Copy + Default>(values: &[T], dimensions: usize, axes: &[usize]) -> Result<Vec<T>> {
-            let rows = values.chunks(dimensions);
-            grow::collect(rows.flat_map(|row| axes.iter().map(|&axis| row.get(axis).copied().unwrap_or_default())))
-        }
         ensure!((1..=3).contains(&axes.len()), Cause::Conflict, "{} axes are chosen; choose 1 to 3", axes.len());
-        self.coordinates = match &self.coordinates {
-            Numbers::F32(values) => Numbers::F32(taken(values, self.dimensions, axes)?),
-            Numbers::F64(values) => Numbers::F64(taken(values, self.dimensions, axes)?),
-        };
+        let taken = (0..self.count()).flat_map(|i| axes.iter().map(move |&axis| (i, axis)));
+        self.coordinates = Numbers::of(self.precision(), taken.map(|(i, axis)| self.coordinate(i, axis)))?;
         self.dimensions = axes.len();
         Ok(())
     }
 
     /// Whether any coordinate or property is `f64`.
     pub fn has_doubles(&self) -> bool {
-        self.properties
-            .values()
-            .chain([&self.coordinates])
-            .any(|numbers| matches!(numbers, Numbers::F64(values) if !values.is_empty()))
+        let mut all = self.properties.values().chain([&self.coordinates]);
+        all.any(|numbers| numbers.precision() == Precision::F64 && !numbers.is_empty())
     }
 
     /// Gives the coordinates and the properties this type, or names the first number that is too large for it.
@@ -206,4 +226,25 @@ pub(crate) fn check_count(count: u64) -> Result<u64> {
          if it is damaged or truncated, get it again, and otherwise split it"
     );
     Ok(count)
+}
+
+impl run::Run {
+    /// The softening length of one of the run's `particles`.
+    pub fn softening_of(&self, particles: &Frame, index: usize) -> f64 {
+        self.softening.unwrap_or_else(|| particles.value(Property::Softening, index))
+    }
+
+    /// Tells whether the `particles`, at these positions and velocities, or their law were edited. It takes each
+    /// number as `f32`, so the format that held them does not matter.
+    pub fn checksum_of(&self, particles: &Frame, positions: &Numbers, velocities: &Numbers) -> u32 {
+        let (mut crc, (constant, law, combine)) = (flate2::Crc::new(), self.settings.physics());
+        crc.update(&constant.to_le_bytes());
+        crc.update(&[law as u8, combine as u8]);
+        for i in 0..particles.count() {
+            let ([x, y, z], [vx, vy, vz]) = (positions.vector(i), velocities.vector(i));
+            let numbers = [x, y, z, vx, vy, vz, particles.value(Property::Mass, i), self.softening_of(particles, i)];
+            crc.update(numbers.map(|number| (number as f32 + 0.0).to_le_bytes()).as_flattened());
+        }
+        crc.sum()
+    }
 }

@@ -1,9 +1,8 @@
 //! Numbers in either precision.
 
-use super::property::Property;
 use super::settings::Named;
 use crate::bytes::grow;
-use crate::error::{Cause, Result, Setting, ensure, error};
+use crate::error::{Cause, PRECISION, Result, bail};
 
 /// The names of the coordinates.
 pub const AXES: [&str; 3] = ["x", "y", "z"];
@@ -69,48 +68,40 @@ impl Numbers {
         }
     }
 
-    /// Calls `check` with each number and its index.
-    pub(crate) fn check(&self, check: impl Fn(f64, usize) -> Result<f64>) -> Result<()> {
-        match self {
-            Self::F32(values) => values.iter().zip(0..).try_for_each(|(&value, at)| check(value.into(), at).map(drop)),
-            Self::F64(values) => values.iter().zip(0..).try_for_each(|(&value, at)| check(value, at).map(drop)),
-        }
+    /// All of them, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = f64> {
+        (0..self.len()).map(|at| self.get(at))
+    }
+
+    /// The three numbers in this row of three. It panics as [`Numbers::get`] does.
+    pub fn vector(&self, row: usize) -> [f64; 3] {
+        [0, 1, 2].map(|axis| self.get(3 * row + axis))
+    }
+
+    /// The row, the name and the value of the first number that `is_bad`, in rows that have these `names`.
+    pub(crate) fn find<'a>(&self, names: &[&'a str], is_bad: impl Fn(f64) -> bool) -> Option<(usize, &'a str, f64)> {
+        self.iter().position(is_bad).map(|at| (at / names.len(), names[at % names.len()], self.get(at)))
     }
 
     /// Widens or rounds the numbers, of which each particle has one for each of `names`.
     pub(crate) fn convert(&mut self, precision: Precision, names: &[&str]) -> Result<()> {
-        let narrow = |(at, &value): (usize, &f64)| {
-            let is_lost = names == Property::Mass.roles() && value != 0.0 && !(value as f32).is_normal();
-            if (value as f32).is_finite() && !is_lost {
-                return Ok(value as f32);
-            }
-            let (particle, name) = (at / names.len(), names[at % names.len()]);
+        if precision == self.precision() {
+            return Ok(());
+        }
+        let is_lost = |value| precision == Precision::F32 && !fits_f32(names[0], value);
+        if let Some((particle, name, value)) = self.find(names, is_lost) {
             let fate = if (value as f32).is_finite() { "vanishes in" } else { "overflows" };
-            let error = error!(Cause::Inexact.particle(particle), "particle {particle} has {name} = {value:e}");
-            Err(error.and(&format!(", which {fate} f32; use ")).naming(Setting::Precision, " f64"))
-        };
-        *self = match (&*self, precision) {
-            (Self::F32(values), Precision::F64) => Self::F64(grow::collect(values.iter().map(|&value| value.into()))?),
-            (Self::F64(values), Precision::F32) => Self::F32(grow::try_collect(values.iter().enumerate().map(narrow))?),
-            _ => return Ok(()),
-        };
+            bail!(
+                Cause::Inexact.particle(particle),
+                "particle {particle} has {name} = {value:e}, which {fate} f32; use {PRECISION} f64"
+            );
+        }
+        *self = Self::of(precision, self.iter())?;
         Ok(())
     }
 }
 
-/// Whether `f64` may round an integer of this size.
-pub(crate) fn is_inexact_integer(size: u128) -> bool {
-    size > EXACT_INTEGERS.into()
-}
-
-/// Passes on `value`, which is at index `at` among all coordinates, unless it is NaN or infinite.
-pub(crate) fn finite(value: f64, at: usize, dimensions: usize) -> Result<f64> {
-    ensure!(
-        value.is_finite(),
-        Cause::OutOfRange.particle(at / dimensions),
-        "particle {} has {} = {value}; coordinates must be finite, so correct or remove it",
-        at / dimensions,
-        AXES[at % dimensions]
-    );
-    Ok(value)
+/// Whether a number that has the role `name` survives rounding to `f32`. Only a mass must not vanish.
+pub(crate) fn fits_f32(name: &str, value: f64) -> bool {
+    (value as f32).is_normal() || ((value as f32).is_finite() && (value == 0.0 || name != "mass"))
 }

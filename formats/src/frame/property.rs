@@ -1,6 +1,7 @@
 //! What a particle may have besides a position.
 
-use crate::error::{Cause, Result, ensure};
+use super::numbers::Numbers;
+use crate::error::{Cause, Result, bail};
 
 /// A number or a vector for each particle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,34 +20,33 @@ pub enum Property {
 impl Property {
     /// Its name in messages and in an `.npz` file.
     pub fn name(self) -> &'static str {
-        if self == Self::Velocity { "velocity" } else { self.roles()[0] }
+        self.names()[0]
+    }
+
+    /// What arrays and the columns of an XYZ file may call it: its name, the plural, and others.
+    pub(crate) fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Radius => &["radius", "radii"],
+            Self::Mass => &["mass", "masses"],
+            Self::Softening => &["softening", "softenings"],
+            Self::Velocity => &["velocity", "velocities", "vel", "velo"],
+        }
     }
 
     /// The role of each of its columns.
     pub(crate) fn roles(self) -> &'static [&'static str] {
-        match self {
-            Self::Radius => &["radius"],
-            Self::Mass => &["mass"],
-            Self::Softening => &["softening"],
-            Self::Velocity => &["vx", "vy", "vz"],
-        }
+        if self == Self::Velocity { &["vx", "vy", "vz"] } else { &self.names()[..1] }
     }
 
-    /// Passes on `value`, which is at index `at` among the numbers of all particles, unless it breaks the rule.
-    pub(crate) fn check(self, value: f64, at: usize) -> Result<f64> {
-        let (roles, has_sign) = (self.roles(), self == Self::Velocity);
-        ensure!(
-            value.is_finite() && (has_sign || value >= 0.0),
-            Cause::OutOfRange.particle(at / roles.len()),
-            "particle {} has {} = {value:?}; a {} must be finite{}, so correct or remove it",
-            at / roles.len(),
-            roles[at % roles.len()],
-            self.name(),
-            if has_sign { "" } else { " and not negative" }
-        );
-        Ok(value)
+    /// Refuses the first of these numbers that breaks the rule.
+    pub(crate) fn check(self, numbers: &Numbers) -> Result<()> {
+        let has_sign = self == Self::Velocity;
+        let is_bad = |value: f64| !value.is_finite() || (value < 0.0 && !has_sign);
+        let Some((particle, role, value)) = numbers.find(self.roles(), is_bad) else { return Ok(()) };
+        let (name, rule) = (self.name(), if has_sign { "finite" } else { "finite and not negative" });
+        bail!(
+            Cause::OutOfRange.particle(particle),
+            "particle {particle} has {role} = {value:?}; a {name} must be {rule}, so correct or remove it"
+        )
     }
 }
-
-/// A property, and the column of each of its components that a file has.
-pub(crate) type Assigned = (Property, Vec<Option<usize>>);

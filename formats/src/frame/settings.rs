@@ -100,6 +100,12 @@ pub struct Settings {
     pub is_reproducible: bool,
 }
 
+impl Default for Settings {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
 impl Settings {
     /// Those of a file that gives none.
     pub const DEFAULT: Self = Self {

@@ -24,9 +24,10 @@ impl Species {
         grow::push(&mut self.of_particles, code)
     }
 
-    /// The species of the particles at `indices`, which name each once.
-    pub(crate) fn reordered(self, indices: impl Iterator<Item = usize>) -> Result<Self> {
-        Ok(Self { of_particles: grow::collect(indices.map(|index| self.of_particles[index]))?, codes: self.codes })
+    /// Puts the particles in this `order`, which names each once.
+    pub(crate) fn reorder(&mut self, order: impl Iterator<Item = usize>) -> Result<()> {
+        self.of_particles = grow::collect(order.map(|index| self.of_particles[index]))?;
+        Ok(())
     }
 
     /// The number of particles.

@@ -1,5 +1,7 @@
 //! The layout of a Tipsy snapshot: a header, then gas, dark and star records of floats.
 
+use super::settings::{Combine, Law, Named, Settings};
+
 /// The time, five counts and four bytes of padding.
 pub const HEADER_BYTES: usize = 32;
 
@@ -45,4 +47,21 @@ impl Extras {
     pub fn phi_is_taken(&self) -> bool {
         self.fields.iter().any(|fields| fields[PHI_COLUMN] > 0.0 || fields[PHI_COLUMN].is_nan())
     }
+}
+
+/// The header's padding for a run with these settings: zeros if they are ChaNGa's, and otherwise a mark, the law and
+/// the rule, and whether G is not 1. Some programs take the padding for the high bytes of the counts, but only if these
+/// then add up, which the mark prevents.
+pub fn padding(settings: &Settings) -> [u8; 4] {
+    let (constant, law, combine) = settings.physics();
+    let marked = [b'n', b'k', (law.index() << 4 | combine.index()) as u8, u8::from(constant != 1.0)];
+    if settings.physics() == Settings::TIPSY.physics() { [0; 4] } else { marked }
+}
+
+/// What [`padding`] gave: the settings with a G of 1, and whether the run had another.
+pub fn settings_in(padding: [u8; 4]) -> Option<(Settings, bool)> {
+    let [b'n', b'k', choices, has_other_constant @ (0 | 1)] = padding else { return None };
+    let (law, combine) =
+        (Law::NAMES.get(usize::from(choices >> 4))?.0, Combine::NAMES.get(usize::from(choices & 15))?.0);
+    Some((Settings { law, combine, ..Settings::DEFAULT }, has_other_constant == 1))
 }

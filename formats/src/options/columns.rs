@@ -1,69 +1,60 @@
 //! The roles of a table's columns, from the caller or from a header.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use crate::error::{Cause, Error, Result, bail, ensure, error};
-use crate::frame::Frame;
-use crate::frame::numbers::AXES;
-use crate::frame::property::{Assigned, Property};
+use crate::error::{COLUMNS, Cause, Error, Result, bail, ensure};
+use crate::frame::{AXES, Frame, Property};
 
 /// Every role but `_`, which skips a column.
 const ROLES: [&str; 11] = ["x", "y", "z", "vx", "vy", "vz", "mass", "softening", "radius", "species", "id"];
 
 /// The role that `name` spells in any letter case.
-pub(crate) fn role(name: &str) -> Option<&'static str> {
+pub fn role(name: &str) -> Option<&'static str> {
     ROLES.into_iter().find(|role| role.eq_ignore_ascii_case(name))
 }
 
 /// A role for each column. No role repeats, and the coordinates are x, or x and y, or x, y and z.
 ///
 /// It parses from a list such as `_,mass,x,y,z`, where `_` skips a column.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Columns {
-    roles: Vec<Option<&'static str>>,
+    pub(crate) width: usize,
+    /// The column of each of the [`ROLES`].
+    of_roles: [Option<usize>; ROLES.len()],
 }
 
 impl Columns {
-    pub(crate) fn new(roles: Vec<Option<&'static str>>) -> Result<Self> {
+    /// `width` columns, among which `column_of` finds each role. It must find the coordinates.
+    pub(crate) fn found_by(width: usize, column_of: impl FnMut(&'static str) -> Option<usize>) -> Self {
+        Self { width, of_roles: ROLES.map(column_of) }
+    }
+
+    /// Columns with these roles, in order.
+    pub(crate) fn new(roles: &[Option<&str>]) -> Result<Self> {
         let uses = |role| roles.iter().filter(|&&other| other == Some(role)).count();
         if let Some(role) = ROLES.into_iter().find(|&role| uses(role) > 1) {
             bail!(Cause::Malformed, "more than one column is named {role}");
         }
         ensure!(uses("x") == 1, Cause::Malformed, "no column is named x");
         ensure!(uses("y") >= uses("z"), Cause::Malformed, "a column is named z, but none is named y");
-        Ok(Self { roles })
+        Ok(Self::found_by(roles.len(), |role| roles.iter().position(|&other| other == Some(role))))
     }
 
-    /// The roles of `width` columns without names: one to three are a position.
-    pub(crate) fn unnamed(width: usize) -> Result<Self> {
+    /// The roles of `width` columns without names, after some that are `skipped`: one to three are a position.
+    pub(crate) fn unnamed(skipped: usize, width: usize) -> Result<Self> {
         ensure!(
             (1..=3).contains(&width),
-            error!(
-                Cause::Ambiguous,
-                "there are {width} columns without names, and only 1 to 3 are taken as positions; "
-            )
-            .with_columns("give each a role", ", such as _,mass,x,y,z")
+            Cause::Ambiguous,
+            "there are {width} columns without names, and only 1 to 3 are taken as positions; give each a role with \
+             {COLUMNS}, such as _,mass,x,y,z"
         );
-        Self::new(AXES[..width].iter().copied().map(Some).collect())
+        Ok(Self::found_by(skipped + width, |role| Some(skipped + AXES[..width].iter().position(|&axis| axis == role)?)))
     }
 
-    /// The same after `count` more columns, which are skipped.
-    pub(crate) fn after_skipping(self, count: usize) -> Self {
-        Self { roles: [vec![None; count], self.roles].concat() }
-    }
-
-    /// The columns without a role.
-    pub(crate) fn skipped(&self) -> impl Iterator<Item = usize> {
-        (0..self.width()).filter(|&column| self.roles[column].is_none())
-    }
-
-    /// The number of columns.
-    pub(crate) fn width(&self) -> usize {
-        self.roles.len()
-    }
-
-    fn find(&self, role: &str) -> Option<usize> {
-        self.roles.iter().position(|&other| other == Some(role))
+    /// The column that has this role.
+    pub(crate) fn find(&self, role: &str) -> Option<usize> {
+        self.of_roles[ROLES.iter().position(|&other| other == role)?]
     }
 
     /// The column of each coordinate.
@@ -71,40 +62,36 @@ impl Columns {
         AXES.into_iter().filter_map(|axis| self.find(axis)).collect()
     }
 
-    /// The column of the species.
-    pub(crate) fn species(&self) -> Option<usize> {
-        self.find("species")
+    /// The column of each component of `property`, if any has one.
+    pub(crate) fn components(&self, property: Property) -> Option<Vec<Option<usize>>> {
+        let columns: Vec<_> = property.roles().iter().map(|role| self.find(role)).collect();
+        columns.iter().any(Option::is_some).then_some(columns)
     }
 
-    /// The column of the ids.
-    pub(crate) fn id(&self) -> Option<usize> {
-        self.find("id")
-    }
-
-    /// Those of `properties` that have a column.
-    pub(crate) fn assign(&self, properties: &[Property]) -> Vec<Assigned> {
-        let assign = |&property: &Property| (property, property.roles().iter().map(|role| self.find(role)).collect());
-        properties.iter().map(assign).filter(|(_, columns): &Assigned| columns.iter().any(Option::is_some)).collect()
-    }
-
-    /// The axes that have a coordinate and no velocity.
-    pub(crate) fn axes_without_velocity(&self) -> Vec<usize> {
-        (0..self.position().len()).filter(|&axis| self.find(Property::Velocity.roles()[axis]).is_none()).collect()
-    }
-
-    /// Refuses a velocity that is wanted and lacks a component, unless the particles do not extend along that axis.
-    pub(crate) fn check_velocity(&self, particles: &Frame, properties: &[Property]) -> Result<()> {
-        let has_velocity = self.assign(properties).iter().any(|assigned| assigned.0 == Property::Velocity);
-        match self.axes_without_velocity().into_iter().find(|&axis| has_velocity && !particles.is_flat_along(axis)) {
-            Some(axis) => Err(error!(Cause::Ambiguous, "the velocity has no column v{}; add one, or ", AXES[axis])
-                .with_columns("give the roles", " to take it as zero")),
-            None => Ok(()),
-        }
+    /// The columns without a role.
+    pub(crate) fn skipped(&self) -> impl Iterator<Item = usize> {
+        (0..self.width).filter(|&column| !self.of_roles.contains(&Some(column)))
     }
 
     /// The columns that a simulation has no use for.
     pub(crate) fn unused_by_gravity(&self) -> impl Iterator<Item = usize> {
-        (0..self.width()).filter(|&column| matches!(self.roles[column], None | Some("radius" | "species")))
+        self.skipped().chain(self.find("radius")).chain(self.find("species")).collect::<BTreeSet<_>>().into_iter()
+    }
+
+    /// The axes that have a coordinate and no velocity.
+    pub(crate) fn axes_without_velocity(&self) -> impl Iterator<Item = usize> {
+        (0..self.position().len()).filter(|&axis| self.find(Property::Velocity.roles()[axis]).is_none())
+    }
+
+    /// Refuses a velocity that was read and lacks a component, unless the particles do not extend along that axis.
+    pub(crate) fn check_velocity(&self, particles: &Frame) -> Result<()> {
+        let has_velocity = particles.properties.contains_key(&Property::Velocity);
+        let lacking = self.axes_without_velocity().find(|&axis| has_velocity && !particles.is_flat_along(axis));
+        let Some(axis) = lacking.map(|axis| AXES[axis]) else { return Ok(()) };
+        bail!(
+            Cause::Ambiguous,
+            "the velocity has no column v{axis}; add one, or give the roles with {COLUMNS} to take it as zero"
+        )
     }
 }
 
@@ -118,6 +105,6 @@ impl FromStr for Columns {
             }
             role => Ok(role),
         };
-        Self::new(list.split(',').map(str::trim).map(parse).collect::<Result<_>>()?)
+        Self::new(&list.split(',').map(str::trim).map(parse).collect::<Result<Vec<_>>>()?)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::str::FromStr;
 
-use crate::error::{Cause, Error, Result, Setting, error};
+use crate::error::{Cause, Error, FRAME, Result, error};
 use crate::frame::Frame;
 
 /// A frame's number from 0 or, if it is negative, from the end. It parses from that, and from `last`.
@@ -34,11 +34,6 @@ impl FrameIndex {
         self.0.min(-1).unsigned_abs()
     }
 
-    /// The same frame, counted from the start of a file that has `count`.
-    pub(crate) fn among(self, count: u64) -> Result<Self> {
-        Ok(Self(self.index(count)? as i64))
-    }
-
     /// Its number from 0 in a file of `count` frames.
     pub(crate) fn index(self, count: u64) -> Result<u64> {
         let index = if self.0 < 0 { count.checked_add_signed(self.0) } else { Some(self.0.unsigned_abs()) };
@@ -47,14 +42,12 @@ impl FrameIndex {
 
     /// The error for a file of `count` frames, which this is not among.
     pub(crate) fn absent(self, count: u64) -> Error {
-        let error = error!(Cause::NoSuchFrame { count }, "there is no frame {}: the file holds ", self.0);
-        match count {
-            0 => error.and("no frames; choose another file"),
-            1 => error.and("1 frame; leave ").naming(Setting::Frame, " out"),
-            _ => error
-                .and(&format!("{count} frames; give "))
-                .naming(Setting::Frame, &format!(" from 0 to {}, or from -{count} to -1", count - 1)),
-        }
+        let holds = match count {
+            0 => "no frames; choose another file".into(),
+            1 => format!("1 frame; leave {FRAME} out"),
+            _ => format!("{count} frames; give {FRAME} from 0 to {}, or from -{count} to -1", count - 1),
+        };
+        error!(Cause::NoSuchFrame { count }, "there is no frame {}: the file holds {holds}", self.0)
     }
 
     /// This frame if it is there, and the number of frames read, which are no more than it takes to tell.

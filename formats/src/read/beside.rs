@@ -1,33 +1,37 @@
 //! The files that may lie beside a snapshot: its run, Tipsy's ids, and the parameters of Gasoline and ChaNGa.
 
 use std::fs::{self, File};
-use std::io::{BufReader, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use crate::bytes::{bits, grow, is_stdin, read_up_to};
 use crate::error::{Cause, Context, Result, bail, ensure, error};
-use crate::frame::numbers::Precision;
-use crate::frame::run;
-use crate::frame::run::{IDS_ENDING, REMAINDERS, RUN_ENDING, SavedRun};
-use crate::text::ids::whole_number;
+use crate::frame::Precision;
+use crate::frame::run::{self, IDS_ENDING, REMAINDERS, RUN_ENDING, Run};
+use crate::text::whole_number;
 
-/// What `read` makes of the file with this `ending` beside the snapshot, or beside the file that it links to.
-fn with_file<R>(snapshot: &Path, ending: &str, read: impl FnOnce(File) -> Result<R>) -> Result<Option<R>> {
-    let Some(real) = fs::canonicalize(snapshot).ok().filter(|_| !is_stdin(snapshot)) else { return Ok(None) };
+/// The file that `snapshot` names or links to.
+pub fn real_path(snapshot: &Path) -> Option<PathBuf> {
+    fs::canonicalize(snapshot).ok().filter(|_| !is_stdin(snapshot))
+}
+
+/// What `read` makes of the bytes of the file with this `ending` beside the snapshot.
+fn with_file<R>(snapshot: &Path, ending: &str, read: impl FnOnce(Vec<u8>) -> Result<R>) -> Result<Option<R>> {
+    let Some(real) = real_path(snapshot) else { return Ok(None) };
     let unpacked = if real.extension().is_some_and(|ending| ending == "gz") { real.with_extension("") } else { real };
     let path = run::beside(&unpacked, ending);
-    let name = || format!("{} beside it", path.file_name().unwrap_or_default().display());
+    let name = format!("{} beside it", path.file_name().unwrap_or_default().display());
     match File::open(&path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) => Ok(None),
-        file => file.map_err(Into::into).and_then(read).map(Some).with_context(name),
+        file => read_up_to(&mut file.context(&name)?, u64::MAX).and_then(read).map(Some).context(name),
     }
 }
 
-pub fn run(snapshot: &Path) -> Result<Option<SavedRun>> {
-    let read = |file| {
-        let json: Value = serde_json::from_reader(BufReader::new(file)).map_err(|error| {
+pub fn run(snapshot: &Path) -> Result<Option<Run>> {
+    with_file(snapshot, RUN_ENDING, |bytes| {
+        let json: Value = serde_json::from_slice(&bytes).map_err(|error| {
             error!(Cause::Malformed, "it is damaged; restore it, or remove it and give G and the law again: {error}")
         })?;
         let single = |key: &str| match &json[key] {
@@ -39,18 +43,16 @@ pub fn run(snapshot: &Path) -> Result<Option<SavedRun>> {
             },
         };
         let saved =
-            SavedRun::read(single)?.ok_or_else(|| error!(Cause::Missing, "it names no G; restore it, or remove it"))?;
+            Run::read(single)?.ok_or_else(|| error!(Cause::Missing, "it names no G; restore it, or remove it"))?;
         let [positions, velocities] = REMAINDERS.map(|key| serde_json::from_value(json[key].clone()).ok());
         let precision = (json["precision"] == "f32").then_some(Precision::F32);
-        Ok(SavedRun { precision, remainders: positions.zip(velocities).map(Into::into), ..saved })
-    };
-    with_file(snapshot, RUN_ENDING, read)
+        Ok(Run { precision, remainders: positions.zip(velocities).map(Into::into), ..saved })
+    })
 }
 
 /// The ids of `count` particles: that count and then an integer for each, as text or in binary.
 pub fn tipsy_ids(snapshot: &Path, count: usize) -> Result<Option<Vec<i64>>> {
-    with_file(snapshot, IDS_ENDING, |mut file| {
-        let bytes = read_up_to(&mut file, u64::MAX)?;
+    with_file(snapshot, IDS_ENDING, |bytes| {
         let (head, body) = bytes.split_at(bytes.len().min(4));
         let ids = match [true, false].into_iter().find(|&is_big_endian| bits(head, is_big_endian) == count as u64) {
             Some(is_big_endian) if [4 * count, 8 * count].contains(&body.len()) => {
@@ -60,12 +62,8 @@ pub fn tipsy_ids(snapshot: &Path, count: usize) -> Result<Option<Vec<i64>>> {
             }
             _ => grow::collect(String::from_utf8_lossy(&bytes).split_whitespace().skip(1).map_while(whole_number))?,
         };
-        ensure!(
-            ids.len() == count,
-            Cause::Malformed,
-            "it holds {} ids for {count} particles; correct or remove it",
-            ids.len()
-        );
+        let found = ids.len();
+        ensure!(found == count, Cause::Malformed, "it holds {found} ids for {count} particles; correct or remove it");
         Ok(ids)
     })
 }
@@ -80,8 +78,5 @@ pub fn tipsy_parameters(folder: &Path) -> Vec<(PathBuf, [bool; 2])> {
         let is_set = |name| settings().any(|(key, value)| key.trim() == name && value.trim() != "0");
         Some((path, ["bDoublePos", "bDoubleVel"].map(is_set)))
     };
-    paths
-        .filter(|path| path.extension().is_some_and(|ending| ending == "param") && path.is_file())
-        .filter_map(read)
-        .collect()
+    paths.filter(|path| path.extension() == Some("param".as_ref()) && path.is_file()).filter_map(read).collect()
 }

@@ -1,64 +1,53 @@
 //! GROMACS's GRO: a title, a count, a line of fixed columns for each atom, and the box.
 
-use std::io::Read;
 use std::ops::Range;
 
-use crate::error::{Cause, Result, error, quoted};
-use crate::frame::numbers::Numbers;
-use crate::frame::species::Species;
+use crate::error::{Result, bail, error, truncated};
 use crate::frame::{Cell, Frame, check_count};
-use crate::options::Needs;
+use crate::options::Options;
 use crate::text::ending::{decimals, doubt, too_short};
-use crate::text::lines::{Line, Lines, number, too_few_atoms, too_many_atoms};
+use crate::text::{Line, Lines, Particles, finite_number, number, too_few_atoms, too_many_atoms};
 
 /// The columns before x: the residue's number and name, and the atom's name and number.
 const PREFIX: usize = 20;
 const ATOM_NAME: Range<usize> = 10..15;
 
 /// The next frame, or `None` at the end of the file.
-pub fn next_frame(lines: &mut Lines<impl Read>, needs: Needs) -> Result<Option<Frame>> {
+pub fn next_frame(lines: &mut Lines, options: &Options) -> Result<Option<Frame>> {
     let Some(count) = atom_count(lines)?.map(check_count).transpose()? else { return Ok(None) };
-    let mut species = needs.species.then(Species::default);
-    let mut coordinates = Vec::new();
-    let mut width = None;
+    let (mut particles, mut width) = (Particles::of_atoms(options), None);
     for found in 0..count {
         let line = lines.next_filled()?.ok_or_else(|| too_few_atoms(count, found))?;
         width = width.or_else(|| field_width(&line));
         match width.and_then(|width| position(&line, width)) {
-            Some(fields) => line.location.push_position(&fields, &mut coordinates)?,
-            None if box_values(&line.text).is_some() => return Err(too_few_atoms(count, found)),
-            None => {
-                return Err(line.location.malformed(format!(
-                    "an atom needs x, y and z in three fields of equal width from column 21, but the line is {}",
-                    quoted(&line.text)
-                )));
+            Some([x, y, z]) => {
+                particles.push(&[x, y, z, line.columns(ATOM_NAME).unwrap_or_default()], line.location)?
             }
-        }
-        if let Some(species) = &mut species {
-            species.push(line.columns(ATOM_NAME).unwrap_or_default())?;
+            None if box_values(&line.text).is_some() => bail!(too_few_atoms(count, found)),
+            None => bail!(
+                line.location,
+                "an atom needs x, y and z in three fields of equal width from column 21, but the line is {}",
+                line.quoted()
+            ),
         }
     }
 
-    let line = lines.next_filled()?.ok_or_else(|| {
-        error!(Cause::Truncated, "the file is truncated: the box line is missing; get the whole file")
-    })?;
+    let line = lines.next_filled()?.ok_or_else(|| truncated("the box line is missing"))?;
     let Some(values) = box_values(&line.text) else {
         if width.and_then(|width| position(&line, width)).is_some() && line.location.ended {
-            return Err(too_many_atoms(count, line.location));
+            bail!(too_many_atoms(count, line.location));
         }
-        return Err(line
-            .location
-            .malformed(format!("the box needs 3 or 9 finite numbers, not {}", quoted(&line.text))));
+        bail!(line.location, "the box needs 3 or 9 finite numbers, not {}", line.quoted());
     };
     let warnings = check_ending(&line)?.into_iter().collect();
     let [ax, by, cz, ay, az, bx, bz, cx, cy] = values;
     let cell = Cell { vectors: [[ax, ay, az], [bx, by, bz], [cx, cy, cz]], periodic: [true; 3] };
     let cell = (values != [0.0; 9]).then_some(cell);
-    Ok(Some(Frame { cell, species, warnings, ..Frame::new(Numbers::F64(coordinates), 3)? }))
+    Ok(Some(Frame { cell, warnings, ..particles.finish()? }))
 }
 
 /// Reads a title and the count below it. The title may be blank or a number, and blank lines may stand above it.
-fn atom_count(lines: &mut Lines<impl Read>) -> Result<Option<u64>> {
+fn atom_count(lines: &mut Lines) -> Result<Option<u64>> {
     let count = |line: &Line| line.text.trim().parse::<u64>().ok();
     let Some(top) = lines.next_line()? else { return Ok(None) };
     let follows_blank = top.text.trim().is_empty();
@@ -69,13 +58,10 @@ fn atom_count(lines: &mut Lines<impl Read>) -> Result<Option<u64>> {
         second.into_iter().for_each(|line| lines.put_back(line));
         return Ok(count(&first));
     }
-    let second = second.ok_or_else(|| {
-        error!(Cause::Truncated, "the file is truncated: it stops after the title; get the whole file")
-    })?;
-    count(&second).map(Some).ok_or_else(|| {
-        let fault = format!("the number of atoms must follow a title of one line, not {}", quoted(&second.text));
-        second.location.malformed(fault)
-    })
+    let second = second.ok_or_else(|| truncated("it stops after the title"))?;
+    let fault =
+        || error!(second.location, "the number of atoms must follow a title of one line, not {}", second.quoted());
+    count(&second).map(Some).ok_or_else(fault)
 }
 
 /// The width of a coordinate. It grows with the precision, and shows in the distance between decimal points.
@@ -119,8 +105,7 @@ fn box_fields(text: &str) -> Vec<&str> {
 
 /// The three diagonal values of the box, and then the six others.
 fn box_values(text: &str) -> Option<[f64; 9]> {
-    let finite = |field| number(field).filter(|value| value.is_finite());
-    let mut values: Vec<f64> = box_fields(text).into_iter().map(finite).collect::<Option<_>>()?;
+    let mut values: Vec<f64> = box_fields(text).into_iter().map(finite_number).collect::<Option<_>>()?;
     if values.len() == 3 {
         values.resize(9, 0.0);
     }

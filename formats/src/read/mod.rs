@@ -11,100 +11,82 @@ mod table;
 mod tipsy;
 mod xyz;
 
-use std::fs::File;
-use std::io::{Read, Seek};
 use std::iter::{from_fn, once};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use self::source::Source;
-use crate::bytes::{is_stdin, read_up_to};
-use crate::error::{Cause, Result, Setting, ensure, error};
+use crate::bytes::{Bytes, is_stdin};
+use crate::error::{COLUMNS, Cause, FORMAT, Result, bail, ensure};
 use crate::frame::Frame;
 use crate::frame::format::{Ending, Format, known_endings};
-use crate::options::columns::Columns;
-use crate::options::index::FrameIndex;
-use crate::options::{Choices, Needs};
-use crate::text::lines::Lines;
-use crate::text::names;
+use crate::options::{FrameIndex, Options};
+use crate::text::Lines;
 
 /// Frames in the order of their file. Nothing after an error is meaningful.
 pub type Stream<'a> = Box<dyn Iterator<Item = Result<Frame>> + 'a>;
 
-/// Opens a file, and finds its format from the choices, its ending and its start.
-pub fn open(path: &Path, choices: &Choices) -> Result<(Source, Format)> {
-    let Ending { format, is_gzip } = Ending::new(path, choices.format);
-    let (source, start) = Source::open(path, is_gzip, choices.progress)?;
+/// Opens a file, and finds its format from the options, its ending and its start.
+pub fn open(path: &Path, options: &Options) -> Result<(Source, Format)> {
+    let Ending { format, is_gzip } = Ending::new(path, options.format);
+    let source = Source::open(path, is_gzip, options.progress)?;
     // Simulations name their snapshots by step, and their dumps anything at all.
     let format = match format {
-        None | Some(Format::Table) if choices.format.is_none() && lammps::starts(&start) => Format::Lammps,
+        None | Some(Format::Table) if options.format.is_none() && lammps::starts(&source.start) => Format::Lammps,
         Some(format) => format,
-        None if choices.columns.is_some() => Format::Table,
-        None if tipsy::starts(&start) => Format::Tipsy,
+        None if options.columns.is_some() => Format::Table,
+        None if tipsy::starts(&source.start) => Format::Tipsy,
         None => {
             let fault = if is_stdin(path) { "there is no ending to name the" } else { "its ending names no known" };
-            let error = error!(Cause::UnknownFormat, "{fault} format; pass ");
-            return Err(error.naming(Setting::Format, &format!(" with one of {}", known_endings())));
+            bail!(Cause::UnknownFormat, "{fault} format; pass {FORMAT} with one of {}", known_endings());
         }
     };
     ensure!(
-        choices.columns.is_none() || matches!(format, Format::Table | Format::Npy | Format::Lammps),
-        Cause::Conflict
-            .naming(Setting::Columns, " is for tables, LAMMPS dumps and .npy files; leave it out, or pass ")
-            .naming(Setting::Format, " txt if this is a table")
+        options.columns.is_none() || matches!(format, Format::Table | Format::Npy | Format::Lammps),
+        Cause::Conflict,
+        "{COLUMNS} is for tables, LAMMPS dumps and .npy files; leave it out, or pass {FORMAT} txt if this is a table"
     );
     Ok((source, format))
 }
 
-/// All frames of a source.
-pub fn all(source: Source, format: Format, columns: Option<Columns>, needs: Needs) -> Result<Stream<'static>> {
+/// All frames of the source that was opened from `path`.
+pub fn all(path: &Path, source: Source, format: Format, options: Options) -> Result<Stream<'static>> {
     if format == Format::Npz {
-        return Ok(each(npz::Frames::new(source.into_seekable()?, needs)?, npz::Frames::next_frame));
+        return Ok(Box::new(npz::read_all(source.into_seekable()?, options)?));
     }
-    Ok(stream(source.folder.clone(), source, format, columns, needs, true))
+    stream(path, source.bytes, format, options, true)
 }
 
-/// The chosen frame, or else the first, of the source that was opened from `path`.
-pub fn one(path: &Path, mut source: Source, format: Format, choices: &Choices, needs: Needs) -> Result<Frame> {
+/// The chosen one of them, or else the first.
+pub fn one(path: &Path, mut source: Source, format: Format, options: Options) -> Result<Frame> {
     if format == Format::Npz {
-        return npz::read(source.into_seekable()?, choices.frame, needs);
+        return npz::read(source.into_seekable()?, &options);
     }
-    let (folder, mut frame) = (source.folder.clone(), choices.frame.unwrap_or(FrameIndex::FIRST));
+    let mut frame = options.frame.unwrap_or(FrameIndex::FIRST);
     // Counting first takes a second pass, but holds one frame instead of many.
-    if frame.held() > 1 && source.can_repeat() {
+    if frame.held() > 1 && source.file.is_some() {
         let count_one = |count, frame: Result<_>| frame.map(|_| count + 1).map_err(|error| error.in_frame(count));
-        frame = frame.among(all(source, format, choices.columns.clone(), Needs::default())?.try_fold(0, count_one)?)?;
-        source = open(path, choices)?.0;
+        let mut bare = all(path, source, format, Options { columns: options.columns, ..Options::default() })?;
+        frame = FrameIndex::from(frame.index(bare.try_fold(0, count_one)?)? as i64);
+        source = open(path, &options)?.0;
     }
     let (found, count) =
-        frame.pick(stream(folder, &mut source, format, choices.columns.clone(), needs, choices.frame.is_some()))?;
+        frame.pick(stream(path, Box::new(&mut source.bytes), format, options, options.frame.is_some())?)?;
     source.finish()?;
-    found.or(choices.frame.is_none().then(Frame::none)).ok_or_else(|| frame.absent(count))
+    found.or(options.frame.is_none().then(Frame::none)).ok_or_else(|| frame.absent(count))
 }
 
-/// The frames of a file in `folder` that is read from front to back. An array with three axes counts only if it
-/// `may_stack` them.
-fn stream<'a>(
-    folder: Option<PathBuf>,
-    bytes: impl Read + 'a,
-    format: Format,
-    columns: Option<Columns>,
-    needs: Needs,
-    may_stack: bool,
-) -> Stream<'a> {
-    // Each reader is compiled once.
-    let bytes: Box<dyn Read + 'a> = Box::new(bytes);
-    match format {
-        Format::Xyz => each(Lines::new(bytes), move |lines| xyz::next_frame(lines, needs)),
-        Format::Gro => each(Lines::new(bytes), move |lines| gro::next_frame(lines, needs)),
-        Format::Pdb => each(pdb::Frames::new(bytes), move |frames| frames.next_frame(needs)),
-        Format::Lammps => each(Lines::new(bytes), move |lines| lammps::next_frame(lines, columns.as_ref(), needs)),
-        Format::Tipsy => each(tipsy::Frames::new(folder, bytes), move |frames| frames.next_frame(needs)),
-        Format::Npy => {
-            each(npy::Frames::new(bytes, may_stack), move |frames| frames.next_frame(columns.as_ref(), needs))
-        }
-        Format::Table => Box::new(once(table::read(bytes, columns.as_ref(), needs))),
+/// The frames of a file that is read from front to back. An array with three axes counts only if it `may_stack` them.
+fn stream<'a>(path: &Path, bytes: Bytes<'a>, format: Format, options: Options, may_stack: bool) -> Result<Stream<'a>> {
+    Ok(match format {
+        Format::Xyz => each(Lines::new(bytes), move |lines| xyz::next_frame(lines, &options)),
+        Format::Gro => each(Lines::new(bytes), move |lines| gro::next_frame(lines, &options)),
+        Format::Pdb => each(pdb::Frames::new(Lines::new(bytes), options), pdb::Frames::next_frame),
+        Format::Lammps => each(Lines::new(bytes), move |lines| lammps::next_frame(lines, &options)),
+        Format::Tipsy => each(tipsy::Frames::new(path, bytes), move |frames| frames.next_frame(&options)),
+        Format::Npy => each(npy::Frames::new(bytes, may_stack)?, move |frames| frames.next_frame(&options)),
+        Format::Table => Box::new(once(table::read(Lines::new(bytes), &options))),
         Format::Npz => unreachable!("an archive starts at its index, which comes last"),
-    }
+    })
 }
 
 fn each<'a, S: 'a>(mut state: S, mut next: impl FnMut(&mut S) -> Result<Option<Frame>> + 'a) -> Stream<'a> {
@@ -113,16 +95,11 @@ fn each<'a, S: 'a>(mut state: S, mut next: impl FnMut(&mut S) -> Result<Option<F
 
 /// Whether the file at `path` holds particles in a format that snapshots have, whatever its name.
 pub fn is_snapshot(path: &Path) -> bool {
-    let is_snapshot = || -> Result<bool> {
-        let mut file = File::open(path)?;
-        let start = read_up_to(&mut file, 1 << 12)?;
-        if start.starts_with(b"PK") {
-            file.rewind()?;
-            return Ok(npz::has_positions(Box::new(file)));
-        }
-        let text = String::from_utf8_lossy(&start);
-        let header: Vec<String> = text.lines().next().unwrap_or_default().split(',').map(String::from).collect();
-        Ok(tipsy::starts(&start) || names::roles(&header).contains(&Some("x")))
+    let has_particles = |source: Source| match source.start[..] {
+        [b'P', b'K', ..] => npz::has_positions(source.into_seekable()?),
+        // The markup of a picture names x and y too.
+        [b'<', ..] => Ok(false),
+        _ => Ok(tipsy::starts(&source.start) || table::has_particles(Lines::new(source.bytes))?),
     };
-    path.is_file() && is_snapshot().unwrap_or(false)
+    path.is_file() && Source::open(path, false, None).and_then(has_particles).unwrap_or(false)
 }

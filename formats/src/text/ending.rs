@@ -6,8 +6,9 @@
 
 use std::cmp::Ordering;
 
-use super::lines::{Location, number};
-use crate::error::{Error, Result, quoted};
+use super::lines::Location;
+use super::numbers::number;
+use crate::error::{Error, Result, error, quoted};
 
 /// How the last column has been written so far.
 #[derive(Default)]
@@ -56,10 +57,8 @@ fn is_padded(field: &str) -> bool {
 
 /// The error for a last value that is shorter than those before it.
 pub fn too_short(last: &str, location: Location) -> Error {
-    location.malformed(format!(
-        "{} has fewer digits than the values before it; get the whole file, or add a line end if it is complete",
-        quoted(last)
-    ))
+    let advice = "get the whole file, or add a line end if it is complete";
+    error!(location, "{} has fewer digits than the values before it; {advice}", quoted(last))
 }
 
 /// The warning for a last line that may or may not be whole.

@@ -1,7 +1,7 @@
 //! What i-PI writes in the title of a frame: `CELL(abcABC): 8 8 8 90 90 90 positions{angstrom} cell{atomic_unit}`.
 
-use super::lines::number;
-use crate::error::{Cause, Result, bail, ensure, error, quoted};
+use super::numbers::finite_number;
+use crate::error::{Cause, Result, bail, ensure, quoted};
 use crate::frame::lattice;
 
 /// The names under which a file holds positions, and not velocities or forces.
@@ -26,8 +26,7 @@ pub fn cell(comment: &str) -> Result<Option<[[f64; 3]; 3]>> {
         Some((form, rest.strip_prefix(':')?)).filter(|_| ["abcabc", "h", "genh"].contains(&form))
     });
     let Some((form, rest)) = found else { return Ok(None) };
-    let values: Vec<f64> =
-        rest.split_whitespace().map_while(|word| number(word).filter(|value| value.is_finite())).collect();
+    let values: Vec<f64> = rest.split_whitespace().map_while(finite_number).collect();
     let vectors = match (form, &values[..]) {
         ("abcabc", &[a, b, c, alpha, beta, gamma, ..]) => lattice::vectors([a, b, c], [alpha, beta, gamma])?,
         ("h", &[ax, bx, cx, ay, by, cy, az, bz, cz, ..]) => [[ax, ay, az], [bx, by, bz], [cx, cy, cz]],
@@ -53,15 +52,13 @@ pub fn cell_scale(title: &str, default: &str) -> Result<f64> {
         );
         units[usize::from(name != "cell")] = if unit.is_empty() { "atomic_unit" } else { unit };
     }
-    let meters = |unit: &str| {
-        let known = LENGTHS.into_iter().find_map(|(name, meters)| (name == unit).then_some(meters));
-        known.ok_or_else(|| {
-            error!(
-                Cause::Malformed,
-                "{} is no known unit of length; write the cell in the positions' unit",
-                quoted(unit)
-            )
-        })
+    let meters = |unit: &str| match LENGTHS.into_iter().find(|&(name, _)| name == unit) {
+        Some((_, meters)) => Ok(meters),
+        None => bail!(
+            Cause::Malformed,
+            "{} is no known unit of length; write the cell in the positions' unit",
+            quoted(unit)
+        ),
     };
     Ok(if units[0] == units[1] { 1.0 } else { meters(units[0])? / meters(units[1])? })
 }

@@ -3,11 +3,9 @@
 //! A name is taken apart into words, so `v_x`, `Vel.X [m/s]` and `xVelocity` are alike. Some spellings give a role.
 //! Others only resemble one, and a file that has such a name and nothing else for that role is refused.
 
-use crate::error::{Cause, Error, Result, ensure, error, quoted};
-use crate::frame::numbers::AXES;
-use crate::frame::property::Property;
-use crate::options::Needs;
-use crate::options::columns::{Columns, role};
+use crate::error::{COLUMNS, Cause, Result, bail, ensure, quoted};
+use crate::frame::{AXES, Property};
+use crate::options::{Columns, Options, role};
 
 const POSITION: [&str; 10] =
     ["pos", "position", "positions", "point", "points", "coord", "coords", "coordinate", "coordinates", "r"];
@@ -22,6 +20,13 @@ const SYNONYMS: [(&str, &str); 7] = [
     ("m", "mass"),
     ("masses", "mass"),
 ];
+/// The starts of words that may stand for z.
+const HEIGHTS: [&str; 5] = ["elev", "alt", "height", "depth", "slice"];
+/// Words for a velocity or a part of one.
+const SPEEDS: &str = "vel vels velo speed momenta vr vphi vtheta vlos";
+/// Names of a column that counts frames, and of one that may.
+const FRAME: [&str; 4] = ["frame", "step", "timestep", "snapshot"];
+const TIME: [&str; 2] = ["t", "time"];
 /// The words of a unit that is not in brackets, as in `z_m` or `vx_km_s`.
 const UNITS: &str = "m km cm mm um µm μm nm pm micron microns meter meters metre metres å ang angstrom bohr au pc \
                      kpc mpc ft px s ms ps fs yr myr gyr kms mps per h kg g amu msun msol";
@@ -36,8 +41,7 @@ impl Name {
     fn new(text: &str) -> Self {
         let (text, bracketed) = without_brackets(text);
         let mut words = words(text);
-        let is_unit = |word: &&String| UNITS.split(' ').any(|unit| unit == *word);
-        let unit_words = words.iter().skip(1).rev().take_while(is_unit).count();
+        let unit_words = words.iter().skip(1).rev().take_while(|word| is_unit(word)).count();
         let unit = words.split_off(words.len() - unit_words).concat() + &bracketed.trim().to_lowercase();
         Self { words, unit }
     }
@@ -74,8 +78,10 @@ impl Name {
     }
 
     fn resembles_coordinate(&self, axis: &str, all: &[Self]) -> bool {
-        let is_axis = |word: &str| word.starts_with(axis) && word.len() <= 2;
-        let is_height = |word: &str| ["elev", "alt", "height", "depth"].iter().any(|start| word.starts_with(start));
+        // `zloc` and `zum` are an axis and something more, and `zone` is a word.
+        let is_suffix = |rest: &str| rest.len() <= 1 || !rest.starts_with(['a', 'e', 'i', 'o', 'u']) || is_unit(rest);
+        let is_axis = |word: &str| word.strip_prefix(axis).is_some_and(is_suffix);
+        let is_height = |word: &str| word == "ele" || HEIGHTS.iter().any(|start| word.starts_with(start));
         // `force_z` beside `force_x` belongs to another vector, unless that is the position.
         let sibling: Vec<&str> = self.words.iter().map(|word| if word == axis { "x" } else { word }).collect();
         let is_sibling = |other: &Self| other.words == sibling && other.words != self.words;
@@ -90,10 +96,12 @@ impl Name {
         let is_there = |word: &str| all.iter().any(|name| name.words == [word]);
         let is_derivative = |axis: &&str| [format!("{axis}dot"), format!("d{axis}dt")].contains(&joined);
         joined.contains("veloc")
-            || self.has_word(|word| ["vel", "vels", "velo", "vx", "vy", "vz", "speed", "momenta"].contains(&word))
+            || self.has_word(|word| matches!(word.as_bytes(), [b'v', b'x'..=b'z', ..]))
+            || self.has_word(|word| SPEEDS.split(' ').any(|own| own == word))
             || self.words.first().is_some_and(|word| word == "momentum")
             || self.component(&VELOCITY).or(self.component(&["u", "p", "mom"])).is_some()
-            || matches!(joined.as_bytes(), [b'u' | b'v', b'0'..=b'3'])
+            // Also as a LAMMPS compute, such as `c_v[1]`.
+            || matches!(joined.trim_start_matches('c').as_bytes(), [b'u' | b'v', b'0'..=b'3'])
             // Alone, u is an energy and v a volume.
             || (["u", "v", "w"].contains(&&*joined) && is_there("u") && is_there("v"))
             || AXES.iter().any(is_derivative)
@@ -110,11 +118,15 @@ fn without_brackets(name: &str) -> (&str, &str) {
     }
 }
 
-/// The runs of letters and of digits, in lower case.
+fn is_unit(word: &str) -> bool {
+    UNITS.split(' ').any(|unit| unit == word)
+}
+
+/// The runs of letters and of digits, in lower case. An axis in capitals starts one, as in `centroidZ`.
 fn words(text: &str) -> Vec<String> {
-    let letters: Vec<char> = text.to_lowercase().chars().collect();
-    let runs = letters.chunk_by(|a, b| (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric()));
-    runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter).collect()
+    let (letters, kind) = (Vec::from_iter(text.chars()), |letter: &char| (letter.is_alphabetic(), letter.is_numeric()));
+    let runs = letters.chunk_by(|a, b| kind(a) == kind(b) && !(a.is_lowercase() && ('X'..='Z').contains(b)));
+    runs.filter(|run| run[0].is_alphanumeric()).map(|run| String::from_iter(run).to_lowercase()).collect()
 }
 
 fn parse(names: &[impl AsRef<str>]) -> Vec<Name> {
@@ -136,37 +148,50 @@ pub fn velocity_among(names: &[impl AsRef<str>]) -> Option<&str> {
     parsed.iter().position(|name| name.resembles_velocity(&parsed)).map(|at| names[at].as_ref())
 }
 
-/// Refuses `columns` if they skip one that may hold what is wanted and lacking, or mix units of length.
-pub fn check(names: &[impl AsRef<str>], columns: &Columns, needs: Needs) -> Result<()> {
-    let way_out = |error: Error| error.with_columns("; give each column a role", ", with _ for those to skip");
+/// Whether a name is that of a frame's number, and whether it is that of a time.
+pub fn frame_or_time(name: &str) -> [bool; 2] {
+    let name = Name::new(name).words.concat();
+    [FRAME.contains(&&*name), TIME.contains(&&*name)]
+}
+
+/// Whether a name, or a word of prose, is one for a cell.
+pub fn resembles_cell(name: &str) -> bool {
+    let is_cell =
+        |word: &String| ["box", "boxsize", "lbox", "cell", "unitcell", "celldm", "lattice", "tv"].contains(&&**word);
+    words(name).iter().any(is_cell)
+}
+
+/// Refuses `columns` if they skip one that may hold what is wanted and lacking, or mix units in a vector.
+pub fn check(names: &[impl AsRef<str>], columns: &Columns, options: &Options) -> Result<()> {
+    let advice = format!("give each column a role with {COLUMNS}, with _ for those to skip");
     let (parsed, position) = (parse(names), columns.position());
     let skipped = |resembles: &dyn Fn(&Name) -> bool| {
         columns.skipped().find(|&at| parsed.get(at).is_some_and(resembles)).map(|at| quoted(names[at].as_ref()))
     };
     for axis in &AXES[position.len()..] {
         if let Some(name) = skipped(&|name| name.resembles_coordinate(axis, &parsed)) {
-            return Err(way_out(error!(
+            bail!(
                 Cause::Ambiguous,
-                "no column is named {axis}, and {name} may or may not be that coordinate"
-            )));
+                "no column is named {axis}, and {name} may or may not be that coordinate; {advice}"
+            );
         }
     }
-    if let Some(&axis) = columns.axes_without_velocity().first().filter(|_| needs.has(Property::Velocity))
+    if let Some(axis) = columns.axes_without_velocity().next().filter(|_| options.wants(Property::Velocity))
         && let Some(name) = skipped(&|name| name.resembles_velocity(&parsed))
     {
         let axis = AXES[axis];
-        return Err(way_out(error!(
-            Cause::Ambiguous,
-            "no column is named v{axis}, and {name} may or may not hold a velocity"
-        )));
+        bail!(Cause::Ambiguous, "no column is named v{axis}, and {name} may or may not hold a velocity; {advice}");
     }
-    let with_unit: Vec<usize> = position.into_iter().filter(|&at| !parsed[at].unit.is_empty()).collect();
-    for pair in with_unit.windows(2) {
+    let velocity = columns.components(Property::Velocity).filter(|_| options.wants(Property::Velocity));
+    let with_unit = [position, velocity.into_iter().flatten().flatten().collect()]
+        .map(|vector| Vec::from_iter(vector.into_iter().filter(|&at| !parsed[at].unit.is_empty())));
+    for pair in with_unit.iter().flat_map(|vector| vector.windows(2)) {
         let [first, second] = [pair[0], pair[1]].map(|at| quoted(names[at].as_ref()));
         ensure!(
             parsed[pair[0]].unit == parsed[pair[1]].unit,
-            error!(Cause::Ambiguous, "{first} and {second} differ in their unit; convert one, or ")
-                .with_columns("give the roles", " to take them as they are")
+            Cause::Ambiguous,
+            "{first} and {second} differ in their unit; convert one, or give the roles with {COLUMNS} to take them as \
+             they are"
         );
     }
     Ok(())

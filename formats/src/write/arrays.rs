@@ -4,12 +4,12 @@ use std::fmt::Write as _;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 
 use ndarray::ArrayViewD;
-use ndarray_npy::{NpzWriter, WritableElement};
+use ndarray_npy::NpzWriter;
 use zip::CompressionMethod;
 use zip::write::SimpleFileOptions;
 
 use crate::error::{Cause, Error, Result, ensure, error};
-use crate::frame::numbers::Numbers;
+use crate::frame::Numbers;
 
 /// The numbers of an array, one row after another.
 #[derive(Clone, Copy, Debug)]
@@ -70,65 +70,41 @@ impl<'a> NamedArray<'a> {
         if self.components.is_empty() { std::slice::from_ref(&self.name) } else { self.components }
     }
 
-    fn check_rows(&self, rows: usize) -> Result<()> {
-        let length = with_slice!(self.values, values => values.len());
-        ensure!(
-            Some(length) == rows.checked_mul(self.columns().len()),
-            Cause::Conflict,
-            "the array {} does not have {rows} rows",
-            self.name
-        );
-        Ok(())
+    /// The same with its shape, if it has that many `rows`.
+    fn shaped(&self, rows: usize) -> Result<Shaped<'a>> {
+        let (Self { name, components, values }, length) = (*self, with_slice!(self.values, values => values.len()));
+        let fits = Some(length) == rows.checked_mul(self.columns().len());
+        ensure!(fits, Cause::Conflict, "the array {name} does not have {rows} rows");
+        Ok((name, if components.is_empty() { vec![rows] } else { vec![rows, components.len()] }, values))
     }
 }
 
-/// An array of any shape, which only an archive holds.
-pub struct Attachment<'a> {
-    pub name: &'a str,
-    pub shape: Vec<usize>,
-    pub values: Elements<'a>,
-}
+/// The name, the shape and the numbers of any array in an archive.
+pub type Shaped<'a> = (&'a str, Vec<usize>, Elements<'a>);
 
+/// Writes `arrays` of `rows` rows, and then `others`.
 pub fn write_npz(
     file: impl Write + Seek,
     rows: usize,
     arrays: &[NamedArray],
-    attachments: &[Attachment],
+    others: Vec<Shaped>,
     progress: fn(f64),
 ) -> Result<()> {
-    arrays.iter().try_for_each(|array| array.check_rows(rows))?;
-    let values = arrays.iter().map(|array| array.values).chain(attachments.iter().map(|other| other.values));
-    let size = values.map(|values| with_slice!(values, values => size_of_val(values))).sum();
+    let all =
+        arrays.iter().map(|array| array.shaped(rows)).chain(others.into_iter().map(Ok)).collect::<Result<Vec<_>>>()?;
+    let size = all.iter().map(|&(_, _, values)| with_slice!(values, values => size_of_val(values))).sum();
     let mut file = LateFailure { file, error: None, written: 0, size, progress };
-    let written = fill_archive(BufWriter::new(&mut file), rows, arrays, attachments);
+    let written = fill_archive(BufWriter::new(&mut file), all);
     file.error.map_or(written.map_err(|error| error!(Cause::Conflict, "{error}")), |error| Err(error.into()))
 }
 
-fn fill_archive(
-    file: impl Write + Seek,
-    rows: usize,
-    arrays: &[NamedArray],
-    attachments: &[Attachment],
-) -> Result<(), Box<dyn std::error::Error>> {
-    fn add<T: WritableElement>(
-        npz: &mut NpzWriter<impl Write + Seek>,
-        name: &str,
-        shape: &[usize],
-        values: &[T],
-    ) -> Result<(), Box<dyn std::error::Error>> {
-        Ok(npz.add_array(name, &ArrayViewD::from_shape(shape, values)?)?)
-    }
+fn fill_archive(file: impl Write + Seek, arrays: Vec<Shaped>) -> Result<(), Box<dyn std::error::Error>> {
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
     let mut npz = NpzWriter::new_with_options(file, options);
-    for array in arrays {
-        let shape = if array.components.is_empty() { vec![rows] } else { vec![rows, array.components.len()] };
-        with_slice!(array.values, values => add(&mut npz, array.name, &shape, values))?;
+    for (name, shape, values) in arrays {
+        with_slice!(values, values => npz.add_array(name, &ArrayViewD::from_shape(shape, values)?))?;
     }
-    for Attachment { name, shape, values } in attachments {
-        with_slice!(*values, values => add(&mut npz, name, shape, values))?;
-    }
-    npz.finish()?.flush()?;
-    Ok(())
+    Ok(npz.finish()?.flush()?)
 }
 
 /// Keeps the first failure of a write for the end, and skips over the rest. A zip writer that met it would try again
@@ -169,7 +145,7 @@ impl<F: Seek> Seek for LateFailure<F> {
 }
 
 pub fn write_csv(file: impl Write, rows: usize, arrays: &[NamedArray], progress: fn(f64)) -> Result<()> {
-    arrays.iter().try_for_each(|array| array.check_rows(rows))?;
+    arrays.iter().try_for_each(|array| array.shaped(rows).map(drop))?;
     // The crate's error does not give the system's as its source.
     let cause = |error: csv::Error| match error.into_kind() {
         csv::ErrorKind::Io(error) => Error::from(error),

@@ -2,64 +2,53 @@
 
 use std::io::{BufWriter, Write};
 
+use super::snapshot::Snapshot;
 use crate::error::{Cause, Result, ensure};
-use crate::frame::check_count;
-use crate::frame::numbers::Precision;
-use crate::frame::tipsy::{Extras, PHI, SLOTS, Slot};
+use crate::frame::run::Law;
+use crate::frame::tipsy::{Extras, PHI, SLOTS, SUPPORT_PER_EPS, Slot, padding};
+use crate::frame::{AXES, Precision, Property, check_count, fits_f32};
 
-/// The numbers of one particle that a run knows.
-pub struct Record {
-    pub mass: f64,
-    pub position: [f64; 3],
-    pub velocity: [f64; 3],
-    pub softening: f64,
-    pub potential: f64,
-}
-
-/// Writes a snapshot in the standard, big-endian order. Without `extras` all particles are dark. `precision` is
-/// that of the positions and the velocities; all else is float32.
-pub fn write(
-    file: impl Write,
-    time: f64,
-    mut records: impl ExactSizeIterator<Item = Record>,
-    extras: Option<&Extras>,
-    precision: Precision,
-) -> Result<()> {
-    let (mut file, total) = (BufWriter::new(file), check_count(records.len() as u64)?);
+/// Writes in the standard, big-endian order. Particles that are not from a Tipsy file are dark.
+pub fn write(snapshot: &Snapshot, file: impl Write) -> Result<()> {
+    let Snapshot { start, run, positions, velocities, potentials, tipsy_precision } = snapshot;
+    let (mut file, total, extras) =
+        (BufWriter::new(file), check_count(start.count() as u64)?, start.history.tipsy.as_ref());
     let counts = extras.map_or([0, total, 0], |extras| extras.counts);
     ensure!(
         counts.iter().sum::<u64>() == total && extras.is_none_or(|extras| extras.fields.len() as u64 == total),
         Cause::Conflict,
         "the Tipsy kinds and fields are not those of {total} particles; correct or remove them"
     );
+    file.write_all(&run.time.to_be_bytes())?;
+    file.write_all([total, 3, counts[0], counts[1], counts[2]].map(|word| (word as u32).to_be_bytes()).as_flattened())?;
+    // pynbody uses the padding of a file without particles.
+    file.write_all(&if total > 0 { padding(&run.settings) } else { [0; 4] })?;
+
     let keeps_phi = extras.is_some_and(Extras::phi_is_taken);
-    file.write_all(&time.to_be_bytes())?;
-    for word in [total, 3, counts[0], counts[1], counts[2], 0] {
-        file.write_all(&(word as u32).to_be_bytes())?;
-    }
+    let length_per_eps = if run.settings.law == Law::Spline { SUPPORT_PER_EPS } else { 1.0 };
     let kinds = SLOTS.into_iter().zip(counts).flat_map(|(slots, count)| std::iter::repeat_n(slots, count as usize));
-    for (particle, (slots, record)) in kinds.zip(&mut records).enumerate() {
+    for (particle, slots) in kinds.enumerate() {
         let narrow = |name: &str, value: f64| {
-            let is_lost = name == "mass" && value > 0.0 && !(value as f32).is_normal();
             ensure!(
-                (value as f32).is_finite() && !is_lost,
+                fits_f32(name, value),
                 Cause::Inexact.particle(particle),
                 "particle {particle} has {name} = {value:e}, which is beyond the float32 of Tipsy; \
                  write .npz, or use other units"
             );
             Ok(value as f32)
         };
-        let Record { mass, position: [x, y, z], velocity: [vx, vy, vz], .. } = record;
-        for (name, value) in [("mass", mass), ("x", x), ("y", y), ("z", z), ("vx", vx), ("vy", vy), ("vz", vz)] {
-            match precision {
-                Precision::F64 if name != "mass" => file.write_all(&value.to_be_bytes())?,
-                _ => file.write_all(&narrow(name, value)?.to_be_bytes())?,
+        file.write_all(&narrow("mass", start.value(Property::Mass, particle))?.to_be_bytes())?;
+        let values = positions.vector(particle).into_iter().chain(velocities.vector(particle));
+        for (name, value) in AXES.iter().chain(Property::Velocity.roles()).zip(values) {
+            match tipsy_precision {
+                Precision::F32 => file.write_all(&narrow(name, value)?.to_be_bytes())?,
+                Precision::F64 => file.write_all(&value.to_be_bytes())?,
             }
         }
         for &slot in slots {
             let value = match slot {
-                Slot::Softening => narrow("softening", record.softening)?,
-                PHI if !keeps_phi => narrow("potential", record.potential)?,
+                Slot::Softening => narrow("softening", run.softening_of(start, particle) / length_per_eps)?,
+                PHI if !keeps_phi => narrow("potential", potentials.get(particle))?,
                 Slot::Extra(column) => extras.map_or(0.0, |extras| extras.fields[particle][column]),
             };
             file.write_all(&value.to_be_bytes())?;

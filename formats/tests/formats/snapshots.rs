@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use nearkin_formats::Property::{Mass, Softening, Velocity};
-use nearkin_formats::run::{RUN_ENDING, Run, Settings, beside};
+use nearkin_formats::run::{RUN_ENDING, Run, beside};
 use nearkin_formats::write::{OutputFormat, Snapshot};
 use nearkin_formats::{Cause, Numbers, Precision, Reader, Result};
 
@@ -13,11 +13,11 @@ use crate::common::*;
 fn particles_and_run_survive_every_format() -> Result<()> {
     let reader = Reader::new().properties(&[Mass, Softening, Velocity]).history(true);
     let start = try_read_with("a.csv", BODIES, reader.clone()).unwrap();
-    let mut run = Run::new(Settings::DEFAULT, 0.25, -3.0);
-    (run.step, run.time) = (6, 1.5);
+    let mut run = Run::default();
+    (run.step, run.time, run.dt, run.initial_energy) = (6, 1.5, Some(0.25), Some(-3.0));
     let state = |potentials| {
         let (positions, velocities) = (Numbers::F64(POINTS.into()), start.properties[&Velocity].clone());
-        Snapshot::new(&start, run, positions, velocities, Numbers::F64(potentials), None)
+        Snapshot::new(&start, run.clone(), positions, velocities, Numbers::F64(potentials))
     };
     assert_eq!(state(vec![-1.0]).unwrap_err().cause(), Cause::Conflict);
 
@@ -30,7 +30,7 @@ fn particles_and_run_survive_every_format() -> Result<()> {
         found.convert(Precision::F64)?;
         assert_eq!((values(&found), &found.properties), (POINTS.into(), &start.properties), "{name}");
         let saved = found.history.run.unwrap();
-        assert_eq!((saved.step, saved.time, saved.dt, saved.settings), (Some(6), Some(1.5), Some(0.25), run.settings));
+        assert_eq!((saved.step, saved.time, saved.dt, saved.settings), (6, 1.5, Some(0.25), run.settings));
     }
     Ok(())
 }

@@ -1,5 +1,166 @@
-//! What `gravity` and `simulate` share.
+//! The particles and the settings of `gravity` and `simulate`, from the file and the options.
 
-pub mod options;
-pub mod report;
-pub mod system;
+mod options;
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use nearkin::dynamic::{self, Bodies, Softening};
+use nearkin::formats::run::{Accuracy, Combine, Law, Method, Run, SUPPORT_PER_EPS, Settings};
+use nearkin::formats::{AXES, CellDoubt, Frame, Named, Numbers, Precision, Property, shown};
+use nearkin::nbody::{self, Report};
+
+pub use self::options::GravityOptions;
+use super::flags::with_flags;
+use super::options::{Options, load, warn};
+use crate::compute::arrays;
+use crate::output::Summary;
+
+pub struct System {
+    /// In three dimensions, with masses.
+    pub particles: Frame,
+    /// The settings and the softening to compute with. The file's own run stays in the particles' history.
+    pub run: Run,
+}
+
+impl System {
+    /// Reads the file, with its velocities and its history if the particles are to move.
+    pub fn load(options: &Options, gravity: &GravityOptions, moves: bool) -> Result<Self> {
+        let given = gravity.softening;
+        if let Some(length) = given.filter(|length| !(length.is_finite() && *length >= 0.0)) {
+            bail!("--softening is {length}, but it must be finite and not negative; give a length such as 0.01, or 0");
+        }
+        let all = &[Property::Velocity, Property::Mass, Property::Softening];
+        let properties = &all[usize::from(!moves)..all.len() - usize::from(given.is_some())];
+        let reader = options.reader().properties(properties).history(moves);
+        let mut particles = load(&reader, &options.file, "", |frame| check(frame, gravity))?;
+        let saved = particles.history.run.as_ref().map(|run| (run.precision, run.softening, run.settings));
+        let is_changas = saved.is_none() && particles.history.has_eps && gravity.law.is_none();
+        let (precision, saved_length, settings) =
+            saved.unwrap_or((None, None, if is_changas { Settings::TIPSY } else { Settings::DEFAULT }));
+        particles
+            .convert(options.precision.or(precision).unwrap_or(particles.precision()))
+            .context(shown(&options.file))?;
+        if particles.dimensions < 3 {
+            let missing = AXES[particles.dimensions..].join(" and ");
+            warn(&options.file, &format!("the file gives no {missing}, so that is taken as zero"));
+            particles.pad()?;
+        }
+
+        let is_empty = particles.count() == 0;
+        let mut shared = Some(0.0);
+        if let Some(lengths) = particles.properties.get_mut(&Property::Softening).filter(|_| !is_empty) {
+            if particles.history.has_eps && settings.law == Law::Spline {
+                *lengths = Numbers::of(lengths.precision(), lengths.iter().map(|eps| eps * SUPPORT_PER_EPS))?;
+            }
+            // One length for all is faster than the same length for each.
+            shared = Some(lengths.get(0)).filter(|&first| lengths.iter().all(|length| length == first));
+        }
+        // The run has more digits of that length than the particles may have.
+        let is_same = |saved: &f64| is_empty || shared.is_some_and(|shared| shared as f32 == *saved as f32);
+        let mut run = Run::default();
+        (run.softening, run.settings) = (given.or(saved_length.filter(is_same)).or(shared), settings);
+        gravity.apply(&mut run.settings);
+        Ok(Self { particles, run })
+    }
+
+    pub fn mass_of(&self, particle: usize) -> f64 {
+        self.particles.value(Property::Mass, particle)
+    }
+
+    pub fn bodies(&self) -> Result<Bodies<'_>> {
+        let Self { particles, run: Run { softening, settings, .. } } = self;
+        let softening =
+            softening.map_or(Softening::Each(arrays::scalars(particles, Property::Softening)?), Softening::All);
+        let bodies = Bodies::new(arrays::positions(particles)?, arrays::scalars(particles, Property::Mass)?, softening);
+        let law = if settings.law == Law::Spline { dynamic::Law::Spline } else { dynamic::Law::Plummer };
+        let combine = if settings.combine == Combine::Mean { nbody::Combine::Mean } else { nbody::Combine::Larger };
+        Ok(bodies.law(law).combine(combine))
+    }
+
+    pub fn solver_options(&self) -> dynamic::GravityOptions {
+        let settings = &self.run.settings;
+        let options = dynamic::GravityOptions::new().constant(settings.constant).reproducible(settings.is_reproducible);
+        let options = options.method(match settings.method {
+            Method::Direct => nbody::Method::Direct,
+            Method::Tree => nbody::Method::Tree,
+            _ => nbody::Method::Auto,
+        });
+        match settings.accuracy {
+            Accuracy::Angle(angle) => options.opening_angle(angle),
+            tolerance => options.tolerance(tolerance.named().1),
+        }
+    }
+
+    /// A summary that starts with the particles, the law and the method. `error` is the largest that an audit found.
+    pub fn summary(&self, report: Report, error: Option<f64>) -> Summary {
+        let (Run { softening, settings, .. }, mut summary) = (&self.run, Summary::default());
+        let (count, precision) = (self.particles.count(), self.particles.precision().name());
+        let tracers = (0..count).filter(|&i| self.mass_of(i) == 0.0).count();
+        let massless = if tracers > 0 { format!(", {tracers} without mass") } else { String::new() };
+        summary.line("particles", format!("{count} ({precision}{massless})"));
+        summary.key("particles", count).key("tracers", tracers).key("precision", precision);
+
+        let (constant, law, combine) = (settings.constant, settings.law.name(), settings.combine.name());
+        let length =
+            softening.map_or(format!("for each particle, and the {combine} for a pair"), |all| format!("{all:?}"));
+        summary.line("gravity", format!("G = {constant:?}, {law} softening {length}"));
+        summary.key("G", constant).key("law", law).key("combine", combine).key("softening", *softening);
+
+        let method = if report.method() == nbody::Method::Tree { Method::Tree } else { Method::Direct }.name();
+        let (accuracy, value) = settings.accuracy.named();
+        let aim = match settings.accuracy {
+            Accuracy::Angle(angle) => format!("opening angle {angle}"),
+            _ => format!("{accuracy} {value:e}"),
+        };
+        let found = error.map_or("exact to rounding".into(), |error| format!("audited error {error:.1e} ({aim})"));
+        summary.line("method", format!("{method}, {found}"));
+        summary.key("method", method).key("error", error).key(accuracy, value);
+        summary
+    }
+
+    /// An error from the first field. The solver names one of two particles that coincide, and this names both.
+    pub fn explain(&self, error: nearkin::Error) -> Error {
+        let pair = (error.cause() == Some(nearkin::Cause::Coincident)).then(|| self.coincident_pair()).flatten();
+        let Some((first, second)) = pair else { return error.into() };
+        let (precision, way_out) = match self.particles.precision() {
+            Precision::F32 => (" in f32", ", or use --precision f64 if only rounding joins them"),
+            Precision::F64 => ("", ""),
+        };
+        anyhow!(
+            "particles {first} and {second} are at the same place{precision} and the softening is zero, so the pull is \
+             infinite; give a --softening above zero, or move one of them{way_out}"
+        )
+    }
+
+    /// The first two unsoftened particles at one position, of which at least one has mass.
+    fn coincident_pair(&self) -> Option<(usize, usize)> {
+        let (Self { particles, run }, mut first_at) = (self, HashMap::new());
+        (0..particles.count()).filter(|&i| run.softening_of(particles, i) == 0.0).find_map(|i| {
+            // Adding zero makes the two zeros the same.
+            let position = particles.coordinates.vector(i).map(|along| (along + 0.0).to_bits());
+            let first = *first_at.entry(position).or_insert(i);
+            (first != i && self.mass_of(first) + self.mass_of(i) > 0.0).then_some((first, i))
+        })
+    }
+}
+
+/// Refuses a frame that is periodic, or lacks what the options do not give.
+fn check(frame: &Frame, gravity: &GravityOptions) -> Result<()> {
+    let is_unsure = matches!(frame.cell_doubt, Some(CellDoubt::NoFlags | CellDoubt::Unread));
+    ensure!(
+        gravity.periodic.is_some() || !(is_unsure || frame.cell.is_some_and(|cell| cell.periodic.contains(&true))),
+        "the file {} a periodic cell, and gravity is for open space; pass --periodic none to ignore the cell",
+        if is_unsure { "may have" } else { "has" }
+    );
+    ensure!(
+        gravity.constant.is_some() || !frame.history.lacks_constant,
+        "nearkin wrote it with another G than 1, and the .nearkin.json file that has the value is not beside it; put \
+         that file back under this one's name, or give -G"
+    );
+    frame.require(Property::Mass, "gravity")?;
+    if let (Err(error), None) = (frame.require(Property::Softening, "gravity"), gravity.softening) {
+        bail!("{}, or give one length for all with --softening, which may be 0", with_flags(&error, ""));
+    }
+    Ok(())
+}

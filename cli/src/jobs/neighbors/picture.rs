@@ -1,7 +1,6 @@
 //! The histogram of the neighbor counts.
 
-use crate::output::plot::axis::Axis;
-use crate::output::plot::panel::{Marks, Panel};
+use crate::output::plot::{Axis, Marks, Panel};
 
 const MOST_BARS: u64 = 80;
 /// The axis has room for at least this many counts.

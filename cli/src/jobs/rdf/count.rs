@@ -6,13 +6,13 @@ use anyhow::{Context, Result, ensure};
 use nearkin::Device;
 use nearkin::dynamic::Targets;
 use nearkin::formats::{Frame, Precision};
-use nearkin::nbr_search::Histogram;
+use nearkin::nbr_search::{Histogram, Method};
 
 use super::selection::Selection;
 use super::volume::volume;
 use crate::compute::arrays;
-use crate::compute::search::{MethodChoice, sorted};
-use crate::output::summary::rounded;
+use crate::compute::search::sorted;
+use crate::output::rounded;
 
 /// More pairs than this in a frame, from a cutoff beyond the cell, suggest a wrong unit.
 const MANY_PAIRS: f64 = 1e10;
@@ -26,14 +26,10 @@ pub struct Sums {
     pub edges: Vec<f64>,
     pub frames: u64,
     pub shape: Option<Shape>,
-    /// The pairs of the latest frames, until [`Sums::settle`] moves them to `counts`.
-    pending: Option<Histogram>,
-    /// The same for `self_images`.
-    pending_images: Option<Histogram>,
     /// The pairs in each bin. Within one set each counts once.
-    pub counts: Vec<u64>,
+    pub pairs: Counts,
     /// Those among them that join a particle to one of its own images.
-    pub self_images: Vec<u64>,
+    pub self_images: Counts,
     /// The pairs of distinct particles that an ideal gas has within the cutoff.
     pub ideal_pairs: f64,
     /// All particles, the centers, and those that may be around a center.
@@ -48,28 +44,38 @@ pub struct Sums {
     pub is_one_set: bool,
 }
 
+/// A count for each bin.
+#[derive(Default)]
+pub struct Counts {
+    pub settled: Vec<u64>,
+    /// Those of the latest frames, on their device.
+    pending: Option<Histogram>,
+}
+
+impl Counts {
+    /// Brings the counts up to date. This takes a pass over the bins, so it is for the end and for a change of device.
+    pub fn settle(&mut self) -> Result<()> {
+        let Some(pending) = self.pending.take() else { return Ok(()) };
+        for (sum, count) in self.settled.iter_mut().zip(pending.counts()?) {
+            *sum = sum.checked_add(count).context("a bin's count overflows 64 bits; use more bins or fewer frames")?;
+        }
+        Ok(())
+    }
+
+    fn histogram(&mut self, device: &Device, edges: &[f64]) -> Result<&mut Histogram> {
+        let histogram = self.pending.take().map_or_else(|| Histogram::new(device, edges), Ok)?;
+        Ok(self.pending.insert(histogram))
+    }
+}
+
 impl Sums {
     pub fn new(edges: Vec<f64>) -> Self {
-        let zeros = vec![0; edges.len() - 1];
-        Self { edges, counts: zeros.clone(), self_images: zeros, ..Self::default() }
+        let zeros = || Counts { settled: vec![0; edges.len() - 1], pending: None };
+        Self { pairs: zeros(), self_images: zeros(), edges, ..Self::default() }
     }
 
     pub fn cutoff(&self) -> f64 {
-        self.edges[self.counts.len()]
-    }
-
-    /// Brings the counts up to date. This takes a pass over the bins, so it is for the end and for a change of device.
-    pub fn settle(&mut self) -> Result<()> {
-        for (pending, counts) in
-            [(self.pending.take(), &mut self.counts), (self.pending_images.take(), &mut self.self_images)]
-        {
-            let Some(pending) = pending else { continue };
-            for (sum, count) in counts.iter_mut().zip(pending.counts()?) {
-                *sum =
-                    sum.checked_add(count).context("a bin's count overflows 64 bits; use more bins or fewer frames")?;
-            }
-        }
-        Ok(())
+        self.edges[self.edges.len() - 1]
     }
 
     /// Adds a frame that is periodic along every axis. `warn` takes a doubt before the work starts.
@@ -80,7 +86,7 @@ impl Sums {
         selection: Option<&Selection>,
         mut warn: impl FnMut(String),
     ) -> Result<()> {
-        let (dimensions, _) = *self.shape.get_or_insert((frame.dimensions, frame.coordinates.precision()));
+        let (dimensions, _) = *self.shape.get_or_insert((frame.dimensions, frame.precision()));
         ensure!(
             frame.dimensions == dimensions,
             "the particles are {}D, but those before them are {dimensions}D; give all frames the same coordinates",
@@ -88,11 +94,8 @@ impl Sums {
         );
         let cell = arrays::cell(frame)?;
         // The centers are `None` if they are the others.
-        let select = |member, selection: Option<&Selection>| {
-            selection.map(|selection| selection.select(member, frame)).transpose()
-        };
-        let (centers, others) =
-            (select(0, selection.filter(|selection| !selection.is_one_set()))?, select(1, selection)?);
+        let centers = selection.filter(|pair| !pair.is_one_set()).map(|pair| pair.select(0, frame)).transpose()?;
+        let others = selection.map(|pair| pair.select(1, frame)).transpose()?;
         let centers = centers.as_ref().map(|centers| arrays::rows(centers, dimensions)).transpose()?;
         let others = arrays::rows(others.as_ref().unwrap_or(&frame.coordinates), dimensions)?;
         let count = others.rows() as f64;
@@ -108,15 +111,15 @@ impl Sums {
             ));
         }
 
-        let (pending, task) = (opened(&mut self.pending, device, &self.edges)?, device.task(1));
+        let (pending, task) = (self.pairs.histogram(device, &self.edges)?, device.task(1));
         // The share of a frame that is shown is that of its count, which takes nearly all the time.
-        let mut among_others = task.part(0, || sorted(device, others, &cell, MethodChoice::Auto))?;
+        let mut among_others = task.part(0, || sorted(device, others, &cell, Method::Auto))?;
         task.part(1, || among_others.add_to_histogram(1, &Targets::new().points(centers), pending))?;
         if centers.is_none() {
             // Every particle has its own images at the same distances.
             let (images, origin) =
-                (opened(&mut self.pending_images, &Device::cpu(), &self.edges)?, arrays::zeros(frame, dimensions)?);
-            let mut alone = sorted(&Device::cpu(), arrays::rows(&origin, dimensions)?, &cell, MethodChoice::Auto)?;
+                (self.self_images.histogram(&Device::cpu(), &self.edges)?, arrays::zeros(frame, dimensions)?);
+            let mut alone = sorted(&Device::cpu(), arrays::rows(&origin, dimensions)?, &cell, Method::Auto)?;
             alone.add_to_histogram(others.rows() as u64, &Targets::new(), images)?;
         }
         self.ideal_pairs += distinct_pairs * cells_in_reach;
@@ -128,10 +131,4 @@ impl Sums {
         self.is_one_set = centers.is_none();
         Ok(())
     }
-}
-
-/// The histogram in `slot`, which is made on `device` if there is none.
-fn opened<'a>(slot: &'a mut Option<Histogram>, device: &Device, edges: &[f64]) -> Result<&'a mut Histogram> {
-    let histogram = slot.take().map_or_else(|| Histogram::new(device, edges), Ok)?;
-    Ok(slot.insert(histogram))
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use nearkin::formats::write::{Elements, NamedArray};
 
 use super::count::Sums;
-use crate::output::file::OutputFile;
+use crate::output::OutputFile;
 
 /// A peak has this many standard deviations, and this many pairs, more than an ideal gas.
 const SIGNIFICANCE: f64 = 5.0;
@@ -27,7 +27,8 @@ pub struct Curve<'a> {
 
 impl<'a> Curve<'a> {
     pub fn new(sums: &'a Sums) -> Result<Self> {
-        let Sums { edges, counts, self_images, ideal_pairs, .. } = sums;
+        let Sums { edges, ideal_pairs, .. } = sums;
+        let (counts, self_images) = (&sums.pairs.settled, &sums.self_images.settled);
         let (cutoff, dimensions) = (sums.cutoff(), sums.shape.map_or(3, |(dimensions, _)| dimensions));
         let inside = |edge: f64| (edge / cutoff).powi(dimensions as i32);
         let ideal: Vec<f64> = edges.windows(2).map(|bin| ideal_pairs * (inside(bin[1]) - inside(bin[0]))).collect();
@@ -86,6 +87,12 @@ impl<'a> Curve<'a> {
         // A curve that is still falling at the cutoff has not shown its minimum.
         let lowest = lowest.filter(|&bin| g[bin] == 0.0 || g[bin..].iter().any(|&later| later > 1.0));
         (first.max_by(|&a, &b| g[a].total_cmp(&g[b])), lowest)
+    }
+
+    /// The bins in at most `most` runs of equal length.
+    pub fn merged(&self, most: usize) -> impl Iterator<Item = Range<usize>> {
+        let (bins, step) = (self.g.len(), self.g.len().div_ceil(most));
+        (0..bins).step_by(step).map(move |start| start..bins.min(start + step))
     }
 
     pub fn write(&self, output: &OutputFile) -> Result<()> {

@@ -18,13 +18,11 @@ use nearkin::formats::{Frame, shown};
 use self::bins::BinOptions;
 use self::count::Sums;
 use self::curve::Curve;
-use self::selection::{Case, Names, Selection};
+use self::selection::{Case, Selection};
 use crate::compute::work::Work;
 use crate::input::cell::{CellOptions, check_flat};
-use crate::input::flags::with_flags;
 use crate::input::options::{Options, take_warnings, warn};
-use crate::output::plot::Plot;
-use crate::output::summary::{Summary, counted};
+use crate::output::{OutputFile, Summary, counted, plot};
 use crate::progress;
 
 const EXAMPLES: &str = "Examples:
@@ -43,8 +41,8 @@ pub struct Rdf {
     bins: BinOptions,
 
     /// Only the pairs within one species, such as O, or between two, such as O,H for H around O
-    #[arg(long, value_name = "A[,B]")]
-    species: Option<Names>,
+    #[arg(long, value_name = "A[,B]", value_parser = selection::names)]
+    species: Option<[String; 2]>,
 
     /// Whether names such as Ar and AR differ [default: ignore the case, but refuse a file that has both]
     #[arg(long, value_enum, ignore_case = true, value_name = "CASE", requires = "species")]
@@ -58,8 +56,8 @@ pub struct Rdf {
     cell: CellOptions,
 
     /// Draw g(r) in this .svg or .png file
-    #[arg(long, value_name = "FILE", value_parser = Plot::parser())]
-    plot: Option<Plot>,
+    #[arg(long, value_name = "FILE", value_parser = plot::parser())]
+    plot: Option<OutputFile>,
 
     #[command(flatten)]
     pub options: Options,
@@ -70,19 +68,15 @@ impl Rdf {
         let path = &self.options.file;
         let mut sums = Sums::new(self.bins.edges(self.cutoff)?);
         let mut selection = self.species.clone().map(|names| Selection::new(names, self.species_case));
-        self.options.check_outputs(self.plot.as_ref(), None)?;
+        self.options.check_outputs(&self.plot, &None)?;
         let reader = self.options.reader().species(selection.is_some()).check_symmetry(!self.full_cell);
-        let mut frames = reader.frames(path).map_err(|error| with_flags(error, ""))?;
+        let mut frames = reader.frames(path)?;
         let (mut chosen, mut work) = (self.options.device.open_for(Work::NONE)?, None);
 
         let start = Instant::now();
         let (mut warned, mut done) = (BTreeSet::new(), 0.0);
         let mut add = |mut frame: Frame, fraction: Option<f64>| {
-            if selection.is_some() {
-                frame.require_species("--species").map_err(|error| with_flags(error, ""))?;
-            }
-            let precision = self.options.precision.unwrap_or(frame.coordinates.precision());
-            frame.convert(precision).map_err(|error| with_flags(error, ""))?;
+            frame.convert(self.options.precision.unwrap_or(frame.precision()))?;
             if sums.frames == 0 {
                 progress::stage("counting the first frame");
             }
@@ -113,7 +107,7 @@ impl Rdf {
                     let frames = (sums.frames + 1) as f64 / fraction.filter(|&part| part > 0.0).unwrap_or(1.0);
                     let next = self.options.device.open_for(each.times(frames))?;
                     if !next.is_for_small_job {
-                        sums.settle()?;
+                        sums.pairs.settle()?;
                         chosen = next;
                     }
                 }
@@ -124,12 +118,13 @@ impl Rdf {
             anyhow::Ok(())
         };
         for index in 0_u64.. {
-            let Some(frame) = frames.next().transpose().map_err(|error| with_flags(error, ""))? else { break };
+            let Some(frame) = frames.next().transpose()? else { break };
             let subject = || if index == 0 { shown(path) } else { format!("{}: frame {index}", shown(path)) };
             add(frame, frames.share_read().filter(|_| self.options.frame.is_none())).with_context(subject)?;
         }
         progress::stage("finishing");
-        sums.settle()?;
+        sums.pairs.settle()?;
+        sums.self_images.settle()?;
         let seconds = start.elapsed().as_secs_f64();
 
         let finish = || {
@@ -140,11 +135,11 @@ impl Rdf {
         if let Some(output) = &self.options.output {
             curve.write(output)?;
         }
-        if let Some(plot) = &self.plot {
-            plot.write(&[picture::panel(path, sums.frames, species, &curve)])?;
+        if let Some(file) = &self.plot {
+            plot::write(file, &[picture::panel(path, sums.frames, species, &curve)])?;
         }
         let mut summary = report::summary(&sums, shape, species, &curve);
-        summary.device(&chosen).time(seconds).written(self.options.output.as_ref()).plotted(self.plot.as_ref());
+        summary.computed(&chosen, seconds).file("written", &self.options.output).file("plot", &self.plot);
         Ok(summary)
     }
 }

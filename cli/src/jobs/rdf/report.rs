@@ -1,11 +1,13 @@
 //! The summary of a g(r).
 
+use std::ops::Range;
+
 use nearkin::formats::Named;
 use serde_json::json;
 
 use super::count::{Shape, Sums};
 use super::curve::Curve;
-use crate::output::summary::{Summary, rounded};
+use crate::output::{Summary, rounded};
 
 /// The printed table merges bins until it has no more rows than this.
 const MOST_ROWS: usize = 20;
@@ -16,15 +18,11 @@ pub fn summary(sums: &Sums, shape: Shape, species: Option<[&str; 2]>, curve: &Cu
 
     let sum = |counts: &[u64]| counts.iter().fold(0_u64, |sum, &count| sum.saturating_add(count));
     let (pairs, self_images, cutoff) = (sum(curve.counts), sum(curve.self_images), sums.cutoff());
-    summary
-        .line("pairs", format!("{pairs} closer than {cutoff:?}, counting each once, in {} bins", curve.g.len()))
-        .key("pairs", pairs)
-        .key("cutoff", cutoff)
-        .key("bins", curve.g.len())
-        .key("self_image_pairs", self_images);
+    summary.line("pairs", format!("{pairs} closer than {cutoff:?}, counting each once, in {} bins", curve.g.len()));
+    summary.key("pairs", pairs).key("cutoff", cutoff).key("bins", curve.g.len()).key("self_image_pairs", self_images);
     if self_images > 0 {
-        summary
-            .line("own images", format!("{self_images} of these pairs: in the counts and the coordination, not in g"));
+        let place = "in the counts and the coordination, not in g";
+        summary.line("own images", format!("{self_images} of these pairs: {place}"));
     }
 
     let (peak, minimum) = curve.first_peak_and_minimum();
@@ -50,14 +48,10 @@ fn add_input(summary: &mut Summary, sums: &Sums, (dimensions, precision): Shape,
     let [particles, centers, others] = [sums.particles, sums.centers, sums.others].map(|sum| sum as f64 / frames);
     let mean = |count: f64| if count.fract() == 0.0 { count.to_string() } else { format!("{count:.2}") };
     let each = if sums.frames > 1 { " in the mean frame" } else { "" };
-    summary
-        .line("frames", sums.frames)
-        .line("particles", format!("{}{each} ({dimensions}D, {})", mean(particles), precision.name()))
-        .key("frames", sums.frames)
-        .key("mean_particles", particles)
-        .key("dimensions", dimensions)
-        .key("precision", precision.name())
-        .key("species", species.map(Vec::from));
+    summary.both("frames", sums.frames);
+    summary.line("particles", format!("{}{each} ({dimensions}D, {})", mean(particles), precision.name()));
+    summary.key("mean_particles", particles).key("dimensions", dimensions).key("precision", precision.name());
+    summary.key("species", species.map(Vec::from));
     let density = sums.density / frames;
     let mut of_others = String::new();
     if let Some([center, other]) = species.map(|names| names.map(|name| name.escape_debug().to_string())) {
@@ -68,17 +62,14 @@ fn add_input(summary: &mut Summary, sums: &Sums, (dimensions, precision): Shape,
 }
 
 fn add_table(summary: &mut Summary, curve: &Curve) {
-    let bins = curve.g.len();
-    let step = bins.div_ceil(MOST_ROWS);
-    let row = |start: usize| {
-        let end = bins.min(start + step);
+    let row = |Range { start, end }| {
         let pairs: u128 = curve.counts[start..end].iter().map(|&count| u128::from(count)).sum();
         let (g, coordination) = (curve.g_over(start..end), curve.coordination[end - 1]);
         let [from, to] = [start, end].map(|edge| rounded(curve.edges[edge]));
         [from, to, format!("{g:.3}"), pairs.to_string(), format!("{coordination:.3}")]
     };
     let header = ["from", "to", "g", "pairs", "coordination"].map(String::from);
-    let rows: Vec<[String; 5]> = [header].into_iter().chain((0..bins).step_by(step).map(row)).collect();
+    let rows: Vec<[String; 5]> = [header].into_iter().chain(curve.merged(MOST_ROWS).map(row)).collect();
     let widths = [0, 1, 2, 3, 4].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
     for (at, row) in rows.iter().enumerate() {
         let cells: Vec<String> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}")).collect();

@@ -1,25 +1,17 @@
 //! From the names that `--species` gives to those in a trajectory, where a species may first appear in any frame.
 
 use std::collections::BTreeSet;
-use std::str::FromStr;
 
-use anyhow::{Error, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use nearkin::formats::{Frame, Numbers, Species, quoted};
 
 /// The species of the centers and of the particles around them, as they were typed.
-#[derive(Clone)]
-pub struct Names([String; 2]);
-
-impl FromStr for Names {
-    type Err = Error;
-
-    fn from_str(list: &str) -> Result<Self> {
-        match list.split(',').map(str::trim).collect::<Vec<_>>()[..] {
-            [both] if !both.is_empty() => Ok(Self([both.into(), both.into()])),
-            [center, other] if !center.is_empty() && !other.is_empty() => Ok(Self([center.into(), other.into()])),
-            _ => bail!("give one species, or two with a comma between them, as in O,H"),
-        }
+pub fn names(list: &str) -> Result<[String; 2]> {
+    match list.split(',').map(str::trim).collect::<Vec<_>>()[..] {
+        [both] if !both.is_empty() => Ok([both.into(), both.into()]),
+        [center, other] if !center.is_empty() && !other.is_empty() => Ok([center.into(), other.into()]),
+        _ => bail!("give one species, or two with a comma between them, as in O,H"),
     }
 }
 
@@ -44,7 +36,7 @@ fn lists(frame: &Frame) -> [Option<&Species>; 2] {
 }
 
 impl Selection {
-    pub fn new(Names(asked): Names, case: Option<Case>) -> Self {
+    pub fn new(asked: [String; 2], case: Option<Case>) -> Self {
         Self { asked, case, seen: Default::default(), matched: [None, None] }
     }
 
@@ -55,6 +47,7 @@ impl Selection {
 
     /// Takes in a frame's species. The second list serves a name that is not in the first.
     pub fn see(&mut self, frame: &Frame) -> Result<()> {
+        frame.require_species("--species")?;
         for (seen, species) in self.seen.iter_mut().zip(lists(frame)) {
             seen.extend(species.into_iter().flat_map(Species::names).cloned());
         }

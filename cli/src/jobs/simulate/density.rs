@@ -2,9 +2,8 @@
 
 use nearkin::formats::AXES;
 
-use crate::output::plot::axis::Axis;
-use crate::output::plot::panel::{Map, Marks, Panel};
-use crate::output::summary::counted;
+use crate::output::counted;
+use crate::output::plot::{Axis, Map, Marks, Panel};
 
 /// This share of the particles at each end of an axis does not count for the view, so that escapers do not empty it.
 const OUTLIERS: f64 = 0.02;

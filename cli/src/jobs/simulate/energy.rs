@@ -1,29 +1,52 @@
-//! The energy of a run over time, and its picture.
+//! The energy of a run over time: its bound, and its picture.
 
-use crate::output::plot::axis::Axis;
-use crate::output::plot::panel::{Marks, Panel};
+use anyhow::{Result, ensure};
+use nearkin::formats::run::Run;
+use nearkin::nbody::Totals;
 
-/// |E - E0| / |E0|, and zero if both are.
-pub fn energy_error(energy: f64, initial: f64) -> f64 {
-    if energy == initial { 0.0 } else { ((energy - initial) / initial).abs() }
-}
+use crate::output::plot::{Axis, Marks, Panel};
+use crate::output::rounded;
 
-pub struct EnergyCurve {
+pub struct Energies {
+    /// E0, which may be that of the run which this one continues.
+    pub initial: f64,
+    /// What the bound counts from: E0, unless the run breaks it at its start already.
+    reference: f64,
+    /// On the change, as a share of K + |U|. Unlike E0, that sum is not near zero in a system that is barely bound.
+    bound: f64,
     /// Times and energies.
-    points: Vec<[f64; 2]>,
+    pub points: Vec<[f64; 2]>,
 }
 
-impl EnergyCurve {
-    pub fn new(time: f64, energy: f64) -> Self {
-        Self { points: vec![[time, energy]] }
+impl Energies {
+    /// `first` are the totals at the start of `run`.
+    pub fn new(run: &Run, bound: f64, first: &Totals) -> Self {
+        let initial = run.initial_energy.unwrap_or(first.energy());
+        let energies = Self { initial, reference: initial, bound, points: vec![[run.time, first.energy()]] };
+        if energies.check(first, run.step).is_ok() { energies } else { Self { reference: first.energy(), ..energies } }
     }
 
-    pub fn push(&mut self, time: f64, energy: f64) {
-        self.points.push([time, energy]);
+    /// |E - E0| / |E0|, and zero if both are.
+    pub fn error(&self, energy: f64) -> f64 {
+        if energy == self.initial { 0.0 } else { ((energy - self.initial) / self.initial).abs() }
+    }
+
+    pub fn check(&self, totals: &Totals, step: u64) -> Result<()> {
+        let (change, bound) = ((totals.energy() - self.reference).abs(), self.bound);
+        let scale = totals.kinetic_energy() + totals.potential_energy().abs();
+        let [from, to, share] = [self.reference, totals.energy(), change / scale].map(rounded);
+        ensure!(
+            change <= bound * scale || bound.is_infinite(),
+            "by step {step} the energy has gone from {from} to {to}, a change of {share} times K + |U| where the bound \
+             is {bound}, so the steps do not resolve the orbits; take a smaller --dt or a larger --softening, or allow \
+             it with --max-energy-error"
+        );
+        Ok(())
     }
 
     /// It keeps the sign, which tells a drift from a swing.
-    pub fn panel(&self, initial: f64, caption: String) -> Panel {
+    pub fn panel(&self, caption: String) -> Panel {
+        let initial = self.initial;
         let (name, unit) = if initial == 0.0 { ("E − E₀", 1.0) } else { ("(E − E₀) / |E₀|", initial.abs()) };
         let error = |energy: f64| ((energy - initial) / unit).clamp(f64::MIN, f64::MAX);
         let points: Vec<_> = self.points.iter().map(|&[time, energy]| [time, error(energy)]).collect();

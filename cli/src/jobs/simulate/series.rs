@@ -1,59 +1,167 @@
-//! The files that a run writes: the last state under the name given, and others numbered by step.
+//! The files that a run writes: the last state under the name given, others numbered by step, and beside each what a
+//! table or a Tipsy file cannot hold.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::io::{self, Write};
 use std::num::NonZeroU64;
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use nearkin::formats::run::{self, IDS_ENDING, RUN_ENDING};
+use nearkin::formats::write::{OutputFormat, Snapshot};
+use nearkin::formats::{Precision, Property, tipsy_parameters};
 
-use super::options::Simulate;
-use super::snapshot;
-use super::start::Start;
-use crate::output::file::OutputFile;
+use crate::input::gravity::System;
+use crate::input::options::{Options, warn};
+use crate::output::OutputFile;
+use crate::output::temporary::folder_of;
+use crate::progress;
+
+/// What tells pynbody, Gasoline and ChaNGa that a Tipsy file holds doubles.
+const DOUBLES: &str = "bDoublePos = 1\nbDoubleVel = 1\n";
 
 pub struct Series {
-    last: OutputFile,
+    pub last: OutputFile,
+    /// The numbered snapshots written.
+    pub numbered: u64,
+    pub tipsy_precision: Precision,
     every: Option<NonZeroU64>,
-    keeps_old: bool,
+    input: PathBuf,
 }
 
 impl Series {
-    /// Finds out before the run that none of its files is the input or, without `--overwrite`, is there already.
-    pub fn new(job: &Simulate, output: &OutputFile, start: &Start) -> Result<Self> {
-        let keeps_old = !job.options.overwrite;
-        let series = Self { last: output.at(output.path().into(), keeps_old), every: job.every, keeps_old };
-        let check = |output: &OutputFile| snapshot::check(output, &job.options.file);
-        check(&series.last)?;
-        if let Some(every) = series.every {
+    /// Finds out before the `steps` that no file is the input or, without `--overwrite`, is there already.
+    pub fn new(last: OutputFile, every: Option<NonZeroU64>, steps: &Range<u64>, options: &Options) -> Result<Self> {
+        let (tipsy_precision, input) = (options.precision.unwrap_or(Precision::F32), options.file.clone());
+        let series = Self { last, numbered: 0, tipsy_precision, every, input };
+        let mut files = vec![series.last.clone()];
+        if let Some(every) = every {
+            let folder = folder_of(&series.last.path);
+            let entries =
+                fs::read_dir(folder).with_context(|| format!("cannot list the folder {}", folder.display()))?;
+            let number = |path: &Path| path.file_stem()?.to_string_lossy().rsplit_once('-')?.1.parse().ok();
             // The last has the longest name.
-            let steps = series.steps_in_folder()?.into_iter().chain([start.last_step - start.last_step % every]);
-            let steps = steps.filter(|&step| step > start.step && step <= start.last_step);
-            steps.filter_map(|step| series.at(step)).try_for_each(|output| check(&output))?;
+            let numbers =
+                entries.flatten().filter_map(|entry| number(&entry.path())).chain([steps.end - steps.end % every]);
+            let due: BTreeSet<u64> =
+                numbers.filter(|&step| steps.start < step && step <= steps.end && series.is_due(step)).collect();
+            files.extend(due.into_iter().map(|step| series.at(step)));
+        }
+        for snapshot in files {
+            snapshot.check(&series.input)?;
+            companions(&snapshot)?.iter().try_for_each(|file| file.check(&series.input))?;
         }
         Ok(series)
     }
 
-    pub fn last(&self) -> &OutputFile {
-        &self.last
+    /// Whether this step gets a numbered snapshot.
+    pub fn is_due(&self, step: u64) -> bool {
+        self.every.is_some_and(|every| step % every == 0)
     }
 
-    /// The snapshot of this step, if it has one.
-    pub fn at(&self, step: u64) -> Option<OutputFile> {
-        self.every.filter(|&every| step % every == 0)?;
-        let path = self.last.path();
-        let mut name = path.file_stem()?.to_owned();
-        name.push(format!("-{step:06}."));
-        name.push(path.extension()?);
-        Some(self.last.at(path.with_file_name(name), self.keeps_old))
+    fn at(&self, step: u64) -> OutputFile {
+        let OutputFile { path, keeps_old } = &self.last;
+        let mut name = path.file_stem().unwrap_or_default().to_owned();
+        name.extend([format!("-{step:06}.").as_ref(), path.extension().unwrap_or_default()]);
+        OutputFile { path: path.with_file_name(name), keeps_old: *keeps_old }
     }
 
-    /// The numbers that the names in the output's folder end in, ascending.
-    fn steps_in_folder(&self) -> Result<Vec<u64>> {
-        let folder = self.last.file.folder();
-        let step = |path: &Path| path.file_stem()?.to_string_lossy().rsplit_once('-')?.1.parse().ok();
-        let entries = fs::read_dir(folder).with_context(|| format!("cannot list the folder {}", folder.display()))?;
-        let mut steps: Vec<u64> = entries.flatten().filter_map(|entry| step(&entry.path())).collect();
-        steps.sort_unstable();
-        Ok(steps)
+    /// Finds out from the `first` state whether the format can hold these numbers, and warns of what it will not hold.
+    pub fn prepare(&self, first: &Snapshot, System { particles, .. }: &System) -> Result<()> {
+        let (history, format) = (&particles.history, self.last.format()?);
+        let warn = |warning: &str| warn(&self.last.path, warning);
+        if !history.unread.is_empty() {
+            warn(&format!(
+                "the output keeps the order of {}, but not its {}",
+                self.input.display(),
+                history.unread.join(", ")
+            ));
+        }
+        if format == OutputFormat::Csv && history.tipsy.is_some() {
+            warn("a table holds neither the Tipsy kinds nor their other fields; write .npz or .tipsy to keep them");
+        }
+        let has_gas = history.tipsy.as_ref().is_some_and(|extras| extras.counts[0] > 0);
+        if has_gas && !particles.properties.contains_key(&Property::Softening) {
+            warn("--softening replaces the smoothing lengths of the gas, which are its softenings");
+        }
+        if format != OutputFormat::Tipsy {
+            return Ok(());
+        }
+        if particles.precision() != self.tipsy_precision {
+            warn("this f64 run is rounded to float32; pass --precision f64 to write doubles");
+        }
+        if history.tipsy.as_ref().is_some_and(|extras| extras.phi_is_taken()) {
+            warn("the input's phi field holds something other than potentials, such as ids, so it is kept as it is");
+        }
+        first.write(format, io::empty(), |_| ()).with_context(|| self.last.failure())?;
+        declare_precision(&self.last, self.tipsy_precision == Precision::F64)
     }
+
+    pub fn write_last(&self, snapshot: &Snapshot) -> Result<()> {
+        write(snapshot, &self.last)
+    }
+
+    pub fn write_numbered(&mut self, snapshot: &Snapshot) -> Result<()> {
+        write(snapshot, &self.at(snapshot.run().step)).map(|()| self.numbered += 1)
+    }
+
+    /// Saves a state that does not get the last one's name: under its step, in the format that holds any state, and in
+    /// place of no file.
+    pub fn rescue(&self, snapshot: &Snapshot) -> Result<PathBuf> {
+        let numbered = self.at(snapshot.run().step).path;
+        let free = Some(numbered.with_extension("npz")).filter(|path| !path.exists());
+        let path = free.unwrap_or(numbered.with_extension(format!("{}.npz", std::process::id())));
+        write(snapshot, &OutputFile { path: path.clone(), keeps_old: true }).map(|()| path)
+    }
+}
+
+/// The files beside a snapshot: that of its run, and that of its ids. They may also be those of its packed copy.
+fn companions(snapshot: &OutputFile) -> Result<Vec<OutputFile>> {
+    let endings: &[&str] = match snapshot.format()? {
+        OutputFormat::Npz => &[],
+        OutputFormat::Tipsy => &[RUN_ENDING, IDS_ENDING],
+        _ => &[RUN_ENDING],
+    };
+    let target = snapshot.target()?;
+    let keeps_old = snapshot.keeps_old && run::beside(&target, ".gz").exists();
+    Ok(endings.iter().map(|ending| OutputFile { path: run::beside(&target, ending), keeps_old }).collect())
+}
+
+/// A snapshot gets its name only once the files beside it are there.
+fn write(snapshot: &Snapshot, output: &OutputFile) -> Result<()> {
+    output.fill(|file| {
+        snapshot.write(output.format()?, file, progress::share)?;
+        ensure!(!(output.keeps_old && output.path.exists()), "another program has made it during the run");
+        let companions = companions(output)?;
+        companions.first().map(|run| run.fill(|file| Ok(snapshot.write_run(file)?))).transpose()?;
+        match companions.get(1) {
+            Some(ids) if snapshot.has_ids() => ids.fill(|file| Ok(snapshot.write_ids(file)?)),
+            // They are those of the snapshot that is replaced.
+            Some(ids) if ids.path.exists() => Ok(fs::remove_file(&ids.path)?),
+            _ => Ok(()),
+        }
+    })
+}
+
+/// Makes the `.param` file of a Tipsy series say whether it holds doubles. One that another program wrote is kept.
+fn declare_precision(output: &OutputFile, has_doubles: bool) -> Result<()> {
+    let path = output.target()?.with_extension("param");
+    if has_doubles && !path.exists() {
+        OutputFile { path: path.clone(), keeps_old: true }.fill(|file| Ok(file.write_all(DOUBLES.as_bytes())?))?;
+    } else if !has_doubles && !output.keeps_old && fs::read(&path).is_ok_and(|text| text == DOUBLES.as_bytes()) {
+        fs::remove_file(&path)?;
+    }
+    for (other, _) in tipsy_parameters(folder_of(&path)).into_iter().filter(|(_, flags)| *flags != [has_doubles; 2]) {
+        ensure!(
+            !has_doubles || other.file_name() != path.file_name(),
+            "{}: {} would have to set bDoublePos and bDoubleVel, and is not replaced; choose another name",
+            output.failure(),
+            path.display()
+        );
+        let advice = "pynbody takes any .param file in the folder, so move one of the two";
+        warn(&output.path, &format!("{} declares another precision than this file has; {advice}", other.display()));
+    }
+    Ok(())
 }

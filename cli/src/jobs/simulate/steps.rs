@@ -1,72 +1,122 @@
-//! The loop over the steps, and what is saved when it cannot go on.
+//! The loop over the steps, its progress, and what is saved when it cannot go on.
 
-use anyhow::{Result, anyhow};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail, ensure};
 use nearkin::dynamic::Leapfrog;
+use nearkin::formats::Precision;
 use nearkin::formats::write::Snapshot;
 
-use super::energy::{EnergyCurve, energy_error};
-use super::guard::Guard;
+use super::energy::Energies;
 use super::series::Series;
-use super::snapshot;
-use super::start::Start;
-use super::step_progress::StepProgress;
+use crate::compute::arrays;
+use crate::input::gravity::System;
+use crate::progress::{self, stop};
+
+/// Measuring the energy costs up to a step, so a run checks it about this many times.
+const CHECKS: u64 = 100;
+/// Between two measurements that are only shown lie this many steps, and this much time.
+const FEWEST_STEPS: u64 = 20;
+const PAUSE_ON_TERMINAL: Duration = Duration::from_millis(500);
+const PAUSE_IN_LOG: Duration = Duration::from_secs(5);
 
 pub struct Steps<'a> {
-    pub start: &'a Start,
-    pub series: Option<&'a Series>,
-    pub guard: Guard,
-    pub initial_energy: f64,
-    /// The latest state that passed the guard, if there is an output. After a whole run it is the last.
-    pub sound: Option<Snapshot<'a>>,
-    pub history: EnergyCurve,
+    pub system: &'a System,
+    pub leapfrog: Leapfrog,
+    pub dt: f64,
+    /// From the first to the last.
+    pub steps: Range<u64>,
+    pub series: Option<Series>,
+    pub energies: Energies,
     /// The largest of any step.
     pub audited_error: Option<f64>,
-    /// The numbered snapshots written.
-    pub snapshots: u64,
+    /// The latest state whose energy was within the bound, if there is an output.
+    pub sound: Option<Snapshot<'a>>,
 }
 
-impl<'s> Steps<'s> {
-    /// Runs to the last step. If anything stops the run, the output gets the last sound state.
-    pub fn take_all(
-        &mut self,
-        leapfrog: &mut Leapfrog,
-        take_snapshot: impl Fn(&mut Leapfrog) -> Result<Snapshot<'s>>,
-    ) -> Result<()> {
-        let Err(error) = self.advance(leapfrog, take_snapshot) else { return Ok(()) };
-        let Some((series, sound)) = self.series.zip(self.sound.as_ref()) else { return Err(error) };
-        let (step, path) = (sound.run().step, series.last().path().display());
-        Err(match snapshot::write(sound, series.last()) {
-            Ok(()) => anyhow!("{error:#}. The last sound state, at step {step}, is in {path}"),
-            Err(failure) => anyhow!("{error:#}. The last sound state is lost: {failure:#}"),
-        })
+impl Steps<'_> {
+    /// Runs to the last step, and writes that. If anything stops the run, it saves the last sound state.
+    pub fn take_all(&mut self) -> Result<()> {
+        self.keep_state()?;
+        self.series.iter().zip(&self.sound).try_for_each(|(series, first)| series.prepare(first, self.system))?;
+        let outcome = self.advance();
+        progress::stage("finishing");
+        let Some((series, sound)) = self.series.as_ref().zip(self.sound.as_ref()) else { return outcome };
+        let (error, saved) = match outcome {
+            Err(_) if stop::is_asked_for() => (anyhow!("a signal has stopped the run"), series.rescue(sound)),
+            outcome => match (outcome, series.write_last(sound)) {
+                (Ok(()), Ok(())) => return Ok(()),
+                (Err(error), Ok(())) => (error, Ok(series.last.path.clone())),
+                (Ok(()), Err(error)) | (Err(error), Err(_)) => (error, series.rescue(sound)),
+            },
+        };
+        match saved {
+            Ok(path) => {
+                bail!("{error:#}. The last sound state, at step {}, is in {}", sound.run().step, path.display())
+            }
+            Err(failure) => bail!("{error:#}. The last sound state is lost: {failure:#}"),
+        }
     }
 
-    fn advance(
-        &mut self,
-        leapfrog: &mut Leapfrog,
-        take_snapshot: impl Fn(&mut Leapfrog) -> Result<Snapshot<'s>>,
-    ) -> Result<()> {
-        let mut progress = StepProgress::new(self.start.step, self.start.last_step);
-        while leapfrog.steps() < self.start.last_step {
-            leapfrog.step(self.start.dt)?;
-            self.audited_error = self.audited_error.into_iter().chain(leapfrog.report().error()).reduce(f64::max);
-            let (step, time) = (leapfrog.steps(), leapfrog.time());
-            let output = self.series.and_then(|series| series.at(step));
-            if self.guard.is_due(step) || output.is_some() {
-                let totals = leapfrog.totals()?;
-                self.guard.check(&totals, step)?;
-                if self.guard.is_due(step) {
-                    self.history.push(time, totals.energy());
-                }
-                self.sound = self.series.map(|_| take_snapshot(leapfrog)).transpose()?;
+    fn advance(&mut self) -> Result<()> {
+        let Range { start: first, end: last } = self.steps;
+        let share = |step: u64| (step - first) as f64 / (last - first) as f64;
+        let pause = if progress::is_on_terminal() { PAUSE_ON_TERMINAL } else { PAUSE_IN_LOG };
+        // The step and the moment of the last measurement that is shown, and what it found.
+        let (mut measured, mut energy_error) = ((first, Instant::now()), String::new());
+        progress::stage(format!("step {first} of {last}"));
+        for step in first + 1..=last {
+            ensure!(!stop::is_asked_for(), "stopped");
+            progress::enter(Some(share(step - 1)..share(step)));
+            let is_written = self.step()?;
+            if is_written || (step - measured.0 >= FEWEST_STEPS && measured.1.elapsed() >= pause) {
+                energy_error = format!(", energy error {:.1e}", self.energies.error(self.leapfrog.totals()?.energy()));
+                measured = (step, Instant::now());
             }
-            if let Some((output, snapshot)) = output.as_ref().zip(self.sound.as_ref()) {
-                snapshot::write(snapshot, output)?;
-                self.snapshots += 1;
+            let text = format!("step {step} of {last}, t = {:.4e}{energy_error}", self.leapfrog.time());
+            if is_written && !progress::is_on_terminal() {
+                progress::print(&text);
             }
-            let measure = || Ok(energy_error(leapfrog.totals()?.energy(), self.initial_energy));
-            progress.update(step, time, output.is_some(), measure)?;
+            progress::say(text);
         }
+        Ok(())
+    }
+
+    /// Takes one step, and says whether it got a numbered snapshot.
+    fn step(&mut self) -> Result<bool> {
+        self.leapfrog.step(self.dt)?;
+        self.audited_error = self.audited_error.into_iter().chain(self.leapfrog.report().error()).reduce(f64::max);
+        let (step, Range { start: first, end: last }) = (self.leapfrog.steps(), self.steps.clone());
+        let is_checked = (step - first).is_multiple_of((last - first).div_ceil(CHECKS)) || step == last;
+        let is_written = self.series.as_ref().is_some_and(|series| series.is_due(step));
+        if is_checked || is_written {
+            let totals = self.leapfrog.totals()?;
+            self.energies.check(&totals, step)?;
+            self.energies.points.extend(is_checked.then_some([self.leapfrog.time(), totals.energy()]));
+            self.keep_state()?;
+            if let Some((series, sound)) = self.series.as_mut().zip(self.sound.as_ref()) {
+                is_written.then(|| series.write_numbered(sound)).transpose()?;
+                stop::HAS_UNSAVED_WORK.store(!is_written, Relaxed);
+            }
+        }
+        Ok(is_written)
+    }
+
+    /// Makes the present state the sound one, if there is an output.
+    fn keep_state(&mut self) -> Result<()> {
+        let Self { system: System { particles, run }, leapfrog, series: Some(series), .. } = self else {
+            return Ok(());
+        };
+        let (count, mut run) = (particles.count(), run.clone());
+        (run.time, run.step, run.initial_energy) = (leapfrog.time(), leapfrog.steps(), Some(self.energies.initial));
+        let potentials = arrays::fetch(particles, count, |out| leapfrog.potentials(out))?;
+        let positions = arrays::fetch(particles, 3 * count, |out| leapfrog.positions(out))?;
+        let velocities = arrays::fetch(particles, 3 * count, |out| leapfrog.velocities(out))?;
+        run.remainders = (particles.precision() == Precision::F32).then(|| leapfrog.remainders()).transpose()?;
+        let snapshot = Snapshot::new(particles, run, positions, velocities, potentials)?;
+        self.sound = Some(snapshot.tipsy_precision(series.tipsy_precision));
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! From values of any size and offset to numbers that are short enough to heading ticks.
+//! From values of any size and offset to numbers that are short enough to label ticks.
 
 use std::ops::Range;
 

@@ -1,25 +1,23 @@
 //! `ITEM: BOX BOUNDS` in its three forms.
 
 use std::array::from_fn;
-use std::io::Read;
 
 use super::items::line_of;
-use crate::error::{Cause, Result, ensure, quoted};
-use crate::frame::numbers::AXES;
-use crate::frame::{Cell, CellDoubt, Frame};
-use crate::text::lines::{Lines, Location, number};
+use crate::error::{Cause, Result, bail, ensure, quoted};
+use crate::frame::{AXES, Cell, CellDoubt, Frame};
+use crate::text::{Lines, Location, finite_number};
 
 pub struct Bounds {
     /// The corner at which the vectors start.
-    pub origin: [f64; 3],
-    pub vectors: [[f64; 3]; 3],
+    origin: [f64; 3],
+    vectors: [[f64; 3]; 3],
     /// Old dumps do not say which axes are periodic.
     flags: Option<[bool; 3]>,
 }
 
 impl Bounds {
     /// Reads the three lines below the item at `location`, whose `words` name the form and give the boundary flags.
-    pub fn read(words: &[&str], location: Location, lines: &mut Lines<impl Read>) -> Result<Self> {
+    pub fn read(words: &[&str], location: Location, lines: &mut Lines) -> Result<Self> {
         let (form, flags, width, holds): (fn(_) -> _, _, _, _) = match words {
             ["abc", "origin", flags @ ..] => (general, flags, 4, "a cell vector and a coordinate of the origin"),
             ["xy", "xz", "yz", flags @ ..] => (restricted, flags, 3, "the low bound, the high bound and a tilt"),
@@ -28,22 +26,19 @@ impl Bounds {
         let flags = match flags.iter().map(|flag| is_periodic(flag)).collect::<Option<Vec<_>>>().as_deref() {
             Some(&[]) => None,
             Some(&[a, b, c]) => Some([a, b, c]),
-            _ => {
-                return Err(location.malformed(format!(
-                    "the boundaries are {}, but each axis needs pp, or two of f, s and m, as in pp pp fs",
-                    quoted(&flags.join(" "))
-                )));
-            }
+            _ => bail!(
+                location,
+                "the boundaries are {}, but each axis needs pp, or two of f, s and m, as in pp pp fs",
+                quoted(&flags.join(" "))
+            ),
         };
         let mut rows = [[0.0; 4]; 3];
         for row in &mut rows {
             let line = line_of(lines, "BOX BOUNDS")?;
-            let finite = |word| number(word).filter(|value| value.is_finite());
-            let values: Option<Vec<f64>> = line.text.split_whitespace().map(finite).collect();
-            let values = values.filter(|values| values.len() == width).ok_or_else(|| {
-                let text = quoted(&line.text);
-                line.location.malformed(format!("this box needs {width} finite numbers a line, {holds}, not {text}"))
-            })?;
+            let values: Option<Vec<f64>> = line.text.split_whitespace().map(finite_number).collect();
+            let Some(values) = values.filter(|values| values.len() == width) else {
+                bail!(line.location, "this box needs {width} finite numbers a line, {holds}, not {}", line.quoted());
+            };
             row[..width].copy_from_slice(&values);
         }
         let (origin, vectors): ([f64; 3], [[f64; 3]; 3]) = form(rows);
@@ -68,6 +63,13 @@ impl Bounds {
     pub fn splits_after(&self, dimensions: usize) -> bool {
         let is_across = |row: usize, axis: usize| (row < dimensions) != (axis < dimensions);
         (0..3).all(|row| (0..3).all(|axis| !is_across(row, axis) || self.vectors[row][axis] == 0.0))
+    }
+
+    /// The coordinate along `axis` of a position that is given in fractions of the vectors.
+    pub fn unscaled(&self, fractions: &[f64], axis: usize) -> f64 {
+        // A NaN stays on the axes that its vector has a part along.
+        let rows = (0..fractions.len()).filter(|&row| row == axis || self.vectors[row][axis] != 0.0);
+        rows.map(|row| fractions[row] * self.vectors[row][axis]).sum::<f64>() + self.origin[axis]
     }
 
     /// The cell of the first `dimensions` coordinates.

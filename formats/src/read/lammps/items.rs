@@ -1,10 +1,7 @@
 //! The lines that start with `ITEM:`, and the values below them.
 
-use std::io::Read;
-
-use crate::error::{Cause, Result, error, quoted};
-use crate::text::ids;
-use crate::text::lines::{Line, Lines};
+use crate::error::{Result, error, truncated};
+use crate::text::{Line, Lines, whole_number};
 
 pub const ITEM: &str = "ITEM:";
 
@@ -15,21 +12,18 @@ pub fn item(line: &Line) -> Option<Vec<String>> {
 }
 
 /// The next line of the item `name`.
-pub fn line_of(lines: &mut Lines<impl Read>, name: &str) -> Result<Line> {
-    lines
-        .next_filled()?
-        .ok_or_else(|| error!(Cause::Truncated, "the file is truncated: it stops in ITEM: {name}; get the whole file"))
+pub fn line_of(lines: &mut Lines, name: &str) -> Result<Line> {
+    lines.next_filled()?.ok_or_else(|| truncated(format!("it stops in ITEM: {name}")))
 }
 
 /// What `parse` makes of the first word of the item `name`. Some programs write more after it.
-pub fn value<V>(lines: &mut Lines<impl Read>, name: &str, parse: impl Fn(&str) -> Option<V>) -> Result<V> {
+pub fn value<V>(lines: &mut Lines, name: &str, parse: impl Fn(&str) -> Option<V>) -> Result<V> {
     let line = line_of(lines, name)?;
-    line.text.split_whitespace().next().filter(|_| item(&line).is_none()).and_then(parse).ok_or_else(|| {
-        line.location.malformed(format!("{} is no value for ITEM: {name}; correct the line", quoted(&line.text)))
-    })
+    let value = line.text.split_whitespace().next().filter(|_| item(&line).is_none()).and_then(parse);
+    value.ok_or_else(|| error!(line.location, "{} is no value for ITEM: {name}; correct the line", line.quoted()))
 }
 
 /// A count or an id.
-pub fn whole_number(text: &str) -> Option<u64> {
-    ids::whole_number(text)?.try_into().ok()
+pub fn unsigned(text: &str) -> Option<u64> {
+    whole_number(text)?.try_into().ok()
 }

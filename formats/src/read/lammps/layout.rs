@@ -1,10 +1,9 @@
 //! What the names after `ITEM: ATOMS` say of the columns.
 
 use super::bounds::Bounds;
-use crate::error::{Cause, Result, Setting, ensure, quoted};
-use crate::frame::numbers::AXES;
-use crate::options::Needs;
-use crate::options::columns::{Columns, role};
+use crate::error::{COLUMNS, Cause, Result, ensure, quoted};
+use crate::frame::AXES;
+use crate::options::{Columns, Options};
 use crate::text::names;
 
 /// What may follow an axis in the name of a coordinate, the preferred one first.
@@ -17,9 +16,6 @@ const SPECIES: [&str; 3] = ["element", "typelabel", "type"];
 pub struct Layout<'a> {
     pub names: &'a [&'a str],
     pub columns: Columns,
-    pub id: Option<usize>,
-    /// Whether the caller chose the columns.
-    pub is_given: bool,
     /// For each coordinate, whether it is a fraction of its cell vector.
     pub is_scaled: Vec<bool>,
     /// Whether the column of the radius holds twice that.
@@ -27,16 +23,19 @@ pub struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    /// `given` chooses the columns, and their names still tell which coordinates are scaled.
-    pub fn new(names: &'a [&'a str], given: Option<&Columns>, bounds: &Bounds, needs: Needs) -> Result<Self> {
-        let columns = given.cloned().map_or_else(|| roles(names), Ok)?;
+    /// If the caller chooses the columns, their names still tell the ids, and which coordinates are scaled.
+    pub fn new(names: &'a [&'a str], bounds: &Bounds, options: &Options) -> Result<Self> {
+        let (given, width) = (options.columns, names.len());
+        let columns = given.map_or_else(|| roles(names), Ok)?;
         ensure!(
-            columns.width() == names.len(),
-            Cause::Conflict.naming(Setting::Columns, ""),
-            " gives {} roles, but ITEM: ATOMS names {} columns; give a role for each, with _ for those to skip",
-            columns.width(),
-            names.len()
+            columns.width == width,
+            Cause::Conflict,
+            "{COLUMNS} gives {} roles, but ITEM: ATOMS names {width} columns; give a role for each, with _ for those \
+             to skip",
+            columns.width
         );
+        let id = names.iter().position(|&name| name == "id");
+        let columns = Columns::found_by(width, |role| columns.find(role).or(id.filter(|_| role == "id")));
         let position: Vec<&str> = columns.position().into_iter().map(|column| names[column]).collect();
         let scaled_axis = |name: &str| {
             AXES.iter().position(|axis| name.strip_prefix(axis).is_some_and(|suffix| SCALED.contains(&suffix)))
@@ -44,8 +43,8 @@ impl<'a> Layout<'a> {
         for (axis, name) in position.iter().enumerate() {
             ensure!(
                 scaled_axis(name).is_none_or(|own| own == axis),
-                Cause::Conflict.naming(Setting::Columns, ""),
-                " makes {name} the coordinate {}, but a scaled one belongs to its own axis; keep that",
+                Cause::Conflict,
+                "{COLUMNS} makes {name} the coordinate {}, but a scaled one belongs to its own axis; keep that",
                 AXES[axis]
             );
         }
@@ -63,7 +62,7 @@ impl<'a> Layout<'a> {
             "{listed} are unwrapped only in part, which a tilted box does not allow; dump x y z or xu yu zu"
         );
         if given.is_none() {
-            names::check(names, &columns, needs)?;
+            names::check(names, &columns, options)?;
         }
         ensure!(
             bounds.splits_after(position.len()),
@@ -71,8 +70,7 @@ impl<'a> Layout<'a> {
             "the only coordinates are {listed}, but the box is tilted toward another axis; dump x y z"
         );
         let has_diameter = given.is_none() && !names.contains(&"radius") && names.contains(&"diameter");
-        let id = columns.id().or(names.iter().position(|&name| name == "id"));
-        Ok(Self { names, columns, id, is_given: given.is_some(), is_scaled, has_diameter })
+        Ok(Self { names, columns, is_scaled, has_diameter })
     }
 }
 
@@ -90,13 +88,12 @@ fn roles(names: &[&str]) -> Result<Columns> {
         "the columns {} hold no position; dump x y z, xs ys zs, xu yu zu or xsu ysu zsu",
         quoted(&names.join(" "))
     );
-    let others = ["vx", "vy", "vz", "mass", "id"]
-        .map(|name| (name, find(name)))
-        .into_iter()
-        .chain([("radius", find("radius").or(find("diameter"))), ("species", SPECIES.into_iter().find_map(find))]);
-    let mut roles = vec![None; names.len()];
-    for (name, column) in AXES.into_iter().zip(position).chain(others) {
-        column.into_iter().for_each(|column| roles[column] = role(name));
-    }
-    Columns::new(roles)
+    Ok(Columns::found_by(names.len(), |role| match role {
+        "x" => position[0],
+        "y" => position[1],
+        "z" => position[2],
+        "radius" => find("radius").or(find("diameter")),
+        "species" => SPECIES.into_iter().find_map(find),
+        role => find(role),
+    }))
 }

@@ -5,16 +5,16 @@ use std::io::Read;
 use ndarray_npy::npy::header::Header;
 
 use crate::bytes::{bits, read_up_to};
-use crate::error::{Cause, Result, ensure, error};
+use crate::error::{Cause, Result, bail, ensure, error, quoted, truncated};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
-pub const CONVERT: &str = "save a plain array of float32, float64 or integers";
+const CONVERT: &str = "save a plain array of float32, float64 or integers";
 
 /// Reads the header, after bounding it: its parser trusts the declared length, and slows down steeply with nesting.
 pub fn header(source: &mut impl Read) -> Result<Header> {
     /// The longest header that NumPy itself accepts.
     const LONGEST: u64 = 10_000;
-    let cut = || error!(Cause::Truncated, "the file is truncated: it stops inside the header; get the whole file");
+    let cut = || truncated("it stops inside the header");
     let mut bytes = read_up_to(source, MAGIC.len() as u64 + 2)?;
     ensure!(
         bytes.iter().zip(MAGIC).all(|(a, b)| a == b),
@@ -35,8 +35,7 @@ pub fn header(source: &mut impl Read) -> Result<Header> {
     );
     bytes.extend(length_bytes.into_iter().chain(text));
     Header::from_reader(&mut &bytes[..])
-        .ok()
-        .ok_or_else(|| error!(Cause::Malformed, "the .npy header is damaged; save the file again"))
+        .map_err(|_| error!(Cause::Malformed, "the .npy header is damaged; save the file again"))
 }
 
 /// A type of number, which NumPy spells like `<f8`.
@@ -44,23 +43,20 @@ pub fn header(source: &mut impl Read) -> Result<Header> {
 pub struct Element {
     pub kind: char,
     pub size: usize,
-    big_endian: bool,
+    pub is_big_endian: bool,
 }
 
 impl Element {
-    pub fn parse(name: &str) -> Option<Self> {
-        let big_endian = name.starts_with('>') || (!name.starts_with('<') && cfg!(target_endian = "big"));
+    pub fn of(Header { type_descriptor, .. }: &Header) -> Result<Self> {
+        let name = type_descriptor.as_string().cloned().unwrap_or_else(|| type_descriptor.to_string());
+        let is_big_endian = name.starts_with('>') || (!name.starts_with('<') && cfg!(target_endian = "big"));
         let mut letters = name.trim_start_matches(['<', '>', '|', '=']).chars();
-        let (kind, size) = (letters.next()?, letters.as_str().parse().ok()?);
-        matches!((kind, size), ('f', 4 | 8) | ('i' | 'u', 1 | 2 | 4 | 8) | ('b', 1)).then_some(Self {
-            kind,
-            size,
-            big_endian,
-        })
-    }
-
-    pub fn bits(self, bytes: &[u8]) -> u64 {
-        bits(bytes, self.big_endian)
+        match letters.next().zip(letters.as_str().parse().ok()) {
+            Some(known @ (('f', 4 | 8) | ('i' | 'u', 1 | 2 | 4 | 8) | ('b', 1))) => {
+                Ok(Self { kind: known.0, size: known.1, is_big_endian })
+            }
+            _ => bail!(Cause::Malformed, "the array's type is {}; {CONVERT}", quoted(&name)),
+        }
     }
 
     pub fn integer(self, bits: u64) -> i128 {

@@ -1,276 +1,147 @@
 //! NumPy's `.npz`: a zip archive, compressed or not, with an array named `position` and one for each property.
 
+mod archive;
 mod cell;
+mod snapshot;
 
-use std::collections::BTreeSet;
-use std::io::{self, BufReader, Read};
-
-use self_cell::{MutBorrow, self_cell};
-use zip::ZipArchive;
-use zip::read::ZipFile;
-use zip::result::ZipError;
-
+use self::archive::Archive;
 use self::cell::Cells;
-use crate::bytes::{Seekable, grow, read_up_to};
-use crate::error::{Cause, Context, Error, Result, bail, ensure, error, quoted};
-use crate::frame::Frame;
-use crate::frame::numbers::Numbers;
-use crate::frame::property::Property;
-use crate::frame::run::{REMAINDERS, Remainders, SavedRun, TIPSY_COUNTS, TIPSY_FIELDS, VERSION_NAME, check_version};
-use crate::frame::species::Species;
-use crate::frame::tipsy::{EXTRA_FIELDS, Extras};
-use crate::options::Needs;
-use crate::options::index::FrameIndex;
-use crate::read::npy;
+use crate::bytes::SharedBytes;
+use crate::error::{Cause, Result, bail, ensure, error, quoted};
+use crate::frame::run::{REMAINDERS, Run, VERSION_NAME, check_version};
+use crate::frame::{CellDoubt, Frame, Numbers, Property, Species};
+use crate::options::{FrameIndex, Options};
+use crate::read::npy::{self, Array};
 use crate::text::names;
 
-// The names that an array may have, in any letter case. The first wins over the others.
 const POSITION: [&str; 5] = ["position", "positions", "pos", "coordinates", "coords"];
-const CELL: [&str; 4] = ["cell", "cells", "box", "lattice"];
 const SPECIES: [&str; 2] = ["species", "numbers"];
 
-fn names_of(property: Property) -> &'static [&'static str] {
-    match property {
-        Property::Radius => &["radius", "radii"],
-        Property::Mass => &["mass", "masses"],
-        Property::Softening => &["softening", "softenings"],
-        // The last, `v`, may be a volume.
-        Property::Velocity => &names::VELOCITY[..4],
-    }
+pub fn has_positions(bytes: SharedBytes) -> Result<bool> {
+    let archive = Archive::open(bytes)?;
+    Ok(archive.names.iter().any(|name| POSITION.iter().any(|spelling| spelling.eq_ignore_ascii_case(name))))
 }
 
-type Zip = ZipArchive<BufReader<Box<dyn Seekable>>>;
-type ZipEntry<'a> = ZipFile<'a, BufReader<Box<dyn Seekable>>>;
-
-self_cell!(
-    /// An open array that owns its archive.
-    struct OpenArray {
-        owner: MutBorrow<Zip>,
-        #[not_covariant]
-        dependent: ZipEntry,
+/// Reads the frame that the options choose, or else the only one.
+pub fn read(bytes: SharedBytes, options: &Options) -> Result<Frame> {
+    let mut frames = Frames::new(bytes, options, options.frame.is_some())?;
+    let mut frame = frames.frame(options.frame.unwrap_or(FrameIndex::FIRST).index(frames.count)?, options)?;
+    let archive = &mut frames.archive;
+    archive.finish()?;
+    if options.wants_run() {
+        frame.history.run = Run::read(|name| snapshot::number(archive, name))?;
     }
-);
-
-impl Read for OpenArray {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.with_dependent_mut(|_, entry| entry.read(buffer))
+    if options.history {
+        snapshot::add_history(archive, &mut frame)?;
     }
+    Ok(frame)
 }
 
-struct Archive {
-    zip: Zip,
-    /// The arrays that nothing has opened.
-    unread: BTreeSet<String>,
-    names: Vec<String>,
+/// Reads one frame after another.
+pub fn read_all(bytes: SharedBytes, options: Options) -> Result<impl Iterator<Item = Result<Frame>>> {
+    let mut frames = Frames::new(bytes, &options, true)?;
+    // Empty frames take no room, so nothing else would bound their number.
+    let count = if frames.is_empty { frames.count.min(1) } else { frames.count };
+    Ok((0..count).map(move |index| frames.frame(index, &options)))
 }
 
-impl Archive {
-    fn open(mut file: Box<dyn Seekable>) -> Result<Self> {
-        ensure!(
-            b"PK".starts_with(&read_up_to(&mut file, 2)?),
-            Cause::UnknownFormat,
-            "this is not an .npz file; write it with numpy.savez"
-        );
-        // An archive's index comes last, so any cut loses it.
-        let zip = ZipArchive::new(BufReader::new(file)).ok().ok_or_else(|| {
-            error!(
-                Cause::Truncated,
-                "the file is truncated or damaged: the index at its end cannot be read; get the whole file"
-            )
-        })?;
-        let names: Vec<String> = zip.file_names().flatten().map(|name| name.trim_end_matches(".npy").into()).collect();
-        let mut archive = Self { zip, unread: names.iter().cloned().collect(), names };
-        archive.number(VERSION_NAME)?.map(check_version).transpose()?;
-        Ok(archive)
-    }
-
-    /// The name and the index of the positions.
-    fn positions(&self) -> Result<(String, usize)> {
-        let (name, names) = (self.name_among(&POSITION)?, &self.names);
-        let Some(index) = self.zip.index_for_name(&format!("{name}.npy")) else {
-            bail!(
-                Cause::Missing,
-                "there is no array named position among {names:?}; save it with numpy.savez(file, position=...)"
-            )
-        };
-        Ok((name, index))
-    }
-
-    /// The one of these names to look for.
-    fn name_among(&self, spellings: &[&str]) -> Result<String> {
-        let is_spelling = |name: &&String| spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(name));
-        let found: Vec<&String> = self.names.iter().filter(is_spelling).collect();
-        match found[..] {
-            [name] => Ok(name.clone()),
-            [first, second, ..] if !found.iter().any(|name| *name == spellings[0]) => {
-                bail!(
-                    Cause::Ambiguous,
-                    "both {first} and {second} may be the array {}; give one of them that name",
-                    spellings[0]
-                )
-            }
-            _ => Ok(spellings[0].into()),
-        }
-    }
-
-    /// Refuses an archive without velocities, if they are wanted and an array that nothing has opened may hold them.
-    fn check_velocity(&self, needs: Needs) -> Result<()> {
-        let is_lacking =
-            needs.has(Property::Velocity) && !self.names.contains(&self.name_among(names_of(Property::Velocity))?);
-        let others: Vec<&String> = self.unread.iter().filter(|name| !REMAINDERS.contains(&name.as_str())).collect();
-        match names::velocity_among(&others).or(others.iter().find(|name| **name == "v").map(|_| "v")) {
-            Some(name) if is_lacking => bail!(
-                Cause::Ambiguous,
-                "the array {} may or may not hold velocities; save them as velocity, or rename it",
-                quoted(name)
-            ),
-            _ => Ok(()),
-        }
-    }
-
-    /// What `read` makes of the array that has one of these names, if there is one.
-    fn any_of<R>(&mut self, spellings: &[&str], read: impl FnOnce(&mut dyn Read) -> Result<R>) -> Result<Option<R>> {
-        self.array(&self.name_among(spellings)?, read)
-    }
-
-    fn cells(&mut self) -> Result<Cells> {
-        let mut whole = |spellings| self.any_of(spellings, |entry| npy::read_whole(entry));
-        Ok(Cells { cell: whole(&CELL)?, pbc: whole(&["pbc"])? })
-    }
-
-    /// Those of a snapshot, unless it was edited to another number of particles.
-    fn remainders(&mut self, count: usize) -> Result<Option<Remainders>> {
-        let [positions, velocities] = REMAINDERS.map(|name| {
-            let whole = self.array(name, |entry| npy::read_whole(entry))?.filter(|whole| whole.shape == [count, 3]);
-            whole.map(|whole| grow::collect(whole.values.as_chunks().0.iter().copied())).transpose()
-        });
-        Ok(positions?.zip(velocities?).map(Into::into))
-    }
-
-    /// What `read` makes of the array `name`, if there is one.
-    fn array<R>(&mut self, name: &str, read: impl FnOnce(&mut dyn Read) -> Result<R>) -> Result<Option<R>> {
-        self.zip.index_for_name(&format!("{name}.npy")).map(|index| self.entry(name, index, read)).transpose()
-    }
-
-    fn entry<R>(&mut self, name: &str, index: usize, read: impl FnOnce(&mut dyn Read) -> Result<R>) -> Result<R> {
-        self.unread.remove(name);
-        let mut entry = self.zip.by_index(index).map_err(|error| cannot_open(name, error))?;
-        read(&mut entry).with_context(|| format!("array {name}"))
-    }
-
-    fn species(&mut self, needs: Needs) -> Result<Option<Species>> {
-        if needs.species { self.any_of(&SPECIES, |entry| npy::read_species(entry)) } else { Ok(None) }
-    }
-
-    fn number(&mut self, name: &str) -> Result<Option<f64>> {
-        Ok(self.array(name, |entry| npy::read_single(entry))?.flatten())
-    }
-
-    fn tipsy_extras(&mut self, count: usize) -> Result<Option<Extras>> {
-        let Some(counts) = self.array(TIPSY_COUNTS, |entry| npy::read_table(entry, 3, 1))? else { return Ok(None) };
-        let counts = [0, 1, 2].map(|kind| counts.get(kind) as u32).map(u64::from);
-        ensure!(
-            counts.iter().sum::<u64>() == count as u64,
-            Cause::Malformed,
-            "{TIPSY_COUNTS} is {counts:?}, but there are {count} particles; correct or remove that array"
-        );
-        match self.array(TIPSY_FIELDS, |entry| npy::read_table(entry, count, EXTRA_FIELDS))? {
-            Some(Numbers::F32(fields)) => Ok(Some(Extras { counts, fields: fields.as_chunks().0.to_vec() })),
-            _ => bail!(
-                Cause::Malformed,
-                "{TIPSY_COUNTS} needs a float32 array {TIPSY_FIELDS} beside it; restore that, or remove both"
-            ),
-        }
-    }
-}
-
-fn cannot_open(name: &str, error: ZipError) -> Error {
-    error!(Cause::Malformed, "cannot open the array {name}: {error}")
-}
-
-pub fn has_positions(bytes: Box<dyn Seekable>) -> bool {
-    let has = |zip: Zip| POSITION.iter().any(|name| zip.index_for_name(&format!("{name}.npy")).is_some());
-    ZipArchive::new(BufReader::new(bytes)).is_ok_and(has)
-}
-
-/// Reads the frames of the positions one at a time. The other arrays are held in memory.
-pub struct Frames {
-    positions: npy::Frames<OpenArray>,
+struct Frames {
+    archive: Archive,
+    /// The name of the positions' array, the frames in it, and whether they have no particles.
     name: String,
+    count: u64,
+    is_empty: bool,
     species: Option<Species>,
     cells: Cells,
-    /// Each with the name and the bytes of its array.
-    properties: Vec<(Property, String, Vec<u8>)>,
 }
 
 impl Frames {
-    pub fn new(bytes: Box<dyn Seekable>, needs: Needs) -> Result<Self> {
+    /// Positions with three axes are refused, unless they `may_stack` frames.
+    fn new(bytes: SharedBytes, options: &Options, may_stack: bool) -> Result<Self> {
         let mut archive = Archive::open(bytes)?;
-        let (species, cells, mut properties) = (archive.species(needs)?, archive.cells()?, Vec::new());
-        for &property in needs.properties {
-            let name = archive.name_among(names_of(property))?;
-            let bytes = archive.array(&name, |mut entry| read_up_to(&mut entry, u64::MAX))?;
-            properties.extend(bytes.map(|bytes| (property, name, bytes)));
-        }
-        archive.check_velocity(needs)?;
-        let (name, index) = archive.positions()?;
-        let array = OpenArray::try_new(MutBorrow::new(archive.zip), |zip| zip.borrow_mut().by_index(index));
-        let positions = npy::Frames::new(array.map_err(|error| cannot_open(&name, error))?, true);
-        Ok(Self { positions, name, species, cells, properties })
+        snapshot::number(&mut archive, VERSION_NAME)?.map(check_version).transpose()?;
+        let name = archive.name_among(&POSITION)?;
+        let size = |array: &mut Array| Ok((array.frames, array.rows == 0));
+        let Some((count, is_empty)) = archive.read(&name, |shape| may_stack && shape.len() == 3, size)? else {
+            let advice = "save it with numpy.savez(file, position=...)";
+            bail!(Cause::Missing, "there is no array named position among {:?}; {advice}", archive.names);
+        };
+        let species =
+            if options.species { archive.read(&archive.name_among(&SPECIES)?, |_| false, species)? } else { None };
+        Ok(Self { cells: Cells::read(&mut archive, count)?, archive, name, count, is_empty, species })
     }
 
-    /// The next frame, or `None` after the last.
-    pub fn next_frame(&mut self) -> Result<Option<Frame>> {
-        let next = self.positions.next_frame(None, Needs::default());
-        let Some(frame) = next.with_context(|| format!("array {}", self.name))? else { return Ok(None) };
-        let (mut frame, slice) = (with_species(frame, self.species.clone())?, self.positions.slice());
-        frame.cell = self.cells.of(slice, frame.dimensions)?;
-        for (property, name, bytes) in &self.properties {
-            let numbers = npy::property_in(bytes, *property, &frame, slice).with_context(|| format!("array {name}"))?;
-            frame.properties.insert(*property, numbers);
+    /// The frame `index`, which follows those that were read.
+    fn frame(&mut self, index: u64, options: &Options) -> Result<Frame> {
+        let Self { archive, name, count: frames, species, cells, .. } = self;
+        let frame = archive.read(name, |_| true, |stack| npy::particles(stack, index, &Options::default()))?;
+        let mut frame = Frame { species: species.clone(), ..frame.unwrap_or_else(Frame::none) };
+        let (count, named) = (frame.count(), species.as_ref().map_or(frame.count(), Species::len));
+        ensure!(
+            named == count,
+            Cause::Malformed,
+            "there are {count} particles, but {named} species; save one for each particle"
+        );
+        frame.cell = cells.of(index, frame.dimensions)?;
+        frame.cell_doubt = cells.may_be_unread(archive).then_some(CellDoubt::Unread);
+        for &property in options.properties {
+            let axes = if property == Property::Velocity { 3 } else { 2 };
+            let is_stack = |shape: &[usize]| shape.len() == axes && shape[1] == count;
+            archive.read(&archive.name_among(property.names())?, is_stack, |array| {
+                // Any array but that of the velocities may serve all frames.
+                ensure!(
+                    array.frames == *frames || (!is_stack(&array.shape) && property != Property::Velocity),
+                    Cause::Malformed,
+                    "its shape is {:?}, but the positions have {frames} frames of {count} particles; save a {} for \
+                     each in every frame",
+                    array.shape,
+                    property.name()
+                );
+                add_property(&mut frame, property, array, index.min(array.frames - 1))
+            })?;
         }
-        Ok(Some(frame))
+        if options.wants(Property::Velocity) && !frame.properties.contains_key(&Property::Velocity) {
+            check_no_velocity(archive)?;
+        }
+        Ok(frame)
     }
 }
 
-fn with_species(frame: Frame, species: Option<Species>) -> Result<Frame> {
-    let count = frame.count();
-    let named = species.as_ref().map_or(count, Species::len);
+fn species(array: &mut Array) -> Result<Species> {
+    array.check_axes()?;
+    let width = array.width;
+    ensure!(width == 1, Cause::Malformed, "it has rows of {width} values; save one number for each particle");
+    array.load(0)?.species(0)
+}
+
+/// Takes a property from the frame `index` of `array`. A single mass or softening serves all particles.
+fn add_property(frame: &mut Frame, property: Property, array: &mut Array, index: u64) -> Result<()> {
+    let (rows, width, count, roles) = (array.rows, array.width, frame.count(), property.roles());
+    if array.shape.is_empty() && matches!(property, Property::Mass | Property::Softening) {
+        let single = array.load(0)?.numbers(&[Some(0)], roles)?;
+        return frame.set(property, Numbers::of(single.precision(), std::iter::repeat_n(single.get(0), count))?);
+    }
     ensure!(
-        named == count,
+        rows == count && [roles.len(), roles.len().min(frame.dimensions)].contains(&width),
         Cause::Malformed,
-        "there are {count} particles, but {named} species; save one for each particle"
+        "it has {rows} rows of {width} values, but there are {count} particles; save one {} for each",
+        property.name()
     );
-    Ok(Frame { species, ..frame })
+    let columns: Vec<_> = (0..roles.len()).map(|column| (column < width).then_some(column)).collect();
+    frame.set(property, array.load(index)?.numbers(&columns, roles)?)
 }
 
-pub fn read(bytes: Box<dyn Seekable>, frame: Option<FrameIndex>, needs: Needs) -> Result<Frame> {
-    let mut archive = Archive::open(bytes)?;
-    let (name, index) = archive.positions()?;
-    let (particles, slice) = archive.entry(&name, index, |entry| npy::read_positions(entry, frame))?;
-    let mut particles = with_species(particles, archive.species(needs)?)?;
-    particles.cell = archive.cells()?.of(slice, particles.dimensions)?;
-    for &property in needs.properties {
-        let numbers =
-            archive.any_of(names_of(property), |entry| npy::read_property(entry, property, &particles, slice))?;
-        particles.properties.extend(numbers.map(|numbers| (property, numbers)));
-    }
-    archive.check_velocity(needs)?;
-    if needs.wants_run() {
-        particles.history.run = SavedRun::read(|name| archive.number(name))?;
-    }
-    if needs.history {
-        let (count, history) = (particles.count(), &mut particles.history);
-        if let Some(run) = &mut history.run {
-            run.remainders = archive.remainders(count)?;
-        }
-        history.tipsy = archive.tipsy_extras(count)?;
-        let id_name = names::ID.into_iter().find(|id| archive.names.iter().any(|name| name == id));
-        let ids = archive.array(id_name.unwrap_or("id"), |entry| npy::read_ids(entry, count))?;
-        // A snapshot gets new potentials.
-        archive.unread.remove("potential");
-        history.unread = archive.unread.iter().map(|name| format!("array {}", name.escape_debug())).collect();
-        ids.into_iter().for_each(|ids| history.set_ids(ids));
-    }
-    Ok(particles)
+/// Refuses an array that nothing has opened, and that may hold velocities. One named `v` may also be a volume.
+fn check_no_velocity(archive: &Archive) -> Result<()> {
+    let others: Vec<&String> = archive.unread.iter().filter(|name| !REMAINDERS.contains(&name.as_str())).collect();
+    let Some(name) = names::velocity_among(&others)
+        .or(["v", "V"].into_iter().find(|&name| archive.unread.contains(name)))
+        .map(quoted)
+    else {
+        return Ok(());
+    };
+    Err(error!(
+        Cause::Ambiguous,
+        "the array {name} may or may not hold velocities; save them as velocity, or rename it"
+    ))
 }

@@ -3,12 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::error::{Result, quoted};
-use crate::frame::Frame;
-use crate::frame::numbers::Numbers;
-use crate::frame::species::Species;
-use crate::options::Needs;
-use crate::text::lines::{Line, number};
+use crate::error::{Result, bail};
+use crate::frame::{Frame, Species};
+use crate::options::Options;
+use crate::text::{Line, Particles, is_float, number};
 
 // Columns, counted from 0.
 const NAME: Range<usize> = 12..16;
@@ -23,11 +21,9 @@ const TWO_LETTER_ELEMENTS: &str = "HE LI BE NE NA MG AL SI CL AR CA SC TI CR MN 
     SR ZR NB MO TC RU RH PD AG CD IN SN SB TE XE CS BA LA CE PR ND PM SM EU GD TB DY HO ER TM YB LU HF TA RE OS IR PT \
     AU HG TL PB BI PO AT RN FR RA AC TH PA NP PU AM CM BK CF ES FM MD NO LR";
 
-#[derive(Default)]
 pub struct Atoms {
-    needs: Needs,
-    coordinates: Vec<f64>,
-    names: Species,
+    /// With their names as the species.
+    particles: Particles,
     elements: Species,
     /// The element that a record gave with each name and residue's name.
     given_elements: HashMap<String, String>,
@@ -39,28 +35,27 @@ pub struct Atoms {
 }
 
 impl Atoms {
-    pub fn new(needs: Needs) -> Self {
-        Self { needs, ..Self::default() }
+    pub fn new(options: &Options) -> Self {
+        let (elements, given_elements, residues, locations) = Default::default();
+        Self { particles: Particles::of_atoms(options), elements, given_elements, residues, locations, alternates: 0 }
     }
 
     /// The records so far, with those that were left out.
     pub fn records(&self) -> usize {
-        self.coordinates.len() / 3 + self.alternates
+        self.particles.lines.len() + self.alternates
     }
 
-    pub fn push(&mut self, line: &Line) -> Result<()> {
-        let position = position(line)?;
-        if !self.needs.all_conformers && self.is_alternate(line) {
+    pub fn push(&mut self, line: &Line, options: &Options) -> Result<()> {
+        let [x, y, z] = position(line)?;
+        if !options.all_conformers && self.is_alternate(line) {
             self.alternates += 1;
             return Ok(());
         }
-        line.location.push_position(&position, &mut self.coordinates)?;
-        if self.needs.species {
+        if options.species {
             let element = self.element(line);
             self.elements.push(&element)?;
-            self.names.push(line.columns(NAME).unwrap_or_default())?;
         }
-        Ok(())
+        self.particles.push(&[x, y, z, line.columns(NAME).unwrap_or_default()], line.location)
     }
 
     /// Whether the atom, or another residue of its number, has been seen under another letter.
@@ -97,11 +92,12 @@ impl Atoms {
 
     /// The species are the elements if the file gives any, and else the atoms' names.
     pub fn finish(self) -> Result<Frame> {
-        let [species, other_species] =
-            if self.given_elements.is_empty() { [self.names, self.elements] } else { [self.elements, self.names] }
-                .map(|species| self.needs.species.then_some(species));
-        let particles = Frame::new(Numbers::F64(self.coordinates), 3)?;
-        Ok(Frame { species, other_species, alternates: self.alternates, ..particles })
+        let mut frame = Frame { alternates: self.alternates, ..self.particles.finish()? };
+        frame.other_species = frame.species.is_some().then_some(self.elements);
+        if !self.given_elements.is_empty() {
+            std::mem::swap(&mut frame.species, &mut frame.other_species);
+        }
+        Ok(frame)
     }
 }
 
@@ -120,14 +116,14 @@ fn implied_element(name: &str, residue: &str) -> String {
 
 fn position(line: &Line) -> Result<[&str; 3]> {
     // Whole numbers are pieces of other fields that have slid into these columns.
-    let is_coordinate = |field: &&str| number(field).is_some() && field.parse::<i64>().is_err();
-    match COORDINATES.map(|start| line.columns(start..start + 8).filter(is_coordinate)) {
+    match COORDINATES.map(|start| line.columns(start..start + 8).filter(|field| is_float(field))) {
         [Some(x), Some(y), Some(z)] if !overflows(line) => Ok([x, y, z]),
-        _ => Err(line.location.malformed(format!(
+        _ => bail!(
+            line.location,
             "an atom needs x, y and z within columns 31-38, 39-46 and 47-54, but the line is {}; correct it, or save \
              numbers that do not fit as XYZ",
-            quoted(&line.text)
-        ))),
+            line.quoted()
+        ),
     }
 }
 

@@ -1,30 +1,26 @@
 //! The `CRYST1` record.
 
-use crate::error::{Cause, Result, Setting, ensure, error, quoted};
+use crate::error::{Cause, Result, SYMMETRY, bail, ensure, quoted};
 use crate::frame::{Cell, lattice};
-use crate::options::Needs;
-use crate::text::lines::{Line, number};
+use crate::text::{Line, number};
 
 /// The cell times `scale`, or `None` for the lengths that stand for no cell.
-pub fn read(line: &Line, scale: f64, needs: Needs) -> Result<Option<Cell>> {
+pub fn read(line: &Line, scale: f64, checks_symmetry: bool) -> Result<Option<Cell>> {
     let six = |values: Option<Vec<f64>>| <[f64; 6]>::try_from(values?).ok();
     let spaced = line.text.split_whitespace().skip(1).take(6).map(number).collect();
     let fixed =
         [6..15, 15..24, 24..33, 33..40, 40..47, 47..54].into_iter().map(|at| number(line.columns(at)?)).collect();
     let values =
         six(spaced).or(six(fixed)).filter(|values| values.iter().all(|value| value.is_finite() && *value >= 0.0));
-    let [a, b, c, alpha, beta, gamma] = values.ok_or_else(|| {
-        error!(
-            Cause::Malformed,
-            "CRYST1 needs three lengths and three angles, finite and not negative, but is {}",
-            quoted(&line.text)
-        )
-    })?;
+    let Some([a, b, c, alpha, beta, gamma]) = values else {
+        let text = line.quoted();
+        bail!(Cause::Malformed, "CRYST1 needs three lengths and three angles, finite and not negative, but is {text}");
+    };
     if [a, b, c] == [1.0; 3] || [a, b, c] == [0.0; 3] {
         return Ok(None);
     }
     let vectors = lattice::scaled(lattice::vectors([a, b, c], [alpha, beta, gamma])?, scale)?;
-    if needs.check_symmetry {
+    if checks_symmetry {
         check_group(line)?;
     }
     Ok(Some(Cell { vectors, periodic: [true; 3] }))
@@ -40,9 +36,10 @@ fn check_group(line: &Line) -> Result<()> {
     let symbol = group.split("  ").next().unwrap_or_default();
     ensure!(
         symbol.trim_end_matches([' ', '1']).eq_ignore_ascii_case("P"),
-        error!(Cause::Ambiguous, "the space group {} implies more atoms in the cell than are listed", quoted(&group))
-            .and(", so the density would be too low; expand the symmetry or, if these atoms fill the cell, pass ")
-            .naming(Setting::Symmetry, "")
+        Cause::Ambiguous,
+        "the space group {} implies more atoms in the cell than are listed, so the density would be too low; expand \
+         the symmetry or, if these atoms fill the cell, pass {SYMMETRY}",
+        quoted(&group)
     );
     Ok(())
 }

@@ -3,18 +3,16 @@
 mod atoms;
 mod cell;
 
-use std::io::Read;
-
 use self::atoms::Atoms;
-use crate::error::{Cause, Result, ensure, quoted};
+use crate::error::{Cause, Result, bail, ensure, truncated};
 use crate::frame::{Cell, Frame};
-use crate::options::Needs;
-use crate::text::ipi;
-use crate::text::lines::{Line, Lines};
+use crate::options::Options;
+use crate::text::{Line, Lines, ipi};
 
 /// Reads one frame after another. An `END` or `ENDMDL` record ends a frame, and so does the start of the next.
-pub struct Frames<R> {
-    lines: Lines<R>,
+pub struct Frames<'a> {
+    lines: Lines<'a>,
+    options: Options,
     /// The latest cell, which holds until another `CRYST1`.
     cell: Option<Cell>,
     /// From the cell's unit to that of the positions.
@@ -48,23 +46,23 @@ struct Records {
 /// Records that may stand between a frame's atoms and its end.
 const TRAILERS: [&str; 3] = ["TER", "CONECT", "MASTER"];
 
-impl<R: Read> Frames<R> {
-    pub fn new(source: R) -> Self {
-        let lines = Lines::new(source);
-        Self { lines, cell: None, cell_scale: 1.0, cells_lead: false, trailing_cells: 0, previous: None }
+impl<'a> Frames<'a> {
+    pub fn new(lines: Lines<'a>, options: Options) -> Self {
+        Self { lines, options, cell: None, cell_scale: 1.0, cells_lead: false, trailing_cells: 0, previous: None }
     }
 
     /// The next frame, or `None` at the end of the file.
-    pub fn next_frame(&mut self, needs: Needs) -> Result<Option<Frame>> {
-        let mut records = Records { atoms: Atoms::new(needs), has_cell: false, needs_end: false, has_begun: false };
-        let close = self.read_records(&mut records, needs)?;
+    pub fn next_frame(&mut self) -> Result<Option<Frame>> {
+        let mut records =
+            Records { atoms: Atoms::new(&self.options), has_cell: false, needs_end: false, has_begun: false };
+        let close = self.read_records(&mut records)?;
         if close == Close::EndOfFile && !records.has_begun {
             return Ok(None);
         }
         if matches!(close, Close::NextFrame | Close::EndOfFile) {
             self.check_unclosed(&records, close)?;
         } else if !self.cells_lead && !records.has_cell {
-            self.read_trailing_cell(&mut records, close, needs)?;
+            self.read_trailing_cell(&mut records, close)?;
         }
         ensure!(
             records.has_cell || self.cells_lead || self.trailing_cells < 2,
@@ -84,26 +82,18 @@ impl<R: Read> Frames<R> {
             Cause::UnknownFormat,
             "there is no ATOM, HETATM or END record: the file is truncated, or not PDB"
         );
-        ensure!(
-            count > 0,
-            Cause::Truncated,
-            "the file is truncated: it stops before the atoms; get the whole file, or remove its last records{}",
-            if records.has_cell { ", and put each CRYST1 before its model" } else { "" }
-        );
+        let advice = if records.has_cell { ", and put each CRYST1 before its model" } else { "" };
+        ensure!(count > 0, truncated("it stops before the atoms"), ", or remove its last records{advice}");
         let is_whole = match (self.previous, close) {
             (None, _) => close == Close::NextFrame || !records.needs_end,
             (Some((Close::NextFrame, before)), _) => count >= before || !records.needs_end,
             (Some((_, before)), _) => count >= before && close == Close::NextFrame,
         };
-        ensure!(
-            is_whole,
-            Cause::Truncated,
-            "the file is truncated: no ENDMDL or END follows the atoms; get the whole file, or add one"
-        );
+        ensure!(is_whole, truncated("no ENDMDL or END follows the atoms"), ", or add one");
         Ok(())
     }
 
-    fn read_records(&mut self, records: &mut Records, needs: Needs) -> Result<Close> {
+    fn read_records(&mut self, records: &mut Records) -> Result<Close> {
         let is_first = self.previous.is_none();
         let mut shortest_atom = None;
         while let Some(line) = self.lines.next_filled()? {
@@ -127,7 +117,7 @@ impl<R: Read> Frames<R> {
                 }
                 "CRYST" => {
                     self.cells_lead |= !has_atoms;
-                    self.set_cell(&line, records, needs)?;
+                    self.set_cell(&line, records)?;
                     true
                 }
                 "TITLE" if line.text.contains("cell{") => {
@@ -136,30 +126,28 @@ impl<R: Read> Frames<R> {
                     false
                 }
                 name if is_atom(name) => {
-                    records.atoms.push(&line)?;
+                    records.atoms.push(&line, &self.options)?;
                     let is_whole = shortest_atom.is_none_or(|shortest| length >= shortest);
                     shortest_atom = Some(length.min(shortest_atom.unwrap_or(length)));
                     is_whole
                 }
                 "ANISOU" => length >= 70,
                 "" if !line.text.trim_start().starts_with('#') => {
-                    let text = quoted(&line.text);
-                    let fault = format!("{text} does not start with a record's name; correct or remove it");
-                    return Err(line.location.malformed(fault));
+                    bail!(line.location, "{} does not start with a record's name; correct or remove it", line.quoted());
                 }
                 name => name == "REMARK" || TRAILERS.contains(&name),
             };
             if !is_whole && !line.location.ended {
-                let fault = format!("{} is not a whole record; get the whole file", quoted(&line.text));
-                return Err(line.location.malformed(fault));
+                bail!(line.location, "{} is not a whole record; get the whole file", line.quoted());
             }
             records.has_begun |= is_first || !(record.is_empty() || TRAILERS.contains(&record.as_str()));
         }
         Ok(Close::EndOfFile)
     }
 
-    fn set_cell(&mut self, line: &Line, records: &mut Records, needs: Needs) -> Result<()> {
-        self.cell = cell::read(line, self.cell_scale, needs).map_err(|error| line.location.locate(error))?;
+    fn set_cell(&mut self, line: &Line, records: &mut Records) -> Result<()> {
+        self.cell = cell::read(line, self.cell_scale, self.options.check_symmetry)
+            .map_err(|error| line.location.locate(error))?;
         self.trailing_cells += u64::from(!self.cells_lead);
         records.has_cell = true;
         Ok(())
@@ -178,14 +166,14 @@ impl<R: Read> Frames<R> {
     }
 
     /// Reads a `CRYST1` that follows the end of a frame, unless it starts another entry.
-    fn read_trailing_cell(&mut self, records: &mut Records, close: Close, needs: Needs) -> Result<()> {
+    fn read_trailing_cell(&mut self, records: &mut Records, close: Close) -> Result<()> {
         let mut is_entry_over = close == Close::EndOfEntry;
         while self.peek()?.as_deref() == Some("END") {
             is_entry_over = self.lines.next_filled()?.is_some();
         }
         let Some(line) = self.lines.next_filled()? else { return Ok(()) };
         if name_of(&line) == "CRYST" && (!is_entry_over || self.peek()?.is_none_or(|name| name == "END")) {
-            return self.set_cell(&line, records, needs);
+            return self.set_cell(&line, records);
         }
         self.lines.put_back(line);
         Ok(())

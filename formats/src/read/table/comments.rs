@@ -2,7 +2,7 @@
 
 use super::rows::without_comment_mark;
 use crate::error::{Cause, Result, bail, quoted};
-use crate::text::lines::{Location, number};
+use crate::text::{Location, number};
 
 /// A row that was commented out starts as the other rows do, once its mark is taken away.
 #[derive(Default)]
@@ -34,18 +34,11 @@ impl RowLikeComments {
     }
 
     pub fn verdict(self) -> Result<()> {
-        match self
-            .in_comments
-            .into_iter()
-            .zip(self.in_rows)
-            .find_map(|(comment, is_usual)| comment.filter(|_| !is_usual))
-        {
-            Some((first, line)) => bail!(
-                Cause::Ambiguous.in_line(line),
-                "{first} may start a comment or be a particle's label; put a space after the mark, \
-                 or take the mark away"
-            ),
-            None => Ok(()),
-        }
+        let mut unlike_rows = self.in_comments.into_iter().zip(self.in_rows).filter(|&(_, is_usual)| !is_usual);
+        let Some((first, line)) = unlike_rows.find_map(|(comment, _)| comment) else { return Ok(()) };
+        bail!(
+            Cause::Ambiguous.in_line(line),
+            "{first} may start a comment or be a particle's label; put a space after the mark, or take the mark away"
+        )
     }
 }

@@ -1,42 +1,42 @@
 //! Finds a table's header: the last line above the rows that names a column x, or else one that numbers the columns.
 
-use super::rows::{Separator, filled, without_comment_mark};
-use super::top::{TopLine, count_numbers};
-use crate::error::{Cause, Result, error, quoted};
-use crate::frame::numbers::AXES;
-use crate::options::columns::Columns;
-use crate::text::lines::{Location, number};
+use super::rows::{Separator, filled, is_numbered, without_comment_mark};
+use super::top::{best_split, content, count_numbers, has_number, is_comment};
+use crate::error::{COLUMNS, Cause, Result, bail, ensure, error};
+use crate::frame::AXES;
+use crate::options::Columns;
 use crate::text::names::roles;
+use crate::text::{Line, is_float, number};
 
-pub struct Header {
-    /// Its index among the top lines.
-    pub index: usize,
-    pub location: Location,
+pub struct Header<'a> {
+    pub line: &'a Line,
+    /// The top lines that follow it.
+    pub below: &'a [&'a Line],
     pub separator: Separator,
     pub names: Vec<String>,
-    /// The spaces that its line starts with.
-    indent: usize,
-    pub is_comment: bool,
     /// Whether the names only count the columns, as pandas' `0,1,2` and R's `V1,V2,V3` do.
     pub is_numbered: bool,
 }
 
-impl Header {
-    pub fn find(lines: &[TopLine], has_roles: bool) -> Result<Option<Self>> {
+impl<'a> Header<'a> {
+    pub fn find(lines: &'a [&'a Line], has_roles: bool) -> Result<Option<Self>> {
         let mut found: Option<Self> = None;
-        for (index, line) in lines.iter().enumerate() {
-            if let Some(header) = Self::named(index, line) {
-                if !header.is_comment || found.as_ref().is_none_or(|found| found.is_comment) {
+        for (index, &line) in lines.iter().enumerate() {
+            let (above, below) = (&lines[..index], &lines[index + 1..]);
+            if let Some(header) = Self::named(line, below) {
+                if !is_comment(line) || found.as_ref().is_none_or(|found| is_comment(found.line)) {
                     found = Some(header);
                 }
-            } else if !line.is_comment() {
+            } else if !is_comment(line) {
                 if found.is_none()
-                    && let Some(header) = Self::numbered(index, lines, has_roles)?
+                    && !content(above).any(has_number)
+                    && let Some(header) = Self::numbered(line, below, has_roles)?
                 {
-                    return Ok(Some(header));
+                    found = Some(header);
+                    break;
                 }
                 let (width, separator) = found.as_ref().map(|header| (filled(&header.names), header.separator)).unzip();
-                let (_, fields) = line.best_split(width, separator);
+                let (_, fields) = best_split(line, width, separator);
                 let numbers = count_numbers(&fields);
                 // A title may hold a number or two, but a row has the header's width or little besides numbers.
                 let is_row = match &found {
@@ -48,11 +48,15 @@ impl Header {
                 }
             }
         }
+        if let Some(header) = &mut found {
+            header.take_second_line();
+            header.allow_for_row_names();
+        }
         Ok(found)
     }
 
-    fn named(index: usize, line: &TopLine) -> Option<Self> {
-        let (is_comment, mut text) = (line.is_comment(), line.text);
+    fn named(line: &'a Line, below: &'a [&'a Line]) -> Option<Self> {
+        let (is_comment, mut text) = (is_comment(line), &line.text[..]);
         if is_comment {
             text = without_comment_mark(text.trim_start());
             // As in `# columns: id x y z`.
@@ -71,47 +75,22 @@ impl Header {
         let has = |axis| roles(&names).contains(&Some(axis));
         // One x proves little in prose, or in a row whose species is X.
         let is_plain = if is_comment { count_roles(&names) == names.len() } else { count_numbers(&names) == 0 };
-        let is_header = has("x") && (has("y") || is_plain);
-        is_header.then_some(Self {
-            index,
-            location: line.location,
-            separator,
-            names,
-            indent: indent(line.text),
-            is_comment,
-            is_numbered: false,
-        })
+        (has("x") && (has("y") || is_plain)).then_some(Self { line, below, separator, names, is_numbered: false })
     }
 
-    /// The line `index`, if it counts the columns. Bare numbers may be a particle too, so the rows below them decide.
-    fn numbered(index: usize, lines: &[TopLine], has_roles: bool) -> Result<Option<Self>> {
-        let (line, is_first_row) =
-            (&lines[index], !lines[..index].iter().any(|line| !line.is_comment() && line.has_number()));
-        let mut splits = Separator::ALL.into_iter().map(|separator| (separator, separator.split(line.text)));
-        let Some((separator, names)) = splits.find(|(_, names)| is_first_row && counts_up(names)) else {
-            return Ok(None);
-        };
-        let below = || lines[index + 1..].iter().filter(|line| !line.is_comment());
-        let rows: Vec<_> = below().map(|line| separator.split(line.text)).collect();
-        let width = filled(&names);
+    /// The `line`, if it counts the columns. Bare numbers may be a particle too, so the rows below them decide.
+    fn numbered(line: &'a Line, below: &'a [&'a Line], has_roles: bool) -> Result<Option<Self>> {
+        let mut splits = Separator::ALL.into_iter().map(|separator| (separator, separator.split(&line.text)));
+        let Some((separator, names)) = splits.find(|(_, names)| counts_up(names)) else { return Ok(None) };
+        let (width, header) = (filled(&names), Self { line, below, separator, names, is_numbered: true });
+        let rows = header.rows();
         let has_row_names = !rows.is_empty() && rows.iter().all(|row| filled(row) == width + 1);
-        let header = Self {
-            index,
-            location: line.location,
-            separator,
-            names,
-            indent: indent(line.text),
-            is_comment: false,
-            is_numbered: true,
-        };
         if has_row_names || header.names[0] != "0" {
             return Ok(Some(header));
         }
         // A program writes a column of floats with a decimal mark in every row.
-        let floats = |column: usize| {
-            let is_float = |field: &&String| number(field).is_some() && field.parse::<i64>().is_err();
-            rows.iter().filter_map(|row| row.get(column)).filter(is_float).count()
-        };
+        let floats =
+            |column: usize| rows.iter().filter(|row| row.get(column).is_some_and(|field| is_float(field))).count();
         let is_uniform = (0..width).all(|column| [0, rows.len()].contains(&floats(column)));
         let has_floats = (0..width).any(|column| floats(column) > 0);
         match (width, is_uniform && has_floats) {
@@ -119,41 +98,47 @@ impl Header {
             _ if has_roles || rows.is_empty() => Ok(None),
             (1, false) => Ok(None),
             (_, false) if separator == Separator::Spaces => Ok(None),
-            _ => {
-                let error = error!(Cause::Ambiguous, "{} may be a header that numbers the columns", quoted(line.text))
-                    .and(", or a particle; start a header with #, or ");
-                Err(line.location.locate(error.with_columns("give the roles", " to read it as a particle")))
-            }
+            _ => bail!(
+                line.location.locate(Cause::Ambiguous),
+                "{} may be a header that numbers the columns, or a particle; start a header with #, or give the roles \
+                 with {COLUMNS} to read it as a particle",
+                line.quoted()
+            ),
         }
+    }
+
+    /// The fields of the rows among the top lines.
+    fn rows(&self) -> Vec<Vec<String>> {
+        content(self.below).map(|row| self.separator.split(&row.text)).collect()
     }
 
     /// Takes a second line with one word for a part of the header: the name of a printed frame's index, or the number
     /// of points that CloudCompare may write.
-    pub fn take_second_line(&mut self, lines: &[TopLine]) {
-        let (own, Some(next)) = (lines[self.index].text, lines.get(self.index + 1)) else { return };
-        let is_count = own.starts_with("//") && next.text.trim().parse::<u64>().is_ok();
-        let is_name = self.indent > 0
+    fn take_second_line(&mut self) {
+        let [next, _, ..] = self.below else { return };
+        let is_count = self.line.text.starts_with("//") && next.text.trim().parse::<u64>().is_ok();
+        let is_name = indent(self.line) > 0
             && self.separator == Separator::Spaces
-            && matches!(&self.separator.split(next.text)[..], [word] if word.starts_with(char::is_alphabetic));
-        self.index += usize::from((is_count || is_name) && self.names.len() > 1 && lines.len() > self.index + 2);
+            && matches!(&self.separator.split(&next.text)[..], [word] if word.starts_with(char::is_alphabetic));
+        if (is_count || is_name) && self.names.len() > 1 {
+            self.below = &self.below[1..];
+        }
     }
 
     /// Adds a nameless first column if the rows start with a name, as those of R and of a printed frame do.
-    pub fn allow_for_row_names(&mut self, lines: &[TopLine]) {
-        let rows: Vec<_> = lines[self.index + 1..].iter().filter(|line| !line.is_comment()).collect();
-        let split: Vec<_> = rows.iter().map(|row| self.separator.split(row.text)).collect();
-        if split.first().is_none_or(|row| filled(row) != self.names.len() + 1) {
+    fn allow_for_row_names(&mut self) {
+        let rows = self.rows();
+        let Some(first) = content(self.below).next().filter(|_| filled(&rows[0]) == self.names.len() + 1) else {
             return;
-        }
-        let counts_from = |first: usize| split.iter().zip(first..).all(|(row, count)| row[0] == count.to_string());
-        let is_integer = |field: &String| field.parse::<i64>().is_ok();
-        let is_column_of_integers = split.iter().all(|row| is_integer(&row[0]));
+        };
+        let is_column_of_integers = rows.iter().all(|row| row[0].parse::<i64>().is_ok());
         // A printed frame leaves the room above its row names blank.
-        let is_printed = self.separator == Separator::Spaces && self.indent > indent(rows[0].text) + split[0][0].len();
-        let precedes_floats = split.iter().all(|row| row.get(1).is_some_and(|field| field.contains('.')));
-        let is_index = !self.is_comment && is_column_of_integers && (is_printed || precedes_floats && rows.len() > 1);
-        let is_text = rows[0].text.starts_with('"') != rows[0].text.ends_with('"') || number(&split[0][0]).is_none();
-        if is_index || is_text || (rows.len() > 1 && (counts_from(0) || counts_from(1))) {
+        let is_printed = self.separator == Separator::Spaces && indent(self.line) > indent(first) + rows[0][0].len();
+        let precedes_floats =
+            rows.len() > 1 && rows.iter().all(|row| row.get(1).is_some_and(|field| field.contains('.')));
+        let is_index = !is_comment(self.line) && is_column_of_integers && (is_printed || precedes_floats);
+        let is_text = first.text.starts_with('"') != first.text.ends_with('"') || number(&rows[0][0]).is_none();
+        if is_index || is_text || (rows.len() > 1 && is_numbered(&rows)) {
             self.names.insert(0, String::new());
         }
     }
@@ -172,21 +157,19 @@ impl Header {
     }
 
     pub fn columns(&self) -> Result<Columns> {
-        if self.names.iter().any(|name| name == "...") {
-            return Err(self.location.malformed("the print left columns out at \"...\"; save the frame with to_csv"));
-        }
+        let (location, is_whole) = (self.line.location, !self.names.iter().any(|name| name == "..."));
+        ensure!(is_whole, location, "the print left columns out at \"...\"; save the frame with to_csv");
         if self.is_numbered {
             let row_names = usize::from(self.names[0].is_empty());
-            let columns =
-                Columns::unnamed(filled(&self.names) - row_names).map_err(|error| self.location.locate(error))?;
-            return Ok(columns.after_skipping(row_names));
+            return Columns::unnamed(row_names, filled(&self.names) - row_names)
+                .map_err(|error| location.locate(error));
         }
-        Columns::new(roles(&self.names))
-            .map_err(|error| self.location.locate(error.with_columns("; correct the header, or give the roles", "")))
+        let advise = |error| error!(location.locate(error), "; correct the header, or give the roles with {COLUMNS}");
+        Columns::new(&roles(&self.names)).map_err(advise)
     }
 }
 
-fn indent(text: &str) -> usize {
+fn indent(Line { text, .. }: &Line) -> usize {
     text.len() - text.trim_start().len()
 }
 

@@ -3,139 +3,157 @@
 //! What stands above the header is a title. Without a header the rows start at the first line that holds a number.
 
 use super::header::Header;
-use super::rows::{Separator, filled};
-use super::top::{TopLine, top_lines};
-use crate::error::{Cause, Error, Result, bail, error, quoted};
-use crate::options::Needs;
-use crate::options::columns::Columns;
-use crate::text::names;
+use super::rows::{Separator, filled, is_numbered};
+use super::top::{best_split, content, has_number, is_comment, is_filled};
+use crate::error::{COLUMNS, Cause, Result, bail, ensure, quoted};
+use crate::frame::AXES;
+use crate::frame::run::PHYSICS_COLUMNS;
+use crate::options::{Columns, Options};
+use crate::text::{Line, Location, is_float, names};
 
 pub struct Layout {
     pub separator: Separator,
     pub columns: Columns,
-    /// What gave the columns, as a message calls it, unless the caller did.
-    pub source: Option<String>,
-    /// The offset and the number of the line below the header, or else of the first row.
-    pub start: usize,
+    /// The names in the header, if there is one.
+    pub names: Vec<String>,
+    /// The number of the line below the header, or else of the first row.
     pub first_line: usize,
-    pub warnings: Vec<String>,
+    /// On text that is skipped at the top of a table without a header.
+    pub warning: Option<String>,
+    /// What gave the columns, as a message calls it, unless the caller did.
+    source: Option<String>,
     /// The fields that a row needs: those of `columns` but for nameless ones at the end.
     fewest: usize,
-    /// The names in the header, if there is one.
-    names: Vec<String>,
 }
 
 impl Layout {
-    /// The layout of `text`, or `None` if it holds only blank lines and comments. `given` overrides a header.
-    pub fn find(text: &str, given: Option<&Columns>, needs: Needs) -> Result<Option<Self>> {
-        let lines = top_lines(text);
-        if let Some(line) =
-            lines.iter().find(|line| line.text.split_whitespace().all(|word| ["..", "..."].contains(&word)))
-        {
-            bail!(
-                Cause::Truncated.in_line(line.location.number),
-                "the print left rows out here; save the frame with to_csv"
-            );
+    /// The layout of a table with this `top`, or `None` if that is only comments. The caller's roles override a header.
+    pub fn find(top: &[Line], options: &Options) -> Result<Option<Self>> {
+        let (lines, given): (Vec<&Line>, _) = (top.iter().filter(|line| is_filled(line)).collect(), options.columns);
+        let is_gap = |line: &&&Line| line.text.split_whitespace().all(|word| ["..", "..."].contains(&word));
+        if let Some(number) = lines.iter().find(is_gap).map(|line| line.location.number) {
+            bail!(Cause::Truncated.in_line(number), "the print left rows out here; save the frame with to_csv");
         }
+        let Some(last) = content(&lines).next_back() else { return Ok(None) };
         let mut header = Header::find(&lines, given.is_some())?;
-        if let Some(header) = &mut header {
-            header.take_second_line(&lines);
-            header.allow_for_row_names(&lines);
-        }
-        let below = header.as_ref().map_or(0, |header| header.index + 1);
-        let mut content = lines[below..].iter().filter(|line| !line.is_comment());
-        let first_row = if header.is_some() { content.next() } else { content.find(|line| line.has_number()) };
-        let Some(first_row) = first_row else { return Self::without_rows(&lines, header, given, text.len()) };
-
-        let width = given.map(Columns::width).or(header.as_ref().map(|header| filled(&header.names)));
-        let (separator, fields) = first_row.best_split(width, header.as_ref().map(|header| header.separator));
-        // A comment that merely mentions x does not have a word for each column.
-        let comment = header.take_if(|header| header.is_comment && !header.fits(&fields));
-        let (columns, fewest, source) = if let Some(columns) = given {
-            (columns.clone(), columns.width(), None)
-        } else if let Some(header) = &header {
-            let columns = header.columns()?;
-            if !header.is_numbered {
-                names::check(&header.names, &columns, needs).map_err(|error| header.location.locate(error))?;
-            }
-            (columns, filled(&header.names), Some(format!("the header in line {}", header.location.number)))
-        } else {
-            let above =
-                lines.iter().rfind(|line| line.location.number < first_row.location.number && !line.is_comment());
-            if let Some(line) = above.filter(|line| filled(&separator.split(line.text)) == filled(&fields)) {
-                return Err(names_no_x(line));
-            }
-            if let Some(comment) = comment.filter(|comment| comment.contradicts(filled(&fields))) {
-                let (line, words, width) = (comment.location.number, filled(&comment.names), filled(&fields));
-                let error = error!(
-                    Cause::Ambiguous.line(line),
-                    "line {line} names coordinates, but has {words} words for {width} columns"
-                );
-                return Err(error.with_columns("; give each column a role", ""));
-            }
-            let (line, width) = (first_row.location.number, filled(&fields));
-            (Columns::unnamed(width).map_err(|error| error.in_line(line))?, width, Some(format!("line {line}")))
+        let first_row = match &header {
+            Some(header) => content(header.below).next(),
+            None => content(&lines).find(|line| has_number(line)),
         };
-        let title = skipped_title(&lines, first_row, given.is_some()).filter(|_| header.is_none());
-        let start = header.as_ref().and_then(|header| lines.get(header.index + 1)).unwrap_or(first_row);
-        let (start, first_line) = (start.offset, start.location.number);
-        let (names, warnings) = (header.map(|header| header.names).unwrap_or_default(), Vec::from_iter(title));
-        Ok(Some(Self { separator, columns, source, start, first_line, warnings, fewest, names }))
-    }
-
-    fn without_rows(
-        lines: &[TopLine],
-        header: Option<Header>,
-        given: Option<&Columns>,
-        end: usize,
-    ) -> Result<Option<Self>> {
-        let last = lines.iter().rfind(|line| !line.is_comment());
-        // Only comments follow, which may be rows after all.
-        let next = header.as_ref().and_then(|header| lines.get(header.index + 1));
-        let (start, first_line) = next.map_or((end, 1), |line| (line.offset, line.location.number));
-        let separator = header.as_ref().map_or(Separator::Spaces, |header| header.separator);
-        let columns = match (last, given, header) {
-            (None, ..) => return Ok(None),
-            (Some(line), ..) if !line.location.ended && lines.len() > 1 => {
-                return Err(line.location.malformed(format!("no rows follow {}", quoted(line.text))));
-            }
-            (_, _, Some(header)) if given.is_none() => header.columns()?,
-            (_, Some(columns), header) if header.is_some() || lines.len() == 1 => columns.clone(),
-            (Some(line), ..) => {
-                return Err(line.location.malformed(format!(
+        let Some(first_row) = first_row else {
+            let is_alone = lines.len() == 1;
+            ensure!(last.location.ended || is_alone, last.location, "no rows follow {}", last.quoted());
+            return match (header, given) {
+                (Some(header), _) => Ok(Some(Self::with_header(header.separator, header, options)?)),
+                (None, Some(columns)) if is_alone => Ok(Some(Self::new(Separator::Spaces, columns, usize::MAX))),
+                _ => bail!(
+                    last.location,
                     "found neither a header that names x nor a row of numbers, only text such as {}",
-                    quoted(line.text)
-                )));
-            }
+                    last.quoted()
+                ),
+            };
         };
-        let (source, warnings, names) = (None, Vec::new(), Vec::new());
-        Ok(Some(Self { separator, fewest: columns.width(), columns, source, start, first_line, warnings, names }))
+
+        let width = given.map(|columns| columns.width).or(header.as_ref().map(|header| filled(&header.names)));
+        let (separator, fields) = best_split(first_row, width, header.as_ref().map(|header| header.separator));
+        // A comment that merely mentions x does not have a word for each column.
+        let comment = header.take_if(|header| is_comment(header.line) && !header.fits(&fields));
+        if let Some(header) = header {
+            return Self::with_header(separator, header, options).map(Some);
+        }
+        let (start, width) = (first_row.location.number, filled(&fields));
+        let mut above = content(&lines).rev().filter(|line| line.location.number < start);
+        if let Some(columns) = given {
+            // One line of names is expected.
+            return Ok(Some(Self { warning: above.nth(1).map(skipped), ..Self::new(separator, columns, start) }));
+        }
+        let (title, advice) = (above.next(), format!("give each column a role with {COLUMNS}"));
+        if let Some(line) = title.filter(|line| filled(&separator.split(&line.text)) == width) {
+            let start = line.location.locate(Cause::Ambiguous);
+            bail!(start, "the header {} names no column x; {advice}, or start a title with #", line.quoted());
+        }
+        if let Some(comment) = comment.filter(|comment| comment.contradicts(width)) {
+            let (line, words) = (comment.line.location.number, filled(&comment.names));
+            let start = Cause::Ambiguous.line(line);
+            bail!(start, "line {line} names coordinates, but has {words} words for {width} columns; {advice}");
+        }
+        let columns = Columns::unnamed(0, width).map_err(|error| error.in_line(start))?;
+        let rows: Vec<_> = content(&lines)
+            .filter(|line| line.location.number >= start)
+            .map(|line| separator.split(&line.text))
+            .collect();
+        if width > 1 && starts_with_index(&rows) {
+            let roles = format!("such as _,{}", AXES[..width - 1].join(","));
+            bail!(Cause::Ambiguous.in_line(start), "the first column may number the rows, or be x; {advice}, {roles}");
+        }
+        let (warning, source) = (title.map(skipped), Some(format!("line {start}")));
+        Ok(Some(Self { warning, source, ..Self::new(separator, columns, start) }))
     }
 
-    /// The columns that a snapshot does not hold, as a message calls them. It gets new potentials.
-    pub fn unused_by_gravity(&self) -> Vec<String> {
-        let call = |column: usize| match self.names.get(column).filter(|name| !name.is_empty()) {
-            Some(name) => (name != "potential").then(|| format!("column {}", quoted(name))),
-            None => (column < self.fewest).then(|| format!("column {}", column + 1)),
-        };
-        self.columns.unused_by_gravity().filter_map(call).collect()
+    fn new(separator: Separator, columns: Columns, first_line: usize) -> Self {
+        Self { separator, columns, names: Vec::new(), first_line, warning: None, source: None, fewest: columns.width }
+    }
+
+    fn with_header(separator: Separator, header: Header, options: &Options) -> Result<Self> {
+        let (location, first_line) =
+            (header.line.location, header.below.first().map_or(usize::MAX, |line| line.location.number));
+        if let Some(columns) = options.columns {
+            return Ok(Self { names: header.names, ..Self::new(separator, columns, first_line) });
+        }
+        let (columns, source) = (header.columns()?, Some(format!("the header in line {}", location.number)));
+        if !header.is_numbered && !header.below.is_empty() {
+            names::check(&header.names, &columns, options).map_err(|error| location.locate(error))?;
+        }
+        Ok(Self {
+            fewest: filled(&header.names),
+            names: header.names,
+            source,
+            ..Self::new(separator, columns, first_line)
+        })
+    }
+
+    /// The columns that a snapshot does not hold, as a message calls them. It gets new potentials and settings.
+    pub fn unused_by_gravity(&self) -> impl Iterator<Item = String> {
+        let is_renewed = |name: &str| name == "potential" || PHYSICS_COLUMNS.iter().any(|&(own, _)| own == name);
+        self.columns.unused_by_gravity().filter_map(move |column| {
+            match self.names.get(column).filter(|name| !name.is_empty()) {
+                Some(name) => (!is_renewed(name)).then(|| format!("column {}", quoted(name))),
+                None => (column < self.fewest).then(|| format!("column {}", column + 1)),
+            }
+        })
     }
 
     /// Whether a row has a field for each column, and no value beyond them.
     pub fn fits(&self, fields: &[&str]) -> bool {
-        fields.len() >= self.fewest && filled(fields) <= self.columns.width()
+        fields.len() >= self.fewest && filled(fields) <= self.columns.width
+    }
+
+    /// Refuses a row that does not fit.
+    pub fn check_width(&self, fields: &[&str], location: Location, is_first: bool) -> Result<()> {
+        if self.fits(fields) {
+            return Ok(());
+        }
+        let (width, has_too_many) = (self.columns.width, filled(fields) > self.columns.width);
+        let (cause, source) =
+            self.source.as_deref().map_or((Cause::Conflict, COLUMNS), |source| (Cause::Malformed, source));
+        let advice = if self.source.is_none() && is_first {
+            "give a role for each column, with _ for those to skip"
+        } else if has_too_many && self.separator == Separator::Byte(b',') {
+            "a comma inside a number, decimal or between thousands, splits it in two"
+        } else {
+            "give every row a value for each column, and start other lines with #"
+        };
+        let (row, has) =
+            (quoted(&self.separator.join(fields)), if has_too_many { filled(fields) } else { fields.len() });
+        bail!(location.locate(cause), "{source} has {width} columns, but {row} has {has}; {advice}")
     }
 }
 
-fn names_no_x(line: &TopLine) -> Error {
-    let error = error!(Cause::Ambiguous, "the header {} names no column x", quoted(line.text));
-    line.location.locate(error.with_columns("; give each column a role", ", or start a title with #"))
+/// Whether more rows than chance would are numbered in their first column, beside floats.
+fn starts_with_index(rows: &[Vec<String>]) -> bool {
+    rows.len() >= 5 && is_numbered(rows) && rows.iter().flatten().any(|field| is_float(field))
 }
 
-/// A warning on text that is skipped at the top of a table without a header.
-fn skipped_title(lines: &[TopLine], first_row: &TopLine, has_roles: bool) -> Option<String> {
-    let mut above = lines.iter().filter(|line| line.offset < first_row.offset && !line.is_comment());
-    // With roles given, one line of names is expected.
-    let title = above.nth_back(usize::from(has_roles))?;
-    Some(format!("line {} is skipped as a title: {}", title.location.number, quoted(title.text)))
+fn skipped(title: &Line) -> String {
+    format!("line {} is skipped as a title: {}", title.location.number, title.quoted())
 }

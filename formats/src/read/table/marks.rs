@@ -2,7 +2,7 @@
 
 use super::rows::Separator;
 use crate::error::{Cause, Result, bail, ensure, quoted};
-use crate::text::lines::Location;
+use crate::text::Location;
 
 /// The first number seen with each mark, and its line.
 #[derive(Default)]
@@ -14,16 +14,13 @@ pub struct DecimalMarks {
 }
 
 impl DecimalMarks {
-    /// Takes in the numbers of a row, and refuses a table that uses both marks.
-    pub fn see(&mut self, numbers: &[&str], location: Location) -> Result<()> {
-        for &text in numbers {
-            if let Some((before, after)) = text.trim_start_matches(['-', '+']).split_once(',') {
-                self.comma.get_or_insert_with(|| (quoted(text), location.number));
-                self.comma_is_decimal |=
-                    !(1..=3).contains(&before.len()) || before.starts_with('0') || after.len() != 3;
-            } else if self.point.is_none() && text.contains('.') {
-                self.point = Some((quoted(text), location.number));
-            }
+    /// Takes in a number, and refuses a table that uses both marks.
+    pub fn see(&mut self, text: &str, location: Location) -> Result<()> {
+        if let Some((before, after)) = text.trim_start_matches(['-', '+']).split_once(',') {
+            self.comma.get_or_insert_with(|| (quoted(text), location.number));
+            self.comma_is_decimal |= !(1..=3).contains(&before.len()) || before.starts_with('0') || after.len() != 3;
+        } else if self.point.is_none() && text.contains('.') {
+            self.point = Some((quoted(text), location.number));
         }
         if let (Some((point, point_line)), Some((comma, comma_line))) = (&self.point, &self.comma) {
             bail!(

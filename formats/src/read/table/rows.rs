@@ -1,14 +1,17 @@
 //! Splits a table into rows and fields.
 
-use crate::error::{Cause, Result, error};
-use crate::text::lines::Location;
+use csv_core::ReadRecordResult;
+
+use crate::error::{Cause, Result, bail, ensure, error};
+use crate::text::words::words;
+use crate::text::{LONGEST_LINE, Lines, Location};
 
 /// What stands between two fields.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Separator {
     /// One such byte, with the quoting of CSV.
     Byte(u8),
-    /// Any run of spaces and tabs.
+    /// Any run of spaces and tabs, outside of quotes.
     Spaces,
 }
 
@@ -18,13 +21,9 @@ impl Separator {
 
     /// The fields of one line.
     pub fn split(self, line: &str) -> Vec<String> {
-        match self {
-            Self::Spaces => line.split_whitespace().map(|field| bare(field).into()).collect(),
-            Self::Byte(byte) => {
-                let record = csv_reader(byte, line).into_records().flatten().next().unwrap_or_default();
-                record.iter().map(|field| bare(field).into()).collect()
-            }
-        }
+        let Self::Byte(byte) = self else { return words(line).map(|word| word.trim().into()).collect() };
+        let reader = csv::ReaderBuilder::new().delimiter(byte).has_headers(false).from_reader(line.as_bytes());
+        reader.into_records().flatten().next().iter().flatten().map(|field| bare(field).into()).collect()
     }
 
     /// The line that `fields` came from, near enough for a message.
@@ -33,51 +32,44 @@ impl Separator {
         fields.join(&between.to_string())
     }
 
-    /// Calls `visit` with the fields of each row of `text`, which starts at line `first_line` of its file. Returns the
-    /// bytes used: all but those of a row whose quote may close in the text to come, unless this text `is_last`.
-    pub fn for_each_row(
-        self,
-        text: &str,
-        first_line: usize,
-        is_last: bool,
-        mut visit: impl FnMut(&[&str], Location) -> Result<()>,
-    ) -> Result<usize> {
+    /// Calls `visit` with the fields of each row, which spans several lines if a quote does.
+    pub fn for_each_row(self, mut lines: Lines, mut visit: impl FnMut(&[&str], Location) -> Result<()>) -> Result<()> {
         let Self::Byte(byte) = self else {
-            for (line, number) in text.split_inclusive('\n').zip(first_line..) {
-                let fields: Vec<&str> = line.split_whitespace().map(bare).collect();
-                visit(&fields, Location { number, ended: line.ends_with('\n') })?;
+            while let Some(line) = lines.next_filled()? {
+                visit(&words(&line.text).map(str::trim).collect::<Vec<_>>(), line.location)?;
             }
-            return Ok(text.len());
+            return Ok(());
         };
-        let mut reader = csv_reader(byte, text);
-        let mut record = csv::StringRecord::new();
-        let mut start = reader.position().clone();
-        while reader.read_record(&mut record).map_err(|error| error!(Cause::Malformed, "{error}"))? {
-            let end = reader.position().clone();
-            let with_blanks = text.get(start.byte() as usize..end.byte() as usize).unwrap_or_default();
-            let row = with_blanks.trim_start_matches('\n');
-            let number = first_line + (start.line() as usize - 1) + (with_blanks.len() - row.len());
-            let location = Location { number, ended: row.ends_with('\n') };
-            // The reader lets an open quote run to the end of the file.
-            if end.byte() as usize == text.len() && has_open_quote(row, byte) {
-                if !is_last {
-                    return Ok(start.byte() as usize);
-                }
-                return Err(Location { ended: false, ..location }.malformed("a quote opens and never closes"));
+        let mut csv = csv_core::ReaderBuilder::new().delimiter(byte).build();
+        // Of the row so far: its first line, its fields one after another, and where each starts and ends.
+        let (mut first_line, mut row, mut bounds) = (None, Vec::new(), vec![0]);
+        let mut text = String::new();
+        while let Some(line) = lines.next_filled()? {
+            let location = Location { number: *first_line.get_or_insert(line.location.number), ..line.location };
+            let (length, count) = (row.len(), bounds.len());
+            text.clear();
+            text.extend([&line.text, "\n"]);
+            ensure!(
+                length <= LONGEST_LINE,
+                Cause::OverLimit.in_line(location.number),
+                "no row ends within {LONGEST_LINE} bytes, the limit; close the quote"
+            );
+            row.resize(length + text.len(), 0);
+            bounds.resize(count + text.bytes().filter(|&other| other == byte).count() + 1, 0);
+            let (state, _, bytes, fields) = csv.read_record(text.as_bytes(), &mut row[length..], &mut bounds[count..]);
+            row.truncate(length + bytes);
+            bounds.truncate(count + fields);
+            if state == ReadRecordResult::Record {
+                let row_text = str::from_utf8(&row).map_err(|error| error!(location, "{error}"))?;
+                visit(&bounds.windows(2).map(|ends| bare(&row_text[ends[0]..ends[1]])).collect::<Vec<_>>(), location)?;
+                first_line = None;
+                row.clear();
+                bounds.truncate(1);
             }
-            visit(&record.iter().map(bare).collect::<Vec<_>>(), location)?;
-            start = end;
         }
-        Ok(text.len())
+        let Some(number) = first_line else { return Ok(()) };
+        bail!(Location { number, ended: false }, "a quote opens and never closes")
     }
-}
-
-fn csv_reader(separator: u8, text: &str) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
-}
-
-fn has_open_quote(row: &str, separator: u8) -> bool {
-    row.matches('"').count() % 2 == 1 && row.split(char::from(separator)).any(|field| field.starts_with('"'))
 }
 
 /// A field without the spaces and quotes around it.
@@ -102,7 +94,13 @@ pub fn without_comment_mark(text: &str) -> &str {
     text.strip_prefix("//").unwrap_or_else(|| text.trim_start_matches(['#', '%']))
 }
 
-/// Whether these are the words below a printed frame, as in `[40 rows x 3 columns]`.
-pub fn is_frame_size(fields: &[impl AsRef<str>]) -> bool {
-    matches!(fields, [_, rows, _, _, columns] if rows.as_ref() == "rows" && columns.as_ref() == "columns]")
+/// Whether these are a printed table's rule, or the words below it, as in `[40 rows x 3 columns]`.
+pub fn is_decoration(fields: &[&str]) -> bool {
+    let is_rule = fields.iter().all(|field| field.chars().all(|letter| "-=+:| ".contains(letter)));
+    (is_rule && fields.iter().any(|field| field.len() > 2)) || matches!(fields, [_, "rows", _, _, "columns]"])
+}
+
+/// Whether the first fields count up from 0 or from 1.
+pub fn is_numbered(rows: &[Vec<String>]) -> bool {
+    (0..2).any(|first| rows.iter().zip(first..).all(|(row, count)| row.first() == Some(&count.to_string())))
 }

@@ -5,16 +5,15 @@
 mod records;
 mod widths;
 
-use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use self::records::{Header, Records, Widths};
-use crate::bytes::append_up_to;
-use crate::error::{Cause, Result, bail, ensure, error};
+use crate::bytes::{Bytes, append_up_to};
+use crate::error::{Cause, Result, bail, ensure, truncated};
 use crate::frame::tipsy::HEADER_BYTES;
 use crate::frame::{Frame, check_count};
-use crate::options::Needs;
-use crate::read::beside::tipsy_parameters;
+use crate::options::Options;
+use crate::read::beside::{real_path, tipsy_parameters};
 
 /// Whether `bytes` start with a header.
 pub fn starts(bytes: &[u8]) -> bool {
@@ -22,8 +21,8 @@ pub fn starts(bytes: &[u8]) -> bool {
 }
 
 /// Reads one snapshot after another.
-pub struct Frames<R> {
-    source: R,
+pub struct Frames<'a> {
+    source: Bytes<'a>,
     /// Where to look for parameter files.
     folder: Option<PathBuf>,
     /// What has been read, from the start of the next snapshot on.
@@ -32,39 +31,36 @@ pub struct Frames<R> {
     widths: Option<Widths>,
 }
 
-impl<R: Read> Frames<R> {
-    pub fn new(folder: Option<PathBuf>, source: R) -> Self {
+impl<'a> Frames<'a> {
+    pub fn new(path: &Path, source: Bytes<'a>) -> Self {
+        let folder = real_path(path).and_then(|path| path.parent().map(Into::into));
         Self { source, folder, ahead: Vec::new(), widths: None }
     }
 
     /// The next snapshot, or `None` at the end of the file.
-    pub fn next_frame(&mut self, needs: Needs) -> Result<Option<Frame>> {
+    pub fn next_frame(&mut self, options: &Options) -> Result<Option<Frame>> {
         let length = self.look_ahead(HEADER_BYTES as u64)?;
         if length == 0 && self.widths.is_some() {
             return Ok(None);
         }
-        ensure!(
-            length >= HEADER_BYTES as u64,
-            Cause::Truncated,
-            "the file is truncated: it stops inside the header; get the whole file"
-        );
-        let header = Header::parse(&self.ahead).ok_or_else(|| {
-            error!(
+        ensure!(length >= HEADER_BYTES as u64, truncated("it stops inside the header"));
+        let Some(header) = Header::parse(&self.ahead) else {
+            bail!(
                 Cause::UnknownFormat,
-                "this is not a binary Tipsy file: in neither byte order does its header give 1 to 3 dimensions \
-             and counts of gas, dark and star particles that add up to its total",
-            )
-        })?;
+                "this is not a binary Tipsy file: in neither byte order does its header give 1 to 3 dimensions and \
+                 counts of gas, dark and star particles that add up to its total"
+            );
+        };
         let widths = self.find_widths(&header)?;
         self.widths = Some(widths);
         let size = header.size(widths) as usize;
         let mut records = Records { header: &header, widths, data: &self.ahead[HEADER_BYTES..size] };
-        records.check_masses()?;
+        let masses = records.masses()?;
         if widths == Widths::DOUBLE_POSITIONS {
             let files = self.folder.iter().flat_map(|folder| tipsy_parameters(folder));
             records.widths = widths::choose(records, || files.map(|(_, doubles)| doubles).collect())?;
         }
-        let particles = records.particles(needs)?;
+        let particles = records.particles(masses, options)?;
         self.ahead = self.ahead.split_off(size);
         Ok(Some(particles))
     }
@@ -96,11 +92,7 @@ impl<R: Read> Frames<R> {
             "its header declares {count} particles, which take {single} bytes, or {mixed} with double positions \
              or velocities, or {double} with both"
         );
-        ensure!(
-            length > double,
-            Cause::Truncated,
-            "the file is truncated: {sizes}, but it has {length}; get the whole file, or correct the header"
-        );
+        ensure!(length > double, truncated(format!("{sizes}, but it has {length}")), ", or correct the header");
         bail!(
             Cause::Malformed,
             "the file is too long: {sizes}, and no further snapshot follows them; correct the header"

@@ -2,11 +2,10 @@
 
 use crate::bytes::{bits, grow};
 use crate::error::{Context, Result};
-use crate::frame::Frame;
-use crate::frame::numbers::{Numbers, Precision};
-use crate::frame::property::Property;
-use crate::frame::tipsy::{EXTRA_FIELDS, Extras, HEADER_BYTES, SLOTS, Slot};
-use crate::options::Needs;
+use crate::frame::run::Run;
+use crate::frame::tipsy::{Extras, HEADER_BYTES, SLOTS, Slot, settings_in};
+use crate::frame::{Frame, Numbers, Precision, Property};
+use crate::options::Options;
 
 pub struct Header {
     is_big_endian: bool,
@@ -14,17 +13,25 @@ pub struct Header {
     dimensions: usize,
     /// Gas, dark and star particles.
     pub counts: [u64; 3],
+    padding: [u8; 4],
 }
 
 impl Header {
     /// The header in the byte order in which its numbers agree, if there is one.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let words: &[[u8; 4]; 5] = bytes.get(8..)?.as_chunks().0.first_chunk()?;
+        let padding = bytes.get(HEADER_BYTES - 4..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
         [true, false].into_iter().find_map(|is_big_endian| {
             let [total, dimensions, gas, dark, stars] = words.map(|word| bits(&word, is_big_endian));
             let agrees = (1..=3).contains(&dimensions) && total == gas + dark + stars;
             let time = f64::from_bits(bits(&bytes[..8], is_big_endian));
-            agrees.then_some(Self { is_big_endian, time, dimensions: dimensions as usize, counts: [gas, dark, stars] })
+            agrees.then_some(Self {
+                is_big_endian,
+                time,
+                dimensions: dimensions as usize,
+                counts: [gas, dark, stars],
+                padding,
+            })
         })
     }
 
@@ -86,10 +93,8 @@ impl<'a> Records<'a> {
     }
 
     fn in_slot(self, (record, slots): (&[u8], &[Slot]), slot: Slot) -> f32 {
-        slots
-            .iter()
-            .position(|&other| other == slot)
-            .map_or(0.0, |index| self.single(&record[self.widths.slot(index)..]))
+        let index = slots.iter().position(|&other| other == slot);
+        index.map_or(0.0, |index| self.single(&record[self.widths.slot(index)..]))
     }
 
     /// The components of the vectors that start at the byte `start` of each record.
@@ -114,38 +119,37 @@ impl<'a> Records<'a> {
     }
 
     /// A cut or a wrong count can give a snapshot the size of another layout, whose masses then fall on other fields.
-    pub fn check_masses(self) -> Result<()> {
-        for (at, (record, _)) in self.each().enumerate() {
-            let fault = "the file is truncated at the size of one with fewer doubles, or a mass is wrong";
-            Property::Mass.check(self.single(record).into(), at).context(fault)?;
-        }
-        Ok(())
+    pub fn masses(self) -> Result<Numbers> {
+        let masses = Numbers::F32(grow::collect(self.each().map(|(record, _)| self.single(record)))?);
+        let fault = "the file is truncated at the size of one with fewer doubles, or a mass is wrong";
+        Property::Mass.check(&masses).context(fault).map(|()| masses)
     }
 
-    pub fn particles(self, needs: Needs) -> Result<Frame> {
+    pub fn particles(self, masses: Numbers, options: &Options) -> Result<Frame> {
         let precision = |width| if width == 4 { Precision::F32 } else { Precision::F64 };
-        let Header { time, dimensions, counts, .. } = *self.header;
-        let mut particles =
+        let Header { time, dimensions, counts, padding, .. } = *self.header;
+        let mut frame =
             Frame::new(Numbers::of(precision(self.widths.position), self.positions(dimensions))?, dimensions)?;
-        for &property in needs.properties {
-            let numbers = match property {
-                Property::Radius => continue,
-                Property::Mass => Numbers::F32(grow::collect(self.each().map(|(record, _)| self.single(record)))?),
-                Property::Softening => {
-                    Numbers::F32(grow::collect(self.each().map(|record| self.in_slot(record, Slot::Softening)))?)
-                }
-                Property::Velocity => Numbers::of(precision(self.widths.velocity), self.velocities())?,
-            };
-            numbers.check(|value, at| property.check(value, at))?;
-            particles.properties.insert(property, numbers);
+        if options.wants(Property::Velocity) {
+            frame.set(Property::Velocity, Numbers::of(precision(self.widths.velocity), self.velocities())?)?;
         }
-        particles.history.has_eps = needs.has(Property::Softening);
-        if needs.history {
-            let fields =
-                |record| std::array::from_fn::<_, EXTRA_FIELDS, _>(|column| self.in_slot(record, Slot::Extra(column)));
-            particles.history.time = Some(time);
-            particles.history.tipsy = Some(Extras { counts, fields: grow::collect(self.each().map(fields))? });
+        if options.wants(Property::Mass) {
+            frame.set(Property::Mass, masses)?;
         }
-        Ok(particles)
+        if options.wants(Property::Softening) {
+            let lengths = grow::collect(self.each().map(|record| self.in_slot(record, Slot::Softening)))?;
+            frame.set(Property::Softening, Numbers::F32(lengths))?;
+            frame.history.has_eps = true;
+        }
+        if let Some((settings, lacks_constant)) = settings_in(padding).filter(|_| options.wants_run()) {
+            (frame.history.run, frame.history.lacks_constant) =
+                (Some(Run { settings, ..Run::default() }), lacks_constant);
+        }
+        if options.history {
+            let fields = |record| std::array::from_fn(|column| self.in_slot(record, Slot::Extra(column)));
+            frame.history.time = Some(time);
+            frame.history.tipsy = Some(Extras { counts, fields: grow::collect(self.each().map(fields))? });
+        }
+        Ok(frame)
     }
 }

@@ -1,38 +1,29 @@
 //! What the comment line of an XYZ frame says of the cell and the columns. It may just as well be prose.
 
-use super::words::pairs;
-use super::words::{Pair, items};
 use crate::error::{Cause, Result, bail, ensure, error, quoted};
-use crate::frame::Cell;
-use crate::frame::property::{Assigned, Property};
-use crate::text::lines::number;
-use crate::text::{ipi, names};
+use crate::frame::{Cell, Property};
+use crate::options::Columns;
+use crate::text::words::{Pair, items, pairs};
+use crate::text::{finite_number, ipi, names, number};
 
 /// The names that `Properties` may give something, in any letter case, the preferred one first.
 const POSITION: [&str; 2] = ["pos", "positions"];
 const SPECIES: [&str; 6] = ["species", "element", "symbols", "Z", "numbers", "type"];
 const MOMENTUM: [&str; 2] = ["momenta", "momentum"];
-const PROPERTIES: [(Property, &[&str]); 4] = [
-    (Property::Radius, &["radius"]),
-    (Property::Mass, &["mass", "masses"]),
-    (Property::Softening, &["softening"]),
-    (Property::Velocity, &names::VELOCITY),
-];
 
 pub struct Comment {
     pub cell: Option<Cell>,
+    /// Whether something other than `Lattice` looks like a cell, and nothing says that space is open.
+    pub may_have_cell: bool,
+    pub columns: Columns,
+    /// Whether `Properties` gives the columns.
+    pub is_declared: bool,
     /// The column of x. Those of y and z follow it.
     pub x: usize,
-    pub species: Option<usize>,
-    pub id: Option<usize>,
-    /// The columns of the properties.
-    pub assigned: Vec<Assigned>,
     /// Whether the columns of the velocity hold it times the mass.
     pub has_momenta: bool,
     /// Without a velocity, the name of columns that may hold one.
     pub possible_velocity: Option<String>,
-    /// The number of columns declared, at least `x + 3`.
-    pub width: usize,
 }
 
 impl Comment {
@@ -50,15 +41,15 @@ impl Comment {
         let flags = value("pbc", &|pair| vectors.is_some() || pbc(pair.value).is_ok()).map(pbc).transpose()?;
         let filled = vectors.filter(|&vectors| vectors != [[0.0; 3]; 3]);
         let periodic = flags.unwrap_or([filled.is_some(); 3]);
-        let cell = if periodic.contains(&true) {
-            let vectors = vectors.ok_or_else(|| {
-                error!(Cause::Malformed, "pbc marks an axis as periodic, but there is no Lattice; add one")
-            })?;
-            Some(Cell { vectors, periodic })
-        } else {
-            filled.map(|vectors| Cell { vectors, periodic })
-        };
-        Ok(Self { cell, ..columns })
+        let is_periodic = periodic.contains(&true);
+        ensure!(
+            vectors.is_some() || !is_periodic,
+            Cause::Malformed,
+            "pbc marks an axis as periodic, but there is no Lattice; add one"
+        );
+        let cell = if is_periodic { vectors } else { filled }.map(|vectors| Cell { vectors, periodic });
+        let may_have_cell = vectors.is_none() && flags.is_none() && resembles_cell(comment);
+        Ok(Self { cell, may_have_cell, is_declared: declared.is_some(), ..columns })
     }
 }
 
@@ -68,6 +59,23 @@ fn is_cell(pair: &Pair) -> bool {
     let numbers = onward.map_while(number).count().max(items(pair.value).filter_map(number).count());
     let is_as_specified = pair.key == "Lattice" && !pair.onward.starts_with(' ');
     numbers >= 3 || (is_as_specified && numbers > 0)
+}
+
+/// Whether three numbers follow a word such as `box`, or the whole comment is lengths of like size, with or without
+/// angles, or vectors.
+fn resembles_cell(comment: &str) -> bool {
+    let words: Vec<&str> = items(comment)
+        .flat_map(|item| item.split(|letter| "=:\"'“”()".contains(letter)))
+        .filter(|word| !word.is_empty())
+        .collect();
+    let numbers = |words: &[&str]| Vec::from_iter(words.iter().copied().map_while(finite_number));
+    let is_named = |at: usize| names::resembles_cell(words[at]) && numbers(&words[at + 1..]).len() >= 3;
+    match numbers(&words)[..] {
+        ref all @ ([a, b, c] | [a, b, c, _, _, _] | [a, _, _, _, b, _, _, _, c]) if all.len() == words.len() => {
+            a.min(b).min(c) * 10.0 > a.max(b).max(c).abs()
+        }
+        _ => (0..words.len()).any(is_named),
+    }
 }
 
 /// The columns, from triples such as `species:S:1:pos:R:3`.
@@ -87,35 +95,28 @@ fn properties(text: &str) -> Result<Comment> {
             |name: &&str| declared.iter().find(|(own, _, count)| own.eq_ignore_ascii_case(name) && *count == wanted);
         names.iter().find_map(named).map(|&(_, start, _)| start)
     };
-    let assign = |(property, names): (Property, &[&str])| {
-        let count = property.roles().len();
-        Some((property, (find(names, count)?..).take(count).map(Some).collect()))
-    };
-    let mut assigned: Vec<Assigned> = PROPERTIES.into_iter().filter_map(assign).collect();
-    let has_velocity = find(&names::VELOCITY, 3).is_some();
-    let momenta = assign((Property::Velocity, &MOMENTUM)).filter(|_| !has_velocity);
-    let has_momenta = momenta.is_some();
-    assigned.extend(momenta);
+    let x = find(&POSITION, 3).ok_or_else(|| fault("list pos with 3 columns"))?;
+    let (velocity, momentum) = (find(&names::VELOCITY, 3), find(&MOMENTUM, 3));
+    let columns = Columns::found_by(width, |role| match role.as_bytes() {
+        [axis @ b'x'..=b'z'] => Some(x + usize::from(axis - b'x')),
+        [b'v', axis] => Some(velocity.or(momentum)? + usize::from(axis - b'x')),
+        b"mass" => find(Property::Mass.names(), 1),
+        b"species" => find(&SPECIES, 1),
+        b"id" => find(&names::ID, 1),
+        _ => find(&[role], 1),
+    });
     let all: Vec<&str> = declared.iter().map(|&(name, ..)| name).collect();
-    Ok(Comment {
-        cell: None,
-        x: find(&POSITION, 3).ok_or_else(|| fault("list pos with 3 columns"))?,
-        species: find(&SPECIES, 1),
-        id: find(&names::ID, 1),
-        assigned,
-        has_momenta,
-        possible_velocity: (!has_velocity && !has_momenta).then(|| names::velocity_among(&all)).flatten().map(quoted),
-        width,
-    })
+    let possible_velocity = velocity.or(momentum).is_none().then(|| names::velocity_among(&all)).flatten().map(quoted);
+    let has_momenta = velocity.is_none() && momentum.is_some();
+    Ok(Comment { cell: None, may_have_cell: false, columns, is_declared: false, x, has_momenta, possible_velocity })
 }
 
 fn lattice(text: &str) -> Result<[[f64; 3]; 3]> {
     // Commas that leave every word a number are decimal commas.
-    let spaced: Option<Vec<f64>> = text.split_whitespace().map(number).collect();
-    let values = spaced.or_else(|| items(text).map(number).collect());
-    let values = values.filter(|values| values.iter().all(|value| value.is_finite()));
-    let values = values
-        .ok_or_else(|| error!(Cause::Malformed, "Lattice is {}, but it must hold finite numbers", quoted(text)))?;
+    let spaced: Option<Vec<f64>> = text.split_whitespace().map(finite_number).collect();
+    let Some(values) = spaced.or_else(|| items(text).map(finite_number).collect()) else {
+        bail!(Cause::Malformed, "Lattice is {}, but it must hold finite numbers", quoted(text));
+    };
     ensure!(
         values.len() == 9,
         Cause::Malformed,

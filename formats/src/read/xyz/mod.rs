@@ -1,82 +1,69 @@
 //! Plain and extended XYZ: a count, a comment that may hold `key=value` pairs, and a line for each atom.
 
 mod comment;
-mod words;
 
-use std::io::Read;
+use std::num::NonZeroU64;
+use std::ops::Range;
 
 use self::comment::Comment;
-use self::words::words;
-use crate::error::{Cause, Result, Setting, bail, ensure, error, quoted};
-use crate::frame::numbers::Numbers;
-use crate::frame::property::Property;
-use crate::frame::species::Species;
-use crate::frame::{Cell, Frame, check_count};
-use crate::options::Needs;
+use crate::error::{Cause, FORMAT, Result, bail, ensure};
+use crate::frame::{Cell, CellDoubt, Frame, Numbers, Property, check_count};
+use crate::options::Options;
 use crate::text::ending::LastColumn;
-use crate::text::ids::Ids;
-use crate::text::lines::{Line, Lines, PropertyColumns, frame_starts_early, number, too_few_atoms, too_many_atoms};
+use crate::text::words::words;
+use crate::text::{
+    Line, Lines, Particles, finite_number, frame_starts_early, is_float, number, too_few_atoms, too_many_atoms,
+    whole_number,
+};
 
 /// The next frame, or `None` at the end of the file.
-pub fn next_frame(lines: &mut Lines<impl Read>, needs: Needs) -> Result<Option<Frame>> {
-    let Some(count) = atom_count(lines)? else { return Ok(None) };
-    check_count(count)?;
+pub fn next_frame(lines: &mut Lines, options: &Options) -> Result<Option<Frame>> {
+    let Some(count) = atom_count(lines)?.map(check_count).transpose()? else { return Ok(None) };
     let Some(comment) = lines.next_line()? else {
         return if count == 0 { Ok(Some(Frame::none())) } else { Err(too_few_atoms(count, 0)) };
     };
-    let frame = Comment::parse(&comment.text).map_err(|error| comment.location.locate(error))?;
-    if let Some(name) = frame.possible_velocity.as_ref().filter(|_| needs.has(Property::Velocity)) {
-        let error =
-            error!(Cause::Ambiguous, "{name} may or may not hold velocities; declare them as vel:R:3, or rename it");
-        return Err(comment.location.locate(error));
+    let Comment { cell, may_have_cell, columns, is_declared, x, has_momenta, possible_velocity } =
+        Comment::parse(&comment.text).map_err(|error| comment.location.locate(error))?;
+    if let Some(name) = possible_velocity.filter(|_| options.wants(Property::Velocity)) {
+        let start = comment.location.locate(Cause::Ambiguous);
+        bail!(start, "{name} may or may not hold velocities; declare them as vel:R:3, or rename it");
     }
 
-    let mut properties = PropertyColumns::new(frame.assigned.iter().filter(|assigned| needs.has(assigned.0)).cloned());
-    let (mut coordinates, mut warnings) = (Vec::new(), Vec::new());
-    let mut species = frame.species.filter(|_| needs.species).map(|column| (column, Species::default()));
-    let mut last_column = LastColumn::default();
-    let mut ids = frame.id.filter(|_| needs.history).map(|column| (column, Ids::new()));
-    let (mut narrowest, mut vectors) = (None, Vec::new());
+    let (mut particles, mut last_column) = (Particles::new(&columns, options), LastColumn::default());
+    let (mut narrowest, mut vectors, mut warnings) = (None, Vec::new(), Vec::new());
+    let mut may_be_shifted = !is_declared;
     for found in 0..count {
         let Some(line) = lines.next_filled()? else {
+            let number = comment.location.number;
             ensure!(
-                found + 1 < count || !is_atom(&comment, frame.x),
-                Cause::Malformed.line(comment.location.number),
-                "line {} holds an atom in place of the comment; add a comment line, or else the file is truncated",
-                comment.location.number
+                found + 1 < count || !is_atom(&comment, x),
+                Cause::Malformed.line(number),
+                "line {number} holds an atom in place of the comment; add a comment line, or else the file is truncated"
             );
-            return Err(too_few_atoms(count, found));
+            bail!(too_few_atoms(count, found));
         };
-        let fields: Vec<&str> = words(&line.text).collect();
-        if fields.len() == 1 && line.location.ended && fields[0].parse::<u64>().is_ok() {
-            return Err(frame_starts_early(count, found, line.location));
+        let (fields, location) = (words(&line.text).collect::<Vec<_>>(), line.location);
+        if fields.len() == 1 && location.ended && fields[0].parse::<u64>().is_ok() {
+            bail!(frame_starts_early(count, found, location));
         }
         if is_vector(&fields) {
             vectors.push(vector(&fields, &line, vectors.len())?);
             continue;
         }
         // Columns that nothing declares are optional, but losing one at the very end shows a cut.
-        let width = narrowest.filter(|_| !line.location.ended).unwrap_or(frame.width);
-        if fields.len() < width {
-            return Err(line.location.malformed(format!(
-                "an atom needs {width} values with spaces between them, but {} has {}",
-                quoted(&line.text),
-                fields.len()
-            )));
+        let (width, has) = (narrowest.filter(|_| !location.ended).unwrap_or(columns.width), fields.len());
+        if has < width {
+            bail!(location, "an atom needs {width} values with spaces between them, but {} has {has}", line.quoted());
         }
-        narrowest = Some(fields.len().min(narrowest.unwrap_or(usize::MAX)));
-        line.location.push_position(&fields[frame.x..][..3], &mut coordinates)?;
-        properties.push(&fields, line.location)?;
-        if let Some((column, species)) = &mut species {
-            species.push(fields[*column])?;
-        }
-        ids.iter_mut().try_for_each(|(column, ids)| ids.push(fields[*column]))?;
-        warnings.extend(last_column.check(&fields, line.location)?);
+        narrowest = Some(has.min(narrowest.unwrap_or(has)));
+        may_be_shifted = may_be_shifted && is_shifted(&fields);
+        particles.push(&fields, location)?;
+        warnings.extend(last_column.check(&fields, location)?);
     }
     while let Some(line) = lines.next_filled()? {
         let fields: Vec<&str> = words(&line.text).collect();
         if !is_vector(&fields) {
-            ensure!(!is_atom(&line, frame.x), too_many_atoms(count, line.location));
+            ensure!(!is_atom(&line, x), too_many_atoms(count, line.location));
             lines.put_back(line);
             break;
         }
@@ -84,21 +71,26 @@ pub fn next_frame(lines: &mut Lines<impl Read>, needs: Needs) -> Result<Option<F
         warnings.extend(last_column.check(&fields, line.location)?);
     }
 
-    let mut particles = Frame::new(Numbers::F64(coordinates), 3)?;
-    if needs.history && narrowest > Some(3 + properties.columns().count() + usize::from(ids.is_some())) {
-        particles.history.unread.push("other columns, such as the species".into());
+    ensure!(
+        !may_be_shifted || narrowest.is_none(),
+        Cause::Ambiguous.in_line(comment.location.number),
+        "the atoms' columns do not look like a species and then x, y and z; declare them in this comment, as in \
+         Properties=id:I:1:species:S:1:pos:R:3"
+    );
+    let used = particles.columns().chain(columns.find("id")).count();
+    let mut frame = particles.finish()?;
+    if options.history && narrowest > Some(used) {
+        frame.history.unread.insert(0, "other columns, such as the species".into());
     }
-    ids.into_iter().for_each(|(_, ids)| ids.finish(&mut particles.history));
-    particles.properties = properties.finish();
-    if frame.has_momenta {
-        divide_by_masses(&mut particles)?;
+    if has_momenta {
+        divide_by_masses(&mut frame)?;
     }
-    let (cell, species) = (cell_of(frame.cell, &vectors)?, species.map(|(_, species)| species));
-    Ok(Some(Frame { cell, species, warnings, ..particles }))
+    let cell_doubt = (may_have_cell && vectors.is_empty()).then_some(CellDoubt::Unread);
+    Ok(Some(Frame { cell: cell_of(cell, &vectors)?, cell_doubt, warnings, ..frame }))
 }
 
 /// Reads the line that starts a frame. Remarks may follow the frame before, as in QM9, but no atom may.
-fn atom_count(lines: &mut Lines<impl Read>) -> Result<Option<u64>> {
+fn atom_count(lines: &mut Lines) -> Result<Option<u64>> {
     let (is_first, mut first_remark) = (lines.is_at_start(), None);
     while let Some(line) = lines.next_filled()? {
         if let Ok(count) = line.text.trim().parse() {
@@ -107,14 +99,13 @@ fn atom_count(lines: &mut Lines<impl Read>) -> Result<Option<u64>> {
         // QM9's first remark lists frequencies.
         let numbers = words(&line.text).filter_map(number).count();
         let is_spectrum = numbers == words(&line.text).count() && starts_with_fraction(&line) && first_remark.is_none();
-        if is_first || (numbers >= 3 && !is_spectrum && !line.text.starts_with('#')) {
-            let Line { text, location } = first_remark.unwrap_or(line);
-            let (whole, text) = (if is_first { "file" } else { "frame" }, quoted(&text));
-            let error = error!(Cause::Malformed, "an XYZ {whole} starts with the number of atoms, not {text}; ");
-            return Err(location.locate(match is_first {
-                true => error.and("if it is a plain table, pass ").naming(Setting::Format, " txt"),
-                false => error.and("correct or remove the line"),
-            }));
+        if is_first {
+            let advice = format!("if it is a plain table, pass {FORMAT} txt");
+            bail!(line.location, "an XYZ file starts with the number of atoms, not {}; {advice}", line.quoted());
+        }
+        if numbers >= 3 && !is_spectrum && !line.text.starts_with('#') {
+            let (line, advice) = (first_remark.unwrap_or(line), "correct or remove the line");
+            bail!(line.location, "an XYZ frame starts with the number of atoms, not {}; {advice}", line.quoted());
         }
         first_remark.get_or_insert(line);
     }
@@ -127,8 +118,16 @@ fn is_atom(line: &Line, x: usize) -> bool {
     has_position && !line.text.starts_with('#') && !(x == 1 && starts_with_fraction(line))
 }
 
+/// Whether a position starts in the first column, or in the third after an id, a type or an atomic number.
+fn is_shifted(fields: &[&str]) -> bool {
+    let are_floats =
+        |columns: Range<usize>| fields.get(columns).is_some_and(|fields| fields.iter().all(|field| is_float(field)));
+    (whole_number(fields[0]).is_none() && are_floats(0..3))
+        || (fields[1].parse::<NonZeroU64>().is_ok() && are_floats(2..5))
+}
+
 fn starts_with_fraction(line: &Line) -> bool {
-    words(&line.text).next().is_some_and(|word| number(word).is_some() && word.parse::<i64>().is_err())
+    words(&line.text).next().is_some_and(is_float)
 }
 
 /// Whether the words give a cell vector, as ASE's and ADF's `VEC1` and Gaussian's `Tv` do.
@@ -139,14 +138,13 @@ fn is_vector(fields: &[&str]) -> bool {
 
 /// The vector in a line that follows `index` others.
 fn vector(fields: &[&str], line: &Line, index: usize) -> Result<[f64; 3]> {
-    let values: Vec<f64> =
-        fields[1..].iter().map_while(|field| number(field).filter(|value| value.is_finite())).collect();
-    match values[..] {
+    match fields[1..].iter().copied().map_while(finite_number).collect::<Vec<_>>()[..] {
         [x, y, z, ..] if index < 3 => Ok([x, y, z]),
-        _ => Err(line.location.malformed(format!(
+        _ => bail!(
+            line.location,
             "a cell has up to three vectors of three finite numbers, and {} is not one of those",
-            quoted(&line.text)
-        ))),
+            line.quoted()
+        ),
     }
 }
 
@@ -175,15 +173,13 @@ fn divide_by_masses(particles: &mut Frame) -> Result<()> {
     let Some(Numbers::F64(mut values)) = particles.properties.remove(&Property::Velocity) else { return Ok(()) };
     let Some(masses) = particles.properties.get(&Property::Mass) else { return Ok(()) };
     for (at, value) in values.iter_mut().enumerate().filter(|(_, momentum)| **momentum != 0.0) {
-        let (momentum, mass) = (*value, masses.get(at / 3));
+        let (particle, momentum, mass) = (at / 3, *value, masses.get(at / 3));
         *value = momentum / mass;
-        if !value.is_finite() {
-            bail!(
-                Cause::OutOfRange.particle(at / 3),
-                "particle {} has the momentum {momentum:?} and the mass {mass:?}, so no velocity; correct it",
-                at / 3
-            );
-        }
+        ensure!(
+            value.is_finite(),
+            Cause::OutOfRange.particle(particle),
+            "particle {particle} has the momentum {momentum:?} and the mass {mass:?}, so no velocity; correct it"
+        );
     }
     particles.properties.insert(Property::Velocity, Numbers::F64(values));
     Ok(())

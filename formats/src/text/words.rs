@@ -1,4 +1,4 @@
-//! Splits the lines of an XYZ file into words, and its comments into `key=value` pairs.
+//! Splits a line into words, or into `key=value` pairs.
 
 /// The items of a list such as `1 2`, `{1 2}` or `[[1, 2], [3, 4]]`.
 pub fn items(text: &str) -> impl Iterator<Item = &str> {
@@ -33,7 +33,7 @@ pub fn pairs(comment: &str) -> Vec<Pair<'_>> {
     pairs
 }
 
-/// The values of an atom's line. One in double quotes may hold spaces.
+/// The words of a line. One in double quotes may hold spaces.
 pub fn words(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let text = Some(rest.trim_start()).filter(|text| !text.is_empty())?;
