@@ -71,17 +71,12 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T>)
 // The local expansions of one batch of groups, evaluated at their particles.
 //
 // Launch:   blocks of THREADS, with TEAM threads for each group of the batch.
-// Requires: far_inner has run, and walk_groups for this batch.
-// Writes:   the far field at each of their particles, which includes that of the ancestors. It also closes the batch's
-//           count of entries in the status, so that the next can start its own.
+// Requires: far_inner has run.
+// Writes:   the far field at each of their particles, which includes that of the ancestors.
 template <class T, int P, Law LAW, u32 TEAM>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T>)
     far_groups(NodeArgs<T> sources, NodeArgs<T> targets, T softening2, ListArgs lists,
                const Quad<T>* __restrict__ locals, FieldSum<T>* totals) {
-    if (PassStatus& status = *lists.status; thread_in_grid() == 0) {
-        status.most_batch_entries = max(status.most_batch_entries + 1, status.batch_entries + 1) - 1;
-        status.batch_entries = ~0ull;
-    }
     u64 index = thread_in_grid() / TEAM;
     u32 in_batch = min(index, u64(lists.group_count - 1)), member = threadIdx.x % TEAM;
     LeafGroup group = targets.groups[lists.first_group + in_batch];

@@ -91,7 +91,8 @@ template <bool LEAF>
 __device__ inline u64 reserve_row(const ListArgs& lists, u32 total) {
     u64 start = 0;
     if (lane_index() == 0 && LEAF)
-        start = (lists.status->inner_entries + 1) + (atomicAdd(&lists.status->batch_entries, u64(total)) + 1);
+        start = (lists.status->inner_entries + 1) +
+                (atomicAdd(lists.status->batch_entries + lists.batch % 2, u64(total)) + 1);
     if (lane_index() == 0 && !LEAF) start = atomicAdd(&lists.status->inner_entries, u64(total)) + 1;
     return shuffle(start, 0);
 }
@@ -209,6 +210,11 @@ __global__ void __launch_bounds__(THREADS)
 template <class T, int P, Law LAW, bool PILES>
 __global__ void __launch_bounds__(THREADS) walk_groups(NodeArgs<T> sources, NodeArgs<T> targets, OpeningRule rule,
                                                        T softening2, Overlap overlap, ListArgs lists, Watch watch) {
+    // Batches take turns with two counters. This one frees the other for the next.
+    if (thread_in_grid() == 0) {
+        u64 &most = lists.status->most_batch_entries, &other = lists.status->batch_entries[(lists.batch + 1) % 2];
+        most = max(most + 1, other + 1) - 1, other = ~0ull;
+    }
     u64 index = thread_in_grid() / WARP_SIZE;
     if (index >= lists.group_count) return;
     u32 node = targets.groups[lists.first_group + index].node, parent = targets.parents[node];

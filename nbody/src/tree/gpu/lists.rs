@@ -56,10 +56,10 @@ shared! {
         /// The blocks of `walk_inner` that have started.
         tickets: u32,
         unused: u32,
-        /// The entries that were asked for, whether or not they fit: by the inner nodes, by the batch that is being
-        /// walked, and by the fullest batch before it.
+        /// The entries that were asked for, whether or not they fit: by the inner nodes, by the latest batch in one of
+        /// two counters, and by the fullest batch before it.
         inner_entries: u64,
-        batch_entries: u64,
+        batch_entries: [u64; 2],
         most_batch_entries: u64,
         pub samples: [AuditSample; MOST_SAMPLES],
     }
@@ -70,6 +70,7 @@ shared! {
         /// From the batch's first group on.
         of_groups: Ptr<ListRow>,
         pub status: Ptr<PassStatus>,
+        batch: u64,
         capacity: u32,
         /// A target node with more particles has no row, and its children start from the root.
         top_count: u32,
@@ -140,6 +141,7 @@ impl InteractionLists {
             of_inner: self.of_inner.ptr(),
             of_groups: self.of_groups.ptr(),
             status: self.status.ptr(),
+            batch: batch as u64,
             capacity: self.pool.len() as u32,
             top_count: top_count(self.targets),
             first_group: first_group as u32,
@@ -150,8 +152,9 @@ impl InteractionLists {
     /// Waits for an attempt, and learns from its counters. It gives the status if all of the lists fitted.
     pub fn review(&mut self, is_first: bool) -> Result<Option<PassStatus>> {
         let (status, capacity) = (self.status.read_unchecked()?, self.pool.len() as f64);
-        let [inner, fullest] =
-            [status.inner_entries, status.most_batch_entries].map(|less| less.wrapping_add(1) as f64);
+        let entries = |counter: u64| counter.wrapping_add(1) as f64;
+        let inner = entries(status.inner_entries);
+        let fullest = status.batch_entries.map(entries).into_iter().fold(entries(status.most_batch_entries), f64::max);
         let (inner_row, group_row) = (inner / self.of_inner.len().max(1) as f64, fullest / self.of_groups.len() as f64);
         // Below an inner row that did not fit, nothing was counted.
         let guess = [2.0 * inner_row, group_row.max(2.0 * inner_row)];
