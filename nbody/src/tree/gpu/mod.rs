@@ -71,7 +71,7 @@ impl<T: Real> Multipoles<T> {
     }
 
     /// # Safety
-    /// As [`Device::launch`].
+    /// As [`Device::launch`](nearkin_kernels::Device::launch).
     unsafe fn launch(&self, program: &Program, entry: String, threads: usize, args: &[&dyn Arg]) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.totals.device().launch(program, &entry, Grid::covering(threads, THREADS), args) }
