@@ -57,7 +57,7 @@ pub mod host;
 mod inventory;
 pub mod source;
 
-pub use backend::Grid;
+pub use backend::{Grid, WARP_SIZE};
 pub use bytemuck::{Pod, Zeroable};
 pub use data::{Buffer, Positions, Values};
 pub use device::{Arg, Device, progress};

@@ -1,8 +1,8 @@
 //! Counts of pairs by distance.
 
-use nearkin_kernels::{Buffer, Cause, Device, Result};
+use nearkin_kernels::{Cause, Device, Result};
 
-use crate::answers::histogram::bins::Bins;
+use crate::answers::histogram::Bins;
 use crate::particles::range::SHORTEST;
 
 /// Counts of pairs by distance that add up over many searches, such as the frames of a trajectory.
@@ -43,9 +43,7 @@ impl Histogram {
     }
 
     pub(crate) fn without_bins(device: &Device) -> Self {
-        let (edges, counts) = (Buffer::new(device), Buffer::new(device));
-        let bins = Bins { edges, ends: [0.0; 2], table: Default::default(), counts };
-        Self { bins, has_tiny_edge: false, total: None }
+        Self { bins: Bins::new(device), has_tiny_edge: false, total: None }
     }
 
     pub(crate) fn set_edges(&mut self, edges: &[f64]) -> Result<()> {

@@ -43,7 +43,7 @@
 //! | `plan/` | A checked query, as slices and as a kernel's argument | What every answer must know of an option |
 //! | `particles/` | The search's copy: checked, wrapped, in order | A new check of the input |
 //! | [`function`] | Pair functions, for this crate and others | |
-//! | `support/` | Small helpers | |
+//! | `support.rs` | Helpers of the CPU's loops | |
 //!
 //! `cuda/` has folders of the same names. [`oracle`] is the plain search that tests compare with.
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nearkin_kernels::source::{ConstPtr, Vec3, shared};
 use nearkin_kernels::{Buffer, Header, Real, header};
-use nearkin_sfc::space::LATTICE_HEADER;
+use nearkin_sfc::space::{Corners, LATTICE_HEADER};
 
 /// `nearkin-octree/layout.cuh`: these records, with `Box<T>` and `load_record`. It includes [`LATTICE_HEADER`].
 pub const TREE_HEADER: Header = header!("layout.cuh", DECLARATIONS);
@@ -94,10 +94,16 @@ impl<T: Real> Point<T> {
 
 impl<T: Real> NodeBox<T> {
     /// The record of a node with these corners and links.
-    pub fn new([lo, hi]: [[T; 3]; 2], link: &Link) -> Self {
+    pub fn new([lo, hi]: Corners<T>, link: &Link) -> Self {
         let (first, count) =
             if link.first_child > 0 { (link.first_child, INTERNAL_NODE) } else { (link.begin, link.end - link.begin) };
         Self { lo: Point::new(lo, first), hi: Point::new(hi, count) }
+    }
+
+    /// Its box.
+    #[inline(always)]
+    pub fn corners(&self) -> Corners<T> {
+        [self.lo.position, self.hi.position]
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Device, Real, Result, scratch};
 use nearkin_sfc::Key;
 
 use crate::layout::{Link, NodeBox, Tree};
@@ -22,14 +22,8 @@ pub(crate) struct Nodes<T> {
 
 impl<T: Real> Nodes<T> {
     pub fn kernel_arg(&self) -> Tree<T> {
-        Tree {
-            boxes: self.boxes.const_ptr(),
-            links: self.shape.links.const_ptr(),
-            node_count: self.boxes.len() as u32,
-            particle_count: self.shape.particle_count as u32,
-            dims: self.shape.dims as u32,
-            depth: self.shape.depth() as u32,
-        }
+        let Self { shape, boxes } = self;
+        Tree { dims: shape.dims as u32, ..Tree::of_nodes(boxes, &shape.links, shape.particle_count, shape.depth()) }
     }
 
     pub fn on_host(&self) -> Result<HostTree<'_, T>> {
@@ -37,42 +31,42 @@ impl<T: Real> Nodes<T> {
     }
 }
 
-/// What the keys alone decide: the links between nodes, and the leaf array.
-#[derive(Debug)]
-pub(crate) struct Shape {
-    pub dims: usize,
-    pub bucket_size: u32,
-    pub particle_count: usize,
-    /// Whether a leaf is over the bucket size.
-    pub is_overfull: bool,
-    pub links: Buffer<Link>,
-    /// The node that is the m-th internal one. Its children start at `1 + (m << D)`.
-    pub parent_nodes: Buffer<u32>,
-    /// The first node of each level, and then the number of nodes.
-    pub level_starts: Vec<usize>,
-    /// On a GPU, the internal nodes before each tile of keys, level by level. `tiles` entries make a level.
-    pub tile_offsets: Buffer<u64>,
-    pub tiles: usize,
-    /// On a GPU, the side of the cube that the keys divide, or zero if they are finer ones or the caller's.
-    pub side: f64,
-    /// It stays empty unless `lists_leaves`.
-    pub leaves: LeafArray,
-    pub lists_leaves: bool,
+scratch! {
+    /// What the keys alone decide: the links between nodes, and the leaf array.
+    #[derive(Debug)]
+    pub(crate) struct Shape {
+        pub dims: usize = 3,
+        pub bucket_size: u32 = 1,
+        pub particle_count: usize = 0,
+        /// Whether a leaf is over the bucket size.
+        pub is_overfull: bool = false,
+        pub links: Buffer<Link>,
+        /// The node that is the m-th internal one. Its children start at `1 + (m << D)`.
+        pub parent_nodes: Buffer<u32>,
+        /// The first node of each level, and then the number of nodes.
+        pub level_starts: Vec<usize> = vec![0],
+        /// On a GPU, the internal nodes before each tile of keys, level by level. `tiles` entries make a level.
+        pub tile_offsets: Buffer<u64>,
+        pub tiles: usize = 0,
+        /// On a GPU, the side of the cube that the keys divide, or zero if they are finer ones or the caller's.
+        pub side: f64 = 0.0,
+        /// It stays empty unless `lists_leaves`.
+        pub leaves: LeafArray,
+        pub lists_leaves: bool = true,
+    }
 }
 
-#[derive(Debug)]
-pub(crate) struct LeafArray {
-    /// A `Buffer` of the type of the last keys.
-    pub keys: Box<dyn Any + Send + Sync>,
-    pub offsets: Buffer<u32>,
-    pub nodes: Buffer<u32>,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct LeafArray {
+        /// A `Buffer` of the type of the last keys.
+        pub keys: Box<dyn Any + Send + Sync> => |device| Box::new(Buffer::<u64>::new(device)),
+        pub offsets: Buffer<u32>,
+        pub nodes: Buffer<u32>,
+    }
 }
 
 impl LeafArray {
-    pub fn new(device: &Device) -> Self {
-        Self { keys: Box::new(Buffer::<u64>::new(device)), offsets: Buffer::new(device), nodes: Buffer::new(device) }
-    }
-
     /// The keys, the offsets and the nodes, sized for `count` leaves.
     pub fn resize<K: Key>(&mut self, count: usize) -> Result<(&mut Buffer<K>, &mut Buffer<u32>, &mut Buffer<u32>)> {
         if !self.keys.is::<Buffer<K>>() {
@@ -87,23 +81,6 @@ impl LeafArray {
 }
 
 impl Shape {
-    pub fn new(device: &Device, dims: usize, bucket_size: u32, lists_leaves: bool) -> Self {
-        Self {
-            dims,
-            bucket_size,
-            particle_count: 0,
-            is_overfull: false,
-            links: Buffer::new(device),
-            parent_nodes: Buffer::new(device),
-            level_starts: vec![0],
-            tile_offsets: Buffer::new(device),
-            tiles: 0,
-            side: 0.0,
-            leaves: LeafArray::new(device),
-            lists_leaves,
-        }
-    }
-
     pub fn device(&self) -> &Device {
         self.links.device()
     }

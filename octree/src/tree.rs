@@ -83,7 +83,8 @@ impl<T: Real, const D: usize> Octree<T, D> {
     }
 
     fn unbuilt(device: &Device, bucket_size: usize, lists_leaves: bool) -> Self {
-        let shape = Shape::new(device, D, bucket_size.clamp(1, MAX_PARTICLES) as u32, lists_leaves);
+        let bucket_size = bucket_size.clamp(1, MAX_PARTICLES) as u32;
+        let shape = Shape { dims: D, bucket_size, lists_leaves, ..Shape::new(device) };
         let nodes = Nodes { shape, boxes: Buffer::new(device) };
         Self { nodes, build: TreeBuild::new(device), sorted_by_caller: false, staging: Buffer::new(device) }
     }
@@ -126,7 +127,7 @@ impl<T: Real, const D: usize> Octree<T, D> {
         expect_one_each(keys.len(), "key", "keys", positions.len())?;
         check_particle_count(keys.len())?;
         let positions = Resident::new(positions, &mut self.staging)?;
-        let built = self.build.link_sorted(keys, positions, &mut self.nodes);
+        let built = self.build.linker.link::<T, K, D>(keys, positions, true, &mut self.nodes);
         keys.check().and(self.staging.check()).and(built)
     }
 
@@ -229,7 +230,11 @@ impl<T: Real, const D: usize> Octree<T, D> {
         self.expect_built()?;
         self.device().expect_same(nodes.device(), "out")?;
         let points = Resident::new(points.into(), &mut self.staging)?;
-        locate::find_leaves(&self.nodes, points, nodes)?;
+        nodes.resize_for_overwrite(points.len())?;
+        if nodes.device().is_cpu() {
+            return locate::cpu::find_leaves(&self.nodes, points, nodes).inspect_err(|_| nodes.truncate(0));
+        }
+        locate::gpu::find_leaves(&self.nodes, points, nodes)?;
         nodes.inherit_fault(&self.staging)
     }
 

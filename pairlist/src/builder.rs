@@ -76,7 +76,8 @@ impl<T: Real> PairListBuilder<T> {
         self.schedule.check()?;
         let pairs = self.exclusions.as_ref().map_err(Clone::clone)?;
         let exclusions = Exclusions::of(&self.device, pairs, positions.len())?;
-        let state = ListState::new(&self.device, self.radii, exclusions)?;
+        let mut state = ListState { radii: self.radii, exclusions, ..ListState::new(&self.device) };
+        state.status.reset()?;
         let mut list = PairList::unbuilt(state, self.domain, self.schedule);
         list.update(positions)?;
         Ok(list)

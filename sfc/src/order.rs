@@ -61,18 +61,14 @@ impl<K: Key, const D: usize> CurveOrder<K, D> {
 
     fn sort_or_clear<T: Real>(&mut self, positions: Positions<T, D>, fixed: Option<Bounds<D>>) -> Result<()> {
         self.inverse_is_current = false;
-        self.try_sort(positions, fixed).inspect_err(|_| {
-            self.keys.clear();
-            self.order.clear();
-        })
-    }
-
-    fn try_sort<T: Real>(&mut self, positions: Positions<T, D>, fixed: Option<Bounds<D>>) -> Result<()> {
-        let device = self.keys.device().clone();
+        let (device, bits) = (self.keys.device().clone(), 0..D as u32 * K::levels(D));
         let task = device.task(3);
-        task.part(1, || self.encoder.run(positions, fixed, &mut self.keys))?;
-        task.part(2, || self.sorter.sort_with_order(&mut self.keys, &mut self.order, 0..D as u32 * K::levels(D)))?;
-        self.order.inherit_fault(&self.keys)
+        task.part(1, || self.encoder.run(positions, fixed, &mut self.keys))
+            .and_then(|()| task.part(2, || self.sorter.sort_with_order(&mut self.keys, &mut self.order, bits)))
+            .inspect_err(|_| {
+                self.keys.clear();
+                self.order.clear();
+            })
     }
 
     /// The keys, ascending.

@@ -1,5 +1,8 @@
 //! The shape of a kernel launch.
 
+/// The threads of a warp.
+pub const WARP_SIZE: usize = 32;
+
 /// A one-dimensional grid of blocks. Launching an empty one does nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
@@ -9,6 +12,9 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// The block size of kernels that need no particular one.
+    pub const THREADS: u32 = 256;
+
     /// `blocks` blocks of `threads` threads each.
     pub const fn new(blocks: usize, threads: u32) -> Self {
         Self { blocks, threads, shared_bytes: 0 }
@@ -17,6 +23,11 @@ impl Grid {
     /// Enough blocks of `threads` threads to give each of `items` a thread.
     pub const fn covering(items: usize, threads: u32) -> Self {
         Self::new(if threads == 0 { items } else { items.div_ceil(threads as usize) }, threads)
+    }
+
+    /// A thread for each of `items`, in blocks of [`Grid::THREADS`].
+    pub const fn per_item(items: usize) -> Self {
+        Self::covering(items, Self::THREADS)
     }
 
     /// Gives each block this much dynamic shared memory.

@@ -4,13 +4,14 @@
 //! that reports on the machine.
 
 mod cache;
+#[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 pub(crate) mod cuda;
 mod grid;
 mod nvrtc;
 mod queue;
 
 pub use self::cache::{CacheState, DiskCache};
-pub use self::grid::Grid;
+pub use self::grid::{Grid, WARP_SIZE};
 pub use self::nvrtc::{Compilations, Cubin, Nvrtc};
 pub use self::queue::{
     Backend, Card, GpuInfo, Handover, KernelHandle, Meanwhile, REPORT_OFFSET, WATCH_BYTES, stop_offset,

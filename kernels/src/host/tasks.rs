@@ -1,13 +1,17 @@
 //! Parallel loops on the current rayon pool. They share one copy of rayon's machinery, which is slow to compile.
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rayon::prelude::*;
 
-use super::lock::lock;
 use super::memory::DisjointSlice;
 use crate::error::Result;
+
+/// Locks a mutex whose value is sound even if a thread panicked while it held that.
+pub fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// One of `parts` even parts of `0..len`.
 pub fn share(len: usize, part: usize, parts: usize) -> Range<usize> {
@@ -26,18 +30,13 @@ pub fn for_each(count: usize, work: &(dyn Fn(usize) + Sync)) {
 
 /// As [`for_each`], until some work fails. It returns one of the errors.
 pub fn try_for_each(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-    let outcome = Mutex::new(Ok(()));
-    let has_failed = std::sync::atomic::AtomicBool::new(false);
+    let failure = OnceLock::new();
     for_each(count, &|index| {
-        use std::sync::atomic::Ordering::Relaxed;
-        if !has_failed.load(Relaxed)
-            && let Err(error) = work(index)
-        {
-            has_failed.store(true, Relaxed);
-            *lock(&outcome) = Err(error);
+        if failure.get().is_none() {
+            let _ = work(index).map_err(|error| failure.set(error));
         }
     });
-    lock(&outcome).clone()
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// Runs `work` on ranges of `size` that cover `0..len` once.

@@ -5,7 +5,7 @@ mod program;
 mod real;
 mod shared;
 
-pub use self::pointer::{ConstPtr, Ptr};
+pub use self::pointer::{ConstPtr, Pointer, Ptr};
 pub use self::program::{Header, Program, digest};
 pub use self::real::{CudaScalar, PerReal, Real};
 #[doc(hidden)]

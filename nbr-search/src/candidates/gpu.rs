@@ -1,14 +1,13 @@
 //! What the launches of every answer share: their arguments, the status that they wait for, and the deferred groups.
 
 use nearkin_kernels::source::shared;
-use nearkin_kernels::{Device, Header, Real, Result, header};
+use nearkin_kernels::{Device, Grid, Header, Real, Result, WARP_SIZE, header};
 
 use super::SearchScratch;
 use super::tree::TREE_METHOD_HEADER;
 use crate::pair::PAIR_HEADER;
 use crate::plan::gpu::SearchArgs;
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::WARP_SIZE;
 
 pub(crate) const METHODS_HEADER: Header = header!(
     "candidates/methods.cuh",
@@ -90,6 +89,11 @@ pub(crate) fn most_deferred<T: Real, const D: usize>(plan: &Plan<T, D>) -> usize
 
 pub(crate) fn group_count<T: Real, const D: usize>(plan: &Plan<T, D>) -> usize {
     plan.targets().len().div_ceil(WARP_SIZE)
+}
+
+/// At least one block, since the first thread passes on the faults of earlier kernels.
+pub(crate) fn warp_grid(warps: usize, warps_per_block: usize) -> Grid {
+    Grid::new(warps.div_ceil(warps_per_block).max(1), (warps_per_block * WARP_SIZE) as u32)
 }
 
 /// The parts to split each of this many groups into.

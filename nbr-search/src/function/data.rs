@@ -57,41 +57,6 @@ impl<'a, T: Real> PairData<'a, T> {
         self.tables.push(values.into());
         self
     }
-
-    /// Checks the arrays against `Fields` of `bytes`, the particles and the separate `points` if there are any, and
-    /// makes them readable on the device of `staging`.
-    pub(crate) fn resident<'b>(
-        &'b self,
-        bytes: usize,
-        particles: usize,
-        points: Option<usize>,
-        staging: &'b mut Staging<T>,
-    ) -> Result<ResidentData<'b, T>> {
-        check_fields(&self.fields, bytes, particles, "field", "particles")?;
-        match points {
-            _ if self.target_fields.is_empty() => {}
-            Some(points) => check_fields(&self.target_fields, bytes, points, "target field", "separate targets")?,
-            None => {
-                let message = "only separate points take target fields; particles keep theirs as targets";
-                return Err(Cause::Conflict.error("target_fields", message));
-            }
-        }
-        if self.tables.len() > MAX_TABLES {
-            let message = format!("there are {} tables, and the limit is {MAX_TABLES}; join some", self.tables.len());
-            return Err(Cause::OverLimit.error("table", message));
-        }
-
-        staging.clear();
-        let Staging { device, arrays, tables } = staging;
-        arrays.resize_with(arrays.len().max(self.fields.len() + self.target_fields.len()), || Buffer::new(device));
-        let all = self.fields.iter().chain(&self.target_fields).zip(arrays);
-        let mut fields = all
-            .map(|(array, staging)| Ok(FieldArray { words: array.words.resident(staging, "fields")?, ..*array }))
-            .collect::<Result<Vec<_>>>()?;
-        let target_fields = fields.split_off(self.fields.len());
-        let tables = self.tables.iter().zip(tables).map(|(table, staging)| table.resident(staging, "table"));
-        Ok(ResidentData { fields, target_fields, tables: tables.collect::<Result<_>>()?, has_points: points.is_some() })
-    }
 }
 
 fn check_fields(arrays: &[FieldArray], bytes: usize, count: usize, what: &str, owners: &str) -> Result<()> {
@@ -155,13 +120,38 @@ impl<T: Real> Staging<T> {
         self.tables.iter().try_for_each(|table| out.inherit_fault(table))
     }
 
-    /// `data` on this device, checked against `Fields` of `bytes` for each of `particles`, with no separate points.
+    /// Checks `data` against `Fields` of `bytes`, the particles and the separate `points` if there are any, and
+    /// makes it readable on this device.
     pub fn stage<'a>(
         &'a mut self,
         data: &'a PairData<T>,
         bytes: usize,
         particles: usize,
+        points: Option<usize>,
     ) -> Result<ResidentData<'a, T>> {
-        data.resident(bytes, particles, None, self)
+        check_fields(&data.fields, bytes, particles, "field", "particles")?;
+        match points {
+            _ if data.target_fields.is_empty() => {}
+            Some(points) => check_fields(&data.target_fields, bytes, points, "target field", "separate targets")?,
+            None => {
+                let message = "only separate points take target fields; particles keep theirs as targets";
+                return Err(Cause::Conflict.error("target_fields", message));
+            }
+        }
+        if data.tables.len() > MAX_TABLES {
+            let message = format!("there are {} tables, and the limit is {MAX_TABLES}; join some", data.tables.len());
+            return Err(Cause::OverLimit.error("table", message));
+        }
+
+        self.clear();
+        let Staging { device, arrays, tables } = self;
+        arrays.resize_with(arrays.len().max(data.fields.len() + data.target_fields.len()), || Buffer::new(device));
+        let all = data.fields.iter().chain(&data.target_fields).zip(arrays);
+        let mut fields = all
+            .map(|(array, staging)| Ok(FieldArray { words: array.words.resident(staging, "fields")?, ..*array }))
+            .collect::<Result<Vec<_>>>()?;
+        let target_fields = fields.split_off(data.fields.len());
+        let tables = data.tables.iter().zip(tables).map(|(table, staging)| table.resident(staging, "table"));
+        Ok(ResidentData { fields, target_fields, tables: tables.collect::<Result<_>>()?, has_points: points.is_some() })
     }
 }

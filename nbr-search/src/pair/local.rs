@@ -8,9 +8,9 @@ use std::ops::{Add, Mul};
 
 use nearkin_kernels::Real;
 use nearkin_kernels::source::shared;
+use nearkin_sfc::space::{Corners, larger};
 
 use crate::particles::range::{huge_length, power_of_two, tiny_length};
-use crate::support::cpu::larger;
 
 shared! {
     pub(crate) header ERROR_BOUNDS = "nearkin-nbr-search/pair/local.rs", [];
@@ -21,9 +21,6 @@ shared! {
     /// A scaled radius past this would overflow when squared.
     pub(crate) const HUGE_SCALED: f32 = (1_u64 << 60) as f32;
 }
-
-/// The lowest and the highest corner of a box.
-pub(crate) type Corners<T> = [[T; 3]; 2];
 
 /// The centered and scaled coordinates of one group.
 #[derive(Clone, Copy, Debug, Default)]

@@ -12,7 +12,7 @@ use nearkin_sfc::space::length;
 
 use super::tiles::MAX_LANES;
 use crate::plan::cpu::{HostPlan, Target};
-use crate::support::cpu::{grow, transpose};
+use crate::support::{grow, transpose};
 
 /// What to compute of each pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,9 +7,8 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use nearkin_kernels::Real;
-use nearkin_sfc::space::length;
+use nearkin_sfc::space::{Corners, length};
 
-use super::local::Corners;
 use crate::particles::points::NO_ID;
 use crate::plan::cpu::{HostPlan, Target};
 use crate::plan::form::exclusion;

@@ -13,7 +13,7 @@ use super::fault::{NO_SUCH_PARTICLE, NO_SUCH_SYSTEM, TOO_FAR, fault};
 use super::points::{IngestInput, NO_ID, PointSet};
 use super::range::is_tiny;
 use super::space::Space;
-use crate::support::cpu::GRAIN;
+use crate::support::GRAIN;
 
 /// A [`PointSet`] as slices. Arrays that are absent are empty.
 #[derive(Clone, Copy, Debug)]

@@ -11,7 +11,6 @@ use super::fault::FAULT_CODES;
 use super::points::{IngestInput, POINTS, PointSet, PointSetStatus};
 use super::range::RANGE;
 use super::space::Space;
-use crate::support::gpu::THREADS;
 
 pub(crate) const POINTS_HEADER: Header = header!("particles/points.cuh", WALK_HEADER, FAULT_CODES, POINTS, RANGE);
 
@@ -63,7 +62,7 @@ fn output_args<T: Real, const D: usize>(set: &PointSet<T, D>, space: &Space) -> 
 /// # Safety
 /// The kernel of this name takes these arguments, and may run a thread for each point.
 unsafe fn launch<T: Real, const D: usize>(set: &PointSet<T, D>, kernel: &str, args: &[&dyn Arg]) -> Result<()> {
-    let (entry, grid) = (format!("{kernel}<{}>", T::CUDA_NAME), Grid::covering(set.len(), THREADS));
+    let (entry, grid) = (format!("{kernel}<{}>", T::CUDA_NAME), Grid::per_item(set.len()));
     // SAFETY: the caller's promise.
     unsafe { set.given.device().launch(&INGEST, &entry, grid, args) }
 }

@@ -75,28 +75,30 @@ impl<'a, T: Real> IngestInput<'a, T> {
     }
 }
 
-/// The arrays are in the order given. Those that open space or a single system has no use for are empty.
-#[derive(Debug)]
-pub(crate) struct PointSet<T, const D: usize> {
-    /// "particle" or "target".
-    pub what: &'static str,
-    /// The positions as given, tagged with their ids.
-    pub given: Buffer<Point<T>>,
-    /// The wrapped positions or, if `is_quantized`, what brute force on a GPU compares instead.
-    pub derived: Buffer<Point<T>>,
-    pub is_quantized: bool,
-    /// The shift that wrapping took off each position.
-    pub wraps: Buffer<[i32; 3]>,
-    pub systems: Buffer<u32>,
-    pub status: Status<PointSetStatus>,
-    /// On the CPU, what `status` holds on a GPU: the most reduced vectors that wrapping took off, on each axis.
-    pub most_wraps: [u32; 3],
-    /// Likewise, whether a coordinate is [tiny](super::range::is_tiny).
-    pub has_tiny_coordinate: bool,
+scratch! {
+    /// The arrays are in the order given. Those that open space or a single system has no use for are empty.
+    #[derive(Debug)]
+    pub(crate) struct PointSet<T, const D: usize> {
+        /// "particle" or "target".
+        pub what: &'static str = "particle",
+        /// The positions as given, tagged with their ids.
+        pub given: Buffer<Point<T>>,
+        /// The wrapped positions or, if `is_quantized`, what brute force on a GPU compares instead.
+        pub derived: Buffer<Point<T>>,
+        pub is_quantized: bool = false,
+        /// The shift that wrapping took off each position.
+        pub wraps: Buffer<[i32; 3]>,
+        pub systems: Buffer<u32>,
+        pub status: Status<PointSetStatus>,
+        /// On the CPU, what `status` holds on a GPU: the most reduced vectors that wrapping took off, on each axis.
+        pub most_wraps: [u32; 3] = [0; 3],
+        /// Likewise, whether a coordinate is [tiny](super::range::is_tiny).
+        pub has_tiny_coordinate: bool = false,
 
-    pub(super) tree: Octree<T, D>,
-    pub(super) has_tree: bool,
-    pub(super) grouping: Grouping<T>,
+        pub(super) tree: Octree<T, D> => |device| Octree::for_walks(device, BUCKET_SIZE),
+        pub(super) has_tree: bool = false,
+        pub(super) grouping: Grouping<T>,
+    }
 }
 
 scratch! {
@@ -113,21 +115,8 @@ scratch! {
 }
 
 impl<T: Real, const D: usize> PointSet<T, D> {
-    pub fn new(device: &Device, what: &'static str) -> Self {
-        Self {
-            what,
-            given: Buffer::new(device),
-            derived: Buffer::new(device),
-            is_quantized: false,
-            wraps: Buffer::new(device),
-            systems: Buffer::new(device),
-            status: Status::new(device),
-            most_wraps: [0; 3],
-            has_tiny_coordinate: false,
-            tree: Octree::for_walks(device, BUCKET_SIZE),
-            has_tree: false,
-            grouping: Grouping::new(device),
-        }
+    pub fn for_targets(device: &Device) -> Self {
+        Self { what: "target", ..Self::new(device) }
     }
 
     pub fn len(&self) -> usize {

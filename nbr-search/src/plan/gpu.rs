@@ -14,7 +14,6 @@ use super::rule::RULE;
 use super::{Outcome, Plan};
 use crate::particles::gpu::POINTS_HEADER;
 use crate::particles::points::{Largest, PointSetArgs};
-use crate::support::gpu::THREADS;
 
 pub(crate) const SEARCH_HEADER: Header = header!("plan/search.cuh", POINTS_HEADER, SEARCH_ARGS);
 
@@ -137,7 +136,7 @@ impl<T: Real> SearchArgs<T> {
             radii.begin(plan)?;
             (self.sorted_radii, self.system_radii) = (radii.sorted.const_ptr(), radii.of_systems.const_ptr());
         }
-        let (entry, grid) = (format!("prepare_radii<{}>", T::CUDA_NAME), Grid::covering(plan.sources.len(), THREADS));
+        let (entry, grid) = (format!("prepare_radii<{}>", T::CUDA_NAME), Grid::per_item(plan.sources.len()));
         // SAFETY: the caller's promise, and the outputs were just sized or are null.
         unsafe { plan.device().launch(&RADII, &entry, grid, &[self, &self.sorted_radii, &self.system_radii])? };
         if plan.has_source_radii() {

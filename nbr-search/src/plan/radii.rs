@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::Plan;
 use super::rule::is_valid_radius;
 use crate::particles::fault::{BAD_RADIUS, BAD_TARGET_RADIUS, fault};
-use crate::support::cpu::GRAIN;
+use crate::support::GRAIN;
 
 scratch! {
     /// The particles' radii as a search reads them, where a pair's radius depends on its source.

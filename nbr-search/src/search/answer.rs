@@ -21,30 +21,16 @@ use crate::query::{Query, Radius, Targets, Which};
 /// digits, which matters only beside a radius that is as short.
 const VANISHING_IN_FLOAT32: f64 = 1e-22;
 
-/// What a result is made of, beyond the pairs themselves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Squares {
-    Unused,
-    /// The formula's distances, as values or by their order.
-    InFloat64,
-    /// Squared distances in the positions' type.
-    InOwnType,
-}
-
-impl Squares {
-    /// Whether positions of type `T` can make them underflow.
-    pub fn may_underflow<T>(self) -> bool {
-        self == Self::InOwnType || (self == Self::InFloat64 && size_of::<T>() == 8)
-    }
-}
-
 impl<T: Real, const D: usize> Search<T, D> {
-    /// Runs `work`, which serves `query` in a task of [`WHOLE_QUERY`]. It fails if an array of the query had a fault, or if the
-    /// `squares` in the result may have underflowed.
+    /// The pair formula squares in float64, which holds the square of any difference in float32.
+    pub(super) const FORMULA_MAY_UNDERFLOW: bool = size_of::<T>() == 8;
+
+    /// Runs `work`, which serves `query` in a task of [`WHOLE_QUERY`]. It fails if an array of the query had a fault,
+    /// or if the result depends on squared distances that `may_underflow` and some did.
     pub(crate) fn answer(
         &mut self,
         query: &Query<T, D>,
-        squares: Squares,
+        may_underflow: bool,
         work: impl FnOnce(&mut Self, &Task) -> Result<Outcome>,
     ) -> Result<()> {
         let device = self.device.clone();
@@ -60,7 +46,7 @@ impl<T: Real, const D: usize> Search<T, D> {
                 Radius::ForAll(f64::INFINITY) if query.form.most.is_some() => error.in_argument("k"),
                 Radius::ForAll(_) => error,
             })?;
-        if squares.may_underflow::<T>() && outcome.has_tiny_coordinate && outcome.longest_row > 0 {
+        if may_underflow && outcome.has_tiny_coordinate && outcome.longest_row > 0 {
             self.refuse_underflow(query, &task)?;
         }
         Ok(())
@@ -105,7 +91,10 @@ impl<T: Real, const D: usize> Search<T, D> {
         // In curve order, a half search need only walk what follows each group.
         let query = if matches!(query.targets.which, Which::All) { query.half().in_curve_order() } else { query };
         let (plan, work) = prepare(self, &query, task, true)?;
-        let outcome = task.part(SEARCHING, || histogram::count(&plan, &mut work.search, &mut out.bins, times))?;
+        let outcome = task.part(SEARCHING, || match plan.device().is_cpu() {
+            true => histogram::cpu::count(&work.search.on_cpu(&plan, true)?, &mut out.bins, times),
+            false => histogram::gpu::count(&plan, &mut work.search, &mut out.bins, times),
+        })?;
         let overflow =
             || Cause::OverLimit.error("histogram", "the histogram has 2^64 pairs or more; add up fewer at a time");
         out.total =

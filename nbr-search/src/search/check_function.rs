@@ -58,7 +58,7 @@ impl<T: Real, const D: usize> Search<T, D> {
         let mut staging = Staging::new(&self.device);
         let points = matches!(query.targets.which, Which::Points(_)).then(|| query.targets.count(0));
         let (list, targets) = list_some_rows(self, query)?;
-        let data = data.resident(size_of::<F::Fields>(), self.sources.len(), points, &mut staging)?;
+        let data = staging.stage(data, size_of::<F::Fields>(), self.sources.len(), points)?;
         let target_arrays = if data.has_points { &data.target_fields } else { &data.fields };
         let inputs = take_pairs(&list, &targets, [target_arrays, &data.fields])?;
         let tables: Vec<_> = data.tables.iter().map(|table| table.read(0..table.len())).collect::<Result<_>>()?;

@@ -3,7 +3,6 @@
 use nearkin_kernels::{Real, Result};
 
 use super::Search;
-use super::answer::Squares;
 use crate::histogram::Histogram;
 use crate::query::{Query, Targets};
 
@@ -47,8 +46,8 @@ impl<T: Real, const D: usize> Search<T, D> {
         histogram: &mut Histogram,
     ) -> Result<()> {
         let query = Query::within(histogram.bins.ends[1].max(0.0)).targets(targets);
-        let squares = if histogram.has_tiny_edge { Squares::InFloat64 } else { Squares::Unused };
-        self.answer(&query, squares, |search, task| search.count_pairs(query.clone(), times, histogram, task))
+        let may_underflow = histogram.has_tiny_edge && Self::FORMULA_MAY_UNDERFLOW;
+        self.answer(&query, may_underflow, |search, task| search.count_pairs(query.clone(), times, histogram, task))
             .inspect_err(|_| histogram.total = None)
     }
 }

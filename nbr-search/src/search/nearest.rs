@@ -6,7 +6,6 @@ use nearkin_kernels::{Buffer, Cause, Real, Result};
 use nearkin_sfc::space::MAX_IMAGES;
 
 use super::Search;
-use super::answer::Squares;
 use super::prepare::prepare;
 use crate::answers::lists::storage::ListStorage;
 use crate::answers::lists::{self, complete_rows, units_to_complete};
@@ -75,7 +74,7 @@ pub(crate) fn list_nearest<T: Real, const D: usize>(
     let (rows, completing) = (plan.targets().len(), units_to_complete(&plan) / 4);
     list.begin(rows, &plan.form, stores_shifts)?;
     let slots = if list.has_pairs() { rows as u64 * width as u64 } else { 0 };
-    list.expect_room(slots, false)?;
+    list.expect_room(slots)?;
     let sized = list.reserve(slots).and_then(|()| list.arrays.resize_measures(slots as usize));
     sized.map_err(|error| list.explain(error, slots))?;
     let outcome = if width > 0 {
@@ -101,7 +100,7 @@ impl<T: Real, const D: usize> Search<T, D> {
     ///
     /// As [`Search::run`], and if the query has no k. After an error `out` is empty.
     pub fn kth_distances(&mut self, query: &Query<T, D>, out: &mut Buffer<T>) -> Result<()> {
-        self.answer(query, Squares::InFloat64, |search, task| search.find_kth(query, out, task))
+        self.answer(query, Self::FORMULA_MAY_UNDERFLOW, |search, task| search.find_kth(query, out, task))
             .inspect_err(|_| out.truncate(0))
     }
 

@@ -3,7 +3,6 @@
 use nearkin_kernels::{Device, Real, Result};
 
 use super::Search;
-use super::answer::Squares;
 use super::lists::list_within;
 use super::nearest::list_nearest;
 use crate::list::NeighborList;
@@ -29,10 +28,10 @@ impl<T: Real, const D: usize> Search<T, D> {
     pub fn run(&mut self, query: &Query<T, D>, out: &mut NeighborList<T, D>) -> Result<()> {
         let run = if query.form.most.is_some() { list_nearest } else { list_within };
         let uses_distances = !query.form.counts_only && (query.form.distances || query.form.most.is_some());
-        let squares = if uses_distances { Squares::InFloat64 } else { Squares::Unused };
+        let may_underflow = uses_distances && Self::FORMULA_MAY_UNDERFLOW;
         self.device
             .expect_same(out.device(), "out")
-            .and_then(|()| self.answer(query, squares, |search, task| run(search, query, &mut out.storage, task)))
+            .and_then(|()| self.answer(query, may_underflow, |search, task| run(search, query, &mut out.storage, task)))
             .inspect_err(|_| out.storage.clear())
     }
 }

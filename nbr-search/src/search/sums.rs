@@ -5,7 +5,6 @@ use nearkin_kernels::{Buffer, Cause, Real, Result};
 use nearkin_sfc::space::longest_length;
 
 use super::Search;
-use super::answer::Squares;
 use super::prepare::prepare;
 use crate::answers::sums;
 use crate::function::data::PairData;
@@ -35,19 +34,23 @@ impl<T: Real, const D: usize> Search<T, D> {
         data: &PairData<T>,
         out: &mut Buffer<F::Sums>,
     ) -> Result<()> {
-        let squares = if matches!(query.radius, Radius::ForAll(0.0)) { Squares::Unused } else { Squares::InOwnType };
+        // The function is given squares in `T`, if there are any pairs.
+        let may_underflow = !matches!(query.radius, Radius::ForAll(0.0));
         let sum = |search: &mut Self, task: &Task| {
             search.device.expect_same(out.device(), "out")?;
             check_use::<T, D, F>(query)?;
             let (mut plan, work) = prepare(search, query, task, true)?;
             plan.longest = longest_length::<T>();
             let points = matches!(query.targets.which, Which::Points(_)).then(|| plan.targets().len());
-            let data = data.resident(size_of::<F::Fields>(), plan.sources.len(), points, &mut work.data)?;
+            let data = work.data.stage(data, size_of::<F::Fields>(), plan.sources.len(), points)?;
             out.resize_for_overwrite(plan.targets().len())?;
-            let sum = || sums::sum(&plan, &mut work.search, &mut work.sums, function, &data, out);
+            let sum = || match plan.device().is_cpu() {
+                true => sums::cpu::sum(&work.search.on_cpu(&plan, false)?, function, &data, out.as_mut_slice()?),
+                false => sums::gpu::sum(&plan, &mut work.search, &mut work.sums, function, &data, out),
+            };
             Ok(Outcome { longest_row: u64::MAX, ..task.part(SEARCHING, sum)? })
         };
-        self.answer(query, squares, sum).inspect_err(|_| out.truncate(0))
+        self.answer(query, may_underflow, sum).inspect_err(|_| out.truncate(0))
     }
 }
 

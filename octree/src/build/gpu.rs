@@ -9,8 +9,6 @@ use crate::layout::{Point, TREE_HEADER, Tree};
 
 static PARTICLES: Program = program!("build/particles.cu", CROWDING, CURVE_HEADER, POSITIONS_HEADER, TREE_HEADER);
 
-const THREADS: u32 = 256;
-
 /// # Safety
 /// `order` is a permutation of the positions, and `points` is as long.
 pub(super) unsafe fn gather_points<T: Real>(
@@ -18,7 +16,7 @@ pub(super) unsafe fn gather_points<T: Real>(
     order: &Buffer<u32>,
     points: &mut Buffer<Point<T>>,
 ) -> Result<()> {
-    let (entry, grid) = (format!("gather_points<{}>", T::CUDA_NAME), Grid::covering(order.len(), THREADS));
+    let (entry, grid) = (format!("gather_points<{}>", T::CUDA_NAME), Grid::per_item(order.len()));
     // SAFETY: the caller's promise.
     unsafe { order.device().launch(&PARTICLES, &entry, grid, &[&positions.raw(), order, points]) }
 }
@@ -33,8 +31,7 @@ pub(super) unsafe fn crowding<T: Real, const D: usize>(
     limit: u32,
     status: &mut Status<CrowdingStatus>,
 ) -> Result<CrowdingStatus> {
-    let (entry, grid) =
-        (format!("measure_crowding<{}, {D}>", T::CUDA_NAME), Grid::covering(tree.node_count as usize, THREADS));
+    let (entry, grid) = (format!("measure_crowding<{}, {D}>", T::CUDA_NAME), Grid::per_item(tree.node_count as usize));
     // SAFETY: the caller's promise.
     unsafe { keys.device().launch(&PARTICLES, &entry, grid, &[&tree, keys, &limit, &status.reset()?])? };
     status.read_unchecked()
@@ -53,7 +50,7 @@ pub(super) unsafe fn rekey<T: Real, const D: usize>(
 ) -> Result<()> {
     let (device, marks, Tree { links, node_count, .. }) = (points.device(), is_above.ptr_or_null(), tree);
     let (mark, rekey) = (format!("mark_above_subtrees<{D}>"), format!("rekey<{}, {D}>", T::CUDA_NAME));
-    let (node_grid, grid) = (Grid::covering(is_above.len(), THREADS), Grid::covering(keys.len(), THREADS));
+    let (node_grid, grid) = (Grid::per_item(is_above.len()), Grid::per_item(keys.len()));
     // SAFETY: the caller's promise.
     unsafe {
         device.launch(&PARTICLES, &mark, node_grid, &[&links, &node_count, keys, &limit, &index_levels, &marks])?;

@@ -55,7 +55,7 @@ scratch! {
         keys: Buffer<u64>,
         table: DeviceTable<D>,
         sorter: Sorter,
-        linker: Linker,
+        pub linker: Linker,
         crowding: Status<CrowdingStatus>,
         /// In a round by index, one for each node that is above the subtrees which stay.
         is_above: Buffer<u8>,
@@ -77,19 +77,6 @@ fn levels_for(count: usize, dims: usize) -> u32 {
 }
 
 impl<T: Real, const D: usize> TreeBuild<T, D> {
-    /// Builds the nodes from the caller's keys, and positions in their order.
-    pub fn link_sorted<K: Key>(
-        &mut self,
-        keys: &Buffer<K>,
-        positions: Resident<T>,
-        nodes: &mut Nodes<T>,
-    ) -> Result<()> {
-        if !keys.device().is_cpu() {
-            self.linker.gpu.begin()?;
-        }
-        self.linker.link::<T, K, D>(keys, positions, true, nodes)
-    }
-
     /// Sorts the positions into `order` and `points`, and builds the nodes.
     pub fn sort_and_link(
         &mut self,

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::{Buffer, Pod, Real, Result};
+use nearkin_sfc::space::join;
 use nearkin_warp_prims::{Reduction, Scalar};
 use rayon::prelude::*;
 
@@ -34,28 +35,13 @@ fn fold<V: Pod + Send + Sync>(
     Ok(())
 }
 
-/// Grows a box around another.
-#[inline(always)]
-fn grow<T: Real>([lo, hi]: &mut [[T; 3]; 2], other_lo: [T; 3], other_hi: [T; 3]) {
-    for k in 0..3 {
-        lo[k] = if other_lo[k] < lo[k] { other_lo[k] } else { lo[k] };
-        hi[k] = if other_hi[k] > hi[k] { other_hi[k] } else { hi[k] };
-    }
-}
-
 /// The tight box of each node, from positions in curve order.
-pub(super) fn boxes<T: Real>(shape: &Shape, positions: Resident<T>, boxes: &mut Buffer<NodeBox<T>>) -> Result<()> {
+pub(crate) fn boxes<T: Real>(shape: &Shape, positions: Resident<T>, boxes: &mut Buffer<NodeBox<T>>) -> Result<()> {
     fold(shape, boxes, |link, children| {
-        let mut corners = [[T::infinity(); 3], [T::neg_infinity(); 3]];
-        for child in children {
-            grow(&mut corners, child.lo.position, child.hi.position);
-        }
-        if children.is_empty() {
-            for particle in link.particles() {
-                let position = positions.get(particle);
-                grow(&mut corners, position, position);
-            }
-        }
+        let corners = match children {
+            [] => join(link.particles().map(|particle| [positions.get(particle); 2])),
+            _ => join(children.iter().map(NodeBox::corners)),
+        };
         NodeBox::new(corners, link)
     })
 }

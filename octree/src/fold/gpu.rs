@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::{FaultSlot, POSITIONS_HEADER, Resident, StridedPositions, describe_non_finite};
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, program};
+use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, WARP_SIZE, program};
 use nearkin_warp_prims::{Reduction, Scalar, WARP_HEADER};
 
 use super::quantity::Quantity;
@@ -42,7 +42,6 @@ shared! {
 
 static UPWARD: Program = program!("fold/upward.cu", DECLARATIONS);
 
-const THREADS: u32 = 256;
 /// A top level has no more nodes than this.
 const TOP_NODES: usize = 4096;
 
@@ -59,8 +58,7 @@ fn chunk_count(shape: &Shape) -> usize {
 unsafe fn fold(shape: &Shape, name: &str, pass: &dyn Arg) -> Result<()> {
     let (device, Shape { links, parent_nodes, tile_offsets, .. }) = (shape.device(), shape);
     let (chunks, node_count) = (chunk_count(shape), links.len() as u32);
-    let (chunk_grid, grid) =
-        (Grid::covering(chunks * 32, THREADS), Grid::covering(links.len() * LANES_PER_LEAF, THREADS));
+    let (chunk_grid, grid) = (Grid::per_item(chunks * WARP_SIZE), Grid::per_item(links.len() * LANES_PER_LEAF));
     // SAFETY: the caller's promise.
     unsafe {
         device.launch(&UPWARD, &format!("fold_chunks<{name}>"), chunk_grid, &[pass, &node_count, &(chunks as u32)])?;
@@ -72,8 +70,7 @@ unsafe fn fold(shape: &Shape, name: &str, pass: &dyn Arg) -> Result<()> {
     let mut done = shape.depth();
     while done > 0 {
         let small_levels = (0..done).rev().take_while(|&level| children(level) <= TOP_NODES).count();
-        let grid =
-            if small_levels > 0 { Grid::new(1, TOP_THREADS) } else { Grid::covering(children(done - 1), THREADS) };
+        let grid = if small_levels > 0 { Grid::new(1, TOP_THREADS) } else { Grid::per_item(children(done - 1)) };
         let (first, last) = ((done - small_levels.max(1)) as i32, done as i32 - 1);
         let args = [pass, links, parent_nodes, tile_offsets, &tiles, &dims, &first, &last];
         // SAFETY: the caller's promise, and the levels are above the deepest.
@@ -83,7 +80,8 @@ unsafe fn fold(shape: &Shape, name: &str, pass: &dyn Arg) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn boxes<T: Real>(
+/// `positions` has each particle of the shape, in curve order. With `checks`, the boxes record the first not finite.
+pub(crate) fn boxes<T: Real>(
     shape: &Shape,
     positions: Resident<T>,
     checks: bool,
@@ -92,7 +90,7 @@ pub(super) fn boxes<T: Real>(
     boxes.resize_for_overwrite(shape.links.len() + chunk_count(shape))?;
     let fault = if checks { boxes.arm_fault_slot(describe_non_finite)? } else { Ptr::NULL };
     let pass = BoxPass { positions: positions.raw(), boxes: boxes.ptr(), fault };
-    // SAFETY: `super::boxes` checked the number of positions, and the boxes were just sized.
+    // SAFETY: there is a position for each particle, and the boxes were just sized.
     unsafe { fold(shape, &format!("BoxPass<{}>", T::CUDA_NAME), &pass)? };
     boxes.truncate(shape.links.len());
     Ok(())

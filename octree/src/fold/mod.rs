@@ -1,31 +1,15 @@
 //! Upward passes: each leaf folds its particles, then each level folds its children.
 
-mod cpu;
-mod gpu;
+pub(crate) mod cpu;
+pub(crate) mod gpu;
 pub(crate) mod quantity;
 
-use nearkin_kernels::data::Resident;
 use nearkin_kernels::source::precompiled;
-use nearkin_kernels::{Buffer, Cause, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Result};
 use nearkin_warp_prims::Reduction;
 
 use self::quantity::Quantity;
-use crate::storage::{Nodes, Shape};
-
-/// Gives each node its tight box. `positions` has each particle of the shape, in curve order and on its device.
-/// With `checks`, a GPU records in the boxes the first that is not finite.
-pub(crate) fn boxes<T: Real>(
-    Nodes { shape, boxes }: &mut Nodes<T>,
-    positions: Resident<T>,
-    checks: bool,
-) -> Result<()> {
-    assert_eq!(positions.len(), shape.particle_count);
-    if shape.device().is_cpu() {
-        cpu::boxes(shape, positions, boxes)
-    } else {
-        gpu::boxes(shape, positions, checks, boxes)
-    }
-}
+use crate::storage::Shape;
 
 /// Folds values that `order` puts in curve order, or that are in it already. The shape has nodes.
 pub(crate) fn quantity<V: Quantity>(

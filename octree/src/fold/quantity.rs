@@ -6,6 +6,8 @@ use nearkin_warp_prims::Scalar;
 /// What [`Octree::fold`](crate::Octree::fold) takes: a [`Scalar`], or an array of them, folded entry by entry.
 pub trait Quantity: Parts {}
 
+impl<V: Parts> Quantity for V {}
+
 /// The part of [`Quantity`] that users cannot name.
 pub trait Parts: Pod + Send + Sync {
     type Part: Scalar;
@@ -13,8 +15,6 @@ pub trait Parts: Pod + Send + Sync {
 
 macro_rules! quantities {
     ($($scalar:ty),*) => {$(
-        impl Quantity for $scalar {}
-
         impl Parts for $scalar {
             type Part = Self;
         }
@@ -22,8 +22,6 @@ macro_rules! quantities {
 }
 
 quantities!(u32, u64, i32, i64, f32, f64);
-
-impl<S: Scalar, const N: usize> Quantity for [S; N] {}
 
 impl<S: Scalar, const N: usize> Parts for [S; N] {
     type Part = S;

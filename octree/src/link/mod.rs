@@ -22,25 +22,29 @@ scratch! {
 }
 
 impl Linker {
-    /// There are as many positions as keys, on the nodes' device, and at most `MAX_PARTICLES`. With `checks`, both are
-    /// checked. On a GPU it waits once, and must follow `self.gpu.begin()`.
+    /// There are at most `MAX_PARTICLES` keys, on the nodes' device. With `checks`, they and the positions are the
+    /// caller's, and are checked. Otherwise a GPU made them after `self.gpu.begin()`. On a GPU it waits once.
     pub fn link<T: Real, K: Key, const D: usize>(
         &mut self,
         keys: &Buffer<K>,
         positions: Resident<T>,
         checks: bool,
-        nodes: &mut Nodes<T>,
+        Nodes { shape, boxes }: &mut Nodes<T>,
     ) -> Result<()> {
-        nodes.shape.particle_count = keys.len();
+        assert_eq!(positions.len(), keys.len());
+        shape.particle_count = keys.len();
         if keys.device().is_cpu() {
             if checks {
                 cpu::check_keys::<K, D>(keys.as_slice()?)?;
                 check_finite(positions)?;
             }
-            self.cpu.link::<K, D>(keys.as_slice()?, &mut nodes.shape)?;
-        } else {
-            self.gpu.link::<K, D>(keys, &mut nodes.shape)?;
+            self.cpu.link::<K, D>(keys.as_slice()?, shape)?;
+            return fold::cpu::boxes(shape, positions, boxes);
         }
-        fold::boxes(nodes, positions, checks)
+        if checks {
+            self.gpu.begin()?;
+        }
+        self.gpu.link::<K, D>(keys, shape)?;
+        fold::gpu::boxes(shape, positions, checks, boxes)
     }
 }

@@ -2,17 +2,18 @@
 
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::host::tasks::try_chunks;
-use nearkin_kernels::{Device, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_sfc::encode::cpu::check_finite;
+use nearkin_sfc::space::larger;
 
 use crate::layout::{INTERNAL_NODE, NodeBox};
-use crate::storage::GRAIN;
+use crate::storage::{GRAIN, Nodes};
 use crate::walk::cpu::HostTree;
 
 /// The largest distance along one axis from a box to a point, halved so that it cannot overflow.
 #[inline(always)]
 fn half_distance<T: Real>(node: &NodeBox<T>, point: [T; 3]) -> T {
-    let (half, larger) = (|x: T| x * T::from_f64(0.5), |a: T, b: T| if a > b { a } else { b });
+    let half = |x: T| x * T::from_f64(0.5);
     let gap = |k: usize| larger(half(node.lo.position[k]) - half(point[k]), half(point[k]) - half(node.hi.position[k]));
     larger(larger(gap(0), gap(1)), larger(gap(2), T::zero()))
 }
@@ -40,15 +41,10 @@ fn search<T: Real>(tree: &HostTree<T>, node: usize, distance: T, point: [T; 3], 
     }
 }
 
-pub(super) fn find_leaves<T: Real>(
-    device: &Device,
-    tree: &HostTree<T>,
-    points: Resident<T>,
-    nodes: &mut [u32],
-) -> Result<()> {
+pub(crate) fn find_leaves<T: Real>(nodes: &Nodes<T>, points: Resident<T>, leaves: &mut Buffer<u32>) -> Result<()> {
     check_finite(points)?;
-    let task = device.task(nodes.len());
-    try_chunks(nodes, GRAIN / 4, &|first, nodes| {
+    let (tree, task) = (&nodes.on_host()?, nodes.shape.device().task(leaves.len()));
+    try_chunks(leaves.as_mut_slice()?, GRAIN / 4, &|first, nodes| {
         for (node, i) in nodes.iter_mut().zip(first..) {
             let mut best = (T::infinity(), 0, 0);
             search(tree, 0, T::zero(), points.get(i), &mut best);

@@ -8,13 +8,11 @@ use crate::storage::Nodes;
 
 static PROGRAM: Program = program!("locate/nearest_leaf.cu", TREE_HEADER, POSITIONS_HEADER);
 
-const THREADS: u32 = 256;
-
-pub(super) fn find_leaves<T: Real>(nodes: &Nodes<T>, points: Resident<T>, leaves: &mut Buffer<u32>) -> Result<()> {
+pub(crate) fn find_leaves<T: Real>(nodes: &Nodes<T>, points: Resident<T>, leaves: &mut Buffer<u32>) -> Result<()> {
     let (tree, parents, fault) =
         (nodes.kernel_arg(), &nodes.shape.parent_nodes, leaves.arm_fault_slot(describe_non_finite)?);
     leaves.inherit_fault(&nodes.boxes)?;
-    let (entry, grid) = (format!("find_leaves<{}>", T::CUDA_NAME), Grid::covering(points.len(), THREADS));
-    // SAFETY: the tree is built, and `super::find_leaves` gave `leaves` an entry for each point, on its device.
+    let (entry, grid) = (format!("find_leaves<{}>", T::CUDA_NAME), Grid::per_item(points.len()));
+    // SAFETY: the tree is built, and `leaves` has an entry for each point, on its device.
     unsafe { leaves.device().launch(&PROGRAM, &entry, grid, &[&tree, parents, &points.raw(), leaves, &fault]) }
 }

@@ -1,14 +1,14 @@
 //! Launches for `cluster.cu` and `search.cu`.
 
 use nearkin_kernels::source::{Vec3, shared};
-use nearkin_kernels::{Arg, Buffer, Error, Grid, Pod, Program, Real, Result, program};
+use nearkin_kernels::{Arg, Buffer, Error, Grid, Pod, Program, Real, Result, WARP_SIZE, program};
 use nearkin_octree::layout::{Point, Tree};
 use nearkin_sfc::space::VECTOR_HEADER;
 use nearkin_warp_prims::BLOCK_HEADER;
 
 use super::boxes::{BOXES_HEADER, Boxes};
 use crate::state::ListState;
-use crate::state::gpu::{LIST_HEADER, PairListArgs, THREADS, WARP_SIZE};
+use crate::state::gpu::{LIST_HEADER, PairListArgs};
 use crate::state::layout::{Item, MAX_ITEMS, PairListStatus, QUAD, SUPER_CLUSTER, bytes_of};
 
 static CLUSTERING: Program = program!("build/cluster.cu", ARGS_HEADER, LIST_HEADER, BLOCK_HEADER);
@@ -51,7 +51,7 @@ pub(super) fn cluster<T: Real>(state: &ListState<T>, sorted: &Buffer<Point<T>>, 
     boxes.levels.iter().rev().try_for_each(|level| {
         let args: &[&dyn Arg] = &[level, &quads, &boxes.quads, &boxes.nodes, &boxes.links];
         // SAFETY: the levels lie within the nodes, and the one below was just written.
-        unsafe { device.launch(&CLUSTERING, &entry, Grid::covering(level.nodes as usize, THREADS), args) }
+        unsafe { device.launch(&CLUSTERING, &entry, Grid::per_item(level.nodes as usize), args) }
     })
 }
 
@@ -78,7 +78,8 @@ pub(super) fn search<T: Real>(state: &mut ListState<T>, boxes: &Boxes<T>, images
 
     let leaves = boxes.levels[boxes.levels.len() - 1];
     let tree = Tree::of_nodes(&boxes.nodes, &boxes.links, state.atoms.count.div_ceil(QUAD), leaves.depth as usize);
-    let (entry, grid) = (format!("search<{}>", T::CUDA_NAME), Grid::new(super_clusters * slices as usize, WARP_SIZE));
+    let (entry, grid) =
+        (format!("search<{}>", T::CUDA_NAME), Grid::new(super_clusters * slices as usize, WARP_SIZE as u32));
     // Every run finds the same counts unless it gives up, which it does at most once.
     let (mut needed, mut has_asked) = ([0; 3], false);
     let device = state.device.clone();

@@ -9,7 +9,7 @@ use std::array::from_fn;
 
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::source::precompiled;
-use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Real, Result, scratch};
 use nearkin_octree::Octree;
 use nearkin_octree::layout::Point;
 
@@ -22,18 +22,13 @@ use crate::state::ListState;
 /// The octree only sorts here. Its leaves need be no finer than a super-cluster.
 const BUCKET_SIZE: u32 = 128;
 
-#[derive(Debug)]
-pub(crate) struct BuildScratch<T> {
-    wrapped: Buffer<Point<T>>,
-    curve: Octree<T, 3>,
-    boxes: Boxes<T>,
-    on_cpu: cpu::HostTileSearch,
-}
-
-impl<T: Real> BuildScratch<T> {
-    pub fn new(device: &Device) -> Self {
-        let (curve, boxes) = (Octree::for_walks(device, BUCKET_SIZE), Boxes::new(device));
-        Self { wrapped: Buffer::new(device), curve, boxes, on_cpu: Default::default() }
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct BuildScratch<T> {
+        wrapped: Buffer<Point<T>>,
+        curve: Octree<T, 3> => |device| Octree::for_walks(device, BUCKET_SIZE),
+        boxes: Boxes<T>,
+        on_cpu: cpu::HostTileSearch = Default::default(),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use nearkin_kernels::progress::Watch;
 use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
-use nearkin_kernels::{Buffer, Grid, Program, Real, Result, program, scratch};
+use nearkin_kernels::{Buffer, Grid, Program, Real, Result, WARP_SIZE, program, scratch};
 use nearkin_warp_prims::Scanner;
 
 use super::pairs::{PairCounts, Pairs};
 use crate::state::ListState;
-use crate::state::gpu::{PairListArgs, THREADS, WARP_SIZE};
+use crate::state::gpu::PairListArgs;
 use crate::state::layout::Item;
 use crate::tiles::gpu::LOOP_HEADER;
 
@@ -42,10 +42,10 @@ scratch! {
 unsafe fn fill<T: Real>(state: &ListState<T>, rows: ExportArgs, watch: Watch) -> Result<()> {
     let (device, entries, real) = (&state.device, state.tiles.entries.len(), T::CUDA_NAME);
     let list = PairListArgs::of(state).watched(watch);
-    let grid = Grid::covering(state.exclusions.rows(), THREADS);
+    let grid = Grid::per_item(state.exclusions.rows());
     // SAFETY: the caller's promise.
     unsafe {
-        device.launch(&EXPORT, &format!("list_live<{real}>"), Grid::new(entries, WARP_SIZE), &[&list, &rows])?;
+        device.launch(&EXPORT, &format!("list_live<{real}>"), Grid::new(entries, WARP_SIZE as u32), &[&list, &rows])?;
         device.launch(&EXPORT, &format!("list_excluded<{real}>"), grid, &[&list, &rows, &(entries as u64)])
     }
 }
@@ -54,7 +54,7 @@ impl ExportRows {
     pub fn count_tiles(&mut self, items: &Buffer<Item>) -> Result<[u64; 3]> {
         let (device, totals) = (items.device(), &mut self.tile_counts);
         totals.resize_filled(3, 0)?;
-        let grid = device.strided_grid(items.len(), THREADS, 4);
+        let grid = device.strided_grid(items.len(), Grid::THREADS, 4);
         // SAFETY: the count is that of the items, and there are three totals.
         unsafe { device.launch(&EXPORT, "count_tiles", grid, &[items, &(items.len() as u64), totals])? };
         totals.to_vec().map(|totals| [totals[0], totals[1], totals[2]])

@@ -8,7 +8,7 @@ use nearkin_warp_prims::BLOCK_HEADER;
 
 use super::strain::{STRAIN_HEADER, Strain};
 use crate::state::ListState;
-use crate::state::gpu::{LIST_HEADER, PairListArgs, THREADS};
+use crate::state::gpu::{LIST_HEADER, PairListArgs};
 
 shared! {
     header LAUNCH_HEADER = "nearkin-pairlist/follow/gpu.rs", [STRAIN_HEADER];
@@ -40,14 +40,14 @@ pub(super) fn find_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
     let slots = state.atoms.padded();
     state.exclusions.partner_rows.resize_for_overwrite(slots)?;
     state.exclusions.claimed.resize_filled(1, 0)?;
-    let (entry, grid) = (format!("find_partners<{}>", T::CUDA_NAME), Grid::covering(slots, THREADS));
+    let (entry, grid) = (format!("find_partners<{}>", T::CUDA_NAME), Grid::per_item(slots));
     let args: &[&dyn Arg] = &[&PairListArgs::of(state), &(slots as u32), &state.exclusions.claimed];
     // SAFETY: every excluded atom was checked to exist and has a slot with a point, and the outputs are sized.
     unsafe { state.device.launch(&PARTNERS, &entry, grid, args) }
 }
 
 pub(super) fn check_partners<T: Real>(state: &ListState<T>) -> Result<()> {
-    let (entry, grid) = (format!("check_partners<{}>", T::CUDA_NAME), Grid::covering(state.atoms.count, THREADS));
+    let (entry, grid) = (format!("check_partners<{}>", T::CUDA_NAME), Grid::per_item(state.atoms.count));
     // SAFETY: the list is built.
     unsafe { state.device.launch(&PARTNERS, &entry, grid, &[&PairListArgs::of(state)]) }
 }

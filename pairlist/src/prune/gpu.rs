@@ -1,10 +1,10 @@
 //! The launch of `prune.cu`.
 
 use nearkin_kernels::progress::Watch;
-use nearkin_kernels::{Arg, Grid, Program, Real, Result, Zeroable, program};
+use nearkin_kernels::{Arg, Grid, Program, Real, Result, WARP_SIZE, Zeroable, program};
 
 use crate::state::ListState;
-use crate::state::gpu::{LIST_HEADER, PairListArgs, WARP_SIZE};
+use crate::state::gpu::{LIST_HEADER, PairListArgs};
 use crate::state::layout::Prune;
 
 static PRUNE: Program = program!("prune/prune.cu", LIST_HEADER);
@@ -14,7 +14,7 @@ const LONG_PRUNE_ITEMS: usize = 1 << 27;
 
 pub(super) fn prune<T: Real>(state: &ListState<T>, prune: Prune) -> Result<()> {
     let entry = format!("prune<{}, {}>", T::CUDA_NAME, prune.is_fresh);
-    let grid = Grid::new(prune.len(state.tiles.entries.len()), WARP_SIZE);
+    let grid = Grid::new(prune.len(state.tiles.entries.len()), WARP_SIZE as u32);
     let task = state.device.task(1);
     let is_long = state.tiles.items.len() / prune.parts >= LONG_PRUNE_ITEMS;
     let watch = if is_long { task.watch()? } else { Watch::zeroed() };

@@ -6,7 +6,7 @@ use fearless_simd::Level;
 use nearkin_kernels::host::simd::simd_level;
 use nearkin_kernels::{Device, Real, Result};
 use nearkin_octree::layout::Point;
-use nearkin_sfc::space::{Lattice, length};
+use nearkin_sfc::space::{Lattice, dot, length};
 
 use super::layout::{Partner, PartnerRow, QuadPoints, Wrap};
 use super::radii::{Radii, RadiusBounds};
@@ -160,9 +160,4 @@ pub(crate) fn minus<T: Real>(a: [T; 3], b: [T; 3]) -> [T; 3] {
 #[inline(always)]
 pub(crate) fn widen<T: Real>([x, y, z]: [T; 3]) -> [f64; 3] {
     [x.into(), y.into(), z.into()]
-}
-
-#[inline(always)]
-pub(crate) fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }

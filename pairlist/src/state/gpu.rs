@@ -15,10 +15,6 @@ use crate::state::ListState;
 /// What every kernel includes.
 pub(crate) const LIST_HEADER: Header = header!("state/list.cuh", ARGS_HEADER);
 
-pub(crate) const WARP_SIZE: u32 = 32;
-/// The block of a kernel that needs no particular size.
-pub(crate) const THREADS: u32 = 256;
-
 shared! {
     header ARGS_HEADER = "nearkin-pairlist/state/gpu.rs", [WALK_HEADER, LAYOUT_HEADER, RADII_HEADER, FAULT_HEADER];
 

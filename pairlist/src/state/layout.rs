@@ -144,17 +144,7 @@ impl PairMask {
 }
 
 impl StatusRecord for PairListStatus {
-    const FRESH: Self = Self {
-        position_fault: FaultSlot::EMPTY,
-        force_fault: FaultSlot::EMPTY,
-        rounding: 0.0,
-        spread: 0.0,
-        moved: [0.0; 2],
-        has_stale_mask: 0,
-        entries: 0,
-        items: 0,
-        masks: 0,
-    };
+    const FRESH: Self = Self { position_fault: FaultSlot::EMPTY, force_fault: FaultSlot::EMPTY, ..bytemuck::zeroed() };
 
     /// A bad force is the likely cause of a bad position.
     fn fault(&self) -> FaultSlot {

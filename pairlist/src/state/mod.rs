@@ -72,44 +72,28 @@ scratch! {
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct ListState<T> {
-    pub device: Device,
-    pub radii: Radii,
-    /// The latest cell.
-    pub lattice: Lattice,
-    /// No entry, and no exclusion within reach, has a longer shift along any cell vector.
-    pub longest_shift: [i32; 3],
-    pub atoms: Atoms<T>,
-    pub exclusions: Exclusions,
-    pub tiles: TileBuffers,
-    pub status: Status<PairListStatus>,
-    /// The builds and the rolling prunes so far.
-    pub builds: u64,
-    pub prunes: u64,
-    /// The updates since the last build, or `None` if the list has to be built before it is used.
-    pub age: Option<usize>,
+scratch! {
+    #[derive(Debug)]
+    pub(crate) struct ListState<T> {
+        pub device: Device => Device::clone,
+        pub radii: Radii = Radii::around(0.0),
+        /// The latest cell.
+        pub lattice: Lattice = Lattice::OPEN,
+        /// No entry, and no exclusion within reach, has a longer shift along any cell vector.
+        pub longest_shift: [i32; 3] = [0; 3],
+        pub atoms: Atoms<T>,
+        pub exclusions: Exclusions,
+        pub tiles: TileBuffers,
+        pub status: Status<PairListStatus>,
+        /// The builds and the rolling prunes so far.
+        pub builds: u64 = 0,
+        pub prunes: u64 = 0,
+        /// The updates since the last build, or `None` if the list has to be built before it is used.
+        pub age: Option<usize> = None,
+    }
 }
 
 impl<T: Real> ListState<T> {
-    pub fn new(device: &Device, radii: Radii, exclusions: Exclusions) -> Result<Self> {
-        let mut status = Status::new(device);
-        status.reset()?;
-        Ok(Self {
-            device: device.clone(),
-            radii,
-            lattice: Lattice::OPEN,
-            longest_shift: [0; 3],
-            atoms: Atoms::new(device),
-            exclusions,
-            tiles: TileBuffers::new(device),
-            status,
-            builds: 0,
-            prunes: 0,
-            age: None,
-        })
-    }
-
     pub fn set_cell(&mut self, lattice: &Lattice) -> Result<()> {
         lattice.check_range::<T>()?;
         if self.lattice != *lattice {

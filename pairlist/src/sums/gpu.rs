@@ -9,7 +9,7 @@ use nearkin_nbr_search::{PairFunction, Parity};
 
 use crate::state::ListState;
 use crate::state::fault::describe;
-use crate::state::gpu::{PairListArgs, THREADS};
+use crate::state::gpu::PairListArgs;
 use crate::tiles::gpu::{LOOP_HEADER, SlotSums, loop_grid};
 
 const HEADER: Header = header!("sums/function.cuh", LOOP_HEADER, FUNCTION_HEADER);
@@ -47,7 +47,7 @@ pub(super) fn sum<T: Real, F: PairFunction<T>>(
     let (list, tables, slots) =
         (PairListArgs::of(state).watched(task.watch()?), Tables::new(tables), state.atoms.padded());
     for (entry, grid, count) in
-        [(begin, Grid::covering(slots, THREADS), slots), (add, loop_grid(state, blocks), state.tiles.entries.len())]
+        [(begin, Grid::per_item(slots), slots), (add, loop_grid(state, blocks), state.tiles.entries.len())]
     {
         let args: &[&dyn Arg] =
             &[&list, parameters_arg(function), &tables, fields, &sums.rows, &sums.next_entry, &(count as u32)];

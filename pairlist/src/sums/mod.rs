@@ -32,7 +32,7 @@ pub(crate) fn sum<T: Real, F: PairFunction<T>>(
     state.expect_built()?;
     state.device.expect_same(out.device(), "out")?;
     state.check_squares::<T>()?;
-    let data = scratch.staging.stage(data, size_of::<F::Fields>(), state.atoms.count)?;
+    let data = scratch.staging.stage(data, size_of::<F::Fields>(), state.atoms.count, None)?;
     out.resize_for_overwrite(state.atoms.count)?;
     if out.is_empty() {
         return Ok(());

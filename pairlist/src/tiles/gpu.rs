@@ -2,11 +2,11 @@
 
 use nearkin_kernels::data::FaultSlot;
 use nearkin_kernels::source::Ptr;
-use nearkin_kernels::{Arg, Buffer, Grid, Header, Pod, Program, Real, Result, header, program, scratch};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Pod, Program, Real, Result, WARP_SIZE, header, program, scratch};
 use nearkin_nbr_search::function::FieldArray;
 
 use crate::state::ListState;
-use crate::state::gpu::{LIST_HEADER, THREADS, WARP_SIZE};
+use crate::state::gpu::LIST_HEADER;
 
 const SUMS_HEADER: Header = header!("tiles/sums.cuh", LIST_HEADER);
 pub(crate) const LOOP_HEADER: Header = header!("tiles/loop.cuh", SUMS_HEADER);
@@ -24,7 +24,7 @@ pub(super) fn arrange(
         let (from, width) = (array.words.const_ptr(), array.width as u32);
         let args: &[&dyn Arg] = &[order, &(slots as u32), &from, &width, records, &(words as u32), &first_word];
         // SAFETY: the array has an entry for each atom on this device, and `records` has `words` for each slot.
-        unsafe { order.device().launch(&ORDER, "arrange", Grid::covering(slots, THREADS), args)? };
+        unsafe { order.device().launch(&ORDER, "arrange", Grid::per_item(slots), args)? };
         first_word += width;
     }
     Ok(())
@@ -32,7 +32,7 @@ pub(super) fn arrange(
 
 /// The grid of a tile loop that claims its entries, with this many `blocks` on each multiprocessor.
 pub(crate) fn loop_grid<T: Real>(state: &ListState<T>, blocks: usize) -> Grid {
-    state.device.strided_grid(state.tiles.entries.len() * WARP_SIZE as usize, WARP_SIZE, blocks)
+    state.device.strided_grid(state.tiles.entries.len() * WARP_SIZE, WARP_SIZE as u32, blocks)
 }
 
 scratch! {
@@ -67,6 +67,6 @@ impl<T: Real> SlotSums<T> {
         let args: &[&dyn Arg] =
             &[&atoms.slots, &(atoms.count as u32), &self.rows, out, &status, &fault, &self.next_entry, &entries];
         // SAFETY: the caller's promise.
-        unsafe { state.device.launch(&ORDER, &entry, Grid::covering(atoms.count, THREADS), args) }
+        unsafe { state.device.launch(&ORDER, &entry, Grid::per_item(atoms.count), args) }
     }
 }

@@ -44,12 +44,8 @@ impl<const D: usize> Encoder<D> {
     /// An encoder for `curve`. It allocates nothing yet.
     pub fn new(device: &Device, curve: Curve) -> Self {
         let known_bounds = Some(Bounds::from_corners([0.0; 3], [0.0; 3]));
-        Self {
-            table: DeviceTable { curve, ..DeviceTable::new(device) },
-            staging: Buffer::new(device),
-            status: Status::new(device),
-            known_bounds,
-        }
+        let table = DeviceTable { curve, ..DeviceTable::new(device) };
+        Self { table, staging: Buffer::new(device), status: Status::new(device), known_bounds }
     }
 
     /// Fills `keys` with [`Curve::key`] of each position, within the positions' own bounds. It does not wait.

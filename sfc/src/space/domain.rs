@@ -53,16 +53,14 @@ impl<const D: usize> Domain<D> {
                 vectors[axis][..D].copy_from_slice(vector);
             }
         }
-        let lattice =
-            Lattice::new(vectors).ok_or_else(|| {
-                let marked: Vec<String> =
-                    (0..D).filter(|&k| periodic[k]).map(|k| format!("{} = {:?}", AXIS_NAMES[k], cell[k])).collect();
-                Cause::Singular.error("cell", format!(
-                "the cell is singular: its periodic vectors {} are linearly dependent, too skewed or too short for \
-                 float64; correct them, or mark an axis as open",
-                marked.join(", ")
-            ))
-            })?;
+        let Some(lattice) = Lattice::new(vectors) else {
+            let marked = (0..D).filter(|&k| periodic[k]).map(|k| format!("{} = {:?}", AXIS_NAMES[k], cell[k]));
+            let marked = marked.collect::<Vec<_>>().join(", ");
+            return Err(Cause::Singular.error("cell", format!(
+                "the cell is singular: its periodic vectors {marked} are linearly dependent, too skewed or too short \
+                 for float64; correct them, or mark an axis as open"
+            )));
+        };
         Ok(Self { cell, periodic, lattice })
     }
 

@@ -10,7 +10,7 @@ use std::f64::consts::PI;
 use nearkin_kernels::source::{Vec3, shared};
 use nearkin_kernels::{Cause, Header, Real, Result, header};
 
-use super::vector::VECTOR_HEADER;
+use super::vector::{VECTOR_HEADER, dot};
 
 pub(crate) const AXIS_NAMES: [char; 3] = ['a', 'b', 'c'];
 
@@ -69,10 +69,6 @@ pub struct Wrapped<T> {
     pub image: [i32; 3],
     /// The same in the caller's vectors.
     pub shift: [i32; 3],
-}
-
-fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
 fn cross(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
@@ -148,15 +144,7 @@ fn storage_error<T: Real>() -> f64 {
 
 impl Lattice {
     /// No periodic axis.
-    pub const OPEN: Self = Self {
-        cell: [[0.0; 3]; 3],
-        dual: [[0.0; 3]; 3],
-        reduced_in_cell: [[0.0; 3]; 3],
-        fraction_error: [[0.0; 3]; 3],
-        inverse_height: [0.0; 3],
-        length_error: [0.0; 3],
-        wrapped_axes: [0.0; 3],
-    };
+    pub const OPEN: Self = bytemuck::zeroed();
 
     /// The lattice of the rows that are not zero, or `None` if they are singular.
     pub(crate) fn new(cell: Matrix) -> Option<Self> {

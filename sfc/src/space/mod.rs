@@ -7,4 +7,6 @@ mod lattice;
 pub(crate) mod vector;
 
 pub use self::lattice::{LATTICE_HEADER, Lattice, MAX_CELLS_AWAY, MAX_IMAGES, Wrapped};
-pub use self::vector::{VECTOR_HEADER, check_squares, length, longest_length, pad, shortest_length};
+pub use self::vector::{
+    Corners, VECTOR_HEADER, check_squares, dot, join, larger, length, longest_length, pad, shortest_length,
+};

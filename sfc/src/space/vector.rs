@@ -1,4 +1,4 @@
-//! Vectors of three coordinates, and the lengths whose squares a floating-point type holds.
+//! Vectors of three coordinates, the boxes around them, and the lengths whose squares a floating-point type holds.
 
 use std::any::type_name;
 
@@ -11,6 +11,34 @@ pub const VECTOR_HEADER: Header = header!("space/vector.cuh");
 #[inline(always)]
 pub fn length([x, y, z]: [f64; 3]) -> f64 {
     ((x * x + y * y) + z * z).sqrt()
+}
+
+/// Summed in order, with nothing fused.
+#[inline(always)]
+pub fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+/// As `max` for numbers, in one instruction.
+#[inline(always)]
+pub fn larger<T: PartialOrd>(a: T, b: T) -> T {
+    if a > b { a } else { b }
+}
+
+/// The lowest and the highest corner of a box.
+pub type Corners<T> = [[T; 3]; 2];
+
+/// The box around all of `parts`. It is inside out if there are none.
+#[inline(always)]
+pub fn join<T: Real>(parts: impl Iterator<Item = Corners<T>>) -> Corners<T> {
+    let (mut lo, mut hi) = ([T::infinity(); 3], [T::neg_infinity(); 3]);
+    for part in parts {
+        for k in 0..3 {
+            lo[k] = if part[0][k] < lo[k] { part[0][k] } else { lo[k] };
+            hi[k] = larger(part[1][k], hi[k]);
+        }
+    }
+    [lo, hi]
 }
 
 /// Fills up to three dimensions with zeros.

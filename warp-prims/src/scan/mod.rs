@@ -5,39 +5,36 @@ mod gpu;
 pub(crate) mod scalar;
 
 use nearkin_kernels::source::CudaScalar;
-use nearkin_kernels::{Buffer, Device, Pod, Result};
+use nearkin_kernels::{Buffer, Device, Pod, Result, scratch};
 
 use self::scalar::{Reduction, Scalar};
 use crate::arrays::expect_one_each;
 
-/// Running sums, reductions and compaction, with the little scratch that they need.
-///
-/// On a GPU each call is one launch that reads its input once, and none waits. A call fails if a buffer is on another
-/// device.
-///
-/// ```
-/// use nearkin_warp_prims::{Buffer, Device, Scanner};
-///
-/// let device = Device::auto();
-/// let mut starts = Buffer::new(&device);
-/// Scanner::new(&device).offsets(&device.upload(&[3, 0, 2])?, &mut starts)?;
-/// assert_eq!(starts.to_vec()?, [0, 3, 3, 5]);
-/// # Ok::<(), nearkin_warp_prims::Error>(())
-/// ```
-#[derive(Debug)]
-pub struct Scanner {
-    device: Device,
-    gpu: gpu::ScanScratch,
+scratch! {
+    /// Running sums, reductions and compaction, with the little scratch that they need.
+    ///
+    /// On a GPU each call is one launch that reads its input once, and none waits. A call fails if a buffer is on another
+    /// device.
+    ///
+    /// ```
+    /// use nearkin_warp_prims::{Buffer, Device, Scanner};
+    ///
+    /// let device = Device::auto();
+    /// let mut starts = Buffer::new(&device);
+    /// Scanner::new(&device).offsets(&device.upload(&[3, 0, 2])?, &mut starts)?;
+    /// assert_eq!(starts.to_vec()?, [0, 3, 3, 5]);
+    /// # Ok::<(), nearkin_warp_prims::Error>(())
+    /// ```
+    #[derive(Debug)]
+    pub struct Scanner {
+        device: Device => Device::clone,
+        gpu: gpu::ScanScratch,
+    }
 }
 
 static_assertions::assert_impl_all!(Scanner: Send, Sync);
 
 impl Scanner {
-    /// A scanner for buffers on `device`. It allocates on first use.
-    pub fn new(device: &Device) -> Self {
-        Self { device: device.clone(), gpu: gpu::ScanScratch::new(device) }
-    }
-
     /// Sets `out[i]` to the sum of `input[..i]`.
     pub fn exclusive_sum<T: Scalar>(&mut self, input: &Buffer<T>, out: &mut Buffer<T>) -> Result<()> {
         self.running_sums::<T, false>(input, out)

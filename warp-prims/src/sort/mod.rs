@@ -8,7 +8,7 @@ mod report;
 use std::ops::Range;
 
 use nearkin_kernels::source::Ptr;
-use nearkin_kernels::{Buffer, Cause, Device, ErrorKind, Pod, Result};
+use nearkin_kernels::{Buffer, Cause, Device, ErrorKind, Pod, Result, scratch};
 
 use self::key::{Carried, SortKey};
 pub use self::report::SortReport;
@@ -32,42 +32,33 @@ pub fn sort<K: SortKey>(device: &Device, keys: &mut [K]) -> Result<()> {
     Ok(())
 }
 
-/// A stable radix sort, with its scratch: about one more copy of the keys and of the values.
-///
-/// Keys are put in ascending order of the bits in the range `bits`, where bit 0 is the least significant. Their other
-/// bits travel along. Keys that agree in the range keep their order, so every device gives the same result.
-/// Buffers are sorted in place and keep their addresses and any fault recorded in them. No call waits for the GPU.
-///
-/// The time is linear in the number of keys. It depends on how many leading bits it takes to tell keys apart rather
-/// than on their width, and the sort finds that out by itself.
-///
-/// # Errors
-///
-/// Each call fails if `bits` is reversed or reaches beyond the key, there are 2^32 keys or more, or a buffer is on
-/// another device. A [stopped](Device::with_progress) sort leaves the keys in some other order, each with its value.
-#[derive(Debug)]
-pub struct Sorter {
-    device: Device,
-    spare_keys: Buffer<u128>,
-    spare_values: Buffer<u128>,
-    order: Buffer<u32>,
-    gpu: gpu::SortScratch,
+scratch! {
+    /// A stable radix sort, with its scratch: about one more copy of the keys and of the values.
+    ///
+    /// Keys are put in ascending order of the bits in the range `bits`, where bit 0 is the least significant. Their other
+    /// bits travel along. Keys that agree in the range keep their order, so every device gives the same result.
+    /// Buffers are sorted in place and keep their addresses and any fault recorded in them. No call waits for the GPU.
+    ///
+    /// The time is linear in the number of keys. It depends on how many leading bits it takes to tell keys apart rather
+    /// than on their width, and the sort finds that out by itself.
+    ///
+    /// # Errors
+    ///
+    /// Each call fails if `bits` is reversed or reaches beyond the key, there are 2^32 keys or more, or a buffer is on
+    /// another device. A [stopped](Device::with_progress) sort leaves the keys in some other order, each with its value.
+    #[derive(Debug)]
+    pub struct Sorter {
+        device: Device => Device::clone,
+        spare_keys: Buffer<u128>,
+        spare_values: Buffer<u128>,
+        order: Buffer<u32>,
+        gpu: gpu::SortScratch,
+    }
 }
 
 static_assertions::assert_impl_all!(Sorter: Send, Sync);
 
 impl Sorter {
-    /// A sorter for buffers on `device`. It allocates on first use.
-    pub fn new(device: &Device) -> Self {
-        Self {
-            device: device.clone(),
-            spare_keys: Buffer::new(device),
-            spare_values: Buffer::new(device),
-            order: Buffer::new(device),
-            gpu: gpu::SortScratch::new(device),
-        }
-    }
-
     /// Sorts keys alone.
     pub fn sort_keys<K: SortKey>(&mut self, keys: &mut Buffer<K>, bits: Range<u32>) -> Result<()> {
         self.validate(keys, &bits)?;

@@ -5,7 +5,6 @@
 //!
 //! Every function here needs the GPU's context to be current.
 
-use std::ptr::null_mut;
 use std::sync::Mutex;
 
 use cudarc::driver::sys::{self, CUevent, CUstream};
@@ -17,7 +16,8 @@ use crate::host::lock;
 pub(super) const MOST_UPLOADED: usize = 1 << 20;
 pub(super) const MOST_DOWNLOADED: usize = 1 << 12;
 
-/// Two halves for uploads, and then the room for one download.
+/// Two halves for uploads, and then the room for one download. It holds nothing until [`Staging::allocate`].
+#[derive(Default)]
 pub(super) struct Staging {
     memory: *mut u8,
     uploads: Mutex<Uploads>,
@@ -25,6 +25,7 @@ pub(super) struct Staging {
 }
 
 /// Uploads fill one half while those in the other may still be queued.
+#[derive(Default)]
 struct Uploads {
     half: usize,
     used: usize,
@@ -33,12 +34,6 @@ struct Uploads {
 }
 
 impl Staging {
-    /// It holds nothing until [`Staging::allocate`].
-    pub fn new() -> Self {
-        let uploads = Uploads { half: 0, used: 0, left: [null_mut(); 2] };
-        Self { memory: null_mut(), uploads: Mutex::new(uploads), download: Mutex::new(()) }
-    }
-
     pub fn allocate(&mut self) -> Result<()> {
         // SAFETY: the outputs are valid.
         unsafe {

@@ -2,25 +2,20 @@
 //!
 //! Every function here needs the GPU's context to be current.
 
-use std::ptr::null_mut;
-
 use cudarc::driver::sys::{self, CUstream};
 
 use super::status::check;
 use crate::backend::queue::{REPORT_OFFSET, WATCH_BYTES};
 use crate::error::Result;
 
+/// It holds nothing until [`WatchWords::allocate`].
+#[derive(Default)]
 pub(super) struct WatchWords {
     pub address: u64,
     stream: CUstream,
 }
 
 impl WatchWords {
-    /// It holds nothing until [`WatchWords::allocate`].
-    pub fn new() -> Self {
-        Self { address: 0, stream: null_mut() }
-    }
-
     /// The words are not from the pool, whose memory is valid only in the order of the queue.
     pub fn allocate(&mut self) -> Result<()> {
         // SAFETY: the outputs are valid.

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use nearkin_kernels::{Real, Result};
 
-use super::bins::{Bins, EdgeTable};
+use super::{Bins, EdgeTable};
 use crate::answers::visit::{Consumer, consume_pairs};
 use crate::candidates::group::targets::{GROUP_SIZE, Group};
 use crate::pair::measure::{Measure, Pairs};
 use crate::pair::node::WholeNode;
 use crate::plan::Outcome;
 use crate::plan::cpu::HostPlan;
-use crate::support::cpu::grow;
+use crate::support::grow;
 
 /// Beyond this many edges, threads seldom meet in a bin, and count into the totals instead of a copy each.
 const MOST_COPIED_EDGES: usize = 1 << 20;

@@ -1,14 +1,13 @@
 //! Launches for `count.cu`.
 
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Program, Real, Result, program};
+use nearkin_kernels::{Program, Real, Result, WARP_SIZE, program};
 
-use super::bins::Bins;
+use super::Bins;
 use crate::answers::visit::VISIT_HEADER;
 use crate::candidates::SearchScratch;
 use crate::candidates::gpu::{Purpose, group_count, is_general, parts_for, variant};
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::WARP_SIZE;
 
 static COUNT: Program = program!("answers/histogram/count.cu", VISIT_HEADER, BINS_ARGS);
 

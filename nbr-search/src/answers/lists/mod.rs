@@ -65,7 +65,7 @@ fn search_until_it_fits<T: Real, const D: usize>(
                 return Err(list.too_large(outcome.seen, true));
             }
         } else if list.has_pairs() && outcome.slots > list.capacity() {
-            list.expect_room(outcome.pairs, false)?;
+            list.expect_room(outcome.pairs)?;
             list.reserve(outcome.slots).map_err(|error| list.explain(error, outcome.pairs))?;
             is_sized = true;
         } else {

@@ -105,9 +105,9 @@ impl<T: Real, const D: usize> ListStorage<T, D> {
     }
 
     /// Refuses this many pairs before any array is made for them, unless all of their arrays could fit.
-    pub fn expect_room(&self, pairs: u64, is_lower_bound: bool) -> Result<()> {
+    pub fn expect_room(&self, pairs: u64) -> Result<()> {
         let fits = pairs <= FIRST_LIMIT.max(self.capacity()) || pairs <= self.most_pairs()?;
-        if fits { Ok(()) } else { Err(self.too_large(pairs, is_lower_bound)) }
+        if fits { Ok(()) } else { Err(self.too_large(pairs, false)) }
     }
 
     pub fn too_large(&self, pairs: u64, is_lower_bound: bool) -> Error {

@@ -1,7 +1,7 @@
 //! Launches for `nearest.cu`.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Grid, Program, Real, Result, Zeroable, header, program};
+use nearkin_kernels::{Grid, Program, Real, Result, WARP_SIZE, Zeroable, header, program};
 
 use super::output::NearestOutput;
 use crate::answers::lists::gpu::search::{ROWS_HEADER, RowsArgs};
@@ -9,7 +9,6 @@ use crate::candidates::SearchScratch;
 use crate::candidates::gpu::{Purpose, group_count, is_general, variant};
 use crate::plan::gpu::SearchArgs;
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::WARP_SIZE;
 
 static NEAREST: Program = program!(
     "answers/nearest/nearest.cu",

@@ -14,7 +14,7 @@ use crate::pair::measure::{Measure, Pairs};
 use crate::particles::points::NO_ID;
 use crate::plan::Outcome;
 use crate::plan::cpu::{HostPlan, Target};
-use crate::support::cpu::grow;
+use crate::support::grow;
 
 /// The terms of a row are added up in this many sums side by side, which a compiler may keep in vectors.
 const PARTIAL_SUMS: usize = 8;

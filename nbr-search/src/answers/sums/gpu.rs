@@ -4,20 +4,21 @@ use std::any::TypeId;
 use std::collections::HashMap;
 
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, Zeroable, header, program, scratch};
+use nearkin_kernels::{
+    Arg, Buffer, Grid, Header, Program, Real, Result, WARP_SIZE, Zeroable, header, program, scratch,
+};
 use nearkin_octree::layout::{Point, TREE_HEADER};
 
 use crate::answers::visit::VISIT_HEADER;
 use crate::candidates::SearchScratch;
 use crate::candidates::gpu::{
-    DEFERRED_UNITS, GROUP_UNITS, Purpose, group_count, is_general, most_deferred, parts_for, variant,
+    DEFERRED_UNITS, GROUP_UNITS, Purpose, group_count, is_general, most_deferred, parts_for, variant, warp_grid,
 };
 use crate::function::data::{FieldArray, ResidentData};
 use crate::function::pair::PairFunction;
 use crate::function::source::{FUNCTION_HEADER, Tables, cuda_source, parameters_arg};
 use crate::plan::gpu::SearchArgs;
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::{THREADS, WARP_SIZE, warp_grid};
 
 const SUMS_HEADER: Header = header!("answers/sums/sums.cuh", VISIT_HEADER, SUM_ARGS);
 
@@ -90,7 +91,7 @@ impl<T: Real> SumScratch<T> {
         }
         if plan.space.is_periodic() {
             self.lost.resize_for_overwrite(particles)?;
-            let (entry, grid) = (format!("find_losses<{}>", T::CUDA_NAME), Grid::covering(particles, THREADS));
+            let (entry, grid) = (format!("find_losses<{}>", T::CUDA_NAME), Grid::per_item(particles));
             // SAFETY: the particles have a tree, and the output was just sized.
             unsafe { self.lost.device().launch(&FIELDS, &entry, grid, &[args, &self.lost])? };
         }
@@ -114,7 +115,7 @@ fn pack<T: Real>(
             (fields.words[k], fields.widths[k]) = (array.words.const_ptr(), array.width as u32);
         }
         fields.count = some.len() as u32;
-        let (entry, grid) = (format!("pack_fields<{}>", T::CUDA_NAME), Grid::covering(count, THREADS));
+        let (entry, grid) = (format!("pack_fields<{}>", T::CUDA_NAME), Grid::per_item(count));
         // SAFETY: particles and targets have trees, each array has the entries that this kind reads, and `records` was
         // sized.
         unsafe { records.device().launch(&FIELDS, &entry, grid, &[args, &fields, &(kind as u32), records])? };

@@ -5,15 +5,14 @@ use std::ops::Range;
 
 use nearkin_kernels::Real;
 use nearkin_kernels::host::simd::dispatch;
+use nearkin_sfc::space::{Corners, larger};
 
 use super::cull::{GroupImage, cull_particles};
 use super::targets::Group;
-use crate::pair::local::Corners;
 use crate::pair::node::WholeNode;
 use crate::pair::tiles::{Candidates, Image};
 use crate::particles::range::tiny_length;
 use crate::plan::piles::{LEAST_PILE, LEAST_WHOLE_NODE};
-use crate::support::cpu::larger;
 
 /// The candidates that are held at once. With all their columns they fit a second-level cache.
 const CAPACITY: usize = 1 << 14;

@@ -7,13 +7,14 @@ use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 use nearkin_kernels::Real;
 use nearkin_octree::layout::Point;
+use nearkin_sfc::space::{Corners, join, larger};
 
-use crate::pair::local::{Corners, HUGE_SCALED, LocalCoords};
+use crate::pair::local::{HUGE_SCALED, LocalCoords};
 use crate::pair::test::LocalTarget;
 use crate::pair::tiles::{Candidates, Image, MAX_LANES};
 use crate::plan::cpu::HostPlan;
 use crate::plan::rule::Rule;
-use crate::support::cpu::{larger, transpose};
+use crate::support::transpose;
 
 /// The vectors that a subgroup judges before it keeps any: one for each bit of a word.
 const BATCH: usize = u64::BITS as usize;
@@ -132,16 +133,12 @@ pub(crate) fn cull_particles<S: Simd, T: Real, const SOURCE_RADII: bool>(
 /// The box of some targets, and a target with the largest of their radii.
 #[inline(always)]
 fn enclose_local(locals: &[LocalTarget]) -> (Corners<f32>, LocalTarget) {
-    let ([mut lo, mut hi], mut widest) = ([locals[0].position; 2], locals[0]);
+    let mut widest = locals[0];
     for local in locals {
-        for k in 0..3 {
-            lo[k] = if local.position[k] < lo[k] { local.position[k] } else { lo[k] };
-            hi[k] = larger(local.position[k], hi[k]);
-        }
         widest.radius = larger(local.radius, widest.radius);
         widest.least_radius = larger(local.least_radius, widest.least_radius);
     }
-    ([lo, hi], widest)
+    (join(locals.iter().map(|local| [local.position; 2])), widest)
 }
 
 /// Gives the candidates that were just pushed to `slots` their squared lengths, and pads them with some out of reach.

@@ -4,38 +4,23 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 
 use nearkin_kernels::progress::Task;
-use nearkin_kernels::{Device, Error, Result};
+use nearkin_kernels::{Error, Result};
 
 /// So many that a long search for one target still moves the share.
-const UNITS_PER_TARGET: usize = 1 << 10;
-
-/// What all threads share.
-pub(crate) struct Progress<'a> {
-    task: Task<'a>,
-    failure: OnceLock<Error>,
-}
-
-impl<'a> Progress<'a> {
-    pub fn new(device: &'a Device, targets: usize) -> Self {
-        Self { task: device.task(targets.saturating_mul(UNITS_PER_TARGET)), failure: OnceLock::new() }
-    }
-
-    /// The first failure of any thread.
-    pub fn finish(self) -> Result<()> {
-        self.failure.into_inner().map_or(Ok(()), Err)
-    }
-}
+pub(super) const UNITS_PER_TARGET: usize = 1 << 10;
 
 /// One thread's progress through the targets that it has in hand. After a failure, whatever it writes is thrown away.
 pub(crate) struct ThreadProgress<'a> {
-    progress: &'a Progress<'a>,
+    pub task: &'a Task<'a>,
+    /// The first of any thread.
+    failure: &'a OnceLock<Error>,
     units: Cell<usize>,
     reported: Cell<usize>,
 }
 
 impl<'a> ThreadProgress<'a> {
-    pub fn new(progress: &'a Progress<'a>) -> Self {
-        Self { progress, units: Cell::new(0), reported: Cell::new(0) }
+    pub fn new(task: &'a Task, failure: &'a OnceLock<Error>) -> Self {
+        Self { task, failure, units: Cell::new(0), reported: Cell::new(0) }
     }
 
     pub fn begin(&self, targets: usize) {
@@ -44,7 +29,7 @@ impl<'a> ThreadProgress<'a> {
     }
 
     pub fn goes_on(&self) -> bool {
-        self.progress.failure.get().is_none()
+        self.failure.get().is_none()
     }
 
     /// Reports that this `share` of the work in hand is done, and returns whether to go on.
@@ -59,16 +44,12 @@ impl<'a> ThreadProgress<'a> {
 
     fn advance_to(&self, units: usize) -> bool {
         let units = units.clamp(self.reported.get(), self.units.get());
-        self.keep(self.progress.task.advance(units - self.reported.replace(units))).is_some() && self.goes_on()
+        self.keep(self.task.advance(units - self.reported.replace(units))).is_some() && self.goes_on()
     }
 
     /// The value, or else nothing, and the search ends with the error.
     #[inline(always)]
     pub fn keep<V>(&self, result: Result<V>) -> Option<V> {
-        result.map_err(|error| self.progress.failure.set(error)).ok()
-    }
-
-    pub fn task(&self) -> &Task<'a> {
-        &self.progress.task
+        result.map_err(|error| self.failure.set(error)).ok()
     }
 }

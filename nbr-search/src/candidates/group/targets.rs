@@ -4,15 +4,14 @@ use std::array::from_fn;
 
 use nearkin_kernels::data::Fault;
 use nearkin_kernels::{Real, Result};
-use nearkin_sfc::space::Lattice;
+use nearkin_sfc::space::{Corners, Lattice, join, larger};
 
 use super::progress::ThreadProgress;
-use crate::pair::local::{Corners, LocalCoords};
+use crate::pair::local::LocalCoords;
 use crate::pair::test::LocalTarget;
 use crate::particles::fault::{TOO_MANY_IMAGES, fault};
 use crate::particles::range::tiny_length;
 use crate::plan::cpu::{HostPlan, Target};
-use crate::support::cpu::larger;
 
 /// The most targets in a group.
 pub(crate) const GROUP_SIZE: usize = 128;
@@ -40,7 +39,8 @@ pub(crate) struct Group<'a, T> {
 
 impl<'a, T: Real> Group<'a, T> {
     pub fn new(plan: &'a HostPlan<T>, progress: &'a ThreadProgress, targets: &'a [Target<T>]) -> Result<Self, Fault> {
-        let (corners, largest) = enclose(targets);
+        let corners = join(targets.iter().map(|target| [target.position; 2]));
+        let largest = targets.iter().map(|target| target.radius).fold(0.0, larger);
         let (radius, mut locals) = (T::from_f64(largest), [LocalTarget::default(); GROUP_SIZE]);
         let mut coords = LocalCoords::new(corners, radius);
         coords.may_overflow |= plan.reach_of(largest, targets[0].system) > plan.longest;
@@ -56,19 +56,6 @@ impl<'a, T: Real> Group<'a, T> {
     pub fn image_count(&self) -> usize {
         (0..3).map(|k| (self.images[1][k] - self.images[0][k] + 1).max(0) as usize).product()
     }
-}
-
-/// The box of some targets, and the largest of their radii.
-pub(crate) fn enclose<T: Real>(targets: &[Target<T>]) -> (Corners<T>, f64) {
-    let ([mut lo, mut hi], mut radius) = ([targets[0].position; 2], 0.0);
-    for target in targets {
-        for (k, &coordinate) in target.position.iter().enumerate() {
-            lo[k] = if lo[k] < coordinate { lo[k] } else { coordinate };
-            hi[k] = larger(hi[k], coordinate);
-        }
-        radius = larger(radius, target.radius);
-    }
-    ([lo, hi], radius)
 }
 
 fn images_in_reach<T: Real>(

@@ -1,13 +1,14 @@
 //! Shares the groups between threads.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use nearkin_kernels::data::Fault;
 use nearkin_kernels::{Real, Result};
 use rayon::prelude::*;
 
-use super::progress::{Progress, ThreadProgress};
+use super::progress::{ThreadProgress, UNITS_PER_TARGET};
 use super::targets::GROUP_SIZE;
 use crate::particles::fault::{TOO_MANY_IMAGES, describe};
 use crate::plan::Outcome;
@@ -59,72 +60,55 @@ pub(crate) fn share_groups<'a, T: Real>(
     sampling: Sampling,
     new_worker: &(dyn Fn() -> Box<dyn Worker<T> + 'a> + Sync),
 ) -> Result<Outcome> {
-    let count = plan.targets.given.len();
-    let progress = Progress::new(plan.device, (count.div_ceil(sampling.stride) * sampling.size).min(count));
-    let new_part = || {
-        let (worker, progress) = (new_worker(), ThreadProgress::new(&progress));
-        ThreadSearch { plan, worker, progress, targets: Vec::new(), outcome: Outcome::default() }
-    };
-    let sorted_range = |group: usize| group * sampling.stride..count.min(group * sampling.stride + sampling.size);
-    let (groups, mut done, mut alone) = (count.div_ceil(sampling.stride), 0, new_part());
-    while done < groups && groups <= GROUPS_ALONE && (done + 1 == groups || alone.outcome.candidates[0] < TESTS_ALONE) {
-        alone.search(sorted_range(done));
-        done += 1;
-    }
-
-    let mut outcome = alone.finish();
-    if done < groups {
-        let threads = most_workers(plan, sampling).min(groups - done);
-        let (task, next) = ((groups / (threads * TASKS_PER_THREAD)).clamp(1, GROUPS_PER_TASK), AtomicUsize::new(done));
-        let outcomes = (0..threads).into_par_iter().with_max_len(1).map(|_| {
-            let mut part = new_part();
-            loop {
-                let first = next.fetch_add(task, Relaxed);
-                if first >= groups || !part.goes_on() {
-                    return part.finish();
-                }
-                (first..groups.min(first + task)).for_each(|group| part.search(sorted_range(group)));
+    let (count, Sampling { size, stride }) = (plan.targets.given.len(), sampling);
+    let groups = count.div_ceil(stride);
+    let (task, failure) = (plan.device.task((groups * size).min(count) * UNITS_PER_TARGET), OnceLock::new());
+    // One thread's part. It searches the groups that `take` gives, which is told the outcome so far.
+    let search = |take: &mut dyn FnMut(&Outcome) -> Range<usize>| {
+        let (mut worker, progress) = (new_worker(), ThreadProgress::new(&task, &failure));
+        let (mut targets, mut outcome) = (Vec::new(), Outcome::default());
+        loop {
+            let taken = take(&outcome);
+            if taken.is_empty() || !goes_on(plan, &*worker, &progress) {
+                worker.finish();
+                return outcome;
             }
-        });
+            for first in taken.map(|group| group * stride) {
+                targets.clear();
+                targets.extend((first..count.min(first + size)).map(|sorted_index| plan.target_at(sorted_index)));
+                progress.begin(targets.len());
+                for of_system in targets.chunk_by(|a, b| a.system == b.system) {
+                    if goes_on(plan, &*worker, &progress) {
+                        outcome.add(worker.search(plan, &progress, of_system));
+                    }
+                }
+                progress.report(1.0);
+            }
+        }
+    };
+    let next = AtomicUsize::new(0);
+    let take = |more: usize| {
+        let first = next.fetch_add(more, Relaxed);
+        first..groups.min(first + more)
+    };
+
+    let mut outcome = search(&mut |so_far| {
+        let is_short = so_far.candidates[0] < TESTS_ALONE || next.load(Relaxed) + 1 == groups;
+        take(usize::from(groups <= GROUPS_ALONE && is_short))
+    });
+    if let threads @ 1.. = most_workers(plan, sampling).min(groups.saturating_sub(next.load(Relaxed))) {
+        let at_once = (groups / (threads * TASKS_PER_THREAD)).clamp(1, GROUPS_PER_TASK);
+        let outcomes = (0..threads).into_par_iter().with_max_len(1).map(|_| search(&mut |_| take(at_once)));
         outcome.add(outcomes.reduce(Outcome::default, |mut all, part| *all.add(part)));
     }
-    progress.finish()?;
+    failure.into_inner().map_or(Ok(()), Err)?;
     plan.fault().map_or(Ok(()), |fault| Err(describe("target", fault, Some(format!("{:e}", plan.longest)))))?;
     Ok(Outcome { has_tiny_coordinate: plan.has_tiny_coordinate, ..outcome })
 }
 
-/// One thread's part of a search.
-struct ThreadSearch<'a, 'b, T> {
-    plan: &'a HostPlan<'a, T>,
-    worker: Box<dyn Worker<T> + 'a>,
-    progress: ThreadProgress<'b>,
-    targets: Vec<Target<T>>,
-    outcome: Outcome,
-}
-
-impl<T: Real> ThreadSearch<'_, '_, T> {
-    fn goes_on(&self) -> bool {
-        // A search by radius sees at once whose images are too many, so it goes on to name the first such target.
-        // Any other fault takes long to find again and again.
-        let is_cheap = |fault: Fault| fault.code == TOO_MANY_IMAGES && self.plan.form.most.is_none();
-        self.progress.goes_on() && !self.worker.has_given_up() && self.plan.fault().is_none_or(is_cheap)
-    }
-
-    /// Searches for at most a group's worth of sorted indices.
-    fn search(&mut self, sorted_range: Range<usize>) {
-        self.progress.begin(sorted_range.len());
-        self.targets.clear();
-        self.targets.extend(sorted_range.map(|sorted_index| self.plan.target_at(sorted_index)));
-        for targets in self.targets.chunk_by(|a, b| a.system == b.system) {
-            if self.goes_on() {
-                self.outcome.add(self.worker.search(self.plan, &self.progress, targets));
-            }
-        }
-        self.progress.report(1.0);
-    }
-
-    fn finish(mut self) -> Outcome {
-        self.worker.finish();
-        self.outcome
-    }
+fn goes_on<T: Real>(plan: &HostPlan<T>, worker: &dyn Worker<T>, progress: &ThreadProgress) -> bool {
+    // A search by radius sees at once whose images are too many, so it goes on to name the first such target.
+    // Any other fault takes long to find again and again.
+    let is_cheap = |fault: Fault| fault.code == TOO_MANY_IMAGES && plan.form.most.is_none();
+    progress.goes_on() && !worker.has_given_up() && plan.fault().is_none_or(is_cheap)
 }

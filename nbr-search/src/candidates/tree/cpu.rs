@@ -9,13 +9,14 @@ use nearkin_kernels::Real;
 use nearkin_kernels::host::simd::dispatch;
 use nearkin_octree::layout::NodeBox;
 use nearkin_octree::walk::{HostTree, Visitor};
+use nearkin_sfc::space::{Corners, larger};
 
 use crate::candidates::group::collect::Collector;
-use crate::pair::local::{CULL_MARGIN, Corners};
+use crate::pair::local::CULL_MARGIN;
 use crate::particles::range::huge_length;
 use crate::plan::cpu::Target;
 use crate::plan::piles::LEAST_PILE;
-use crate::support::cpu::{larger, transpose};
+use crate::support::transpose;
 
 /// After this many particles, the group's box is a poor guide, and a node is opened only if a target reaches it.
 const PARTICLES_BEFORE_EXACT_OPENING: usize = 5632;
@@ -65,7 +66,7 @@ impl<T: Real> GroupWalk<'_, '_, T> {
         }
         for (sibling, node) in siblings.iter().enumerate() {
             let reach = if has_source_radii { self.reach(group.radius, first + sibling) } else { self.shared_reach };
-            near |= u32::from(reach.spans(*corners, [node.lo.position, node.hi.position])) << sibling;
+            near |= u32::from(reach.spans(*corners, node.corners())) << sibling;
         }
         near
     }

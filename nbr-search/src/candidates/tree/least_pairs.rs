@@ -6,11 +6,10 @@ use std::ops::Range;
 
 use nearkin_kernels::{Real, Result};
 use nearkin_octree::walk::HostTree;
-use nearkin_sfc::space::length;
+use nearkin_sfc::space::{Corners, join, length};
 use rayon::prelude::*;
 
-use crate::candidates::group::targets::{GROUP_SIZE, enclose};
-use crate::pair::local::Corners;
+use crate::candidates::group::targets::GROUP_SIZE;
 use crate::particles::range::tiny_length;
 use crate::plan::cpu::{HostPlan, Target};
 
@@ -30,7 +29,7 @@ pub(crate) fn least_pairs<T: Real>(plan: &HostPlan<T>) -> Result<u64> {
 }
 
 fn of_group<T: Real>(plan: &HostPlan<T>, tree: &HostTree<T>, targets: &[Target<T>]) -> u64 {
-    let (system, corners) = (targets[0].system, enclose(targets).0.map(|corner| corner.map(Into::into)));
+    let (system, corners) = (targets[0].system, join(targets.iter().map(|at| [at.position.map(Into::into); 2])));
     let own = targets.iter().map(|target| target.radius).fold(f64::INFINITY, f64::min);
     let radius = plan.rule.combine(own, plan.radii_of(system).map_or(0.0, |[least, _]| least));
     let farthest = from_fn(|k| f64::max(-corners[0][k], corners[1][k]) + radius);
@@ -50,7 +49,7 @@ fn within<T: Real>(
     radius: f64,
 ) -> usize {
     let (link, own) = (tree.links[node], &tree.boxes[node]);
-    let [own_lo, own_hi]: Corners<f64> = [own.lo, own.hi].map(|corner| corner.position.map(Into::into));
+    let [own_lo, own_hi]: Corners<f64> = own.corners().map(|corner| corner.map(Into::into));
     let count = sorted_range.end.min(link.end as usize).saturating_sub(sorted_range.start.max(link.begin as usize));
     let gap = length(from_fn(|k| (own_lo[k] - hi[k]).max(lo[k] - own_hi[k]).max(0.0)));
     if count == 0 || gap >= radius {

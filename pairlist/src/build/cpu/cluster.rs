@@ -6,38 +6,18 @@ use std::array::from_fn;
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::layout::{Link, NodeBox, Point};
+use nearkin_sfc::space::{Corners, join};
 
 use crate::build::boxes::{Boxes, COORDINATE_STEPS};
 use crate::state::ListState;
 use crate::state::layout::{QUAD, SUPER_CLUSTER};
 use crate::tiles::cpu::tasks::{for_slots, try_slots};
 
-/// The lowest and the highest corner of a box.
-pub(super) type Corners<T> = [[T; 3]; 2];
-
 #[derive(Clone, Copy, Default)]
 struct ClusterMember {
     steps: [u16; 3],
     /// Its index along the curve, within the super-cluster.
     source: u16,
-}
-
-#[inline(always)]
-pub(super) fn corners<T: Real>(node: &NodeBox<T>) -> Corners<T> {
-    [node.lo.position, node.hi.position]
-}
-
-/// The box around all of `parts`. It is inside out if there are none.
-#[inline(always)]
-pub(super) fn join<T: Real>(parts: impl Iterator<Item = Corners<T>>) -> Corners<T> {
-    let (mut lo, mut hi) = ([T::infinity(); 3], [T::neg_infinity(); 3]);
-    for part in parts {
-        for k in 0..3 {
-            lo[k] = if part[0][k] < lo[k] { part[0][k] } else { lo[k] };
-            hi[k] = if part[1][k] > hi[k] { part[1][k] } else { hi[k] };
-        }
-    }
-    [lo, hi]
 }
 
 fn box_of<T: Real>(points: &[Point<T>]) -> Corners<T> {
@@ -139,7 +119,7 @@ fn join_levels<T: Real>(boxes: &mut Boxes<T>, quads: u64) -> Result<()> {
                 let parts = if has_children { &below[8 * node..][..8] } else { &quad_boxes[link.particles()] };
                 // SAFETY: the tasks' ranges do not overlap.
                 unsafe {
-                    nodes.set(first_node + node, NodeBox::new(join(parts.iter().map(corners)), &link));
+                    nodes.set(first_node + node, NodeBox::new(join(parts.iter().map(NodeBox::corners)), &link));
                     links.set(first_node + node, link);
                 }
             }

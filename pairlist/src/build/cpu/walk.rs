@@ -9,8 +9,8 @@ use nearkin_kernels::Result;
 use nearkin_kernels::progress::Task;
 use nearkin_octree::layout::{NodeBox, Point};
 use nearkin_octree::walk::{HostTree, Visitor};
+use nearkin_sfc::space::{Corners, join};
 
-use super::cluster::{Corners, corners, join};
 use super::entries::{ByteBudget, EntryWriter, TaskTiles};
 use crate::build::boxes::WIDE_SIDE;
 use crate::state::cpu::{HostList, minus};
@@ -54,12 +54,12 @@ impl<T: TileScalar> SearchSpace<'_, T> {
     #[inline(always)]
     pub fn box_of(&self, super_cluster: usize, clusters: RangeInclusive<usize>) -> Corners<T> {
         let quads = &self.quads[super_cluster * QUADS..][2 * clusters.start()..2 * clusters.end() + 2];
-        join(quads.iter().map(corners))
+        join(quads.iter().map(NodeBox::corners))
     }
 
     /// The images in which the box of a super-cluster is within reach of the root's.
     pub fn images_of(&self, super_cluster: usize) -> impl Iterator<Item = SuperClusterImage<T>> {
-        let ([lo, hi], root) = (self.box_of(super_cluster, 0..=CLUSTERS - 1), corners(&self.tree.boxes[0]));
+        let ([lo, hi], root) = (self.box_of(super_cluster, 0..=CLUSTERS - 1), self.tree.boxes[0].corners());
         let ([a, b, c], end) = (self.images, self.list.count.div_ceil(QUAD));
         let all = (-a..=a).flat_map(move |a| (-b..=b).flat_map(move |b| (-c..=c).map(move |c| [a, b, c])));
         all.enumerate().filter_map(move |(number, image)| {
@@ -156,7 +156,7 @@ impl<T: TileScalar, S: Simd> BoxTester<'_, '_, T, S> {
 }
 
 fn any_atom_is_near<T: TileScalar>((atoms, offset): (&[Point<T>], [T; 3]), node: &NodeBox<T>, reach2: T) -> bool {
-    atoms.iter().any(|atom| gap2([minus(atom.position, offset); 2], corners(node)) <= reach2)
+    atoms.iter().any(|atom| gap2([minus(atom.position, offset); 2], node.corners()) <= reach2)
 }
 
 impl<T: TileScalar, S: Simd> Visitor<T> for BoxTester<'_, '_, T, S> {

@@ -2,9 +2,9 @@
 
 use nearkin_kernels::Real;
 use nearkin_kernels::data::{Fault, StatusRecord, non_finite_fault};
-use nearkin_sfc::space::Lattice;
+use nearkin_sfc::space::{Lattice, dot};
 
-use crate::state::cpu::{dot, minus, widen};
+use crate::state::cpu::{minus, widen};
 use crate::state::fault::TOO_FAR;
 use crate::state::layout::PairListStatus;
 

@@ -11,27 +11,22 @@ use nearkin_kernels::host::simd::simd_level;
 use nearkin_kernels::host::{DisjointSlice, lock};
 use nearkin_kernels::{Real, Result, dispatch};
 use nearkin_octree::layout::Point;
-use nearkin_sfc::space::Lattice;
+use nearkin_sfc::space::{Lattice, dot, larger};
 
 use self::images::ImageFinder;
 use crate::follow::strain::Strain;
 use crate::state::ListState;
-use crate::state::cpu::{dot, minus, widen};
+use crate::state::cpu::{minus, widen};
 use crate::state::layout::{PairListStatus, QUAD, QuadPoints, SUPER_CLUSTER, Wrap};
 use crate::tiles::cpu::tasks::try_slots;
-
-#[inline(always)]
-fn raise(highest: &mut f64, value: f64) {
-    *highest = if value > *highest { value } else { *highest };
-}
 
 /// Adds what one task has found to the status.
 fn merge(status: &mut PairListStatus, found: &PairListStatus) {
     status.position_fault = status.position_fault.min(found.position_fault);
-    raise(&mut status.rounding, found.rounding);
-    raise(&mut status.spread, found.spread);
-    raise(&mut status.moved[0], found.moved[0]);
-    raise(&mut status.moved[1], found.moved[1]);
+    status.rounding = larger(found.rounding, status.rounding);
+    status.spread = larger(found.spread, status.spread);
+    status.moved[0] = larger(found.moved[0], status.moved[0]);
+    status.moved[1] = larger(found.moved[1], status.moved[1]);
 }
 
 pub(super) fn wrap<T: Real>(state: &mut ListState<T>, positions: Resident<T>, out: &mut [Point<T>]) -> Result<()> {
@@ -59,7 +54,7 @@ fn wrap_atoms<T: Real>(
         (wrapped, shift) = finder.find((atom, positions.get(atom)), [0.0; 3], shift).unwrap_or_default();
         *out = Point::new(wrapped, 0);
         for dual in &lattice.dual {
-            raise(&mut spread, dot(*dual, widen(wrapped)).abs());
+            spread = larger(dot(*dual, widen(wrapped)).abs(), spread);
         }
     }
     PairListStatus { spread, ..finder.finish() }
@@ -129,8 +124,8 @@ unsafe fn follow_slots<T: Real>(all: &FollowArrays<T>, slots: Range<usize>) -> P
             let Some(at_prune) = all.at_prune.get(first + k) else { continue };
             let since_build = minus(widen(wrapped), center);
             let since_prune = minus(widen(wrapped), all.strains[1].apply(widen(at_prune.position)));
-            raise(&mut moved[0], dot(since_build, since_build));
-            raise(&mut moved[1], dot(since_prune, since_prune));
+            moved[0] = larger(dot(since_build, since_build), moved[0]);
+            moved[1] = larger(dot(since_prune, since_prune), moved[1]);
         }
     }
     PairListStatus { moved, ..finder.finish() }

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_sfc::space::dot;
 
 use crate::state::ListState;
-use crate::state::cpu::{HostList, dot, minus, widen};
+use crate::state::cpu::{HostList, minus, widen};
 use crate::state::layout::{Partner, PartnerRow};
 use crate::tiles::cpu::tasks::for_slots;
 

@@ -8,7 +8,7 @@ use nearkin_kernels::{Buffer, Pod, Real, Result};
 
 use crate::answers::lists::arrays::{ExportLayout, ListArrays, Padding};
 use crate::answers::lists::storage::ListStorage;
-use crate::support::cpu::GRAIN;
+use crate::support::GRAIN;
 
 /// Rows lie anywhere in the list, so the one that is this many ahead is fetched meanwhile.
 const ROWS_AHEAD: usize = 4;

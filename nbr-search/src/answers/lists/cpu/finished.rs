@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use crate::answers::lists::storage::ListStorage;
 use crate::particles::cpu::HostPointSet;
 use crate::plan::Plan;
-use crate::support::cpu::sort_by_key;
+use crate::support::sort_by_key;
 
 /// The fewest pairs worth a task of their own, where each is sorted or measured.
 const PAIRS_PER_TASK: usize = 1 << 13;

@@ -65,16 +65,12 @@ pub(crate) fn reserve_by_sample<T: Real, const D: usize>(
     }
     let sampling = Sampling { size: RUN_SIZE, stride: (rows / RUNS).clamp(STRIDES[0], STRIDES[1]) };
     // The whole search reports any fault: it finds the first.
-    let Ok(mut sample) = search(plan, list, SMALL_LIST, sampling) else { return Ok(false) };
-    if sample.long_row.is_some() {
-        return Ok(false);
-    }
+    let try_up_to = |list: &mut _, limit| search(plan, list, limit, sampling).ok().filter(|all| all.long_row.is_none());
+    let Some(mut sample) = try_up_to(list, SMALL_LIST) else { return Ok(false) };
     if sample.seen > SMALL_LIST {
         let limit = list.most_pairs()?;
-        let Ok(whole) = search(plan, list, limit, sampling) else { return Ok(false) };
-        if whole.long_row.is_some() {
-            return Ok(false);
-        } else if whole.seen > limit {
+        let Some(whole) = try_up_to(list, limit) else { return Ok(false) };
+        if whole.seen > limit {
             return Err(list.too_large(whole.seen, true));
         }
         sample = whole;
@@ -84,7 +80,7 @@ pub(crate) fn reserve_by_sample<T: Real, const D: usize>(
     let spare = (0.12 * pairs).max((3.0 * pairs).min(SMALL_LIST as f64 - pairs));
     // A guess that does not fit says nothing about the list itself.
     let slots = ((pairs + spare) as u64).saturating_add(sample.longest_row + 8 * rows as u64);
-    let _ = list.expect_room(slots, false).and_then(|()| list.reserve(slots));
+    let _ = list.expect_room(slots).and_then(|()| list.reserve(slots));
     Ok(true)
 }
 

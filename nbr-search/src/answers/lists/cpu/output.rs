@@ -7,7 +7,7 @@ use nearkin_kernels::{Real, Result};
 
 use crate::answers::lists::storage::ListStorage;
 use crate::plan::cpu::Target;
-use crate::support::cpu::grow;
+use crate::support::grow;
 
 /// Rows, or pieces of rows, end to end.
 #[derive(Debug, Default)]

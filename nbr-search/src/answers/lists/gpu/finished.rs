@@ -1,13 +1,12 @@
 //! Launches for `export.cu` and `sort_rows.cu`, which go over a finished list.
 
 use nearkin_kernels::source::{ConstPtr, Ptr, shared};
-use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, header, program};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, WARP_SIZE, header, program};
 
 use crate::answers::lists::arrays::{ExportLayout, ListArrays, Padding};
 use crate::answers::lists::storage::ListStorage;
 use crate::plan::Plan;
 use crate::plan::gpu::{SEARCH_HEADER, SearchArgs};
-use crate::support::gpu::{THREADS, WARP_SIZE};
 
 const FINISHED_HEADER: Header = header!("answers/lists/finished.cuh", SEARCH_HEADER, LIST_ARGS);
 
@@ -78,7 +77,7 @@ fn pairs_per_warp(pairs: u64) -> usize {
 }
 
 fn pair_grid(pairs: u64) -> Grid {
-    Grid::covering((pairs as usize).div_ceil(pairs_per_warp(pairs)) * WARP_SIZE, THREADS)
+    Grid::per_item((pairs as usize).div_ceil(pairs_per_warp(pairs)) * WARP_SIZE)
 }
 
 /// It waits if some rows are long, since sorting those can be stopped.
@@ -119,7 +118,7 @@ pub(crate) unsafe fn export<T: Real, const D: usize>(
         }
         ExportLayout::Padded(Padding { width, interleaved, .. }, slots) => (
             "export_padded",
-            device.strided_grid(slots, THREADS, 1024),
+            device.strided_grid(slots, Grid::THREADS, 1024),
             &[&list_args(list, None), &arrays, &j, &(slots as u64), &(width as u64), &(interleaved as u32)],
         ),
     };

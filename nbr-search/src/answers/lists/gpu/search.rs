@@ -1,17 +1,16 @@
 //! Launches for `by_groups.cu` and `by_targets.cu`.
 
 use nearkin_kernels::source::{Ptr, shared};
-use nearkin_kernels::{Grid, Header, Program, Real, Result, Zeroable, header, program};
+use nearkin_kernels::{Grid, Header, Program, Real, Result, WARP_SIZE, Zeroable, header, program};
 
 use crate::answers::lists::storage::ListStorage;
 use crate::candidates::SearchScratch;
 use crate::candidates::brute_force::BRUTE_FORCE_HEADER;
 use crate::candidates::gpu::{
-    DEFERRED_UNITS, GROUP_UNITS, METHODS_HEADER, Purpose, group_count, most_deferred, parts_for, variant,
+    DEFERRED_UNITS, GROUP_UNITS, METHODS_HEADER, Purpose, group_count, most_deferred, parts_for, variant, warp_grid,
 };
 use crate::plan::method::Method;
 use crate::plan::{Outcome, Plan};
-use crate::support::gpu::{THREADS, WARP_SIZE, warp_grid};
 
 pub(crate) const ROWS_HEADER: Header = header!("answers/lists/rows.cuh", METHODS_HEADER, ROWS_ARGS);
 
@@ -100,8 +99,7 @@ pub(crate) fn search<T: Real, const D: usize>(
     scratch.words.resize_for_overwrite(deferred * parts * WARP_SIZE / 2)?;
     (args.parts, rows.part_counts, args.watch) = (parts as u32, scratch.words.ptr().cast(), task.watch()?);
     let (part_grid, count) = (warp_grid(deferred * parts, GROUP_WARPS), deferred as u32);
-    let (claim_parts, claim_grid) =
-        (format!("claim_parts<{}>", T::CUDA_NAME), Grid::covering(deferred * WARP_SIZE, THREADS));
+    let (claim_parts, claim_grid) = (format!("claim_parts<{}>", T::CUDA_NAME), Grid::per_item(deferred * WARP_SIZE));
     // SAFETY: as above, and there is a count for each lane of each part.
     unsafe {
         device.launch(&BY_GROUPS, &entry("search_parts", false, !is_list), part_grid, &[&args, &rows, &count])?;

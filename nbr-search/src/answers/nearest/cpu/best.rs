@@ -4,7 +4,7 @@ use nearkin_kernels::host::{human_bytes, reserve};
 use nearkin_kernels::progress::Task;
 use nearkin_kernels::{Error, ErrorKind, Result, host};
 
-use crate::support::cpu::sort_by_key;
+use crate::support::sort_by_key;
 
 /// A best-first walk holds this many pairs beyond one and a half times k before it drops the worst.
 const SPARE_BEST: usize = 2;

@@ -8,20 +8,19 @@ use std::ops::Range;
 use nearkin_kernels::host::collect;
 use nearkin_kernels::{Real, Result};
 use nearkin_octree::walk::HostTree;
-use nearkin_sfc::space::length;
+use nearkin_sfc::space::{Corners, length};
 
 use super::best::{Best, Neighbor};
 use super::guess::{corners_of, gaps, is_open_axis};
 use crate::candidates::group::progress::ThreadProgress;
 use crate::candidates::group::targets::Images;
-use crate::pair::local::Corners;
 use crate::particles::fault::{TOO_LONG, TOO_MANY_IMAGES, fault};
 use crate::particles::points::NO_ID;
 use crate::particles::range::{LONGEST, tiny_length};
 use crate::plan::cpu::{HostPlan, Target};
 use crate::plan::form::exclusion;
 use crate::plan::piles::LEAST_PILE;
-use crate::support::cpu::sort_by_key;
+use crate::support::sort_by_key;
 
 /// A best-first walk takes the images within a reach that grows by this factor.
 const IMAGE_GROWTH: f64 = 1.5;
@@ -36,14 +35,10 @@ pub(crate) struct BestFirst {
     pub best: Best,
     /// Where positions were wrapped: for the first sorted index of each pile that was met, those of its sorted indices
     /// that can be among anyone's nearest.
-    piles: HashMap<usize, Vec<u32>>,
+    pub piles: HashMap<usize, Vec<u32>>,
 }
 
 impl BestFirst {
-    pub fn new(best: Best) -> Self {
-        Self { best, piles: HashMap::new() }
-    }
-
     /// The row of a target whose radius is its limit, and the particles and nodes that were tested.
     pub fn find<T: Real>(
         &mut self,
@@ -79,7 +74,7 @@ impl BestFirst {
             return (&[], [0; 2]);
         }
         let work = walk.work;
-        let row = progress.keep(self.best.sorted(progress.task())).unwrap_or_default();
+        let row = progress.keep(self.best.sorted(progress.task)).unwrap_or_default();
         let is_cut_short = row.len() < k && target.radius > LONGEST && !is_everything(plan, target, row.len());
         if is_cut_short || row.last().is_some_and(|last| last.distance > plan.longest) {
             plan.record(fault(TOO_LONG, target.index));
@@ -237,7 +232,7 @@ impl<T: Real> BestFirstWalk<'_, T> {
         };
         let mut sorted_range = collect(pile.start as u32..pile.end as u32)?;
         if !sorted_range.is_sorted_by_key(|&sorted_index| given(sorted_index)) {
-            sort_by_key(self.progress.task(), &mut sorted_range, |&sorted_index| (given(sorted_index), sorted_index))?;
+            sort_by_key(self.progress.task, &mut sorted_range, |&sorted_index| (given(sorted_index), sorted_index))?;
         }
         collect(
             sorted_range

@@ -7,11 +7,9 @@ use std::ops::Range;
 use nearkin_kernels::Real;
 use nearkin_octree::layout::NodeBox;
 use nearkin_octree::walk::HostTree;
-use nearkin_sfc::space::{Lattice, length};
+use nearkin_sfc::space::{Corners, Lattice, join, larger, length};
 
-use crate::pair::local::Corners;
 use crate::plan::cpu::{HostPlan, Target};
-use crate::support::cpu::larger;
 
 /// A guess aims for k particles, this many standard deviations of that count...
 const SPARE_DEVIATIONS: f64 = 2.5;
@@ -139,10 +137,8 @@ impl Guesser {
             let radius = self.radius_for(count, corners_of(&tree.boxes[sample]), &Lattice::OPEN);
             return Some(Guess { system, corners: corners_of(&tree.boxes[inner]), end: tree.links[inner].end, radius });
         }
-        let points = plan.sources.sorted[sorted_range.clone()].iter().map(|point| [point.position.map(Into::into); 2]);
-        let corners: Corners<f64> = points.reduce(|[lo, hi], [next, _]| {
-            [from_fn(|k| f64::min(lo[k], next[k])), from_fn(|k| f64::max(hi[k], next[k]))]
-        })?;
+        let points = Some(&plan.sources.sorted[sorted_range.clone()]).filter(|points| !points.is_empty())?;
+        let corners = join(points.iter().map(|point| [point.position.map(Into::into); 2]));
         Some(Guess { system, corners, end: u32::MAX, radius: self.radius_for(sorted_range.len(), corners, lattice) })
     }
 

@@ -55,7 +55,7 @@ precompiled! {
         share_groups(plan, Sampling::ALL, &|| {
             let (guesser, ranker) = (Guesser::new(writer.k), Ranker::new(plan.level));
             let round = Round { writer, guesser, ranker, next_round: Vec::new(), outcome: Outcome::default() };
-            let best_first = BestFirst::new(lock(&spare).pop().expect("each worker has one"));
+            let best_first = BestFirst { best: lock(&spare).pop().expect("each worker has one"), piles: [].into() };
             let pair_finder = PairFinder::new(Measure::Distance);
             Box::new(NearestWorker { pair_finder, best_first, spare: &spare, targets: Vec::new(), round })
         })

@@ -30,7 +30,6 @@ impl<'a, V: Pod> RowArray<'a, V> {
 
     #[inline(always)]
     fn prefetch(&self, row: usize) {
-        // Buffers start on a cache line.
         let (first, line) = (row * self.width, CACHE_LINE / size_of::<V>());
         let end = first + self.width.min(PREFETCHED_BYTES / size_of::<V>());
         (first / line..end.div_ceil(line)).for_each(|number| self.values.prefetch(number * line));

@@ -42,9 +42,3 @@ pub(crate) fn transpose<S: Simd, V: SimdBase<S>>(simd: S, words: &[V::Element]) 
     let ((x, z), (y, w)) = (xz.deinterleave(more_xz), yw.deinterleave(more_yw));
     [x, y, z, w]
 }
-
-/// As `max` for numbers, in one instruction.
-#[inline(always)]
-pub(crate) fn larger<T: PartialOrd>(a: T, b: T) -> T {
-    if a > b { a } else { b }
-}
