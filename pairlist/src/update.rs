@@ -13,7 +13,7 @@ use crate::state::layout::{PairListStatus, Prune};
 use crate::{build, follow};
 
 impl<T: Real> PairList<T> {
-    /// Takes new positions, and prunes or rebuilds as the [`Schedule`] says, which also says when this
+    /// Takes new positions, and prunes or rebuilds as the [`Schedule`](crate::Schedule) says, which also says when this
     /// waits. The list keeps a copy. Their number may change, and wrapping them into the cell does not count as a move.
     ///
     /// # Errors

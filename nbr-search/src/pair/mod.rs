@@ -1,6 +1,6 @@
-//! Whether a candidate is a pair with a target: the float32 [`test`] on [`tiles`] in a group's [`local`] coordinates,
-//! which bound its error, and the [`recheck`] in float64. [`measure`] gives the formula's vectors, and [`node`] counts
-//! a whole node at once.
+//! Whether a candidate is a pair with a target: the float32 [`mod@test`] on [`tiles`] in a group's [`local`]
+//! coordinates, which bound its error, and the [`recheck`] in float64. [`measure`] gives the formula's vectors, and
+//! [`node`] counts a whole node at once.
 //!
 //! These files are the CPU's. The GPU's have the same names, in `cuda/pair`.
 

@@ -13,8 +13,8 @@ use crate::arrays::expect_one_each;
 scratch! {
     /// Running sums, reductions and compaction, with the little scratch that they need.
     ///
-    /// On a GPU each call is one launch that reads its input once, and none waits. A call fails if a buffer is on another
-    /// device.
+    /// On a GPU each call is one launch that reads its input once, and none waits. A call fails if a buffer is on
+    /// another device.
     ///
     /// ```
     /// use nearkin_warp_prims::{Buffer, Device, Scanner};

@@ -35,8 +35,8 @@ pub fn sort<K: SortKey>(device: &Device, keys: &mut [K]) -> Result<()> {
 scratch! {
     /// A stable radix sort, with its scratch: about one more copy of the keys and of the values.
     ///
-    /// Keys are put in ascending order of the bits in the range `bits`, where bit 0 is the least significant. Their other
-    /// bits travel along. Keys that agree in the range keep their order, so every device gives the same result.
+    /// Keys are put in ascending order of the bits in the range `bits`, where bit 0 is the least significant. Their
+    /// other bits travel along. Keys that agree in the range keep their order, so every device gives the same result.
     /// Buffers are sorted in place and keep their addresses and any fault recorded in them. No call waits for the GPU.
     ///
     /// The time is linear in the number of keys. It depends on how many leading bits it takes to tell keys apart rather
@@ -45,7 +45,8 @@ scratch! {
     /// # Errors
     ///
     /// Each call fails if `bits` is reversed or reaches beyond the key, there are 2^32 keys or more, or a buffer is on
-    /// another device. A [stopped](Device::with_progress) sort leaves the keys in some other order, each with its value.
+    /// another device. A [stopped](Device::with_progress) sort leaves the keys in some other order, each with its
+    /// value.
     #[derive(Debug)]
     pub struct Sorter {
         device: Device => Device::clone,
