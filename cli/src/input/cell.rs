@@ -25,8 +25,8 @@ impl CellOptions {
         if particles.cell_doubt == Some(CellDoubt::Unread) && self.numbers.is_none() {
             ensure!(
                 self.periodic == Some([false; 3]),
-                "its comment or one of its arrays looks like a cell, but is no Lattice and no array cell; give the \
-                 cell with --box, or pass --periodic none if space is open"
+                "a comment or an array in it looks like a cell, but is no Lattice and no array cell; give the cell \
+                 with --box, or pass --periodic none if space is open"
             );
             return Ok(());
         }

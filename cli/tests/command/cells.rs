@@ -121,7 +121,9 @@ fn what_looks_like_a_cell_is_not_taken_for_open_space() {
     let npz = |name| ("a.npz", archive(&[position, (name, "(3,)", &[5.0; 3])]));
     let comments =
         ["5.0 5.0 5.0", "5 5 5 90 90 90", "step 3 box=5,5,5", "cell=\"5 0 0 0 5 0 0 0 5\"", "Lattice: 5 5 5"];
-    for (name, content) in comments.map(xyz).into_iter().chain(["BoxSize", "unitcell_lengths", "L"].map(npz)) {
+    for (name, content) in
+        comments.map(xyz).into_iter().chain(["BoxSize", "unitcell_lengths", "L", "dimensions"].map(npz))
+    {
         let (folder, words) = (Folder::with([(name, content)]), format!("neighbors {name} --cutoff 2"));
         assert!(folder.error(&words).contains("looks like a cell"));
         assert!(folder.error(&format!("gravity {name}")).contains("may have a periodic cell"));
@@ -133,6 +135,7 @@ fn what_looks_like_a_cell_is_not_taken_for_open_space() {
     for comment in ["0 1", "100 0.5 300", "1 -76.4 2", "supercell 2 2 2", "box 5 5 5 pbc=F"] {
         assert_eq!(read("a.xyz", xyz(comment).1).cell_doubt, None, "{comment}");
     }
+    assert_eq!(read("a.npz", archive(&[position, ("dimensions", "()", &[3.0])])).cell_doubt, None);
     let open = archive(&[position, ("cell", "(3,)", &[5.0; 3]), ("periodic", "()", &[0.0])]);
     assert_eq!(read("a.npz", open).cell.unwrap().periodic, [false; 3]);
     let tilts = archive(&[position, ("box", "(6,)", &[5.0, 5.0, 5.0, 0.1, 0.1, 0.1])]);

@@ -106,3 +106,21 @@ fn rdf_refuses_a_cell_that_its_space_group_has_not_filled() {
         assert_eq!(folder.json("neighbors a.pdb --cutoff 1")["particles"], 3);
     }
 }
+
+#[test]
+fn atoms_that_start_over_need_models_unless_their_numbers_ran_out() {
+    let atoms = |serials: &[u32]| -> String {
+        serials
+            .iter()
+            .map(|serial| atom(" O   HOH A   1", 1.0, "O").replacen("    1", &format!("{serial:5}"), 1))
+            .collect()
+    };
+    for end in ["TER\n", ""] {
+        let text = (atoms(&[1, 2]) + end).repeat(2);
+        assert!(try_read("a.pdb", format!("{text}END\n"), None).unwrap_err().contains("the first atom comes again"));
+        assert_eq!(read("a.pdb", format!("MODEL\n{text}ENDMDL\n")).count(), 4);
+    }
+    for serials in [[1, 99_999, 0, 1], [1, 2, 99_999, 1], [1; 4]] {
+        assert_eq!(read("a.pdb", atoms(&serials) + "END\n").count(), 4);
+    }
+}

@@ -112,6 +112,8 @@ fn what_has_two_readings_is_refused_until_the_columns_are_given() {
         ("x,Frame\n1,0\n2,1\n", "another frame", "x,_", &[1.0, 2.0]),
         ("t (s),id,x\n0,1,1\n0,2,2\n0.5,1,3\n", "line 4: by column 1", "_,id,x", &[1.0, 2.0, 3.0]),
         ("# t=0\n1 2\n\n# t = 0.5\n3 4\n", "t = 0.5", "x,y", &[1.0, 2.0, 3.0, 4.0]),
+        ("# x y\n1 2\n#x y\n3 4\n", "line 4: by the comment", "x,y", &[1.0, 2.0, 3.0, 4.0]),
+        ("# x,y\n1,2\n# x,y\n3,4\n", "another frame", "x,y", &[1.0, 2.0, 3.0, 4.0]),
         ("x y\n5 1 2\n3 1 2\n", "2 columns", "_,x,y", &[1.0, 2.0]),
     ] {
         assert!(try_read("a.csv", text, None).unwrap_err().contains(cause), "{text}");
@@ -128,6 +130,33 @@ fn what_has_two_readings_is_refused_until_the_columns_are_given() {
 }
 
 #[test]
+fn numbers_right_after_y_may_be_z_unless_their_name_says_otherwise() {
+    let file = |name: &str, value: &str| try_read("a.csv", format!("Easting,Northing,{name}\n1,2,{value}\n"), None);
+    for name in ["h", "H (m)", "RL", "level", "Höhe", "ｚ", "𝑧", "Ζ", "col3", "\"\""] {
+        assert!(file(name, "3.5").unwrap_err().contains("no column is named z"), "{name}");
+    }
+    for name in ["temperature", "type", "charge", "T (K)", "rho", "θ", "fx", "idx", "v_z", "radius"] {
+        assert_eq!(values(&file(name, "3.5").unwrap()), [1.0, 2.0], "{name}");
+    }
+    assert_eq!(values(&file("el", "Ar").unwrap()), [1.0, 2.0]);
+}
+
+#[test]
+fn a_first_row_that_encloses_the_others_may_be_their_box() {
+    let rows = |order: fn(u32) -> [u32; 3]| -> String {
+        (0..11).map(order).map(|[x, y, z]| format!("{x}.5 {y}.5 {z}.5\n")).collect()
+    };
+    let (scattered, sorted) = (rows(|i| [i, i * 3 % 11, i * 7 % 11]), rows(|i| [10 - i; 3]));
+    let boxed = format!("12 12 11\n{scattered}");
+    assert!(try_read("a.txt", &boxed, None).unwrap_err().starts_with("line 1: this row may be a particle"));
+    assert_eq!(try_read("a.txt", &boxed, Some("x,y,z")).unwrap().count(), 12);
+    let tops = ["x y z\n12 12 11\n", "1e9 1e9 1e9\n", "12 12 10.5\n"];
+    for text in tops.map(|top| format!("{top}{scattered}")).into_iter().chain([format!("12 12 12\n{sorted}")]) {
+        assert_eq!(read("a.txt", &text).count(), 12, "{text}");
+    }
+}
+
+#[test]
 fn a_velocity_is_used_or_refused_and_never_skipped() {
     let file = |names: &str| Folder::with([("a.csv", format!("x,y,z,m,{names}\n0,0,0,2,1,2,3\n0,0,1,0,0,0,0\n"))]);
     let words = "simulate a.csv --softening 1 --dt 1 --steps 0";
@@ -138,11 +167,22 @@ fn a_velocity_is_used_or_refused_and_never_skipped() {
         assert!(file(names).error(words).contains("velocity"), "{names}");
         file(names).json("gravity a.csv --softening 1");
     }
-    for names in ["vxcm,vycm,vzcm", "vr,vphi,vtheta", "c_v[1],c_v[2],c_v[3]"] {
+    for names in [
+        "vxcm,vycm,vzcm",
+        "vr,vphi,vtheta",
+        "c_v[1],c_v[2],c_v[3]",
+        "dx,dy,dz",
+        "x',y',z'",
+        "ẋ,ẏ,ż",
+        "xp,yp,zp",
+        "p1,p2,p3",
+    ] {
         assert!(file(names).error(words).contains("may or may not hold a velocity"), "{names}");
     }
     assert!(file("vx (km/s),vy (km/s),vz (m/s)").error(words).contains("differ in their unit"));
-    assert_eq!(file("u,rho,level").json(words)["kinetic_energy"], 0.0);
+    for names in ["u,rho,level", "fx,fy,fz", "a_x,a_y,a_z", "x0,y0,z0", "xu,yu,zu"] {
+        assert_eq!(file(names).json(words)["kinetic_energy"], 0.0, "{names}");
+    }
 }
 
 #[test]

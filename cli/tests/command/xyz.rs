@@ -76,10 +76,29 @@ fn columns_that_are_not_a_species_and_a_position_are_a_question() {
     for (rows, columns) in [
         ("1 2 0.5 1.5 2.5\n2 2 3.0 4.0 5.0", "id:I:1:species:S:1:pos:R:3"),
         ("O 8 0.5 1.5 2.5\nH 1 3.0 4.0 5.0", "species:S:1:Z:I:1:pos:R:3"),
+        ("Ar 18.0 0.5 1.5 2.5\nAr 18.0 0 0 0", "species:S:1:charge:R:1:pos:R:3"),
         ("0.5 1.5 2.5 255\n3.5 4.0 5.0 0", "pos:R:3:red:I:1"),
     ] {
         assert!(try_read("a.xyz", format!("2\n\n{rows}\n"), None).unwrap_err().contains("Properties="), "{rows}");
         assert_eq!(values(&read("a.xyz", format!("2\nProperties={columns}\n{rows}\n")))[..3], [0.5, 1.5, 2.5]);
     }
     assert_eq!(values(&read("a.xyz", "2\n\n8.0 0 0.5 1.5 -0.8\n1.0 1 0.5 1.5 0.4\n")), [0.0, 0.5, 1.5, 1.0, 0.5, 1.5]);
+    assert_eq!(values(&read("a.xyz", "1\n\nEarth 1.5e11 0.0 0.0 6e24\n")), [1.5e11, 0.0, 0.0]);
+    assert_eq!(values(&read("a.xyz", "2\n\nH 1.0 0.5 1.5 -0.8\nH 2.0 0.5 1.5 0.8\n")), [1.0, 0.5, 1.5, 2.0, 0.5, 1.5]);
+}
+
+#[test]
+fn a_cell_among_the_notes_is_a_question() {
+    let frame = |notes: &str| format!("2\n\nAr 0.5 0 0\nAr 4.5 0 0\n{notes}");
+    for notes in [
+        "$periodic 3\n$cell angs\n 5.0 5.0 5.0 90 90 90\n$end\n",
+        "$cell 5 5 5 90 90 90\n",
+        "$periodic 3\n$lattice\n5 0 0\n0 5 0\n0 0 5\n",
+        "# box 5 5 5\n",
+    ] {
+        let folder = Folder::with([("a.xyz", frame(notes).repeat(2))]);
+        assert!(folder.error("neighbors a.xyz --cutoff 2").contains("looks like a cell"), "{notes}");
+        assert_eq!(folder.json("rdf a.xyz --cutoff 2 --box 5")["pairs"], 2, "{notes}");
+    }
+    assert_eq!(read("a.xyz", frame("$chrg 0\n$periodic 0\n# the cell was removed\n")).cell_doubt, None);
 }

@@ -19,49 +19,34 @@ pub(crate) enum Format {
     Table,
 }
 
-const ENDINGS: [(&str, Format); 16] = [
-    ("xyz", Format::Xyz),
-    ("extxyz", Format::Xyz),
-    ("gro", Format::Gro),
-    ("pdb", Format::Pdb),
-    ("ent", Format::Pdb),
-    ("lammpstrj", Format::Lammps),
-    ("lammps", Format::Lammps),
-    ("dump", Format::Lammps),
-    ("tipsy", Format::Tipsy),
-    ("std", Format::Tipsy),
-    ("npy", Format::Npy),
-    ("npz", Format::Npz),
-    ("csv", Format::Table),
-    ("tsv", Format::Table),
-    ("txt", Format::Table),
-    ("dat", Format::Table),
+const ENDINGS: [(Format, &[&str]); 8] = [
+    (Format::Xyz, &["xyz", "extxyz"]),
+    (Format::Gro, &["gro"]),
+    (Format::Pdb, &["pdb", "ent"]),
+    (Format::Lammps, &["lammpstrj", "lammps", "dump"]),
+    (Format::Tipsy, &["tipsy", "std"]),
+    (Format::Npy, &["npy"]),
+    (Format::Npz, &["npz"]),
+    (Format::Table, &["csv", "tsv", "txt", "dat"]),
 ];
 
 impl Format {
-    /// The way to give `property` in this format.
-    pub fn advice_on_property(self, property: Property) -> String {
-        let (name, columns, width) = (property.name(), property.roles().join(","), property.roles().len());
-        match self {
-            Self::Xyz => format!("declare their column in Properties, as in species:S:1:pos:R:3:{name}:R:{width}"),
-            Self::Npy => format!("name their column with {COLUMNS}, such as x,y,z,{columns}"),
-            Self::Npz => format!("save them as an array named {name}"),
-            Self::Table => format!("name their column {columns}, in the header or with {COLUMNS}"),
-            Self::Lammps if property == Property::Softening => format!("name their column with {COLUMNS}"),
-            Self::Lammps => format!("add {columns} to the dump's attributes, or name their column with {COLUMNS}"),
-            _ => format!("convert it to a table, extended XYZ or NumPy file with {}", property.names()[1]),
-        }
-    }
-
-    /// The same for the species.
-    pub fn advice_on_species(self) -> String {
-        match self {
-            Self::Xyz => "declare their column in Properties, as in species:S:1:pos:R:3".into(),
-            Self::Lammps => "add type or element to the dump's attributes".into(),
-            Self::Npy => format!("name their column with {COLUMNS}, such as x,y,z,species"),
-            Self::Npz => "save a number for each in an array named species".into(),
-            Self::Table => format!("name their column species, in the header or with {COLUMNS}"),
-            _ => "convert it to a table or an XYZ file with species".into(),
+    /// The way to give `property` in this format, or else the species.
+    pub fn advice(self, property: Option<Property>) -> String {
+        let (name, roles) = property.map_or(("species", &["species"][..]), |own| (own.name(), own.roles()));
+        let (columns, declared) =
+            (roles.join(","), property.map_or("".into(), |_| format!(":{name}:R:{}", roles.len())));
+        match (self, property) {
+            (Self::Xyz, _) => format!("declare their column in Properties, as in species:S:1:pos:R:3{declared}"),
+            (Self::Npy, _) => format!("name their column with {COLUMNS}, such as x,y,z,{columns}"),
+            (Self::Table, _) => format!("name their column {columns}, in the header or with {COLUMNS}"),
+            (Self::Npz, None) => "save a number for each in an array named species".into(),
+            (Self::Npz, _) => format!("save them as an array named {name}"),
+            (Self::Lammps, None) => "add type or element to the dump's attributes".into(),
+            (Self::Lammps, Some(Property::Softening)) => format!("name their column with {COLUMNS}"),
+            (Self::Lammps, _) => format!("add {columns} to the dump's attributes, or name their column with {COLUMNS}"),
+            (_, None) => "convert it to a table or an XYZ file with species".into(),
+            (_, Some(own)) => format!("convert it to a table, extended XYZ or NumPy file with {}", own.names()[1]),
         }
     }
 }
@@ -100,10 +85,10 @@ impl FromStr for Ending {
 }
 
 fn named(ending: &str) -> Option<Format> {
-    ENDINGS.into_iter().find_map(|(known, format)| (known == ending).then_some(format))
+    ENDINGS.into_iter().find_map(|(format, known)| known.contains(&ending).then_some(format))
 }
 
 /// All endings, as a message lists them.
 pub(crate) fn known_endings() -> String {
-    ENDINGS.map(|(ending, _)| ending).join(", ")
+    ENDINGS.map(|(_, endings)| endings).concat().join(", ")
 }

@@ -55,7 +55,7 @@ pub enum CellDoubt {
     NoFlags,
     /// Every z is equal, in a format that gives a run of two dimensions a periodic z too.
     Flat,
-    /// The frame has none, but the comment of an XYZ file or an array of an archive looks like one.
+    /// The frame has none, but a comment or note of an XYZ file or an array of an archive looks like one.
     Unread,
 }
 
@@ -168,20 +168,20 @@ impl Frame {
 
     /// Refuses particles without `property`, and says how their format would give it. `user` is what needs it.
     pub fn require(&self, property: Property, user: &str) -> Result<()> {
-        let advice = self.format.advice_on_property(property);
-        self.require_that(self.properties.contains_key(&property), user, property.name(), &advice)
+        self.require_that(self.properties.contains_key(&property), Some(property), user)
     }
 
     /// As [`Frame::require`], for the species.
     pub fn require_species(&self, user: &str) -> Result<()> {
-        self.require_that(self.species.is_some(), user, "species", &self.format.advice_on_species())
+        self.require_that(self.species.is_some(), None, user)
     }
 
-    fn require_that(&self, is_there: bool, user: &str, name: &str, advice: &str) -> Result<()> {
-        if !is_there && self.count() > 0 {
-            bail!(Cause::Missing, "{user} needs a {name} for each particle, but the file gives none; {advice}");
+    fn require_that(&self, is_there: bool, property: Option<Property>, user: &str) -> Result<()> {
+        if is_there || self.count() == 0 {
+            return Ok(());
         }
-        Ok(())
+        let (name, advice) = (property.map_or("species", Property::name), self.format.advice(property));
+        bail!(Cause::Missing, "{user} needs a {name} for each particle, but the file gives none; {advice}")
     }
 
     /// Whether all particles have the same coordinate along `axis`.

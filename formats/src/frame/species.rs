@@ -10,7 +10,7 @@ use crate::error::Result;
 pub struct Species {
     /// The number that stands for each name.
     codes: BTreeMap<String, usize>,
-    of_particles: Vec<usize>,
+    pub(crate) of_particles: Vec<usize>,
 }
 
 impl Species {
@@ -22,17 +22,6 @@ impl Species {
             self.codes.insert(name.into(), code);
         }
         grow::push(&mut self.of_particles, code)
-    }
-
-    /// Puts the particles in this `order`, which names each once.
-    pub(crate) fn reorder(&mut self, order: impl Iterator<Item = usize>) -> Result<()> {
-        self.of_particles = grow::collect(order.map(|index| self.of_particles[index]))?;
-        Ok(())
-    }
-
-    /// The number of particles.
-    pub(crate) fn len(&self) -> usize {
-        self.of_particles.len()
     }
 
     /// The name of each particle.
@@ -50,6 +39,6 @@ impl Species {
     /// The ascending indices of the particles whose name `is_wanted`.
     pub fn select(&self, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = usize> {
         let wanted: Vec<usize> = self.codes.iter().filter(|(name, _)| is_wanted(name)).map(|(_, &code)| code).collect();
-        (0..self.len()).filter(move |&index| wanted.contains(&self.of_particles[index]))
+        (0..self.of_particles.len()).filter(move |&index| wanted.contains(&self.of_particles[index]))
     }
 }

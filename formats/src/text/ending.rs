@@ -30,7 +30,9 @@ impl LastColumn {
         let usual = self.first_row.last().copied().unwrap_or(length);
         if location.ended {
             self.varies |= length != usual;
-            self.padded = self.padded || fields.iter().any(|field| decimals(field).len() == length && is_padded(field));
+            if !self.padded && !self.varies && length > 1 {
+                self.padded = fields.iter().any(|field| decimals(field).len() == length && is_padded(field));
+            }
             return Ok(None);
         }
         // A row whose other numbers are short too was typed that way.
@@ -46,7 +48,7 @@ impl LastColumn {
 
 /// What follows the decimal mark, the exponent included.
 pub fn decimals(field: &str) -> &str {
-    field.rsplit_once(['.', ',']).map_or("", |(_, decimals)| decimals)
+    field.bytes().rposition(|byte| byte == b'.' || byte == b',').map_or("", |mark| &field[mark + 1..])
 }
 
 /// Whether `field` is a number with a trailing zero that the shortest spelling would not have.

@@ -102,7 +102,7 @@ impl<'a> Lines<'a> {
         bytes.clear();
         let end = loop {
             let chunk = self.source.fill_buf().context("cannot read the file")?;
-            let length = chunk.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(chunk.len());
+            let length = memchr::memchr2(b'\n', b'\r', chunk).unwrap_or(chunk.len());
             let end = chunk.get(length).copied();
             bytes.extend_from_slice(&chunk[..length]);
             ensure!(
@@ -128,13 +128,15 @@ impl<'a> Lines<'a> {
         let location = Location { number: self.count, ended: end.is_some() };
         // Files that were joined keep their byte-order marks.
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        Ok(Some(Line { text: String::from_utf8_lossy(bytes).into_owned(), location }))
+        // The strict check is far faster than the one that mends.
+        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), String::from);
+        Ok(Some(Line { text, location }))
     }
 
     /// The next line that is not blank.
     pub fn next_filled(&mut self) -> Result<Option<Line>> {
         while let Some(line) = self.next_line()? {
-            if !line.text.trim().is_empty() {
+            if !line.text.trim_start().is_empty() {
                 return Ok(Some(line));
             }
         }

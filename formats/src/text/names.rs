@@ -3,6 +3,7 @@
 //! A name is taken apart into words, so `v_x`, `Vel.X [m/s]` and `xVelocity` are alike. Some spellings give a role.
 //! Others only resemble one, and a file that has such a name and nothing else for that role is refused.
 
+use super::numbers::number;
 use crate::error::{COLUMNS, Cause, Result, bail, ensure, quoted};
 use crate::frame::{AXES, Property};
 use crate::options::{Columns, Options, role};
@@ -21,7 +22,11 @@ const SYNONYMS: [(&str, &str); 7] = [
     ("masses", "mass"),
 ];
 /// The starts of words that may stand for z.
-const HEIGHTS: [&str; 5] = ["elev", "alt", "height", "depth", "slice"];
+const HEIGHTS: [&str; 6] = ["elev", "alt", "height", "depth", "slice", "level"];
+/// Symbols that by custom stand for something other than a coordinate.
+const SYMBOLS: &str = "c f i n p q r s t u v w age mag mol phi psi rad rgb rho tag val vol θ ρ φ";
+/// The same for the letter beside an axis that makes a vector other than the velocity, as in `fx` or `xs`.
+const OTHER_VECTORS: &[u8] = b"abcefgijlnrsxyz";
 /// Words for a velocity or a part of one.
 const SPEEDS: &str = "vel vels velo speed momenta vr vphi vtheta vlos";
 /// Names of a column that counts frames, and of one that may.
@@ -35,6 +40,8 @@ struct Name {
     /// In lower case, without the unit.
     words: Vec<String>,
     unit: String,
+    /// Whether it has the mark of a derivative, as `x'` and `ẋ` have.
+    is_primed: bool,
 }
 
 impl Name {
@@ -43,7 +50,8 @@ impl Name {
         let mut words = words(text);
         let unit_words = words.iter().skip(1).rev().take_while(|word| is_unit(word)).count();
         let unit = words.split_off(words.len() - unit_words).concat() + &bracketed.trim().to_lowercase();
-        Self { words, unit }
+        let is_primed = text.ends_with(['\'', '′', '’', '\u{307}', 'ẋ']) && !text.starts_with(['\'', '‘']);
+        Self { words, unit, is_primed }
     }
 
     /// Whether it names a component of a vector with one of these `stems`, and by which letter or digit.
@@ -77,6 +85,14 @@ impl Name {
         self.words.iter().any(|word| test(word))
     }
 
+    /// Whether it does not say what it holds: an abbreviation such as `h` or `RL`, or letters that English lacks.
+    fn is_obscure(&self) -> bool {
+        let joined = self.words.concat();
+        let is_short = joined.chars().filter(|letter| letter.is_alphabetic()).count() <= 3;
+        let is_known = SYMBOLS.split(' ').any(|symbol| symbol == joined) || joined.ends_with('x');
+        (is_short || !joined.is_ascii()) && !is_known
+    }
+
     fn resembles_coordinate(&self, axis: &str, all: &[Self]) -> bool {
         // `zloc` and `zum` are an axis and something more, and `zone` is a word.
         let is_suffix = |rest: &str| rest.len() <= 1 || !rest.starts_with(['a', 'e', 'i', 'o', 'u']) || is_unit(rest);
@@ -94,17 +110,24 @@ impl Name {
     fn resembles_velocity(&self, all: &[Self]) -> bool {
         let joined = self.words.concat();
         let is_there = |word: &str| all.iter().any(|name| name.words == [word]);
-        let is_derivative = |axis: &&str| [format!("{axis}dot"), format!("d{axis}dt")].contains(&joined);
-        joined.contains("veloc")
+        let is_short_vector = match joined.as_bytes() {
+            // LAMMPS's unwrapped position.
+            b"xu" => false,
+            [b'x', letter] | [letter, b'x'] => letter.is_ascii_alphabetic() && !OTHER_VECTORS.contains(letter),
+            // Also as a LAMMPS compute, such as `c_v[1]`.
+            [b'p' | b'u' | b'v', digit] | [b'c', b'u' | b'v', digit] => (b'0'..=b'3').contains(digit),
+            _ => false,
+        };
+        is_short_vector
+            || self.is_primed
+            || joined.contains("veloc")
             || self.has_word(|word| matches!(word.as_bytes(), [b'v', b'x'..=b'z', ..]))
             || self.has_word(|word| SPEEDS.split(' ').any(|own| own == word))
             || self.words.first().is_some_and(|word| word == "momentum")
-            || self.component(&VELOCITY).or(self.component(&["u", "p", "mom"])).is_some()
-            // Also as a LAMMPS compute, such as `c_v[1]`.
-            || matches!(joined.trim_start_matches('c').as_bytes(), [b'u' | b'v', b'0'..=b'3'])
+            || self.component(&VELOCITY).or(self.component(&["mom", "dot"])).is_some()
             // Alone, u is an energy and v a volume.
             || (["u", "v", "w"].contains(&&*joined) && is_there("u") && is_there("v"))
-            || AXES.iter().any(is_derivative)
+            || AXES.iter().any(|axis| joined == format!("d{axis}dt"))
     }
 }
 
@@ -148,6 +171,12 @@ pub fn velocity_among(names: &[impl AsRef<str>]) -> Option<&str> {
     parsed.iter().position(|name| name.resembles_velocity(&parsed)).map(|at| names[at].as_ref())
 }
 
+/// The first of `names` that may hold the coordinate along `axis`.
+pub fn coordinate_among<'a>(names: &[&'a str], axis: &str) -> Option<&'a str> {
+    let parsed = parse(names);
+    parsed.iter().position(|name| name.resembles_coordinate(axis, &parsed)).map(|at| names[at])
+}
+
 /// Whether a name is that of a frame's number, and whether it is that of a time.
 pub fn frame_or_time(name: &str) -> [bool; 2] {
     let name = Name::new(name).words.concat();
@@ -161,15 +190,22 @@ pub fn resembles_cell(name: &str) -> bool {
     words(name).iter().any(is_cell)
 }
 
-/// Refuses `columns` if they skip one that may hold what is wanted and lacking, or mix units in a vector.
-pub fn check(names: &[impl AsRef<str>], columns: &Columns, options: &Options) -> Result<()> {
+/// Refuses `columns` if they skip one that may hold what is wanted and lacking, or mix units in a vector. A `row`
+/// shows which hold numbers, where the file's author chose the names.
+pub fn check(names: &[impl AsRef<str>], row: &[String], columns: &Columns, options: &Options) -> Result<()> {
     let advice = format!("give each column a role with {COLUMNS}, with _ for those to skip");
     let (parsed, position) = (parse(names), columns.position());
-    let skipped = |resembles: &dyn Fn(&Name) -> bool| {
-        columns.skipped().find(|&at| parsed.get(at).is_some_and(resembles)).map(|at| quoted(names[at].as_ref()))
+    let skipped = |resembles: &dyn Fn(usize) -> bool| {
+        columns.skipped().find(|&at| at < parsed.len() && resembles(at)).map(|at| quoted(names[at].as_ref()))
+    };
+    // Numbers right after the last coordinate may be the next one, unless their name says otherwise.
+    let continues_position = |at: usize| {
+        let is_next =
+            position.last() == Some(&at.wrapping_sub(1)) && row.get(at).and_then(|text| number(text)).is_some();
+        is_next && parsed[at].is_obscure() && !parsed[at].resembles_velocity(&parsed)
     };
     for axis in &AXES[position.len()..] {
-        if let Some(name) = skipped(&|name| name.resembles_coordinate(axis, &parsed)) {
+        if let Some(name) = skipped(&|at| parsed[at].resembles_coordinate(axis, &parsed) || continues_position(at)) {
             bail!(
                 Cause::Ambiguous,
                 "no column is named {axis}, and {name} may or may not be that coordinate; {advice}"
@@ -177,7 +213,7 @@ pub fn check(names: &[impl AsRef<str>], columns: &Columns, options: &Options) ->
         }
     }
     if let Some(axis) = columns.axes_without_velocity().next().filter(|_| options.wants(Property::Velocity))
-        && let Some(name) = skipped(&|name| name.resembles_velocity(&parsed))
+        && let Some(name) = skipped(&|at| parsed[at].resembles_velocity(&parsed))
     {
         let axis = AXES[axis];
         bail!(Cause::Ambiguous, "no column is named v{axis}, and {name} may or may not hold a velocity; {advice}");

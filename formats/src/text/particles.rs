@@ -69,7 +69,7 @@ impl Particles {
         }
         rows(&mut self.coordinates, order)?;
         self.properties.iter_mut().try_for_each(|(_, _, values)| rows(values, order))?;
-        self.species.iter_mut().try_for_each(|(_, species)| species.reorder(order.iter().copied()))?;
+        self.species.iter_mut().try_for_each(|(_, species)| rows(&mut species.of_particles, order))?;
         self.ids.iter_mut().try_for_each(|(_, ids)| rows(ids, order))?;
         rows(&mut self.lines, order)
     }

@@ -45,7 +45,8 @@ pub fn words(mut rest: &str) -> impl Iterator<Item = &str> {
 
 /// Splits off what the first pair of `brackets` encloses or, if `text` starts with none, all up to a `stop`.
 fn take<'a>(text: &'a str, brackets: &[(char, char)], stop: impl Fn(char) -> bool) -> (&'a str, &'a str) {
-    if let Some(&(open, close)) = brackets.iter().find(|(open, _)| text.starts_with(*open)) {
+    let first = text.chars().next();
+    if let Some(&(open, close)) = brackets.iter().find(|&&(open, _)| first == Some(open)) {
         let (mut depth, mut escaped) = (1_usize, false);
         for (at, letter) in text.char_indices().skip(1) {
             if !escaped && letter == close {

@@ -195,3 +195,14 @@ fn narrowing_rounds_and_refuses_overflow() {
     let error = read("a.csv", "x,y\n0,0\n1,-1e39\n").convert(Precision::F32).unwrap_err();
     assert_eq!(error.to_string(), "particle 1 has y = -1e39, which overflows f32; use the precision f64");
 }
+
+#[test]
+fn an_array_beside_too_few_columns_may_be_the_next_coordinate() {
+    let flat = ("position", "(2, 2)", &[0.0, 1.0, 2.0, 3.0][..]);
+    for name in ["z", "elevation", "pos_z"] {
+        let error = try_read("a.npz", archive(&[flat, (name, "(2,)", &[4.0, 5.0])]), None).unwrap_err();
+        assert!(error.contains("may or may not be z"), "{error}");
+    }
+    // A redshift.
+    assert_eq!(read("a.npz", archive(&[flat, ("z", "()", &[0.5]), ("zone", "(2,)", &[4.0, 5.0])])).dimensions, 2);
+}

@@ -128,8 +128,8 @@ impl System {
             Precision::F64 => ("", ""),
         };
         anyhow!(
-            "particles {first} and {second} are at the same place{precision} and the softening is zero, so the pull is \
-             infinite; give a --softening above zero, or move one of them{way_out}"
+            "particles {first} and {second} are at the same place{precision} and the softening is zero, so the force \
+             is infinite; give a --softening above zero, or move one of them{way_out}"
         )
     }
 

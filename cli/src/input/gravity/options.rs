@@ -25,7 +25,7 @@ pub struct GravityOptions {
     #[arg(short = 'G', long = "G", value_name = "G", allow_hyphen_values = true)]
     pub constant: Option<f64>,
 
-    /// How to sum the pulls; auto takes the faster [default: auto]
+    /// How to sum the forces; auto takes the faster [default: auto]
     #[arg(long, value_parser = choice(Method::NAMES), ignore_case = true)]
     method: Option<Method>,
 

@@ -3,7 +3,6 @@
 mod bins;
 mod count;
 mod curve;
-mod picture;
 mod report;
 mod selection;
 mod volume;
@@ -131,12 +130,12 @@ impl Rdf {
             let shape = sums.shape.context("the file holds no particles, and g(r) needs at least two")?;
             anyhow::Ok((shape, selection.as_ref().map(Selection::found).transpose()?, Curve::new(&sums)?))
         };
-        let (shape, species, curve) = finish().with_context(|| path.display().to_string())?;
+        let (shape, species, curve) = finish().with_context(|| shown(path))?;
         if let Some(output) = &self.options.output {
             curve.write(output)?;
         }
         if let Some(file) = &self.plot {
-            plot::write(file, &[picture::panel(path, sums.frames, species, &curve)])?;
+            plot::write(file, &[report::panel(path, sums.frames, species, &curve)])?;
         }
         let mut summary = report::summary(&sums, shape, species, &curve);
         summary.computed(&chosen, seconds).file("written", &self.options.output).file("plot", &self.plot);

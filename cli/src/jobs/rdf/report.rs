@@ -1,16 +1,19 @@
-//! The summary of a g(r).
+//! A g(r) as it is shown: its summary and its picture.
 
 use std::ops::Range;
+use std::path::Path;
 
 use nearkin::formats::Named;
 use serde_json::json;
 
 use super::count::{Shape, Sums};
 use super::curve::Curve;
-use crate::output::{Summary, rounded};
+use crate::output::plot::{Axis, Marks, Panel, file_name};
+use crate::output::{Summary, counted, rounded};
 
-/// The printed table merges bins until it has no more rows than this.
+/// Bins are merged until the printed table has no more rows, and the picture no more points, than these.
 const MOST_ROWS: usize = 20;
+const MOST_POINTS: usize = 1000;
 
 pub fn summary(sums: &Sums, shape: Shape, species: Option<[&str; 2]>, curve: &Curve) -> Summary {
     let mut summary = Summary::default();
@@ -74,5 +77,24 @@ fn add_table(summary: &mut Summary, curve: &Curve) {
     for (at, row) in rows.iter().enumerate() {
         let cells: Vec<String> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}")).collect();
         summary.line(if at == 0 { "table" } else { "" }, cells.join("  "));
+    }
+}
+
+pub fn panel(input: &Path, frames: u64, species: Option<[&str; 2]>, curve: &Curve) -> Panel {
+    let (bins, step) = (curve.g.len(), curve.g.len().div_ceil(MOST_POINTS));
+    let middle = |bins: &Range<usize>| curve.edges[bins.start].midpoint(curve.edges[bins.end]);
+    let points: Vec<_> = curve.merged(MOST_POINTS).map(|bins| [middle(&bins), curve.g_over(bins)]).collect();
+    let highest = points.iter().map(|point| point[1]).fold(1.0, f64::max);
+
+    let pairs = species.map(|[center, other]| format!("{other} around {center} in ")).unwrap_or_default();
+    let merged = if step > 1 { format!(", {step} to a point") } else { String::new() };
+    let peak = curve.first_peak_and_minimum().0.map(|bin| format!("; first peak at r = {}", rounded(curve.r[bin])));
+    let (frames, peak) = (counted(frames as usize, "frame"), peak.unwrap_or_default());
+    Panel {
+        title: format!("Radial distribution of {pairs}{}", file_name(input)),
+        caption: format!("{frames}, {}{merged}{peak}", counted(bins, "bin")),
+        x: Axis::new("r", 0.0, curve.edges[bins]),
+        y: Axis::new("g(r)", 0.0, 1.08 * highest),
+        marks: Marks::Curve { points, level: 1.0 },
     }
 }

@@ -99,10 +99,6 @@ impl Series {
         declare_precision(&self.last, self.tipsy_precision == Precision::F64)
     }
 
-    pub fn write_last(&self, snapshot: &Snapshot) -> Result<()> {
-        write(snapshot, &self.last)
-    }
-
     pub fn write_numbered(&mut self, snapshot: &Snapshot) -> Result<()> {
         write(snapshot, &self.at(snapshot.run().step)).map(|()| self.numbered += 1)
     }
@@ -130,7 +126,7 @@ fn companions(snapshot: &OutputFile) -> Result<Vec<OutputFile>> {
 }
 
 /// A snapshot gets its name only once the files beside it are there.
-fn write(snapshot: &Snapshot, output: &OutputFile) -> Result<()> {
+pub fn write(snapshot: &Snapshot, output: &OutputFile) -> Result<()> {
     output.fill(|file| {
         snapshot.write(output.format()?, file, progress::share)?;
         ensure!(!(output.keeps_old && output.path.exists()), "another program has made it during the run");

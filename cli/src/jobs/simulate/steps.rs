@@ -10,7 +10,7 @@ use nearkin::formats::Precision;
 use nearkin::formats::write::Snapshot;
 
 use super::energy::Energies;
-use super::series::Series;
+use super::series::{Series, write};
 use crate::compute::arrays;
 use crate::input::gravity::System;
 use crate::progress::{self, stop};
@@ -46,7 +46,7 @@ impl Steps<'_> {
         let Some((series, sound)) = self.series.as_ref().zip(self.sound.as_ref()) else { return outcome };
         let (error, saved) = match outcome {
             Err(_) if stop::is_asked_for() => (anyhow!("a signal has stopped the run"), series.rescue(sound)),
-            outcome => match (outcome, series.write_last(sound)) {
+            outcome => match (outcome, write(sound, &series.last)) {
                 (Ok(()), Ok(())) => return Ok(()),
                 (Err(error), Ok(())) => (error, Ok(series.last.path.clone())),
                 (Ok(()), Err(error)) | (Err(error), Err(_)) => (error, series.rescue(sound)),

@@ -58,11 +58,10 @@ pub fn figure<B: Backend>(mut rest: Area<B>, panels: &[Panel]) -> Result<()> {
         heading(&area, &panel.title, 14, font(21, &INK))?;
         heading(&area, &panel.caption, 38, font(16, &FAINT_INK))?;
         let area = area.margin(FINE * TOP, 0, 0, 0);
+        let plane = || axes(&area.margin(0, 0, 0, FINE * RIGHT), panel);
         match &panel.marks {
-            Marks::Bars(bars) => self::bars(&axes(&area.margin(0, 0, 0, FINE * RIGHT), panel)?, panel, bars)?,
-            Marks::Curve { points, level } => {
-                curve(&axes(&area.margin(0, 0, 0, FINE * RIGHT), panel)?, panel, points, *level)?;
-            }
+            Marks::Bars(bars) => self::bars(&plane()?, panel, bars)?,
+            Marks::Curve { points, level } => curve(&plane()?, panel, points, *level)?,
             Marks::Map(map) => {
                 let (left, right) = area.split_horizontally(FINE * (LEFT + FRAME));
                 cells(&axes(&left, panel)?.strip_coord_spec(), map)?;
@@ -160,10 +159,8 @@ fn paint<B: Backend>(area: &Area<B>, shades: &[usize], columns: usize) -> Result
         let mut column = 0;
         for run in shades.chunk_by(|a, b| a == b) {
             if run[0] > 0 {
-                area.draw(&Rectangle::new(
-                    [corner(column, row + 1), corner(column + run.len(), row)],
-                    color(run[0]).filled(),
-                ))?;
+                let corners = [corner(column, row + 1), corner(column + run.len(), row)];
+                area.draw(&Rectangle::new(corners, color(run[0]).filled()))?;
             }
             column += run.len();
         }

@@ -54,11 +54,6 @@ impl Bounds {
         Ok(Self { origin, vectors, flags })
     }
 
-    /// Whether every vector lies along its axis.
-    pub fn is_orthogonal(&self) -> bool {
-        (0..3).all(|row| (0..3).all(|axis| axis == row || self.vectors[row][axis] == 0.0))
-    }
-
     /// Whether the first `dimensions` coordinates and the others have cells of their own.
     pub fn splits_after(&self, dimensions: usize) -> bool {
         let is_across = |row: usize, axis: usize| (row < dimensions) != (axis < dimensions);

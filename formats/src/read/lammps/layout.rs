@@ -9,6 +9,7 @@ use crate::text::names;
 /// What may follow an axis in the name of a coordinate, the preferred one first.
 const SUFFIXES: [&str; 4] = ["", "u", "s", "su"];
 const SCALED: [&str; 2] = ["s", "su"];
+const UNWRAPPED: [&str; 2] = ["u", "su"];
 
 /// The names of the species, the preferred one first.
 const SPECIES: [&str; 3] = ["element", "typelabel", "type"];
@@ -49,20 +50,17 @@ impl<'a> Layout<'a> {
             );
         }
         let is_scaled: Vec<bool> = position.iter().map(|name| scaled_axis(name).is_some()).collect();
-        let listed = position.join(" ");
-        ensure!(
-            bounds.is_orthogonal() || is_scaled.iter().all(|&is| is == is_scaled[0]),
-            Cause::Malformed,
-            "{listed} are scaled only in part, which a tilted box does not allow; dump x y z or xs ys zs"
-        );
-        let is_unwrapped = |name: &&str| ["u", "su"].contains(&name.trim_start_matches(['x', 'y', 'z']));
-        ensure!(
-            bounds.is_orthogonal() || position.iter().all(is_unwrapped) || !position.iter().any(is_unwrapped),
-            Cause::Malformed,
-            "{listed} are unwrapped only in part, which a tilted box does not allow; dump x y z or xu yu zu"
-        );
+        let (listed, is_upright) = (position.join(" "), bounds.splits_after(1) && bounds.splits_after(2));
+        for (kind, suffixes, whole) in [("scaled", SCALED, "xs ys zs"), ("unwrapped", UNWRAPPED, "xu yu zu")] {
+            let is_of_kind = |name: &&str| suffixes.contains(&name.trim_start_matches(['x', 'y', 'z']));
+            ensure!(
+                is_upright || position.iter().all(is_of_kind) || !position.iter().any(is_of_kind),
+                Cause::Malformed,
+                "{listed} are {kind} only in part, which a tilted box does not allow; dump x y z or {whole}"
+            );
+        }
         if given.is_none() {
-            names::check(names, &columns, options)?;
+            names::check(names, &[], &columns, options)?;
         }
         ensure!(
             bounds.splits_after(position.len()),

@@ -91,6 +91,12 @@ impl Archive {
         self.entry(name)?.map(|mut bytes| Ok(header(&mut bytes).context(format!("array {name}"))?.shape)).transpose()
     }
 
+    /// The number of values in it, or zero if it cannot be read.
+    pub fn size(&self, name: &str) -> u64 {
+        let shape = self.shape(name).ok().flatten().unwrap_or(vec![0]);
+        shape.iter().fold(1, |size, &axis| size.saturating_mul(axis as u64))
+    }
+
     /// Reads the stacks on to their ends.
     pub fn finish(&mut self) -> Result<()> {
         self.stacks.iter_mut().try_for_each(|(name, stack)| stack.finish().context(format!("array {name}")))

@@ -29,12 +29,12 @@ impl Cells {
 
     /// Whether neither array is there, and another that holds few numbers for each frame is named like a cell.
     pub fn may_be_unread(&self, archive: &Archive) -> bool {
-        let is_named = |name: &&String| names::resembles_cell(name) || *name == "L";
-        let is_small = |shape: Vec<usize>| {
-            shape.iter().fold(1_u64, |size, &axis| size.saturating_mul(axis as u64)) <= self.frames.saturating_mul(9)
+        let is_cell = |name: &String| {
+            let holds = |fewest| (fewest..=self.frames.saturating_mul(9)).contains(&archive.size(name));
+            // MDAnalysis calls a cell its dimensions, but a single number of that name counts them.
+            ((names::resembles_cell(name) || name == "L") && holds(1)) || (name.ends_with("dimensions") && holds(2))
         };
-        let mut candidates = archive.unread.iter().filter(is_named).filter_map(|name| archive.shape(name).ok()?);
-        self.cell.is_none() && self.pbc.is_none() && candidates.any(is_small)
+        self.cell.is_none() && self.pbc.is_none() && archive.unread.iter().any(is_cell)
     }
 
     /// The cell of one frame. Without `pbc`, it is periodic on every axis unless it is zero.

@@ -7,9 +7,9 @@ mod snapshot;
 use self::archive::Archive;
 use self::cell::Cells;
 use crate::bytes::SharedBytes;
-use crate::error::{Cause, Result, bail, ensure, error, quoted};
+use crate::error::{Cause, Result, bail, ensure, quoted};
 use crate::frame::run::{REMAINDERS, Run, VERSION_NAME, check_version};
-use crate::frame::{CellDoubt, Frame, Numbers, Property, Species};
+use crate::frame::{AXES, CellDoubt, Frame, Numbers, Property, Species};
 use crate::options::{FrameIndex, Options};
 use crate::read::npy::{self, Array};
 use crate::text::names;
@@ -76,7 +76,7 @@ impl Frames {
         let Self { archive, name, count: frames, species, cells, .. } = self;
         let frame = archive.read(name, |_| true, |stack| npy::particles(stack, index, &Options::default()))?;
         let mut frame = Frame { species: species.clone(), ..frame.unwrap_or_else(Frame::none) };
-        let (count, named) = (frame.count(), species.as_ref().map_or(frame.count(), Species::len));
+        let (count, named) = (frame.count(), species.as_ref().map_or(frame.count(), |own| own.of_particles.len()));
         ensure!(
             named == count,
             Cause::Malformed,
@@ -100,8 +100,8 @@ impl Frames {
                 add_property(&mut frame, property, array, index.min(array.frames - 1))
             })?;
         }
-        if options.wants(Property::Velocity) && !frame.properties.contains_key(&Property::Velocity) {
-            check_no_velocity(archive)?;
+        if index == 0 || options.frame.is_some() {
+            check_unread(archive, &frame, options)?;
         }
         Ok(frame)
     }
@@ -131,17 +131,22 @@ fn add_property(frame: &mut Frame, property: Property, array: &mut Array, index:
     frame.set(property, array.load(index)?.numbers(&columns, roles)?)
 }
 
-/// Refuses an array that nothing has opened, and that may hold velocities. One named `v` may also be a volume.
-fn check_no_velocity(archive: &Archive) -> Result<()> {
-    let others: Vec<&String> = archive.unread.iter().filter(|name| !REMAINDERS.contains(&name.as_str())).collect();
-    let Some(name) = names::velocity_among(&others)
-        .or(["v", "V"].into_iter().find(|&name| archive.unread.contains(name)))
-        .map(quoted)
-    else {
-        return Ok(());
-    };
-    Err(error!(
-        Cause::Ambiguous,
-        "the array {name} may or may not hold velocities; save them as velocity, or rename it"
-    ))
+/// Refuses an array that nothing has opened, and that may hold what the `frame` lacks.
+fn check_unread(archive: &Archive, frame: &Frame, options: &Options) -> Result<()> {
+    let lacks_velocity = options.wants(Property::Velocity) && !frame.properties.contains_key(&Property::Velocity);
+    let unread = archive.unread.iter().map(String::as_str).filter(|_| lacks_velocity || frame.dimensions < 3);
+    let is_long = |name: &&str| !REMAINDERS.contains(name) && archive.size(name) >= frame.count() as u64;
+    let others = Vec::from_iter(unread.filter(is_long));
+    // One named `v` may also be a volume.
+    if lacks_velocity
+        && let Some(name) = names::velocity_among(&others).or(["v", "V"].into_iter().find(|name| others.contains(name)))
+    {
+        let name = quoted(name);
+        bail!(Cause::Ambiguous, "the array {name} may or may not hold velocities; save them as velocity, or rename it");
+    }
+    let with_axis = |axis| Some((quoted(names::coordinate_among(&others, axis)?), axis));
+    if let Some((name, axis)) = AXES[frame.dimensions..].iter().copied().find_map(with_axis) {
+        bail!(Cause::Ambiguous, "the array {name} may or may not be {axis}; add it to the positions, or rename it");
+    }
+    Ok(())
 }

@@ -9,6 +9,7 @@ use crate::options::Options;
 use crate::text::{Line, Particles, is_float, number};
 
 // Columns, counted from 0.
+const SERIAL: Range<usize> = 6..11;
 const NAME: Range<usize> = 12..16;
 const ALTERNATE: Range<usize> = 16..17;
 const RESIDUE_NAME: Range<usize> = 17..20;
@@ -98,6 +99,24 @@ impl Atoms {
             std::mem::swap(&mut frame.species, &mut frame.other_species);
         }
         Ok(frame)
+    }
+}
+
+/// Watches for the first atom to come again, with its serial number, name and residue.
+#[derive(Default)]
+pub struct Repeat {
+    first: Option<String>,
+    /// Whether that would mean nothing, because the serial numbers stand still or have just run out of digits.
+    is_expected: bool,
+}
+
+impl Repeat {
+    pub fn is_at(&mut self, line: &Line) -> bool {
+        let [identity, serial] = [SERIAL.start..RESIDUE.end, SERIAL].map(|at| line.text.get(at).unwrap_or_default());
+        let is_repeat = self.first.as_deref() == Some(identity) && !self.is_expected;
+        let first = self.first.get_or_insert_with(|| identity.into());
+        self.is_expected = first.starts_with(serial) || matches!(serial.trim().parse(), Ok(0 | 99_990_u32..));
+        is_repeat
     }
 }
 

@@ -3,7 +3,7 @@
 mod atoms;
 mod cell;
 
-use self::atoms::Atoms;
+use self::atoms::{Atoms, Repeat};
 use crate::error::{Cause, Result, bail, ensure, truncated};
 use crate::frame::{Cell, Frame};
 use crate::options::Options;
@@ -95,7 +95,7 @@ impl<'a> Frames<'a> {
 
     fn read_records(&mut self, records: &mut Records) -> Result<Close> {
         let is_first = self.previous.is_none();
-        let mut shortest_atom = None;
+        let (mut shortest_atom, mut repeat) = (None, Repeat::default());
         while let Some(line) = self.lines.next_filled()? {
             let (length, record) = (line.text.trim_end().len(), name_of(&line));
             let has_atoms = records.atoms.records() > 0;
@@ -127,6 +127,12 @@ impl<'a> Frames<'a> {
                 }
                 name if is_atom(name) => {
                     records.atoms.push(&line, &self.options)?;
+                    ensure!(
+                        records.needs_end || !repeat.is_at(&line),
+                        Cause::Ambiguous.in_line(line.location.number),
+                        "the first atom comes again, in the next frame or in a copy of its molecule; put each frame, \
+                         or the only one, between MODEL and ENDMDL"
+                    );
                     let is_whole = shortest_atom.is_none_or(|shortest| length >= shortest);
                     shortest_atom = Some(length.min(shortest_atom.unwrap_or(length)));
                     is_whole

@@ -108,7 +108,7 @@ impl<'a> Header<'a> {
     }
 
     /// The fields of the rows among the top lines.
-    fn rows(&self) -> Vec<Vec<String>> {
+    pub fn rows(&self) -> Vec<Vec<String>> {
         content(self.below).map(|row| self.separator.split(&row.text)).collect()
     }
 

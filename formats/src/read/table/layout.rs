@@ -6,8 +6,8 @@ use super::header::Header;
 use super::rows::{Separator, filled, is_numbered};
 use super::top::{best_split, content, has_number, is_comment, is_filled};
 use crate::error::{COLUMNS, Cause, Result, bail, ensure, quoted};
-use crate::frame::AXES;
 use crate::frame::run::PHYSICS_COLUMNS;
+use crate::frame::{AXES, Frame};
 use crate::options::{Columns, Options};
 use crate::text::{Line, Location, is_float, names};
 
@@ -101,8 +101,8 @@ impl Layout {
             return Ok(Self { names: header.names, ..Self::new(separator, columns, first_line) });
         }
         let (columns, source) = (header.columns()?, Some(format!("the header in line {}", location.number)));
-        if !header.is_numbered && !header.below.is_empty() {
-            names::check(&header.names, &columns, options).map_err(|error| location.locate(error))?;
+        if let Some(row) = header.rows().first().filter(|_| !header.is_numbered) {
+            names::check(&header.names, row, &columns, options).map_err(|error| location.locate(error))?;
         }
         Ok(Self {
             fewest: filled(&header.names),
@@ -121,6 +121,29 @@ impl Layout {
                 None => (column < self.fewest).then(|| format!("column {}", column + 1)),
             }
         })
+    }
+
+    /// Refuses a table without a header whose first row may be the sides of the box that the others fill.
+    pub fn check_box(&self, frame: &Frame) -> Result<()> {
+        /// By chance, the first of N particles is the highest along each of D axes once in N^D tables.
+        const RARE: usize = 1000;
+        let (count, dimensions) = (frame.count(), frame.dimensions);
+        let encloses = |first: usize| {
+            (0..dimensions).all(|axis| {
+                let along = |i| frame.coordinate(i, axis);
+                let [low, high] = [f64::min, f64::max].map(|pick| (first + 1..count).map(along).fold(f64::NAN, pick));
+                -along(first) < low && high < along(first) && high - low > along(first) / 2.0
+            })
+        };
+        let is_telling = self.names.is_empty() && dimensions > 1 && count.saturating_pow(dimensions as u32) >= RARE;
+        // The second row encloses the rest too if the rows are sorted.
+        ensure!(
+            !is_telling || !encloses(0) || encloses(1),
+            Cause::Ambiguous.in_line(self.first_line),
+            "this row may be a particle, or the sides of the box that the others fill; start it with # if it is the \
+             box, or give the roles with {COLUMNS}"
+        );
+        Ok(())
     }
 
     /// Whether a row has a field for each column, and no value beyond them.

@@ -16,7 +16,8 @@ pub struct DecimalMarks {
 impl DecimalMarks {
     /// Takes in a number, and refuses a table that uses both marks.
     pub fn see(&mut self, text: &str, location: Location) -> Result<()> {
-        if let Some((before, after)) = text.trim_start_matches(['-', '+']).split_once(',') {
+        if let Some(comma) = text.bytes().position(|byte| byte == b',') {
+            let (before, after) = (text[..comma].trim_start_matches(['-', '+']), &text[comma + 1..]);
             self.comma.get_or_insert_with(|| (quoted(text), location.number));
             self.comma_is_decimal |= !(1..=3).contains(&before.len()) || before.starts_with('0') || after.len() != 3;
         } else if self.point.is_none() && text.contains('.') {

@@ -25,15 +25,15 @@ use crate::text::{Lines, Particles, number};
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 
 pub fn read(mut lines: Lines, options: &Options) -> Result<Frame> {
-    let top = top::read(&mut lines)?;
+    let mut top = top::read(&mut lines)?;
     let Some(layout) = Layout::find(&top, options)? else { return Ok(Frame::none()) };
-    let rows_in_top = top.into_iter().filter(|line| line.location.number >= layout.first_line);
-    rows_in_top.rev().for_each(|line| lines.put_back(line));
+    let above = top.partition_point(|line| line.location.number < layout.first_line);
+    top.drain(above..).rev().for_each(|line| lines.put_back(line));
 
     let (mut particles, mut first_row) = (Particles::new(&layout.columns, options), Vec::new());
     let (position, mut warnings) = (layout.columns.position(), Vec::from_iter(layout.warning.clone()));
     let (mut marks, mut comments, mut last_column) = <(DecimalMarks, RowLikeComments, LastColumn)>::default();
-    let mut frames = options.columns.is_none().then(|| OneFrame::new(&layout));
+    let mut frames = options.columns.is_none().then(|| OneFrame::new(&layout, &top));
     layout.separator.for_each_row(lines, |fields, location| {
         let Some(&label) = fields.iter().find(|field| !field.is_empty() && !is_decoration(fields)) else {
             return Ok(());
@@ -48,7 +48,8 @@ pub fn read(mut lines: Lines, options: &Options) -> Result<Frame> {
             warnings.extend((!location.ended).then(|| doubt(&fields.join(" "), location)));
             return Ok(());
         }
-        if SUMMARIES.iter().any(|name| name.eq_ignore_ascii_case(label.trim_end_matches(':'))) {
+        let word = label.trim_end_matches(':');
+        if SUMMARIES.iter().any(|name| name.eq_ignore_ascii_case(word)) {
             let start = Cause::Ambiguous.in_line(location.number);
             bail!(start, "a row labeled {} is not a particle; remove it, or start it with #", quoted(label));
         }
@@ -71,6 +72,7 @@ pub fn read(mut lines: Lines, options: &Options) -> Result<Frame> {
     comments.verdict()?;
     warnings.extend(marks.verdict(layout.separator)?);
     if options.columns.is_none() {
+        layout.check_box(&frame)?;
         layout.columns.check_velocity(&frame)?;
     }
     if options.wants_run() {

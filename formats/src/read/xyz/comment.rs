@@ -2,7 +2,7 @@
 
 use crate::error::{Cause, Result, bail, ensure, error, quoted};
 use crate::frame::{Cell, Property};
-use crate::options::Columns;
+use crate::options::{Columns, Options};
 use crate::text::words::{Pair, items, pairs};
 use crate::text::{finite_number, ipi, names, number};
 
@@ -13,27 +13,23 @@ const MOMENTUM: [&str; 2] = ["momenta", "momentum"];
 
 pub struct Comment {
     pub cell: Option<Cell>,
-    /// Whether something other than `Lattice` looks like a cell, and nothing says that space is open.
-    pub may_have_cell: bool,
+    /// Whether it gives neither vectors nor flags.
+    pub omits_cell: bool,
     pub columns: Columns,
     /// Whether `Properties` gives the columns.
     pub is_declared: bool,
-    /// The column of x. Those of y and z follow it.
-    pub x: usize,
     /// Whether the columns of the velocity hold it times the mass.
     pub has_momenta: bool,
-    /// Without a velocity, the name of columns that may hold one.
-    pub possible_velocity: Option<String>,
 }
 
 impl Comment {
-    pub fn parse(comment: &str) -> Result<Self> {
+    pub fn parse(comment: &str, options: &Options) -> Result<Self> {
         let pairs = pairs(comment);
         let value = |key: &str, is_meant: &dyn Fn(&Pair) -> bool| {
             pairs.iter().find(|pair| pair.key.eq_ignore_ascii_case(key) && is_meant(pair)).map(|pair| pair.value)
         };
         let declared = value("Properties", &|pair| pair.value.contains(':'));
-        let columns = properties(declared.unwrap_or("species:S:1:pos:R:3"))?;
+        let (columns, has_momenta) = properties(declared.unwrap_or("species:S:1:pos:R:3"), options)?;
         let vectors = match value("Lattice", &is_cell) {
             Some(text) => Some(lattice(text)?),
             None => ipi::cell(comment)?,
@@ -48,8 +44,8 @@ impl Comment {
             "pbc marks an axis as periodic, but there is no Lattice; add one"
         );
         let cell = if is_periodic { vectors } else { filled }.map(|vectors| Cell { vectors, periodic });
-        let may_have_cell = vectors.is_none() && flags.is_none() && resembles_cell(comment);
-        Ok(Self { cell, may_have_cell, is_declared: declared.is_some(), ..columns })
+        let omits_cell = vectors.is_none() && flags.is_none();
+        Ok(Self { cell, omits_cell, columns, is_declared: declared.is_some(), has_momenta })
     }
 }
 
@@ -63,7 +59,7 @@ fn is_cell(pair: &Pair) -> bool {
 
 /// Whether three numbers follow a word such as `box`, or the whole comment is lengths of like size, with or without
 /// angles, or vectors.
-fn resembles_cell(comment: &str) -> bool {
+pub fn resembles_cell(comment: &str) -> bool {
     let words: Vec<&str> = items(comment)
         .flat_map(|item| item.split(|letter| "=:\"'“”()".contains(letter)))
         .filter(|word| !word.is_empty())
@@ -78,8 +74,8 @@ fn resembles_cell(comment: &str) -> bool {
     }
 }
 
-/// The columns, from triples such as `species:S:1:pos:R:3`.
-fn properties(text: &str) -> Result<Comment> {
+/// The columns, from triples such as `species:S:1:pos:R:3`, and whether they have momenta for velocities.
+fn properties(text: &str, options: &Options) -> Result<(Columns, bool)> {
     let fault = |rule| {
         error!(Cause::Malformed, "Properties is {}, but it must {rule}, as in species:S:1:pos:R:3", quoted(text))
     };
@@ -106,9 +102,11 @@ fn properties(text: &str) -> Result<Comment> {
         _ => find(&[role], 1),
     });
     let all: Vec<&str> = declared.iter().map(|&(name, ..)| name).collect();
-    let possible_velocity = velocity.or(momentum).is_none().then(|| names::velocity_among(&all)).flatten().map(quoted);
-    let has_momenta = velocity.is_none() && momentum.is_some();
-    Ok(Comment { cell: None, may_have_cell: false, columns, is_declared: false, x, has_momenta, possible_velocity })
+    let lacks_velocity = options.wants(Property::Velocity) && velocity.or(momentum).is_none();
+    if let Some(name) = lacks_velocity.then(|| names::velocity_among(&all)).flatten().map(quoted) {
+        bail!(Cause::Ambiguous, "{name} may or may not hold velocities; declare them as vel:R:3, or rename it");
+    }
+    Ok((columns, velocity.is_none() && momentum.is_some()))
 }
 
 fn lattice(text: &str) -> Result<[[f64; 3]; 3]> {

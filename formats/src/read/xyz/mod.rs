@@ -2,36 +2,30 @@
 
 mod comment;
 
-use std::num::NonZeroU64;
-use std::ops::Range;
-
-use self::comment::Comment;
+use self::comment::{Comment, resembles_cell};
 use crate::error::{Cause, FORMAT, Result, bail, ensure};
 use crate::frame::{Cell, CellDoubt, Frame, Numbers, Property, check_count};
 use crate::options::Options;
 use crate::text::ending::LastColumn;
 use crate::text::words::words;
 use crate::text::{
-    Line, Lines, Particles, finite_number, frame_starts_early, is_float, number, too_few_atoms, too_many_atoms,
+    Line, Lines, Particles, finite_number, frame_starts_early, is_float, names, number, too_few_atoms, too_many_atoms,
     whole_number,
 };
 
 /// The next frame, or `None` at the end of the file.
 pub fn next_frame(lines: &mut Lines, options: &Options) -> Result<Option<Frame>> {
-    let Some(count) = atom_count(lines)?.map(check_count).transpose()? else { return Ok(None) };
+    let Some(count) = atom_count(lines)? else { return Ok(None) };
     let Some(comment) = lines.next_line()? else {
         return if count == 0 { Ok(Some(Frame::none())) } else { Err(too_few_atoms(count, 0)) };
     };
-    let Comment { cell, may_have_cell, columns, is_declared, x, has_momenta, possible_velocity } =
-        Comment::parse(&comment.text).map_err(|error| comment.location.locate(error))?;
-    if let Some(name) = possible_velocity.filter(|_| options.wants(Property::Velocity)) {
-        let start = comment.location.locate(Cause::Ambiguous);
-        bail!(start, "{name} may or may not hold velocities; declare them as vel:R:3, or rename it");
-    }
+    let Comment { cell, omits_cell, columns, is_declared, has_momenta } =
+        Comment::parse(&comment.text, options).map_err(|error| comment.location.locate(error))?;
+    let x = columns.position()[0];
 
     let (mut particles, mut last_column) = (Particles::new(&columns, options), LastColumn::default());
     let (mut narrowest, mut vectors, mut warnings) = (None, Vec::new(), Vec::new());
-    let mut may_be_shifted = !is_declared;
+    let (mut may_be_shifted, mut first_atom) = (!is_declared, None);
     for found in 0..count {
         let Some(line) = lines.next_filled()? else {
             let number = comment.location.number;
@@ -56,14 +50,14 @@ pub fn next_frame(lines: &mut Lines, options: &Options) -> Result<Option<Frame>>
             bail!(location, "an atom needs {width} values with spaces between them, but {} has {has}", line.quoted());
         }
         narrowest = Some(has.min(narrowest.unwrap_or(has)));
-        may_be_shifted = may_be_shifted && is_shifted(&fields);
+        may_be_shifted = may_be_shifted && is_shifted(&fields, first_atom.get_or_insert_with(|| line.text.clone()));
         particles.push(&fields, location)?;
         warnings.extend(last_column.check(&fields, location)?);
     }
     while let Some(line) = lines.next_filled()? {
         let fields: Vec<&str> = words(&line.text).collect();
         if !is_vector(&fields) {
-            ensure!(!is_atom(&line, x), too_many_atoms(count, line.location));
+            ensure!(!is_atom(&line, x) || fields[0].starts_with('$'), too_many_atoms(count, line.location));
             lines.put_back(line);
             break;
         }
@@ -85,31 +79,49 @@ pub fn next_frame(lines: &mut Lines, options: &Options) -> Result<Option<Frame>>
     if has_momenta {
         divide_by_masses(&mut frame)?;
     }
-    let cell_doubt = (may_have_cell && vectors.is_empty()).then_some(CellDoubt::Unread);
+    let may_have_cell = skip_notes(lines)? || (omits_cell && resembles_cell(&comment.text));
+    let cell_doubt = (may_have_cell && omits_cell && vectors.is_empty()).then_some(CellDoubt::Unread);
     Ok(Some(Frame { cell: cell_of(cell, &vectors)?, cell_doubt, warnings, ..frame }))
 }
 
-/// Reads the line that starts a frame. Remarks may follow the frame before, as in QM9, but no atom may.
+/// Reads the line that starts a frame.
 fn atom_count(lines: &mut Lines) -> Result<Option<u64>> {
-    let (is_first, mut first_remark) = (lines.is_at_start(), None);
+    let is_first = lines.is_at_start();
+    let Some(line) = lines.next_filled()? else { return Ok(None) };
+    let Ok(count) = line.text.trim().parse() else {
+        let (whole, advice) = match is_first {
+            true => ("file", format!("if it is a plain table, pass {FORMAT} txt")),
+            false => ("frame", "correct or remove the line".into()),
+        };
+        bail!(line.location, "an XYZ {whole} starts with the number of atoms, not {}; {advice}", line.quoted());
+    };
+    check_count(count).map(Some)
+}
+
+/// Passes over the notes that follow a frame, as in QM9, and says whether they give a cell, as xtb's `$cell` does.
+/// If an atom follows them, they were the start of a frame without a count, and the first is read again as that.
+fn skip_notes(lines: &mut Lines) -> Result<bool> {
+    let (mut first_note, mut follows_name, mut has_cell) = (None, false, false);
     while let Some(line) = lines.next_filled()? {
-        if let Ok(count) = line.text.trim().parse() {
-            return Ok(Some(count));
+        if line.text.trim().parse::<u64>().is_ok() {
+            lines.put_back(line);
+            break;
         }
-        // QM9's first remark lists frequencies.
-        let numbers = words(&line.text).filter_map(number).count();
-        let is_spectrum = numbers == words(&line.text).count() && starts_with_fraction(&line) && first_remark.is_none();
-        if is_first {
-            let advice = format!("if it is a plain table, pass {FORMAT} txt");
-            bail!(line.location, "an XYZ file starts with the number of atoms, not {}; {advice}", line.quoted());
+        let (numbers, is_named) = (words(&line.text).filter_map(number).count(), names::resembles_cell(&line.text));
+        let is_all_numbers = numbers == words(&line.text).count();
+        // Four numbers would be an atom.
+        let is_cell = (is_named && numbers >= 3 && line.text.starts_with(['$', '#']))
+            || (follows_name && is_all_numbers && numbers != 4);
+        // QM9's first note lists frequencies.
+        let is_spectrum = is_all_numbers && starts_with_fraction(&line) && first_note.is_none();
+        if numbers >= 3 && !is_cell && !is_spectrum && !line.text.starts_with('#') {
+            lines.put_back(first_note.unwrap_or(line));
+            break;
         }
-        if numbers >= 3 && !is_spectrum && !line.text.starts_with('#') {
-            let (line, advice) = (first_remark.unwrap_or(line), "correct or remove the line");
-            bail!(line.location, "an XYZ frame starts with the number of atoms, not {}; {advice}", line.quoted());
-        }
-        first_remark.get_or_insert(line);
+        (follows_name, has_cell) = (follows_name || is_named, has_cell || is_cell);
+        first_note.get_or_insert(line);
     }
-    Ok(None)
+    Ok(has_cell)
 }
 
 /// Whether a line has a position from the column `x` on, and no fraction where a species would be.
@@ -118,12 +130,16 @@ fn is_atom(line: &Line, x: usize) -> bool {
     has_position && !line.text.starts_with('#') && !(x == 1 && starts_with_fraction(line))
 }
 
-/// Whether a position starts in the first column, or in the third after an id, a type or an atomic number.
-fn is_shifted(fields: &[&str]) -> bool {
-    let are_floats =
-        |columns: Range<usize>| fields.get(columns).is_some_and(|fields| fields.iter().all(|field| is_float(field)));
-    (whole_number(fields[0]).is_none() && are_floats(0..3))
-        || (fields[1].parse::<NonZeroU64>().is_ok() && are_floats(2..5))
+/// Whether a position starts in the first column, or in the third after an id, a type or a nuclear charge. GAMESS
+/// writes that charge as a float, which unlike a coordinate is the same for all of the `first` atom's species.
+fn is_shifted(fields: &[&str], first: &str) -> bool {
+    const ELEMENTS: i64 = 118;
+    let three = |from: usize| fields.get(from..from + 3).unwrap_or(&[""]).iter().copied();
+    let is_alike = words(first).next() != Some(fields[0]) || words(first).nth(1) == Some(fields[1]);
+    let is_charge = is_float(fields[1]) && matches!(whole_number(fields[1]), Some(1..=ELEMENTS)) && is_alike;
+    (whole_number(fields[0]).is_none() && three(0).all(is_float))
+        || (matches!(fields[1].parse(), Ok(1_u64..)) && three(2).all(is_float))
+        || (is_charge && three(2).all(|field| number(field).is_some()))
 }
 
 fn starts_with_fraction(line: &Line) -> bool {
