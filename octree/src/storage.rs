@@ -48,7 +48,7 @@ scratch! {
         /// On a GPU, the internal nodes before each tile of keys, level by level. `tiles` entries make a level.
         pub tile_offsets: Buffer<u64>,
         pub tiles: usize = 0,
-        /// On a GPU, the side of the cube that the keys divide, or zero if they are finer ones or the caller's.
+        /// The side of the cube that the keys divide, or zero if they are finer ones.
         pub side: f64 = 0.0,
         /// It stays empty unless `lists_leaves`.
         pub leaves: LeafArray,

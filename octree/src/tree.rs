@@ -277,7 +277,7 @@ impl<T: Real, const D: usize> Octree<T, D> {
         self.build.coincident_pairs
     }
 
-    /// On a GPU, the side of the deepest leaves, or zero if they have finer keys. It does not wait.
+    /// The side of the deepest leaves of a tree that sorted its particles, or zero if they have finer keys.
     pub fn finest_side(&self) -> f64 {
         self.nodes.shape.side * 0.5_f64.powi(self.nodes.shape.depth() as i32)
     }

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::progress::{Task, Watch};
 use nearkin_kernels::source::Ptr;
-use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, WARP_SIZE, Zeroable};
 use nearkin_octree::layout::TREE_HEADER;
 use nearkin_warp_prims::WARP_HEADER;
 
@@ -11,7 +11,6 @@ use crate::field::Field;
 use crate::output::gpu::{OUTPUT_HEADER, OutputArgs};
 use crate::particles::Problem;
 use crate::particles::arrays::PARTICLES_HEADER;
-use crate::particles::gpu::WARP_SIZE;
 use crate::query::Wants;
 
 shared! {

@@ -26,7 +26,6 @@ shared! {
 
 static INPUT: Program = program!("input/input.cu", INPUT_HEADER, STATUS_HEADER, FAULT_HEADER, BLOCK_HEADER);
 
-const THREADS: u32 = 256;
 const MEASURE_THREADS: u32 = 512;
 const MEASURE_BLOCKS_PER_MULTIPROCESSOR: usize = 2;
 
@@ -68,7 +67,7 @@ impl Scratch {
         let particles = input.positions.len();
         self.indices.resize_for_overwrite(particles)?;
         self.has_mass.resize_for_overwrite(particles)?;
-        let (entry, grid) = (format!("flag_sources<{}>", T::CUDA_NAME), Grid::covering(particles, THREADS));
+        let (entry, grid) = (format!("flag_sources<{}>", T::CUDA_NAME), Grid::per_item(particles));
         // SAFETY: the input is resident, and both outputs were just sized.
         unsafe { out.device().launch(&INPUT, &entry, grid, &[&InputArgs::new(input), &self.indices, &self.has_mass])? };
         self.scanner.compact(&self.indices, &self.has_mass, out, &mut self.kept).map(|()| out.truncate(count))

@@ -42,7 +42,6 @@ shared! {
 
 static LEAPFROG: Program = program!("leapfrog/leapfrog.cu", DECLARED, BLOCK_HEADER, POSITIONS_HEADER);
 
-const THREADS: u32 = 256;
 const BOUNDING_BLOCKS_PER_MULTIPROCESSOR: usize = 4;
 /// The same on every card, so that the order of a sum is too.
 const MOST_SUMMING_BLOCKS: usize = 512;
@@ -65,7 +64,7 @@ fn args_of<T: Real>(state: &State<T>) -> StateArgs<T> {
 /// # Safety
 /// `state` is sized for `input`, which is on its device with as many `velocities`; its status is reset.
 pub(super) unsafe fn load<T: Real>(state: &mut State<T>, input: &Input<T>, velocities: Resident<T>) -> Result<()> {
-    let (entry, grid) = (format!("load_state<{}>", T::CUDA_NAME), Grid::covering(state.ids.len(), THREADS));
+    let (entry, grid) = (format!("load_state<{}>", T::CUDA_NAME), Grid::per_item(state.ids.len()));
     let (positions, masses) = (input.positions.raw(), input.masses.const_ptr());
     let softenings = input.softenings.map_or(ConstPtr::NULL, |lengths| lengths.const_ptr());
     let args: [&dyn Arg; 5] = [&args_of(state), &positions, &velocities.raw(), &masses, &softenings];
@@ -78,7 +77,7 @@ pub(super) fn drift<T: Real, W: Real>(state: &State<T>, dt: f64, out: &mut Drift
     assert!(out.offsets.len() == count && (dt == 0.0 || state.accelerations.len() == count));
     if is_narrow::<T>() {
         out.bounds.resize_filled(6, 0xff)?;
-        let grid = device.strided_grid(count, THREADS, BOUNDING_BLOCKS_PER_MULTIPROCESSOR);
+        let grid = device.strided_grid(count, Grid::THREADS, BOUNDING_BLOCKS_PER_MULTIPROCESSOR);
         // SAFETY: the state is float32, and has the accelerations that a step reads.
         unsafe { device.launch(&LEAPFROG, "find_bounds", grid, &[&state_args, &dt, &out.bounds])? };
     }
@@ -86,7 +85,7 @@ pub(super) fn drift<T: Real, W: Real>(state: &State<T>, dt: f64, out: &mut Drift
     let args: [&dyn Arg; 6] = [&state_args, &dt, &out.bounds, &out.offsets, &masses, &softenings];
     let entry = format!("drift<{}, {}>", T::CUDA_NAME, W::CUDA_NAME);
     // SAFETY: as above; each array of `out` is null or as long as the state's, and the run has one device.
-    unsafe { device.launch(&LEAPFROG, &entry, Grid::covering(count, THREADS), &args) }
+    unsafe { device.launch(&LEAPFROG, &entry, Grid::per_item(count), &args) }
 }
 
 pub(super) fn is_too_coarse<T: Real, W: Real>(
@@ -96,7 +95,7 @@ pub(super) fn is_too_coarse<T: Real, W: Real>(
 ) -> Result<bool> {
     let count = state.ids.len();
     assert!(is_narrow::<T>() && offsets.len() == count && (next.is_empty() || next.len() == count));
-    let (entry, grid) = (format!("check_resolution<{}>", W::CUDA_NAME), Grid::covering(count, THREADS));
+    let (entry, grid) = (format!("check_resolution<{}>", W::CUDA_NAME), Grid::per_item(count));
     let args: [&dyn Arg; 5] = [&args_of(state), &state.resolution, offsets, &next.ptr_or_null(), &status.reset()?];
     // SAFETY: the type and the lengths were just checked.
     unsafe { state.device().launch(&LEAPFROG, &entry, grid, &args)? };
@@ -113,13 +112,13 @@ pub(super) fn narrow<T: Real>(from: &Field<f64>, to: &mut Field<T>) -> Result<()
     let (count, fault) = (width * lengths[0].max(lengths[1]), to.arm_fault_slot(describe_particle)?);
     let args: [&dyn Arg; 5] = [&source, &target, &(count as u64), &(width as u32), &fault];
     // SAFETY: the type and the lengths were just checked.
-    unsafe { to.potentials.device().launch(&LEAPFROG, "narrow", Grid::covering(count, THREADS), &args)? };
+    unsafe { to.potentials.device().launch(&LEAPFROG, "narrow", Grid::per_item(count), &args)? };
     to.check()
 }
 
 pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &Buffer<[T; 3]>, dt: f64) -> Result<()> {
     assert!(state.accelerations.len() == state.ids.len() && next.len() == state.ids.len());
-    let (entry, grid) = (format!("take_step<{}>", T::CUDA_NAME), Grid::covering(state.ids.len(), THREADS));
+    let (entry, grid) = (format!("take_step<{}>", T::CUDA_NAME), Grid::per_item(state.ids.len()));
     // SAFETY: every array has an entry for each particle, and the run has one device.
     unsafe { state.device().launch(&LEAPFROG, &entry, grid, &[&args_of(state), next, &dt]) }
 }
@@ -127,9 +126,9 @@ pub(super) fn take_step<T: Real>(state: &mut State<T>, next: &Buffer<[T; 3]>, dt
 /// The sums of each block, by way of `scratch`.
 pub(super) fn sum<T: Real>(state: &State<T>, potentials: &Buffer<T>, scratch: &mut Buffer<Sums>) -> Result<Vec<Sums>> {
     assert_eq!(potentials.len(), state.ids.len());
-    let blocks = Grid::covering(state.ids.len(), THREADS).blocks().min(MOST_SUMMING_BLOCKS);
+    let blocks = Grid::per_item(state.ids.len()).blocks().min(MOST_SUMMING_BLOCKS);
     scratch.resize_for_overwrite(blocks)?;
-    let (entry, grid) = (format!("sum_totals<{}>", T::CUDA_NAME), Grid::new(blocks, THREADS));
+    let (entry, grid) = (format!("sum_totals<{}>", T::CUDA_NAME), Grid::new(blocks, Grid::THREADS));
     // SAFETY: every array has an entry for each particle, and the scratch one for each block.
     unsafe { state.device().launch(&LEAPFROG, &entry, grid, &[&args_of(state), potentials, scratch])? };
     scratch.to_vec()

@@ -31,9 +31,6 @@ shared! {
 
 static PARTICLES: Program = program!("particles/particles.cu", DECLARED, PARTICLES_HEADER, INPUT_HEADER, UNITS_HEADER);
 
-pub(crate) const WARP_SIZE: usize = 32;
-const THREADS: u32 = 256;
-
 pub(super) fn copy_scaled<T: Real>(members: &Members<T>, out: &mut ParticleArrays<T>) -> Result<()> {
     let ParticleArrays { bodies, softenings, ids } = out;
     let member_args = MemberArgs {
@@ -43,7 +40,7 @@ pub(super) fn copy_scaled<T: Real>(members: &Members<T>, out: &mut ParticleArray
         order: members.order.map_or(ConstPtr::NULL, Buffer::const_ptr),
         ordered: members.ordered.map_or(Zeroable::zeroed(), |ordered| ordered.raw()),
     };
-    let (entry, grid) = (format!("copy_scaled<{}>", T::CUDA_NAME), Grid::covering(members.count, THREADS));
+    let (entry, grid) = (format!("copy_scaled<{}>", T::CUDA_NAME), Grid::per_item(members.count));
     let args: &[&dyn Arg] =
         &[&InputArgs::new(members.input), members.units, &member_args, bodies, &softenings.ptr_or_null(), ids];
     // SAFETY: every index was found in range, an order is a permutation of the members, and the arrays are sized.
@@ -54,7 +51,7 @@ pub(super) fn classify<T: Real>(softenings: &Buffer<T>, edges: &[f64], out: &mut
     assert_eq!(softenings.len(), out.len());
     let mut padded = ClassEdges { values: [f64::INFINITY; MOST_CLASSES] };
     padded.values[..edges.len()].copy_from_slice(edges);
-    let (entry, grid) = (format!("classify<{}>", T::CUDA_NAME), Grid::covering(out.len(), THREADS));
+    let (entry, grid) = (format!("classify<{}>", T::CUDA_NAME), Grid::per_item(out.len()));
     // SAFETY: there is a class for each softening.
     unsafe { softenings.device().launch(&PARTICLES, &entry, grid, &[softenings, &(out.len() as u64), &padded, out]) }
 }

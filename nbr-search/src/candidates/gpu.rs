@@ -57,14 +57,13 @@ impl<T: Real> SearchScratch<T> {
         Ok(args)
     }
 
-    /// Enters the piles in `args` if there are enough of them. Returns whether a count would gain by taking whole
-    /// nodes: if it did, or some nodes are well within the radius. Other counts are spared that code.
+    /// Enters the piles in `args` if there are enough of them. Returns whether a count would gain by whole nodes.
     pub fn prepare_nodes<const D: usize>(&mut self, plan: &Plan<T, D>, args: &mut SearchArgs<T>) -> Result<bool> {
         let has_piles = self.piles.prepare(plan, &self.radii)?;
         if has_piles {
             args.enter_piles(&self.piles);
         }
-        Ok(has_piles || plan.tree().is_some_and(|tree| 4.0 * tree.finest_side() < plan.radius))
+        Ok(has_piles || plan.has_small_nodes())
     }
 
     /// Gives `args` the room to defer this many groups.

@@ -89,6 +89,8 @@ impl<'a, T: Real> HostPlan<'a, T> {
             true => (radii.sorted.as_slice()?, radii.of_nodes.as_slice()?, radii.of_systems.as_slice()?),
             false => Default::default(),
         };
+        let is_count = plan.form.counts_only && plan.form.most.is_none();
+        let has_radii = plan.radii.or(plan.target_radii).is_some();
         Ok(Self {
             device: plan.device(),
             level: simd_level(),
@@ -104,7 +106,7 @@ impl<'a, T: Real> HostPlan<'a, T> {
             sorted_radii,
             node_radii,
             system_radii,
-            takes_nodes: piles.is_some() || (plan.form.counts_only && plan.form.most.is_none()),
+            takes_nodes: piles.is_some() || (is_count && (has_radii || plan.has_small_nodes())),
             mixed_nodes: piles.map_or(Ok(&[][..]), |piles| piles.mixed.as_slice())?,
             by_radius,
             longest: plan.longest,

@@ -79,6 +79,11 @@ impl<T: Real, const D: usize> Plan<'_, T, D> {
         describe("target", fault, radius.map(|radius| format!("{radius:?}")))
     }
 
+    /// Whether some nodes are known to be well within the radius, so that a count may gain by taking them whole.
+    pub fn has_small_nodes(&self) -> bool {
+        self.tree().is_some_and(|tree| 4.0 * tree.finest_side() < self.radius)
+    }
+
     /// Whether a pair's radius depends on its source.
     pub fn has_source_radii(&self) -> bool {
         self.radii.is_some() && self.rule != Rule::Target

@@ -87,7 +87,7 @@ impl<T: Real, const D: usize> TreeBuild<T, D> {
         check_particle_count(positions.len())?;
         let (device, bits) = (self.order.device().clone(), 0..D as u32 * u64::levels(D));
         let task = device.task(10);
-        task.part(2, || self.encode(positions, systems))?;
+        task.part(2, || self.encode(positions, systems, &mut nodes.shape.side))?;
         task.part(4, || self.sorter.sort_with_order(&mut self.keys, &mut self.order, bits.clone()))?;
         let mut pairs_before_index = None;
         for round in 0.. {
@@ -101,12 +101,14 @@ impl<T: Real, const D: usize> TreeBuild<T, D> {
             if !may_rekey || !self.rekey_if_crowded(nodes, round, &mut pairs_before_index)? {
                 break;
             }
+            nodes.shape.side = 0.0;
             self.sorter.sort_pairs(&mut self.keys, &mut self.order, bits.clone())?;
         }
         Ok(())
     }
 
-    fn encode(&mut self, positions: Resident<T>, systems: Option<Systems>) -> Result<()> {
+    /// The CPU also gives the `side` of the keys' cube, which a GPU learns when it links.
+    fn encode(&mut self, positions: Resident<T>, systems: Option<Systems>, side: &mut f64) -> Result<()> {
         let system_levels = systems.map_or(0, |systems| levels_for(systems.count, D));
         let (device, systems) = (self.order.device(), systems.map(|systems| systems.of_particles));
         if let Some(systems) = systems {
@@ -116,7 +118,7 @@ impl<T: Real, const D: usize> TreeBuild<T, D> {
         self.keys.resize_for_overwrite(positions.len())?;
         if device.is_cpu() {
             let keys = self.keys.as_mut_slice()?;
-            encode::cpu::encode::<T, u64, D>(device, Curve::Hilbert, positions, None, keys)?;
+            *side = encode::cpu::encode::<T, u64, D>(device, Curve::Hilbert, positions, None, keys)?.longest_side();
             if let Some(systems) = systems {
                 cpu::prefix_systems::<D>(keys, systems.as_slice()?, system_levels);
             }

@@ -93,8 +93,7 @@ impl LinkBuffers {
         scanner.offsets(counts, &mut shape.tile_offsets)?;
 
         let found = status.read(describe)?;
-        let bounds = found.bounds.bounds::<D>();
-        shape.side = (0..D).map(|axis| bounds.hi()[axis] - bounds.lo()[axis]).fold(0.0, f64::max);
+        shape.side = found.bounds.bounds::<D>().longest_side();
         shape.is_overfull = found.overfull_leaves != u64::MAX;
         let leaf_count = shape.resize(found.internal_nodes.iter().map(|count| count.wrapping_add(1)))?;
         let parent_count = shape.parent_nodes.len();

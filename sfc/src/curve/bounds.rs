@@ -45,6 +45,11 @@ impl<const D: usize> Bounds<D> {
         self.hi
     }
 
+    /// The side of the cube that keys divide.
+    pub fn longest_side(&self) -> f64 {
+        (0..D).map(|axis| self.hi[axis] - self.lo[axis]).fold(0.0, f64::max)
+    }
+
     /// The smallest box around both.
     pub fn union(&self, other: &Self) -> Self {
         Self { lo: from_fn(|k| self.lo[k].min(other.lo[k])), hi: from_fn(|k| self.hi[k].max(other.hi[k])) }

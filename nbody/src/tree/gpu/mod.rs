@@ -5,7 +5,7 @@ mod nodes;
 pub(crate) mod tuning;
 
 use nearkin_kernels::progress::Watch;
-use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, Zeroable};
+use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, WARP_SIZE, Zeroable};
 use nearkin_warp_prims::headers::GRID_HEADER;
 
 use self::lists::{InteractionLists, LISTS_HEADER, Overlap};
@@ -16,7 +16,6 @@ use crate::audit::AuditSample;
 use crate::field::Field;
 use crate::output::FieldSum;
 use crate::output::gpu::OutputArgs;
-use crate::particles::gpu::WARP_SIZE;
 use crate::settings::Accuracy;
 
 const RULE_HEADER: Header = header!("tree/rule.cuh", NODES_HEADER);
