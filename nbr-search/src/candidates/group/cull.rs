@@ -3,11 +3,11 @@
 
 use std::ops::Range;
 
-use fearless_simd::Simd;
 use fearless_simd::prelude::*;
+use fearless_simd::{Simd, f32x4};
 use nearkin_kernels::Real;
 use nearkin_octree::layout::Point;
-use nearkin_sfc::space::{Corners, join, larger};
+use nearkin_sfc::space::{Corners, larger};
 
 use crate::pair::local::{HUGE_SCALED, LocalCoords};
 use crate::pair::test::LocalTarget;
@@ -132,13 +132,15 @@ pub(crate) fn cull_particles<S: Simd, T: Real, const SOURCE_RADII: bool>(
 
 /// The box of some targets, and a target with the largest of their radii.
 #[inline(always)]
-fn enclose_local(locals: &[LocalTarget]) -> (Corners<f32>, LocalTarget) {
-    let mut widest = locals[0];
-    for local in locals {
-        widest.radius = larger(local.radius, widest.radius);
-        widest.least_radius = larger(local.least_radius, widest.least_radius);
+fn enclose_local<S: Simd>(simd: S, locals: &[LocalTarget]) -> (Corners<f32>, LocalTarget) {
+    let (mut lo, mut hi) = (f32x4::splat(simd, f32::INFINITY), f32x4::splat(simd, f32::NEG_INFINITY));
+    let mut least_radius = 0.0;
+    for &LocalTarget { position: [x, y, z], radius, least_radius: own } in locals {
+        let lanes = f32x4::from_slice(simd, &[x, y, z, radius]);
+        (lo, hi, least_radius) = (lo.min(lanes), hi.max(lanes), larger(own, least_radius));
     }
-    (join(locals.iter().map(|local| [local.position; 2])), widest)
+    let corners = [[lo[0], lo[1], lo[2]], [hi[0], hi[1], hi[2]]];
+    (corners, LocalTarget { position: corners[1], radius: hi[3], least_radius })
 }
 
 /// Gives the candidates that were just pushed to `slots` their squared lengths, and pads them with some out of reach.
@@ -172,7 +174,7 @@ pub(crate) fn cull_candidates<S: Simd, T: Real, const SOURCE_RADII: bool, const 
     of_group: &Candidates,
     out: &mut Candidates,
 ) -> usize {
-    let (([lo, hi], widest), mut count) = (enclose_local(subgroup), 0);
+    let (([lo, hi], widest), mut count) = (enclose_local(simd, subgroup), 0);
     let mut masks = [S::mask32s::splat(simd, false); BATCH];
     out.clear();
     for segment in &of_group.segments {

@@ -30,9 +30,12 @@ impl<'a, V: Pod> RowArray<'a, V> {
 
     #[inline(always)]
     fn prefetch(&self, row: usize) {
-        let (first, line) = (row * self.width, CACHE_LINE / size_of::<V>());
-        let end = first + self.width.min(PREFETCHED_BYTES / size_of::<V>());
-        (first / line..end.div_ceil(line)).for_each(|number| self.values.prefetch(number * line));
+        let (first, len) = (row * self.width, self.width.min(PREFETCHED_BYTES / size_of::<V>()));
+        (0..len).step_by(CACHE_LINE / size_of::<V>()).for_each(|at| self.values.prefetch(first + at));
+        // A row may start anywhere in a line, and so end in one more.
+        if len > 1 {
+            self.values.prefetch(first + len - 1);
+        }
     }
 }
 
