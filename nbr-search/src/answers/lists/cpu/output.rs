@@ -6,24 +6,20 @@ use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Real, Result};
 
 use crate::answers::lists::storage::ListStorage;
+use crate::pair::tiles::MAX_LANES;
 use crate::plan::cpu::Target;
 use crate::support::grow;
 
 /// Rows, or pieces of rows, end to end.
 #[derive(Debug, Default)]
 pub(crate) struct Hits {
-    /// Longer than `len`, so that whole vectors can be stored.
+    /// Both are longer than `len`, so that whole vectors can be stored.
     ids: Vec<u32>,
-    pub len: usize,
     shifts: Vec<i32>,
+    pub len: usize,
 }
 
 impl Hits {
-    pub fn clear(&mut self) {
-        self.len = 0;
-        self.shifts.clear();
-    }
-
     /// Room for `more` ids after those that it has.
     #[inline(always)]
     pub fn room(&mut self, more: usize) -> Result<&mut [u32]> {
@@ -33,9 +29,9 @@ impl Hits {
         Ok(&mut self.ids[self.len..])
     }
 
-    /// The `count` ids after those that it has, and a new shift for each.
+    /// The `count` ids after those that it has, and room for their shifts and [`MAX_LANES`] more.
     pub fn add_shifts<const D: usize>(&mut self, count: usize) -> Result<(&[u32], &mut [[i32; D]])> {
-        grow(&mut self.shifts, (self.len + count) * D)?;
+        grow(&mut self.shifts, (self.len + count + MAX_LANES).next_power_of_two() * D)?;
         Ok((&self.ids[self.len..][..count], self.shifts[self.len * D..].as_chunks_mut().0))
     }
 }
@@ -137,10 +133,10 @@ impl<'a> ListWriter<'a> {
     /// # Safety
     /// The caller has claimed these slots.
     pub unsafe fn write(&self, first: u64, hits: &Hits) {
-        let slots = first as usize..first as usize + hits.len;
+        let (slots, shifts) = (first as usize..first as usize + hits.len, &hits.shifts[..hits.len * self.shift_dims]);
         // SAFETY: the caller's promise.
         unsafe {
-            self.shifts.part(slots.start * self.shift_dims..slots.end * self.shift_dims).copy_from_slice(&hits.shifts);
+            self.shifts.part(slots.start * self.shift_dims..slots.end * self.shift_dims).copy_from_slice(shifts);
             self.indices.part(slots).copy_from_slice(&hits.ids[..hits.len]);
         }
     }

@@ -215,7 +215,7 @@ impl RowSink<'_> {
         if self.is_second_pass {
             // SAFETY: the first pass counted these same pairs, and claimed room for them.
             unsafe { self.output.write(self.counts[member], &self.hits) };
-            self.hits.clear();
+            self.hits.len = 0;
         }
         Ok(())
     }
@@ -230,9 +230,11 @@ impl RowSink<'_> {
         let (ids, shifts) = self.hits.add_shifts::<D>(count)?;
         let mut start = 0;
         for (&end, segment) in self.ends.iter().zip(&self.tester.candidates.segments) {
-            let (ids, shifts, image) = (&ids[start..end], &mut shifts[start..end], segment.image.shift);
+            let (ids, shifts, image) = (&ids[start..end], &mut shifts[start..], segment.image.shift);
             if plan.most_wraps == [0; 3] {
-                shifts.fill(std::array::from_fn(|axis| image[axis]));
+                // Whole blocks are filled by vectors. The next segment overwrites what is too much.
+                let blocks = &mut shifts.as_chunks_mut().0[..ids.len().div_ceil(MAX_LANES)];
+                blocks.fill([std::array::from_fn(|axis| image[axis]); MAX_LANES]);
             } else {
                 for (&id, shift) in ids.iter().zip(shifts) {
                     shift.copy_from_slice(&plan.shift_of(target, plan.particle_of(id), image)[..D]);
@@ -253,7 +255,7 @@ impl<T: Real> CandidateSink<T> for RowSink<'_> {
         self.has_spilled |= !is_last;
         let lists = self.is_second_pass || (self.output.takes_pairs() && !self.has_spilled);
         let level = group.plan.level;
-        self.hits.clear();
+        self.hits.len = 0;
         let pairs = match (group.plan.has_source_radii(), lists) {
             (true, true) => dispatch!(level, simd => self.test::<_, T, true, true>(simd, group, candidates)),
             (true, false) => dispatch!(level, simd => self.test::<_, T, true, false>(simd, group, candidates)),
