@@ -81,7 +81,7 @@ impl<T: Real> SearchScratch<T> {
 pub(crate) fn most_deferred<T: Real, const D: usize>(plan: &Plan<T, D>) -> usize {
     // Targets with a much larger radius are split off first, one by one. The rest of the group may then be deferred in
     // pieces, or one by one too. The end of a system cuts one group in two.
-    let outliers = if plan.radii.or(plan.target_radii).is_some() { MAX_SINGLE_TARGETS } else { 0 };
+    let outliers = if plan.has_radii() { MAX_SINGLE_TARGETS } else { 0 };
     let most = (group_count(plan) + plan.space.batch.unwrap_or(0)) * (outliers + MAX_PIECES.max(MAX_SINGLE_TARGETS));
     most.min(plan.targets().len())
 }

@@ -90,7 +90,7 @@ impl<'a, T: Real> HostPlan<'a, T> {
             false => Default::default(),
         };
         let is_count = plan.form.counts_only && plan.form.most.is_none();
-        let has_radii = plan.radii.or(plan.target_radii).is_some();
+        let has_radii = plan.has_radii();
         Ok(Self {
             device: plan.device(),
             level: simd_level(),

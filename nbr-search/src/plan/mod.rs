@@ -50,6 +50,11 @@ pub(crate) struct Plan<'a, T, const D: usize> {
 }
 
 impl<T: Real, const D: usize> Plan<'_, T, D> {
+    /// Whether the particles or the targets have a radius each.
+    pub fn has_radii(&self) -> bool {
+        self.radii.or(self.target_radii).is_some()
+    }
+
     pub fn targets(&self) -> &PointSet<T, D> {
         self.own_targets.unwrap_or(self.sources)
     }

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::Real;
+use nearkin_sfc::space::larger;
 
 use crate::particles::arrays::{Body, ParticleSlices};
 
@@ -25,12 +26,6 @@ pub(super) fn times(a: Point, factor: f64) -> Point {
 #[inline(always)]
 pub(super) fn square([x, y, z]: Point) -> f64 {
     x * x + y * y + z * z
-}
-
-/// The larger of two numbers, neither of which is NaN.
-#[inline(always)]
-pub(super) fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
 }
 
 /// One over a length or a mass, or zero if it is too small to have an inverse.

@@ -10,7 +10,9 @@
 //!
 //! Within a spline's support the series is that of the spline, whose potential has a jump in its fifth derivative.
 
-use super::geometry::{Extent, Point, larger};
+use nearkin_sfc::space::larger;
+
+use super::geometry::{Extent, Point};
 use super::terms::HIGHEST_ORDER;
 use super::tuning::*;
 use super::upward::{SourceNode, power};

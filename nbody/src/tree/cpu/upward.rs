@@ -6,8 +6,9 @@ use bytemuck::{Pod, Zeroable};
 use nearkin_kernels::host::tasks::try_chunks;
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::layout::Link;
+use nearkin_sfc::space::larger;
 
-use super::geometry::{Extent, Point, each_axis, inverse_or_zero, larger, minus, position, square, times};
+use super::geometry::{Extent, Point, each_axis, inverse_or_zero, minus, position, square, times};
 use super::terms::{add_moments, powers, under};
 use super::tuning::NODE_CHUNK;
 use crate::particles::ParticleSet;
