@@ -179,7 +179,7 @@ impl GravityInput {
                 is_spline: self.is_spline,
                 combine: self.combine,
             };
-            if let Some(ewald) = self.domain.map(|domain| Ewald::new(&system, &domain)) {
+            if let Some(ewald) = self.domain.map(|domain| Ewald::down_to(1e-9, &system, &domain)) {
                 return (ewald.at_particles(&self.sample), ewald.least_acceleration());
             }
             let sample = self.sample.iter();
