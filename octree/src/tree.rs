@@ -263,7 +263,8 @@ impl<T: Real, const D: usize> Octree<T, D> {
     /// each stay together. After a failure the tree must be built again before it is used.
     pub fn sort_and_build(&mut self, positions: Resident<T>, systems: Option<Systems>) -> Result<()> {
         self.sorted_by_caller = false;
-        self.build.sort_and_link(positions, systems, &mut self.nodes)
+        let (device, kernels) = (self.device().clone(), self.build.first_kernels(positions.len()));
+        device.while_compiling(&kernels, || self.build.sort_and_link(positions, systems, &mut self.nodes))
     }
 
     /// As [`Octree::sort_and_build`], with no wait. Once it has run for this many particles it allocates nothing, so a

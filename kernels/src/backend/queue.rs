@@ -151,6 +151,11 @@ pub trait Backend: Send + Sync {
     /// for them. `None` while another call holds them.
     fn mailbox(&self) -> Option<MutexGuard<'_, u64>>;
 
+    /// Waits until a kernel `has_posted` to the mailbox, or else for everything queued.
+    fn wait_for_post(&self, _has_posted: &dyn Fn() -> bool, meanwhile: Meanwhile) -> Result<()> {
+        self.synchronize(meanwhile)
+    }
+
     /// The address of [`WATCH_BYTES`] that start as zeros.
     fn watch_words(&self) -> Result<u64>;
 

@@ -1,6 +1,7 @@
 //! What kernels tell the host that waits for them.
 
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Pod;
 
@@ -91,17 +92,23 @@ impl<S: StatusRecord> Status<S> {
     /// record to the host's memory that it is given, unless that is null.
     ///
     /// # Safety
-    /// If `launch` succeeds, its kernel writes the whole record there. If it fails, nothing does.
+    /// If `launch` succeeds, its kernel writes the whole record there, once, in words of 64 bits. If it fails, nothing does.
     pub unsafe fn read_posted(&self, launch: impl FnOnce(Ptr<S>) -> Result<()>) -> Result<S> {
-        const { assert!(size_of::<S>() <= MAILBOX_BYTES && align_of::<S>() <= 16) };
+        /// A record that happens to hold this word is only seen later.
+        const UNWRITTEN: u64 = 0xa5a5_a5a5_a5a5_a5a5;
+        const { assert!(size_of::<S>() <= MAILBOX_BYTES && size_of::<S>().is_multiple_of(8) && align_of::<S>() <= 16) };
         let device = self.record.device();
         device.expect_no_capture(Uncapturable::Wait)?;
         let Some(mailbox) = device.backend().and_then(Backend::mailbox) else {
             return launch(Ptr::NULL).and_then(|()| self.read_unchecked());
         };
+        // SAFETY: the mailbox is aligned and has these words, and the lock keeps other calls away.
+        let words = unsafe { std::slice::from_raw_parts(*mailbox as *const AtomicU64, size_of::<S>() / 8) };
+        words.iter().for_each(|word| word.store(UNWRITTEN, Ordering::SeqCst));
         launch(Ptr::at(*mailbox))?;
-        device.synchronize()?;
-        // SAFETY: the record fits, the kernel that wrote it has ended, and the lock keeps other calls away.
+        let has_posted = || words.iter().all(|word| word.load(Ordering::Acquire) != UNWRITTEN);
+        device.wait(|backend, meanwhile| backend.wait_for_post(&has_posted, meanwhile))?;
+        // SAFETY: as above, and every word of the record has been written.
         Ok(unsafe { (*mailbox as *const S).read_volatile() })
     }
 

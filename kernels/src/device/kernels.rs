@@ -1,28 +1,41 @@
 //! The kernels that a device has loaded, and compiling several at once.
 
 use std::collections::HashMap;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread;
 
 use super::Device;
 use crate::backend::{Backend, KernelHandle};
 use crate::error::{ErrorKind, Result};
-use crate::source::Program;
+use crate::host::lock;
+use crate::source::{Kernel, Program};
 
 /// By the digest of their program, and their entry.
 #[derive(Default)]
-pub(super) struct LoadedKernels(RwLock<HashMap<u128, HashMap<String, KernelHandle>>>);
+pub(super) struct LoadedKernels {
+    handles: RwLock<ByKernel<KernelHandle>>,
+    /// Whoever compiles a kernel holds its lock, so that other threads wait for the result.
+    turns: Mutex<ByKernel<Arc<Mutex<()>>>>,
+}
+
+type ByKernel<V> = HashMap<u128, HashMap<String, V>>;
 
 impl LoadedKernels {
     fn find(&self, program: &Program, entry: &str) -> Option<KernelHandle> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).get(&program.digest())?.get(entry).copied()
+        self.handles.read().unwrap_or_else(PoisonError::into_inner).get(&program.digest())?.get(entry).copied()
     }
 
     fn load(&self, backend: &dyn Backend, program: &Program, entry: &str) -> Result<KernelHandle> {
         program.check_headers()?;
+        let turn = lock(&self.turns).entry(program.digest()).or_default().entry(entry.to_owned()).or_default().clone();
+        let _turn = lock(&turn);
+        if let Some(kernel) = self.find(program, entry) {
+            return Ok(kernel);
+        }
         let kernel = backend.compile(program, entry)?;
-        let mut loaded = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        Ok(*loaded.entry(program.digest()).or_default().entry(entry.to_owned()).or_insert(kernel))
+        let mut loaded = self.handles.write().unwrap_or_else(PoisonError::into_inner);
+        loaded.entry(program.digest()).or_default().insert(entry.to_owned(), kernel);
+        Ok(kernel)
     }
 }
 
@@ -44,9 +57,9 @@ impl Device {
         self.synchronize().or_else(|error| if error.kind() == ErrorKind::Stopped { Ok(()) } else { Err(error) })
     }
 
-    /// Runs `work`, and meanwhile compiles the kernels that are likely to be launched after it, each on a thread of its
-    /// own. That shortens the first call on a machine. A kernel that does not compile is left for its launch to report.
-    pub fn while_compiling<R>(&self, next: &[(&Program, String)], work: impl FnOnce() -> Result<R>) -> Result<R> {
+    /// Runs `work`, and meanwhile compiles the kernels that are likely to be launched by it or after it, each on a thread
+    /// of its own. That shortens the first call on a machine. A kernel that does not compile is left for its launch to report.
+    pub fn while_compiling<R>(&self, next: &[Kernel], work: impl FnOnce() -> Result<R>) -> Result<R> {
         let loaded = &self.0.kernels;
         let missing: Vec<_> = next.iter().filter(|(program, entry)| loaded.find(program, entry).is_none()).collect();
         // A call from another thread could spoil the capture of a stream.

@@ -194,7 +194,7 @@ impl Device {
     }
 
     /// Makes a call that waits for a GPU, during which the observer hears of its kernels and can stop them.
-    fn wait(&self, call: impl FnOnce(&dyn Backend, Meanwhile) -> Result<()>) -> Result<()> {
+    pub(crate) fn wait(&self, call: impl FnOnce(&dyn Backend, Meanwhile) -> Result<()>) -> Result<()> {
         self.expect_no_capture(Uncapturable::Wait)?;
         match (self.backend(), &self.0.observer) {
             (None, _) => Ok(()),

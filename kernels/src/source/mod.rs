@@ -6,7 +6,7 @@ mod real;
 mod shared;
 
 pub use self::pointer::{ConstPtr, Pointer, Ptr};
-pub use self::program::{Header, Program, digest};
+pub use self::program::{Header, Kernel, Program, digest};
 pub use self::real::{CudaScalar, PerReal, Real};
 #[doc(hidden)]
 pub use self::shared::Declarations;

@@ -61,6 +61,9 @@ pub struct Program {
     digest: OnceLock<u128>,
 }
 
+/// A program, and the entry of one of its kernels.
+pub type Kernel<'a> = (&'a Program, String);
+
 impl Program {
     /// A program from fixed text. Compiler messages call it `name`.
     pub const fn new(name: &'static str, text: &'static str, headers: &'static [Header]) -> Self {

@@ -1,7 +1,8 @@
 //! A query by radius, as a list.
 
 use nearkin_kernels::progress::Task;
-use nearkin_kernels::{Cause, Program, Real, Result};
+use nearkin_kernels::source::Kernel;
+use nearkin_kernels::{Cause, Real, Result};
 
 use super::Search;
 use super::arrange::Needs;
@@ -44,10 +45,7 @@ pub(crate) fn list_within<T: Real, const D: usize>(
 }
 
 /// The kernels to compile while a search sorts its particles for its first list.
-fn first_kernels<T: Real, const D: usize>(
-    search: &mut Search<T, D>,
-    query: &Query<T, D>,
-) -> Vec<(&'static Program, String)> {
+fn first_kernels<T: Real, const D: usize>(search: &mut Search<T, D>, query: &Query<T, D>) -> Vec<Kernel<'static>> {
     let targets = query.targets.count(search.particle_count());
     if search.device.is_cpu() || !search.sorts_for(targets) || std::mem::replace(&mut search.has_listed, true) {
         return Vec::new();

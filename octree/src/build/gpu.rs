@@ -1,6 +1,7 @@
 //! Launches of `cuda/build`. In each, `tree` is on the buffers' device.
 
 use nearkin_kernels::data::{POSITIONS_HEADER, Resident, Status};
+use nearkin_kernels::source::Kernel;
 use nearkin_kernels::{Buffer, Grid, Program, Real, Result, program};
 use nearkin_sfc::curve::CURVE_HEADER;
 
@@ -9,6 +10,10 @@ use crate::layout::{Point, TREE_HEADER, Tree};
 
 static PARTICLES: Program = program!("build/particles.cu", CROWDING, CURVE_HEADER, POSITIONS_HEADER, TREE_HEADER);
 
+pub(super) fn gather_kernel<T: Real>() -> Kernel<'static> {
+    (&PARTICLES, format!("gather_points<{}>", T::CUDA_NAME))
+}
+
 /// # Safety
 /// `order` is a permutation of the positions, and `points` is as long.
 pub(super) unsafe fn gather_points<T: Real>(
@@ -16,7 +21,7 @@ pub(super) unsafe fn gather_points<T: Real>(
     order: &Buffer<u32>,
     points: &mut Buffer<Point<T>>,
 ) -> Result<()> {
-    let (entry, grid) = (format!("gather_points<{}>", T::CUDA_NAME), Grid::per_item(order.len()));
+    let ((_, entry), grid) = (gather_kernel::<T>(), Grid::per_item(order.len()));
     // SAFETY: the caller's promise.
     unsafe { order.device().launch(&PARTICLES, &entry, grid, &[&positions.raw(), order, points]) }
 }

@@ -16,16 +16,16 @@ mod crowding;
 mod gpu;
 
 use nearkin_kernels::data::{Resident, Status};
-use nearkin_kernels::source::ConstPtr;
+use nearkin_kernels::source::{ConstPtr, Kernel};
 use nearkin_kernels::{Buffer, Cause, Real, Result, scratch};
 use nearkin_sfc::encode::gpu::{DeviceTable, KeyArgs};
 use nearkin_sfc::{Curve, Key, encode};
-use nearkin_warp_prims::Sorter;
+use nearkin_warp_prims::{Scanner, Sorter};
 
 use self::crowding::CrowdingStatus;
 use crate::fold;
 use crate::layout::Point;
-use crate::link::Linker;
+use crate::link::{self, Linker};
 use crate::storage::Nodes;
 pub use crate::storage::check_particle_count;
 
@@ -78,6 +78,19 @@ fn levels_for(count: usize, dims: usize) -> u32 {
 }
 
 impl<T: Real, const D: usize> TreeBuild<T, D> {
+    /// The kernels to compile side by side, if this is a GPU's first build.
+    pub fn first_kernels(&self, particles: usize) -> Vec<Kernel<'static>> {
+        if self.keys.device().is_cpu() || self.keys.capacity() > 0 || particles == 0 {
+            return Vec::new();
+        }
+        let mut kernels = self.sorter.order_kernels::<u64>(particles);
+        kernels.extend(DeviceTable::<D>::kernels::<T, u64>());
+        kernels.extend([gpu::gather_kernel::<T>(), Scanner::offsets_kernel()]);
+        kernels.extend(link::gpu::kernels::<u64, D>());
+        kernels.extend(fold::gpu::box_kernels::<T>());
+        kernels
+    }
+
     /// Sorts the positions into `order` and `points`, and builds the nodes.
     pub fn sort_and_link(
         &mut self,

@@ -1,7 +1,7 @@
 //! Launches of `cuda/fold`.
 
 use nearkin_kernels::data::{FaultSlot, POSITIONS_HEADER, Resident, StridedPositions, describe_non_finite};
-use nearkin_kernels::source::{ConstPtr, Ptr, shared};
+use nearkin_kernels::source::{ConstPtr, Kernel, Ptr, shared};
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, WARP_SIZE, program};
 use nearkin_warp_prims::{Reduction, Scalar, WARP_HEADER};
 
@@ -51,6 +51,20 @@ fn chunk_count(shape: &Shape) -> usize {
     if may_have_large_leaves { shape.particle_count / CHUNK } else { 0 }
 }
 
+/// `fold_leaves` and `fold_levels`, for the pass whose C++ type is `name`.
+fn kernels(name: &str, has_chunks: bool) -> [Kernel<'static>; 2] {
+    [format!("fold_leaves<{name}, {has_chunks}>"), format!("fold_levels<{name}>")].map(|entry| (&UPWARD, entry))
+}
+
+fn box_pass<T: Real>() -> String {
+    format!("BoxPass<{}>", T::CUDA_NAME)
+}
+
+/// Those that [`boxes`] launches for most trees.
+pub(crate) fn box_kernels<T: Real>() -> [Kernel<'static>; 2] {
+    kernels(&box_pass::<T>(), false)
+}
+
 /// Runs the pass whose C++ type is `name`.
 ///
 /// # Safety
@@ -59,6 +73,7 @@ unsafe fn fold(shape: &Shape, name: &str, pass: &dyn Arg) -> Result<()> {
     let (device, Shape { links, parent_nodes, tile_offsets, .. }) = (shape.device(), shape);
     let (chunks, node_count) = (chunk_count(shape), links.len() as u32);
     let (chunk_grid, grid) = (Grid::per_item(chunks * WARP_SIZE), Grid::per_item(links.len() * LANES_PER_LEAF));
+    let [(_, of_leaves), (_, of_levels)] = kernels(name, chunks > 0);
     let pairs_tell = shape.is_fixed && (shape.large_limit() as usize) < CHUNK;
     let pairs = if pairs_tell { shape.large_leaf_pairs.const_ptr() } else { ConstPtr::NULL };
     // SAFETY: the caller's promise.
@@ -69,7 +84,7 @@ unsafe fn fold(shape: &Shape, name: &str, pass: &dyn Arg) -> Result<()> {
             chunk_grid,
             &[pass, &node_count, &(chunks as u32), &pairs],
         )?;
-        device.launch(&UPWARD, &format!("fold_leaves<{name}, {}>", chunks > 0), grid, &[pass, links, &node_count])?;
+        device.launch(&UPWARD, &of_leaves, grid, &[pass, links, &node_count])?;
     }
 
     let dims = shape.dims as u32;
@@ -80,7 +95,7 @@ unsafe fn fold(shape: &Shape, name: &str, pass: &dyn Arg) -> Result<()> {
         return unsafe { device.launch(&UPWARD, &format!("fold_climbing<{name}>"), grid, &args) };
     }
 
-    let (entry, tiles) = (format!("fold_levels<{name}>"), shape.tiles as u32);
+    let tiles = shape.tiles as u32;
     let children = |level: usize| shape.level_starts[level + 2] - shape.level_starts[level + 1];
     let mut done = shape.depth();
     while done > 0 {
@@ -89,7 +104,7 @@ unsafe fn fold(shape: &Shape, name: &str, pass: &dyn Arg) -> Result<()> {
         let (first, last) = ((done - small_levels.max(1)) as i32, done as i32 - 1);
         let args = [pass, links, parent_nodes, tile_offsets, &tiles, &dims, &first, &last];
         // SAFETY: the caller's promise, and the levels are above the deepest.
-        unsafe { device.launch(&UPWARD, &entry, grid, &args)? };
+        unsafe { device.launch(&UPWARD, &of_levels, grid, &args)? };
         done = first as usize;
     }
     Ok(())
@@ -106,7 +121,7 @@ pub(crate) fn boxes<T: Real>(
     let fault = if checks { boxes.arm_fault_slot(describe_non_finite)? } else { Ptr::NULL };
     let pass = BoxPass { positions: positions.raw(), boxes: boxes.ptr(), fault };
     // SAFETY: there is a position for each particle, and the boxes were just sized.
-    unsafe { fold(shape, &format!("BoxPass<{}>", T::CUDA_NAME), &pass)? };
+    unsafe { fold(shape, &box_pass::<T>(), &pass)? };
     boxes.truncate(shape.links.len());
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Launches of `cuda/link`.
 
 use nearkin_kernels::data::{FaultSlot, Status, StatusRecord};
-use nearkin_kernels::source::{ConstPtr, Ptr, shared};
+use nearkin_kernels::source::{ConstPtr, Kernel, Ptr, shared};
 use nearkin_kernels::{Buffer, Grid, Program, Result, program, scratch};
 use nearkin_sfc::Key;
 use nearkin_sfc::encode::gpu::{BoundsStatus, ENCODE_HEADER};
@@ -89,6 +89,12 @@ scratch! {
     }
 }
 
+/// `find_spans`, `list_parents` and `link_children`.
+pub(crate) fn kernels<K: Key, const D: usize>() -> [Kernel<'static>; 3] {
+    let for_keys = |name: &str| format!("{name}<{}, {D}>", K::CUDA_NAME);
+    [for_keys("find_spans"), "list_parents".to_owned(), for_keys("link_children")].map(|entry| (&LINK, entry))
+}
+
 impl LinkBuffers {
     /// Begins a build. It gives a fresh status for the bounds, whose fault `link` reports with its own.
     pub fn begin(&mut self) -> Result<Ptr<BoundsStatus>> {
@@ -149,7 +155,7 @@ impl LinkBuffers {
         let Self { status, spans, counts, scanner, .. } = self;
         let (count, bucket) = (keys.len() as u32, shape.bucket_size);
         shape.tiles = keys.len().div_ceil(TILE);
-        let (entry, grid) = (format!("find_spans<{}, {D}>", K::CUDA_NAME), Grid::new(shape.tiles, THREADS));
+        let ([(_, entry), ..], grid) = (kernels::<K, D>(), Grid::new(shape.tiles, THREADS));
         spans.resize_for_overwrite(keys.len())?;
         counts.resize_for_overwrite(shape.tiles * (K::levels(D) as usize + 1))?;
         // SAFETY: the outputs were just sized, and the kernel's levels are in range for any keys.
@@ -178,20 +184,20 @@ impl LinkBuffers {
         parents.resize_for_overwrite(parent_nodes.len() << usize::from(shape.lists_leaves))?;
         let (device, count, bucket, levels) = (keys.device(), keys.len() as u32, shape.bucket_size, K::levels(D));
         let (parent_count, listed) = (parent_nodes.len() as u32, parents.len() as u32);
-        let entry = format!("link_children<{}, {D}>", K::CUDA_NAME);
+        let [_, (_, listing), (_, linking)] = kernels::<K, D>();
         let (tile_grid, grid) = (Grid::new(shape.tiles, THREADS), Grid::covering((links.len() - 1).max(1), THREADS));
         let pairs = fixed.large_leaf_pairs;
         // SAFETY: the caller's promise.
         unsafe {
             device.launch(
                 &LINK,
-                "list_parents",
+                &listing,
                 tile_grid,
                 &[spans, &count, &levels, tile_offsets, parents, &listed, &pairs],
             )?;
             device.launch(
                 &LINK,
-                &entry,
+                &linking,
                 grid,
                 &[keys, &count, &bucket, tile_offsets, parents, &parent_count, links, parent_nodes, &leaves, &fixed],
             )

@@ -1,7 +1,7 @@
 //! Launches for bounds and keys.
 
 use nearkin_kernels::data::{FaultSlot, POSITIONS_HEADER, Resident, Status, StatusRecord, describe_non_finite};
-use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
+use nearkin_kernels::source::{ConstPtr, Kernel, Ptr, Vec3, shared};
 use nearkin_kernels::{Buffer, Device, Program, Real, Result, program};
 use nearkin_warp_prims::WARP_HEADER;
 
@@ -65,7 +65,7 @@ unsafe fn measure<T: Real, const D: usize>(
     status: Ptr<BoundsStatus>,
 ) -> Result<()> {
     let grid = device.strided_grid(positions.len(), THREADS, BLOCKS_PER_MULTIPROCESSOR);
-    let entry = format!("measure_bounds<{}, {D}>", T::CUDA_NAME);
+    let [(_, entry), _] = DeviceTable::<D>::kernels::<T, u64>();
     // SAFETY: the kernel reads the positions and updates the status, which the caller vouches for.
     unsafe { device.launch(&KEYS, &entry, grid, &[&positions.raw(), &status]) }
 }
@@ -98,6 +98,12 @@ impl<const D: usize> DeviceTable<D> {
         Ok(&self.entries)
     }
 
+    /// The kernels of [`DeviceTable::encode`]: that for the bounds, and that for the keys.
+    pub fn kernels<T: Real, K: Key>() -> [Kernel<'static>; 2] {
+        let (real, key) = (T::CUDA_NAME, K::CUDA_NAME);
+        [format!("measure_bounds<{real}, {D}>"), format!("encode_keys<{real}, {key}, {D}>")].map(|entry| (&KEYS, entry))
+    }
+
     /// Fills `keys`. It does not wait.
     ///
     /// # Safety
@@ -116,7 +122,7 @@ impl<const D: usize> DeviceTable<D> {
         let table = self.entries()?;
         let grid = table.device().strided_grid(positions.len(), THREADS, BLOCKS_PER_MULTIPROCESSOR);
         let (grid, table_len) = (grid.with_shared_bytes(2 * table.len() as u32), table.len() as u32);
-        let entry = format!("encode_keys<{}, {}, {D}>", T::CUDA_NAME, K::CUDA_NAME);
+        let [_, (_, entry)] = Self::kernels::<T, K>();
         // SAFETY: the table's indices stay within it for any position, and the caller vouches for the rest.
         unsafe { table.device().launch(&KEYS, &entry, grid, &[&positions.raw(), &args, table, &table_len, keys]) }
     }

@@ -1,6 +1,6 @@
 //! Launches of `cuda/scan`.
 
-use nearkin_kernels::source::{Ptr, shared};
+use nearkin_kernels::source::{Kernel, Ptr, shared};
 use nearkin_kernels::{Buffer, Grid, Pod, Program, Result, program, scratch};
 
 use super::scalar::{Reduction, Scalar};
@@ -50,7 +50,7 @@ scratch! {
     }
 }
 
-pub(super) fn running_sums_kernel([from, to]: [&str; 2], inclusive: bool) -> (&'static Program, String) {
+pub(super) fn running_sums_kernel([from, to]: [&str; 2], inclusive: bool) -> Kernel<'static> {
     (&PROGRAM, format!("running_sums<{from}, {to}, {inclusive}>"))
 }
 

@@ -5,7 +5,8 @@ mod gpu;
 pub(crate) mod scalar;
 
 use nearkin_kernels::source::CudaScalar;
-use nearkin_kernels::{Buffer, Device, Pod, Program, Result, scratch};
+use nearkin_kernels::source::Kernel;
+use nearkin_kernels::{Buffer, Device, Pod, Result, scratch};
 
 use self::scalar::{Reduction, Scalar};
 use crate::arrays::expect_one_each;
@@ -58,7 +59,7 @@ impl Scanner {
     }
 
     /// The kernel of [`Scanner::offsets`], for [`Device::while_compiling`].
-    pub fn offsets_kernel() -> (&'static Program, String) {
+    pub fn offsets_kernel() -> Kernel<'static> {
         gpu::running_sums_kernel([u32::CUDA_NAME, u64::CUDA_NAME], false)
     }
 

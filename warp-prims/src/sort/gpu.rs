@@ -9,7 +9,7 @@
 //!
 //! With up to four digits, `finish` could save next to nothing. So `passes` sorts by all of them, and two launches do.
 
-use nearkin_kernels::source::{Ptr, shared};
+use nearkin_kernels::source::{Kernel, Ptr, shared};
 use nearkin_kernels::{Buffer, Device, Grid, Header, Program, Result, header, program, scratch};
 
 use super::key::{Carried, SortKey};
@@ -155,12 +155,32 @@ scratch! {
     }
 }
 
+/// `sort_small`, and then `histogram`, `passes` and `finish`.
+fn kernels<K: SortKey, V: Carried>(shape: TileShape) -> [Kernel<'static>; 4] {
+    let (key, value, TileShape { threads, items, look_back, blocks_per_multiprocessor }) =
+        (K::CUDA_NAME, V::CUDA_NAME, shape);
+    [
+        (&FINISH, format!("sort_small<{key}, {value}>")),
+        (&HISTOGRAM, format!("histogram<{key}>")),
+        (&PASSES, format!("passes<{key}, {value}, {threads}, {items}, {look_back}, {blocks_per_multiprocessor}>")),
+        (&FINISH, format!("finish<{key}, {value}>")),
+    ]
+}
+
+/// Those that a sort of `len` pairs by many digits launches.
+pub(super) fn kernels_for<K: SortKey, V: Carried>(device: &Device, len: usize) -> Vec<Kernel<'static>> {
+    let [small, large @ ..] = kernels::<K, V>(TileShape::choose(device, len, size_of::<K>() + size_of::<V>()));
+    if len <= SMALL_LEN as usize { vec![small] } else { large.into() }
+}
+
 impl SortScratch {
     /// # Safety
     /// The four arrays of `args` are distinct, on this device and `args.count` long, and its bits lie within the key.
     pub(super) unsafe fn sort<K: SortKey, V: Carried>(&mut self, args: SortArgs) -> Result<()> {
         let (device, count, len) = (&self.state.device().clone(), args.count, args.count as usize);
-        let types = format!("{}, {}", K::CUDA_NAME, V::CUDA_NAME);
+        let pair_bytes = size_of::<K>() + size_of::<V>();
+        let shape = TileShape::choose(device, len, pair_bytes);
+        let [small, histogram, passes, finish] = kernels::<K, V>(shape).map(|(_, entry)| entry);
         if args.bits.begin == args.bits.end {
             let grid = Grid::covering(if args.numbers_values != 0 { len } else { 0 }, FINISH_THREADS);
             // SAFETY: values that are to be numbered are `count` of `u32`.
@@ -170,11 +190,9 @@ impl SortScratch {
             let grid = Grid::new(len.div_ceil(KEYS_PER_SMALL_BLOCK), FINISH_THREADS);
             let arrivals = resting(&mut self.arrivals)?;
             // SAFETY: the arguments and the grid match the kernel, and the caller vouches for the arrays.
-            return unsafe { device.launch(&FINISH, &format!("sort_small<{types}>"), grid, &[&args, &arrivals]) };
+            return unsafe { device.launch(&FINISH, &small, grid, &[&args, &arrivals]) };
         }
 
-        let pair_bytes = size_of::<K>() + size_of::<V>();
-        let shape = TileShape::choose(device, len, pair_bytes);
         let tiles = len.div_ceil(shape.size());
         self.descriptors.resize_for_overwrite(tiles * BINS)?;
         let (state, descriptors) = (&resting(&mut self.state)?, &self.descriptors);
@@ -188,14 +206,12 @@ impl SortScratch {
             _ => (Round::Whole, Ptr::NULL),
         };
 
-        let histogram = format!("histogram<{}>", K::CUDA_NAME);
         let grid = device.strided_grid(len.div_ceil(HISTOGRAM_BATCH), HISTOGRAM_THREADS, BLOCKS_PER_MULTIPROCESSOR);
         self.samples = grid.blocks() * HISTOGRAM_THREADS as usize;
         let partners = if round == Round::Planned { len.div_ceil(self.samples) as u32 } else { 0 };
         let sampled_pairs = u64::from(partners) * self.samples as u64;
 
-        let TileShape { threads, items, look_back, blocks_per_multiprocessor } = shape;
-        let passes = format!("passes<{types}, {threads}, {items}, {look_back}, {blocks_per_multiprocessor}>");
+        let TileShape { threads, blocks_per_multiprocessor, .. } = shape;
         let passes_grid = (device.strided_grid(tiles * threads as usize, threads, blocks_per_multiprocessor))
             .with_shared_bytes(shape.shared_bytes(pair_bytes) as u32);
         let finish_grid = Grid::covering(len, FINISH_THREADS);
@@ -221,7 +237,7 @@ impl SortScratch {
             if round != Round::Planned {
                 return Ok(());
             }
-            device.launch(&FINISH, &format!("finish<{types}>"), finish_grid, &[&args, state])?;
+            device.launch(&FINISH, &finish, finish_grid, &[&args, state])?;
             launch_passes(Round::Fallback)
         };
         // A sort that is cut short leaves its sums behind.

@@ -7,6 +7,7 @@ mod report;
 
 use std::ops::Range;
 
+use nearkin_kernels::source::Kernel;
 use nearkin_kernels::source::Ptr;
 use nearkin_kernels::{Buffer, Cause, Device, ErrorKind, Pod, Result, scratch};
 
@@ -60,6 +61,11 @@ scratch! {
 static_assertions::assert_impl_all!(Sorter: Send, Sync);
 
 impl Sorter {
+    /// The kernels of [`Sorter::sort_with_order`] for `len` keys, for [`Device::while_compiling`].
+    pub fn order_kernels<K: SortKey>(&self, len: usize) -> Vec<Kernel<'static>> {
+        gpu::kernels_for::<K, u32>(&self.device, len)
+    }
+
     /// Sorts keys alone.
     pub fn sort_keys<K: SortKey>(&mut self, keys: &mut Buffer<K>, bits: Range<u32>) -> Result<()> {
         self.validate(keys, &bits)?;

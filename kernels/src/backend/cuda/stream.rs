@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUmemPool_attribute as PoolAttribute, CUresult};
@@ -292,6 +293,19 @@ impl Backend for Stream {
 
     fn mailbox(&self) -> Option<MutexGuard<'_, u64>> {
         self.staging.mailbox.try_lock().ok()
+    }
+
+    fn wait_for_post(&self, has_posted: &dyn Fn() -> bool, meanwhile: Meanwhile) -> Result<()> {
+        // The driver tells of a kernel's end some microseconds later, which matters only to a short call.
+        const SHORT_CALL: Duration = Duration::from_micros(500);
+        let start = Instant::now();
+        while !has_posted() {
+            if start.elapsed() > SHORT_CALL {
+                return self.synchronize(meanwhile);
+            }
+            std::hint::spin_loop();
+        }
+        Ok(())
     }
 
     fn watch_words(&self) -> Result<u64> {

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::FaultSlot;
 use nearkin_kernels::progress::Watch;
-use nearkin_kernels::source::{ConstPtr, Ptr, shared};
+use nearkin_kernels::source::{ConstPtr, Kernel, Ptr, shared};
 use nearkin_kernels::{Grid, Header, Program, Real, Result, WARP_SIZE, Zeroable, header, program};
 use nearkin_warp_prims::Scanner;
 
@@ -102,7 +102,7 @@ fn entry(kernel: &str, variant: Variant, space: &Space, form: Option<&Form>, tak
 }
 
 /// The kernels that a list of this `form` is likely to take once its particles are sorted.
-pub(crate) fn likely_kernels(variant: Variant, space: &Space, form: &Form) -> Vec<(&'static Program, String)> {
+pub(crate) fn likely_kernels(variant: Variant, space: &Space, form: &Form) -> Vec<Kernel<'static>> {
     let searching = entry("search_groups", variant, space, Some(form).filter(|form| !form.counts_only), false);
     let mut kernels = vec![(&BY_GROUPS, searching), (&SETTLE, "spread_heads".to_owned())];
     if form.ends != Ends::None && !form.skips_rows() {
