@@ -20,15 +20,39 @@ __device__ inline void lower_weakest(const NodeArgs<T>& tree, u32 node, double a
     }
 }
 
+// Calls `take(center, shape)` with the nodes of a depth-first walk, which opens those for which it returns true. A team
+// shares the walk, a lane for each of a node's children. All 32 lanes must call it.
+template <class T, class Take>
+__device__ inline void walk_in_team(const NodeArgs<T>& sources, bool is_wanted, Take take) {
+    static_assert(ESTIMATE_TEAM == 8, "a lane takes each child");
+    struct Siblings {
+        u32 first, unopened;
+    } above[MAX_DEPTH + 1];
+    u32 member = lane_index() % ESTIMATE_TEAM, first = 0, count = is_wanted, depth = 0;
+    // Each round opens another node.
+    while (warp_any(count > 0)) {
+        u32 node = first + member;
+        bool opens = member < count && take(load_record(sources.centers + node), load_record(sources.shapes + node));
+        Siblings next = {first, warp_ballot(opens) >> (lane_index() - member) & 0xff};
+        if (!next.unopened && depth > 0) next = above[--depth];
+        count = 0;
+        if (!next.unopened) continue;
+        NodeShape<T> parent = load_record(sources.shapes + next.first + __ffs(next.unopened) - 1);
+        if ((next.unopened &= next.unopened - 1)) above[depth++] = next;
+        first = parent.first_child_or_count, count = parent.children;
+    }
+}
+
 // A rough acceleration at each leaf, smoothed over its size, from a walk with monopoles at an opening angle of 1.
 // Beside a mesh, the walk gives only the short range, and a leaf of ghosts keeps its infinite estimate.
 //
-// Launch: a thread for each group of `targets`.
+// Launch: blocks of THREADS, with ESTIMATE_TEAM threads for each group of `targets`.
 template <class T>
 __global__ void __launch_bounds__(THREADS) estimate(NodeArgs<T> sources, NodeArgs<T> targets, T softening2,
                                                     T share_of_length2, u32 takes_means, LongRangeArgs<T> mesh) {
-    if (thread_in_grid() >= targets.group_count) return;
-    u32 leaf = targets.groups[thread_in_grid()].node;
+    u64 group = thread_in_grid() / ESTIMATE_TEAM;
+    bool is_wanted = group < targets.group_count, is_leader = lane_index() % ESTIMATE_TEAM == 0;
+    u32 leaf = targets.groups[is_wanted ? group : 0].node;
     NodeExtent<T> extent = load_record(targets.extents + leaf);
     if (targets.softenings) {
         T own = targets.softenings[leaf].largest;
@@ -39,14 +63,13 @@ __global__ void __launch_bounds__(THREADS) estimate(NodeArgs<T> sources, NodeArg
     if (mesh.sums) {
         u32 i = targets.nodes[leaf].begin, end = i + targets.nodes[leaf].count;
         while (i < end && mesh.rows[i] >= mesh.count) i++;
-        if (i == end) return;
-        const T* sum = mesh.sums[mesh.sorted[mesh.rows[i]]];
-        acceleration = convert<T>(Vec3<double>{sum[0], sum[1], sum[2]} * mesh.scale);
+        is_wanted &= i < end;
+        if (is_wanted && is_leader) {
+            const T* sum = mesh.sums[mesh.sorted[mesh.rows[i]]];
+            acceleration = convert<T>(Vec3<double>{sum[0], sum[1], sum[2]} * mesh.scale);
+        }
     }
-    for (u32 node = 0, steps = 0; node != NONE && steps < sources.node_count; steps++) {
-        Body<T> center = load_record(sources.centers + node);
-        NodeShape<T> shape = load_record(sources.shapes + node);
-        u32 skip = __ldg(sources.skips + node);
+    walk_in_team(sources, is_wanted, [&](Body<T> center, NodeShape<T> shape) {
         Vec3<T> d = center.position - extent.middle;
         T d2 = square(d), r2 = d2 + reach2 + softening2;
         bool opens = shape.children && shape.radius * shape.radius >= r2;
@@ -56,9 +79,11 @@ __global__ void __launch_bounds__(THREADS) estimate(NodeArgs<T> sources, NodeArg
             if (T x = T(mesh.decay) * r2; mesh.sums) force *= exp(-x) * sqrt(1 + T(1.4) * x);
             forces += force * (d2 * inverse * inverse), acceleration = acceleration + d * inverse * force;
         }
-        node = opens ? shape.first_child_or_count : skip;
-    }
-    lower_weakest(targets, leaf, fmax(length(acceleration), fmax(double(LEAST_SHARE_OF_FORCES * forces), mesh.floor)));
+        return opens;
+    });
+    forces = team_reduce<ESTIMATE_TEAM>(forces, Sum{}), acceleration = team_reduce<ESTIMATE_TEAM>(acceleration, Sum{});
+    double least = fmax(double(LEAST_SHARE_OF_FORCES * forces), mesh.floor);
+    if (is_wanted && is_leader) lower_weakest(targets, leaf, fmax(length(acceleration), least));
 }
 
 // For another pass: lowers the estimates to the accelerations just computed, but not below `floor`.

@@ -58,16 +58,6 @@ __device__ inline Vec3<T> farthest(const Box<T>& box, Vec3<T> from) {
     return {fmax(up.x, down.x), fmax(up.y, down.y), fmax(up.z, down.z)};
 }
 
-template <class T>
-__device__ inline u32 next_outside(const NodeArgs<T>& tree, u32 node) {
-    for (u32 up = 0; node > 0 && up <= MAX_DEPTH; up++) {
-        u32 parent = tree.inner_nodes[tree.parents[node]];
-        if (node + 1 < tree.nodes[parent].first_child + tree.nodes[parent].children) return node + 1;
-        node = parent;
-    }
-    return NONE;
-}
-
 // A team of lanes sums up one node. All 32 lanes must call it, and a team with nothing to do passes NONE.
 template <int P, bool LEAF, class T>
 __device__ inline void summarize(const NodeArgs<T>& tree, u32 index) {
@@ -133,7 +123,6 @@ __device__ inline void summarize(const NodeArgs<T>& tree, u32 index) {
     tree.shapes[index] = {radius, spread, LEAF ? node.count : node.first_child, node.children};
     tree.extents[index] = {middle, reach, half, 0};
     moments.store(tree.moments + index, tree.node_count);
-    tree.skips[index] = next_outside(tree, index);
     tree.weakest[index] = __float_as_uint(infinity<float>());
 }
 

@@ -98,14 +98,20 @@ impl<T: Scalar> Solver<T> {
             classes = find_classes(&mut self.sampler, settings, &status, massive, separate, &costs)?;
         }
         let uses_tree = costs.choose(settings.method, &classes) == Method::Tree;
-        for (set, members) in [(&mut self.sources, Some(massive)), (&mut self.targets, separate)] {
-            let Some(members) = members else { continue };
-            let bucket_size = tree::bucket_size(device, sources, members.count);
-            match uses_tree {
-                true => stages.run(TREE_SHARE, || set.fill_sorted(members, bucket_size, &classes))?,
-                false => stages.run(0, || set.fill(members))?,
+        let degree = screening.map_or(0, |screening| screening.screen.degree as usize);
+        let compiles = uses_tree && !device.is_cpu();
+        let next = if compiles { self.tree.first_kernels(settings.accuracy, input.law, degree) } else { Vec::new() };
+        device.while_compiling(&next, || {
+            for (set, members) in [(&mut self.sources, Some(massive)), (&mut self.targets, separate)] {
+                let Some(members) = members else { continue };
+                let bucket_size = tree::bucket_size(device, sources, members.count);
+                match uses_tree {
+                    true => stages.run(TREE_SHARE, || set.fill_sorted(members, bucket_size, &classes))?,
+                    false => stages.run(0, || set.fill(members))?,
+                }
             }
-        }
+            Ok(())
+        })?;
 
         let (targets, classes) = (if targets_are_sources { &self.sources } else { &self.targets }, &classes);
         let screening = screening.map(|screening| screening.scaled(units));

@@ -11,11 +11,13 @@ pub(crate) mod gpu;
 mod pass;
 
 use nearkin_kernels::host::simd::Scalar;
+use nearkin_kernels::source::Kernel;
 use nearkin_kernels::{Cause, Device, Error, Result};
 
 use self::pass::TreePass;
 use crate::audit::{ErrorEstimate, SAMPLES, estimate_error};
 use crate::field::{Field, Report};
+use crate::law::Law;
 use crate::particles::Problem;
 use crate::settings::{Accuracy, Method};
 use crate::stages::Stages;
@@ -43,6 +45,11 @@ scratch! {
 }
 
 impl<T: Scalar> TreeSum<T> {
+    /// What a GPU should compile ahead of its first run, for a screen of this `degree` or none.
+    pub fn first_kernels(&self, accuracy: Accuracy, law: Law, degree: usize) -> Vec<Kernel<'static>> {
+        self.gpu.first_kernels(accuracy, law, degree)
+    }
+
     /// Fills `out`, which is sized, from sorted sets. It waits for each pass.
     pub fn run(&mut self, problem: &Problem<T>, stages: &mut Stages, out: &mut Field<T>) -> Result<Report> {
         let (settings, targets, is_cpu) = (problem.settings, problem.targets.len(), problem.device().is_cpu());

@@ -5,17 +5,18 @@ mod nodes;
 pub(crate) mod tuning;
 
 use nearkin_kernels::progress::Watch;
-use nearkin_kernels::source::ConstPtr;
+use nearkin_kernels::source::{ConstPtr, Kernel};
 use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, WARP_SIZE, Zeroable};
 use nearkin_mesh::Screen;
 use nearkin_warp_prims::headers::GRID_HEADER;
 
 use self::lists::{InteractionLists, LISTS_HEADER, Overlap};
 use self::nodes::{NODES_HEADER, NodeArgs, NodeArrays, Quad};
-use self::tuning::{BATCHES_PER_WAIT, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
+use self::tuning::{BATCHES_PER_WAIT, ESTIMATE_TEAM, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
 use super::pass::TreePass;
 use crate::audit::AuditSample;
 use crate::field::Field;
+use crate::law::Law;
 use crate::output::FieldSum;
 use crate::output::gpu::OutputArgs;
 use crate::settings::Accuracy;
@@ -57,7 +58,35 @@ scratch! {
     }
 }
 
+/// The kernels of an attempt, in the order of their launches. `degree` is that of the screen, or zero.
+fn attempt_kernels<T: Real>(order: usize, law: Law, has_piles: bool, degree: usize) -> [Kernel<'static>; 6] {
+    let (real, law, is_cut) = (T::CUDA_NAME, law.cuda_name(), degree > 0);
+    let series = format!("{real}, {order}, {law}");
+    [
+        (&WALK, format!("walk_inner<{series}, {has_piles}, {is_cut}>")),
+        (&FAR, format!("far_inner<{series}, {degree}, {INNER_TEAM}>")),
+        (&WALK, format!("walk_groups<{series}, {has_piles}, {is_cut}>")),
+        (&FAR, format!("far_groups<{series}, {degree}, {GROUP_TEAM}>")),
+        (&NEAR, format!("near_groups<{real}, {law}, {degree}>")),
+        (&AUDIT, format!("audit<{series}, {has_piles}>")),
+    ]
+}
+
+fn estimate_kernel<T: Real>(name: &str) -> Kernel<'static> {
+    (&ESTIMATE, format!("{name}<{}>", T::CUDA_NAME))
+}
+
 impl<T: Real> Multipoles<T> {
+    /// The kernels to compile while the particles are sorted, unless there has been a pass.
+    pub fn first_kernels(&self, accuracy: Accuracy, law: Law, degree: usize) -> Vec<Kernel<'static>> {
+        if self.totals.capacity() > 0 {
+            return Vec::new();
+        }
+        let order = tuning::order::<T>(accuracy);
+        let kernels = attempt_kernels::<T>(order, law, false, degree).into_iter().chain(nodes::kernels::<T>(order));
+        kernels.chain([estimate_kernel::<T>("estimate")]).collect()
+    }
+
     /// It waits at the end, and a first pass also for the size of each tree.
     pub fn pass(&mut self, pass: &TreePass<T>, out: &mut Field<T>) -> Result<Vec<AuditSample>> {
         let (problem, accuracy) = (pass.problem, pass.problem.settings.accuracy);
@@ -89,14 +118,14 @@ impl<T: Real> Multipoles<T> {
 
     /// # Safety
     /// As [`Device::launch`](nearkin_kernels::Device::launch).
-    unsafe fn launch(&self, program: &Program, entry: String, threads: usize, args: &[&dyn Arg]) -> Result<()> {
+    unsafe fn launch(&self, (program, entry): &Kernel, threads: usize, args: &[&dyn Arg]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.totals.device().launch(program, &entry, Grid::covering(threads, THREADS), args) }
+        unsafe { self.totals.device().launch(program, entry, Grid::covering(threads, THREADS), args) }
     }
 
     /// Finds the weakest acceleration to expect in each node of targets.
     fn estimate(&self, pass: &TreePass<T>) -> Result<()> {
-        let ([sources, targets], law, real) = (&self.trees, pass.problem.input.law, T::CUDA_NAME);
+        let ([sources, targets], law) = (&self.trees, pass.problem.input.law);
         let [softening2, share2] = [pass.problem.units.softening2, law.plummer_share2()].map(T::from_f64);
         let screening = pass.problem.screening.zip(pass.problem.targets.rows());
         let mesh = &screening.map_or(Zeroable::zeroed(), |(screening, rows)| LongRangeArgs {
@@ -108,26 +137,24 @@ impl<T: Real> Multipoles<T> {
             decay: screening.decay,
             floor: screening.floor,
         });
-        let (name, args): (_, &[&dyn Arg]) = match pass.problem.settings.accuracy {
+        let (name, team, args): (_, _, &[&dyn Arg]) = match pass.problem.settings.accuracy {
             Accuracy::Angle(_) => return Ok(()),
             _ if pass.is_first => {
-                ("estimate", &[sources, targets, &softening2, &share2, &u32::from(law.is_mean()), mesh])
+                ("estimate", ESTIMATE_TEAM, &[sources, targets, &softening2, &share2, &u32::from(law.is_mean()), mesh])
             }
-            _ => ("refine", &[targets, &self.totals, &pass.floor]),
+            _ => ("refine", 1, &[targets, &self.totals, &pass.floor]),
         };
         // SAFETY: both trees are built, and after a first pass `totals` holds its result.
-        unsafe { self.launch(&ESTIMATE, format!("{name}<{real}>"), targets.group_count as usize, args) }
+        unsafe { self.launch(&estimate_kernel::<T>(name), targets.group_count as usize * team, args) }
     }
 
     /// Queues the walk, the far field, the near field and the audit.
     fn attempt(&self, pass: &TreePass<T>, order: usize, batches: usize, watch: Watch, out: &Field<T>) -> Result<()> {
         let (problem, [sources, targets], lists) = (pass.problem, &self.trees, &self.lists.args(0));
-        let (real, law) = (T::CUDA_NAME, problem.input.law.cuda_name());
-        let series = format!("{real}, {order}, {law}");
-        let walked = format!("{series}, {}", problem.sources.has_piles());
         let screen: &Screen<T> =
             &problem.screening.map_or(Zeroable::zeroed(), |screening| screening.screen.scaled(1.0));
-        let (degree, is_cut) = (screen.degree, screen.degree > 0);
+        let [walk_inner, far_inner, walk_groups, far_groups, near_groups, audit] =
+            &attempt_kernels::<T>(order, problem.input.law, problem.sources.has_piles(), screen.degree as usize);
         let (rule, softening2) = (&OpeningRule::new(pass), &T::from_f64(problem.units.softening2));
         // The status starts with its fault.
         let out = &OutputArgs::new(problem, out, lists.status.cast());
@@ -144,9 +171,9 @@ impl<T: Real> Multipoles<T> {
         // those that it requires; and a row that does not fit the pool, or is stopped, is left empty.
         unsafe {
             let args: &[&dyn Arg] = &[sources, targets, rule, softening2, lists, &watch];
-            self.launch(&WALK, format!("walk_inner<{walked}, {is_cut}>"), inner * WARP_SIZE, args)?;
+            self.launch(walk_inner, inner * WARP_SIZE, args)?;
             let args: &[&dyn Arg] = &[sources, targets, softening2, lists, locals, screen];
-            self.launch(&FAR, format!("far_inner<{series}, {degree}, {INNER_TEAM}>"), inner * INNER_TEAM, args)?;
+            self.launch(far_inner, inner * INNER_TEAM, args)?;
             for batch in 0..batches {
                 if (batch + 1).is_multiple_of(BATCHES_PER_WAIT) {
                     problem.device().synchronize()?;
@@ -154,15 +181,15 @@ impl<T: Real> Multipoles<T> {
                 let lists = &self.lists.args(batch);
                 let groups = lists.group_count as usize;
                 let args: &[&dyn Arg] = &[sources, targets, rule, softening2, overlap, lists, &watch];
-                self.launch(&WALK, format!("walk_groups<{walked}, {is_cut}>"), groups * WARP_SIZE, args)?;
+                self.launch(walk_groups, groups * WARP_SIZE, args)?;
                 let args: &[&dyn Arg] = &[sources, targets, softening2, lists, locals, totals, screen];
-                self.launch(&FAR, format!("far_groups<{series}, {degree}, {GROUP_TEAM}>"), groups * GROUP_TEAM, args)?;
+                self.launch(far_groups, groups * GROUP_TEAM, args)?;
                 let args: &[&dyn Arg] = &[sources, targets, softening2, lists, totals, out, &watch, screen];
-                self.launch(&NEAR, format!("near_groups<{real}, {law}, {degree}>"), groups * WARP_SIZE, args)?;
+                self.launch(near_groups, groups * WARP_SIZE, args)?;
             }
             let args: &[&dyn Arg] =
                 &[sources, &targets.particles, totals, softening2, &tolerance, &samples, &lists.status, &watch];
-            self.launch(&AUDIT, format!("audit<{walked}>"), pass.samples * WARP_SIZE, args)
+            self.launch(audit, pass.samples * WARP_SIZE, args)
         }
     }
 }

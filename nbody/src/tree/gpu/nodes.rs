@@ -2,7 +2,7 @@
 
 use std::slice::IterMut;
 
-use nearkin_kernels::source::{Ptr, Vec3};
+use nearkin_kernels::source::{Kernel, Ptr, Vec3};
 use nearkin_kernels::{Arg, Buffer, Cause, Grid, Header, Program, Real, Result, Zeroable};
 use nearkin_octree::layout::TREE_HEADER;
 use nearkin_warp_prims::{Scanner, WARP_HEADER};
@@ -78,8 +78,6 @@ shared! {
         ids: Ptr<IdRange>,
         /// In planes of `node_count`.
         moments: Ptr<Quad<T>>,
-        /// The next node depth-first that is not below this one, or `NONE`.
-        skips: Ptr<u32>,
         /// The bits of a float: the least acceleration expected in the node.
         weakest: Ptr<u32>,
         node_count: u32,
@@ -114,16 +112,28 @@ scratch! {
     }
 }
 
+/// `count_nodes`, `write_nodes`, `sum_up_leaves` and `sum_up_levels`.
+pub(super) fn kernels<T: Real>(order: usize) -> [Kernel<'static>; 4] {
+    let real = T::CUDA_NAME;
+    [
+        (&NODES, "count_nodes".to_owned()),
+        (&NODES, format!("write_nodes<{real}>")),
+        (&UPWARD, format!("sum_up_leaves<{real}, {order}>")),
+        (&UPWARD, format!("sum_up_levels<{real}, {order}>")),
+    ]
+}
+
 impl NodeArrays {
     /// Makes the nodes of a sorted set, with moments for local series of this order, and if asked their ranges of ids.
     /// It waits once.
     pub fn build<T: Real>(&mut self, set: &ParticleSet<T>, order: usize, with_ids: bool) -> Result<NodeArgs<T>> {
         let (links, device, inner_count) = (set.links(), set.device(), (set.links().len() - 1) / 8);
+        let [counting, writing, leaves, levels] = kernels::<T>(order).map(|(_, entry)| entry);
         self.counts.resize_for_overwrite(inner_count + 1)?;
         let grid = Grid::covering(inner_count + 1, THREADS);
         let args: &[&dyn Arg] = &[links, &set.bucket_size, &(inner_count as u32), &self.counts];
         // SAFETY: the links are those of an octree with this many internal nodes.
-        unsafe { device.launch(&NODES, "count_nodes", grid, args)? };
+        unsafe { device.launch(&NODES, &counting, grid, args)? };
         self.scanner.exclusive_sum(&self.counts, &mut self.before)?;
         let total = self.before.read_one(inner_count)?;
         // A root with no children is one group.
@@ -132,7 +142,7 @@ impl NodeArrays {
             let message = format!("the tree would have {nodes} nodes, and the limit is 2^30; split the set");
             return Err(Cause::OverLimit.error("positions", message));
         }
-        self.arrays.resize_with(12, || Buffer::new(device));
+        self.arrays.resize_with(11, || Buffer::new(device));
         let arrays = &mut self.arrays.iter_mut();
         let tree = NodeArgs {
             particles: set.particles.args(),
@@ -146,17 +156,15 @@ impl NodeArrays {
             softenings: sized(arrays, if set.particles.softenings.is_empty() { 0 } else { nodes })?,
             ids: sized(arrays, if with_ids { nodes } else { 0 })?,
             moments: sized(arrays, nodes * quads(order - 1))?,
-            skips: sized(arrays, nodes)?,
             weakest: sized(arrays, nodes)?,
             node_count: nodes as u32,
             inner_count: inner_count as u32,
             group_count: groups as u32,
             unused: 0,
         };
-        let entry = format!("write_nodes<{}>", T::CUDA_NAME);
         // SAFETY: the arrays have the lengths that the scan found.
-        unsafe { device.launch(&NODES, &entry, grid, &[links, &set.bucket_size, &self.before, &tree])? };
-        sum_up(set, &tree, order).map(|()| tree)
+        unsafe { device.launch(&NODES, &writing, grid, &[links, &set.bucket_size, &self.before, &tree])? };
+        sum_up(set, &tree, [&leaves, &levels]).map(|()| tree)
     }
 }
 
@@ -166,17 +174,17 @@ fn sized<V>(arrays: &mut IterMut<Buffer<u8>>, len: usize) -> Result<Ptr<V>> {
     array.resize_for_overwrite(len * size_of::<V>()).map(|()| array.ptr_or_null().cast())
 }
 
-/// The upward pass.
-fn sum_up<T: Real>(set: &ParticleSet<T>, tree: &NodeArgs<T>, order: usize) -> Result<()> {
-    let (device, template) = (set.device(), format!("<{}, {order}>", T::CUDA_NAME));
+/// The upward pass, by the entries of its two kernels.
+fn sum_up<T: Real>(set: &ParticleSet<T>, tree: &NodeArgs<T>, [of_leaves, of_levels]: [&str; 2]) -> Result<()> {
+    let device = set.device();
     let grid = Grid::covering(tree.group_count as usize * UPWARD_TEAM, THREADS);
-    // SAFETY: the nodes were just written, and the moments have room for this order.
-    unsafe { device.launch(&UPWARD, &format!("sum_up_leaves{template}"), grid, &[tree])? };
+    // SAFETY: the nodes were just written, and the moments have room for their order.
+    unsafe { device.launch(&UPWARD, of_leaves, grid, &[tree])? };
 
     // Each level's nodes are the children of a run of internal nodes, none of which is below a later run.
     let starts: Vec<u32> = set.levels().iter().map(|nodes| (nodes.end as u32 - 1) / 8).collect();
     let size = |level: usize| (starts[level + 1] - starts[level]) as usize;
-    let (entry, mut done) = (format!("sum_up_levels{template}"), starts.len() - 1);
+    let mut done = starts.len() - 1;
     while done > 0 {
         let small_levels = (0..done).rev().take_while(|&level| size(level) <= TOP_NODES).count();
         let threads = if small_levels > 0 { 1 } else { size(done - 1) * UPWARD_TEAM };
@@ -184,7 +192,7 @@ fn sum_up<T: Real>(set: &ParticleSet<T>, tree: &NodeArgs<T>, order: usize) -> Re
         let mut levels = LevelArgs { count: count as u32, ..LevelArgs::zeroed() };
         levels.starts[..=count].copy_from_slice(&starts[done - count..=done]);
         // SAFETY: as above, and the deeper levels are queued.
-        unsafe { device.launch(&UPWARD, &entry, Grid::covering(threads, TOP_THREADS), &[tree, &levels])? };
+        unsafe { device.launch(&UPWARD, of_levels, Grid::covering(threads, TOP_THREADS), &[tree, &levels])? };
         done -= count;
     }
     Ok(())

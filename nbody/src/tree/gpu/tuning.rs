@@ -14,6 +14,8 @@ shared! {
     /// In the upward pass: the lanes that share a node, and the threads of a block over the inner ones.
     pub(super) const UPWARD_TEAM: usize = 4;
     pub(super) const TOP_THREADS: u32 = 256;
+    /// The lanes that share the rough walk of a leaf.
+    pub(super) const ESTIMATE_TEAM: usize = 8;
     /// The high powers of a series stay in range from these squared, scaled distances on: 2^-36 and 2^-200.
     const LEAST_DISTANCE2_F32: f32 = f32::from_bits((127 - 36) << 23);
     const LEAST_DISTANCE2_F64: f64 = f64::from_bits((1023 - 200) << 52);
