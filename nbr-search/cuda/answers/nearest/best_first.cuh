@@ -1,7 +1,7 @@
 // One warp finds the nearest of one target, by a walk that goes to the nearest nodes first, and whose radius shrinks as
 // it finds particles. It needs no guess, so it suits any target.
 #pragma once
-#include "nearkin-nbr-search/answers/nearest/heap.cuh"
+#include "nearkin-nbr-search/answers/nearest/best.cuh"
 
 namespace nearkin {
 
@@ -22,25 +22,25 @@ struct Pending {
     u32 first, count;  // of its children, or of its particles
 };
 
-// All lanes make every call, for the same target. The first lane's heap is the one that is filled.
+// All lanes make every call, for the same target.
 template <class T, bool GENERAL, Storage STORAGE>
 class BestFirstWalk {
   public:
-    Heap<T, GENERAL, STORAGE> heap;
+    Best<T, GENERAL, STORAGE> best;
     // No particle beyond this is of use any more.
     double bound;
     u32 candidates = 0, nodes = 0;
 
     // `group` has the target's system and the images to search, and `stack` has room for Pending::MOST.
-    __device__ BestFirstWalk(const SearchArgs<T>& search, const GroupBounds<T>& group, Pending* stack, uint2* memory,
-                             u32 k, const Member<T>& member, double reach)
-        : heap(memory, k, {search, group, member.target.index}),
+    __device__ BestFirstWalk(const SearchArgs<T>& search, const NearestArgs<T>& nearest, const GroupBounds<T>& group,
+                             Pending* stack, const Member<T>& member, double reach)
+        : best(search, nearest, group, member.target.index),
           bound(reach),
           search(search),
           group(group),
           stack(stack),
           member(member),
-          k(k),
+          k(nearest.k),
           has_wraps(GENERAL && search.lattices && search.has_wraps()) {}
 
     // Returns false if it was stopped.
@@ -118,7 +118,7 @@ class BestFirstWalk {
         __syncwarp();
     }
 
-    // Offers up to 32 particles to the heap.
+    // Offers up to 32 particles.
     __device__ void visit(u32 first, u32 count) {
         u32 sorted_index = first + min(lane_index(), count - 1);
         Point<T> point = load_record(search.sources.sorted + sorted_index);
@@ -128,16 +128,8 @@ class BestFirstWalk {
                                search.exclusion(member.target.id, shift).sign(own.id) >= 0);
         candidates += count;
         if (!hits) return;
-        for (; hits; hits &= hits - 1) {
-            Neighbor neighbor = shuffle(own, __ffs(hits) - 1);
-            if (lane_index() > 0) continue;
-            if (heap.size == k) {
-                heap.offer(neighbor);
-            } else if (heap.append(neighbor); heap.size == k) {
-                heap.arrange();
-            }
-        }
-        bound = shuffle(heap.size == k ? heap.farthest_distance() : bound, 0);
+        for (; hits; hits &= hits - 1) best.offer(shuffle(own, __ffs(hits) - 1));
+        if (best.size() == k) bound = best.farthest_distance();
     }
 
     const SearchArgs<T>& search;

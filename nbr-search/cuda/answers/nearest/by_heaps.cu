@@ -14,32 +14,6 @@
 
 using namespace nearkin;
 
-// Gives the targets of the `done` lanes their answers. Rows are written one after another, so that each store is of
-// adjacent entries. All lanes call it.
-template <class V, Storage STORAGE, class T = typename V::Real>
-__device__ inline void answer(const SearchArgs<T>& search, const NearestArgs<T>& nearest, const GroupBounds<T>& group,
-                              Heap<T, V::GENERAL, STORAGE>& heap, const Target& target, u32 done) {
-    bool is_done = done >> lane_index() & 1;
-    finish_rows(search, nearest, is_done, target.row, heap.size);
-    if (nearest.kth && is_done && heap.size == nearest.k) nearest.kth[target.row] = heap.farthest_distance();
-    if (nearest.kth || !search.has(LIST)) return;
-    if (is_done) heap.arrange(), heap.sort();
-    __syncwarp();
-    for (; done; done &= done - 1) {
-        u32 owner = __ffs(done) - 1, size = shuffle(heap.size, owner);
-        u64 start = u64(shuffle(target.row, owner)) * nearest.k;
-        typename Heap<T, V::GENERAL, STORAGE>::Measure of_owner = {search, group, shuffle(target.index, owner)};
-        for (u32 slot = lane_index(); slot < size; slot += WARP_SIZE) {
-            Neighbor neighbor = heap.of_lane(owner, slot);
-            __stcs(nearest.rows.arrays.indices + start + slot, neighbor.id);
-            if (nearest.distances) __stcs(nearest.distances + start + slot, T(of_owner.distance(neighbor)));
-            if (Vec3<i32> shift; V::GENERAL && nearest.rows.arrays.shifts)
-                of_owner.measure(neighbor, shift), nearest.rows.arrays.store_shift(start + slot, shift);
-        }
-    }
-    __syncwarp();
-}
-
 template <class V, Storage STORAGE, class T = typename V::Real>
 class BestHits {
   public:
@@ -160,16 +134,9 @@ __device__ inline void find_members(const SearchArgs<T>& search, const NearestAr
         u32 done = warp_ballot(members.is_active() && (found == nearest.k || guess.is_last()));
         members.lanes &= ~done;
         if (members.is_active()) guess.grow(found, attempt);
-        answer<V>(search, nearest, scratch.group, best.heap, member.target, done);
+        write_heaps(search, nearest, scratch.group, best.heap, member.target, done);
     }
     if (members.lanes) defer(search, members, false);
-}
-
-template <Storage STORAGE, class T>
-__device__ inline uint2* heap_memory(const NearestArgs<T>& nearest) {
-    return STORAGE != Storage::HalfInGlobal
-               ? dynamic_shared<uint2>()
-               : reinterpret_cast<uint2*>(nearest.heaps) + blockIdx.x * nearest.heap_entries;
 }
 
 // Launch: any number of blocks of one warp, which take the groups in turn. Each has room for a heap, in dynamic shared
@@ -220,23 +187,19 @@ __global__ void __launch_bounds__(WARP_SIZE)
             bounds.system = member.target.system, reaching.target.radius = fmin(guess.radius(), LONGEST);
             if (V::GENERAL && search.lattices && !find_images<true>(search, reaching, bounds.images)) break;
             share(group, bounds);
-            BestFirstWalk<T, V::GENERAL, STORAGE> walk(search, group, stack, heap_memory<STORAGE>(nearest), nearest.k,
-                                                       member, reaching.target.radius);
+            BestFirstWalk<T, V::GENERAL, STORAGE> walk(search, nearest, group, stack, member, reaching.target.radius);
             if (!walk.run()) return;
             if (search.has(STATS) && lane_index() == 0) search.record_stats(1, walk.candidates, walk.nodes);
-            u32 found = shuffle(walk.heap.size, 0);
+            u32 found = walk.best.size();
             if (found < nearest.k && !guess.is_last() && guess.radius() < LONGEST) {
                 guess.grow(found, round);
                 continue;
             }
-            if (lane_index() == 0) {
-                walk.heap.arrange();
-                bool is_cut_short = found < nearest.k && guess.radius() >= LONGEST && member.target.radius > LONGEST &&
-                                    !is_everything(search, member.target, found);
-                if (is_cut_short || (found > 0 && walk.heap.farthest_distance() > search.longest))
-                    record_fault(&search.status->fault, TOO_LONG, member.target.index);
-            }
-            answer<V>(search, nearest, group, walk.heap, member.target, 1);
+            bool is_cut_short = found < nearest.k && guess.radius() >= LONGEST && member.target.radius > LONGEST &&
+                                !is_everything(search, member.target, found);
+            if (is_cut_short || (found > 0 && walk.best.farthest_distance() > search.longest))
+                record_fault(&search.status->fault, TOO_LONG, member.target.index);
+            walk.best.write(search, nearest, group, member.target);
             break;
         }
     }

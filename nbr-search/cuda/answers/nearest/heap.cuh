@@ -1,6 +1,6 @@
 // The best neighbors so far of each lane's target, in a binary heap with the farthest on top.
 #pragma once
-#include "nearkin-nbr-search/answers/nearest/gpu.rs"
+#include "nearkin-nbr-search/answers/nearest/output.cuh"
 #include "nearkin-nbr-search/candidates/group/targets.cuh"
 #include "nearkin-nbr-search/pair/recheck.cuh"
 
@@ -49,6 +49,15 @@ struct NeighborOrder {
         return s.x != t.x ? s.x < t.x : s.y != t.y ? s.y < t.y : s.z < t.z;
     }
 };
+
+template <class T, bool GENERAL, bool WHOLE>
+__device__ inline void store_neighbor(const NearestArgs<T>& nearest, const NeighborOrder<T, GENERAL, WHOLE>& order,
+                                      u64 slot, Neighbor neighbor) {
+    __stcs(nearest.rows.arrays.indices + slot, neighbor.id);
+    if (nearest.distances) __stcs(nearest.distances + slot, T(order.distance(neighbor)));
+    if (Vec3<i32> shift; GENERAL && nearest.rows.arrays.shifts)
+        order.measure(neighbor, shift), nearest.rows.arrays.store_shift(slot, shift);
+}
 
 template <Storage STORAGE>
 struct OffsetIn {
@@ -156,5 +165,34 @@ class Heap {
     Measure order;
     bool is_arranged = false;
 };
+
+template <Storage STORAGE, class T>
+__device__ inline uint2* heap_memory(const NearestArgs<T>& nearest) {
+    return STORAGE != Storage::HalfInGlobal
+               ? dynamic_shared<uint2>()
+               : reinterpret_cast<uint2*>(nearest.heaps) + blockIdx.x * nearest.heap_entries;
+}
+
+// Gives the targets of the `done` lanes their answers. Rows are written one after another, so that each store is of
+// adjacent entries. All lanes call it.
+template <class T, bool GENERAL, Storage STORAGE>
+__device__ inline void write_heaps(const SearchArgs<T>& search, const NearestArgs<T>& nearest,
+                                   const GroupBounds<T>& group, Heap<T, GENERAL, STORAGE>& heap, const Target& target,
+                                   u32 done) {
+    bool is_done = done >> lane_index() & 1;
+    finish_rows(search, nearest, is_done, target.row, heap.size);
+    if (nearest.kth && is_done && heap.size == nearest.k) nearest.kth[target.row] = heap.farthest_distance();
+    if (nearest.kth || !search.has(LIST)) return;
+    if (is_done) heap.arrange(), heap.sort();
+    __syncwarp();
+    for (; done; done &= done - 1) {
+        u32 owner = __ffs(done) - 1, size = shuffle(heap.size, owner);
+        u64 start = u64(shuffle(target.row, owner)) * nearest.k;
+        typename Heap<T, GENERAL, STORAGE>::Measure of_owner = {search, group, shuffle(target.index, owner)};
+        for (u32 slot = lane_index(); slot < size; slot += WARP_SIZE)
+            store_neighbor(nearest, of_owner, start + slot, heap.of_lane(owner, slot));
+    }
+    __syncwarp();
+}
 
 }  // namespace nearkin

@@ -1,5 +1,6 @@
 // The counts and starts of the nearest.
 #pragma once
+#include "nearkin-nbr-search/answers/lists/rows.cuh"
 #include "nearkin-nbr-search/answers/nearest/gpu.rs"
 
 namespace nearkin {

@@ -21,6 +21,7 @@ static BY_SELECTION: Program = program!(
 static BY_HEAPS: Program = program!(
     "answers/nearest/by_heaps.cu",
     header!("answers/nearest/heap.cuh", GUESS),
+    header!("answers/nearest/best.cuh"),
     header!("answers/nearest/best_first.cuh")
 );
 
@@ -56,8 +57,9 @@ shared! {
     const HEAP_STRIDE: usize = WARP_SIZE + 1;
 
     /// Small heaps hold whole distances. Larger ones hold only the upper half of each, which never orders two wrongly,
-    /// and ask the pair formula where those are equal.
+    /// and ask the pair formula where those are equal. A target that walks alone needs no heap for a k of up to 32.
     enum Storage {
+        InLanes,
         WholeInShared,
         HalfInShared,
         HalfInGlobal,
@@ -160,7 +162,10 @@ fn launch_with_heaps<T: Real, const D: usize>(
     let (device, is_general, k) = (plan.device(), plan.space.is_general(), nearest.k as usize);
     let heap_entries = (k * HEAP_STRIDE * (2 + usize::from(k <= MOST_WHOLE) + usize::from(is_general))).div_ceil(2);
     let heap_bytes = 8 * heap_entries;
-    let (storage, grid) = if heap_bytes <= SHARED_HEAP_BYTES {
+    // Groups come here only for a larger k.
+    let (storage, grid) = if k <= WARP_SIZE {
+        (Storage::InLanes, Grid::new(warps, WARP_SIZE as u32))
+    } else if heap_bytes <= SHARED_HEAP_BYTES {
         let storage = if k <= MOST_WHOLE { Storage::WholeInShared } else { Storage::HalfInShared };
         (storage, Grid::new(warps, WARP_SIZE as u32).with_shared_bytes(heap_bytes as u32))
     } else {
