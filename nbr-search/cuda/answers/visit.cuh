@@ -7,6 +7,9 @@
 
 namespace nearkin {
 
+// Tiles are dense if some lane has more hits than this in each.
+constexpr u32 DENSE_HITS = 22;
+
 // What a point's wrapped position lost when it was rounded to T.
 template <class T>
 __device__ inline Vec3<double> lost_by_wrapping(const SearchArgs<T>& search, const PointSetArgs<T>& set, u32 index,
@@ -59,8 +62,8 @@ class Visit {
     __device__ bool is_periodic() const { return V::GENERAL && search.lattices; }
 
     // Calls stage_more(slot, sorted_index) for each candidate in the group's tiles, and then use(slot, id, vector) for
-    // each hit of this lane. All lanes call it, after `prepare`.
-    template <class StageMore, class Use>
+    // each hit of this lane. All lanes call it, after `prepare`. If `use` IS_SHORT, it is worth having twice.
+    template <bool IS_SHORT = false, class StageMore, class Use>
     __device__ void empty(const Group<V>& group, StageMore stage_more, Use use) const {
         __syncwarp();
 #pragma unroll(V::GENERAL ? 2 : 4)
@@ -79,9 +82,11 @@ class Visit {
         }
         __syncwarp();
 
+        u32 most = warp_max(group.hits.count);
+        if (IS_SHORT && most > DENSE_HITS * group.stored) return use_in_step(group, use);
         HitReader hits(scratch.tiles, group.hits);
 #pragma unroll 2
-        for (u32 done = 0, most = warp_max(group.hits.count); done < most; done++) {
+        for (u32 done = 0; done < most; done++) {
             u32 slot = hits.next();
             if (done >= group.hits.count) continue;
             Point<T> point = staged[slot];
@@ -111,6 +116,23 @@ class Visit {
     }
 
   private:
+    // Where most candidates are hits, all lanes take the same one, which is then read once.
+    template <class Use>
+    __device__ void use_in_step(const Group<V>& group, Use use) const {
+#pragma unroll 1
+        for (u32 tile = 0, at = lane_index(); tile < group.stored; tile++) {
+            bool has_hits = at < group.hits.end && scratch.tiles.tile_of[at] == tile;
+            u32 mask = has_hits ? scratch.tiles.masks[at] : 0;
+            at += has_hits ? WARP_SIZE : 0;
+#pragma unroll 4
+            for (u32 slot = tile * WARP_SIZE; slot < (tile + 1) * WARP_SIZE; slot++, mask >>= 1) {
+                Point<T> point = staged[slot];
+                if (mask & 1) use(slot, point.tag, point.position - from);
+            }
+        }
+        __syncwarp();
+    }
+
     __device__ Origin origin(Vec3<double> offset) const {
         return {convert<double>(scratch.group.coords.center), offset * -1.0};
     }

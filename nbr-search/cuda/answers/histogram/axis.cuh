@@ -15,7 +15,12 @@ struct AxisArgs {
     // For a value that is not negative, and off by up to `error`, which is at least 2^-22 of it. Returns false if that
     // could change its bin, if it is NaN, or if the edges are too dense to tell.
     __device__ bool guess(float value, float error, u32& bin) const {
-        if (!hints) {
+        return hints ? guess<false>(value, error, bin) : guess<true>(value, error, bin);
+    }
+
+    template <bool EVEN>
+    __device__ bool guess(float value, float error, u32& bin) const {
+        if (EVEN) {
             float position = fmaf(value, per_length, start), whole = floorf(position);
             bin = __float2int_rd(position);
             return fmaf(error, per_length, fabsf(position - whole - 0.5f)) < margin;

@@ -7,20 +7,18 @@
 
 using namespace nearkin;
 
-// A warp keeps this many of the last bins, which take the most pairs, in shared memory.
-constexpr u32 OWN_BINS = 512;
-
-// One warp's counts.
+// One warp's counts, of bins that are FEW if it keeps them all.
+template <bool FEW>
 class Counts {
   public:
     __device__ Counts(const BinsArgs& bins, Counter& all_pairs, u32* own)
-        : bins(bins), all_pairs(all_pairs), own(own), first_own(bins.axis.bins - min(bins.axis.bins, OWN_BINS)) {
+        : bins(bins), all_pairs(all_pairs), own(own), first_own(FEW ? 0 : bins.axis.bins - OWN_BINS) {
         for (u32 k = lane_index(); k < OWN_BINS; k += WARP_SIZE) own[k] = 0;
     }
 
     __device__ void add(u32 bin) const {
         if (bin >= first_own) atomicAdd(own + (bin - first_own), 1u);
-        if (bin < first_own) atomicAdd(bins.counts + bin, bins.times);
+        if (!FEW && bin < first_own) atomicAdd(bins.counts + bin, bins.times);
     }
 
     // Adds each lane's `pairs` with a node, unless some lane's are not all in one bin. All lanes call it.
@@ -65,9 +63,9 @@ __device__ __noinline__ u32 exact_bin(const SearchArgs<T>& search, const AxisArg
     return axis.find(pair_length(exact_vector(search, target_index, system, search.particle_of(id), shift)));
 }
 
-template <class V, class T = typename V::Real>
-__device__ inline void count_members(const SearchArgs<T>& search, const BinsArgs& bins, Counts& counts, Members members,
-                                     const Member<T>& member, u32 part) {
+template <class V, bool EVEN, bool FEW, class T = typename V::Real>
+__device__ inline void count_members(const SearchArgs<T>& search, const BinsArgs& bins, Counts<FEW>& counts,
+                                     Members members, const Member<T>& member, u32 part) {
     __shared__ GroupScratch<V> scratch;
     __shared__ Point<T> points[V::TILES * WARP_SIZE];
     Group<V> group(search, scratch, members);
@@ -77,12 +75,12 @@ __device__ inline void count_members(const SearchArgs<T>& search, const BinsArgs
     auto empty_tiles = [&] {
         auto error = visit.length_error(group);
         counts.make_room(group.hits.count);
-        visit.empty(
+        visit.template empty<true>(
             group, [](u32, u32) {},
             [&](u32 slot, u32 id, Vec3<T> vector) {
                 float distance = rough_length(dot(vector, vector));
                 u32 bin;
-                if (!bins.axis.guess(distance, error.at(distance), bin))
+                if (!bins.axis.guess<EVEN>(distance, error.at(distance), bin))
                     bin = exact_bin(search, bins.axis, member.target.index, member.target.system, id,
                                     visit.shift_at(slot));
                 if (bin < bins.axis.bins) counts.add(bin);
@@ -95,16 +93,16 @@ __device__ inline void count_members(const SearchArgs<T>& search, const BinsArgs
 }
 
 // Launch:   any number of blocks of one warp.
-// Requires: the search's radius is the last edge.
+// Requires: the search's radius is the last edge. The edges are EVEN if they have no hints.
 // Writes:   adds to the counts; the status.
-template <class V>
+template <class V, bool EVEN, bool FEW>
 __global__ void __launch_bounds__(WARP_SIZE, BLOCKS_FOR_PARTS<V>)
     count_pairs(const __grid_constant__ SearchArgs<typename V::Real> search, const __grid_constant__ BinsArgs bins) {
     __shared__ u32 own_bins[OWN_BINS];
     if (search.has_faulty_input()) return;
-    Counts counts(bins, search.status->pairs, own_bins);
+    Counts<FEW> counts(bins, search.status->pairs, own_bins);
     for_each_part<V>(search, [&](Members members, const Member<typename V::Real>& member, u32 part) {
-        count_members<V>(search, bins, counts, members, member, part);
+        count_members<V, EVEN>(search, bins, counts, members, member, part);
     });
     counts.flush();
 }

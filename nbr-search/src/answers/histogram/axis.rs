@@ -98,6 +98,11 @@ impl Axis {
         self.edges.len().max(2) - 1
     }
 
+    /// Whether a GPU finds a bin with no hints.
+    pub(super) fn is_even(&self) -> bool {
+        self.hints.is_empty()
+    }
+
     pub(super) fn args(&self) -> AxisArgs {
         let (edges, hints) = (self.edges.const_ptr(), self.hints.ptr_or_null().into());
         AxisArgs { edges, hints, bins: self.bins() as u32, ..self.numbers }

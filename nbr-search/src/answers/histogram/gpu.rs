@@ -22,6 +22,9 @@ const COPIED_BINS: usize = 1 << 18;
 shared! {
     header BINS_ARGS = "nearkin-nbr-search/answers/histogram/gpu.rs", [AXIS_HEADER, LABEL, PLANE];
 
+    /// A warp keeps this many of the last bins, which take the most pairs, in shared memory.
+    const OWN_BINS: usize = 512;
+
     struct BinsArgs {
         axis: AxisArgs,
         counts: Ptr<u64>,
@@ -50,8 +53,8 @@ shared! {
     }
 }
 
-fn entry<T: Real, const D: usize>(kernel: &str, plan: &Plan<T, D>, takes_nodes: bool) -> String {
-    format!("{kernel}<{}>", Variant::of(plan).name(plan.space.is_general(), TILES, Purpose::Visit, takes_nodes))
+fn variant<T: Real, const D: usize>(plan: &Plan<T, D>, takes_nodes: bool) -> String {
+    Variant::of(plan).name(plan.space.is_general(), TILES, Purpose::Visit, takes_nodes)
 }
 
 pub(crate) fn count<T: Real, const D: usize>(
@@ -61,7 +64,8 @@ pub(crate) fn count<T: Real, const D: usize>(
     times: u64,
 ) -> Result<Outcome> {
     let mut args = scratch.on_gpu(plan)?;
-    let entry = entry("count_pairs", plan, scratch.prepare_nodes(plan, &mut args)?);
+    let variant = variant(plan, scratch.prepare_nodes(plan, &mut args)?);
+    let entry = format!("count_pairs<{variant}, {}, {}>", bins.first.is_even(), bins.first.bins() <= OWN_BINS);
     let bins = BinsArgs { axis: bins.first.args(), counts: bins.counts.ptr(), times };
     // SAFETY: the plan's arrays are whole, and there is a count for each bin.
     unsafe { launch_in_parts(plan, scratch, (&COUNT, &entry), args, &bins) }
@@ -92,10 +96,10 @@ pub(crate) fn count_labeled<T: Real, const D: usize>(
         has_molecules: labels.has_molecules.into(),
         is_symmetric: plan.form.half.into(),
     };
-    let args = scratch.on_gpu(plan)?;
+    let (args, entry) = (scratch.on_gpu(plan)?, format!("count_labeled<{}>", variant(plan, false)));
     // SAFETY: the plan's arrays are whole, each point has a label, and each type and system has its bins.
     unsafe {
-        let outcome = launch_in_parts(plan, scratch, (&LABELED, &entry("count_labeled", plan, false)), args, &labeled)?;
+        let outcome = launch_in_parts(plan, scratch, (&LABELED, &entry), args, &labeled)?;
         let grid = Grid::per_item(count * WARP_SIZE);
         plan.device().launch(&LABELED, "add_copies", grid, &[&labeled, &bins.counts, &(count as u32)]).map(|()| outcome)
     }
