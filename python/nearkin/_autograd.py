@@ -117,23 +117,36 @@ class _Measured(torch.autograd.Function):
 def attach_gradients(
     particles: Particles, targets: Targets, results: dict[str, Tensor], quantities: str, is_padded: bool
 ) -> None:
-    """`results` have i, j, S and D of edges, or j, S and D of padded rows."""
-    positions, j, shifts, origins, cells = particles.points.given, results["j"], results["S"], None, None
+    """As `attach`, for the arguments of a query."""
+    positions, origins, cells = particles.points.given, None, None
     if points := targets.points:
         origins = points.given if torch.is_tensor(points.given) else points.array
     elif targets.arrays:
         picks = targets.arrays["target_indices"].clamp(0, len(positions))
         origins = torch.cat([positions, positions.new_zeros(1, positions.shape[1])]).index_select(0, picks)
     if needs_gradient(particles.cells.cell, "cell"):
-        cells = particles.cells.differentiable().to(j.device)  # type: ignore[union-attr]
+        cells = particles.cells.differentiable().to(positions.device)  # type: ignore[union-attr]
     systems = None if cells is None or len(cells) == 1 else particles.batch
+    attach(results, quantities, (positions, origins, cells), systems, is_padded)
+
+
+def attach(
+    results: dict[str, Tensor],
+    quantities: str,
+    inputs: tuple[Tensor, Tensor | None, Tensor | None],
+    systems: Tensor | None,
+    is_padded: bool,
+) -> None:
+    """`results` have i, j, S and D of edges, or j, S and D of padded rows. They become differentiable in the `inputs`:
+    the positions, any separate targets and any cells."""
+    j, shifts = results["j"], results["S"]
     found, are_rows = [results[letter] for letter in "Dd" if letter in results], j.ndim == 2
     if are_rows:
         ends = Ends(rows_of(j), j.flatten(), shifts.flatten(0, 1), systems, True)
         found = [each.flatten(0, 1).detach() for each in found]
     else:
         ends = Ends(results["i"], j, shifts, systems, is_padded)
-    vectors, *distances = _Measured.apply(ends, found, positions, origins, cells)
+    vectors, *distances = _Measured.apply(ends, found, *inputs)
     # The caller may change what it gets in place, and the backward reads the vectors.
     if "D" in quantities:
         results["D"] = vectors.view(shifts.shape).clone() if are_rows else vectors.clone()

@@ -11,8 +11,6 @@ from ._libraries import Array, Layouts, Library
 
 Arrays: TypeAlias = dict[str, Array]
 
-# Beyond this, edges in order are copied from a list anyway, and a wait is nothing beside that.
-_MOST_GUESSED = 2**25
 _MOST_GUESSES = 256
 
 # By a query's options: its last number of rows, and the pairs to expect in each.
@@ -53,7 +51,7 @@ def find(
     key, rows = (options.get("cutoff"), options["half"], arrays.get("batch") is None), wanted.rows
     last_rows, expected = _guesses.get(key, (0, 0.0))
     room, found = int(1.03 * expected * rows) + 64, None
-    if 0 < rows <= 2 * last_rows and (room <= _MOST_GUESSED or not options["ordered"]):
+    if 0 < rows <= 2 * last_rows:
         found = _within(room, search, library, arrays, options, wanted)
     found = found or _listed(search, library, arrays, options, wanted)
     if len(_guesses) >= _MOST_GUESSES:

@@ -1,4 +1,5 @@
 // Takes a private, checked copy of the caller's arrays.
+#include "nearkin-nbr-search/particles/cells.cuh"
 #include "nearkin-nbr-search/particles/gpu.rs"
 #include "nearkin-warp-prims/grid.cuh"
 
@@ -6,9 +7,8 @@ using namespace nearkin;
 
 // `image` is the one that wrapping took off the position.
 template <class T>
-__device__ inline void store_fractions(const IngestArgs<T>& args, u32 i, u32 system, Vec3<T> position,
-                                       Vec3<i32> image) {
-    const Lattice& lattice = args.lattices[system];
+__device__ inline void store_fractions(const IngestArgs<T>& args, const Lattice& lattice, u32 i, u32 system,
+                                       Vec3<T> position, Vec3<i32> image) {
     Vec3<float> along = convert<float>(lattice.fractions(convert<double>(position)) - convert<double>(image));
     args.fractions[i] = {along, system};
     args.packed[packed_place(i)] = packed_field(packed_step(along.x), 0) | packed_field(packed_step(along.y), 1) |
@@ -25,7 +25,7 @@ __device__ inline void pad_packed(const IngestArgs<T>& args) {
 
 // Returns the point's system, and sets `most_wraps` to the reduced vectors that wrapping took off it.
 template <class T>
-__device__ inline u32 take_point(const IngestArgs<T>& args, u32 i, Vec3<u32>& most_wraps) {
+__device__ inline u32 take_point(const IngestArgs<T>& args, const Lattice* lattices, u32 i, Vec3<u32>& most_wraps) {
     FaultSlot* fault = &args.open_status->fault;
     u32 id = args.picks ? args.picks[i] : args.first_pick + i, system = 0;
     u32 tag = args.are_particles ? id : NO_ID;
@@ -43,12 +43,12 @@ __device__ inline u32 take_point(const IngestArgs<T>& args, u32 i, Vec3<u32>& mo
     args.given[i] = {position, tag};
     if (!args.lattices) return system;
 
-    const Lattice& lattice = args.lattices[system];
+    const Lattice& lattice = lattices[system];
     Vec3<T> wrapped = position;
     Vec3<i32> image = {0, 0, 0}, shift = {0, 0, 0};
     if (is_finite && !lattice.wrap(wrapped, image, shift)) record_fault(fault, TOO_FAR, i);
     args.wraps[i] = shift, args.derived[i] = {wrapped, i};
-    if (args.fractions) store_fractions(args, i, system, position, image);
+    if (args.fractions) store_fractions(args, lattice, i, system, position, image);
 #pragma unroll
     for (int k = 0; k < 3; k++) most_wraps[k] = max(image[k], -image[k]);
     return system;
@@ -56,12 +56,12 @@ __device__ inline u32 take_point(const IngestArgs<T>& args, u32 i, Vec3<u32>& mo
 
 // All threads of the grid call it.
 template <class T>
-__device__ inline void pass_on_cells(const IngestArgs<T>& args) {
+__device__ inline void pass_on_cells(const IngestArgs<T>& args, const CheckedCell* cells, const Lattice* lattices) {
 #pragma unroll 1
     for (u64 system = thread_in_grid(); system < args.system_count; system += threads_in_grid()) {
-        if (u32 code = args.cells[system].fault) record_fault(&args.open_status->cell_fault, code, system);
+        if (u32 code = cells[system].fault) record_fault(&args.open_status->cell_fault, code, system);
         bool has_tiny = false;
-        for (Vec3<double> vector : args.lattices[system].cell)
+        for (Vec3<double> vector : lattices[system].cell)
             has_tiny |= is_tiny(vector.x) | is_tiny(vector.y) | is_tiny(vector.z);
         if (has_tiny) store_relaxed(&args.open_status->lacks_tiny_coordinate, 0ull);
     }
@@ -95,15 +95,54 @@ __device__ inline void close_status(const IngestArgs<T>& args) {
     if (threadIdx.x == 0) args.status->tests = tests;
 }
 
+// Launch: a thread for each cell.
+// Writes: each cell with its fault, and its lattice.
+template <class T>
+__global__ void make_lattices(const __grid_constant__ CellArgs args) {
+    u64 system = thread_in_grid();
+    if (system >= args.count) return;
+    CheckedCell checked = read_cell(args, system);
+    renew_lattice<T>(checked, args.lattices[system]);
+    args.checked[system] = checked;
+}
+
+// A block's copy of the one cell and its lattice, which spares a small search the launch of `make_lattices`.
+struct OwnCell {
+    static constexpr u32 WORDS = sizeof(Lattice) / sizeof(u64);
+    CheckedCell checked;
+    Lattice lattice;
+
+    // All threads of the block call these two.
+    template <class T>
+    __device__ void make(const CellArgs& args) {
+        for (u32 k = threadIdx.x; k < WORDS; k += blockDim.x) words_of(&lattice)[k] = words_of(args.lattices)[k];
+        if (threadIdx.x == blockDim.x - 1) checked = read_cell(args, 0);
+        __syncthreads();
+        if (threadIdx.x == 0) renew_lattice<T>(checked, lattice);
+        __syncthreads();
+    }
+
+    __device__ void store(const CellArgs& args) {
+        for (u32 k = threadIdx.x; k < WORDS; k += blockDim.x) words_of(args.lattices)[k] = words_of(&lattice)[k];
+        if (threadIdx.x == blockDim.x - 1) *args.checked = checked;
+    }
+
+  private:
+    __device__ static u64* words_of(Lattice* of) { return reinterpret_cast<u64*>(of); }
+};
+
 // Launch:   whole warps, a thread for each of `count`, and at least one block. If `arrivals` is null, `close_ingest`
-//           follows.
+//           follows. Only otherwise, and for one cell, may it do the work of `make_lattices`, which it does WITH_CELL.
 // Requires: the open status and spans are all ones and `arrivals` is zero, as they are again afterward.
 // Writes:   every output of `args`. Whatever has a fault is recorded and replaced by something in range, except that a
 //           coordinate stays as it is. A bad pick or system is left in the tag, for the message.
-template <class T>
+template <class T, bool WITH_CELL>
 __global__ void ingest(const __grid_constant__ IngestArgs<T> args) {
+    __shared__ OwnCell own;
+    if constexpr (WITH_CELL) own.make<T>(args.cells);
+    const Lattice* lattices = WITH_CELL ? &own.lattice : args.lattices;
     Vec3<u32> most_wraps = {0, 0, 0};
-    u32 i = thread_in_grid(), system = i < args.count ? take_point(args, i, most_wraps) : ~0u;
+    u32 i = thread_in_grid(), system = i < args.count ? take_point(args, lattices, i, most_wraps) : ~0u;
     if (args.spans) {
         bool is_first = shuffle_up(system, 1) != system || lane_index() == 0;
         bool is_last = shuffle_down(system, 1) != system || lane_index() == WARP_SIZE - 1;
@@ -115,9 +154,11 @@ __global__ void ingest(const __grid_constant__ IngestArgs<T> args) {
         if (lane_index() < 3) args.open_status->wraps[lane_index()].offer(most[lane_index()]);
     }
     pad_packed(args);
-    if (args.cells) pass_on_cells(args);
+    if (args.cells.count) pass_on_cells(args, WITH_CELL ? &own.checked : args.cells.checked, lattices);
     if (thread_in_grid() < args.search_status_words) args.search_status[thread_in_grid()] = ~0ull;
-    if (args.arrivals && is_last_to_arrive(args.arrivals)) close_status(args);
+    if (!args.arrivals || !is_last_to_arrive(args.arrivals)) return;
+    if constexpr (WITH_CELL) own.store(args.cells);
+    close_status(args);
 }
 
 // Launch: one block of whole warps.
@@ -138,7 +179,7 @@ __global__ void find_fractions(const __grid_constant__ IngestArgs<T> args) {
     Vec3<T> position = args.given[i].position, wrapped = position;
     Vec3<i32> image = {0, 0, 0}, shift;
     args.lattices[system].wrap(wrapped, image, shift);
-    store_fractions(args, i, system, position, image);
+    store_fractions(args, args.lattices[system], i, system, position, image);
 }
 
 // Launch:   a thread for each of `count` starts.

@@ -1,19 +1,12 @@
-//! Cells that are given as arrays. The CPU makes domains of them, and a GPU its lattices, by `cells.cu`.
+//! Cells that are given as arrays. The CPU makes domains of them, and a GPU its lattices, by `cells.cuh`.
 
 use std::array::from_fn;
 
 use nearkin_kernels::host::reserve;
 use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
-use nearkin_kernels::{Buffer, Cause, Device, Error, Grid, Pod, Program, Real, Result, Values, program};
+use nearkin_kernels::{Buffer, Cause, Device, Error, Pod, Real, Result, Values};
 use nearkin_sfc::Domain;
-use nearkin_sfc::space::{LATTICE_HEADER, Lattice, REDUCE_HEADER};
-
-use super::gpu::POINTS_HEADER;
-
-static MAKE_LATTICES: Program = program!("particles/cells.cu", POINTS_HEADER, REDUCE_HEADER);
-
-/// A thread's work is long and serial, so the threads are spread over many multiprocessors.
-const THREADS: u32 = 32;
+use nearkin_sfc::space::{LATTICE_HEADER, Lattice};
 
 shared! {
     pub(super) header CELLS = "nearkin-nbr-search/particles/cells.rs", [LATTICE_HEADER];
@@ -27,13 +20,14 @@ shared! {
         fault: u32,
     }
 
-    struct CellArgs {
+    /// Cells that are yet to be checked, and where they and their lattices go. Without any it is all zeros.
+    pub(crate) struct CellArgs {
         words: ConstPtr<u32>,
         /// If it is null, all systems have `periodic`, which has a bit for each axis.
         flags: ConstPtr<u8>,
         checked: Ptr<CheckedCell>,
         lattices: Ptr<Lattice>,
-        count: u64,
+        pub count: u64,
         /// From one system's flags to the next one's.
         flag_stride: u32,
         periodic: u32,
@@ -166,19 +160,22 @@ pub(super) fn make_domains<T: Real, const D: usize>(cells: Cells<D>, is_batch: b
     Ok(domains)
 }
 
-/// Fills `checked` and `lattices` from `cells`, which are on their GPU. It does not wait.
-pub(super) fn make_lattices<T: Real, const D: usize>(
+/// Sizes `checked` and `lattices` for `cells`, which are on their GPU. `ingest` fills them.
+pub(super) fn cell_args<const D: usize>(
     cells: Cells<D>,
     is_batch: bool,
     checked: &mut Buffer<CheckedCell>,
     lattices: &mut Buffer<Lattice>,
-) -> Result<()> {
+) -> Result<CellArgs> {
     let count = cells.count(is_batch)?;
     checked.resize_for_overwrite(count)?;
-    lattices.resize_for_overwrite(count)?;
+    // Otherwise they are those of earlier cells, which may not have changed.
+    if lattices.len() != count {
+        lattices.resize_filled(count, 0)?;
+    }
     let for_all = cells.flags_for_all();
     let flags = cells.periodic.filter(|_| for_all.is_none());
-    let args = CellArgs {
+    Ok(CellArgs {
         words: cells.words.const_ptr(),
         flags: flags.map_or(ConstPtr::NULL, |flags| flags.const_ptr().cast()),
         checked: checked.ptr(),
@@ -188,8 +185,5 @@ pub(super) fn make_lattices<T: Real, const D: usize>(
         periodic: for_all.iter().flatten().rev().fold(0, |bits, &flag| bits << 1 | u32::from(flag != 0)),
         dims: D as u32,
         real_words: cells.real_words as u32,
-    };
-    let entry = if size_of::<T>() == 4 { "make_lattices<float>" } else { "make_lattices<double>" };
-    // SAFETY: there are flags for each cell, and the outputs were just sized.
-    unsafe { lattices.device().launch(&MAKE_LATTICES, entry, Grid::covering(count, THREADS), &[&args]) }
+    })
 }

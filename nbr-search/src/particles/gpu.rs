@@ -5,10 +5,10 @@ use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
 use nearkin_kernels::{Arg, Buffer, Grid, Header, Program, Real, Result, Zeroable, header, program};
 use nearkin_octree::WALK_HEADER;
 use nearkin_octree::layout::Point;
-use nearkin_sfc::space::Lattice;
+use nearkin_sfc::space::{Lattice, REDUCE_HEADER};
 use nearkin_warp_prims::headers::GRID_HEADER;
 
-use super::cells::{CELLS, CheckedCell};
+use super::cells::{CELLS, CellArgs};
 use super::fault::FAULT_CODES;
 use super::points::{Fractions, IngestInput, POINTS, PointSet, PointSetStatus, Span, Update};
 use super::range::RANGE;
@@ -17,10 +17,14 @@ use super::space::Space;
 pub(crate) const POINTS_HEADER: Header =
     header!("particles/points.cuh", WALK_HEADER, CELLS, FAULT_CODES, POINTS, RANGE);
 
-static INGEST: Program = program!("particles/ingest.cu", INGEST_ARGS);
+static INGEST: Program = program!("particles/ingest.cu", INGEST_ARGS, header!("particles/cells.cuh", REDUCE_HEADER));
 
 /// With more blocks, counting those that have finished would cost more than another launch.
 const MOST_ARRIVING_BLOCKS: usize = 1024;
+/// With more, each would not make its own lattice of a cell, since they would not all run at once.
+const MOST_BLOCKS_WITH_CELL: usize = 256;
+/// The work on a cell is long and serial, so the threads are spread over many multiprocessors.
+const CELL_THREADS: u32 = 32;
 
 shared! {
     header INGEST_ARGS = "nearkin-nbr-search/particles/gpu.rs", [POSITIONS_HEADER, POINTS_HEADER, GRID_HEADER];
@@ -32,8 +36,7 @@ shared! {
         picks: ConstPtr<u32>,
         order: ConstPtr<u32>,
         lattices: ConstPtr<Lattice>,
-        /// Those of the lattices, if a kernel has made them.
-        cells: ConstPtr<CheckedCell>,
+        cells: CellArgs,
         given: Ptr<Point<T>>,
         derived: Ptr<Point<T>>,
         wraps: Ptr<Vec3<i32>>,
@@ -96,6 +99,7 @@ pub(crate) unsafe fn ingest<T: Real, const D: usize>(
     if set.arrivals.is_empty() {
         set.arrivals.resize_filled(1, 0)?;
     }
+    let cells = update.as_ref().and_then(|update| update.cells).unwrap_or(Zeroable::zeroed());
     let (search_status, search_status_words) = update.map_or((Ptr::NULL, 0), |update| update.search_status);
     let grid = Grid::per_item(set.len().max(1));
     let closes_itself = grid.blocks() <= MOST_ARRIVING_BLOCKS;
@@ -104,7 +108,7 @@ pub(crate) unsafe fn ingest<T: Real, const D: usize>(
         given_systems: input.systems.map_or(ConstPtr::NULL, |systems| systems.const_ptr()),
         picks: input.picks.map_or(ConstPtr::NULL, |picks| picks.const_ptr()),
         order: input.order.map_or(ConstPtr::NULL, Buffer::const_ptr),
-        cells: set.cells.ptr_or_null().into(),
+        cells,
         spans: set.spans.ptr_or_null(),
         open_spans: set.open_spans.ptr(),
         status: set.status.prepare()?,
@@ -116,12 +120,21 @@ pub(crate) unsafe fn ingest<T: Real, const D: usize>(
         are_particles: input.are_particles.into(),
         ..output_args(set, space)
     };
-    let launch = |kernel: &str, grid: Grid| {
-        // SAFETY: the caller's promise; the kernel checks each pick and system before it uses it.
-        unsafe { set.given.device().launch(&INGEST, &format!("{kernel}<{}>", T::CUDA_NAME), grid, &[&args]) }
-    };
-    launch("ingest", grid)?;
-    launch("close_ingest", Grid::per_item(usize::from(!closes_itself)))
+    let (device, real) = (set.given.device(), T::CUDA_NAME);
+    let with_cell = cells.count == 1 && grid.blocks() <= MOST_BLOCKS_WITH_CELL;
+    // SAFETY: the caller's promise; the kernel checks each pick and system before it uses it.
+    unsafe {
+        if cells.count > 0 && !with_cell {
+            let grid = Grid::covering(cells.count as usize, CELL_THREADS);
+            device.launch(&INGEST, &format!("make_lattices<{real}>"), grid, &[&cells])?;
+        }
+        device.launch(&INGEST, &format!("ingest<{real}, {with_cell}>"), grid, &[&args])?;
+        if closes_itself {
+            Ok(())
+        } else {
+            device.launch(&INGEST, &format!("close_ingest<{real}>"), Grid::per_item(1), &[&args])
+        }
+    }
 }
 
 /// # Safety

@@ -7,7 +7,7 @@ use nearkin_octree::Octree;
 use nearkin_octree::layout::Point;
 use nearkin_warp_prims::Sorter;
 
-use super::cells::CheckedCell;
+use super::cells::{CellArgs, CheckedCell};
 use super::columns::Columns;
 use super::fault::{describe, is_of_cell};
 
@@ -80,8 +80,9 @@ pub(super) fn packed_len(points: usize) -> usize {
 }
 
 /// What is done for a search's particles, and not for targets.
-#[derive(Debug)]
 pub(crate) struct Update<'a> {
+    /// Those that a GPU has to make the space's lattices of.
+    pub cells: Option<CellArgs>,
     /// The CPU counts the particles of each system of a batch.
     pub system_sizes: &'a mut Buffer<u32>,
     /// A GPU sets these words, and this many, to all ones.

@@ -6,7 +6,7 @@ use nearkin_kernels::{Buffer, Cause, Real, Result, scratch};
 use nearkin_sfc::Domain;
 use nearkin_sfc::space::Lattice;
 
-use super::cells::{Cells, CheckedCell, make_domains, make_lattices};
+use super::cells::{CellArgs, Cells, CheckedCell, cell_args, make_domains};
 use super::fault::IMAGE_LIMIT;
 use super::range::is_tiny;
 
@@ -44,24 +44,24 @@ impl Space {
         Ok(())
     }
 
-    /// As [`Space::set`], for `cells` that are resident. A GPU leaves their faults in `checked`.
+    /// As [`Space::set`], for `cells` that are resident. A GPU leaves them to `ingest`, with their faults in `checked`.
     pub fn set_cells<T: Real, const D: usize>(
         &mut self,
         cells: Cells<D>,
         is_batch: bool,
         checked: &mut Buffer<CheckedCell>,
-    ) -> Result<()> {
+    ) -> Result<Option<CellArgs>> {
         if cells.open.is_some() {
             let batch = Some(cells.count(is_batch)?).filter(|_| is_batch);
-            return self.set::<T, D>(&[], false).map(|()| self.batch = batch);
+            return self.set::<T, D>(&[], false).map(|()| self.batch = batch).map(|()| None);
         }
         if self.lattices.device().is_cpu() {
-            return self.set::<T, D>(&make_domains::<T, D>(cells, is_batch)?, is_batch);
+            return self.set::<T, D>(&make_domains::<T, D>(cells, is_batch)?, is_batch).map(|()| None);
         }
         self.known.clear();
-        make_lattices::<T, D>(cells, is_batch, checked, &mut self.lattices)?;
+        let args = cell_args(cells, is_batch, checked, &mut self.lattices)?;
         (self.batch, self.has_tiny_entry) = (is_batch.then_some(self.lattices.len()), false);
-        Ok(())
+        Ok(Some(args))
     }
 
     /// Whether any system may be.

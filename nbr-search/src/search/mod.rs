@@ -241,13 +241,13 @@ impl<T: Real, const D: usize> Search<T, D> {
     fn take(&mut self, positions: Positions<T, D>, systems: Option<Values<u32>>, spaces: Spaces<D>) -> Result<()> {
         self.is_usable = false;
         self.sources.cells.clear();
-        match spaces {
-            Spaces::Domains(domains) => self.space.set::<T, D>(domains, systems.is_some())?,
+        let cells = match spaces {
+            Spaces::Domains(domains) => self.space.set::<T, D>(domains, systems.is_some()).map(|()| None)?,
             Spaces::Cells(cells) => {
                 let cells = self.staged_cells.resident(cells)?;
-                self.space.set_cells::<T, D>(cells, systems.is_some(), &mut self.sources.cells)?;
+                self.space.set_cells::<T, D>(cells, systems.is_some(), &mut self.sources.cells)?
             }
-        }
+        };
         let (count, device) = (positions.len(), self.device.clone());
         let task = device.task(8);
         self.least_tests = (count as f64).powi(2) / self.space.batch.unwrap_or(1).max(1) as f64;
@@ -255,7 +255,8 @@ impl<T: Real, const D: usize> Search<T, D> {
 
         let positions = Resident::new(positions, &mut self.staged.positions)?;
         let systems = resident(systems, &mut self.staged.systems, "batch")?;
-        let update = Update { system_sizes: &mut self.system_sizes, search_status: self.work.search.status_words()? };
+        let update =
+            Update { cells, system_sizes: &mut self.system_sizes, search_status: self.work.search.status_words()? };
         let input = IngestInput::all(positions, systems, true);
         task.part(1, || self.sources.ingest(input, &self.space, sorts, Some(update)))?;
         self.work.search.is_status_fresh = true;

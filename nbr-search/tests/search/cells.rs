@@ -173,6 +173,6 @@ fn a_settled_step_in_a_cell_on_the_device_waits_once_and_allocates_nothing() -> 
     search.update_in_cell(&positions, Cells::new(&cell))?;
     search.edges(&Query::within(0.25), &mut edges)?;
     let step = emulator.counts() - before;
-    assert_eq!((step.allocations, step.launches, step.waits), (0, 3, 1));
+    assert_eq!((step.allocations, step.launches, step.waits), (0, 2, 1));
     Ok(())
 }

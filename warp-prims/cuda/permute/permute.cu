@@ -74,3 +74,9 @@ __global__ void copy_words(const Word* __restrict__ from, u64 count, Word* __res
 #pragma unroll BATCH
     for (u64 i = thread_in_grid(); i < count; i += threads_in_grid()) to[i] = from ? from[i] : Word{};
 }
+
+// Launch: a thread for each of `count`.
+// Writes: each index in 32 bits, or all ones where it is negative or does not fit.
+__global__ void narrow(const i64* indices, u64 count, u32* out) {
+    if (u64 k = thread_in_grid(); k < count) out[k] = min(u64(indices[k]), u64(~0u));
+}

@@ -2,7 +2,7 @@
 
 use nearkin_kernels::data::FaultSlot;
 use nearkin_kernels::source::{ConstPtr, CudaScalar, Ptr, shared};
-use nearkin_kernels::{Buffer, Cause, Device, Grid, Pod, Program, Result, program};
+use nearkin_kernels::{Buffer, Cause, Device, Grid, Pod, Program, Result, Values, program};
 
 use super::indices::{FAULT_CODES, Marks, describe_gather, describe_permutation};
 use crate::arrays::words_of;
@@ -78,6 +78,14 @@ pub(super) fn scatter<V: Pod>(
         copy_words(device, u32::CUDA_NAME, ConstPtr::NULL, marks.words, seen)?;
         device.launch(&PROGRAM, &format!("scatter<{word}>"), grid, &[&source, indices, &args, out, &seen, &fault])
     }
+}
+
+/// # Safety
+/// `out` is as long as `indices`, and both are on one GPU.
+pub(super) unsafe fn narrow(indices: Values<i64>, out: &mut Buffer<u32>) -> Result<()> {
+    let (grid, count) = (Grid::per_item(out.len()), out.len() as u64);
+    // SAFETY: the caller's promise.
+    unsafe { out.device().launch(&PROGRAM, "narrow", grid, &[&indices.const_ptr(), &count, out]) }
 }
 
 /// # Safety

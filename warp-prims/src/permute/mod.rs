@@ -5,8 +5,9 @@ mod gpu;
 mod indices;
 
 use nearkin_kernels::data::FaultSlot;
+use nearkin_kernels::host::collect;
 use nearkin_kernels::source::Ptr;
-use nearkin_kernels::{Buffer, Cause, Pod, Result};
+use nearkin_kernels::{Buffer, Cause, Pod, Result, Values};
 
 use self::indices::{Marks, describe_gather};
 use crate::arrays::{expect_one_each, resize_scratch, scratch_as};
@@ -65,6 +66,20 @@ pub fn gather_in_place<V: Pod>(values: &mut Buffer<V>, order: &Buffer<u32>, scra
     let fault = if values.device().is_cpu() { Ptr::NULL } else { values.arm_another_fault_slot(describe_gather)? };
     values.inherit_fault(order)?;
     reorder(values, order, scratch, fault)
+}
+
+/// Copies `indices` to 32 bits. One that is negative or too large becomes `u32::MAX`, and so stays out of range. It does
+/// not wait.
+pub fn narrow(indices: Values<i64>, out: &mut Buffer<u32>) -> Result<()> {
+    if let Some(indices) = indices.on_host() {
+        return out.write(&collect(indices.iter().map(|&index| u32::try_from(index).unwrap_or(u32::MAX)))?);
+    }
+    let mut faults = Buffer::new(out.device());
+    let indices = indices.resident(&mut faults, "indices")?;
+    out.resize_for_overwrite(indices.len())?;
+    // SAFETY: `resident` has checked the device, and `out` was just sized.
+    unsafe { gpu::narrow(indices, out)? };
+    out.inherit_fault(&faults)
 }
 
 /// The work of [`gather_in_place`] on checked arguments. `fault` may be null if `order` is known to be in range.

@@ -88,9 +88,14 @@ struct CellSum {
         // A lane that has met no shift has only zeros, in system 0.
         u32 last = warp_max(system);
         if (system != last) store(args), *this = {}, system = last;
+        // A lane adds each entry, since the cache takes the additions of one instruction together.
+        u32 row = lane_index() / 3, column = lane_index() % 3;
+        T entry = 0;
 #pragma unroll
-        for (Vec3<T>& row : rows) row = warp_reduce(row, Sum{});
-        if (lane_index() == 0) store(args);
+        for (u32 k = 0; k < 9; k++)
+            if (T sum = warp_sum(rows[k / 3][k % 3]); lane_index() == k) entry = sum;
+        if (row < args.dims && column < args.dims && entry != 0)
+            atomicAdd(args.cells + (u64(system) * args.dims + row) * args.dims + column, entry);
     }
 
   private:

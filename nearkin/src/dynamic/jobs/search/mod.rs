@@ -2,8 +2,9 @@
 
 use std::any::Any;
 
-use nearkin_kernels::{Buffer, Cause, Device, Real, Result};
+use nearkin_kernels::{Buffer, Cause, Device, Real, Result, Values};
 use nearkin_nbr_search::{self as typed, Domain, Method, NeighborList, Stats};
+use nearkin_warp_prims::permute::narrow;
 
 use super::pair_outputs::PairOutputs;
 use super::query::Query;
@@ -24,6 +25,8 @@ struct Typed<T, const D: usize> {
     list: NeighborList<T, D>,
     /// The last cell of one system, which need not be reduced again.
     known: (Cell, Domain<D>),
+    /// Batch indices that came in 64 bits.
+    narrowed: Buffer<u32>,
 }
 
 macro_rules! by_type {
@@ -44,6 +47,7 @@ impl Search {
             search: None,
             list: NeighborList::new(device),
             known: (Cell::OPEN, Domain::open()),
+            narrowed: Buffer::new(device),
         })))))
     }
 
@@ -61,10 +65,10 @@ impl Search {
         })
     }
 
-    /// Takes new particles, with the 32-bit system of each in `batch`, and a cell for each system.
+    /// Takes new particles, with the system of each in `batch`, and a cell for each system.
     pub fn update_batch(&mut self, positions: Array, batch: Array, cells: &[Cell]) -> Result<()> {
-        by_type!(&mut *self.0, Typed { builder, search, list, .. } => {
-            let (positions, batch) = (positions.positions("positions")?, batch.values("batch")?);
+        by_type!(&mut *self.0, Typed { builder, search, list, narrowed, .. } => {
+            let (positions, batch) = (positions.positions("positions")?, systems_of(batch, narrowed)?);
             let domains = Cell::domains(list.device(), cells)?;
             match search {
                 Some(search) => search.update_batch(positions, batch, &domains),
@@ -182,9 +186,18 @@ fn updated<S>(search: &mut Option<S>) -> Result<&mut S> {
     search.as_mut().ok_or_else(|| Cause::NotReady.error("self", "the search has no particles; update it"))
 }
 
+/// The indices of a `batch`, which has 32 or 64 bits for each.
+fn systems_of<'a>(batch: Array<'a>, narrowed: &'a mut Buffer<u32>) -> Result<Values<'a, u32>> {
+    if batch.element != Element::I64 {
+        return batch.values("batch");
+    }
+    narrow(batch.values("batch")?, narrowed)?;
+    Ok((&*narrowed).into())
+}
+
 /// Updates the search, or builds it.
 fn update_in_cells<T: Real + Item, const D: usize>(
-    Typed { builder, search, .. }: &mut Typed<T, D>,
+    Typed { builder, search, narrowed, .. }: &mut Typed<T, D>,
     positions: Array,
     batch: Option<Array>,
     cells: Cells,
@@ -199,7 +212,8 @@ fn update_in_cells<T: Real + Item, const D: usize>(
             flags.map_or(Ok(cells), |flags| flags.values("pbc").map(|flags| cells.periodic(flags)))?
         }
     };
-    let (positions, batch) = (positions.positions("positions")?, batch.map(|batch| batch.values("batch")).transpose()?);
+    let (positions, batch) =
+        (positions.positions("positions")?, batch.map(|batch| systems_of(batch, narrowed)).transpose()?);
     match (search.as_mut(), batch) {
         (Some(search), Some(batch)) => search.update_batch_in_cells(positions, batch, cells),
         (Some(search), None) => search.update_in_cell(positions, cells),
