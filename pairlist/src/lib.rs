@@ -43,10 +43,10 @@
 //! | `sums` | A user's pair function |
 //! | `export` | The exact pairs, and the counts |
 //! | `prune` | Retests tiles by their atoms |
-//! | `build` | Makes clusters, and finds tiles by their boxes |
-//! | `follow` | Takes new positions, and finds the nearest image of each exclusion |
+//! | `build` | Sorts the atoms, makes clusters, and finds tiles by their boxes |
+//! | `follow` | Takes new positions, measures the moves, and finds the nearest image of each exclusion |
 //! | `tiles` | The loops over tiles and the sums that the jobs share |
-//! | `state` | The atoms, tiles, exclusions and faults of a list, and how each device reads them |
+//! | `state` | The atoms, boxes, tiles, exclusions and faults of a list, and how each device reads them |
 //!
 //! A force that only your program needs is a [`PairFunction`], and changes nothing here. **A new built-in force law**
 //! goes into these files:
@@ -84,7 +84,7 @@ pub use export::pairs::Pairs;
 pub use forces::force_field::{AtomTerms, Coulomb, Energies, ForceField, LennardJones, Mixing, Switch, Tabulated};
 pub use list::PairList;
 pub use nearkin_kernels::{
-    Arg, Buffer, Cause, Device, Error, ErrorKind, Grid, Header, Pod, Positions, Program, Real, Result, Values,
+    Arg, Buffer, Cause, Device, Error, ErrorKind, Graph, Grid, Header, Pod, Positions, Program, Real, Result, Values,
 };
 pub use nearkin_nbr_search::{Pair, PairData, PairFunction, Parity, Sums};
 pub use nearkin_sfc::Domain;

@@ -32,7 +32,7 @@ pub struct PairList<T> {
     pub(crate) staging: Buffer<u8>,
     pub(crate) build: BuildScratch<T>,
     pub(crate) export: ExportRows,
-    forces: Option<Forces<T>>,
+    pub(crate) forces: Option<Forces<T>>,
     sums: ListSums<T>,
     function: FunctionScratch<T>,
 }
@@ -56,7 +56,7 @@ impl<T: Real> PairList<T> {
     pub fn check(&mut self) -> Result<()> {
         self.state.expect_built()?;
         self.staging.check().inspect_err(|_| self.state.age = None)?;
-        self.state.read_status().map(drop)
+        self.catch_up()
     }
 
     /// Copies the force field that [`PairList::forces`] computes. Set it again if the number of atoms changes.

@@ -25,7 +25,8 @@ pub(crate) enum ScheduleKind {
 
 impl Schedule {
     /// The default: whenever the atoms' moves and the cell's change could otherwise hide a pair, so that none is ever
-    /// missed. On a GPU each update waits once, to learn how far the atoms have moved.
+    /// missed. A GPU decides for itself in a cell that is periodic on all axes and not mostly empty. Then only one
+    /// update in 64 waits, and a [graph](crate::Device::capture) can hold a step. Elsewhere each waits once.
     pub fn automatic() -> Self {
         Self(ScheduleKind::Automatic)
     }

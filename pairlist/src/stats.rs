@@ -40,7 +40,7 @@ impl<T: Real> PairList<T> {
     pub fn stats(&mut self) -> Result<Stats> {
         let counts = self.find_pairs(None)?;
         let [built_tiles, outer_tiles, inner_tiles] = export::count_tiles(&self.state, &mut self.export)?;
-        let (builds, prunes) = (self.state.builds, self.state.prunes);
+        let (builds, prunes) = (self.state.all_builds(), self.state.prunes + self.state.decided[1]);
         let (pairs, excluded_pairs) = (counts.live + counts.excluded, counts.excluded);
         Ok(Stats { builds, prunes, built_tiles, outer_tiles, inner_tiles, pairs, excluded_pairs })
     }

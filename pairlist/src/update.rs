@@ -7,10 +7,15 @@ use nearkin_sfc::Domain;
 
 use crate::follow::strain::{CELL_MARGIN, Strain};
 use crate::list::PairList;
+use crate::prune::gpu::prune_if_due;
 use crate::prune::prune;
 use crate::schedule::ScheduleKind;
+use crate::state::gpu::PairListArgs;
 use crate::state::layout::{PairListStatus, Prune};
 use crate::{build, follow};
+
+/// While a GPU decides for itself, the host waits once in this many updates, to make room for a list that has grown.
+const UPDATES_PER_WAIT: usize = 64;
 
 impl<T: Real> PairList<T> {
     /// Takes new positions, and prunes or rebuilds as the [`Schedule`](crate::Schedule) says, which also says when this
@@ -82,18 +87,32 @@ impl<T: Real> PairList<T> {
     /// Whether the last update or build has waited for the device.
     fn has_waited(&self) -> bool {
         let state = &self.state;
-        self.schedule == ScheduleKind::Automatic || state.age == Some(0) || !state.exclusions.masks_every_image
+        let host_decides = self.schedule == ScheduleKind::Automatic && !self.device_decides();
+        host_decides || state.age == Some(0) || !state.exclusions.masks_every_image
+    }
+
+    /// Whether the automatic schedule runs on a GPU, as of the last build and in the latest cell.
+    fn device_decides(&self) -> bool {
+        let (exclusions, outer) = (&self.state.exclusions, self.state.radii.outer);
+        self.schedule == ScheduleKind::Automatic
+            && exclusions.masks_every_image
+            && exclusions.half_spacing >= outer
+            && self.build.can_build_unseen(&self.state)
     }
 
     fn step(&mut self, positions: Resident<T>) -> Result<()> {
         let is_alike =
             positions.len() == self.state.atoms.count && self.domain.periodic_axes() == self.earlier[0].periodic_axes();
         self.state.age = self.state.age.filter(|_| is_alike && !positions.is_empty()).map(|age| age.saturating_add(1));
-        if let Some(age) = self.state.age
-            && !self.schedule.builds_at(age)
-            && self.follow(positions)?
-        {
-            return self.schedule.prune_at(age).map_or(Ok(()), |part| prune(&mut self.state, part));
+        self.state.set_cell(self.domain.lattice())?;
+        if let Some(age) = self.state.age.filter(|&age| !self.schedule.builds_at(age)) {
+            // Each of the two keeps its own record of the moves, which only a build starts for both.
+            if self.device_decides() && (self.state.is_ahead || age == 1) {
+                return self.follow_unseen(positions, age);
+            }
+            if !self.state.is_ahead && !self.device_decides() && self.follow(positions)? {
+                return self.schedule.prune_at(age).map_or(Ok(()), |part| prune(&mut self.state, part));
+            }
         }
         let device = self.device().clone();
         let task = device.task(2);
@@ -101,12 +120,36 @@ impl<T: Real> PairList<T> {
         task.part(1, || prune(&mut self.state, Prune::FRESH))
     }
 
+    /// Takes new positions and a new cell, and leaves it to the device to prune or to build.
+    fn follow_unseen(&mut self, positions: Resident<T>, age: usize) -> Result<()> {
+        let carried = self.forces.as_ref().map_or_else(Default::default, |forces| forces.carried(&self.state));
+        self.build.prepare_unseen(&mut self.state)?;
+        let state = &self.state;
+        follow::gpu::follow(state, &PairListArgs::of(state).conditional(), positions, &Default::default())?;
+        self.build.build_if_due(state, positions, carried)?;
+        prune_if_due(state)?;
+        if age.is_multiple_of(UPDATES_PER_WAIT) && !state.device.is_capturing() { self.check() } else { Ok(()) }
+    }
+
+    /// Waits for the status, and learns of the builds that the device has decided on. If the last of them has outgrown
+    /// the buffers, its atoms have not moved since, and it is finished here.
+    pub(crate) fn catch_up(&mut self) -> Result<()> {
+        let state = &mut self.state;
+        let status = state.read_status()?;
+        if !state.is_ahead || state.tiles.take_lengths(status.found())? {
+            return Ok(());
+        }
+        let device = state.device.clone();
+        let task = device.task(1);
+        let finished = task.part(0, || build::gpu::search(state, Some(status)));
+        finished.and_then(|()| task.part(0, || prune(state, Prune::FRESH))).inspect_err(|_| state.age = None)
+    }
+
     /// Takes new positions and a new cell, and prunes if the automatic schedule must. It returns false if the
     /// exclusions, or under that schedule the moves, call for a build.
     fn follow(&mut self, positions: Resident<T>) -> Result<bool> {
         let (lattice, has_to_wait, state) = (self.domain.lattice(), self.has_waited(), &mut self.state);
         let (radii, masks_every_image) = (state.radii, state.exclusions.masks_every_image);
-        state.set_cell(lattice)?;
         if masks_every_image && state.exclusions.half_spacing < radii.cutoff {
             return Ok(false);
         }
@@ -143,19 +186,25 @@ impl<T: Real> PairList<T> {
     /// Builds the list with no prune. It waits.
     fn build(&mut self, positions: Resident<T>) -> Result<()> {
         let state = &mut self.state;
-        state.age = None;
-        state.read_status()?;
+        (state.age, state.is_ahead) = (None, false);
+        // A GPU's build keeps the faults, and returns them when it waits.
+        if state.device.is_cpu() || positions.is_empty() {
+            state.read_status().and_then(|status| state.status.write(status.cleared()))?;
+        }
         check_particle_count(positions.len())?;
         state.set_cell(self.domain.lattice())?;
         state.exclusions.check(positions.len())?;
-        state.status.reset()?;
         self.earlier = [self.domain; 2];
         state.exclusions.masks_every_image = state.exclusions.half_spacing >= state.radii.outer;
         state.atoms.resize(positions.len())?;
+        let is_automatic = self.schedule == ScheduleKind::Automatic;
+        if is_automatic && !state.device.is_cpu() {
+            state.atoms.at_prune.resize_for_overwrite(state.atoms.padded())?;
+        }
         if !positions.is_empty() {
             build::build(state, positions, &mut self.build)?;
         }
-        if self.schedule == ScheduleKind::Automatic {
+        if is_automatic && state.device.is_cpu() {
             state.atoms.at_prune.copy_from(&state.atoms.points)?;
         }
         (state.age, state.builds) = (Some(0), state.builds + 1);

@@ -1,7 +1,6 @@
 // Cuts the curve into super-clusters, those into compact clusters and quads, and puts boxes around them.
-#include "nearkin-pairlist/build/boxes.rs"
-#include "nearkin-pairlist/state/list.cuh"
-#include "nearkin/block.cuh"
+#include "nearkin-pairlist/build/gpu.rs"
+#include "nearkin-pairlist/follow/images.cuh"
 
 using namespace nearkin;
 
@@ -35,22 +34,50 @@ __device__ inline u32 widest_axis(const ClusterMember* members, u32 first, u32 e
     return x >= y && x >= z ? 0 : y >= z ? 1 : 2;
 }
 
-// Launch:   a block of SUPER_CLUSTER threads for each super-cluster.
-// Requires: `sorted` has the wrapped points along the curve, tagged with their atoms.
-// Writes:   `order`, `slots` and `at_build`; the box of each quad.
-//
-// It sorts the atoms along their widest axis, then each half likewise, down to the quads. Ties keep their order.
+// Writes the leaf of a super-cluster, and each node above it of whose children it is the last to arrive. All lanes of
+// one warp call it.
 template <class T>
-__global__ void __launch_bounds__(SUPER_CLUSTER)
-    cluster(const __grid_constant__ PairListArgs<T> list, const Point<T>* sorted, NodeBox<T>* quad_boxes) {
+__device__ inline void join_upward(const ClusterArgs<T>& args, u32 quads, u32 node, Box<T> box) {
+    auto write = [&](const TreeLevel& level, u32 own, Box<T> of_own) {
+        u32 begin = min(own * level.span, u64(quads)), end = min((own + 1) * level.span, u64(quads));
+        Link link = {begin, end, level.first_child && begin < end ? level.first_child + 8 * own : 0, level.depth};
+        args.nodes[level.first_node + own] = NodeBox<T>::of(of_own, link);
+        args.links[level.first_node + own] = link;
+    };
+    for (u32 depth = args.leaf_depth;; depth--, node /= 8) {
+        const TreeLevel& level = args.levels[depth];
+        if (lane_index() == 0) write(level, node, box);
+        if (depth == 0) return;
+        u32 first = node / 8 * 8, siblings = min(u32((quads - 1) / level.span + 1) - first, 8u);
+        u32* arrivals = args.arrivals + args.levels[depth - 1].first_node + node / 8;
+        __threadfence();
+        if (shuffle(lane_index() == 0 ? atomicAdd(arrivals, 1u) : 0, 0) + 1 < siblings) return;
+        __threadfence();
+        if (lane_index() == 0) *arrivals = 0;
+        box = Box<T>::empty();
+        if (lane_index() < siblings) {
+            const NodeBox<T>* sibling = args.nodes + level.first_node + first + lane_index();
+            auto load = [](const Vec3<T>& at) { return Vec3<T>{__ldcg(&at.x), __ldcg(&at.y), __ldcg(&at.z)}; };
+            box = {load(sibling->lo.position), load(sibling->hi.position)};
+        } else if (lane_index() < 8) {
+            write(level, first + lane_index(), box);
+        }
+        for (u32 step = 1; step < 8; step *= 2) box = box.joined(shuffle_xor(box, step));
+    }
+}
+
+// It sorts the atoms along their widest axis, then each half likewise, down to the quads. Ties keep their order.
+// Returns the point of the thread's slot, and gives the `box` of all.
+template <class T>
+__device__ inline Point<T> sort_members(const Point<T>* points, u32 atoms, Box<T>& box) {
     __shared__ BlockScratch<Box<T>> scratch;
     __shared__ ClusterMember members[SUPER_CLUSTER];
     __shared__ u32 keys[SUPER_CLUSTER];
-    u32 first_slot = blockIdx.x * SUPER_CLUSTER, atoms = min(list.count - first_slot, SUPER_CLUSTER);
     u32 index = threadIdx.x, last = min(index, atoms - 1);
-    Vec3<T> position = load_record(sorted + first_slot + last).position;
-    auto join = [](const Box<T>& a, const Box<T>& b) { return a.joined(b); };
-    members[index] = {in_steps(position, block_reduce(Box<T>{position, position}, join, scratch)), index};
+    Vec3<T> position = load_record(points + last).position;
+    box =
+        block_reduce(Box<T>{position, position}, [](const Box<T>& a, const Box<T>& b) { return a.joined(b); }, scratch);
+    members[index] = {in_steps(position, box), index};
     __syncthreads();
 
     for (u32 size = SUPER_CLUSTER; size > QUAD; size /= 2) {
@@ -63,28 +90,38 @@ __global__ void __launch_bounds__(SUPER_CLUSTER)
         __syncthreads();
     }
 
-    Point<T> point = load_record(sorted + first_slot + members[last].source);
-    list.at_build[first_slot + index] = point;
-    list.order[first_slot + index] = point.tag;
-    if (index < atoms) list.slots[point.tag] = first_slot + index;
-    Box<T> box = {point.position, point.position};
-    box = box.joined(shuffle_xor(box, 1));
-    box = box.joined(shuffle_xor(box, 2));
-    if (index % QUAD == 0) quad_boxes[(first_slot + index) / QUAD] = {{box.lo, 0}, {box.hi, 0}};
+    return load_record(points + members[last].source);
 }
 
-// Launch:   a thread for each node of the level.
-// Requires: the next level is written.
-// Writes:   the level's boxes and links, over the first `quads` quads.
+// Launch:   any number of blocks of SUPER_CLUSTER threads, which take the super-clusters in turn.
+// Requires: `sorted` has the wrapped points along the curve, tagged with their atoms. The arrivals are zero, as they
+//           are again afterward.
+// Writes:   every array of the atoms, and what is carried along; the boxes and their tree; zeros to `spent`.
 template <class T>
-__global__ void join_level(TreeLevel level, u32 quads, const NodeBox<T>* quad_boxes, NodeBox<T>* boxes, Link* links) {
-    if (thread_in_grid() >= level.nodes) return;
-    u32 node = thread_in_grid();
-    u32 begin = min(node * level.span, u64(quads)), end = min((node + 1) * level.span, u64(quads));
-    Link link = {begin, end, level.first_child && begin < end ? level.first_child + 8 * node : 0, level.depth};
-    const NodeBox<T>* parts = link.first_child ? boxes + link.first_child : quad_boxes + begin;
-    Box<T> box = Box<T>::empty();
-    for (u32 k = 0; k < (link.first_child ? 8 : end - begin); k++) box = box.joined(parts[k].box());
-    boxes[level.first_node + node] = NodeBox<T>::of(box, link);
-    links[level.first_node + node] = link;
+__global__ void __launch_bounds__(SUPER_CLUSTER)
+    cluster(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ ClusterArgs<T> args) {
+    __shared__ BlockScratch<double> scratch;
+    if (list.skips_build()) return;
+    for (u64 k = thread_in_grid(); k < args.spent_count; k += threads_in_grid()) args.spent[k] = 0;
+    double rounding = 0;
+    for (u32 number = blockIdx.x; number < list.super_clusters(); number += gridDim.x) {
+        u32 first_slot = number * SUPER_CLUSTER, slot = first_slot + threadIdx.x;
+        Box<T> whole;
+        Point<T> point = sort_members(args.sorted + first_slot, min(list.count - first_slot, SUPER_CLUSTER), whole);
+        list.at_build[slot] = point, list.order[slot] = point.tag;
+        if (slot < list.count) list.slots[point.tag] = slot;
+        Vec3<T> taken = take_atom(list, args.positions, slot, point, convert<double>(point.position), rounding);
+        if (list.at_prune) list.at_prune[slot] = {taken, point.tag};
+        for (const Carried& array : args.carried)
+            for (u64 word = 0; word < array.words; word++)
+                array.by_slot[slot * array.words + word] = __ldg(array.by_atom + point.tag * array.words + word);
+
+        Box<T> box = {point.position, point.position};
+        box = box.joined(shuffle_xor(box, 1));
+        box = box.joined(shuffle_xor(box, 2));
+        if (slot % QUAD == 0) list.quad_boxes[slot / QUAD] = {{box.lo, 0}, {box.hi, 0}};
+        if (warp_in_block() == 0) join_upward(args, (list.count + QUAD - 1) / QUAD, number, whole);
+        __syncthreads();
+    }
+    raise(&list.status->rounding, rounding, scratch);
 }

@@ -39,7 +39,7 @@ struct PairWriter {
         next += __popc(found);
     }
 
-    __device__ void end_item() const {}
+    __device__ void end_chunk() const {}
 };
 
 // Launch: a block of one warp for each entry.
@@ -49,7 +49,8 @@ __global__ void __launch_bounds__(WARP_SIZE)
     list_live(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ ExportArgs rows) {
     PairWriter<T> writer = {list, rows, list.entries[blockIdx.x].shift, rows.starts ? rows.starts[blockIdx.x] : 0};
     if (blockIdx.x % 1024 == 0 && lane_index() == 0) list.watch.report(blockIdx.x, gridDim.x);
-    if (!list.watch.warp_is_stopped()) TileLoop<PairWriter<T>>(list, nullptr, nullptr, writer).run(blockIdx.x);
+    if (!list.watch.warp_is_stopped())
+        TileLoop<PairWriter<T>>(list, nullptr, nullptr, writer).run(load_record(list.entries + blockIdx.x));
     if (!rows.starts && lane_index() == 0) rows.counts[blockIdx.x] = writer.next;
 }
 

@@ -5,17 +5,18 @@
 using namespace nearkin;
 
 // Launch:   a thread for each slot, in whole warps.
-// Requires: `used` is zero.
+// Requires: the status's `partners` is zero.
 // Writes:   `partner_rows`, and `partners` with each block's rows together. The two entries of one exclusion have
 //           opposite shifts.
 template <class T>
-__global__ void find_partners(const __grid_constant__ PairListArgs<T> list, u32 slots, u32* used) {
+__global__ void find_partners(const __grid_constant__ PairListArgs<T> list, u32 slots) {
     __shared__ BlockScratch<u32> scratch;
     __shared__ u32 first_of_block;
+    if (list.skips_build()) return;
     u32 slot = thread_in_grid(), atom = slot < list.count ? list.order[slot] : ~0u, from = 0, count = 0, total;
     if (atom < list.exclusion_rows) from = list.exclusion_starts[atom], count = list.exclusion_starts[atom + 1] - from;
     u32 first = block_exclusive_sum(count, scratch, &total);
-    if (threadIdx.x == 0) first_of_block = atomicAdd(used, total);
+    if (threadIdx.x == 0) first_of_block = atomicAdd(&list.status->partners, u64(total));
     __syncthreads();
     first += first_of_block;
     if (slot < slots) list.partner_rows[slot] = {first, first + count};

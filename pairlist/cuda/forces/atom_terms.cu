@@ -51,7 +51,7 @@ struct AtomTermSums {
         for (int k = 0; k < OUTPUTS; k++) own[k] += halves[k], other[k] += halves[k];
     }
 
-    __device__ void end_item() {}
+    __device__ void end_chunk() {}
 };
 
 // Launch:   blocks of one warp, BLOCKS of which fit on a multiprocessor.
@@ -60,7 +60,7 @@ struct AtomTermSums {
 template <class Laws, u32 BLOCKS, class T = typename Laws::Real>
 __global__ void __launch_bounds__(WARP_SIZE, BLOCKS)
     add_atom_terms(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ ModelArgs<T> model,
-                   const AtomParameters<T>* parameters, SumRow<T, ATOM_TERMS>* sums, u32* next_entry, u32 entries) {
+                   const AtomParameters<T>* parameters, SumRow<T, ATOM_TERMS>* sums, u32* next_entry) {
     AtomTermSums<Laws> visitor = {Laws(model)};
-    TileLoop<AtomTermSums<Laws>>(list, parameters, sums, visitor).run_all(entries, next_entry);
+    TileLoop<AtomTermSums<Laws>>(list, parameters, sums, visitor).run_all(next_entry);
 }

@@ -24,7 +24,7 @@ struct ForceSums {
     static constexpr bool HAS_FIELDS = true, IS_EXACT = sizeof(T) == 8;
 
     Laws laws;
-    // The lane's terms with one quad, and with all so far.
+    // The lane's terms in one chunk, and with all so far.
     T recent[EXCLUDED];
     double totals[TOTALS];
 
@@ -44,7 +44,7 @@ struct ForceSums {
         add_virial(recent + VIRIAL, pair.vector, force);
     }
 
-    __device__ void end_item() {
+    __device__ void end_chunk() {
 #pragma unroll
         for (int k = 0; k < int(EXCLUDED) * WITH_TOTALS; k++) totals[k] += recent[k], recent[k] = 0;
     }
@@ -56,10 +56,10 @@ struct ForceSums {
 template <class Laws, bool WITH_TOTALS, u32 BLOCKS, class T = typename Laws::Real>
 __global__ void __launch_bounds__(WARP_SIZE, BLOCKS)
     add_forces(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ ModelArgs<T> model,
-               const AtomParameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* next_entry, u32 entries) {
+               const AtomParameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* next_entry) {
     using Visitor = ForceSums<Laws, WITH_TOTALS>;
     Visitor visitor = {Laws(model), {}, {}};
-    TileLoop<Visitor>(list, parameters, sums, visitor).run_all(entries, next_entry);
+    TileLoop<Visitor>(list, parameters, sums, visitor).run_all(next_entry);
     if (WITH_TOTALS) add_totals(visitor.totals, totals);
 }
 

@@ -29,17 +29,9 @@ __device__ inline T least_distance2(const Point<T>* cluster, const Point<T>* qua
     return least;
 }
 
-// Launch: a block of one warp for each entry of the part, which has entries `part`, `part + parts` and so on.
-// Writes: if IS_FRESH, the outer and the inner masks; otherwise it adds to the inner ones. See `Prune` in layout.rs.
-// Oracle: a tile is kept if two of its atoms are within the radius, and dropped if none are to within rounding.
-//
 // The tiles to test are listed first, and then each lane takes a whole one, so that sparse masks leave no lane idle.
-template <class T, bool IS_FRESH>
-__global__ void __launch_bounds__(WARP_SIZE) prune(const __grid_constant__ PairListArgs<T> list, u64 part, u64 parts) {
-    __shared__ PruneScratch<T> scratch;
-    if (blockIdx.x % 1024 == 0 && lane_index() == 0) list.watch.report(blockIdx.x, gridDim.x);
-    if (list.watch.warp_is_stopped()) return;
-    Entry entry = load_record(list.entries + part + blockIdx.x * parts);
+template <bool IS_FRESH, class T>
+__device__ inline void prune_entry(const PairListArgs<T>& list, PruneScratch<T>& scratch, const Entry entry) {
     Item items[ITEMS_PER_LANE];
     u32 wanted = 0;  // a byte for each of the lane's items
 #pragma unroll
@@ -82,4 +74,41 @@ __global__ void __launch_bounds__(WARP_SIZE) prune(const __grid_constant__ PairL
         items[r].inner |= found;
         if (IS_FRESH ? k < entry.items : found != 0) list.items[entry.first_item + k] = items[r];
     }
+}
+
+// The blocks, of one warp each, take the entries `part`, `part + parts` and so on in turn.
+template <bool IS_FRESH, class T>
+__device__ inline void prune_part(const PairListArgs<T>& list, PruneScratch<T>& scratch, u64 part, u64 parts) {
+    u64 entries = shuffle(list.has_overflowed() ? 0 : list.status->entries, 0);
+    u64 count = part < entries ? (entries - part - 1) / parts + 1 : 0;
+    for (u64 k = blockIdx.x; k < count; k += gridDim.x) {
+        if (k % 1024 == 0 && lane_index() == 0) list.watch.report(k, count);
+        if (list.watch.warp_is_stopped()) return;
+        prune_entry<IS_FRESH>(list, scratch, load_record(list.entries + part + k * parts));
+        __syncwarp();
+    }
+}
+
+// Launch: any number of blocks of one warp.
+// Writes: if IS_FRESH, the outer and the inner masks; otherwise it adds to the inner ones. See `Prune` in layout.rs.
+// Oracle: a tile is kept if two of its atoms are within the radius, and dropped if none are to within rounding.
+template <class T, bool IS_FRESH>
+__global__ void __launch_bounds__(WARP_SIZE) prune(const __grid_constant__ PairListArgs<T> list, u64 part, u64 parts) {
+    __shared__ PruneScratch<T> scratch;
+    prune_part<IS_FRESH>(list, scratch, part, parts);
+}
+
+// The prune that the device has decided on, if any.
+//
+// Launch: any number of blocks of one warp.
+// Writes: as `prune` of the whole list; `at_prune`.
+template <class T>
+__global__ void __launch_bounds__(WARP_SIZE) prune_if_due(const __grid_constant__ PairListArgs<T> list) {
+    __shared__ PruneScratch<T> scratch;
+    Upkeep upkeep = Upkeep(shuffle(list.status->upkeep, 0));
+    if (upkeep == Upkeep::Build) prune_part<true>(list, scratch, 0, 1);
+    if (upkeep != Upkeep::Prune) return;
+    prune_part<false>(list, scratch, 0, 1);
+    for (u64 slot = thread_in_grid(); slot < list.super_clusters() * SUPER_CLUSTER; slot += threads_in_grid())
+        list.at_prune[slot] = load_record(list.points + slot);
 }

@@ -45,6 +45,19 @@ template <class T>
 struct PairListArgs {
     PairListArgs_FIELDS;
 
+    __device__ u32 super_clusters() const { return (count + SUPER_CLUSTER - 1) / SUPER_CLUSTER; }
+
+    // Whether a kernel of a build was launched only in case the device decides on one, and it has not.
+    __device__ bool skips_build() const { return is_conditional && status->upkeep != u32(Upkeep::Build); }
+
+    // Whether the last build found more than its arrays hold.
+    __device__ bool has_overflowed() const {
+        return (status->entries > room[0]) | (status->items > room[1]) | (status->masks > room[2]);
+    }
+
+    // What the warps of a tile loop claim: the entries or, after an overflow, the super-clusters.
+    __device__ u32 claims() const { return has_overflowed() ? super_clusters() : u32(status->entries); }
+
     __device__ RadiusBounds<T> bounds(double radius) const { return {radius, 3 * status->rounding + shift_rounding}; }
 
     // What is taken off atom i of a pair with this shift.

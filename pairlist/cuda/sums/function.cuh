@@ -37,7 +37,7 @@ struct UserSums {
         }
     }
 
-    __device__ void end_item() const {}
+    __device__ void end_chunk() const {}
 };
 
 // Launch:   blocks of one warp, BLOCKS of which fit on a multiprocessor.
@@ -47,11 +47,11 @@ template <class T, class F, bool HAS_PARITY, u64 ODD, u32 BLOCKS>
 __global__ void __launch_bounds__(WARP_SIZE, BLOCKS)
     add_function(const __grid_constant__ PairListArgs<T> list,
                  const __grid_constant__ typename F::Parameters parameters, const __grid_constant__ Tables<T> tables,
-                 const typename F::Fields* fields, SumRow<T, F::OUTPUTS>* sums, u32* next_entry, u32 entries) {
+                 const typename F::Fields* fields, SumRow<T, F::OUTPUTS>* sums, u32* next_entry) {
     using Visitor = UserSums<T, F, HAS_PARITY, ODD>;
     auto run_with = [&](const typename F::Parameters& held) {
         Visitor visitor = {held, tables};
-        TileLoop<Visitor>(list, fields, sums, visitor).run_all(entries, next_entry);
+        TileLoop<Visitor>(list, fields, sums, visitor).run_all(next_entry);
     };
     if constexpr (sizeof(parameters) <= HELD_PARAMETER_BYTES) {
         // A copy from shared memory stays in registers, where the argument would be loaded again in each tile.
@@ -72,10 +72,10 @@ template <class T, class F>
 __global__ void begin_function(const __grid_constant__ PairListArgs<T> list,
                                const __grid_constant__ typename F::Parameters parameters,
                                const __grid_constant__ Tables<T> tables, const typename F::Fields* fields,
-                               SumRow<T, F::OUTPUTS>* sums, u32* next_entry, u32 slots) {
+                               SumRow<T, F::OUTPUTS>* sums, u32* next_entry) {
     using Fields = typename F::Fields;
     u32 slot = thread_in_grid();
-    if (slot >= slots) return;
+    if (slot >= list.super_clusters() * SUPER_CLUSTER) return;
     SumRow<T, F::OUTPUTS> row = {};
     list.for_each_excluded(slot, [&](const Excluded<T>& other) {
         if (!other.is_in_range) return;

@@ -8,8 +8,9 @@
 //     OUTPUTS                     the sums of each atom; there may be none
 //     IS_EXACT                    whether the pair formula decides near the cutoff
 //     add(counts, pair, own, other)    adds to both atoms' sums if `counts`; all lanes call it together
-//     end_item()                  follows the tiles of each quad
+//     end_chunk()                 follows the tiles of each chunk
 #pragma once
+#include "nearkin-pairlist/tiles/entries.cuh"
 #include "nearkin-pairlist/tiles/sums.cuh"
 
 namespace nearkin {
@@ -58,27 +59,41 @@ class TileLoop {
   public:
     // It adds to `sums`, which has a row for each slot.
     __device__ TileLoop(const PairListArgs<T>& list, const Fields* fields, Row* sums, V& visitor)
-        : list(list), fields(fields), sums(sums), visitor(visitor), scratch(shared_scratch()) {
+        : list(list), fields(fields), sums(sums), visitor(visitor), scratch(shared_memory().loop) {
         __builtin_assume(threadIdx.x < WARP_SIZE);
         RadiusBounds<T> bounds = list.bounds(list.cutoff);
         sure = V::IS_EXACT ? bounds.sure : T(list.cutoff * list.cutoff), maybe = bounds.maybe;
     }
 
     // Claims entries by raising `next_entry`, which starts at zero. A block for each entry would leave a fifth of
-    // the multiprocessors' warps idle. A stopped loop leaves `next_entry` below `entries`.
-    __device__ void run_all(u32 entries, u32* next_entry) {
+    // the multiprocessors' warps idle. A stopped loop leaves `next_entry` below the list's `claims`.
+    __device__ void run_all(u32* next_entry) {
+        __shared__ PassingEntries passing;
+        u32 claims = shuffle(list.claims(), 0);
         auto claim = [&] {
-            if (list.watch.is_stopped()) return entries;
+            if (list.watch.is_stopped()) return claims;
             u32 number = atomicAdd(next_entry, 1u);
-            if (number % 1024 == 0) list.watch.report(number, entries);
+            if (number % 1024 == 0) list.watch.report(number, claims);
             return number;
         };
         auto next = [&] { return warp_or(lane_index() == 0 ? claim() : 0); };
-        for (u32 number = next(); number < entries; number = next()) run(number);
+        bool has_overflowed = warp_any(list.has_overflowed());
+        if (has_overflowed && !PassingEntries::has_room(list)) return;
+        passing.begin();
+        // Each round takes another entry.
+        for (Entry taken;; run(taken)) {
+            if (has_overflowed) {
+                if (!passing.next(list, shared_memory().writer, next, taken)) return;
+            } else if (u32 number = next(); number < claims) {
+                taken = load_record(list.entries + number);
+            } else {
+                return;
+            }
+        }
     }
 
-    __device__ void run(u32 number) {
-        entry = load_record(list.entries + number);
+    __device__ void run(const Entry& taken) {
+        entry = taken;
         Vec3<T> offset = list.offset(entry.shift);
         __syncwarp();
         stage(lane_index(), first_slot() + lane_index(), offset);
@@ -103,9 +118,14 @@ class TileLoop {
     }
 
   private:
-    __device__ static Scratch& shared_scratch() {
-        __shared__ Scratch scratch;
-        return scratch;
+    union SharedMemory {
+        Scratch loop;
+        EntryScratch<T> writer;
+    };
+
+    __device__ static SharedMemory& shared_memory() {
+        __shared__ SharedMemory memory;
+        return memory;
     }
 
     __device__ u32 first_slot() const { return entry.super_cluster * SUPER_CLUSTER; }
@@ -153,7 +173,7 @@ class TileLoop {
         InnerItem own = inner_item(first + item);
         uint2 live = {~0u, ~0u};
         if (IS_MASKED && own.index < entry.masked_items)
-            live = __ldg(reinterpret_cast<const uint2*>(list.masks + entry.first_mask + own.index) + quarter);
+            live = reinterpret_cast<const uint2*>(list.masks + entry.first_mask + own.index)[quarter];
         slot = own.quad * QUAD + quarter;
         stage(SUPER_CLUSTER + lane_index(), slot, {0, 0, 0});
         if (IS_MASKED) reinterpret_cast<uint2*>(scratch.masks)[lane_index()] = live;
@@ -211,11 +231,11 @@ class TileLoop {
                 if (V::IS_EXACT) least_past_sure = min(least_past_sure, bits_past_sure(pair.distance2));
                 visitor.add(bool(live & 1 << c) & (pair.distance2 < sure), pair, own[c].sums.of, other_sums.of);
             }
-            visitor.end_item();
             scratch.reducer.add_to_quad(next_address, sums + slot_j(first + item), other_sums);
             item++, next_other += QUAD, next_fields += V::HAS_FIELDS * QUAD, next_address += scratch.reducer.QUAD_STEP;
             tiles = {__funnelshift_r(tiles.x, tiles.y, 8), tiles.y >> 8};
         } while (tiles.x);
+        visitor.end_chunk();
         scratch.reducer.finish_quads(first + lane_index() / QUAD < item_count, sums + slot);
         return V::IS_EXACT && least_past_sure <= bits_past_sure(maybe);
     }
@@ -235,7 +255,7 @@ class TileLoop {
             if (!warp_any(counts)) continue;
             Row other_sums = {};
             visitor.add(counts, pair, own.sums.of, other_sums.of);
-            visitor.end_item();
+            visitor.end_chunk();
             if (counts) sums[pair.slot_i].add_atomically(own.sums), sums[pair.slot_j].add_atomically(other_sums);
         }
     }

@@ -14,22 +14,22 @@ __global__ void arrange(const u32* order, u32 slots, const u32* array, u32 width
 }
 
 // Launch: a thread for each atom.
-// Writes: each atom's row of `out`; in `fault` an earlier bad position, a tile loop that left some of its `entries`,
+// Writes: each atom's row of `out`; in `fault` an earlier bad position, a tile loop that left some of its claims,
 //         and a row that is not finite, unless BAD_ROW, its code, is zero.
 //
 // Reading the sums at random is several times faster than writing them so.
 template <class T, int OUTPUTS, u8 BAD_ROW>
-__global__ void collect(const u32* slots, u32 count, const SumRow<T, OUTPUTS>* sums, T* out, PairListStatus* status,
-                        FaultSlot* fault, const u32* next_entry, u32 entries) {
+__global__ void collect(const __grid_constant__ PairListArgs<T> list, const SumRow<T, OUTPUTS>* sums, T* out,
+                        FaultSlot* fault, const u32* next_entry) {
     u64 atom = thread_in_grid();
-    if (atom >= count) return;
-    if (atom == 0) atomicMin(fault, status->position_fault);
-    if (atom == 0 && *next_entry < entries) record_stop(fault);
-    SumRow<T, OUTPUTS> row = sums[slots[atom]];
+    if (atom >= list.count) return;
+    if (atom == 0) atomicMin(fault, list.status->position_fault);
+    if (atom == 0 && *next_entry < list.claims()) record_stop(fault);
+    SumRow<T, OUTPUTS> row = sums[list.slots[atom]];
     bool is_finite = true;
 #pragma unroll
     for (int k = 0; k < OUTPUTS; k++) out[atom * OUTPUTS + k] = row.of[k], is_finite &= isfinite(row.of[k]);
     if (!BAD_ROW || is_finite) return;
     record_fault(fault, BAD_ROW, atom);
-    record_fault(&status->force_fault, BAD_ROW, atom);
+    record_fault(&list.status->force_fault, BAD_ROW, atom);
 }

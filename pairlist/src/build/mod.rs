@@ -1,23 +1,23 @@
 //! Puts the atoms in slots along the Hilbert curve, and finds the tiles whose boxes are within the outer radius.
 
-mod boxes;
 mod cpu;
-mod gpu;
+pub(crate) mod gpu;
+mod images;
 mod size;
-
-use std::array::from_fn;
+mod voxels;
 
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::source::precompiled;
-use nearkin_kernels::{Buffer, Cause, Real, Result, scratch};
+use nearkin_kernels::{Buffer, Result, scratch};
 use nearkin_octree::Octree;
 use nearkin_octree::layout::Point;
 
-use self::boxes::Boxes;
 use self::cpu::cluster::cluster;
+use self::images::find_images_of_wrapped;
 use crate::follow;
-use crate::follow::strain::{CELL_MARGIN, Strain};
+use crate::follow::strain::Strain;
 use crate::state::ListState;
+use crate::state::boxes::Boxes;
 
 /// The octree only sorts here. Its leaves need be no finer than a super-cluster.
 const BUCKET_SIZE: u32 = 128;
@@ -27,7 +27,7 @@ scratch! {
     pub(crate) struct BuildScratch<T> {
         wrapped: Buffer<Point<T>>,
         curve: Octree<T, 3> => |device| Octree::for_walks(device, BUCKET_SIZE),
-        boxes: Boxes<T>,
+        on_gpu: gpu::Scratch<T>,
         on_cpu: cpu::HostTileSearch = Default::default(),
     }
 }
@@ -40,39 +40,26 @@ precompiled! {
         positions: Resident<T>,
         scratch: &mut BuildScratch<T>,
     ) -> Result<()> {
-        let (device, BuildScratch { wrapped, curve, boxes, on_cpu }) = (state.device.clone(), scratch);
-        let (task, is_cpu) = (device.task(100), device.is_cpu());
-        task.part(1, || follow::wrap(state, positions, wrapped))?;
+        scratch.wrapped.resize_for_overwrite(positions.len())?;
+        state.boxes.resize(state.atoms.super_clusters())?;
+        state.longest_shift = [0; 3];
+        let (device, BuildScratch { wrapped, curve, on_cpu, on_gpu }) = (state.device.clone(), scratch);
+        if !device.is_cpu() {
+            return on_gpu.build(state, positions, (wrapped, curve));
+        }
+        let task = device.task(100);
+        task.part(1, || follow::cpu::wrap(state, positions, wrapped.as_mut_slice()?))?;
         task.part(5, || curve.sort_and_build(Resident::from_rows(wrapped, 3), None))?;
-        let images = images_in_reach(state)?;
-        boxes.resize(state.atoms.super_clusters())?;
+        find_images_of_wrapped(state)?;
         // Each 64 of the sorted points make a super-cluster. This writes `order`, `slots`, `at_build` and the boxes.
-        let sorted = curve.points();
-        task.part(2, || if is_cpu { cluster(state, sorted, boxes) } else { gpu::cluster(state, sorted, boxes) })?;
-        size::check_room(state, boxes)?;
-        task.part(1, || follow::follow(state, positions, &[Strain::default(); 2]))?;
-        task.part(1, || follow::find_partners(state))?;
-        task.part(90, || if is_cpu { on_cpu.run(state, boxes, images) } else { gpu::search(state, boxes, images) })
+        let mut boxes = std::mem::replace(&mut state.boxes, Boxes::new(&device));
+        let found = task.part(2, || cluster(state, curve.points(), &mut boxes)).and_then(|()| {
+            size::check_room(state, &boxes)?;
+            task.part(1, || follow::follow(state, positions, &[Strain::default(); 2]))?;
+            task.part(1, || if state.exclusions.rows() > 0 { follow::cpu::partners::find(state) } else { Ok(()) })?;
+            task.part(90, || on_cpu.run(state, &boxes, state.images))
+        });
+        state.boxes = boxes;
+        found
     }
-}
-
-/// How many reduced cells away, on each axis, a pair within the outer radius can be. It sets the longest shift.
-/// It waits.
-fn images_in_reach<T: Real>(state: &mut ListState<T>) -> Result<[i32; 3]> {
-    let status = state.read_status()?;
-    let (lattice, outer) = (&state.lattice, state.radii.outer);
-    let cells = |inverse_height: f64| 2.0 * status.spread + (outer + 3.0 * status.rounding) * inverse_height;
-    let images = lattice
-        .inverse_height
-        .map(|inverse| if inverse > 0.0 { cells(inverse) * (1.0 + CELL_MARGIN) } else { 0.0 } as i32);
-    if lattice.count_images([images.map(|last| -last), images]).is_none() {
-        let message = format!(
-            "the outer radius {outer:?} reaches more than 2^24 periodic images of the cell; check the units of both"
-        );
-        return Err(Cause::OverLimit.error("radii", message));
-    }
-    // An exclusion's nearest image may be two cells away.
-    let along: [[i32; 3]; 3] = from_fn(|k| lattice.shift_of(from_fn(|axis| i32::from(axis == k) * images[k].max(2))));
-    state.longest_shift = from_fn(|axis| along.iter().map(|shift| shift[axis].abs()).sum());
-    Ok(images)
 }

@@ -3,8 +3,8 @@
 use nearkin_kernels::{Error, Real, Result};
 use nearkin_sfc::space::length;
 
-use super::boxes::Boxes;
 use crate::state::ListState;
+use crate::state::boxes::Boxes;
 use crate::state::layout::{MAX_ITEMS, QUAD, QUADS, bytes_of};
 
 /// With fewer images than this, a search finds out soon enough by itself.

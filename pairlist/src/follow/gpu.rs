@@ -2,9 +2,8 @@
 
 use nearkin_kernels::data::{POSITIONS_HEADER, Resident};
 use nearkin_kernels::source::shared;
-use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result, program};
-use nearkin_octree::layout::Point;
-use nearkin_warp_prims::BLOCK_HEADER;
+use nearkin_kernels::{Arg, Grid, Header, Program, Real, Result, header, program};
+use nearkin_warp_prims::headers::GRID_HEADER;
 
 use super::strain::{STRAIN_HEADER, Strain};
 use crate::state::ListState;
@@ -18,32 +17,29 @@ shared! {
     const FOLLOW_BLOCKS: usize = 4;
 }
 
-static POSITIONS: Program = program!("follow/positions.cu", LAUNCH_HEADER, LIST_HEADER, BLOCK_HEADER, POSITIONS_HEADER);
-static PARTNERS: Program = program!("follow/partners.cu", LAUNCH_HEADER, LIST_HEADER, BLOCK_HEADER, POSITIONS_HEADER);
+pub(crate) const IMAGES_HEADER: Header = header!("follow/images.cuh", LIST_HEADER, GRID_HEADER, POSITIONS_HEADER);
+static POSITIONS: Program = program!("follow/positions.cu", header!("follow/upkeep.cuh", LAUNCH_HEADER, IMAGES_HEADER));
+static PARTNERS: Program = program!("follow/partners.cu", LIST_HEADER, GRID_HEADER);
 
-pub(super) fn wrap<T: Real>(state: &ListState<T>, positions: Resident<T>, out: &mut Buffer<Point<T>>) -> Result<()> {
-    let grid = state.device.strided_grid(state.atoms.count, FOLLOW_THREADS, FOLLOW_BLOCKS);
-    let args: &[&dyn Arg] = &[&PairListArgs::of(state), &positions.raw(), out];
-    // SAFETY: there is a position, and room in `out`, for each atom.
-    unsafe { state.device.launch(&POSITIONS, &format!("wrap<{}>", T::CUDA_NAME), grid, args) }
-}
-
-pub(super) fn follow<T: Real>(state: &ListState<T>, positions: Resident<T>, strains: &[Strain; 2]) -> Result<()> {
+/// `list` is that of `state`. If it is conditional, the device finds the strains, and decides on the upkeep.
+pub(crate) fn follow<T: Real>(
+    state: &ListState<T>,
+    list: &PairListArgs<T>,
+    positions: Resident<T>,
+    strains: &[Strain; 2],
+) -> Result<()> {
     let slots = state.atoms.padded();
     let grid = state.device.strided_grid(slots, FOLLOW_THREADS, FOLLOW_BLOCKS);
-    let args: &[&dyn Arg] = &[&PairListArgs::of(state), &positions.raw(), &strains[0], &strains[1], &(slots as u32)];
+    let args: &[&dyn Arg] = &[list, &positions.raw(), &strains[0], &strains[1], &(slots as u32)];
     // SAFETY: the slots are clustered, and there is a position for each of their atoms.
     unsafe { state.device.launch(&POSITIONS, &format!("follow<{}>", T::CUDA_NAME), grid, args) }
 }
 
-pub(super) fn find_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
-    let slots = state.atoms.padded();
-    state.exclusions.partner_rows.resize_for_overwrite(slots)?;
-    state.exclusions.claimed.resize_filled(1, 0)?;
-    let (entry, grid) = (format!("find_partners<{}>", T::CUDA_NAME), Grid::per_item(slots));
-    let args: &[&dyn Arg] = &[&PairListArgs::of(state), &(slots as u32), &state.exclusions.claimed];
+/// Writes the exclusions' `partners`. `list` is that of `state`.
+pub(crate) fn find_partners<T: Real>(state: &ListState<T>, list: &PairListArgs<T>) -> Result<()> {
+    let (entry, slots) = (format!("find_partners<{}>", T::CUDA_NAME), state.exclusions.partner_rows.len());
     // SAFETY: every excluded atom was checked to exist and has a slot with a point, and the outputs are sized.
-    unsafe { state.device.launch(&PARTNERS, &entry, grid, args) }
+    unsafe { state.device.launch(&PARTNERS, &entry, Grid::per_item(slots), &[list, &(slots as u32)]) }
 }
 
 pub(super) fn check_partners<T: Real>(state: &ListState<T>) -> Result<()> {

@@ -2,40 +2,17 @@
 //!
 //! Every step needs at least one atom, and leaves its faults in the status.
 
-mod cpu;
-mod gpu;
+pub(crate) mod cpu;
+pub(crate) mod gpu;
 pub(crate) mod strain;
 
+use nearkin_kernels::Result;
 use nearkin_kernels::data::Resident;
 use nearkin_kernels::source::precompiled;
-use nearkin_kernels::{Buffer, Real, Result};
-use nearkin_octree::layout::Point;
 
 use self::strain::Strain;
 use crate::state::ListState;
-
-/// Wraps each position around the origin into `out`, or writes zeros for one that is at fault. It raises the status's
-/// `rounding` and `spread`.
-pub(crate) fn wrap<T: Real>(
-    state: &mut ListState<T>,
-    positions: Resident<T>,
-    out: &mut Buffer<Point<T>>,
-) -> Result<()> {
-    out.resize_for_overwrite(positions.len())?;
-    if state.device.is_cpu() {
-        cpu::wrap(state, positions, out.as_mut_slice()?)
-    } else {
-        gpu::wrap(state, positions, out)
-    }
-}
-
-/// Writes the exclusions' `partners`.
-pub(crate) fn find_partners<T: Real>(state: &mut ListState<T>) -> Result<()> {
-    if state.exclusions.rows() == 0 {
-        return Ok(());
-    }
-    if state.device.is_cpu() { cpu::partners::find(state) } else { gpu::find_partners(state) }
-}
+use crate::state::gpu::PairListArgs;
 
 precompiled! {
     /// Writes `given`, `wraps` and `points`, and raises the status's `rounding` and `moved`. The strains are those
@@ -44,7 +21,7 @@ precompiled! {
         if state.device.is_cpu() {
             cpu::follow(state, positions, strains)
         } else {
-            gpu::follow(state, positions, strains)
+            gpu::follow(state, &PairListArgs::of(state), positions, strains)
         }
     }
 }

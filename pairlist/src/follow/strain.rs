@@ -9,11 +9,11 @@ use std::array::from_fn;
 use nearkin_kernels::source::{Vec3, shared};
 use nearkin_sfc::space::{Lattice, VECTOR_HEADER};
 
-/// Covers the float64 rounding in a strain, a distance moved or a fractional coordinate, also in a very skewed cell.
-pub(crate) const CELL_MARGIN: f64 = 1e-5;
-
 shared! {
     pub(super) header STRAIN_HEADER = "nearkin-pairlist/follow/strain.rs", [VECTOR_HEADER];
+
+    /// Covers the float64 rounding in a strain, a distance moved or a fractional coordinate, also in a very skewed cell.
+    pub(crate) const CELL_MARGIN: f64 = 1e-5;
 
     /// A - I, which acts on rows. It is zero across the open axes.
     #[derive(Default)]

@@ -77,14 +77,14 @@ pub(super) fn forces<T: Real>(
     let begin = format!("begin_forces<{}, Electrostatics::{electrostatics:?}, {with_totals}>", T::CUDA_NAME);
     let add = format!("add_forces<{}, {with_totals}, {blocks}>", laws_type(model, true));
     let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
-    let (list, entries) = (PairListArgs::of(state).watched(task.watch()?), state.tiles.entries.len() as u32);
+    let list = PairListArgs::of(state).watched(task.watch()?);
     let both: [&dyn Arg; 6] =
         [&list, &ModelArgs::of(model), &model.by_slot, &model.totals, &sums.rows, &sums.next_entry];
     let by_slot = Grid::new(state.atoms.super_clusters(), SUPER_CLUSTER as u32);
     // SAFETY: the list is built, the model is arranged with its types in their tables, and the outputs are sized.
     unsafe {
         state.device.launch(&FORCES, &begin, by_slot, &[&both[..], &[&fault]].concat())?;
-        state.device.launch(&FORCES, &add, loop_grid(state, blocks), &[&both[..], &[&entries]].concat())?;
+        state.device.launch(&FORCES, &add, loop_grid(state, blocks), &both)?;
         sums.collect(state, Some(model.terms.bad_force()), out, fault)?;
     }
     let copies = if with_totals { model.totals.to_vec()? } else { Vec::new() };
@@ -102,7 +102,7 @@ pub(super) fn atom_terms<T: Real>(
     let begin = format!("begin_atom_terms<{}, Electrostatics::{:?}>", T::CUDA_NAME, model.terms.electrostatics);
     let add = format!("add_atom_terms<{}, {ATOM_TERMS_BLOCKS}>", laws_type(model, false));
     let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
-    let (list, entries) = (PairListArgs::of(state).watched(task.watch()?), state.tiles.entries.len() as u32);
+    let list = PairListArgs::of(state).watched(task.watch()?);
     let tails = model.tail.as_ref().map_or(ConstPtr::NULL, |tail| tail.by_atom.const_ptr());
     let both: [&dyn Arg; 5] = [&list, &ModelArgs::of(model), &model.by_slot, &sums.rows, &sums.next_entry];
     let (by_slot, by_entry) =
@@ -110,7 +110,7 @@ pub(super) fn atom_terms<T: Real>(
     // SAFETY: as in `forces`, and a tail has an entry for each atom.
     unsafe {
         state.device.launch(&ATOM_TERMS_PROGRAM, &begin, by_slot, &[&both[..], &[own, &tails]].concat())?;
-        state.device.launch(&ATOM_TERMS_PROGRAM, &add, by_entry, &[&both[..], &[&entries]].concat())?;
+        state.device.launch(&ATOM_TERMS_PROGRAM, &add, by_entry, &both)?;
         sums.collect(state, None, out, fault)
     }
 }

@@ -20,6 +20,7 @@ use self::engine::Engine;
 use self::force_field::{AtomTerms, Coulomb, CoulombLaw, Energies, ForceField};
 use self::model::ForceModel;
 use self::model::layout::OwnTerms;
+use crate::build::gpu::Carried;
 use crate::state::ListState;
 use crate::tiles::ListSums;
 
@@ -44,11 +45,20 @@ impl<T: Real> Forces<T> {
         let state = &atoms.state;
         let model = ForceModel::of(&state.device, field, state.atoms.count, state.radii.cutoff)?;
         let audit = match field.coulomb.map(|term| term.law) {
-            Some(CoulombLaw::Pme { tolerance }) => Some(Audit::new(tolerance, state.builds)),
+            Some(CoulombLaw::Pme { tolerance }) => Some(Audit::new(tolerance, state.all_builds())),
             _ => None,
         };
         let mut forces = Self { engine: Engine { model, long_range: None }, audit };
         forces.prepare(atoms).map(|_| forces)
+    }
+
+    /// Those of its arrays that are in the order of the slots, which a build that the host does not see must keep so.
+    pub fn carried(&self, state: &ListState<T>) -> [Carried; 2] {
+        let (Engine { model, long_range }, build) = (&self.engine, Some(state.builds));
+        // SAFETY: they were arranged for these atoms.
+        let parameters = (model.arranged_for == build).then(|| unsafe { Carried::new(&model.by_atom, &model.by_slot) });
+        [parameters, long_range.as_ref().and_then(|long_range| long_range.carried(state))]
+            .map(Option::unwrap_or_default)
     }
 
     /// Checks that it fits the atoms and their domain, and renews PME's plan if that is due. Under PME it gives the cell.
@@ -70,14 +80,14 @@ impl<T: Real> Forces<T> {
         let Some(audit) = &mut self.audit else { return Ok(None) };
         let cell = Cell::new(domain, cutoff.recip())?;
         let present = self.engine.long_range.as_ref().map(|long_range| long_range.plan);
-        if present.is_none_or(|plan| audit.is_due(state.builds, &cell, &plan)) {
+        if present.is_none_or(|plan| audit.is_due(state.all_builds(), &cell, &plan)) {
             let charges = collect(model.by_atom.to_vec()?.iter().map(|atom| atom.charge.into()))?;
             let field = ForceField::new().coulomb(Coulomb::pme(&charges, 1.0, audit.tolerance));
             let model = ForceModel { is_trial: true, ..ForceModel::of(&state.device, &field, count, cutoff)? };
             let mut trial = Engine { model, long_range: None };
             let plan = audit::choose((state, sums), &mut trial, (&cell, audit.tolerance), present)?;
             self.engine.set_plan(plan, state)?;
-            audit.passed(state.builds, &cell, &plan);
+            audit.passed(state.all_builds(), &cell, &plan);
         }
         Ok(Some(cell))
     }

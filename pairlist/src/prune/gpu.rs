@@ -12,14 +12,27 @@ static PRUNE: Program = program!("prune/prune.cu", LIST_HEADER);
 /// A prune of this many items takes tens of milliseconds. If the device is watched, it is waited for, to be stoppable.
 const LONG_PRUNE_ITEMS: usize = 1 << 27;
 
+/// The blocks on each multiprocessor of a prune that may have nothing to do.
+const CONDITIONAL_BLOCKS: usize = 32;
+
+/// Follows a [conditional](PairListArgs::conditional) build.
+pub(crate) fn prune_if_due<T: Real>(state: &ListState<T>) -> Result<()> {
+    let grid =
+        state.device.strided_grid(state.tiles.entries.capacity() * WARP_SIZE, WARP_SIZE as u32, CONDITIONAL_BLOCKS);
+    // SAFETY: the list is built, and has an `at_prune`.
+    unsafe {
+        state.device.launch(&PRUNE, &format!("prune_if_due<{}>", T::CUDA_NAME), grid, &[&PairListArgs::of(state)])
+    }
+}
+
 pub(super) fn prune<T: Real>(state: &ListState<T>, prune: Prune) -> Result<()> {
     let entry = format!("prune<{}, {}>", T::CUDA_NAME, prune.is_fresh);
-    let grid = Grid::new(prune.len(state.tiles.entries.len()), WARP_SIZE as u32);
+    let grid = Grid::new(prune.len(state.tiles.entries.len()).max(1), WARP_SIZE as u32);
     let task = state.device.task(1);
     let is_long = state.tiles.items.len() / prune.parts >= LONG_PRUNE_ITEMS;
     let watch = if is_long { task.watch()? } else { Watch::zeroed() };
     let args: &[&dyn Arg] = &[&PairListArgs::of(state).watched(watch), &(prune.part as u64), &(prune.parts as u64)];
-    // SAFETY: the list is built, and each block has an entry of its own.
+    // SAFETY: the list is built.
     unsafe { state.device.launch(&PRUNE, &entry, grid, args)? };
     if watch.is_active() { state.device.synchronize() } else { Ok(()) }
 }

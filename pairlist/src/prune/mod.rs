@@ -1,7 +1,7 @@
 //! Retests tiles by their atoms' distances, and so chooses those that are kept and those that are computed.
 
 mod cpu;
-mod gpu;
+pub(crate) mod gpu;
 
 use nearkin_kernels::Result;
 use nearkin_kernels::source::precompiled;

@@ -22,8 +22,6 @@ scratch! {
         pub partners: Buffer<Partner>,
         /// The row of each slot. They are in slot order, on a GPU nearly so.
         pub partner_rows: Buffer<PartnerRow>,
-        /// One number, with which a GPU hands out those rows.
-        pub claimed: Buffer<u32>,
         /// In the latest cell, an image that is closer than this is the nearest.
         pub half_spacing: f64 = f64::INFINITY,
         /// Whether the last build masked every image of each pair.

@@ -1,12 +1,13 @@
 //! A list as kernels get it.
 
 use nearkin_kernels::progress::Watch;
-use nearkin_kernels::source::{ConstPtr, Ptr, shared};
+use nearkin_kernels::source::{ConstPtr, Ptr, Vec3, shared};
 use nearkin_kernels::{Header, Real, Zeroable, header};
 use nearkin_octree::WALK_HEADER;
-use nearkin_octree::layout::Point;
+use nearkin_octree::layout::{NodeBox, Point};
 use nearkin_sfc::space::Lattice;
 
+use super::boxes::BOXES_HEADER;
 use super::fault::FAULT_HEADER;
 use super::layout::{Entry, Item, LAYOUT_HEADER, PairListStatus, PairMask, Partner, PartnerRow, Wrap};
 use super::radii::RADII_HEADER;
@@ -16,7 +17,7 @@ use crate::state::ListState;
 pub(crate) const LIST_HEADER: Header = header!("state/list.cuh", ARGS_HEADER);
 
 shared! {
-    header ARGS_HEADER = "nearkin-pairlist/state/gpu.rs", [WALK_HEADER, LAYOUT_HEADER, RADII_HEADER, FAULT_HEADER];
+    header ARGS_HEADER = "nearkin-pairlist/state/gpu.rs", [WALK_HEADER, BOXES_HEADER, LAYOUT_HEADER, RADII_HEADER, FAULT_HEADER];
 
     /// It points into a [`ListState`], until a buffer there grows.
     pub(crate) fields PairListArgs<T> {
@@ -27,6 +28,13 @@ shared! {
         shift_rounding: f64,
         half_spacing: f64,
         watch: Watch,
+        /// The entries, items and masks that fit their arrays.
+        room: [u64; 3],
+        earlier: Ptr<Lattice>,
+        quad_boxes: Ptr<NodeBox<T>>,
+        /// The boxes of the super-clusters, and of the nodes above them.
+        leaf_boxes: ConstPtr<NodeBox<T>>,
+        run_boxes: ConstPtr<NodeBox<T>>,
         order: Ptr<u32>,
         slots: Ptr<u32>,
         given: Ptr<Point<T>>,
@@ -44,7 +52,11 @@ shared! {
         status: Ptr<PairListStatus>,
         count: u32,
         exclusion_rows: u32,
-        masks_every_image: u64,
+        images: Vec3<i32>,
+        masks_every_image: u32,
+        /// Whether the device decides on the [`Upkeep`](super::layout::Upkeep), and a build's kernel goes by that.
+        is_conditional: u32,
+        unused: u32,
     }
 }
 
@@ -59,6 +71,11 @@ impl<T: Real> PairListArgs<T> {
             shift_rounding: state.shift_rounding(),
             half_spacing: exclusions.half_spacing,
             watch: Watch::zeroed(),
+            room: tiles.room(),
+            earlier: state.earlier.ptr(),
+            quad_boxes: state.boxes.quads.ptr(),
+            leaf_boxes: state.boxes.level(0),
+            run_boxes: state.boxes.level(1),
             order: atoms.order.ptr(),
             slots: atoms.slots.ptr(),
             given: atoms.given.ptr(),
@@ -76,8 +93,16 @@ impl<T: Real> PairListArgs<T> {
             status: state.status.ptr(),
             count: atoms.count as u32,
             exclusion_rows: exclusions.rows() as u32,
+            images: state.images,
             masks_every_image: exclusions.masks_every_image.into(),
+            is_conditional: 0,
+            unused: 0,
         }
+    }
+
+    /// For the kernels of an update in which the device decides.
+    pub fn conditional(self) -> Self {
+        Self { is_conditional: 1, ..self }
     }
 
     /// For a kernel that reports its progress, and can be stopped.

@@ -85,6 +85,13 @@ shared! {
         pub end: u32,
     }
 
+    /// What an update has to do to the list, beyond taking the positions.
+    pub(crate) enum Upkeep {
+        None,
+        Prune,
+        Build,
+    }
+
     /// What the steps have found since the last build began. Its faults name atoms.
     pub(crate) struct PairListStatus {
         pub position_fault: FaultSlot,
@@ -102,6 +109,14 @@ shared! {
         pub entries: u64,
         pub items: u64,
         pub masks: u64,
+        /// Those that a GPU has handed out rows for.
+        pub partners: u64,
+        /// The last [`Upkeep`] that a GPU has decided on, and how often that has been a build or a prune.
+        pub upkeep: u32,
+        /// The blocks of a kernel that have ended. It is zero between launches.
+        pub arrivals: u32,
+        pub builds: u64,
+        pub prunes: u64,
     }
 }
 
@@ -141,6 +156,17 @@ impl Entry {
 
 impl PairMask {
     pub const ALL_LIVE: Self = Self { live_clusters: [u8::MAX; TILE] };
+}
+
+impl PairListStatus {
+    /// As it is at the start of a build.
+    pub fn cleared(&self) -> Self {
+        Self { builds: self.builds, prunes: self.prunes, ..Self::FRESH }
+    }
+
+    pub fn found(&self) -> [u64; 3] {
+        [self.entries, self.items, self.masks]
+    }
 }
 
 impl StatusRecord for PairListStatus {

@@ -1,5 +1,6 @@
 //! All that a list holds on its device. It is read as a `HostList` on the CPU and as `PairListArgs` on a GPU.
 
+pub(crate) mod boxes;
 pub(crate) mod cpu;
 pub(crate) mod exclusions;
 pub(crate) mod fault;
@@ -12,6 +13,7 @@ use nearkin_kernels::{Buffer, Cause, Device, Real, Result, scratch};
 use nearkin_octree::layout::Point;
 use nearkin_sfc::space::{Lattice, check_squares, longest_length, shortest_length};
 
+use self::boxes::Boxes;
 use self::exclusions::Exclusions;
 use self::fault::describe;
 use self::layout::{Entry, Item, PairListStatus, PairMask, QuadPoints, SUPER_CLUSTER, Wrap};
@@ -72,6 +74,24 @@ scratch! {
     }
 }
 
+impl TileBuffers {
+    /// The entries, items and masks that fit, whatever the lengths are.
+    pub fn room(&self) -> [u64; 3] {
+        [self.entries.capacity(), self.items.capacity(), self.masks.capacity().min(u32::MAX as usize)]
+            .map(|len| len as u64)
+    }
+
+    /// Gives them the lengths that a search on a GPU has `found`, and keeps their contents. Returns whether they fit.
+    pub fn take_lengths(&mut self, found: [u64; 3]) -> Result<bool> {
+        if found.into_iter().zip(self.room()).any(|(found, room)| found > room) {
+            return Ok(false);
+        }
+        self.entries.resize_for_overwrite(found[0] as usize)?;
+        self.items.resize_for_overwrite(found[1] as usize)?;
+        self.masks.resize_for_overwrite(found[2] as usize).map(|()| true)
+    }
+}
+
 scratch! {
     #[derive(Debug)]
     pub(crate) struct ListState<T> {
@@ -81,14 +101,23 @@ scratch! {
         pub lattice: Lattice = Lattice::OPEN,
         /// No entry, and no exclusion within reach, has a longer shift along any cell vector.
         pub longest_shift: [i32; 3] = [0; 3],
+        /// The last image on each axis of the reduced cell that a build searches.
+        pub images: [i32; 3] = [0; 3],
         pub atoms: Atoms<T>,
+        pub boxes: Boxes<T>,
         pub exclusions: Exclusions,
         pub tiles: TileBuffers,
         pub status: Status<PairListStatus>,
-        /// The builds and the rolling prunes so far.
+        /// On a GPU, the cells of `at_build` and `at_prune`.
+        pub earlier: Buffer<Lattice>,
+        /// The builds and the rolling prunes so far, without those that a GPU has decided on.
         pub builds: u64 = 0,
         pub prunes: u64 = 0,
-        /// The updates since the last build, or `None` if the list has to be built before it is used.
+        /// Those that it has, as far as the host has read.
+        pub decided: [u64; 2] = [0; 2],
+        /// Whether it may have built the list anew, so that the lengths of `tiles` are only a guess.
+        pub is_ahead: bool = false,
+        /// The updates since the last build of the host's, or `None` if the list has to be built before it is used.
         pub age: Option<usize> = None,
     }
 }
@@ -103,6 +132,10 @@ impl<T: Real> ListState<T> {
         Ok(())
     }
 
+    pub fn all_builds(&self) -> u64 {
+        self.builds + self.decided[0]
+    }
+
     pub fn expect_built(&self) -> Result<()> {
         let message = "the list is empty, because its last update failed; update it again";
         self.age.map(drop).ok_or_else(|| Cause::NotReady.error("self", message))
@@ -111,6 +144,7 @@ impl<T: Real> ListState<T> {
     /// Waits for the status. A fault in it is returned once, and a bad position calls for a new build.
     pub fn read_status(&mut self) -> Result<PairListStatus> {
         let mut status = self.status.read_unchecked()?;
+        self.decided = [status.builds, status.prunes];
         let Err(error) = status.fault().check(describe) else { return Ok(status) };
         self.age = self.age.filter(|_| status.position_fault == FaultSlot::EMPTY);
         (status.position_fault, status.force_fault) = (FaultSlot::EMPTY, FaultSlot::EMPTY);

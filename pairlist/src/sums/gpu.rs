@@ -46,11 +46,8 @@ pub(super) fn sum<T: Real, F: PairFunction<T>>(
     let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
     let (list, tables, slots) =
         (PairListArgs::of(state).watched(task.watch()?), Tables::new(tables), state.atoms.padded());
-    for (entry, grid, count) in
-        [(begin, Grid::per_item(slots), slots), (add, loop_grid(state, blocks), state.tiles.entries.len())]
-    {
-        let args: &[&dyn Arg] =
-            &[&list, parameters_arg(function), &tables, fields, &sums.rows, &sums.next_entry, &(count as u32)];
+    let args: &[&dyn Arg] = &[&list, parameters_arg(function), &tables, fields, &sums.rows, &sums.next_entry];
+    for (entry, grid) in [(begin, Grid::per_item(slots)), (add, loop_grid(state, blocks))] {
         // SAFETY: the list is built, the fields are arranged, the sums are sized, the source checks the sizes of
         // the user's types, and the function's implementer vouches for the rest.
         unsafe { state.device.launch(program, &entry, grid, args)? };

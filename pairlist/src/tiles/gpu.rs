@@ -6,10 +6,11 @@ use nearkin_kernels::{Arg, Buffer, Grid, Header, Pod, Program, Real, Result, WAR
 use nearkin_nbr_search::function::FieldArray;
 
 use crate::state::ListState;
-use crate::state::gpu::LIST_HEADER;
+use crate::state::gpu::{LIST_HEADER, PairListArgs};
 
+pub(crate) const ENTRIES_HEADER: Header = header!("tiles/entries.cuh", LIST_HEADER);
 const SUMS_HEADER: Header = header!("tiles/sums.cuh", LIST_HEADER);
-pub(crate) const LOOP_HEADER: Header = header!("tiles/loop.cuh", SUMS_HEADER);
+pub(crate) const LOOP_HEADER: Header = header!("tiles/loop.cuh", SUMS_HEADER, ENTRIES_HEADER);
 
 static ORDER: Program = program!("tiles/order.cu", SUMS_HEADER);
 
@@ -32,7 +33,7 @@ pub(super) fn arrange(
 
 /// The grid of a tile loop that claims its entries, with this many `blocks` on each multiprocessor.
 pub(crate) fn loop_grid<T: Real>(state: &ListState<T>, blocks: usize) -> Grid {
-    state.device.strided_grid(state.tiles.entries.len() * WARP_SIZE, WARP_SIZE as u32, blocks)
+    state.device.strided_grid(state.tiles.entries.capacity() * WARP_SIZE, WARP_SIZE as u32, blocks)
 }
 
 scratch! {
@@ -64,10 +65,8 @@ impl<T: Real> SlotSums<T> {
     ) -> Result<()> {
         let entry =
             format!("collect<{}, {}, {}>", T::CUDA_NAME, size_of::<R>() / size_of::<T>(), bad_force.unwrap_or(0));
-        let (atoms, status, entries) = (&state.atoms, state.status.ptr(), state.tiles.entries.len() as u32);
-        let args: &[&dyn Arg] =
-            &[&atoms.slots, &(atoms.count as u32), &self.rows, out, &status, &fault, &self.next_entry, &entries];
+        let args: &[&dyn Arg] = &[&PairListArgs::of(state), &self.rows, out, &fault, &self.next_entry];
         // SAFETY: the caller's promise.
-        unsafe { state.device.launch(&ORDER, &entry, Grid::per_item(atoms.count), args) }
+        unsafe { state.device.launch(&ORDER, &entry, Grid::per_item(state.atoms.count), args) }
     }
 }

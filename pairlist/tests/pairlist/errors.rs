@@ -208,7 +208,7 @@ fn a_bad_position_after_a_step_is_named_under_every_schedule() {
             let update = list.update(&case.positions);
             // An update that does not wait leaves the fault to whatever is read next.
             if update.is_ok() {
-                assert!(!device.is_cpu() && schedules[2..].contains(&schedule), "under {schedule:?}");
+                assert!(!device.is_cpu() && schedule != schedules[1], "under {schedule:?}");
                 messages.push(refusal(list.forces(&mut out).and_then(|()| out.to_vec())));
                 messages.push(refusal(list.sum(&Mirrored, &PairData::new(), &mut out).and_then(|()| out.to_vec())));
             }

@@ -6,6 +6,7 @@ extern crate nearkin_testkit;
 mod common;
 mod errors;
 mod forces;
+mod graphs;
 mod hard_inputs;
 mod masks;
 mod motion;

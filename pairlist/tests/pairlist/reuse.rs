@@ -78,8 +78,11 @@ fn a_settled_step_allocates_nothing_and_waits_as_documented() -> Result<()> {
     };
     let (device, parameters) = (emulator.device(), Parameters::new(125, 1));
     let moves = [0.0, 0.001, 0.03, 0.05].map(|most| device.upload(&case.shaken(most, 1).positions).unwrap());
-    for (schedule, waits) in [(Schedule::automatic(), 1), (Schedule::fixed(4, 2, 2), 0)] {
-        let mut list = case.list(&device, schedule)?;
+    let (automatic, fixed) = (Schedule::automatic(), Schedule::fixed(4, 2, 2));
+    for (schedule, domain, waits) in
+        [(automatic, case.domain, 0), (automatic, Domain::open(), 1), (fixed, case.domain, 0)]
+    {
+        let mut list = Case { domain, ..case.clone() }.list(&device, schedule)?;
         list.set_force_field(&parameters.field(variants::<f32>()[0]))?;
         let (mut forces, mut sums, mut pairs) = (Buffer::new(&device), Buffer::new(&device), Pairs::new(&device));
         let mut history = Vec::new();
@@ -94,7 +97,8 @@ fn a_settled_step_allocates_nothing_and_waits_as_documented() -> Result<()> {
             if step > 8 {
                 assert_eq!((emulator.counts() - before).allocations, 0, "in step {step} under {schedule:?}");
                 let has_built = history[step - 1].builds > history[step - 2].builds;
-                assert!(has_built || waited == waits, "{waited} waits in step {step} under {schedule:?}");
+                let may_wait_more = has_built && (schedule == fixed || waits > 0);
+                assert!(may_wait_more || waited == waits, "{waited} waits in step {step} under {schedule:?}");
             }
         }
         assert!(history[15].builds > history[7].builds && history[15].prunes > history[7].prunes, "{history:#?}");

@@ -8,8 +8,8 @@ use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::layout::{Link, NodeBox, Point};
 use nearkin_sfc::space::{Corners, join};
 
-use crate::build::boxes::{Boxes, COORDINATE_STEPS};
 use crate::state::ListState;
+use crate::state::boxes::{Boxes, COORDINATE_STEPS};
 use crate::state::layout::{QUAD, SUPER_CLUSTER};
 use crate::tiles::cpu::tasks::{for_slots, try_slots};
 

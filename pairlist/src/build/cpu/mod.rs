@@ -16,7 +16,7 @@ use nearkin_octree::walk::HostTree;
 use self::bound::spend_least_bytes;
 use self::entries::{ByteBudget, COPIES, TaskTiles};
 use self::walk::{SearchSpace, search_super_clusters};
-use crate::build::boxes::Boxes;
+use crate::state::boxes::Boxes;
 use crate::state::cpu::HostList;
 use crate::state::layout::{Entry, SUPER_CLUSTER, bytes_of};
 use crate::state::{ListState, TileBuffers};

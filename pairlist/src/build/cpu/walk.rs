@@ -12,7 +12,7 @@ use nearkin_octree::walk::{HostTree, Visitor};
 use nearkin_sfc::space::{Corners, join};
 
 use super::entries::{ByteBudget, EntryWriter, TaskTiles};
-use crate::build::boxes::WIDE_SIDE;
+use crate::state::boxes::WIDE_SIDE;
 use crate::state::cpu::{HostList, minus};
 use crate::state::layout::{CLUSTER, CLUSTERS, QUAD, QUADS, SUPER_CLUSTER};
 use crate::tiles::cpu::simd::{TileScalar, length2};

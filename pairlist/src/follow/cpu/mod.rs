@@ -1,7 +1,7 @@
 //! Takes the caller's positions into the list: wrapped at a build, and as their nearest images at each step after it.
 
 mod images;
-pub(super) mod partners;
+pub(crate) mod partners;
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -29,7 +29,7 @@ fn merge(status: &mut PairListStatus, found: &PairListStatus) {
     status.moved[1] = larger(found.moved[1], status.moved[1]);
 }
 
-pub(super) fn wrap<T: Real>(state: &mut ListState<T>, positions: Resident<T>, out: &mut [Point<T>]) -> Result<()> {
+pub(crate) fn wrap<T: Real>(state: &mut ListState<T>, positions: Resident<T>, out: &mut [Point<T>]) -> Result<()> {
     let (level, lattice, out) = (simd_level(), &state.lattice, DisjointSlice::new(out));
     let status = Mutex::new(state.status.on_host()?);
     try_slots(&state.device, positions.len(), &|atoms| {

@@ -13,6 +13,7 @@ use nearkin_warp_prims::gather;
 use self::plan::Plan;
 use super::force_field::AtomTerms;
 use super::model::{Charges, ForceModel};
+use crate::build::gpu::Carried;
 use crate::state::ListState;
 
 #[derive(Debug)]
@@ -56,6 +57,12 @@ impl<T: Real> LongRange<T> {
         }
         let positions = Resident::from_rows(&state.atoms.given, 3).take(state.atoms.count);
         self.points.sort(cell, self.plan.shape, Entries::resident(positions).weights(&self.by_slot, 1.0))
+    }
+
+    /// The charges, if they are in the order of the slots.
+    pub fn carried(&self, state: &ListState<T>) -> Option<Carried> {
+        // SAFETY: they were gathered for these atoms, into every slot.
+        (self.arranged_for == Some(state.builds)).then(|| unsafe { Carried::new(&self.by_atom, &self.by_slot) })
     }
 
     fn solve(&mut self, part: Part) -> Result<()> {

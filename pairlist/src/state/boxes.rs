@@ -3,23 +3,26 @@
 //! The tree's "particles" are the quads and its leaves the super-clusters. Each node above joins eight that follow each
 //! other along the curve, so the number of atoms alone fixes its shape.
 
-use nearkin_kernels::source::shared;
+use nearkin_kernels::source::{ConstPtr, shared};
 use nearkin_kernels::{Buffer, Real, Result, scratch};
 use nearkin_octree::layout::{Link, NodeBox};
 
-use crate::state::layout::{QUAD, SUPER_CLUSTER};
+use super::layout::{QUAD, SUPER_CLUSTER};
 
 const CHILDREN: usize = 8;
 
 shared! {
-    pub(super) header BOXES_HEADER = "nearkin-pairlist/build/boxes.rs", [];
+    pub(crate) header BOXES_HEADER = "nearkin-pairlist/state/boxes.rs", [];
 
     /// Coordinates are counted in this many steps along the longest side of their super-cluster, when it is cut into
     /// clusters. Being integers, their sums are the same on every device.
-    pub(super) const COORDINATE_STEPS: f64 = 4095.0;
+    pub(crate) const COORDINATE_STEPS: f64 = 4095.0;
     /// A super-cluster is wide if a side is over this many outer radii, as where the curve leaps. Its box then says
     /// little, so the walk tests its atoms.
-    pub(super) const WIDE_SIDE: f64 = 4.0;
+    pub(crate) const WIDE_SIDE: f64 = 4.0;
+
+    /// Those of a tree over 2^31 atoms.
+    pub(crate) const MOST_LEVELS: usize = 10;
 
     /// The nodes of one level. Node k has the quads from `k * span` on, if there are any.
     pub(crate) struct TreeLevel {
@@ -60,5 +63,11 @@ impl<T: Real> Boxes<T> {
         self.quads.resize_for_overwrite(super_clusters * SUPER_CLUSTER / QUAD)?;
         self.nodes.resize_for_overwrite(first_node as usize)?;
         self.links.resize_for_overwrite(first_node as usize)
+    }
+
+    /// The first node of the level that is this many `above` the leaves, or else the root.
+    pub fn level(&self, above: usize) -> ConstPtr<NodeBox<T>> {
+        let level = self.levels.iter().rev().nth(above);
+        self.nodes.const_ptr().offset(level.map_or(0, |level| level.first_node as usize))
     }
 }
