@@ -19,9 +19,12 @@ scratch! {
         nodes: Buffer<T>,
         /// What the nodes are the solution for, if they are one.
         solved: Option<(Cell, Shape, usize)> = None,
+        /// As it was given, unless that was for several ranks.
+        total_weight: Option<f64> = None,
         /// Empty unless they were asked for.
         totals: Buffer<f64>,
         cpu: convolve::cpu::Transforms = Default::default(),
+        sums: transfer::gpu::NodeSums<T>,
         gpu: convolve::gpu::Transforms<T>,
     }
 }
@@ -41,10 +44,41 @@ impl<T: Real> Mesh<T> {
 
     /// The same for any `part`. It takes the points as neutral, which only affects the rounding.
     pub fn solve_for(&mut self, part: Part, points: &mut Points<T>, split: &Split, order: usize) -> Result<()> {
+        self.check_and_solve(&Ranks::ALONE, points, 0.0, (split, order, part))
+    }
+
+    /// Solves for another `part` or `split`, which on a GPU takes half the work. The `points` are as in the last solve.
+    ///
+    /// # Errors
+    ///
+    /// Unless that succeeded, on one rank, for points of the same cell and shape.
+    pub fn solve_again(&mut self, part: Part, points: &mut Points<T>, split: &Split) -> Result<()> {
+        let order = self.order_for(points)?;
+        let total_weight = self.total_weight.ok_or_else(|| {
+            Cause::NotReady.error("self", "the last solve was across ranks; call `solve_across` again")
+        })?;
+        if self.nodes.device().is_cpu() {
+            return self.check_and_solve(&Ranks::ALONE, points, total_weight, (split, order, part));
+        }
+        self.ask_for(part)?;
+        let passes = self.gpu.of(points.shape(), order, &self.nodes, &self.sums);
+        let solved = passes.and_then(|passes| passes.and_back(points.cell(), (split, part), &mut self.totals));
+        solved.inspect_err(|_| self.solved = None)
+    }
+
+    fn ask_for(&mut self, part: Part) -> Result<()> {
         if part.chosen() > VIRIAL_AXES.len() {
             return Err(Cause::OutOfRange.error("part", format!("there is no {part:?}; its entries are 0 to 5")));
         }
-        self.check_and_solve(&Ranks::ALONE, points, 0.0, (split, order, part))
+        self.totals.resize_filled(if part == Part::SumAndTotals { Totals::default().len() } else { 0 }, 0)
+    }
+
+    /// That of the last solve, if it was for points like these.
+    fn order_for(&self, points: &Points<T>) -> Result<usize> {
+        self.nodes.device().expect_same(points.order().device(), "points")?;
+        let solved = self.solved.filter(|(cell, shape, _)| (cell, *shape) == (points.cell(), points.shape()));
+        let message = "the mesh has no sum for the cell and the shape of these points; call `solve` first";
+        solved.map(|(.., order)| order).ok_or_else(|| Cause::NotReady.error("points", message))
     }
 
     /// The energy and the virial of the last solve. It waits.
@@ -80,10 +114,9 @@ impl<T: Real> Mesh<T> {
         if !ORDERS.contains(&order) {
             return Err(Cause::OutOfRange.error("order", format!("the order is {order}; it must be one of {ORDERS:?}")));
         }
-        self.solved = None;
+        self.ask_for(part)?;
+        (self.solved, self.total_weight) = (None, (ranks.size() == 1).then_some(total_weight));
         points.find_starts()?;
-        self.nodes.resize_filled(points.shape().nodes(), 0)?;
-        self.totals.resize_filled(if part == Part::SumAndTotals { Totals::default().len() } else { 0 }, 0)?;
         solve(self, ranks, points, total_weight / points.shape().nodes() as f64, split, order, part)?;
         self.solved = Some((*points.cell(), points.shape(), order));
         Ok(())
@@ -96,16 +129,9 @@ impl<T: Real> Mesh<T> {
     ///
     /// Unless the last [`Mesh::solve`] succeeded, for points of the same cell and shape.
     pub fn gather(&self, points: &Points<T>, chosen: Option<&Buffer<u32>>, out: &mut Buffer<[T; 4]>) -> Result<()> {
-        let device = self.nodes.device();
-        device.expect_same(points.order().device(), "points")?;
+        let (device, order) = (self.nodes.device(), self.order_for(points)?);
         device.expect_same(out.device(), "out")?;
         chosen.map_or(Ok(()), |chosen| device.expect_same(chosen.device(), "chosen"))?;
-        let Some((.., order)) =
-            self.solved.filter(|(cell, shape, _)| (cell, *shape) == (points.cell(), points.shape()))
-        else {
-            let message = "the mesh has no sum for the cell and the shape of these points; call `solve` first";
-            return Err(Cause::NotReady.error("points", message));
-        };
         let count = chosen.map_or(points.points().len(), Buffer::len);
         if points.points().is_empty() {
             return out.resize_filled(count, 0);
@@ -127,10 +153,15 @@ precompiled! {
     ) -> Result<()> {
         let (device, space) = (points.order().device(), (points.cell(), points.shape()));
         if !device.is_cpu() {
-            transfer::gpu::spread(points, order, &mut mesh.nodes)?;
+            mesh.nodes.resize_for_overwrite(space.1.nodes())?;
+            mesh.sums.spread(points, order)?;
+            // The transform is linear, so the ranks can add up their rows after it.
+            mesh.gpu.of(space.1, order, &mesh.nodes, &mesh.sums)?.along_z(mean / ranks.size() as f64)?;
             sum_across(ranks, &mut mesh.nodes)?;
-            return mesh.gpu.convolve(space, (split, order, part), (&mut mesh.nodes, mean), &mut mesh.totals);
+            let passes = mesh.gpu.of(space.1, order, &mesh.nodes, &mesh.sums)?;
+            return passes.along_y().and_then(|()| passes.and_back(space.0, (split, part), &mut mesh.totals));
         }
+        mesh.nodes.resize_filled(space.1.nodes(), 0)?;
         let task = device.task(2);
         task.part(1, || transfer::cpu::spread(points, order, mesh.nodes.as_mut_slice()?))?;
         sum_across(ranks, &mut mesh.nodes)?;

@@ -81,9 +81,9 @@ impl Shape {
         (0..3).map(|axis| length(cell.vectors[axis]) / f64::from(self.sides[axis])).fold(0.0, f64::max)
     }
 
-    /// The tiles of one color along each vector: every other one.
-    pub(crate) fn tiles_of_color(&self) -> [usize; 3] {
-        [0, 1, 2].map(|axis| (self.sides[axis] / self.tile_widths[axis] / 2) as usize)
+    /// The tiles along each vector.
+    pub(crate) fn tiles(&self) -> [usize; 3] {
+        [0, 1, 2].map(|axis| (self.sides[axis] / self.tile_widths[axis]) as usize)
     }
 }
 

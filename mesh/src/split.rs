@@ -14,6 +14,9 @@ const MOST_SHAPE: f64 = 40.0;
 /// The terms of the Bessel function's series that count, up to that shape.
 const BESSEL_TERMS: usize = 64;
 
+/// The quadratics of a screen's core err by this share of its error.
+const CORE_SHARE: f64 = 0.5;
+
 shared! {
     header DECLARED = "nearkin-mesh/split.rs", [];
 
@@ -41,6 +44,11 @@ shared! {
         pub per_cutoff: T,
         /// Row n is `(d / (r dr))^n` of the smooth part at a cutoff of 1, with the lowest power first.
         pub rows: [[T; SCREEN_TERMS]; SCREEN_ROWS],
+        /// The squared distance at which its *core* ends.
+        pub core2: T,
+        /// There the first two rows are these quadratics in `r^2 / cutoff^2`.
+        pub core: [[T; 3]; 2],
+        unused: T,
         /// The highest power that is not zero.
         pub degree: u64,
     }
@@ -150,7 +158,29 @@ impl Split {
         let enough = |&degree: &usize| series[1][degree + 1].abs() <= error.max(1e-14 * series[1][0].abs());
         let degree = (2..SCREEN_TERMS - 2).step_by(2).find(enough).unwrap_or(SCREEN_TERMS - 2);
         let rows = series.map(|series| from_fn(|p| (p..=degree).rev().map(|k| series[k] * powers[k][p]).sum()));
-        Screen { cutoff2: 1.0, per_cutoff: 1.0, rows, degree: degree as u64 }.scaled(self.cutoff)
+        let (core2, core) = self.core(CORE_SHARE * error.max(1e-14));
+        Screen { cutoff2: 1.0, per_cutoff: 1.0, rows, core2, core, unused: 0.0, degree: degree as u64 }
+            .scaled(self.cutoff)
+    }
+
+    /// The squared distance up to which quadratics err by this share of a pair's own field, and those, at a cutoff of 1.
+    fn core(&self, error: f64) -> (f64, [[f64; 3]; 2]) {
+        let angles = [0.5, 1.5, 2.5, 3.5].map(|j| 0.25 * PI * j);
+        let mut end = 1.0_f64;
+        // The error falls as a high power of `end`.
+        loop {
+            let series: [[f64; 4]; 2] = from_fn(|n| {
+                let term = |k: usize, at: f64| (k as f64 * at).cos() * self.derivative(n, 0.5 * end * (1.0 + at.cos()));
+                from_fn(|k| 0.5 * angles.iter().map(|&angle| term(k, angle)).sum::<f64>())
+            });
+            if series[0][3].abs() * end.sqrt() <= error && series[1][3].abs() * end.powf(1.5) <= error {
+                return (
+                    end,
+                    series.map(|[a, b, c, _]| [0.5 * a - b + c, (2.0 * b - 8.0 * c) / end, 8.0 * c / (end * end)]),
+                );
+            }
+            end *= 0.9;
+        }
     }
 }
 
@@ -161,6 +191,9 @@ impl Screen<f64> {
             cutoff2: T::from_f64(self.cutoff2 * factor * factor),
             per_cutoff: T::from_f64(self.per_cutoff / factor),
             rows: self.rows.map(|row| row.map(T::from_f64)),
+            core2: T::from_f64(self.core2 * factor * factor),
+            core: self.core.map(|row| row.map(T::from_f64)),
+            unused: T::zero(),
             degree: self.degree,
         }
     }

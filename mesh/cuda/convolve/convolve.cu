@@ -1,10 +1,10 @@
-// The convolution, in place. Oracle: convolve/cpu.rs, matched to within rounding.
+// The convolution. Oracle: convolve/cpu.rs, matched to within rounding.
 //
 // A block transforms some lines in shared memory. Going forward it splits by frequency, and leaves each wave in the
 // slot with the digits of its index reversed. Going back undoes those stages in turn, so nothing is ever reordered.
 #include "nearkin-mesh/convolve/gpu.rs"
-#include "nearkin-mesh/points/gpu.rs"
 #include "nearkin-mesh/split.cuh"
+#include "nearkin-mesh/transfer/sums.cuh"
 #include "nearkin/block.cuh"
 
 using namespace nearkin;
@@ -112,20 +112,22 @@ struct Lines {
 // Between real rows along z and the first half of their waves, in order. Two rows travel as one complex line.
 //
 // Launch: a block for each 2^line_bits pairs of rows, with a multiple of that many threads.
-// Writes: the rows. Going forward, it takes `mean` off each value.
+// Writes: the rows. Going forward, they come from the `sums`, less `mean`.
 template <class T>
-__global__ void transform_rows(const __grid_constant__ AxisArgs<T> axis, Direction direction, T mean,
-                               Complex<T>* nodes) {
+__global__ void transform_rows(const __grid_constant__ AxisArgs<T> axis, Direction direction, SumsArgs<T> sums,
+                               double mean, Complex<T>* nodes) {
     Lines<T> lines = {axis};
     // Here adjacent threads take adjacent values.
     u32 half = axis.side / 2, line = threadIdx.x / lines.step(), first = threadIdx.x % lines.step();
     Complex<T>*upper = nodes + ((u64(blockIdx.x) << axis.line_bits) + line) * axis.side, *lower = upper + half;
     auto wave = [&](u32 k) -> Complex<T>& { return lines.at(line, axis.table[k].slot); };
     if (direction == Direction::Forward) {
-#pragma unroll 4
-        for (u32 k = first; k < half; k += lines.step()) {
-            Complex<T> a = upper[k], b = lower[k];
-            lines.at(line, 2 * k) = {a.re - mean, b.re - mean}, lines.at(line, 2 * k + 1) = {a.im - mean, b.im - mean};
+        const NodeSum<T>* row = sums.nodes() + 2 * (upper - nodes);
+        double unit = sums.status->unit;
+#pragma unroll 8
+        for (u32 k = first; k < axis.side; k += lines.step()) {
+            NodeSum<T> a = row[k], b = row[axis.side + k];
+            lines.at(line, k) = {T(fma(a.units(), unit, -mean)), T(fma(b.units(), unit, -mean))};
         }
         lines.forward();
         for (u32 k = first; k < half; k += lines.step()) {
@@ -192,9 +194,9 @@ struct StrainedInfluence {
 };
 
 // Multiplies a transformed line along x by the influence function. It is in this slot along y, and this wave along z.
-template <class T, class Influence>
+template <class T, class Kind>
 __device__ inline void apply_influence(const Lines<T>& lines, const TableEntry<T>& y, const TableEntry<T>& z,
-                                       const Cell& cell, const Split& split, Influence influence) {
+                                       const Cell& cell, const Split& split, Kind influence) {
     Vec3<T> across = convert<T>(combine({0, y.number, z.number}, cell.duals) * (2 * PI));
     Vec3<T> along = convert<T>(cell.duals[0] * (2 * PI));
     T factor = y.sharpening * z.sharpening * T(1 / fabs(cell.turned[0].x * cell.turned[1].y * cell.turned[2].z));
@@ -212,30 +214,29 @@ __device__ inline void apply_influence(const Lines<T>& lines, const TableEntry<T
 // Transforms the lines along y, or takes those along x through the influence function.
 //
 // Launch: a block of whole warps for each 2^line_bits lines, with a multiple of that many threads.
-// Writes: the lines; if IS_STRAINED, it also adds to the totals of `strain`.
+// Writes: the lines of `from` to `to`, which may be the same; if IS_STRAINED, it also adds to the totals.
 template <class T, bool IS_STRAINED>
 __global__ void transform_lines(const __grid_constant__ AxisArgs<T> x, const __grid_constant__ AxisArgs<T> y,
                                 const __grid_constant__ AxisArgs<T> z, Direction direction,
-                                const __grid_constant__ Cell cell, const __grid_constant__ Split split,
-                                StrainArgs strain, Complex<T>* nodes) {
+                                const __grid_constant__ Influence given, const Complex<T>* from, Complex<T>* to) {
     bool is_through = direction == Direction::Through;
     Lines<T> lines = {is_through ? x : y};
     u32 half = z.side / 2, line = (blockIdx.x << lines.axis.line_bits) + lines.own();
     u32 stride = is_through ? y.side * half : half;
-    Complex<T>* values = nodes + (is_through ? line : u64(line / half) * y.side * half + line % half);
+    u64 start = is_through ? line : u64(line / half) * y.side * half + line % half;
 #pragma unroll 4
     for (u32 k = lines.first(); k < lines.axis.side; k += lines.step())
-        lines.at(lines.own(), k) = values[u64(k) * stride];
+        lines.at(lines.own(), k) = from[start + u64(k) * stride];
     if (direction != Direction::Back) lines.forward();
     if (is_through) {
         const TableEntry<T>&of_y = y.table[line / half], &of_z = z.table[z.table[line % half].slot];
         if constexpr (IS_STRAINED) {
-            apply_influence(lines, of_y, of_z, cell, split, StrainedInfluence<T>{strain, {}});
+            apply_influence(lines, of_y, of_z, given.cell, given.split, StrainedInfluence<T>{given.strain, {}});
         } else {
-            apply_influence(lines, of_y, of_z, cell, split, PlainInfluence<T>{});
+            apply_influence(lines, of_y, of_z, given.cell, given.split, PlainInfluence<T>{});
         }
     }
     if (direction != Direction::Forward) lines.back();
     for (u32 k = lines.first(); k < lines.axis.side; k += lines.step())
-        values[u64(k) * stride] = lines.at(lines.own(), k);
+        to[start + u64(k) * stride] = lines.at(lines.own(), k);
 }

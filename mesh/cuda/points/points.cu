@@ -1,5 +1,6 @@
 // From the caller's arrays to sorted points. Oracle: points/cpu.rs, matched to within a tick.
 #include "nearkin-mesh/points/gpu.rs"
+#include "nearkin/block.cuh"
 
 using namespace nearkin;
 
@@ -34,24 +35,36 @@ __global__ void find_keys(EntryArgs<S> entries, const __grid_constant__ PointsAr
         (point.part(0, bins[0]) * bins[1] + point.part(1, bins[1])) * bins[2] + point.part(2, bins[2]);
 }
 
-// Launch:   a thread for each point.
-// Requires: the order is known.
+// Launch:   a block for each part of `gross`.
+// Requires: `order` is known, unless the points `keep_order`.
+// Writes:   the points, and the sums of their weights' sizes; with `keep_order` also `order`.
 template <class S, class T>
-__global__ void make_points(EntryArgs<S> entries, const __grid_constant__ PointsArgs<T> set, CellPoint<T>* points) {
-    if (thread_in_grid() < set.count)
-        points[thread_in_grid()] = point_of<T>(set.cell, entries, set.order[thread_in_grid()]);
+__global__ void make_points(EntryArgs<S> entries, const __grid_constant__ PointsArgs<T> set, CellPoint<T>* points,
+                            double* gross, u32* order, u32 keep_order) {
+    __shared__ BlockScratch<double> scratch;
+    double sum = 0;
+#pragma unroll 2
+    for (u64 k = thread_in_grid(); k < set.count; k += threads_in_grid()) {
+        CellPoint<T> point = point_of<T>(set.cell, entries, keep_order ? order[k] = k : order[k]);
+        points[k] = point, sum += fabs(point.weight);
+    }
+    sum = block_reduce(sum, Sum{}, scratch);
+    if (threadIdx.x == 0) gross[blockIdx.x] = sum;
 }
 
-// Launch:   a thread for each of `bins` starts.
+// Launch:   a block of STARTS_THREADS for each BINS_PER_BLOCK of `bins` starts.
 // Requires: `keys` ascending.
 // Writes:   the number of keys below each bin.
 __global__ void find_starts(const u32* __restrict__ keys, u32 count, u32* starts, u32 bins) {
-    // Two threads search all keys, and the others only those of the block.
-    __shared__ u32 bounds[2];
+    // Some evenly spaced bins search all keys, and the others only those between two such.
+    constexpr u32 STEP = BINS_PER_BLOCK / (STARTS_THREADS - 1);
+    __shared__ u32 bounds[STARTS_THREADS];
     auto start_of = [&](u64 bin, u32 low, u32 high) {
         return partition_point(low, high, [&](u32 index) { return keys[index] < bin; });
     };
-    if (threadIdx.x < 2) bounds[threadIdx.x] = start_of(u64(blockIdx.x + threadIdx.x) * blockDim.x, 0, count);
+    u64 first = u64(blockIdx.x) * BINS_PER_BLOCK;
+    bounds[threadIdx.x] = start_of(first + threadIdx.x * STEP, 0, count);
     __syncthreads();
-    if (thread_in_grid() < bins) starts[thread_in_grid()] = start_of(thread_in_grid(), bounds[0], bounds[1]);
+    for (u32 k = threadIdx.x; k < BINS_PER_BLOCK && first + k < bins; k += blockDim.x)
+        starts[first + k] = start_of(first + k, bounds[k / STEP], bounds[k / STEP + 1]);
 }

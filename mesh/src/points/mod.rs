@@ -73,6 +73,8 @@ impl<T: Real> CellPoint<T> {
     }
 }
 
+/// A GPU spreads points one by one, with no sort, until they touch this many nodes.
+const MOST_UNSORTED_TOUCHES: usize = 12 << 20;
 /// 2^64.
 const WHOLE: f64 = 18_446_744_073_709_551_616.0;
 
@@ -133,6 +135,9 @@ scratch! {
         keys: Buffer<u32>,
         /// Empty until they are asked for.
         starts: Buffer<u32>,
+        /// On a GPU, the parts of the sum of the weights' sizes.
+        gross: Buffer<f64>,
+        is_sorted: bool = true,
         sorter: Sorter,
         cell: Cell = Zeroable::zeroed(),
         shape: Shape = Shape::SMALLEST,
@@ -146,6 +151,18 @@ impl<T: Real> Points<T> {
     ///
     /// If there is not one weight for each position, or a selection has no positions to take from.
     pub fn sort<S: Real>(&mut self, cell: &Cell, shape: Shape, entries: Entries<S>) -> Result<()> {
+        self.take(cell, shape, entries, 0)
+    }
+
+    /// As [`Points::sort`], for points that only a [`Mesh`](crate::Mesh) with splines of this `order` will read. A GPU
+    /// leaves them in their order if they are too few for a sort to pay.
+    pub fn arrange<S: Real>(&mut self, cell: &Cell, shape: Shape, entries: Entries<S>, order: usize) -> Result<()> {
+        let least_sorted =
+            if self.order.device().is_cpu() { 0 } else { MOST_UNSORTED_TOUCHES / order.clamp(1, 12).pow(3) };
+        self.take(cell, shape, entries, least_sorted)
+    }
+
+    fn take<S: Real>(&mut self, cell: &Cell, shape: Shape, entries: Entries<S>, least_sorted: usize) -> Result<()> {
         let device = self.order.device().clone();
         let (mut positions, mut weights, mut selection) =
             (Buffer::<S>::new(&device), Buffer::new(&device), Buffer::new(&device));
@@ -164,23 +181,30 @@ impl<T: Real> Points<T> {
             let message = format!("the weights or the selection do not fit the {given} positions; give one for each");
             return Err(Cause::WrongLength.error("positions", message));
         }
-        (self.cell, self.shape) = (*cell, shape);
+        (self.cell, self.shape, self.is_sorted) = (*cell, shape, count >= least_sorted);
         self.starts.truncate(0);
         self.fill(&entries, count).inspect_err(|_| self.points.truncate(0))
     }
 
     fn fill<S: Real>(&mut self, entries: &Staged<S>, count: usize) -> Result<()> {
         let (is_cpu, bins) = (self.order.device().is_cpu(), self.shape.bins().iter().product::<usize>());
-        self.keys.resize_for_overwrite(count)?;
         self.points.resize_for_overwrite(count)?;
+        if !self.is_sorted {
+            return self.order.resize_for_overwrite(count).and_then(|()| gpu::make_points(self, entries));
+        }
+        self.keys.resize_for_overwrite(count)?;
         if is_cpu { cpu::find_keys(self, entries) } else { gpu::find_keys(self, entries) }?;
         self.sorter.sort_with_order(&mut self.keys, &mut self.order, 0..bins.next_power_of_two().ilog2())?;
         if is_cpu { cpu::make_points(self, entries) } else { gpu::make_points(self, entries) }
     }
 
-    /// Finds where each bin starts, unless that is known. It does not wait.
+    pub(crate) fn is_sorted(&self) -> bool {
+        self.is_sorted
+    }
+
+    /// Finds where each bin starts, unless that is known or the points were left in their order. It does not wait.
     pub fn find_starts(&mut self) -> Result<()> {
-        if !self.starts.is_empty() {
+        if !self.starts.is_empty() || !self.is_sorted {
             return Ok(());
         }
         self.keys.truncate(self.points.len());

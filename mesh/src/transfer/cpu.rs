@@ -9,13 +9,13 @@ use nearkin_kernels::host::tasks::{try_chunks, try_for_each};
 use nearkin_kernels::host::{DisjointSlice, filled};
 use nearkin_kernels::{Real, Result};
 
-use super::COLORS;
 use crate::points::{CellPoint, Points};
 use crate::shape::COLUMN_WIDTH;
 
 /// The points of one task in gathering, and those between two checks in spreading.
 const CHUNK: usize = 1 << 11;
 
+const COLORS: usize = 8;
 const LANES: usize = 4;
 
 /// Calls a function with the vectors of a SIMD level, for the constant that is `order` and the vectors that hold as many.
@@ -87,7 +87,7 @@ fn wrapped(index: usize, side: usize) -> usize {
 
 /// Adds the weights of the points, whose starts are known, to the nodes.
 pub(crate) fn spread<T: Real>(set: &Points<T>, order: usize, nodes: &mut [T]) -> Result<()> {
-    let (tiles, nodes) = (set.shape().tiles_of_color(), DisjointSlice::new(nodes));
+    let (tiles, nodes) = (set.shape().tiles().map(|tiles| tiles / 2), DisjointSlice::new(nodes));
     let task = set.order().device().task(set.points().len());
     let level = simd_level();
     (0..COLORS).try_for_each(|color| {

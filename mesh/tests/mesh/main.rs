@@ -21,13 +21,25 @@ fn on_mesh<T: Real>(
     (positions, weights): (&[[f64; 3]], &[f64]),
 ) -> Result<Vec<[f64; 4]>> {
     let (mut points, mut mesh, mut fields) = (Points::<T>::new(device), Mesh::new(device), Buffer::new(device));
-    points.sort(cell, shape, Entries::new(positions).weights(weights, 1.0))?;
+    let entries = Entries::new(positions).weights(weights, 1.0);
+    let mut gathered = |points: &Points<T>, mesh: &Mesh<T>| -> Result<Vec<[f64; 4]>> {
+        mesh.gather(points, None, &mut fields)?;
+        let mut sums = vec![[0.0; 4]; positions.len()];
+        for (entry, field) in points.order().to_vec()?.into_iter().zip(fields.to_vec()?) {
+            sums[entry as usize] = field.map(Into::into);
+        }
+        Ok(sums)
+    };
+    points.sort(cell, shape, entries)?;
     mesh.solve(&mut points, weights.iter().sum(), split, order)?;
-    mesh.gather(&points, None, &mut fields)?;
-    let mut sums = vec![[0.0; 4]; positions.len()];
-    for (entry, field) in points.order().to_vec()?.into_iter().zip(fields.to_vec()?) {
-        sums[entry as usize] = field.map(Into::into);
-    }
+    let sums = gathered(&points, &mesh)?;
+
+    // The other ways to the same sum.
+    points.arrange(cell, shape, entries, order)?;
+    mesh.solve(&mut points, weights.iter().sum(), &Split::new(0.5 * split.cutoff(), 9.0)?, order)?;
+    mesh.solve_again(Part::Sum, &mut points, split)?;
+    let difference = error(&gathered(&points, &mesh)?, &sums);
+    assert!(difference < 100.0 * T::epsilon().into(), "{difference:e} on {device}");
     Ok(sums)
 }
 
@@ -124,6 +136,12 @@ fn a_screen_meets_newton_at_the_cutoff_and_each_row_is_the_slope_of_the_last() -
         for n in 0..6 {
             let slope = (row(n, 0.4 + 1e-5) - row(n, 0.4 - 1e-5)) / 2e-5 / 0.4;
             assert!((slope / row(n + 1, 0.4) - 1.0).abs() < 1e-6, "row {n} at {shape}");
+        }
+        let coarse = split.screen(1e-4);
+        assert!(coarse.core2 > 0.01, "at {shape}");
+        for (n, r2) in (0..2).flat_map(|n| (1..=20).map(move |k| (n, coarse.core2 * f64::from(k) / 20.0))) {
+            let [a, b, c] = coarse.core[n];
+            assert!((a + r2 * (b + r2 * c) - row(n, r2.sqrt())).abs() * r2.sqrt().powi(2 * n as i32 + 1) < 1e-4);
         }
         let shells =
             (0..10_000).map(|k| (f64::from(k) + 0.5) / 1e4).map(|r| 4.0 * PI * r * r * (1.0 / r - row(0, r)) / 1e4);

@@ -40,19 +40,25 @@ struct UnitField {
     T depth, strength;
 };
 
-// Inside the support of the cubic spline (Monaghan and Lattanzio 1985).
+// Inside the support of the cubic spline (Monaghan and Lattanzio 1985), given Newton's field there. It has no branch.
 template <class T>
-__device__ __noinline__ UnitField<T> inside_spline(T r2, T support2) {
-    T inverse = quick_rsqrt(support2), u = sqrt(r2) * inverse, u2 = u * u, depth, strength;
-    if (u < T(0.5)) {
-        depth = T(2.8) - u2 * (T(16.0 / 3) + u2 * (T(6.4) * u - T(9.6)));
-        strength = T(32.0 / 3) + u2 * (32 * u - T(38.4));
-    } else {
-        T tail = 1 / (15 * u);
-        depth = T(3.2) - tail - u2 * (T(32.0 / 3) + u * (u * (T(9.6) - T(32.0 / 15) * u) - 16));
-        strength = T(64.0 / 3) - tail / u2 + u * (u * (T(38.4) - T(32.0 / 3) * u) - 48);
-    }
-    return {depth * inverse, strength * inverse * inverse * inverse};
+__device__ inline UnitField<T> inside_spline(UnitField<T> newton, T r2, T support2) {
+    // At the center Newton's depth is not finite. Any finite u then does, as it only counts times u2.
+    T inverse = quick_rsqrt(support2), u2 = r2 * inverse * inverse, u = fmin(r2 * newton.depth * inverse, T(1));
+    T cube = inverse * inverse * inverse;
+    UnitField<T> inner = {inverse * (T(2.8) - u2 * (T(16.0 / 3) + u2 * (T(6.4) * u - T(9.6)))),
+                          cube * (T(32.0 / 3) + u2 * (32 * u - T(38.4)))};
+    T depth = T(3.2) - u2 * (T(32.0 / 3) + u * (u * (T(9.6) - T(32.0 / 15) * u) - 16));
+    T strength = T(64.0 / 3) + u * (u * (T(38.4) - T(32.0 / 3) * u) - 48);
+    UnitField<T> outer = {depth * inverse - newton.depth * T(1.0 / 15),
+                          strength * cube - newton.strength * T(1.0 / 15)};
+    return {u2 < T(0.25) ? inner.depth : outer.depth, u2 < T(0.25) ? inner.strength : outer.strength};
+}
+
+// It keeps a rare case out of a loop.
+template <class T>
+__device__ __noinline__ UnitField<T> call_inside_spline(UnitField<T> newton, T r2, T support2) {
+    return inside_spline(newton, r2, support2);
 }
 
 // The spline's first COUNT derivatives by r^2, from the zeroth on, each over that of Newton's law.
@@ -87,12 +93,16 @@ struct SplineFactors {
 };
 
 // The field across `d`, between particles with these stored softenings. Under Law::Plummer only the first is read.
-template <Law LAW, class T>
+// Where many pairs are inside a spline, it pays to say that this one IS_LIKELY_INSIDE.
+template <Law LAW, bool IS_LIKELY_INSIDE = false, class T>
 __device__ inline UnitField<T> unit_field(Vec3<T> d, T softening, T other_softening) {
     T softening2 = pair2<LAW>(softening, other_softening);
     T r2 = square(d, IS_SPLINE<LAW> ? 0 : softening2), inverse = quick_rsqrt(r2);
-    if (IS_SPLINE<LAW> && r2 < softening2) return inside_spline(r2, softening2);
-    return {inverse, inverse * inverse * inverse};
+    UnitField<T> newton = {inverse, inverse * inverse * inverse};
+    if (!IS_SPLINE<LAW>) return newton;
+    if (!IS_LIKELY_INSIDE) return r2 < softening2 ? call_inside_spline(newton, r2, softening2) : newton;
+    UnitField<T> inside = inside_spline(newton, r2, softening2);
+    return {r2 < softening2 ? inside.depth : newton.depth, r2 < softening2 ? inside.strength : newton.strength};
 }
 
 // A unit field less the smooth part of a screen of this degree, at the squared distance r2. A degree of 0 is no screen.
@@ -102,6 +112,14 @@ __device__ inline UnitField<T> screened(UnitField<T> unit, T r2, const Screen<T>
     T inverse = screen.per_cutoff, depth = fma(-inverse, screen.template derivative<DEGREE>(0, r2), unit.depth);
     T strength = fma(inverse * inverse * inverse, screen.template derivative<DEGREE>(1, r2), unit.strength);
     return {r2 < screen.cutoff2 ? depth : 0, r2 < screen.cutoff2 ? strength : 0};
+}
+
+// The same within the screen's core.
+template <class T>
+__device__ inline UnitField<T> screened_in_core(UnitField<T> unit, T r2, const Screen<T>& screen) {
+    T inverse = screen.per_cutoff, t = r2 * (inverse * inverse);
+    auto row = [&](int n) { return fma(fma(screen.core[n][2], t, screen.core[n][1]), t, screen.core[n][0]); };
+    return {fma(-inverse, row(0), unit.depth), fma(inverse * inverse * inverse, row(1), unit.strength)};
 }
 
 }  // namespace nearkin

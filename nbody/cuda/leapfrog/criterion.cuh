@@ -25,13 +25,15 @@ struct Criterion {
             const double change = pair_length(accelerations[1] - accelerations[0]) / size;
             if (!(change > 0)) return infinity<double>();
             const double motion = taken.distance / change;
-            const double floor = fmax(SOFTENED_FLOOR * sqrt(fmin(softened, motion) / pull),
-                                      fmax(MASS_FLOOR * sqrt(nearest / pull), MOTION_FLOOR * sqrt(motion / pull)));
+            const double least = SOFTENED_FLOOR * sqrt(fmin(softened, motion) / pull);
+            const double floor =
+                fmax(least, fmax(MASS_FLOOR * sqrt(nearest / pull), MOTION_FLOOR * sqrt(motion / pull)));
             const double seen = before > 0 ? change : fmax(change, fmin(sqrt(change), accuracy));
             const double plain = accuracy * fmax(step / seen, floor),
                          ahead = fmin(0.5 + 0.5 * plain / step, MOST_GROWTH);
             const double growth = (pair_length(accelerations[1]) - pair_length(accelerations[0])) / size;
-            return fmax(plain * exp(-TREND * growth * ahead), change < LEAST_CHANGE * accuracy ? before : 0);
+            return fmax(fmax(plain * exp(-TREND * growth * ahead), accuracy * least),
+                        change < LEAST_CHANGE * accuracy ? before : 0);
         };
         const double most = before > 0 ? MOST_GROWTH * before : MOST_TRIALS * step;
         return fmin(fmin(by(taken.whole, softened, nearest), by(taken.external, 0, 0)), most);

@@ -72,8 +72,14 @@ struct TargetSum {
         Vec3<W> ticks = other.template ticks_from<W>(point);
         Vec3<W> d = {ticks.x * a.x, ticks.x * a.y + ticks.y * b.y, ticks.x * a.z + ticks.y * b.z + ticks.z * c.z};
         W r2 = square(d), own = LAW == Law::Plummer ? W(sets.softening2) : W(sets.source_softening(source));
-        if (r2 == 0 && (other.weight == 0 || sets.sources.order[source] == sets.target_id(target))) return 0;
-        UnitField<W> unit = screened<DEGREE>(unit_field<LAW>(d, own, softening), r2, screen);
+        // One branch serves both rare cases.
+        UnitField<W> unit =
+            IS_SPLINE<LAW> ? unit_field<Law::Plummer>(d, W(0), W(0)) : unit_field<LAW>(d, own, softening);
+        if (r2 <= (IS_SPLINE<LAW> ? pair2<LAW>(own, softening) : 0)) {
+            if (r2 == 0 && (other.weight == 0 || sets.sources.order[source] == sets.target_id(target))) return 0;
+            unit = unit_field<LAW>(d, own, softening);
+        }
+        unit = screened<DEGREE>(unit, r2, screen);
         add_mass<true, POTENTIAL>(in_ticks, unit, ticks, W(other.weight));
         return other.weight * unit.strength;
     }

@@ -73,6 +73,17 @@ union SourceTile {
     Quadrupole<T> quadrupoles[WARP_SIZE];
 };
 
+// Whether every source of a tile is within the screen's core of all that lies in a node. All lanes call it.
+template <class T, Law LAW>
+__device__ inline bool is_in_core(const SourceTile<T, LAW>& tile, u32 filled, const NodeExtent<T>* node,
+                                  const Screen<T>& screen) {
+    NodeExtent<T> extent = load_record(node);
+    bool is_beyond = false;
+    for (u32 j = lane_index(); j < filled; j += WARP_SIZE)
+        is_beyond |= !(square(absolute(tile.pairs.bodies[j].position - extent.middle) + extent.half) < screen.core2);
+    return !warp_any(is_beyond);
+}
+
 // A lane's targets: number k is particle `first + k * WIDTH`, or a repeat of the group's last.
 template <class T, Law LAW, int DEGREE>
 struct HeldTargets {
@@ -85,45 +96,45 @@ struct HeldTargets {
     __device__ static u32 slice() { return lane_index() / WIDTH; }
     __device__ u32 index(u32 k) const { return min(first + k * WIDTH, last); }
 
+    // With IN_CORE, the source is within the screen's core of every target.
+    template <Law AS = LAW, bool IN_CORE = false>
     __device__ void add_pair(u32 k, Body<T> source, T softening, bool is_self = false) {
         Vec3<T> d = source.position - positions[k];
-        UnitField<T> unit = screened<DEGREE>(unit_field<LAW>(d, softening, softenings[k]), square(d), screen);
+        UnitField<T> unit = unit_field<AS, true>(d, softening, softenings[k]);
+        unit = IN_CORE ? screened_in_core(unit, square(d), screen) : screened<DEGREE>(unit, square(d), screen);
         add_mass(totals[k], is_self ? UnitField<T>{} : unit, d, source.mass);
     }
 
-    // Most sources are outside the support of a spline for all the targets, and then need only one branch.
-    template <u32 COUNT>
+    // Most sources are outside the support of a spline for all the warp's targets. All lanes call it.
+    template <u32 COUNT, bool IN_CORE>
     __device__ void add_source(Body<T> source, T softening) {
-        bool is_outside = IS_SPLINE<LAW>;
+        bool is_inside = false;
 #pragma unroll
         for (u32 k = 0; k < COUNT; k++)
-            is_outside &= !(square(source.position - positions[k]) < pair2<LAW>(softening, softenings[k]));
-        if (is_outside) {
+            is_inside |= square(source.position - positions[k]) < pair2<LAW>(softening, softenings[k]);
+        if (IS_SPLINE<LAW> && !warp_any(is_inside)) {
 #pragma unroll
-            for (u32 k = 0; k < COUNT; k++) {
-                Vec3<T> d = source.position - positions[k];
-                add_mass(totals[k], screened<DEGREE>(unit_field<Law::Plummer>(d, T(0), T(0)), square(d), screen), d,
-                         source.mass);
-            }
+            for (u32 k = 0; k < COUNT; k++) add_pair<Law::Plummer, IN_CORE>(k, source, 0);
         } else {
 #pragma unroll
-            for (u32 k = 0; k < COUNT; k++) add_pair(k, source, softening);
+            for (u32 k = 0; k < COUNT; k++) add_pair<LAW, IN_CORE>(k, source, softening);
         }
     }
 
     // Only this loop has a copy for each number of targets, which spares the instruction cache.
-    template <u32 COUNT = SLICES>
+    template <bool IN_CORE, u32 COUNT = SLICES>
     __device__ void add_tile(const SourceTile<T, LAW>& tile, u32 filled, T for_all) {
+        constexpr u32 TURNS = IS_SPLINE<LAW> ? 1 : UNROLL;
         if constexpr (COUNT > 1)
-            if (count < COUNT) return add_tile<COUNT - 1>(tile, filled, for_all);
+            if (count < COUNT) return add_tile<IN_CORE, COUNT - 1>(tile, filled, for_all);
 #pragma unroll 1
-        for (u32 at = slice(); at < filled; at += SLICES * UNROLL) {
+        for (u32 first = 0; first < filled; first += SLICES * TURNS) {
 #pragma unroll
-            for (u32 turn = 0; turn < UNROLL; turn++) {
-                u32 j = at + turn * SLICES;
+            for (u32 turn = 0; turn < TURNS; turn++) {
+                u32 j = first + slice() + turn * SLICES;
                 Body<T> source = tile.pairs.bodies[j];
                 T softening = LAW == Law::Plummer ? for_all : tile.pairs.softenings[j];
-                add_source<COUNT>(source, softening);
+                add_source<COUNT, IN_CORE>(source, softening);
             }
         }
     }
@@ -235,7 +246,11 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == Law::Plummer
             }
             finish_copies();
             __syncwarp();
-            held.add_tile(tile, filled, softening2);
+            if (DEGREE > 0 && is_in_core(tile, filled, targets.extents + group.node, screen)) {
+                held.template add_tile<DEGREE != 0>(tile, filled, softening2);
+            } else {
+                held.template add_tile<false>(tile, filled, softening2);
+            }
             __syncwarp();
         }
     }

@@ -65,17 +65,14 @@ impl Criterion {
             let floors = [(SOFTENED_FLOOR, softening.min(motion)), (MASS_FLOOR, nearest), (MOTION_FLOOR, motion)];
             // From rest the change grows as the square of the step, so a small one in a trial promises less.
             let seen = if before > 0.0 { change } else { change.max(change.sqrt().min(self.accuracy)) };
-            let time =
-                floors.map(|(floor, reach)| floor * (reach / pull).sqrt()).into_iter().fold(step / seen, f64::max);
+            let [softened, of_mass, of_motion] = floors.map(|(floor, reach)| floor * (reach / pull).sqrt());
+            let time = (step / seen).max(softened).max(of_mass).max(of_motion);
             // That held in the middle of the last step, and is needed in that of the next. A lag makes the energy
             // drift.
             let (growth, ahead) =
                 ((length(to) - length(from)) / size, (0.5 + 0.5 * self.accuracy * time / step).min(MOST_GROWTH));
-            (self.accuracy * time * (-TREND * growth * ahead).exp()).max(if change < LEAST_CHANGE * self.accuracy {
-                before
-            } else {
-                0.0
-            })
+            let foreseen = self.accuracy * (time * (-TREND * growth * ahead).exp()).max(softened);
+            foreseen.max(if change < LEAST_CHANGE * self.accuracy { before } else { 0.0 })
         };
         let most = if before > 0.0 { MOST_GROWTH * before } else { MOST_TRIALS * step };
         by(taken.whole, softening, nearest).min(by(taken.external, 0.0, 0.0)).min(most)

@@ -52,9 +52,10 @@ pub(super) fn write<T: Real, W: Real>(
         return write_each((call.input, call.units), rows, sum_at, out);
     }
     let fault = out.arm_fault_slot(call.input.describe_result())?;
-    let output = OutputArgs::of_rows(rows, call.units, out, fault);
-    let args: [&dyn Arg; 5] = [&sets.args(), sums, &excess, &u32::from(sets.law.is_mean()), &output];
+    let (output, masses) = (OutputArgs::of_rows(None, call.units, out, fault), call.input.masses.const_ptr());
+    let args: [&dyn Arg; 7] =
+        [&sets.args(), sets.places, sums, &masses, &excess, &u32::from(sets.law.is_mean()), &output];
     let entry = format!("finish<{}, {}>", T::CUDA_NAME, W::CUDA_NAME);
-    // SAFETY: there is a sum and a row of `out` for each target.
+    // SAFETY: there is a place, a sum and a row of `out` for each target, and every index was found in range.
     unsafe { call.device.launch(&FINISH, &entry, Grid::per_item(sums.len()), &args) }
 }

@@ -16,7 +16,7 @@ mod share;
 
 use nearkin_kernels::host::simd::Scalar;
 use nearkin_kernels::{Buffer, Result};
-use nearkin_mesh::{Cell, Mesh, Shape, Split};
+use nearkin_mesh::{Cell, Mesh, Part, Shape, Split};
 use nearkin_sfc::Domain;
 
 use self::call::{Call, Outline, longest_vector};
@@ -163,7 +163,7 @@ impl<W: Scalar> Pipeline<W> {
         if !call.settings.audits {
             return out.check().map(|()| (plan, None));
         }
-        let mut samples = task.part(17, || self.audit(call, &plan, mass))?;
+        let mut samples = task.part(17, || self.audit(call, &plan))?;
         samples.iter_mut().for_each(|sample| sample.error *= AUDIT_MARGIN);
         out.check().map(|()| (plan, Some(estimate_error(&samples, self.sums.len(), floor))))
     }
@@ -180,6 +180,7 @@ impl<W: Scalar> Pipeline<W> {
     ) -> Result<()> {
         let task = call.device.task(14);
         task.part(1, || self.mesh.gather(self.sets.targets(), None, &mut self.sums))?;
+        task.part(0, || self.sets.find_places())?;
         let sets = &self.sets.view(call);
         task.part(13, || match tree {
             Some(rule) => self.tree.add(call, sets, plan, rule, &mut self.sums),
@@ -188,12 +189,12 @@ impl<W: Scalar> Pipeline<W> {
         finish::write(call, sets, (&plan.split, mass, true), &self.sums, out)
     }
 
-    fn audit<T: Scalar>(&mut self, call: &Call<T>, plan: &Plan, mass: f64) -> Result<Vec<AuditSample>> {
+    fn audit<T: Scalar>(&mut self, call: &Call<T>, plan: &Plan) -> Result<Vec<AuditSample>> {
         let (task, targets, (split, screen)) = (call.device.task(2), self.sums.len(), plan.for_audit()?);
         let count = SAMPLES.min(targets);
         self.chosen
             .write(&(0..count).map(|sample| sampled_index(sample, count, targets) as u32).collect::<Vec<_>>())?;
-        task.part(1, || self.mesh.solve(&mut self.sets.sources, mass, &split, plan.order()))?;
+        task.part(1, || self.mesh.solve_again(Part::Sum, &mut self.sets.sources, &split))?;
         task.part(0, || self.mesh.gather(self.sets.targets(), Some(&self.chosen), &mut self.long_range))?;
         task.part(1, || self.grid.audit(&self.sets.view(call), &screen, (&self.chosen, &self.long_range), &self.sums))
     }
@@ -203,7 +204,7 @@ impl Pipeline<f64> {
     /// It waits.
     fn sum_directly<T: Scalar>(&mut self, call: &Call<T>, ewald: &mut EwaldSum, out: &mut Field<T>) -> Result<()> {
         let (task, split): (_, Split) = (call.device.task(1), direct::split(call)?);
-        task.part(0, || self.sets.sort(call, Shape::SMALLEST))?;
+        task.part(0, || self.sets.sort(call, Shape::SMALLEST).and_then(|()| self.sets.find_places()))?;
         let sets = &self.sets.view(call);
         let mass = self.grid.survey(sets, 0.0)?.mass;
         task.part(1, || ewald.sum(sets, &split, &mut self.sums))?;

@@ -4,6 +4,7 @@ use nearkin_kernels::host::simd::simd_level;
 use nearkin_kernels::source::ConstPtr;
 use nearkin_kernels::{Arg, Buffer, Device, Grid, Header, Program, Real, Result, Values};
 use nearkin_mesh::{CellPoint, Entries, POINTS_HEADER, Points, PointsArgs, Screen, Shape};
+use nearkin_warp_prims::invert_permutation;
 
 use super::call::Call;
 use crate::input::cpu::slice;
@@ -38,6 +39,8 @@ scratch! {
         /// The targets, unless they are the sources.
         separate: Points<W>,
         has_separate: bool = false,
+        /// For each row of the result, its index among the sorted targets.
+        places: Buffer<u32>,
         /// As they are stored, where each particle has its own.
         softenings: Buffer<W>,
         separate_softenings: Buffer<W>,
@@ -62,6 +65,10 @@ impl<W: Real> SortedSets<W> {
         }
     }
 
+    pub fn find_places(&mut self) -> Result<()> {
+        invert_permutation(if self.has_separate { &self.separate } else { &self.sources }.order(), &mut self.places)
+    }
+
     pub fn targets(&self) -> &Points<W> {
         if self.has_separate { &self.separate } else { &self.sources }
     }
@@ -70,6 +77,7 @@ impl<W: Real> SortedSets<W> {
         Sets {
             sources: &self.sources,
             targets: self.targets(),
+            places: &self.places,
             softenings: [
                 &self.softenings,
                 if self.has_separate { &self.separate_softenings } else { &self.softenings },
@@ -109,7 +117,9 @@ fn sort_softenings<T: Real, W: Real>(
 pub(super) struct Sets<'a, W> {
     pub sources: &'a Points<W>,
     pub targets: &'a Points<W>,
-    /// Of those two. Where they are empty, a particle has `softening2`, and a separate point none.
+    /// Of the rows, once they are [found](SortedSets::find_places).
+    pub places: &'a Buffer<u32>,
+    /// Of sources and targets. Where they are empty, a particle has `softening2`, and a separate point none.
     softenings: [&'a Buffer<W>; 2],
     indices: Option<Values<'a, u32>>,
     are_points: bool,

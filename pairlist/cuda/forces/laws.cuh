@@ -91,8 +91,9 @@ struct ForceLaws {
         }
         T s2 = sigma2 * (inverse * inverse), s = s2 * s2 * s2, scaled = epsilon * s, force = fma(scaled, s, -scaled);
         if (ENDING == Ending::WithList) {
-            T end2 = sigma2 * shift, end = end2 * end2 * end2;
-            energy = (scaled * (s - 2) - epsilon * end * (end - 2)) * T(1.0 / 12);
+            // It is s (s - 2) less the same at the end, in the fewest steps.
+            T end2 = sigma2 * shift, end4 = end2 * end2;
+            energy = epsilon * fma(-end4, end2, s) * fma(fma(end4, end2, s), T(1.0 / 12), T(-1.0 / 6));
             return force;
         }
         EndEntry<T> ends = load_record(model.ends + index);

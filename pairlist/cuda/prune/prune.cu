@@ -76,10 +76,12 @@ __device__ inline void prune_entry(const PairListArgs<T>& list, PruneScratch<T>&
     }
 }
 
-// The blocks, of one warp each, take the entries `part`, `part + parts` and so on in turn.
+// The blocks, of one warp each, take the entries `part`, `part + parts` and so on in turn. Zero `entries` leaves their
+// number to the status.
 template <bool IS_FRESH, class T>
-__device__ inline void prune_part(const PairListArgs<T>& list, PruneScratch<T>& scratch, u64 part, u64 parts) {
-    u64 entries = shuffle(list.has_overflowed() ? 0 : list.status->entries, 0);
+__device__ inline void prune_part(const PairListArgs<T>& list, PruneScratch<T>& scratch, u64 part, u64 parts,
+                                  u64 entries = 0) {
+    if (entries == 0) entries = shuffle(list.has_overflowed() ? 0 : list.status->entries, 0);
     u64 count = part < entries ? (entries - part - 1) / parts + 1 : 0;
     for (u64 k = blockIdx.x; k < count; k += gridDim.x) {
         if (k % 1024 == 0 && lane_index() == 0) list.watch.report(k, count);
@@ -93,9 +95,10 @@ __device__ inline void prune_part(const PairListArgs<T>& list, PruneScratch<T>& 
 // Writes: if IS_FRESH, the outer and the inner masks; otherwise it adds to the inner ones. See `Prune` in layout.rs.
 // Oracle: a tile is kept if two of its atoms are within the radius, and dropped if none are to within rounding.
 template <class T, bool IS_FRESH>
-__global__ void __launch_bounds__(WARP_SIZE) prune(const __grid_constant__ PairListArgs<T> list, u64 part, u64 parts) {
+__global__ void __launch_bounds__(WARP_SIZE)
+    prune(const __grid_constant__ PairListArgs<T> list, u64 part, u64 parts, u64 entries) {
     __shared__ PruneScratch<T> scratch;
-    prune_part<IS_FRESH>(list, scratch, part, parts);
+    prune_part<IS_FRESH>(list, scratch, part, parts, entries);
 }
 
 // The prune that the device has decided on, if any.

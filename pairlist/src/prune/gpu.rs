@@ -31,7 +31,9 @@ pub(super) fn prune<T: Real>(state: &ListState<T>, prune: Prune) -> Result<()> {
     let task = state.device.task(1);
     let is_long = state.tiles.items.len() / prune.parts >= LONG_PRUNE_ITEMS;
     let watch = if is_long { task.watch()? } else { Watch::zeroed() };
-    let args: &[&dyn Arg] = &[&PairListArgs::of(state).watched(watch), &(prune.part as u64), &(prune.parts as u64)];
+    let known = if state.is_ahead { 0 } else { state.tiles.entries.len() as u64 };
+    let args: &[&dyn Arg] =
+        &[&PairListArgs::of(state).watched(watch), &(prune.part as u64), &(prune.parts as u64), &known];
     // SAFETY: the list is built.
     unsafe { state.device.launch(&PRUNE, &entry, grid, args)? };
     if watch.is_active() { state.device.synchronize() } else { Ok(()) }

@@ -10,7 +10,7 @@ use std::array::from_fn;
 
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_sfc::space::dot;
-use nearkin_warp_prims::{Scanner, invert_permutation};
+use nearkin_warp_prims::Scanner;
 
 use self::gpu::Wrapping;
 use super::call::Call;
@@ -45,8 +45,6 @@ scratch! {
         before: Buffer<u64>,
         scanner: Scanner,
         wrapped: Wrapped<W>,
-        /// For each row, its index among the sorted targets.
-        sorted: Buffer<u32>,
         solver: Solver<W>,
         field: Field<W>,
     }
@@ -77,7 +75,6 @@ impl<W: Real> ShortTree<W> {
     ) -> Result<()> {
         let (task, cutoff) = (call.device.task(1), plan.split.cutoff());
         task.part(0, || self.wrap(call, cutoff))?;
-        task.part(0, || invert_permutation(sets.targets.order(), &mut self.sorted))?;
 
         let (Wrapped { positions, masses, softenings, points }, given) = (&self.wrapped, call.softening);
         let (length, each) = (given.length * call.units.length_scale, given.each.map(|_| softenings.into()));
@@ -96,7 +93,7 @@ impl<W: Real> ShortTree<W> {
             screen: plan.screen(),
             decay: 0.5 * plan.split.shape() / (cutoff * cutoff),
             long_range: sums,
-            sorted: &self.sorted,
+            sorted: sets.places,
             long_scale: 1.0,
             floor,
             strictness,

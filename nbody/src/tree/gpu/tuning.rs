@@ -49,7 +49,7 @@ pub(super) const ENTRIES_PER_TARGET: usize = 11;
 /// The host waits after this many batches, so that it can stop them.
 pub(super) const BATCHES_PER_WAIT: usize = 64;
 /// The pool grows rather than let a batch have fewer groups than this, which would leave the GPU idle.
-pub(super) const LEAST_BATCH: usize = 1 << 12;
+pub(super) const LEAST_BATCH: usize = 1 << 14;
 
 /// The quads of four terms in a series of this order.
 pub(super) fn quads(order: usize) -> usize {

@@ -56,7 +56,12 @@ impl<T: Real> LongRange<T> {
             self.arranged_for = Some(state.builds);
         }
         let positions = Resident::from_rows(&state.atoms.given, 3).take(state.atoms.count);
-        self.points.sort(cell, self.plan.shape, Entries::resident(positions).weights(&self.by_slot, 1.0))
+        self.points.arrange(
+            cell,
+            self.plan.shape,
+            Entries::resident(positions).weights(&self.by_slot, 1.0),
+            self.plan.order,
+        )
     }
 
     /// The charges, if they are in the order of the slots.
@@ -68,7 +73,11 @@ impl<T: Real> LongRange<T> {
     fn solve(&mut self, part: Part) -> Result<()> {
         let device = self.fields.device().clone();
         let task = device.task(3);
-        task.part(2, || self.mesh.solve_for(part, &mut self.points, &self.plan.split, self.plan.order))?;
+        task.part(2, || match part {
+            // Those follow the forces.
+            Part::Virial(_) => self.mesh.solve_again(part, &mut self.points, &self.plan.split),
+            _ => self.mesh.solve_for(part, &mut self.points, &self.plan.split, self.plan.order),
+        })?;
         task.part(1, || self.mesh.gather(&self.points, None, &mut self.fields))
     }
 
