@@ -3,6 +3,7 @@
 #include "nearkin-nbody/input/gpu.rs"
 #include "nearkin-nbody/output/output.cuh"
 #include "nearkin-nbody/periodic/ghosts/gpu.rs"
+#include "nearkin/block.cuh"
 
 using namespace nearkin;
 
@@ -35,23 +36,31 @@ struct Images {
     }
 };
 
-// Launch: a thread for each particle.
-// Writes: its number of ghosts. A tracer has none.
+// A tracer has no ghosts.
+template <class T>
+__device__ inline u32 ghosts_of(const InputArgs<T>& input, const Wrapping& wrapping, u64 i) {
+    bool has_mass = i < input.positions.count && input.masses[i] > 0;
+    return has_mass ? (1u << __popc(Images(wrapping, input.positions, i).axes)) - 1 : 0;
+}
+
+// Launch: a warp for each run of 32 particles.
+// Writes: its number of ghosts.
 template <class T>
 __global__ void count_ghosts(InputArgs<T> input, const __grid_constant__ Wrapping wrapping, u32* counts) {
     u64 i = thread_in_grid();
-    if (i < input.positions.count)
-        counts[i] = input.masses[i] > 0 ? (1u << __popc(Images(wrapping, input.positions, i).axes)) - 1 : 0;
+    u32 count = warp_sum(ghosts_of(input, wrapping, i));
+    if (lane_index() == 0 && i < input.positions.count) counts[i / WARP_SIZE] = count;
 }
 
-// Launch:   a thread for each particle and each separate point, whichever are more.
-// Requires: `before` is the exclusive sum of the counts, with their total. `softenings` is null just if the input's
-// are. Writes:   in scaled units, the wrapped particles and after them the ghosts, and the wrapped points.
+// Launch:   whole warps, with a thread for each particle and each separate point, whichever are more.
+// Requires: `before` is the exclusive sum of the counts. `softenings` is null just if the input's are.
+// Writes:   in scaled units, the wrapped particles and after them the ghosts, and the wrapped points.
 template <class T, class W>
 __global__ void wrap(InputArgs<T> input, const __grid_constant__ Wrapping wrapping, const u64* before,
                      Vec3<W>* positions, W* masses, W* softenings, Vec3<W>* points) {
     u64 i = thread_in_grid(), count = input.positions.count;
     if (i < input.points.count) points[i] = convert<W>(Images(wrapping, input.points, i).along(0, wrapping.cell));
+    u32 ghosts = ghosts_of(input, wrapping, i), in_run = warp_inclusive_sum(ghosts) - ghosts;
     if (i >= count) return;
     Images images(wrapping, input.positions, i);
     auto write = [&](u64 slot, u32 axes) {
@@ -60,9 +69,8 @@ __global__ void wrap(InputArgs<T> input, const __grid_constant__ Wrapping wrappi
         if (softenings) softenings[slot] = W(input.softenings[i] * wrapping.units.length_scale);
     };
     write(i, 0);
-    u32 some = images.axes;
-    for (u64 ghost = before[i]; ghost < before[i + 1]; ghost++, some = (some - 1) & images.axes)
-        write(count + ghost, some);
+    for (u32 ghost = 0, some = images.axes; ghost < ghosts; ghost++, some = (some - 1) & images.axes)
+        write(count + before[i / WARP_SIZE] + in_run + ghost, some);
 }
 
 // Launch: a thread for each of `count` sorted targets.

@@ -71,6 +71,7 @@ union SourceTile {
         T softenings[LAW == Law::Plummer ? 1 : TILE];
     } pairs;
     Quadrupole<T> quadrupoles[WARP_SIZE];
+    FieldSum<T> totals[WARP_SIZE];
 };
 
 // Whether every source of a tile is within the screen's core of all that lies in a node. All lanes call it.
@@ -182,19 +183,19 @@ struct HeldTargets {
 
 // Adds the near field of one batch of groups to their far field.
 //
-// Launch:   blocks of THREADS, with a warp for each group of the batch.
+// Launch:   blocks of THREADS, with a warp for each group of the batch, or if it `is_shared` a block.
 // Requires: `totals` holds the far field.
-// Writes:   the whole field at each of their particles, to `totals` and to `out`, unless it is stopped.
+// Writes:   the whole field at each of their particles, to `totals` and to `out`. After a stop it is unfinished.
 template <class T, Law LAW, int DEGREE>
 __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == Law::Plummer && DEGREE == 0 ? RESIDENT_BLOCKS
                                                                                                 : RESIDENT_WIDE_BLOCKS)
     near_groups(NodeArgs<T> sources, NodeArgs<T> targets, T softening2, ListArgs lists, FieldSum<T>* totals,
-                OutputArgs<T> out, Watch watch, const __grid_constant__ Screen<T> screen) {
+                OutputArgs<T> out, u32 is_shared, Watch watch, const __grid_constant__ Screen<T> screen) {
     __shared__ SourceTile<T, LAW> tiles[WARPS];
     SourceTile<T, LAW>& tile = tiles[warp_in_block()];
-    u64 index = thread_in_grid() / WARP_SIZE;
+    u64 index = is_shared ? blockIdx.x : thread_in_grid() / WARP_SIZE;
     if (index >= lists.group_count) return;
-    if (watch.warp_is_stopped()) return;
+    if (is_shared ? watch.block_is_stopped() : watch.warp_is_stopped()) return;
     if (thread_in_grid() % (256 * WARP_SIZE) == 0) watch.report(lists.first_group + index, targets.group_count);
     LeafGroup group = targets.groups[lists.first_group + index];
     ListRow row = load_record(lists.of_groups + index);
@@ -209,8 +210,9 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == Law::Plummer
         held.softenings[k] = softening_at<LAW>(targets.particles, held.index(k), softening2);
     }
 
-    for (u32 done = 0; done < row.rest; done += WARP_SIZE) {
-        if (done % ENTRIES_PER_WATCH == ENTRIES_PER_WATCH - WARP_SIZE && watch.warp_is_stopped()) return;
+    u32 step = is_shared ? THREADS : WARP_SIZE;
+    for (u32 done = is_shared ? warp_in_block() * WARP_SIZE : 0; done < row.rest; done += step) {
+        if (done % ENTRIES_PER_WATCH >= ENTRIES_PER_WATCH - step && watch.warp_is_stopped()) break;
         bool is_live = done + lane < row.rest;
         u32 entry = is_live ? __ldg(list + done + lane) : 0, source = entry & NODE_BITS;
         Node leaf = is_live && !(entry & AS_QUADRUPOLE) ? load_record(sources.nodes + source) : Node{};
@@ -256,6 +258,12 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == Law::Plummer
     }
 
     FieldSum<T> total = held.fold();
+    if (is_shared) {
+        tile.totals[lane] = total;
+        __syncthreads();
+        if (warp_in_block() > 0) return;
+        for (u32 warp = 1; warp < WARPS; warp++) total = total + tiles[warp].totals[lane];
+    }
     if (lane >= count) return;
     totals[group.begin + lane] = total = total + totals[group.begin + lane];
     out.write(group.begin + lane, total);

@@ -1,10 +1,11 @@
 //! Wrapping and ghosts on the CPU. `periodic/ghosts.cu` says what each loop does.
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::host::tasks::try_chunks;
-use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result, WARP_SIZE};
 use nearkin_sfc::space::dot;
 
 use super::Wrapped;
@@ -28,10 +29,25 @@ fn images<T: Real>(wrapping: &Wrapping, given: [T; 3]) -> impl Iterator<Item = [
     })
 }
 
+/// Each particle of a run, with the number and the position of each of its images. A tracer has no ghosts.
+fn of_run<T: Real>(
+    input: &Input<T>,
+    wrapping: &Wrapping,
+    run: usize,
+) -> impl Iterator<Item = (usize, usize, [f64; 3])> {
+    (run * WARP_SIZE..input.positions.len().min((run + 1) * WARP_SIZE)).flat_map(move |i| {
+        let most = if slice(input.masses)[i] > T::zero() { 8 } else { 1 };
+        images(wrapping, input.positions.get(i)).take(most).enumerate().map(move |(image, at)| (i, image, at))
+    })
+}
+
 pub(super) fn count_ghosts<T: Real>(input: &Input<T>, wrapping: &Wrapping, counts: &mut Buffer<u32>) -> Result<()> {
-    let (device, masses) = (counts.device().clone(), slice(input.masses));
-    let count = |i: usize| if masses[i] > T::zero() { images(wrapping, input.positions.get(i)).count() - 1 } else { 0 };
-    fill(&device.task(1), counts.as_mut_slice()?, |i| count(i) as u32)
+    let (device, count) = (counts.device().clone(), |run| of_run(input, wrapping, run).filter(|of| of.1 > 0).count());
+    let task = device.task(1);
+    try_chunks(counts.as_mut_slice()?, CHUNK / WARP_SIZE, &|first, counts| {
+        (first..).zip(counts).for_each(|(run, slot)| *slot = count(run) as u32);
+        task.check()
+    })
 }
 
 pub(super) fn wrap<T: Real, W: Real>(
@@ -43,10 +59,11 @@ pub(super) fn wrap<T: Real, W: Real>(
     let (task, before, count) = (before.device().task(1), before.as_slice()?, input.positions.len());
     let positions = DisjointSlice::new(out.positions.as_mut_slice()?);
     let [masses, softenings] = [out.masses.as_mut_slice()?, out.softenings.as_mut_slice()?].map(DisjointSlice::new);
-    let copy = |i: usize| {
-        let slots = [i].into_iter().chain(count + before[i] as usize..count + before[i + 1] as usize);
-        for (slot, position) in slots.zip(images(wrapping, input.positions.get(i))) {
-            // SAFETY: each particle is in one chunk, and has its own slots.
+    let copy = |run: usize| {
+        let mut ghosts = count + before[run] as usize..count + before[run + 1] as usize;
+        for (i, image, position) in of_run(input, wrapping, run) {
+            let Some(slot) = (if image == 0 { Some(i) } else { ghosts.next() }) else { continue };
+            // SAFETY: each run is in one chunk, and has its own slots.
             unsafe {
                 positions.set(slot, position.map(W::from_f64));
                 masses.set(slot, W::from_f64(slice(input.masses)[i].into() * wrapping.units.mass_scale));
@@ -56,7 +73,8 @@ pub(super) fn wrap<T: Real, W: Real>(
             }
         }
     };
-    map_chunks(count, &|chunk| task.check().map(|()| chunk.for_each(copy)))?.for_each(drop);
+    let runs = |chunk: Range<usize>| chunk.start.div_ceil(WARP_SIZE)..chunk.end.div_ceil(WARP_SIZE);
+    map_chunks(count, &|chunk| task.check().map(|()| runs(chunk).for_each(copy)))?.for_each(drop);
     let Some(points) = input.points else { return Ok(()) };
     let wrapped = |k: usize| images(wrapping, points.get(k)).next().unwrap_or_default().map(W::from_f64);
     fill(&task, out.points.as_mut_slice()?, wrapped)

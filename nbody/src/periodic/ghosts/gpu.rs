@@ -3,6 +3,7 @@
 use nearkin_kernels::source::Vec3;
 use nearkin_kernels::{Arg, Buffer, Grid, Program, Real, Result};
 use nearkin_mesh::{Cell, POINTS_HEADER};
+use nearkin_warp_prims::BLOCK_HEADER;
 
 use super::Wrapped;
 use crate::field::Field;
@@ -25,11 +26,11 @@ shared! {
     }
 }
 
-static GHOSTS: Program = program!("periodic/ghosts.cu", DECLARED, INPUT_HEADER, OUTPUT_HEADER);
+static GHOSTS: Program = program!("periodic/ghosts.cu", DECLARED, INPUT_HEADER, OUTPUT_HEADER, BLOCK_HEADER);
 
 pub(super) fn count_ghosts<T: Real>(input: &Input<T>, wrapping: &Wrapping, counts: &mut Buffer<u32>) -> Result<()> {
-    let (entry, grid) = (format!("count_ghosts<{}>", T::CUDA_NAME), Grid::per_item(counts.len()));
-    // SAFETY: the input is resident, and there is a count for each particle.
+    let (entry, grid) = (format!("count_ghosts<{}>", T::CUDA_NAME), Grid::per_item(input.positions.len()));
+    // SAFETY: the input is resident, and there is a count for each run.
     unsafe { counts.device().launch(&GHOSTS, &entry, grid, &[&InputArgs::new(input), wrapping, counts]) }
 }
 
@@ -44,7 +45,7 @@ pub(super) fn wrap<T: Real, W: Real>(
         (Grid::per_item(input.positions.len().max(out.points.len())), out.softenings.ptr_or_null());
     let args: [&dyn Arg; 7] =
         [&InputArgs::new(input), wrapping, before, &out.positions, &out.masses, &softenings, &out.points];
-    // SAFETY: the input is resident, and the outputs have room for the ghosts that were counted, which bound the loop.
+    // SAFETY: the input is resident, and the outputs have room for the ghosts that were counted, which it finds again.
     unsafe { before.device().launch(&GHOSTS, &entry, grid, &args) }
 }
 

@@ -8,7 +8,7 @@ mod gpu;
 
 use std::array::from_fn;
 
-use nearkin_kernels::{Buffer, Real, Result};
+use nearkin_kernels::{Buffer, Real, Result, WARP_SIZE};
 use nearkin_sfc::space::dot;
 use nearkin_warp_prims::Scanner;
 
@@ -40,7 +40,7 @@ scratch! {
 
 scratch! {
     pub(super) struct ShortTree<W> {
-        /// For each particle, its ghosts, and then those before it.
+        /// For each run of 32 particles, its ghosts, and then those before it.
         counts: Buffer<u32>,
         before: Buffer<u64>,
         scanner: Scanner,
@@ -107,12 +107,12 @@ impl<W: Real> ShortTree<W> {
     fn wrap<T: Real>(&mut self, call: &Call<T>, cutoff: f64) -> Result<()> {
         let (input, wrapping, is_cpu) = (call.input, &Wrapping::new(call, cutoff), call.device.is_cpu());
         let particles = input.positions.len();
-        self.counts.resize_for_overwrite(particles)?;
+        self.counts.resize_for_overwrite(particles.div_ceil(WARP_SIZE))?;
         let count_ghosts = if is_cpu { cpu::count_ghosts } else { gpu::count_ghosts };
         count_ghosts(input, wrapping, &mut self.counts)?;
         self.scanner.offsets(&self.counts, &mut self.before)?;
 
-        let (all, wrapped) = (particles + self.before.read_one(particles)? as usize, &mut self.wrapped);
+        let (all, wrapped) = (particles + self.before.read_one(self.counts.len())? as usize, &mut self.wrapped);
         wrapped.positions.resize_for_overwrite(all)?;
         wrapped.masses.resize_for_overwrite(all)?;
         wrapped.softenings.resize_for_overwrite(input.softenings.map_or(0, |_| all))?;

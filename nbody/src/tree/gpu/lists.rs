@@ -7,12 +7,13 @@
 
 use nearkin_kernels::data::{FaultSlot, Status, StatusRecord};
 use nearkin_kernels::source::Ptr;
-use nearkin_kernels::{Buffer, Error, Result};
+use nearkin_kernels::{Buffer, Error, Real, Result};
 
 use super::nodes::NodeArgs;
 use super::tuning::{ENTRIES_PER_TARGET, LEAST_BATCH, entries_per_row, top_count};
 use crate::audit::{AUDIT_HEADER, AuditSample, SAMPLES};
 use crate::settings::Accuracy;
+use crate::tree::pass::TreePass;
 
 /// A row's start is a `u32`.
 const MAX_ENTRIES: usize = u32::MAX as usize;
@@ -103,17 +104,19 @@ scratch! {
 
 impl InteractionLists {
     /// Sizes and clears the lists and the status for an attempt at a pass, and gives its number of batches.
-    pub fn plan<T>(&mut self, targets: &NodeArgs<T>, accuracy: Accuracy, is_first: bool) -> Result<usize> {
+    pub fn plan<T: Real>(&mut self, targets: &NodeArgs<T>, pass: &TreePass<T>) -> Result<usize> {
         let groups = targets.group_count as usize;
         // What another system needed, or one that failed, says nothing of this one.
         if groups.max(self.groups) > 2 * groups.min(self.groups) {
             self.lengths = [None; 2];
         }
         (self.targets, self.groups) = (targets.particles.count as usize, groups);
-        self.resize(targets.inner_count as usize, accuracy, is_first).inspect_err(|_| self.lengths = [None; 2])
+        let least = ENTRIES_PER_TARGET[usize::from(pass.problem.screening.is_some())] * self.targets;
+        self.resize([targets.inner_count as usize, least], pass.problem.settings.accuracy, pass.is_first)
+            .inspect_err(|_| self.lengths = [None; 2])
     }
 
-    fn resize(&mut self, inner: usize, accuracy: Accuracy, is_first: bool) -> Result<usize> {
+    fn resize(&mut self, [inner, least]: [usize; 2], accuracy: Accuracy, is_first: bool) -> Result<usize> {
         let groups = self.groups;
         let first = self.lengths[0].unwrap_or([entries_per_row(accuracy); 2]);
         let lengths = if is_first { first } else { self.lengths[1].unwrap_or(first.map(|length| 2.0 * length)) };
@@ -121,7 +124,7 @@ impl InteractionLists {
 
         let for_inner = (inner_row * inner as f64) as usize + 1;
         let for_batch = |groups: usize| (group_row * groups as f64) as usize + 1;
-        let wanted = (for_inner + for_batch(groups.min(LEAST_BATCH))).max(ENTRIES_PER_TARGET * self.targets);
+        let wanted = (for_inner + for_batch(groups.min(LEAST_BATCH))).max(least);
         if for_inner + for_batch(1) > MAX_ENTRIES {
             return Err(Error::out_of_memory(4 * wanted as u128, &"the lists of a tree, which hold 2^32 entries"));
         }

@@ -12,7 +12,7 @@ use nearkin_warp_prims::headers::GRID_HEADER;
 
 use self::lists::{InteractionLists, LISTS_HEADER, Overlap};
 use self::nodes::{NODES_HEADER, NodeArgs, NodeArrays, Quad};
-use self::tuning::{BATCHES_PER_WAIT, ESTIMATE_TEAM, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
+use self::tuning::{BATCHES_PER_WAIT, ESTIMATE_TEAM, FEW_GROUPS, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
 use super::pass::TreePass;
 use crate::audit::AuditSample;
 use crate::field::Field;
@@ -107,7 +107,7 @@ impl<T: Real> Multipoles<T> {
 
         // Each attempt that fails asks for more room than it had, so this ends at the latest when memory does.
         loop {
-            let batches = self.lists.plan(&targets, accuracy, pass.is_first)?;
+            let batches = self.lists.plan(&targets, pass)?;
             self.attempt(pass, order, batches, task.watch()?, out)?;
             if let Some(status) = self.lists.review(pass.is_first)? {
                 status.fault.check(problem.input.describe_result())?;
@@ -164,6 +164,7 @@ impl<T: Real> Multipoles<T> {
             () => Overlap::AnyThatTouches,
         } as u32);
         let (locals, totals, inner) = (&self.locals, &self.totals, targets.inner_count as usize);
+        let is_shared = u32::from(targets.group_count < FEW_GROUPS);
         let (tolerance, samples) =
             (T::from_f64(tuning::audit_tolerance(problem.settings.accuracy)), pass.samples as u32);
 
@@ -184,8 +185,8 @@ impl<T: Real> Multipoles<T> {
                 self.launch(walk_groups, groups * WARP_SIZE, args)?;
                 let args: &[&dyn Arg] = &[sources, targets, softening2, lists, locals, totals, screen];
                 self.launch(far_groups, groups * GROUP_TEAM, args)?;
-                let args: &[&dyn Arg] = &[sources, targets, softening2, lists, totals, out, &watch, screen];
-                self.launch(near_groups, groups * WARP_SIZE, args)?;
+                let args: &[&dyn Arg] = &[sources, targets, softening2, lists, totals, out, &is_shared, &watch, screen];
+                self.launch(near_groups, groups * if is_shared == 1 { THREADS as usize } else { WARP_SIZE }, args)?;
             }
             let args: &[&dyn Arg] =
                 &[sources, &targets.particles, totals, softening2, &tolerance, &samples, &lists.status, &watch];

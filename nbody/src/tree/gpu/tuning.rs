@@ -42,10 +42,12 @@ shared! {
 /// The lanes that share the far sources of an inner node, and of a group.
 pub(super) const INNER_TEAM: usize = 16;
 pub(super) const GROUP_TEAM: usize = 8;
+/// With fewer groups, the longest near list sets the time, so a whole block shares each.
+pub(super) const FEW_GROUPS: u32 = 1 << 13;
 /// One block sums up all the top levels in one launch, as long as each has no more inner nodes than this.
 pub(super) const TOP_NODES: usize = 128;
-/// The pool of lists starts with this many entries for each target.
-pub(super) const ENTRIES_PER_TARGET: usize = 11;
+/// The pool of lists starts with this many entries for each target: in open space, and beside a mesh's memory.
+pub(super) const ENTRIES_PER_TARGET: [usize; 2] = [14, 4];
 /// The host waits after this many batches, so that it can stop them.
 pub(super) const BATCHES_PER_WAIT: usize = 64;
 /// The pool grows rather than let a batch have fewer groups than this, which would leave the GPU idle.
