@@ -10,8 +10,11 @@ using namespace nearkin;
 constexpr u32 SLICES = 4, WIDTH = WARP_SIZE / SLICES;
 // The sources in a tile, and those that a slice takes in one turn of the loop.
 constexpr u32 TILE = 256, UNROLL = 4;
-// The blocks to fit on a multiprocessor: in float32 under one softening and no screen, and otherwise.
-constexpr u32 RESIDENT_BLOCKS = 7, RESIDENT_WIDE_BLOCKS = 3;
+// The blocks to fit on a multiprocessor: in float32 under one softening and no screen, in float32, and in float64.
+template <class T, Law LAW, int DEGREE>
+constexpr u32 RESIDENT_BLOCKS = sizeof(T) == 8                       ? 3
+                                : LAW == Law::Plummer && DEGREE == 0 ? 7
+                                                                     : 5;
 // A warp asks whether it should stop once for this many entries of its list.
 constexpr u32 ENTRIES_PER_WATCH = 1024;
 static_assert(WARP_SIZE % (SLICES * UNROLL) == 0, "a tile is padded to whole warps");
@@ -187,8 +190,7 @@ struct HeldTargets {
 // Requires: `totals` holds the far field.
 // Writes:   the whole field at each of their particles, to `totals` and to `out`. After a stop it is unfinished.
 template <class T, Law LAW, int DEGREE>
-__global__ void __launch_bounds__(THREADS, sizeof(T) == 4 && LAW == Law::Plummer && DEGREE == 0 ? RESIDENT_BLOCKS
-                                                                                                : RESIDENT_WIDE_BLOCKS)
+__global__ void __launch_bounds__(THREADS, (RESIDENT_BLOCKS<T, LAW, DEGREE>))
     near_groups(NodeArgs<T> sources, NodeArgs<T> targets, T softening2, ListArgs lists, FieldSum<T>* totals,
                 OutputArgs<T> out, u32 is_shared, Watch watch, const __grid_constant__ Screen<T> screen) {
     __shared__ SourceTile<T, LAW> tiles[WARPS];

@@ -82,11 +82,10 @@ template <bool IS_FRESH, class T>
 __device__ inline void prune_part(const PairListArgs<T>& list, PruneScratch<T>& scratch, u64 part, u64 parts,
                                   u64 entries = 0) {
     if (entries == 0) entries = shuffle(list.has_overflowed() ? 0 : list.status->entries, 0);
-    u64 count = part < entries ? (entries - part - 1) / parts + 1 : 0;
-    for (u64 k = blockIdx.x; k < count; k += gridDim.x) {
-        if (k % 1024 == 0 && lane_index() == 0) list.watch.report(k, count);
+    for (u64 entry = part + blockIdx.x * parts; entry < entries; entry += gridDim.x * parts) {
+        if (blockIdx.x % 1024 == 0 && lane_index() == 0) list.watch.report(entry, entries);
         if (list.watch.warp_is_stopped()) return;
-        prune_entry<IS_FRESH>(list, scratch, load_record(list.entries + part + k * parts));
+        prune_entry<IS_FRESH>(list, scratch, load_record(list.entries + entry));
         __syncwarp();
     }
 }
@@ -106,7 +105,7 @@ __global__ void __launch_bounds__(WARP_SIZE)
 // Launch: any number of blocks of one warp.
 // Writes: as `prune` of the whole list; `at_prune`.
 template <class T>
-__global__ void __launch_bounds__(WARP_SIZE) prune_if_due(const __grid_constant__ PairListArgs<T> list) {
+__global__ void __launch_bounds__(WARP_SIZE, 32) prune_if_due(const __grid_constant__ PairListArgs<T> list) {
     __shared__ PruneScratch<T> scratch;
     Upkeep upkeep = Upkeep(shuffle(list.status->upkeep, 0));
     if (upkeep == Upkeep::Build) prune_part<true>(list, scratch, 0, 1);

@@ -43,7 +43,7 @@ struct UserSums {
 // Launch:   blocks of one warp, BLOCKS of which fit on a multiprocessor.
 // Requires: `begin_function` has run.
 // Writes:   adds the outputs of the live pairs to `sums`.
-template <class T, class F, bool HAS_PARITY, u64 ODD, u32 BLOCKS>
+template <class T, class F, bool HAS_PARITY, u64 ODD, u32 BLOCKS, bool MAY_OVERFLOW>
 __global__ void __launch_bounds__(WARP_SIZE, BLOCKS)
     add_function(const __grid_constant__ PairListArgs<T> list,
                  const __grid_constant__ typename F::Parameters parameters, const __grid_constant__ Tables<T> tables,
@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(WARP_SIZE, BLOCKS)
     using Visitor = UserSums<T, F, HAS_PARITY, ODD>;
     auto run_with = [&](const typename F::Parameters& held) {
         Visitor visitor = {held, tables};
-        TileLoop<Visitor>(list, fields, sums, visitor).run_all(next_entry);
+        TileLoop<Visitor>(list, fields, sums, visitor).template run_all<MAY_OVERFLOW>(next_entry);
     };
     if constexpr (sizeof(parameters) <= HELD_PARAMETER_BYTES) {
         // A copy from shared memory stays in registers, where the argument would be loaded again in each tile.

@@ -67,6 +67,8 @@ class TileLoop {
 
     // Claims entries by raising `next_entry`, which starts at zero. A block for each entry would leave a fifth of
     // the multiprocessors' warps idle. A stopped loop leaves `next_entry` below the list's `claims`.
+    // Only a list that is ahead of its host MAY_OVERFLOW, which costs some registers.
+    template <bool MAY_OVERFLOW = true>
     __device__ void run_all(u32* next_entry) {
         __shared__ PassingEntries passing;
         u32 claims = shuffle(list.claims(), 0);
@@ -77,7 +79,7 @@ class TileLoop {
             return number;
         };
         auto next = [&] { return warp_or(lane_index() == 0 ? claim() : 0); };
-        bool has_overflowed = warp_any(list.has_overflowed());
+        bool has_overflowed = MAY_OVERFLOW && warp_any(list.has_overflowed());
         if (has_overflowed && !PassingEntries::has_room(list)) return;
         passing.begin();
         // Each round takes another entry.

@@ -12,13 +12,14 @@ static PRUNE: Program = program!("prune/prune.cu", LIST_HEADER);
 /// A prune of this many items takes tens of milliseconds. If the device is watched, it is waited for, to be stoppable.
 const LONG_PRUNE_ITEMS: usize = 1 << 27;
 
-/// The blocks on each multiprocessor of a prune that may have nothing to do.
-const CONDITIONAL_BLOCKS: usize = 32;
+/// A prune that may have nothing to do starts only a block for this many entries, unless that leaves the GPU idle.
+const ENTRIES_PER_BLOCK: usize = 4;
+const LEAST_BLOCKS: usize = 4096;
 
 /// Follows a [conditional](PairListArgs::conditional) build.
 pub(crate) fn prune_if_due<T: Real>(state: &ListState<T>) -> Result<()> {
-    let grid =
-        state.device.strided_grid(state.tiles.entries.capacity() * WARP_SIZE, WARP_SIZE as u32, CONDITIONAL_BLOCKS);
+    let room = state.tiles.entries.capacity();
+    let grid = Grid::new(room.min(LEAST_BLOCKS).max(room / ENTRIES_PER_BLOCK), WARP_SIZE as u32);
     // SAFETY: the list is built, and has an `at_prune`.
     unsafe {
         state.device.launch(&PRUNE, &format!("prune_if_due<{}>", T::CUDA_NAME), grid, &[&PairListArgs::of(state)])

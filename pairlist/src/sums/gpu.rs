@@ -42,7 +42,7 @@ pub(super) fn sum<T: Real, F: PairFunction<T>>(
     let odd: u64 = F::PARITY.iter().enumerate().map(|(k, parity)| u64::from(*parity == Parity::Odd) << k).sum();
     let (types, has_parity) = (format!("{}, user::Function", T::CUDA_NAME), !F::PARITY.is_empty());
     let begin = format!("nearkin::begin_function<{types}>");
-    let add = format!("nearkin::add_function<{types}, {has_parity}, {odd}ull, {blocks}>");
+    let add = format!("nearkin::add_function<{types}, {has_parity}, {odd}ull, {blocks}, {}>", state.is_ahead);
     let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
     let (list, tables, slots) =
         (PairListArgs::of(state).watched(task.watch()?), Tables::new(tables), state.atoms.padded());

@@ -70,7 +70,8 @@ class TorchLibrary(Library):
 
     def _empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         try:
-            return self.torch.empty(shape, dtype=self.dtypes[dtype], device=self.device)
+            # PyTorch parses a shape by keyword faster.
+            return self.torch.empty(size=shape, dtype=self.dtypes[dtype], device=self.device)
         except self.torch.cuda.OutOfMemoryError as error:
             raise out_of_memory(error, shape, dtype) from None
 

@@ -49,7 +49,7 @@ impl LongRange {
 impl Workload for LongRange {
     fn run(&mut self) -> Result<()> {
         let (cell, shape, split) = &self.plan;
-        self.points.sort(cell, *shape, Entries::new(&self.positions).weights(&self.charges, 1.0))?;
+        self.points.arrange(cell, *shape, Entries::new(&self.positions).weights(&self.charges, 1.0), ORDER)?;
         self.mesh.solve(&mut self.points, 0.0, split, ORDER)?;
         Ok(self.mesh.gather(&self.points, None, &mut self.fields)?)
     }

@@ -47,7 +47,9 @@ pub(super) const FEW_GROUPS: u32 = 1 << 13;
 /// One block sums up all the top levels in one launch, as long as each has no more inner nodes than this.
 pub(super) const TOP_NODES: usize = 128;
 /// The pool of lists starts with this many entries for each target: in open space, and beside a mesh's memory.
-pub(super) const ENTRIES_PER_TARGET: [usize; 2] = [14, 4];
+pub(super) const ENTRIES_PER_TARGET: [usize; 2] = [11, 4];
+/// The first targets get this many more each, up to a total that lets a million take one batch.
+pub(super) const MORE_ENTRIES: [usize; 2] = [3, 3 << 20];
 /// The host waits after this many batches, so that it can stop them.
 pub(super) const BATCHES_PER_WAIT: usize = 64;
 /// The pool grows rather than let a batch have fewer groups than this, which would leave the GPU idle.

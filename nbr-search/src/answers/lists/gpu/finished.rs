@@ -16,7 +16,7 @@ pub(super) static EXPORT: Program = program!("answers/lists/export.cu", FINISHED
 static SORT_ROWS: Program = program!("answers/lists/sort_rows.cu", FINISHED_HEADER);
 
 /// A warp takes more pairs, up to the second number, once a list gives work to the first number of warps.
-const BUSY_WARPS: u64 = 16384;
+const BUSY_WARPS: u64 = 4096;
 const MOST_PAIRS_PER_WARP: u64 = 1024;
 const LONG_ROW_THREADS: u32 = 512;
 
