@@ -3,6 +3,7 @@
 
 import importlib.util
 import os
+import pickle
 from contextlib import nullcontext
 
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 REQUIRED = os.environ.get("NEARKIN_REQUIRE", "").split(",")
 # JAX would take three quarters of a GPU's memory at once.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# The tests take the second of two CPUs, so that an array which strays to the default device shows.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 
 
 def need(is_present, what):
@@ -40,7 +43,7 @@ class Kind:
         elif name.startswith("jax"):
             self.jax = library("jax")
             need(name == "jax-cpu" or self.jax.default_backend() == "gpu", "GPU")
-            self.device = self.jax.devices(name.removeprefix("jax-"))[0]
+            self.device = self.jax.devices(name.removeprefix("jax-"))[-1]
         elif name != "numpy":
             self.torch, self.device = library("torch"), name.removeprefix("torch-")
             need(self.device == "cpu" or self.torch.cuda.is_available(), "GPU")
@@ -53,6 +56,11 @@ class Kind:
         if self.name.startswith("jax"):
             return self.jax.device_put(np.array(values), self.device)
         return self.torch.tensor(np.array(values), device=self.device)
+
+    def pickled(self, value):
+        """JAX unpickles an array on its default device."""
+        with self.jax.default_device(self.device) if self.name.startswith("jax") else nullcontext():
+            return pickle.loads(pickle.dumps(value))
 
     def get(self, result):
         if isinstance(result, tuple):

@@ -10,7 +10,12 @@ from systems import assert_same_pairs, random_cell
 
 import nearkin
 
-WAYS = [copy.copy, copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))]
+
+def pickled(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+WAYS = [copy.copy, copy.deepcopy, pickled]
 
 
 @pytest.mark.parametrize("duplicate", WAYS)
@@ -19,7 +24,10 @@ def test_a_copy_of_a_search_goes_its_own_way(kind, duplicate):
     given = kind.put(positions)
     search = nearkin.Search(given[:9], kind.put(cell), pbc, **kind.options)
     search.update(given, batch=kind.put(systems))
-    expected, twin = nearkin.neighbor_list(positions, 2.5, cell, pbc, systems), duplicate(search)
+    expected, twin = (
+        nearkin.neighbor_list(positions, 2.5, cell, pbc, systems),
+        (kind.pickled if duplicate is pickled else duplicate)(search),
+    )
     search.update(given[:2], 9.0, batch=[0, 0])
     assert_same_pairs(kind.get(twin.neighbor_list(2.5)), expected)
     twin.update(given / 2)
@@ -38,7 +46,7 @@ def test_a_copy_of_a_pair_list_has_its_last_positions_and_its_forces(kind, dupli
     expected = kind.get(pairs.forces())
     moved *= 0
     charges[:], exclusions[:] = 0, [5, 6]
-    twin = duplicate(pairs)
+    twin = (kind.pickled if duplicate is pickled else duplicate)(pairs)
     pairs.update(kind.put(positions))
     assert_allclose(kind.get(twin.forces()), expected, atol=1e-9)
     assert twin.stats().excluded_pairs == 1

@@ -1,7 +1,5 @@
 """Switches, tails, tables, PME and each atom's terms, against OpenMM and against formulas."""
 
-import pickle
-
 import numpy as np
 import pytest
 from conftest import library
@@ -121,7 +119,7 @@ def test_each_atoms_terms_add_up_and_the_virial_is_the_slope_under_a_strain(kind
         "table": Tabulated(r, 50 * (CUTOFF - r) ** 3),
     }
     pairs = PairList(kind.put(POSITIONS), CUTOFF, CELL, exclusions=EXCLUSIONS, **terms, **kind.options)
-    found = pickle.loads(pickle.dumps(pairs)).forces_and_energies(per_atom=True)[1]
+    found = kind.pickled(pairs).forces_and_energies(per_atom=True)[1]
     assert kind.get(found.atom_energies).sum() == pytest.approx(found.total, rel=1e-12)
     assert_allclose(kind.get(found.atom_virials).sum(axis=0), found.virial, atol=1e-8)
     assert pairs.forces_and_energies()[1].atom_energies is None

@@ -3,7 +3,6 @@
 import copy
 import gc
 import os
-import pickle
 import runpy
 import subprocess
 import sys
@@ -113,7 +112,7 @@ def test_a_copy_continues_as_the_original(kind):
     )
     fresh = copy.copy(run)
     run.integrate(0.3), fresh.integrate(0.3)
-    copies = [fresh, copy.deepcopy(run), pickle.loads(pickle.dumps(run))]
+    copies = [fresh, copy.deepcopy(run), kind.pickled(run)]
     for each in [run, *copies]:
         each.integrate(0.7)
         assert each.steps == run.steps

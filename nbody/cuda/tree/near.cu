@@ -186,18 +186,18 @@ struct HeldTargets {
 
 // Adds the near field of one batch of groups to their far field.
 //
-// Launch:   blocks of THREADS, with a warp for each group of the batch, or if it `is_shared` a block.
+// Launch:   blocks of THREADS, with a warp for each group of the batch, or if it IS_SHARED a block.
 // Requires: `totals` holds the far field.
 // Writes:   the whole field at each of their particles, to `totals` and to `out`. After a stop it is unfinished.
-template <class T, Law LAW, int DEGREE>
+template <class T, Law LAW, int DEGREE, bool IS_SHARED>
 __global__ void __launch_bounds__(THREADS, (RESIDENT_BLOCKS<T, LAW, DEGREE>))
     near_groups(NodeArgs<T> sources, NodeArgs<T> targets, T softening2, ListArgs lists, FieldSum<T>* totals,
-                OutputArgs<T> out, u32 is_shared, Watch watch, const __grid_constant__ Screen<T> screen) {
+                OutputArgs<T> out, Watch watch, const __grid_constant__ Screen<T> screen) {
     __shared__ SourceTile<T, LAW> tiles[WARPS];
     SourceTile<T, LAW>& tile = tiles[warp_in_block()];
-    u64 index = is_shared ? blockIdx.x : thread_in_grid() / WARP_SIZE;
+    u64 index = IS_SHARED ? blockIdx.x : thread_in_grid() / WARP_SIZE;
     if (index >= lists.group_count) return;
-    if (is_shared ? watch.block_is_stopped() : watch.warp_is_stopped()) return;
+    if (IS_SHARED ? watch.block_is_stopped() : watch.warp_is_stopped()) return;
     if (thread_in_grid() % (256 * WARP_SIZE) == 0) watch.report(lists.first_group + index, targets.group_count);
     LeafGroup group = targets.groups[lists.first_group + index];
     ListRow row = load_record(lists.of_groups + index);
@@ -212,9 +212,9 @@ __global__ void __launch_bounds__(THREADS, (RESIDENT_BLOCKS<T, LAW, DEGREE>))
         held.softenings[k] = softening_at<LAW>(targets.particles, held.index(k), softening2);
     }
 
-    u32 step = is_shared ? THREADS : WARP_SIZE;
-    for (u32 done = is_shared ? warp_in_block() * WARP_SIZE : 0; done < row.rest; done += step) {
-        if (done % ENTRIES_PER_WATCH >= ENTRIES_PER_WATCH - step && watch.warp_is_stopped()) break;
+    constexpr u32 STEP = IS_SHARED ? THREADS : WARP_SIZE;
+    for (u32 done = IS_SHARED ? warp_in_block() * WARP_SIZE : 0; done < row.rest; done += STEP) {
+        if (done % ENTRIES_PER_WATCH >= ENTRIES_PER_WATCH - STEP && watch.warp_is_stopped()) break;
         bool is_live = done + lane < row.rest;
         u32 entry = is_live ? __ldg(list + done + lane) : 0, source = entry & NODE_BITS;
         Node leaf = is_live && !(entry & AS_QUADRUPOLE) ? load_record(sources.nodes + source) : Node{};
@@ -260,7 +260,7 @@ __global__ void __launch_bounds__(THREADS, (RESIDENT_BLOCKS<T, LAW, DEGREE>))
     }
 
     FieldSum<T> total = held.fold();
-    if (is_shared) {
+    if (IS_SHARED) {
         tile.totals[lane] = total;
         __syncthreads();
         if (warp_in_block() > 0) return;

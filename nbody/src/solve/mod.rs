@@ -100,7 +100,8 @@ impl<T: Scalar> Solver<T> {
         let uses_tree = costs.choose(settings.method, &classes) == Method::Tree;
         let degree = screening.map_or(0, |screening| screening.screen.degree as usize);
         let compiles = uses_tree && !device.is_cpu();
-        let next = if compiles { self.tree.first_kernels(settings.accuracy, input.law, degree) } else { Vec::new() };
+        let next =
+            if compiles { self.tree.first_kernels(settings.accuracy, input.law, degree, targets) } else { Vec::new() };
         device.while_compiling(&next, || {
             for (set, members) in [(&mut self.sources, Some(massive)), (&mut self.targets, separate)] {
                 let Some(members) = members else { continue };

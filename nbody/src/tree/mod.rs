@@ -45,9 +45,9 @@ scratch! {
 }
 
 impl<T: Scalar> TreeSum<T> {
-    /// What a GPU should compile ahead of its first run, for a screen of this `degree` or none.
-    pub fn first_kernels(&self, accuracy: Accuracy, law: Law, degree: usize) -> Vec<Kernel<'static>> {
-        self.gpu.first_kernels(accuracy, law, degree)
+    /// What a GPU should compile ahead of its first run on so many `targets`, for a screen of this `degree` or none.
+    pub fn first_kernels(&self, accuracy: Accuracy, law: Law, degree: usize, targets: usize) -> Vec<Kernel<'static>> {
+        self.gpu.first_kernels(accuracy, law, degree, targets)
     }
 
     /// Fills `out`, which is sized, from sorted sets. It waits for each pass.

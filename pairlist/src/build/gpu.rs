@@ -25,7 +25,7 @@ static SEARCH: Program = program!("build/search.cu", ARGS_HEADER, ENTRIES_HEADER
 
 /// The most blocks of `fill_voxels` and of `cluster` on each multiprocessor.
 const FILL_BLOCKS: usize = 8;
-const CLUSTER_BLOCKS: usize = 24;
+const CLUSTER_BLOCKS: usize = 32;
 /// The search shares out a super-cluster's work until each multiprocessor has this many warps.
 const SEARCH_WARPS: usize = 24;
 /// It shares out the leaves, between at most this many, unless there are more images than this.

@@ -42,6 +42,10 @@ class JaxLibrary(Library):
         with self.current():
             return array.astype(dtype)
 
+    def full(self, shape: tuple[int, ...], value: float, dtype: str) -> Array:
+        # A copy of an array that is not committed to its device would go to the default one.
+        return self.from_numpy(super().full(shape, value, dtype))
+
     def capsule(self, array: Array) -> object:
         return array.block_until_ready().__dlpack__()
 

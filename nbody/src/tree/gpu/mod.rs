@@ -12,7 +12,7 @@ use nearkin_warp_prims::headers::GRID_HEADER;
 
 use self::lists::{InteractionLists, LISTS_HEADER, Overlap};
 use self::nodes::{NODES_HEADER, NodeArgs, NodeArrays, Quad};
-use self::tuning::{BATCHES_PER_WAIT, ESTIMATE_TEAM, FEW_GROUPS, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
+use self::tuning::{BATCHES_PER_WAIT, ESTIMATE_TEAM, FEW_TARGETS, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
 use super::pass::TreePass;
 use crate::audit::AuditSample;
 use crate::field::Field;
@@ -59,7 +59,13 @@ scratch! {
 }
 
 /// The kernels of an attempt, in the order of their launches. `degree` is that of the screen, or zero.
-fn attempt_kernels<T: Real>(order: usize, law: Law, has_piles: bool, degree: usize) -> [Kernel<'static>; 6] {
+fn attempt_kernels<T: Real>(
+    order: usize,
+    law: Law,
+    has_piles: bool,
+    degree: usize,
+    targets: usize,
+) -> [Kernel<'static>; 6] {
     let (real, law, is_cut) = (T::CUDA_NAME, law.cuda_name(), degree > 0);
     let series = format!("{real}, {order}, {law}");
     [
@@ -67,7 +73,7 @@ fn attempt_kernels<T: Real>(order: usize, law: Law, has_piles: bool, degree: usi
         (&FAR, format!("far_inner<{series}, {degree}, {INNER_TEAM}>")),
         (&WALK, format!("walk_groups<{series}, {has_piles}, {is_cut}>")),
         (&FAR, format!("far_groups<{series}, {degree}, {GROUP_TEAM}>")),
-        (&NEAR, format!("near_groups<{real}, {law}, {degree}>")),
+        (&NEAR, format!("near_groups<{real}, {law}, {degree}, {}>", targets < FEW_TARGETS)),
         (&AUDIT, format!("audit<{series}, {has_piles}>")),
     ]
 }
@@ -78,12 +84,13 @@ fn estimate_kernel<T: Real>(name: &str) -> Kernel<'static> {
 
 impl<T: Real> Multipoles<T> {
     /// The kernels to compile while the particles are sorted, unless there has been a pass.
-    pub fn first_kernels(&self, accuracy: Accuracy, law: Law, degree: usize) -> Vec<Kernel<'static>> {
+    pub fn first_kernels(&self, accuracy: Accuracy, law: Law, degree: usize, targets: usize) -> Vec<Kernel<'static>> {
         if self.totals.capacity() > 0 {
             return Vec::new();
         }
         let order = tuning::order::<T>(accuracy);
-        let kernels = attempt_kernels::<T>(order, law, false, degree).into_iter().chain(nodes::kernels::<T>(order));
+        let kernels =
+            attempt_kernels::<T>(order, law, false, degree, targets).into_iter().chain(nodes::kernels::<T>(order));
         kernels.chain([estimate_kernel::<T>("estimate")]).collect()
     }
 
@@ -153,8 +160,13 @@ impl<T: Real> Multipoles<T> {
         let (problem, [sources, targets], lists) = (pass.problem, &self.trees, &self.lists.args(0));
         let screen: &Screen<T> =
             &problem.screening.map_or(Zeroable::zeroed(), |screening| screening.screen.scaled(1.0));
-        let [walk_inner, far_inner, walk_groups, far_groups, near_groups, audit] =
-            &attempt_kernels::<T>(order, problem.input.law, problem.sources.has_piles(), screen.degree as usize);
+        let [walk_inner, far_inner, walk_groups, far_groups, near_groups, audit] = &attempt_kernels::<T>(
+            order,
+            problem.input.law,
+            problem.sources.has_piles(),
+            screen.degree as usize,
+            problem.targets.len(),
+        );
         let (rule, softening2) = (&OpeningRule::new(pass), &T::from_f64(problem.units.softening2));
         // The status starts with its fault.
         let out = &OutputArgs::new(problem, out, lists.status.cast());
@@ -164,7 +176,7 @@ impl<T: Real> Multipoles<T> {
             () => Overlap::AnyThatTouches,
         } as u32);
         let (locals, totals, inner) = (&self.locals, &self.totals, targets.inner_count as usize);
-        let is_shared = u32::from(targets.group_count < FEW_GROUPS);
+        let near_threads = if problem.targets.len() < FEW_TARGETS { THREADS as usize } else { WARP_SIZE };
         let (tolerance, samples) =
             (T::from_f64(tuning::audit_tolerance(problem.settings.accuracy)), pass.samples as u32);
 
@@ -185,8 +197,8 @@ impl<T: Real> Multipoles<T> {
                 self.launch(walk_groups, groups * WARP_SIZE, args)?;
                 let args: &[&dyn Arg] = &[sources, targets, softening2, lists, locals, totals, screen];
                 self.launch(far_groups, groups * GROUP_TEAM, args)?;
-                let args: &[&dyn Arg] = &[sources, targets, softening2, lists, totals, out, &is_shared, &watch, screen];
-                self.launch(near_groups, groups * if is_shared == 1 { THREADS as usize } else { WARP_SIZE }, args)?;
+                let args: &[&dyn Arg] = &[sources, targets, softening2, lists, totals, out, &watch, screen];
+                self.launch(near_groups, groups * near_threads, args)?;
             }
             let args: &[&dyn Arg] =
                 &[sources, &targets.particles, totals, softening2, &tolerance, &samples, &lists.status, &watch];

@@ -42,8 +42,8 @@ shared! {
 /// The lanes that share the far sources of an inner node, and of a group.
 pub(super) const INNER_TEAM: usize = 16;
 pub(super) const GROUP_TEAM: usize = 8;
-/// With fewer groups, the longest near list sets the time, so a whole block shares each.
-pub(super) const FEW_GROUPS: u32 = 1 << 13;
+/// With fewer targets, the longest near list sets the time, so a whole block shares each.
+pub(super) const FEW_TARGETS: usize = 100_000;
 /// One block sums up all the top levels in one launch, as long as each has no more inner nodes than this.
 pub(super) const TOP_NODES: usize = 128;
 /// The pool of lists starts with this many entries for each target: in open space, and beside a mesh's memory.
