@@ -1,12 +1,13 @@
 // Cuts the curve into super-clusters, those into compact clusters and quads, and puts boxes around them.
 #include "nearkin-pairlist/build/gpu.rs"
+#include "nearkin-pairlist/build/voxels.rs"
 #include "nearkin-pairlist/follow/images.cuh"
 
 using namespace nearkin;
 
 struct alignas(16) ClusterMember {
     Vec3<u32> steps;
-    u32 source;  // its index along the curve, within the super-cluster
+    u32 source;  // its index among the sorted points
 };
 
 template <class T>
@@ -66,18 +67,31 @@ __device__ inline void join_upward(const ClusterArgs<T>& args, u32 quads, u32 no
     }
 }
 
+// The sorted point that is at `index` once the atoms of its voxel ascend.
+template <class T>
+__device__ inline u32 in_atoms_order(const ClusterArgs<T>& args, u32 index) {
+    u32 seat = args.seats ? args.seats[index] : 0, rank = seat % MOST_ORDERED, others = seat / MOST_ORDERED;
+    const Point<T>* voxel = args.sorted + index - rank;
+    for (u32 own = 0; own < others; own++) {
+        u32 lower = 0;
+        for (u32 k = 0; k <= others; k++) lower += voxel[k].tag < voxel[own].tag;
+        if (lower == rank) return index - rank + own;
+    }
+    return index - rank + others;
+}
+
 // It sorts the atoms along their widest axis, then each half likewise, down to the quads. Ties keep their order.
 // Returns the point of the thread's slot, and gives the `box` of all.
 template <class T>
-__device__ inline Point<T> sort_members(const Point<T>* points, u32 atoms, Box<T>& box) {
+__device__ inline Point<T> sort_members(const ClusterArgs<T>& args, u32 first_slot, u32 atoms, Box<T>& box) {
     __shared__ BlockScratch<Box<T>> scratch;
     __shared__ ClusterMember members[SUPER_CLUSTER];
     __shared__ u32 keys[SUPER_CLUSTER];
-    u32 index = threadIdx.x, last = min(index, atoms - 1);
-    Vec3<T> position = load_record(points + last).position;
+    u32 index = threadIdx.x, last = min(index, atoms - 1), source = in_atoms_order(args, first_slot + last);
+    Vec3<T> position = load_record(args.sorted + source).position;
     box =
         block_reduce(Box<T>{position, position}, [](const Box<T>& a, const Box<T>& b) { return a.joined(b); }, scratch);
-    members[index] = {in_steps(position, box), index};
+    members[index] = {in_steps(position, box), source};
     __syncthreads();
 
     for (u32 size = SUPER_CLUSTER; size > QUAD; size /= 2) {
@@ -90,7 +104,7 @@ __device__ inline Point<T> sort_members(const Point<T>* points, u32 atoms, Box<T
         __syncthreads();
     }
 
-    return load_record(points + members[last].source);
+    return load_record(args.sorted + members[last].source);
 }
 
 // Launch:   any number of blocks of SUPER_CLUSTER threads, which take the super-clusters in turn.
@@ -107,7 +121,7 @@ __global__ void __launch_bounds__(SUPER_CLUSTER)
     for (u32 number = blockIdx.x; number < list.super_clusters(); number += gridDim.x) {
         u32 first_slot = number * SUPER_CLUSTER, slot = first_slot + threadIdx.x;
         Box<T> whole;
-        Point<T> point = sort_members(args.sorted + first_slot, min(list.count - first_slot, SUPER_CLUSTER), whole);
+        Point<T> point = sort_members(args, first_slot, min(list.count - first_slot, SUPER_CLUSTER), whole);
         list.at_build[slot] = point, list.order[slot] = point.tag;
         if (slot < list.count) list.slots[point.tag] = slot;
         Vec3<T> taken = take_atom(list, args.positions, slot, point, convert<double>(point.position), rounding);

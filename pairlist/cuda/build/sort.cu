@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(WRAP_THREADS, WRAP_BLOCKS)
 
 // Launch:   any grid.
 // Requires: `wrap` has written `points`, with voxels.
-// Writes:   the points along the curve, tagged with their atoms.
+// Writes:   the points along the curve, tagged with their atoms, and their seats.
 template <class T>
 __global__ void fill_voxels(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ VoxelArgs voxels,
                             const Point<T>* points, Point<T>* sorted) {
@@ -65,7 +65,7 @@ __global__ void fill_voxels(const __grid_constant__ PairListArgs<T> list, const 
     for (u64 atom = thread_in_grid(); atom < list.count; atom += threads_in_grid()) {
         Point<T> point = load_record(points + atom);
         u32 bin = point.tag / VOXELS_PER_BIN, before = point.tag % VOXELS_PER_BIN;
-        u32 at = voxels.bin_starts[bin] + voxels.ranks[atom];
+        u32 rank = voxels.ranks[atom], at = voxels.bin_starts[bin] + rank, count = __ldg(voxels.counts + point.tag);
 #pragma unroll
         for (u32 k = 0; k < VOXELS_PER_BIN; k += 4) {
             uint4 four =
@@ -74,5 +74,6 @@ __global__ void fill_voxels(const __grid_constant__ PairListArgs<T> list, const 
                 four.x + (k + 1 < before ? four.y : 0) + (k + 2 < before ? four.z : 0) + (k + 3 < before ? four.w : 0);
         }
         sorted[at] = {point.position, u32(atom)};
+        voxels.seats[at] = count <= MOST_ORDERED ? rank + MOST_ORDERED * (count - 1) : 0;
     }
 }

@@ -20,7 +20,7 @@ use crate::state::layout::{Item, MAX_ITEMS, PairListStatus, QUAD, SUPER_CLUSTER,
 use crate::tiles::gpu::ENTRIES_HEADER;
 
 static SORT: Program = program!("build/sort.cu", VOXELS_HEADER, IMAGES_HEADER);
-static CLUSTERING: Program = program!("build/cluster.cu", ARGS_HEADER, IMAGES_HEADER);
+static CLUSTERING: Program = program!("build/cluster.cu", ARGS_HEADER, VOXELS_HEADER, IMAGES_HEADER);
 static SEARCH: Program = program!("build/search.cu", ARGS_HEADER, ENTRIES_HEADER);
 
 /// The most blocks of `fill_voxels` and of `cluster` on each multiprocessor.
@@ -53,6 +53,8 @@ shared! {
     struct ClusterArgs<T> {
         positions: StridedPositions<T>,
         sorted: ConstPtr<Point<T>>,
+        /// Those of [`Voxels`], or null.
+        seats: ConstPtr<u8>,
         nodes: Ptr<NodeBox<T>>,
         links: Ptr<Link>,
         /// For each node, its children that are written.
@@ -194,6 +196,7 @@ impl<T: Real> Scratch<T> {
         let args = ClusterArgs {
             positions: positions.raw(),
             sorted: sorted.const_ptr(),
+            seats: self.voxels.levels.map_or(ConstPtr::NULL, |_| self.voxels.seats.const_ptr()),
             nodes: boxes.nodes.ptr(),
             links: boxes.links.ptr(),
             arrivals: self.arrivals.ptr(),

@@ -2,6 +2,7 @@
 //!
 //! The cube around the cell is cut into voxels, which are numbered along the Hilbert curve. Each atom takes the next rank
 //! in its voxel, and goes behind the atoms of all earlier ones. Those are counted by voxel, and by *bin* of 64 voxels.
+//! The ranks depend on timing, so `cluster` reads the atoms of a voxel by their numbers, unless they are a crowd.
 
 use std::array::from_fn;
 
@@ -29,6 +30,8 @@ shared! {
     pub(super) header VOXELS_HEADER = "nearkin-pairlist/build/voxels.rs", [CURVE_HEADER];
 
     const VOXELS_PER_BIN: usize = 64;
+    /// More atoms than this in a voxel are a crowd.
+    const MOST_ORDERED: u32 = 16;
     pub(super) const WRAP_THREADS: u32 = 256;
     /// The blocks on each multiprocessor. Each ends with atomics on the status, so there are no more than fit at once.
     pub(super) const WRAP_BLOCKS: usize = 4;
@@ -44,6 +47,8 @@ shared! {
         bin_starts: Ptr<u32>,
         /// Of each atom in its voxel.
         ranks: Ptr<u32>,
+        /// For each sorted point, its rank plus `MOST_ORDERED` for each other atom of its voxel. In a crowd it is zero.
+        seats: Ptr<u8>,
         pub count: u32,
         /// The bits of a key that are finer than a voxel.
         spare_bits: u32,
@@ -58,6 +63,7 @@ scratch! {
         /// They are zero between builds.
         pub counts: Buffer<u32>,
         pub sorted: Buffer<Point<T>>,
+        pub seats: Buffer<u8>,
         bin_starts: Buffer<u32>,
         ranks: Buffer<u32>,
         curve: DeviceTable<3>,
@@ -104,6 +110,7 @@ impl<T: Real> Voxels<T> {
         }
         self.bin_starts.resize_for_overwrite(voxels / VOXELS_PER_BIN)?;
         self.ranks.resize_for_overwrite(atoms)?;
+        self.seats.resize_for_overwrite(atoms)?;
         self.sorted.resize_for_overwrite(atoms)
     }
 
@@ -115,6 +122,7 @@ impl<T: Real> Voxels<T> {
             counts: self.counts.ptr(),
             bin_starts: self.bin_starts.ptr(),
             ranks: self.ranks.ptr(),
+            seats: self.seats.ptr(),
             count: 1 << (3 * levels),
             spare_bits: 3 * (KEY_LEVELS - levels),
         })

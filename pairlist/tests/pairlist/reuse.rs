@@ -1,5 +1,6 @@
 //! One list over many steps: what it keeps, allocates and waits for.
 
+use nearkin_pairlist::inspect::contents;
 use nearkin_pairlist::{Buffer, Domain, ErrorKind, PairData, Pairs, Positions, Result, Schedule};
 use nearkin_testkit::{self as testkit, Emulator, devices};
 
@@ -131,5 +132,16 @@ fn a_list_is_usable_after_any_one_allocation_fails() -> Result<()> {
         Found::exported(&mut list)?.assert_is(&expected, &format!("after allocation {skipped} failed"));
         large.check_mirrored(&mut list)?;
     }
+    Ok(())
+}
+
+#[test]
+fn the_tiles_do_not_depend_on_the_order_of_gpu_threads() -> Result<()> {
+    let case = Case::<f32>::new(testkit::uniform(1000, 1), Domain::periodic([1.0; 3])?, 0.2);
+    let on = |seed| {
+        let mut list = case.list(&Emulator::new().with_seed(seed).device(), Schedule::automatic())?;
+        Result::<_>::Ok((list.stats()?, contents(&mut list)?.order))
+    };
+    assert_eq!(on(1)?, on(2)?);
     Ok(())
 }
