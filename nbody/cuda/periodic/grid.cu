@@ -125,10 +125,10 @@ __global__ void survey(const __grid_constant__ SetArgs<T> sets, float cutoff, Su
     parts[blockIdx.x] = {mass, double(candidates)};
 }
 
-// Launch: a block of up to CROWD_THREADS for each chosen target.
+// Launch: a block of THREADS for each chosen target.
 // Writes: how far its sum is from its long range plus its short one, and what moving the points by `resolution` does.
 template <class T, Law LAW, int DEGREE>
-__global__ void __launch_bounds__(CROWD_THREADS)
+__global__ void __launch_bounds__(THREADS)
     audit(const __grid_constant__ SetArgs<T> sets, const __grid_constant__ Screen<double> screen, const u32* chosen,
           const FieldSum<T>* long_range, const FieldSum<T>* sums, double resolution, AuditSample* samples,
           Watch watch) {
@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(CROWD_THREADS)
     TargetSum<T, double, LAW, DEGREE, false> sum = {sets, screen, chosen[blockIdx.x]};
     double tides2 = 0;
     for_each_run(sets.sources, sum.point, sqrtf(screen.cutoff2), [&](Run run) {
-        for (u64 k = threadIdx.x; k < run.count; k += blockDim.x) {
+        for (u64 k = threadIdx.x; k < run.count; k += THREADS) {
             double tide = sum.add(run[k]);
             tides2 += tide * tide;
         }

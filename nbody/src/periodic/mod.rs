@@ -196,15 +196,7 @@ impl<W: Scalar> Pipeline<W> {
             .write(&(0..count).map(|sample| sampled_index(sample, count, targets) as u32).collect::<Vec<_>>())?;
         task.part(1, || self.mesh.solve_again(Part::Sum, &mut self.sets.sources, &split))?;
         task.part(0, || self.mesh.gather(self.sets.targets(), Some(&self.chosen), &mut self.long_range))?;
-        task.part(1, || {
-            self.grid.audit(
-                &self.sets.view(call),
-                &screen,
-                (&self.chosen, &self.long_range),
-                &self.sums,
-                plan.spacing == Spacing::ForTree,
-            )
-        })
+        task.part(1, || self.grid.audit(&self.sets.view(call), &screen, (&self.chosen, &self.long_range), &self.sums))
     }
 }
 

@@ -14,8 +14,6 @@ shared! {
     header DECLARED = "nearkin-nbody/periodic/grid/gpu.rs", [];
 
     const THREADS: u32 = 128;
-    /// Where particles crowd, the audit lasts as long as its most crowded target.
-    const CROWD_THREADS: u32 = 512;
 
     /// Of the whole, or of a part.
     pub(crate) struct Survey {
@@ -49,14 +47,13 @@ pub(super) fn audit<W: Real>(
     screen: &Screen<f64>,
     (chosen, long_range): (&Buffer<u32>, &Buffer<FieldSum<W>>),
     sums: &Buffer<FieldSum<W>>,
-    (samples, is_crowded): (&Buffer<AuditSample>, bool),
+    samples: &Buffer<AuditSample>,
 ) -> Result<Vec<AuditSample>> {
     let (entry, task) =
         (format!("audit<{}, {}, {}>", W::CUDA_NAME, sets.law.cuda_name(), screen.degree), sets.device().task(1));
     let args: [&dyn Arg; 8] =
         [&sets.args(), screen, chosen, long_range, sums, &resolution(sets), samples, &task.watch()?];
-    let grid = Grid::new(samples.len(), if is_crowded { CROWD_THREADS } else { THREADS });
     // SAFETY: the sets are sorted, each block has a chosen target, a long range and a sample, and each target a sum.
-    unsafe { sets.device().launch(&GRID, &entry, grid, &args)? };
+    unsafe { sets.device().launch(&GRID, &entry, Grid::new(samples.len(), THREADS), &args)? };
     samples.to_vec()
 }

@@ -53,11 +53,10 @@ impl PairGrid {
         screen: &Screen<f64>,
         (chosen, long_range): (&Buffer<u32>, &Buffer<FieldSum<W>>),
         sums: &Buffer<FieldSum<W>>,
-        is_crowded: bool,
     ) -> Result<Vec<AuditSample>> {
         self.samples.resize_for_overwrite(chosen.len())?;
         if !sets.device().is_cpu() {
-            return gpu::audit(sets, screen, (chosen, long_range), sums, (&self.samples, is_crowded));
+            return gpu::audit(sets, screen, (chosen, long_range), sums, &self.samples);
         }
         let chosen = (chosen.as_slice()?, long_range.as_slice()?);
         cpu::audit(sets, (screen, &self.tiles), chosen, sums.as_slice()?, self.samples.as_mut_slice()?)?;

@@ -10,7 +10,7 @@ use nearkin_kernels::source::Ptr;
 use nearkin_kernels::{Buffer, Error, Real, Result};
 
 use super::nodes::NodeArgs;
-use super::tuning::{ENTRIES_PER_TARGET, LEAST_BATCH, MORE_ENTRIES, entries_per_row, top_count};
+use super::tuning::{ENTRIES_PER_TARGET, LEAST_BATCH, entries_per_row, top_count};
 use crate::audit::{AUDIT_HEADER, AuditSample, SAMPLES};
 use crate::settings::Accuracy;
 use crate::tree::pass::TreePass;
@@ -112,7 +112,6 @@ impl InteractionLists {
         }
         (self.targets, self.groups) = (targets.particles.count as usize, groups);
         let least = ENTRIES_PER_TARGET[usize::from(pass.problem.screening.is_some())] * self.targets;
-        let least = least + (MORE_ENTRIES[0] * self.targets).min(MORE_ENTRIES[1]);
         self.resize([targets.inner_count as usize, least], pass.problem.settings.accuracy, pass.is_first)
             .inspect_err(|_| self.lengths = [None; 2])
     }

@@ -48,8 +48,6 @@ pub(super) const FEW_TARGETS: usize = 100_000;
 pub(super) const TOP_NODES: usize = 128;
 /// The pool of lists starts with this many entries for each target: in open space, and beside a mesh's memory.
 pub(super) const ENTRIES_PER_TARGET: [usize; 2] = [11, 4];
-/// The first targets get this many more each, up to a total that lets a million take one batch.
-pub(super) const MORE_ENTRIES: [usize; 2] = [3, 3 << 20];
 /// The host waits after this many batches, so that it can stop them.
 pub(super) const BATCHES_PER_WAIT: usize = 64;
 /// The pool grows rather than let a batch have fewer groups than this, which would leave the GPU idle.
