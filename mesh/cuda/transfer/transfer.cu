@@ -142,9 +142,8 @@ __global__ void list_chunks(const __grid_constant__ PointsArgs<T> set, SumsArgs<
 
 // Adds the weights of sorted points to the sums.
 //
-// Launch:   a block of at least MOST_COLUMNS threads for each chunk or more, with shared memory for `planes` planes of
-// a
-//           tile's nodes.
+// Launch:   a block of at least MOST_COLUMNS threads for each chunk or more, with shared memory for `planes` planes
+//           of a tile's nodes.
 // Requires: list_chunks has run.
 template <class T, int ORDER>
 __global__ void spread(const __grid_constant__ PointsArgs<T> set, SumsArgs<T> sums, const TileChunk* chunks,

@@ -180,7 +180,7 @@ impl<W: Scalar> Pipeline<W> {
     ) -> Result<()> {
         let task = call.device.task(14);
         task.part(1, || self.mesh.gather(self.sets.targets(), None, &mut self.sums))?;
-        task.part(0, || self.sets.find_places())?;
+        task.part(0, || self.sets.find_places(tree.is_some()))?;
         let sets = &self.sets.view(call);
         task.part(13, || match tree {
             Some(rule) => self.tree.add(call, sets, plan, rule, &mut self.sums),
@@ -204,7 +204,7 @@ impl Pipeline<f64> {
     /// It waits.
     fn sum_directly<T: Scalar>(&mut self, call: &Call<T>, ewald: &mut EwaldSum, out: &mut Field<T>) -> Result<()> {
         let (task, split): (_, Split) = (call.device.task(1), direct::split(call)?);
-        task.part(0, || self.sets.sort(call, Shape::SMALLEST).and_then(|()| self.sets.find_places()))?;
+        task.part(0, || self.sets.sort(call, Shape::SMALLEST).and_then(|()| self.sets.find_places(false)))?;
         let sets = &self.sets.view(call);
         let mass = self.grid.survey(sets, 0.0)?.mass;
         task.part(1, || ewald.sum(sets, &split, &mut self.sums))?;

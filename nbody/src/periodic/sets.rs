@@ -65,7 +65,11 @@ impl<W: Real> SortedSets<W> {
         }
     }
 
-    pub fn find_places(&mut self) -> Result<()> {
+    /// A GPU writes its rows by them. The CPU needs them only `for_tree`, and otherwise has none.
+    pub fn find_places(&mut self, for_tree: bool) -> Result<()> {
+        if self.places.device().is_cpu() && !for_tree {
+            return self.places.resize_for_overwrite(0);
+        }
         invert_permutation(if self.has_separate { &self.separate } else { &self.sources }.order(), &mut self.places)
     }
 

@@ -12,7 +12,7 @@ use nearkin_warp_prims::headers::GRID_HEADER;
 
 use self::lists::{InteractionLists, LISTS_HEADER, Overlap};
 use self::nodes::{NODES_HEADER, NodeArgs, NodeArrays, Quad};
-use self::tuning::{BATCHES_PER_WAIT, ESTIMATE_TEAM, FEW_TARGETS, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
+use self::tuning::{BATCHES_PER_WAIT, ESTIMATE_TEAM, GROUP_TEAM, INNER_TEAM, OpeningRule, THREADS};
 use super::pass::TreePass;
 use crate::audit::AuditSample;
 use crate::field::Field;
@@ -64,7 +64,7 @@ fn attempt_kernels<T: Real>(
     law: Law,
     has_piles: bool,
     degree: usize,
-    targets: usize,
+    is_shared: bool,
 ) -> [Kernel<'static>; 6] {
     let (real, law, is_cut) = (T::CUDA_NAME, law.cuda_name(), degree > 0);
     let series = format!("{real}, {order}, {law}");
@@ -73,7 +73,7 @@ fn attempt_kernels<T: Real>(
         (&FAR, format!("far_inner<{series}, {degree}, {INNER_TEAM}>")),
         (&WALK, format!("walk_groups<{series}, {has_piles}, {is_cut}>")),
         (&FAR, format!("far_groups<{series}, {degree}, {GROUP_TEAM}>")),
-        (&NEAR, format!("near_groups<{real}, {law}, {degree}, {}>", targets < FEW_TARGETS)),
+        (&NEAR, format!("near_groups<{real}, {law}, {degree}, {is_shared}>")),
         (&AUDIT, format!("audit<{series}, {has_piles}>")),
     ]
 }
@@ -88,9 +88,9 @@ impl<T: Real> Multipoles<T> {
         if self.totals.capacity() > 0 {
             return Vec::new();
         }
-        let order = tuning::order::<T>(accuracy);
+        let (order, is_shared) = (tuning::order::<T>(accuracy), tuning::shares_near_lists(targets));
         let kernels =
-            attempt_kernels::<T>(order, law, false, degree, targets).into_iter().chain(nodes::kernels::<T>(order));
+            attempt_kernels::<T>(order, law, false, degree, is_shared).into_iter().chain(nodes::kernels::<T>(order));
         kernels.chain([estimate_kernel::<T>("estimate")]).collect()
     }
 
@@ -160,12 +160,13 @@ impl<T: Real> Multipoles<T> {
         let (problem, [sources, targets], lists) = (pass.problem, &self.trees, &self.lists.args(0));
         let screen: &Screen<T> =
             &problem.screening.map_or(Zeroable::zeroed(), |screening| screening.screen.scaled(1.0));
+        let is_shared = tuning::shares_near_lists(problem.targets.len());
         let [walk_inner, far_inner, walk_groups, far_groups, near_groups, audit] = &attempt_kernels::<T>(
             order,
             problem.input.law,
             problem.sources.has_piles(),
             screen.degree as usize,
-            problem.targets.len(),
+            is_shared,
         );
         let (rule, softening2) = (&OpeningRule::new(pass), &T::from_f64(problem.units.softening2));
         // The status starts with its fault.
@@ -176,7 +177,7 @@ impl<T: Real> Multipoles<T> {
             () => Overlap::AnyThatTouches,
         } as u32);
         let (locals, totals, inner) = (&self.locals, &self.totals, targets.inner_count as usize);
-        let near_threads = if problem.targets.len() < FEW_TARGETS { THREADS as usize } else { WARP_SIZE };
+        let near_threads = if is_shared { THREADS as usize } else { WARP_SIZE };
         let (tolerance, samples) =
             (T::from_f64(tuning::audit_tolerance(problem.settings.accuracy)), pass.samples as u32);
 

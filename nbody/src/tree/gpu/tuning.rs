@@ -42,8 +42,6 @@ shared! {
 /// The lanes that share the far sources of an inner node, and of a group.
 pub(super) const INNER_TEAM: usize = 16;
 pub(super) const GROUP_TEAM: usize = 8;
-/// With fewer targets, the longest near list sets the time, so a whole block shares each.
-pub(super) const FEW_TARGETS: usize = 100_000;
 /// One block sums up all the top levels in one launch, as long as each has no more inner nodes than this.
 pub(super) const TOP_NODES: usize = 128;
 /// The pool of lists starts with this many entries for each target: in open space, and beside a mesh's memory.
@@ -52,6 +50,11 @@ pub(super) const ENTRIES_PER_TARGET: [usize; 2] = [11, 4];
 pub(super) const BATCHES_PER_WAIT: usize = 64;
 /// The pool grows rather than let a batch have fewer groups than this, which would leave the GPU idle.
 pub(super) const LEAST_BATCH: usize = 1 << 14;
+
+/// Whether a whole block shares each near list. With few targets, the longest of those sets the time.
+pub(super) fn shares_near_lists(targets: usize) -> bool {
+    targets < 100_000
+}
 
 /// The quads of four terms in a series of this order.
 pub(super) fn quads(order: usize) -> usize {
