@@ -47,7 +47,7 @@ module nearkin
         type(nearkin_array) :: target_indices = nearkin_array(), targets = nearkin_array()
         type(nearkin_array) :: target_radii = nearkin_array(), target_batch = nearkin_array()
         logical(c_bool) :: half = .false., with_self = .false., sorted = .false., counts_only = .false.
-        logical(c_bool) :: with_shifts = .false., with_vectors = .false., with_distances = .false., any_order = .false.
+        logical(c_bool) :: with_shifts = .false., with_vectors = .false., with_distances = .false., unordered = .false.
     end type
 
     type, bind(c) :: nearkin_pairs

@@ -294,7 +294,7 @@ typedef struct {
     bool with_vectors;
     bool with_distances;
     // Lets the targets of `nearkin_search_edges` come in any order, which is faster on a GPU.
-    bool any_order;
+    bool unordered;
 } nearkin_query;
 
 // Bytes on their way to or from another rank.

@@ -11,7 +11,7 @@ use crate::plan::form::Ends;
 
 /// One entry for each pair, as graph networks and ASE take them. Reuse it: it keeps its memory between queries.
 ///
-/// They are in ascending order of `i`, unless the query took [any order](crate::Query::in_any_order).
+/// They are in ascending order of `i`, unless the query took [any order](crate::Query::ordered).
 #[derive(Debug)]
 pub struct Edges<T, const D: usize, I = i64> {
     pub(crate) storage: ListStorage<T, D>,

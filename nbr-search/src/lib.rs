@@ -29,7 +29,7 @@
 //! - [`Search::groups`] finds friends-of-friends [`Groups`], and [`Search::sph_density`] the supports and densities of SPH.
 //! - [`Search::edges`] gives [`Edges`], and a list is exported as those or as [`Csr`] or [`Padded`] rows, on its device.
 //! - An [`EdgeGradient`] turns the derivatives of an energy by the edges into those by the positions and the cells.
-//! - With [`Query::fixed_pairs`] a step never waits, and a [`Graph`] replays it while positions and [`Cells`] change.
+//! - With [`Query::fixed_n_pairs`] a step never waits, and a [`Graph`] replays it while positions and [`Cells`] change.
 //! - To read a list in your own kernel, see [`Device::launch`] and `examples/own_kernel.rs`. To walk the tree yourself,
 //!   see `nearkin-octree`.
 //!

@@ -12,7 +12,7 @@ const ROWS_BETWEEN_CHECKS: usize = 256;
 /// What a query of fixed capacity leaves, for a type that has a `storage`.
 macro_rules! fixed_capacity {
     () => {
-        /// After a query of [fixed capacity](crate::Query::fixed_pairs), one value: the capacity that it needs, or -1 if
+        /// After a query of [fixed capacity](crate::Query::fixed_n_pairs), one value: the capacity that it needs, or -1 if
         /// its input was bad. Far beyond the capacity it may be a lower bound. After any other query it is empty.
         pub fn needed(&self) -> &Buffer<i64> {
             &self.storage.needed

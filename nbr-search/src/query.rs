@@ -183,10 +183,10 @@ impl<'a, T: Real, const D: usize> Query<'a, T, D> {
         self
     }
 
-    /// Lets [`Search::edges`](crate::Search::edges) give the rows in any order, which is faster on a GPU. Each row's
-    /// edges are still adjacent, and the order of the rows may differ between runs.
-    pub fn in_any_order(mut self) -> Self {
-        self.form.any_order = true;
+    /// Whether [`Search::edges`](crate::Search::edges) gives the rows in ascending order, as it does by default. Any order
+    /// is faster on a GPU. Each row's edges are then still adjacent, and the order of the rows may differ between runs.
+    pub fn ordered(mut self, is_ordered: bool) -> Self {
+        self.form.any_order = !is_ordered;
         self
     }
 
@@ -199,12 +199,12 @@ impl<'a, T: Real, const D: usize> Query<'a, T, D> {
     /// So the query cannot fail for too many pairs, or for a bad value that only the GPU has seen. The result is then
     /// *poisoned* instead: every row is empty, every edge is padding, and the vectors and distances of edges are NaN.
     /// [`needed`](crate::Edges::needed) tells that on the device, and [`check`](crate::Edges::check) on the host.
-    pub fn fixed_pairs(mut self, pairs: usize) -> Self {
+    pub fn fixed_n_pairs(mut self, pairs: usize) -> Self {
         self.form.capacity = Some(Capacity::Pairs(pairs));
         self
     }
 
-    /// As [`Query::fixed_pairs`], with a capacity for each row. Edges then have `width` entries for each target, in
+    /// As [`Query::fixed_n_pairs`], with a capacity for each row. Edges then have `width` entries for each target, in
     /// ascending order of `i`, and a row ends in padding with its own `i`.
     pub fn padded_to(mut self, width: usize) -> Self {
         self.form.capacity = Some(Capacity::Row(width));

@@ -54,7 +54,7 @@ pub struct nearkin_query {
     pub with_vectors: Flag,
     pub with_distances: Flag,
     /// Lets the targets of `nearkin_search_edges` come in any order, which is faster on a GPU.
-    pub any_order: Flag,
+    pub unordered: Flag,
 }
 
 /// The query for all pairs that are closer than `cutoff`.
@@ -78,7 +78,7 @@ pub extern "C" fn nearkin_within(cutoff: f64) -> nearkin_query {
         with_shifts: no,
         with_vectors: no,
         with_distances: no,
-        any_order: no,
+        unordered: no,
     }
 }
 

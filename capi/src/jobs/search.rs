@@ -219,7 +219,7 @@ pub extern "C" fn nearkin_search_edges(
         };
         let room = count(first.rows, "out")?;
         let outputs = out.outputs(call, typed, room, 1)?;
-        let query = (query.read(call)?.any_order(query.any_order.is_set() && !out.counts.is_given()))
+        let query = (query.read(call)?.ordered(!query.unordered.is_set() || out.counts.is_given()))
             .shifts(out.shifts.is_given())
             .vectors(out.vectors.is_given())
             .distances(out.distances.is_given());

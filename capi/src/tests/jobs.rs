@@ -48,9 +48,9 @@ fn pairs_in_members_of_structs_are_those_of_rust() -> nearkin::Result<()> {
         let found = got(|n| nearkin_search_edges(Some(&mut search), Some(&query), Some(&ends(&roomy)), n));
         assert_eq!((found as usize, roomy.rows()), (expected.len(), [&expected[..], &[[-7; 3]; 9]].concat()));
 
-        for (room, any_order) in [(0, 0), (5, 0), (0, 1), (5, 1)] {
+        for (room, unordered) in [(0, 0), (5, 0), (0, 1), (5, 1)] {
             let (short, mut needed) = (Memory::new(&side, &vec![[-7; 3]; room]), MaybeUninit::new(0));
-            let query = nearkin_query { any_order: Flag(any_order), ..nearkin_within(0.2) };
+            let query = nearkin_query { unordered: Flag(unordered), ..nearkin_within(0.2) };
             let status = nearkin_search_edges(Some(&mut search), Some(&query), Some(&ends(&short)), Some(&mut needed));
             // SAFETY: it has had a value from the start.
             assert_eq!((status, unsafe { needed.assume_init() }), (nearkin_status::NEARKIN_INVALID_INPUT, found));

@@ -163,7 +163,7 @@ fn large_work_says_why_it_has_no_gpu() {
 fn help() {
     let folder = Folder::with([("a.csv", CSV)]);
     insta::assert_snapshot!(
-        ["", "neighbors ", "nearest ", "rdf ", "pairlist ", "gravity ", "simulate ", "devices "]
+        ["", "neighbors ", "nearest ", "rdf ", "groups ", "pairlist ", "gravity ", "simulate ", "devices "]
             .map(|job| folder.transcript(&format!("{job}--help")))
             .concat()
     );

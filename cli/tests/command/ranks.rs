@@ -126,7 +126,7 @@ mod launched {
     #[test]
     fn a_run_restarts_on_other_ranks_from_every_format() {
         let folder = files();
-        let start = "simulate cluster.csv --softening 0.05 --precision f32 --external hernquist:mass=1,radius=2";
+        let start = "simulate cluster.csv --softening 0.05 --precision f32 --external hernquist:mass=1,scale_radius=2";
         let right = folder.json(&format!("{start} --until 0.25 --at 0.125 -o right.npz"));
         json(&folder, 3, &format!("{start} --until 0.0625 -o a.hdf5 --energy-log log.csv --plot a.png"));
         for (ranks, words) in [

@@ -49,7 +49,8 @@ fn a_step_for_all_lands_on_each_time_in_either_direction() {
 fn a_restart_from_any_format_continues_as_the_unbroken_run() {
     let endings =
         ["npz", "csv", "tipsy", "hdf5"].into_iter().filter(|&ending| cfg!(feature = "hdf5") || ending != "hdf5");
-    let spaces = ["--external nfw:mass=3,radius=2,x=1 --external point-mass:mass=0.5,z=9", "--box 5,0,0,1,6,0,0,1,7"];
+    let spaces =
+        ["--external nfw:mass=3,scale_radius=2,x=1 --external point-mass:mass=0.5,z=9", "--box 5,0,0,1,6,0,0,1,7"];
     for (ending, space) in endings.flat_map(|ending| spaces.map(|space| (ending, space))) {
         let folder = Folder::with([("a.csv", BODIES)]);
         let start =
@@ -91,7 +92,7 @@ fn what_cannot_be_run_is_named() {
         "a.csv --until 1 --interval 0 -o out.npz",
         "a.csv --until 1 --interval 1e-9 -o out.npz",
         "a.csv --until 1 -o out.csv --energy-log out.csv",
-        "a.csv --until 1 --external hernquist:mass=1,radius=0",
+        "a.csv --until 1 --external hernquist:mass=1,scale_radius=0",
         "a.csv --until 1 --external point-mass:mass=1 --box 9",
         "a.csv --until 1 --hubble 100",
         "a.csv --until 1 --omega-matter 0.3",
@@ -104,7 +105,7 @@ fn what_cannot_be_run_is_named() {
         "a.csv --until 1 --every 5 -o out.npz",
         "a.csv --until 1 --external plummer:mass=1",
         "a.csv --until 1 --external nfw:mass=1",
-        "a.csv --until 1 --external point-mass:mass=1,radius=2",
+        "a.csv --until 1 --external point-mass:mass=1,scale_radius=2",
     ];
     insta::assert_snapshot!(folder.refusals("simulate", 1, &runs) + &folder.refusals("simulate", 2, &usage));
     let message = folder.error("simulate fall.csv --until 5 --max-energy-error inf -o out.npz --energy-log log.csv");
@@ -116,7 +117,7 @@ fn what_cannot_be_run_is_named() {
 #[test]
 fn snapshots_with_fields_or_a_universe_still_continue() {
     let universe = "--law spline --box 1 --omega-matter 0.25 --hubble 3.5449077 --start-time 0.25";
-    for (name, words) in [("external", "--external nfw:mass=3,radius=2,x=1"), ("comoving", universe)] {
+    for (name, words) in [("external", "--external nfw:mass=3,scale_radius=2,x=1"), ("comoving", universe)] {
         let two = "mass,x,y,z,vx,vy,vz\n0.25,0.2,0.5,0.5,0,0.01,0\n0.125,0.7,0.4,0.5,0,0,0.02\n";
         let old = own_file(&format!("../formats/tests/data/version-2-{name}.npz"));
         let folder = Folder::with([("a.csv", two.into()), ("old.npz", old)]);

@@ -31,7 +31,7 @@ impl<T: Real> Leapfrog<T> {
     /// # Errors
     ///
     /// As [`Leapfrog::step`]. Also if a particle's step would vanish, as in a collision with no softening, or the
-    /// energy leaves [its bound](super::LeapfrogBuilder::energy_bound). Then, and after a stop, the run is at the last
+    /// energy leaves [its bound](super::LeapfrogBuilder::max_energy_error). Then, and after a stop, the run is at the last
     /// time that all particles reached, and can be read.
     pub fn advance_to(&mut self, time: f64) -> Result<()> {
         self.together(|run| run.take_blocks_to(time))

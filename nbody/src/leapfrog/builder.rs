@@ -30,7 +30,7 @@ pub struct LeapfrogBuilder<'a, T> {
     own_field: Option<OwnField<T>>,
     expansion: Option<Expansion>,
     accuracy: f64,
-    energy_bound: f64,
+    max_energy_error: f64,
     clock: (f64, u64),
     remainders: Option<[&'a [[f64; 3]]; 2]>,
     wanted_steps: Option<&'a [f64]>,
@@ -47,7 +47,7 @@ impl<'a, T: Real> LeapfrogBuilder<'a, T> {
             own_field: None,
             expansion: None,
             accuracy: Self::STEP_ACCURACY,
-            energy_bound: f64::INFINITY,
+            max_energy_error: f64::INFINITY,
             clock: (0.0, 0),
             remainders: None,
             wanted_steps: None,
@@ -85,8 +85,8 @@ impl<'a, T: Real> LeapfrogBuilder<'a, T> {
 
     /// Makes [`Leapfrog::advance_to`] fail once [`Totals::balance`](super::Totals::balance) has changed by this share
     /// of its scale. By default nothing is checked, and under a function of your own never.
-    pub fn energy_bound(self, share: f64) -> Self {
-        Self { energy_bound: share, ..self }
+    pub fn max_energy_error(self, share: f64) -> Self {
+        Self { max_energy_error: share, ..self }
     }
 
     /// The time and the step count at the start, which are zero by default.
@@ -123,7 +123,7 @@ impl<'a, T: Real> LeapfrogBuilder<'a, T> {
         let Self { gravity, own_field, expansion, accuracy, clock: (time, steps), .. } = self;
         let (device, settings) = (gravity.device().clone(), gravity.settings);
         let externals = self.externals.iter().enumerate().map(|(index, field)| field.checked(index, settings.constant));
-        let energy_bound = if own_field.is_some() { f64::INFINITY } else { self.energy_bound };
+        let max_energy_error = if own_field.is_some() { f64::INFINITY } else { self.max_energy_error };
         let outside =
             Outside::new(&device, &externals.collect::<Result<Vec<_>>>()?, own_field, Periods::of(&settings.domain))?;
 
@@ -161,7 +161,7 @@ impl<'a, T: Real> LeapfrogBuilder<'a, T> {
             saved: SavedMotion::new(&device),
             potentials: Field::new(&device),
             has_potentials: false,
-            books: EnergyBooks::new(&device, energy_bound),
+            books: EnergyBooks::new(&device, max_energy_error),
             failure: None,
         };
         run.set_clock(time, steps)?;
@@ -170,14 +170,14 @@ impl<'a, T: Real> LeapfrogBuilder<'a, T> {
     }
 
     fn check(&self) -> Result<()> {
-        let Self { accuracy, energy_bound, .. } = *self;
+        let Self { accuracy, max_energy_error, .. } = *self;
         if !(accuracy > 0.0 && accuracy <= 1.0) {
             let message = format!("the step accuracy is {accuracy}; it must be above 0 and at most 1, such as 0.02");
             return Err(Cause::OutOfRange.error("step_accuracy", message));
         }
-        if energy_bound.is_nan() || energy_bound <= 0.0 {
-            let message = format!("the bound on the energy is {energy_bound}; it must be above 0, such as 0.1");
-            return Err(Cause::OutOfRange.error("energy_bound", message));
+        if max_energy_error.is_nan() || max_energy_error <= 0.0 {
+            let message = format!("the bound on the energy is {max_energy_error}; it must be above 0, such as 0.1");
+            return Err(Cause::OutOfRange.error("max_energy_error", message));
         }
         let is_open = !self.gravity.settings.domain.lattice().is_periodic();
         if self.expansion.is_some() && (is_open || self.own_field.is_some() || !self.externals.is_empty()) {

@@ -112,7 +112,7 @@ impl<T: Real> Leapfrog<T> {
         let change = (totals.balance() - first).abs();
         if change > bound * totals.scale() {
             return Err(Cause::Precision.error(
-                "energy_bound",
+                "max_energy_error",
                 format!(
                     "by the time {:?} the energy has changed by {:.2e} times K + |U|, and the bound is {bound}, so the \
                  steps do not resolve the orbits; use a smaller step accuracy or a larger softening, or raise \

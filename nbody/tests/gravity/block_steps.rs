@@ -191,11 +191,11 @@ fn bad_settings_and_a_broken_energy_are_errors() -> Result<()> {
     for accuracy in [0.0, 1.5, f64::NAN] {
         assert_eq!(refused(cpu()?.step_accuracy(accuracy)).unwrap(), "step_accuracy");
     }
-    assert_eq!(refused(cpu()?.energy_bound(0.0)).unwrap(), "energy_bound");
+    assert_eq!(refused(cpu()?.max_energy_error(0.0)).unwrap(), "max_energy_error");
     assert_eq!(refused(cpu()?.wanted_steps(&[0.1, 0.0])).unwrap(), "wanted_steps");
     assert_eq!(refused(cpu()?.wanted_steps(&[0.1])).unwrap(), "wanted_steps");
     assert_eq!(binary(cpu()?, 0.5, 1.0)?.advance_to(f64::INFINITY).unwrap_err().argument(), Some("time"));
-    let error = binary(cpu()?.step_accuracy(0.5).energy_bound(0.01), 0.99, 1.0)?.advance_to(100.0).unwrap_err();
+    let error = binary(cpu()?.step_accuracy(0.5).max_energy_error(0.01), 0.99, 1.0)?.advance_to(100.0).unwrap_err();
     assert!(error.to_string().contains("the steps do not resolve the orbits"), "{error}");
     Ok(())
 }

@@ -95,7 +95,7 @@ impl<T: Real, const D: usize> SearchBuilder<T, D> {
         Self { method, ..self }
     }
 
-    /// Gives queries of [fixed capacity](crate::Query::fixed_pairs) the methods that `other` chose for the same sizes, so
+    /// Gives queries of [fixed capacity](crate::Query::fixed_n_pairs) the methods that `other` chose for the same sizes, so
     /// that a search can be readied for a graph on positions that mean nothing yet.
     pub fn choosing_as(self, other: &Search<T, D>) -> Self {
         Self { method: other.method, fixed_methods: other.fixed_methods.clone(), ..self }

@@ -21,7 +21,7 @@ impl<T: Real, const D: usize> Search<T, D> {
     ///
     /// Overwrites `out`, growing it when needed, so no row is ever cut short. On a GPU this waits once, to learn the
     /// total, and again if the list has to grow, if some rows are very long, or to sort targets of its own.
-    /// With a [fixed capacity](Query::fixed_pairs) it does neither.
+    /// With a [fixed capacity](Query::fixed_n_pairs) it does neither.
     ///
     /// # Errors
     ///
@@ -36,14 +36,14 @@ impl<T: Real, const D: usize> Search<T, D> {
 
     /// As [`Search::run`] and then [`NeighborList::to_edges`], but faster, since no list is kept for you to read.
     ///
-    /// A GPU writes edges [in any order](Query::in_any_order) as it finds them.
+    /// A GPU writes edges [in any order](Query::ordered) as it finds them.
     ///
     /// ```
     /// use nearkin_nbr_search::{Device, Edges, Query, Search};
     ///
     /// let device = Device::auto();
     /// let mut edges = Edges::new(&device).narrow();
-    /// Search::builder(&device).build(&[[0.0], [1.0], [3.0]])?.edges(&Query::within(1.5).fixed_pairs(3), &mut edges)?;
+    /// Search::builder(&device).build(&[[0.0], [1.0], [3.0]])?.edges(&Query::within(1.5).fixed_n_pairs(3), &mut edges)?;
     /// assert_eq!((edges.i().to_vec()?, edges.j().to_vec()?), (vec![0_i32, 1, -1], vec![1, 0, -1]));
     /// # Ok::<(), nearkin_nbr_search::Error>(())
     /// ```

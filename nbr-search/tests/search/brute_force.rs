@@ -11,7 +11,7 @@ const SKEWED: [[f64; 3]; 3] = [[1.0, 0.0, 0.125], [2.25, 1.0, 0.0], [0.25, -0.37
 fn check_edges<T: Real>(case: &Case<T, 3>, search: &mut Search<T, 3>, edges: &mut Edges<T, 3>) -> Result<()> {
     let expected = case.expected_rows()?;
     let (pairs, context) = (expected.iter().map(Vec::len).sum(), format!("on {}", search.device()));
-    for (query, layout) in [(case.query(), Layout::Ascending), (case.query().in_any_order(), Layout::AnyOrder)] {
+    for (query, layout) in [(case.query(), Layout::Ascending), (case.query().ordered(false), Layout::AnyOrder)] {
         search.edges(&query, edges)?;
         assert_edges::<T, 3>(read(edges, case.form)?, &expected, (case.form, layout, pairs), &context);
     }
@@ -94,7 +94,7 @@ fn a_batch_with_one_large_system_is_left_to_the_tree() -> Result<()> {
         let positions = vec![[0.0_f32; 3]; count as usize];
         let mut search = Search::builder(&device).build_batch(&positions, &systems, &vec![Domain::open(); 12_000])?;
         let (query, mut list) = (Query::within(1.0).with_stats(), NeighborList::new(&device));
-        for query in [query.clone(), query.fixed_pairs(2)] {
+        for query in [query.clone(), query.fixed_n_pairs(2)] {
             search.run(&query, &mut list)?;
             assert_eq!((list.stats().unwrap().method, list.pairs()), (Method::Tree, 2), "on {device}");
         }

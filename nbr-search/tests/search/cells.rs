@@ -117,7 +117,7 @@ fn a_graph_replays_a_step_while_cells_flags_and_batch_indices_change() -> Result
         let (points, radius, capacity) =
             (testkit::uniform::<f32, 3>(count, 3), (3.0 / count as f64).cbrt(), 30 * count);
         let (positions, query) = (device.upload(&points)?, Query::within(radius).with_shifts().with_distances());
-        let query = query.fixed_pairs(capacity);
+        let query = query.fixed_n_pairs(capacity);
         for (method, systems) in METHODS.into_iter().flat_map(|method| [(method, 1), (method, 3)]) {
             let (mut cells, mut flags) = (device.upload(&vec![narrowed(CUBE); systems])?, device.upload(&[[1; 3]])?);
             let (mut indices, mut edges) = (device.upload(&vec![0; count])?, Edges::new(&device));

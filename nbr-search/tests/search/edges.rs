@@ -19,10 +19,10 @@ fn check<T: Real, const D: usize, I: EdgeIndex + Into<i64>>(
     let needed = if is_by_row { lengths.max().unwrap_or(0) } else { lengths.sum() };
     let query = |capacity: usize| match layout {
         Layout::Rows(_) => case.query().padded_to(capacity),
-        _ if spare.is_some() => case.query().fixed_pairs(capacity),
+        _ if spare.is_some() => case.query().fixed_n_pairs(capacity),
         _ => case.query(),
     };
-    let query = |capacity| if layout == Layout::AnyOrder { query(capacity).in_any_order() } else { query(capacity) };
+    let query = |capacity| if layout == Layout::AnyOrder { query(capacity).ordered(false) } else { query(capacity) };
     let (context, rows) = (format!("as {layout:?} with {spare:?} by {method:?} on {device}"), expected.len());
     let len = |capacity: usize| if is_by_row { capacity * rows } else { capacity };
 
@@ -104,7 +104,7 @@ fn rows_that_outgrow_a_warps_tiles_or_are_deferred_become_edges() -> Result<()> 
 fn counts_make_no_edges_and_curve_order_takes_no_fixed_capacity() -> Result<()> {
     let (case, device) = (Case::<f32, 3>::new(testkit::uniform(9, 1), Domain::open(), 0.5), Device::cpu());
     let (mut search, mut edges) = (case.search(&device, Method::Auto)?, Edges::new(&device));
-    for query in [case.query().counts_only(), case.query().in_curve_order().fixed_pairs(99)] {
+    for query in [case.query().counts_only(), case.query().in_curve_order().fixed_n_pairs(99)] {
         search.edges(&case.query(), &mut edges)?;
         assert_eq!(search.edges(&query, &mut edges).unwrap_err().cause(), Some(Cause::Conflict));
         assert!(edges.i().is_empty());

@@ -57,7 +57,7 @@ fn scene(targets: usize) -> Scene {
 fn it_is_that_of_finite_differences() -> Result<()> {
     let (within, step) = (Query::within(0.6), 1e-7);
     for (targets, query) in
-        [(0, within.clone().half()), (20, within.clone().fixed_pairs(2000)), (0, within.padded_to(70))]
+        [(0, within.clone().half()), (20, within.clone().fixed_n_pairs(2000)), (0, within.padded_to(70))]
     {
         let mut scene = scene(targets);
         let mut expected = Vec::new();
@@ -82,7 +82,7 @@ fn it_is_that_of_finite_differences() -> Result<()> {
 #[test]
 fn poisoned_edges_and_bad_indices_give_no_number() -> Result<()> {
     for device in devices() {
-        let gradient = scene(20).energy(&device, &Query::within(0.6).fixed_pairs(9))?.1;
+        let gradient = scene(20).energy(&device, &Query::within(0.6).fixed_n_pairs(9))?.1;
         assert!(gradient.concat().iter().all(|x| x.is_nan()), "on {device}");
 
         let (mut by_positions, vectors) = (device.zeros(2)?, [[1.0_f32]]);

@@ -24,8 +24,8 @@ fn a_graph_replays_edges_by_every_method_while_the_positions_change() -> Result<
         for (method, layout) in
             METHODS.into_iter().flat_map(|method| [Layout::Ascending, Layout::AnyOrder].map(|to| (method, to)))
         {
-            let query = Query::within(radius).with_shifts().with_distances().fixed_pairs(capacity);
-            let query = if layout == Layout::AnyOrder { query.in_any_order() } else { query };
+            let query = Query::within(radius).with_shifts().with_distances().fixed_n_pairs(capacity);
+            let query = if layout == Layout::AnyOrder { query.ordered(false) } else { query };
             let (mut positions, mut edges) = (device.upload(&frames[0])?, Edges::new(&device));
             let mut search = Search::builder(&device).domain(domain).method(method).build(&positions)?;
             search.edges(&query, &mut edges)?;
@@ -67,7 +67,7 @@ fn a_graph_replays_lists_by_radii_and_of_the_nearest() -> Result<()> {
             Case { radius: Radius::ForEach(radii.clone(), Rule::Target), ..Case::new(vec![], Domain::open(), 0.0) };
         let radii = device.upload(&radii)?;
         let queries = [
-            Query::within_radii(&radii, Rule::Target).fixed_pairs(30 * count),
+            Query::within_radii(&radii, Rule::Target).fixed_n_pairs(30 * count),
             Query::nearest(8).with_distances().padded_to(8),
         ];
         for (case, query) in [by_radii, Case::nearest(vec![], Domain::open(), 8)].into_iter().zip(queries) {
@@ -125,9 +125,9 @@ fn a_settled_step_of_fixed_capacity_neither_waits_nor_allocates() -> Result<()> 
         let mut search = Search::builder(&device).domain(domains[0]).method(method).build(&positions)?;
         let within = Query::within(0.2).with_shifts();
         let queries = [
-            within.clone().fixed_pairs(9000),
+            within.clone().fixed_n_pairs(9000),
             within.clone().padded_to(40).sorted(),
-            within.targets(Targets::indices(&picks)).fixed_pairs(200),
+            within.targets(Targets::indices(&picks)).fixed_n_pairs(200),
             Query::nearest(8).with_shifts().padded_to(8),
         ];
         for query in queries {
@@ -150,7 +150,7 @@ fn a_fault_that_the_positions_have_inherited_poisons_the_result() -> Result<()> 
     for device in testkit::gpus() {
         let (mut positions, mut edges) = (device.upload(&[[0.0_f32; 3]])?, Edges::new(&device));
         gather(&device.upload(&[[0.0; 3], [0.5; 3]])?, &device.upload(&[0, 1, 2])?, &mut positions)?;
-        Search::builder(&device).build(&positions)?.edges(&Query::within(1.0).fixed_pairs(9), &mut edges)?;
+        Search::builder(&device).build(&positions)?.edges(&Query::within(1.0).fixed_n_pairs(9), &mut edges)?;
         assert_eq!((edges.j().to_vec()?, edges.needed().read_one(0)?), (vec![-1; 9], -1), "on {device}");
         assert_eq!(edges.check().unwrap_err().cause(), Some(Cause::OutOfRange), "on {device}");
     }
@@ -161,7 +161,7 @@ fn a_fault_that_the_positions_have_inherited_poisons_the_result() -> Result<()> 
 fn queries_of_fixed_capacity_take_turns_with_no_wait_and_hand_on_their_methods() -> Result<()> {
     let emulator = Emulator::new().start();
     let (device, even) = (emulator.device(), testkit::uniform::<f32, 3>(11_000, 1));
-    let queries = [0.02, 0.03].map(|radius| Query::within(radius).fixed_pairs(20_000).with_stats());
+    let queries = [0.02, 0.03].map(|radius| Query::within(radius).fixed_n_pairs(20_000).with_stats());
     let (mut search, mut list) = (Search::builder(&device).build(&even)?, NeighborList::new(&device));
     queries.iter().try_for_each(|query| search.run(query, &mut list))?;
     let mut clustered = even.clone();

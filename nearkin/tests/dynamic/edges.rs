@@ -26,7 +26,7 @@ fn edges_fill_the_start_of_outputs_that_have_room() -> Result<()> {
             for room in [1, 3, 2] {
                 let (mut j, mut distances) = (device.upload(&vec![9_i32; room])?, vec![9.0_f32; room]);
                 let outputs = PairOutputs::new().j(output(&mut j)?).distances(Output::from_slice(&mut distances));
-                assert_eq!(search.edges(&query.any_order(any_order), outputs)?, room > 1, "by {method:?} on {device}");
+                assert_eq!(search.edges(&query.ordered(!any_order), outputs)?, room > 1, "by {method:?} on {device}");
                 assert_eq!(
                     (search.pairs(), search.counts().to_vec()?),
                     (2, if any_order { vec![] } else { vec![1, 0, 1] })
@@ -58,7 +58,7 @@ fn a_fixed_capacity_with_an_output_for_its_need_neither_waits_nor_allocates() ->
         let mut step = || {
             search.update_in_cells(Array::from_buffer(&positions)?, Some(Array::from_buffer(&batch)?), cells)?;
             let outputs = PairOutputs::new().j(output(&mut j)?).needed(output(&mut needed)?);
-            search.edges(&Query::new(Radius::Cutoff(2.0)).fixed_pairs(3), outputs)?;
+            search.edges(&Query::new(Radius::Cutoff(2.0)).fixed_n_pairs(3), outputs)?;
             output(&mut rows)?.copy_from(search.counts())
         };
         for _ in 0..2 {
@@ -79,8 +79,10 @@ fn a_fixed_capacity_with_an_output_for_its_need_neither_waits_nor_allocates() ->
 fn edges_that_do_not_fit_their_capacity_leave_no_counts() -> Result<()> {
     for device in devices() {
         let (mut search, mut j) = (on_a_line(&device, Method::Auto)?, [9_i64]);
-        search
-            .edges(&Query::new(Radius::Cutoff(2.0)).fixed_pairs(1), PairOutputs::new().j(Output::from_slice(&mut j)))?;
+        search.edges(
+            &Query::new(Radius::Cutoff(2.0)).fixed_n_pairs(1),
+            PairOutputs::new().j(Output::from_slice(&mut j)),
+        )?;
         assert!(j == [-1] && search.counts().to_vec()? == [0; 3] && search.check_list().is_err(), "on {device}");
     }
     Ok(())

@@ -71,7 +71,7 @@ impl<T: Real> Start<T> {
 fn steps_that_choose_themselves_are_those_of_one_rank() {
     for (size, count) in [(1, 50), (3, 50), (7, 4), (2, 0)] {
         let with_halo: fn(LeapfrogBuilder<f64>) -> LeapfrogBuilder<f64> =
-            |builder| builder.external(External::hernquist(1.0, 2.0)).energy_bound(0.01);
+            |builder| builder.external(External::hernquist(1.0, 2.0)).max_energy_error(0.01);
         let (apart, [several, one]) =
             Start::cluster(count).compare((&Device::cpu(), size), with_halo, |run| run.advance_to(0.5));
         assert!(

@@ -1,23 +1,19 @@
 //! A run of the integrator.
 
+use nearkin::Result;
 use nearkin::dynamic::{Exchange, ExternalFunction, Leapfrog, LeapfrogOptions};
 use nearkin::nbody::{Expansion, External};
-use nearkin::{Error, Result};
 use pyo3::prelude::*;
 
 use super::gravity::{self, bodies};
 use crate::arguments::{Arguments, Call};
-use crate::errors::renamed;
+use crate::jobs::gravity::in_our_names;
 use crate::running::runner::Runner;
 
 /// The name of a class of Python's, its mass, scale radius and scale height, and its center.
 type Field = (String, [f64; 3], [f64; 3]);
 /// The fields of Python's `Totals`.
 type Totals = (f64, f64, f64, [f64; 3], [f64; 3], f64);
-
-fn in_our_names(error: Error) -> Error {
-    renamed(gravity::in_our_names(error), "energy_bound", "max_energy_error")
-}
 
 fn external((kind, [mass, radius, height], center): Field) -> External {
     match kind.as_str() {
@@ -74,7 +70,7 @@ impl Simulation {
                 call.get::<Option<_>>("expansion")?.map(|(omega_matter, hubble)| Expansion::flat(omega_matter, hubble)),
             )
             .step_accuracy(call.get::<Option<f64>>("step_accuracy")?)
-            .energy_bound(call.get::<f64>("max_energy_error")?)
+            .max_energy_error(call.get::<f64>("max_energy_error")?)
             .clock(call.get::<(f64, u64)>("clock")?)
             .remainders(rows("position_remainders")?.zip(rows("velocity_remainders")?).map(<[_; 2]>::from))
             .wanted_steps(call.optional("wanted_steps", Call::slice::<f64>)?.unwrap_or_default());

@@ -63,13 +63,13 @@ impl<T: Real> Neighbors<T> {
     fn step(&mut self) -> nearkin_nbr_search::Result<()> {
         self.setup.update()?;
         let (search, query) = self.setup.search_and_query();
-        let query = self.capacity.into_iter().fold(query, Query::fixed_pairs);
+        let query = self.capacity.into_iter().fold(query, Query::fixed_n_pairs);
         match self.form {
             Form::Counts => search.run(&query.counts_only(), &mut self.list),
             Form::List => search.run(&query, &mut self.list),
             Form::Shifts => search.run(&query.with_shifts(), &mut self.list),
             Form::Edges => search.edges(&query.with_shifts(), &mut self.edges),
-            Form::AnyEdges => search.edges(&query.with_shifts().in_any_order(), &mut self.edges),
+            Form::AnyEdges => search.edges(&query.with_shifts().ordered(false), &mut self.edges),
         }
     }
 

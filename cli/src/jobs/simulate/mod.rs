@@ -36,7 +36,7 @@ Examples:
   nearkin simulate cluster.csv --softening 0.05 --until 1 --interval 0.25 -o run.npz --energy-log energy.csv
   nearkin simulate run.npz --until 2 -o longer.npz
   nearkin simulate cluster.csv --softening 0.05 --dt 0.01 --steps 200 --plot end.png
-  nearkin simulate cluster.csv --softening 0.05 --until 1 --external nfw:mass=50,radius=20,x=-30";
+  nearkin simulate cluster.csv --softening 0.05 --until 1 --external nfw:mass=50,scale_radius=20,x=-30";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_arg("output", |output| {

@@ -8,7 +8,7 @@ use nearkin::formats::{AXES, Frame, Named, Numbers, Property};
 use nearkin::nbody::{Expansion, External};
 
 /// What each profile takes, from the first on.
-const SIZES: [&str; 3] = ["mass", "radius", "height"];
+const SIZES: [&str; 3] = ["mass", "scale_radius", "scale_height"];
 /// 100 km/s/Mpc, in one over seconds: Hubble's constant in units that have h in them.
 const HUBBLE_IN_CGS: f64 = 1e7 / 3.085678e24;
 /// G and that constant in 10^10 suns and km/s, with kpc and with Mpc. Initial conditions seldom state their units.
@@ -18,8 +18,9 @@ const FLATNESS: f64 = 1e-3;
 
 #[derive(Args)]
 pub struct SpaceOptions {
-    /// Add a field: point-mass:mass=M, nfw:mass=M,radius=R, hernquist:mass=M,radius=R or
-    /// miyamoto-nagai:mass=M,radius=R,height=H, each with any x=, y= and z=; or none [default: those of a snapshot]
+    /// Add a field: point-mass:mass=M, nfw:mass=M,scale_radius=R, hernquist:mass=M,scale_radius=R or
+    /// miyamoto-nagai:mass=M,scale_radius=R,scale_height=H, each with any x=, y= and z=; or none [default: those of a
+    /// snapshot]
     #[arg(long, value_name = "FIELD", value_parser = field)]
     external: Vec<Option<ExternalField>>,
 

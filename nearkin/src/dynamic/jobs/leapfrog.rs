@@ -46,7 +46,7 @@ options! {
         /// What the steps that choose themselves follow from.
         step_accuracy: Option<f64> = None,
         /// The share by which the energy may change.
-        energy_bound: Option<f64> = None,
+        max_energy_error: Option<f64> = None,
         /// The time and the count of steps at the start.
         clock: (f64, u64) = (0.0, 0),
         /// What an earlier run's rounding took from the positions, and from the velocities.
@@ -67,7 +67,7 @@ impl<'a> LeapfrogOptions<'a> {
         builder = self.externals.iter().copied().fold(builder, LeapfrogBuilder::external);
         builder = self.expansion.into_iter().fold(builder, LeapfrogBuilder::expansion);
         builder = self.step_accuracy.into_iter().fold(builder, LeapfrogBuilder::step_accuracy);
-        builder = self.energy_bound.into_iter().fold(builder, LeapfrogBuilder::energy_bound);
+        builder = self.max_energy_error.into_iter().fold(builder, LeapfrogBuilder::max_energy_error);
         builder = self.remainders.into_iter().fold(builder, |builder, [x, v]| builder.remainders(x, v));
         let Some(mut function) = function else { return builder };
         builder.external_function(move |positions, time, out| function(&mut (positions, out), time))

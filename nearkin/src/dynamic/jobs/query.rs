@@ -42,10 +42,10 @@ options! {
         vectors: bool = false,
         /// Keeps each pair's distance.
         distances: bool = false,
-        /// Lets the rows of edges come in any order.
-        any_order: bool = false,
+        /// Whether the rows of edges ascend.
+        ordered: bool = true,
         /// Fixes the capacity in all.
-        fixed_pairs: Option<usize> = None,
+        fixed_n_pairs: Option<usize> = None,
         /// Fixes that of each row.
         padded_to: Option<usize> = None,
         /// Measures the search's work.
@@ -59,7 +59,7 @@ impl<'a> Query<'a> {
             Radius::Cutoff(cutoff) => typed::Query::within(cutoff),
             Radius::Each(radii, rule) => typed::Query::within_radii(radii.values("radii")?, rule),
         };
-        query = query.targets(match (self.owned, self.targets) {
+        query = query.ordered(self.ordered).targets(match (self.owned, self.targets) {
             (None, targets) => targets.typed()?,
             (Some(owned), Targets { points: None, indices: None, radii: None, batch: None }) => {
                 typed::Targets::range(0..owned)
@@ -72,7 +72,7 @@ impl<'a> Query<'a> {
         });
         query = self.at_most.into_iter().fold(query, typed::Query::at_most);
         query = self.keep_ties.into_iter().fold(query, typed::Query::keep_ties);
-        query = self.fixed_pairs.into_iter().fold(query, typed::Query::fixed_pairs);
+        query = self.fixed_n_pairs.into_iter().fold(query, typed::Query::fixed_n_pairs);
         query = self.padded_to.into_iter().fold(query, typed::Query::padded_to);
         let options = [
             (self.half, typed::Query::half as fn(_) -> _),
@@ -82,7 +82,6 @@ impl<'a> Query<'a> {
             (self.shifts, typed::Query::with_shifts),
             (self.vectors, typed::Query::with_vectors),
             (self.distances, typed::Query::with_distances),
-            (self.any_order, typed::Query::in_any_order),
             (self.stats, typed::Query::with_stats),
         ];
         Ok(options.into_iter().fold(query, |query, (is_set, set)| if is_set { set(query) } else { query }))

@@ -158,9 +158,8 @@ impl Search {
         let (particles, (targets, target_count), results) =
             (Particles::of(&call)?, call.targets()?, Results::of(&call)?);
         let (pairs, width): (Option<usize>, Option<usize>) = (call.get("fixed_n_pairs")?, call.get("padded_to")?);
-        let query =
-            query(&call)?.counts_only(false).targets(targets).any_order(!call.flag("ordered")? && !call.has("c"));
-        let query = query.fixed_pairs(pairs).padded_to(width);
+        let query = query(&call)?.counts_only(false).targets(targets).ordered(call.flag("ordered")? || call.has("c"));
+        let query = query.fixed_n_pairs(pairs).padded_to(width);
         let (never_waits, device) = (call.has("n"), call.device());
         call.run(particles.count(search) + target_count, || {
             let found = particles.before(search, |search| {

@@ -189,7 +189,9 @@ fn find<T: Real + Item>(
 
 fn check(ranks: &Ranks, query: &Query, indices: Option<&[u32]>, count: usize) -> Result<()> {
     let has_targets = indices.is_some() || query.targets.points.is_some();
-    if query.vectors || query.fixed_pairs.or(query.padded_to).or(query.owned).is_some() || query.targets.batch.is_some()
+    if query.vectors
+        || query.fixed_n_pairs.or(query.padded_to).or(query.owned).is_some()
+        || query.targets.batch.is_some()
     {
         let message = "a search on several ranks has no vectors, batch, fixed capacity or `owned`; leave them out";
         return Err(Cause::Conflict.error("query", message));
