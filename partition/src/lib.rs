@@ -48,6 +48,7 @@
 //! | `histogram.rs`, `groups/` | The jobs that a [`Partition`] does whole |
 //! | `partition.rs` | The public object |
 //! | `gravity/` | Pruned trees, for `nearkin-nbody` |
+//! | `pieces.rs` | The groups within one rank |
 //! | `halo/`, `migration.rs`, `field.rs` | Which particles are copied, and how fields follow |
 //! | `balance/` | Cuts of the curve |
 //! | `space/` | Boxes in coordinates where a cell has no images, and what ranks know of each other's |
@@ -62,6 +63,7 @@ mod halo;
 mod histogram;
 mod migration;
 mod partition;
+mod pieces;
 mod space;
 
 pub use field::{FieldMut, Summand};

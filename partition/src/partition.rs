@@ -1,6 +1,6 @@
 //! The public object, and its calls that move particles.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use nearkin_kernels::ranks::Route;
 use nearkin_kernels::{Cause, Device, Positions, Ranks, Real, Result, Values};
@@ -14,6 +14,7 @@ use crate::halo::Halo;
 use crate::halo::reach::Reach;
 use crate::halo::select::{Radii, Receivers, select};
 use crate::migration::Migration;
+use crate::pieces::PieceFinder;
 use crate::space::chart::Chart;
 use crate::space::places::Places;
 
@@ -47,6 +48,7 @@ pub struct Partition<const D: usize> {
     chart: Chart,
     regions: Option<Regions>,
     sorter: CurveOrder<u64, D>,
+    pub(crate) piece_finder: Mutex<PieceFinder<D>>,
 }
 
 /// The settings of a [`Partition`].
@@ -74,8 +76,8 @@ impl<const D: usize> PartitionBuilder<D> {
         ranks.together(|| {
             ranks.expect_same("dimensions", D as u64).and_then(|()| ranks.expect_same("cell", domain.lattice().cell))
         })?;
-        let sorter = CurveOrder::new(&device, Curve::Hilbert);
-        Ok(Partition { sorter, device, ranks, domain, chart: Chart::new(&domain), regions: None })
+        let (sorter, piece_finder) = (CurveOrder::new(&device, Curve::Hilbert), Mutex::default());
+        Ok(Partition { sorter, piece_finder, device, ranks, domain, chart: Chart::new(&domain), regions: None })
     }
 }
 

@@ -48,8 +48,8 @@ fn speed(ranks: &Ranks, row: Row, count: usize) -> Result<()> {
     for start in ["unsorted", "balanced"].into_iter().take(ranks.size()) {
         let (mut least, mut found) = (f64::INFINITY, (String::new(), 0));
         for _ in 0..REPEATS {
-            let (_, before, timer) = (ranks.total(0)?, ranks.bytes_received(), Instant::now());
-            let answer = if ranks.size() == 1 { input.alone() } else { input.across(false) }?;
+            let (copy, _, before, timer) = (input.copy()?, ranks.total(0)?, ranks.bytes_received(), Instant::now());
+            let answer = if ranks.size() == 1 { input.alone() } else { input.across(copy, false) }?;
             least = least.min(ranks.reduce(timer.elapsed().as_secs_f64(), f64::max)?);
             found = (answer, ranks.reduce(ranks.bytes_received() - before, u64::max)?);
         }
@@ -73,7 +73,7 @@ fn growth(size: usize, row: Row, count: usize) -> Result<()> {
         let mut input = Input::share(row, &particles, ranks, &Device::cpu())?;
         for start in ["unsorted", "balanced"] {
             let (before, _) = (ranks.bytes_received(), memory::take_peak());
-            let answer = input.across(true)?;
+            let answer = input.across(input.copy()?, true)?;
             let own =
                 [memory::take_peak() as u64, ranks.bytes_received() - before].map(|bytes| bytes as f64 / count as f64);
             let [memory, traffic] = ranks.reduce(own, |a, b| [a[0].max(b[0]), a[1].max(b[1])])?;

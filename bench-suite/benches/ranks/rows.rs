@@ -37,6 +37,9 @@ impl Row {
     }
 }
 
+/// Positions and ids.
+type Particles = (Buffer<[f32; 3]>, Vec<u64>);
+
 /// One rank's particles, and the objects that a user would keep between calls.
 pub struct Input {
     row: Row,
@@ -97,13 +100,17 @@ impl Input {
         Ok(self.counted(self.list.pairs() + self.groups.sizes().len() as u64))
     }
 
+    /// What [`Input::across`] moves and uses up.
+    pub fn copy(&self) -> Result<Particles> {
+        Ok((self.positions.try_clone()?, self.ids.clone()))
+    }
+
     /// A search that `only_counts` leaves out the list, which does not depend on the ranks.
-    pub fn across(&mut self, only_counts: bool) -> Result<String> {
+    pub fn across(&mut self, (mut positions, mut ids): Particles, only_counts: bool) -> Result<String> {
         if matches!(self.row, Row::Gravity | Row::Periodic) {
             return self.solve();
         }
-        let (mut positions, mut ids, radius) = (self.positions.try_clone()?, self.ids.clone(), self.radius());
-        let moved = self.partition.balance(&positions, &ids, None)?;
+        let (moved, radius) = (self.partition.balance(&positions, &ids, None)?, self.radius());
         moved.apply(&mut positions).and_then(|()| moved.apply(&mut ids))?;
         if self.row == Row::Groups {
             return Ok(self.counted(self.partition.groups(&positions, &ids, radius, 1)?.count));

@@ -17,9 +17,13 @@ pub fn reserve<V>(values: &mut Vec<V>, more: usize) -> Result<()> {
         let extra = more.max(values.len() / 4);
         let has_grown = fits(extra.saturating_mul(size_of::<V>())) && values.try_reserve_exact(extra).is_ok();
         let bytes = (values.len() as u128 + more as u128) * size_of::<V>() as u128;
-        has_grown
-            .then(|| budget::commit(values.spare_capacity_mut()))
-            .ok_or_else(|| Error::out_of_memory(bytes, &"the CPU"))
+        if !has_grown {
+            return Err(Error::out_of_memory(bytes, &"the CPU"));
+        }
+        #[cfg(target_os = "linux")]
+        advise_huge_pages(values.as_mut_ptr().cast(), values.capacity() * size_of::<V>());
+        budget::commit(values.spare_capacity_mut());
+        Ok(())
     }
     if values.capacity() - values.len() < more { grow(values, more) } else { Ok(()) }
 }

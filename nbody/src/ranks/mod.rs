@@ -232,7 +232,8 @@ impl<'a, T: Scalar> Balanced<'a, T> {
             rounding: T::epsilon().into(),
             heaviest: T::max_value().into(),
         };
-        let mut settings = *self.settings;
+        // The audit of all ranks follows. Only after a miss does each check its own sum too, to refine it as one rank would.
+        let mut settings = Settings { audits: refinement.passes > 1, ..*self.settings };
         if let Accuracy::Tolerance(tolerance) = &mut settings.accuracy {
             *tolerance *= OWN_SHARE * refinement.strictness.sqrt();
         }

@@ -4,14 +4,14 @@ use std::array::from_fn;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nearkin_kernels::data::{Fault, non_finite_fault};
-use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::host::simd::{dispatch, simd_level};
+use nearkin_kernels::host::{DisjointSlice, filled};
 use nearkin_kernels::{Buffer, Real, Result};
 use nearkin_octree::layout::Point;
 use rayon::prelude::*;
 
 use super::fault::{NO_SUCH_PARTICLE, NO_SUCH_SYSTEM, TOO_FAR, fault};
-use super::points::{IngestInput, NO_ID, PointSet};
+use super::points::{Grouping, IngestInput, NO_ID, PointSet};
 use super::range::is_tiny;
 use super::space::Space;
 use crate::support::GRAIN;
@@ -65,43 +65,46 @@ pub(crate) fn ingest<T: Real, const D: usize>(
     let systems = DisjointSlice::new(set.systems.as_mut_slice()?);
     let is_plain = picks.is_none() && order.is_none() && given_systems.is_none() && lattices.is_empty();
 
+    let level = simd_level();
+    // Wrapping rounds down, which is one instruction only from the wider levels on.
     let take_chunk = |chunk: usize, given: &mut [Point<T>]| -> Result<[u32; 3], Fault> {
         let mut most_wraps = [0; 3];
         if is_plain {
             return copy_plainly(input, chunk * GRAIN, given).map(|()| most_wraps);
         }
-        for (given, i) in given.iter_mut().zip(chunk * GRAIN..) {
-            let id = picks.map_or(input.first_pick + i, |picks| picks[i] as usize);
-            if id >= input.positions.len() {
-                *given = Point::new([T::zero(); 3], id as u32);
-                return Err(fault(NO_SUCH_PARTICLE, i));
-            }
-            let from = order.map_or(id, |order| order[id] as usize);
-            let (position, system) = (input.positions.get(from), given_systems.map_or(0, |systems| systems[from]));
-            non_finite_fault(position, i).map_or(Ok(()), Err)?;
-            *given = Point::new(position, if input.are_particles { id as u32 } else { NO_ID });
-            if system as usize >= system_count {
-                *given = Point::new(position, system);
-                return Err(fault(NO_SUCH_SYSTEM, i));
-            }
-            if given_systems.is_some() {
-                // SAFETY: only this chunk has index `i`.
-                unsafe { systems.set(i, system) };
-            }
-            if let Some(lattice) = lattices.get(system as usize) {
-                let moved = lattice.wrap(position).ok_or(fault(TOO_FAR, i))?;
-                most_wraps = from_fn(|k| most_wraps[k].max(moved.image[k].unsigned_abs()));
-                // SAFETY: as above.
-                unsafe {
-                    wrapped.set(i, Point::new(moved.position, i as u32));
-                    wraps.set(i, moved.shift);
+        dispatch!(level, _simd => {
+            for (given, i) in given.iter_mut().zip(chunk * GRAIN..) {
+                let id = picks.map_or(input.first_pick + i, |picks| picks[i] as usize);
+                if id >= input.positions.len() {
+                    *given = Point::new([T::zero(); 3], id as u32);
+                    return Err(fault(NO_SUCH_PARTICLE, i));
+                }
+                let from = order.map_or(id, |order| order[id] as usize);
+                let (position, system) = (input.positions.get(from), given_systems.map_or(0, |systems| systems[from]));
+                non_finite_fault(position, i).map_or(Ok(()), Err)?;
+                *given = Point::new(position, if input.are_particles { id as u32 } else { NO_ID });
+                if system as usize >= system_count {
+                    *given = Point::new(position, system);
+                    return Err(fault(NO_SUCH_SYSTEM, i));
+                }
+                if given_systems.is_some() {
+                    // SAFETY: only this chunk has index `i`.
+                    unsafe { systems.set(i, system) };
+                }
+                if let Some(lattice) = lattices.get(system as usize) {
+                    let moved = lattice.wrap(position).ok_or(fault(TOO_FAR, i))?;
+                    most_wraps = from_fn(|k| most_wraps[k].max(moved.image[k].unsigned_abs()));
+                    // SAFETY: as above.
+                    unsafe {
+                        wrapped.set(i, Point::new(moved.position, i as u32));
+                        wraps.set(i, moved.shift);
+                    }
                 }
             }
-        }
-        Ok(most_wraps)
+            Ok(most_wraps)
+        })
     };
     let (task, has_tiny) = (space.lattices.device().task(input.count), AtomicBool::new(false));
-    let level = simd_level();
     let chunks = set.given.as_mut_slice()?.par_chunks_mut(GRAIN).enumerate().map(|(chunk, given)| {
         // The check below reports a stop.
         let most_wraps = task.advance(given.len()).map_or(Ok([0; 3]), |()| take_chunk(chunk, given));
@@ -135,6 +138,34 @@ fn copy_plainly<T: Real>(input: &IngestInput<T>, first: usize, given: &mut [Poin
         non_finite_fault(position, i).map_or(Ok(()), Err)?;
         *given = Point::new(position, if are_particles { (first_pick + i) as u32 } else { NO_ID });
     }
+    Ok(())
+}
+
+/// Orders the `targets`, which are the `particles` from index `first` on, as those are sorted.
+pub(crate) fn take_order<T: Real, const D: usize>(
+    targets: &mut PointSet<T, D>,
+    particles: &PointSet<T, D>,
+    first: usize,
+) -> Result<()> {
+    let (count, HostPointSet { order: of_particles, sorted, .. }) = (targets.len(), HostPointSet::new(particles)?);
+    let as_target = |index: u32| Some(index.wrapping_sub(first as u32)).filter(|&target| (target as usize) < count);
+    let mut starts = filled(0, of_particles.len().div_ceil(GRAIN) + 1)?;
+    starts[1..].par_iter_mut().zip(of_particles.par_chunks(GRAIN)).for_each(|(found, indices)| {
+        *found = indices.iter().copied().filter_map(as_target).count();
+    });
+    (1..starts.len()).for_each(|chunk| starts[chunk] += starts[chunk - 1]);
+
+    let Grouping { order, points, is_current, .. } = &mut targets.grouping;
+    order.resize_for_overwrite(count).and_then(|()| points.resize_for_overwrite(count))?;
+    let (order, points) = (DisjointSlice::new(order.as_mut_slice()?), DisjointSlice::new(points.as_mut_slice()?));
+    of_particles.par_chunks(GRAIN).zip(sorted.par_chunks(GRAIN)).zip(starts).for_each(|((indices, sorted), start)| {
+        let kept = indices.iter().zip(sorted).filter_map(|(&index, &point)| Some((as_target(index)?, point)));
+        for (at, (target, point)) in (start..).zip(kept) {
+            // SAFETY: this chunk has as many entries of its own, from `start` on, as it has targets.
+            unsafe { (order.set(at, target), points.set(at, point)) };
+        }
+    });
+    *is_current = true;
     Ok(())
 }
 

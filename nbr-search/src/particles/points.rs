@@ -155,7 +155,7 @@ scratch! {
 }
 
 scratch! {
-    /// The order of a batch with no tree, on the CPU: by system alone.
+    /// An order with no tree, on the CPU: that of a batch by system alone, or that which targets take from the particles.
     #[derive(Debug)]
     pub(super) struct Grouping<T> {
         pub is_current: bool = false,

@@ -7,6 +7,7 @@ use nearkin_kernels::{Cause, Real, Result, Values};
 use super::Search;
 use super::arrange::Needs;
 use super::scratch::Work;
+use crate::particles::cpu::take_order;
 use crate::particles::points::IngestInput;
 use crate::particles::range::{LONGEST, longest_stored};
 use crate::plan::method::Method;
@@ -14,6 +15,9 @@ use crate::plan::rule::{Rule, is_valid_radius};
 use crate::plan::{PREPARING, Plan};
 use crate::query::{Query, Radius, Which};
 use crate::support::resident;
+
+/// On the CPU, a range with a target for this many particles is compact in their order, and needs no sort of its own.
+const PARTICLES_PER_ORDERED_TARGET: usize = 3;
 
 /// Checks a query and makes all that it needs.
 /// Its progress is part of the `task` of the [whole query](crate::plan::WHOLE_QUERY).
@@ -55,6 +59,12 @@ pub(crate) fn prepare<'a, T: Real, const D: usize>(
     task.part(PREPARING / 2, || {
         let Some(input) = input else { return Ok(()) };
         targets.ingest(input, space, sorts, None)?;
+        if let Which::Range(range) = &query.targets.which
+            && (sorts && targets.is_on_cpu() && !query.form.curve_order)
+            && range.len() >= sources.len() / PARTICLES_PER_ORDERED_TARGET
+        {
+            return take_order(targets, sources, range.start);
+        }
         let may_wait = query.form.capacity.is_none() || targets.is_on_cpu();
         let arranged = if sorts { targets.build_tree(space, may_wait) } else { targets.prepare_brute_force(space) };
         arranged.or_else(|error| sources.check().and(Err(error)))

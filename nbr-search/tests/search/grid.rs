@@ -1,6 +1,6 @@
 //! When the grid runs, and that it gives what the tree gives.
 
-use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Query, Result, Search};
+use nearkin_nbr_search::{Device, Domain, Method, NeighborList, Query, Result, Search, Targets};
 use nearkin_testkit::{self as testkit, Emulator};
 
 use crate::common::{Case, assert_matches, many};
@@ -115,6 +115,22 @@ fn the_cpus_rows_are_the_trees_and_in_one_order_on_any_number_of_threads() -> Re
     assert!(rows == rows_by(Method::Grid, 3)?);
     rows.iter_mut().chain(&mut expected).for_each(|row| row.sort_unstable());
     assert!(rows == expected && rows.iter().map(Vec::len).sum::<usize>() > 400_000);
+    Ok(())
+}
+
+#[test]
+fn a_range_of_targets_has_the_rows_of_a_whole_list_on_the_cpu() -> Result<()> {
+    let (device, within) = (Device::cpu(), Query::within(0.05).sorted());
+    let case = Case::<f32, 3>::new(testkit::uniform(SORTED, 3), Domain::periodic([0.75; 3])?, 0.05);
+    for method in [Method::Grid, Method::Tree] {
+        let (mut search, mut list) = (case.search(&device, method)?, NeighborList::new(&device));
+        let whole = search.run(&within, &mut list).and_then(|()| list.to_rows())?;
+        // The long ones take the particles' order, and the short one between them is sorted by itself.
+        for range in [0..9000, 100..200, 3000..SORTED] {
+            search.run(&within.clone().targets(Targets::range(range.clone())), &mut list)?;
+            assert!(list.to_rows()? == whole[range], "by {method:?}");
+        }
+    }
     Ok(())
 }
 

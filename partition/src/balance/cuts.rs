@@ -43,8 +43,9 @@ pub(crate) fn find(ranks: &Ranks, entries: Entries) -> Result<Cuts> {
     let (Entries { keys, order, id, weight }, parts) = (entries, ranks.size() as u128);
     let running = |order: &[u32]| {
         let sums = |weight: &dyn Fn(u32) -> u64| {
-            let each = [0].into_iter().chain(order.iter().map(|&entry| weight(entry)));
-            collect(each.scan(0, |sum, weight| Some(*sum + weight).inspect(|next| *sum = *next)))
+            let mut sums = filled(0, order.len() + 1)?;
+            order.iter().enumerate().for_each(|(at, &entry)| sums[at + 1] = sums[at] + weight(entry));
+            Result::<_>::Ok(sums)
         };
         let sums = weight.map(sums).transpose()?;
         Result::<_>::Ok(move |at: usize| sums.as_ref().map_or(at as u64, |sums| sums[at]))

@@ -7,9 +7,10 @@ use std::borrow::Cow;
 
 use nearkin_kernels::host::{collect, reserve};
 use nearkin_kernels::ranks::{Route, Shuffle};
-use nearkin_kernels::{Cause, Positions, Ranks, Real, Result, Values};
+use nearkin_kernels::{Buffer, Cause, Device, Positions, Ranks, Real, Result, Values};
 use nearkin_sfc::space::{Corners, join};
 use nearkin_sfc::{Bounds, CurveOrder};
+use nearkin_warp_prims::Sorter;
 
 use self::cuts::{Cuts, Entries};
 use crate::space::places::Places;
@@ -115,19 +116,25 @@ fn shuffle(ranks: &Ranks, keys: &[u64], order: &[u32], cuts: &Cuts) -> Result<Sh
     let end = start + std::mem::take(&mut sent[ranks.rank()]);
     let route = Route::new(ranks, keys.len(), collect(order[..start].iter().chain(&order[end..]).copied())?, sent)?;
     let arrived = route.send(&collect(keys[..start].iter().chain(&keys[end..]).copied())?, 1)?;
-    // One ascending run from each rank, which this sort finds and merges.
-    let mut arrived = collect(arrived.into_iter().zip(keys.len() as u32..))?;
-    arrived.sort_by_key(|&(key, _)| key);
+    let (arrived, rows) = sorted_by(&collect(0..arrived.len() as u32)?, |at| arrived[at as usize])?;
 
     let (mut merged, mut kept) = (Vec::new(), start);
     reserve(&mut merged, end - start + arrived.len())?;
-    for (key, row) in arrived {
+    for (&key, &arrival) in arrived.as_slice()?.iter().zip(rows.as_slice()?) {
         while kept < end && keys[kept] <= key {
             merged.push(order[kept]);
             kept += 1;
         }
-        merged.push(row);
+        merged.push(keys.len() as u32 + arrival);
     }
     merged.extend(&order[kept..end]);
     Ok(Shuffle::new(route, merged))
+}
+
+/// The ascending keys of some `entries`, and those in that order, on the host. Equal keys keep theirs.
+pub(crate) fn sorted_by(entries: &[u32], key: impl Fn(u32) -> u64) -> Result<(Buffer<u64>, Buffer<u32>)> {
+    let cpu = Device::cpu();
+    let (mut keys, mut sorted) = (cpu.zeros(entries.len())?, cpu.upload(entries)?);
+    keys.as_mut_slice()?.iter_mut().zip(entries).for_each(|(own, &entry)| *own = key(entry));
+    Sorter::new(&cpu).sort_pairs(&mut keys, &mut sorted, 0..u64::BITS).map(|()| (keys, sorted))
 }

@@ -1,4 +1,4 @@
-//! From each rank's *pieces*, the groups among its owned and its halo particles, to the groups of all ranks.
+//! From each rank's pieces to the groups of all ranks.
 //!
 //! A piece's *name* is its rank and its number there. Two pieces that share a particle take the lesser name, until all
 //! pieces of a group have that of one, its *head*.

@@ -3,13 +3,14 @@
 mod merge;
 mod number;
 
-use nearkin_kernels::host::{collect, filled};
+use nearkin_kernels::host::{collect, filled, lock};
 use nearkin_kernels::ranks::{Route, take_rows};
 use nearkin_kernels::{Cause, Positions, Real, Result, Values};
-use nearkin_nbr_search::{CatalogEntry, Search};
+use nearkin_nbr_search::CatalogEntry;
 
 use self::number::{Members, Numbering, number};
 use crate::partition::{Partition, expect_one_each};
+use crate::pieces::Pieces;
 
 /// The groups that [`Partition::groups`] finds, on the host. They are numbered from 0 by falling size and then by lowest
 /// id, so the labels do not depend on the ranks.
@@ -29,7 +30,7 @@ pub struct Groups {
 }
 
 impl<const D: usize> Partition<D> {
-    /// As [`Search::groups`]. If the `ids` number the particles as one rank would have them, so are the labels the same.
+    /// As [`Search::groups`](nearkin_nbr_search::Search::groups). If the `ids` number the particles as one rank would have them, so are the labels the same.
     pub fn groups<'a, T: Real>(
         &self,
         positions: impl Into<Positions<'a, T, D>>,
@@ -48,10 +49,8 @@ impl<const D: usize> Partition<D> {
             let owned = positions.to_host()?;
             let halo = self.visitors(&owned, None, cutoff)?;
             let all = collect(owned.iter().copied().chain(halo.forward(&owned, 1)?))?;
-            let mut found = nearkin_nbr_search::Groups::new(&self.device);
-            Search::builder(&self.device).domain(self.domain).build(&all)?.groups(cutoff, 1, &mut found)?;
-            drop(all);
-            join_pieces(&halo, &found, &ids.to_host()?, min_size)
+            let pieces = lock(&self.piece_finder).find((&self.device, self.domain), all, cutoff)?;
+            join_pieces(&halo, pieces, &ids.to_host()?, min_size)
         })
     }
 
@@ -88,9 +87,9 @@ impl<const D: usize> Partition<D> {
     }
 }
 
-/// `found` are the groups among the owned particles, which have these `ids`, and the `halo`.
-fn join_pieces(halo: &Route, found: &nearkin_nbr_search::Groups, ids: &[u64], min_size: usize) -> Result<Groups> {
-    let (ranks, pieces, count) = (halo.ranks(), Values::from(found.labels()).to_host()?, found.sizes().len());
+/// The `pieces` are those of the owned particles, which have these `ids`, and of the `halo`.
+fn join_pieces(halo: &Route, pieces: Pieces, ids: &[u64], min_size: usize) -> Result<Groups> {
+    let (ranks, Pieces { of_particles: pieces, count }) = (halo.ranks(), pieces);
     let heads = merge::find_heads(ranks, halo, &pieces, count)?;
     let mut members = filled(Members::NONE, count)?;
     pieces.iter().zip(ids).for_each(|(&piece, &id)| members[piece as usize].add(Members { size: 1, lowest_id: id }));

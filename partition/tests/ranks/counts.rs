@@ -132,6 +132,20 @@ fn a_chain_that_changes_rank_at_every_link_is_one_group() {
 }
 
 #[test]
+fn groups_do_not_depend_on_earlier_calls() {
+    let found = succeed(2, |ranks| {
+        let (partition, own) = (Partition::builder(&Device::cpu(), ranks).build()?, ranks.rank());
+        let (ids, mut labels) = ([[0, 1], [2, 3]][own], Vec::new());
+        labels.push(partition.groups(&[[[0.0_f32], [5.0]], [[9.0], [5.5]]][own], &ids, 1.0, 1)?.labels);
+        assert!(partition.groups(&[[0.0], [f32::NAN]], &ids, 1.0, 1).is_err());
+        labels.push(partition.groups(&[[[0.0_f64], [5.0]], [[0.5], [1.0]]][own], &ids, 1.0, 1)?.labels);
+        labels.push(partition.groups(&[[[3.0_f32]], [[7.0]]][own], &ids[..1], 1.0, 1)?.labels);
+        Ok(labels)
+    });
+    assert_eq!(found, [[vec![1, 0], vec![0, 1], vec![0]], [vec![2, 0], vec![0, 0], vec![1]]]);
+}
+
+#[test]
 fn the_plain_histogram_counts_each_pair_once() {
     let found = succeed(3, |ranks| {
         Partition::builder(&Device::cpu(), ranks)
