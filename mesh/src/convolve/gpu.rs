@@ -68,7 +68,6 @@ shared! {
         cell: Cell,
         split: Split,
         strain: StrainArgs,
-        is_strained: u64,
     }
 }
 
@@ -176,15 +175,15 @@ impl<T: Real> Passes<'_, T> {
 
     /// From the nodes to the waves.
     pub fn along_y(&self) -> Result<()> {
-        self.lines(Direction::Forward, &Zeroable::zeroed(), [self.nodes, &self.sums.words])
+        self.lines(Direction::Forward, (&Zeroable::zeroed(), false), [self.nodes, &self.sums.words])
     }
 
     /// From the waves, through the influence function, to the nodes. It adds to the `totals`, unless they are empty.
     pub fn and_back(&self, cell: &Cell, (split, part): (&Split, Part), totals: &mut Buffer<f64>) -> Result<()> {
         let strain = StrainArgs { totals: totals.ptr_or_null(), chosen: part.chosen() as u64 };
-        let influence = Influence { cell: *cell, split: *split, strain, is_strained: (part != Part::Sum).into() };
-        self.lines(Direction::Through, &influence, [&self.sums.words, self.nodes])?;
-        self.lines(Direction::Back, &Zeroable::zeroed(), [self.nodes; 2])?;
+        let influence = Influence { cell: *cell, split: *split, strain };
+        self.lines(Direction::Through, (&influence, part != Part::Sum), [&self.sums.words, self.nodes])?;
+        self.lines(Direction::Back, (&Zeroable::zeroed(), false), [self.nodes; 2])?;
         self.rows(Direction::Back, 0.0)
     }
 
@@ -193,9 +192,14 @@ impl<T: Real> Passes<'_, T> {
         self.launch(format!("transform_rows<{}>", T::CUDA_NAME), 2, &args)
     }
 
-    fn lines(&self, direction: Direction, influence: &Influence, [from, to]: [&Buffer<T>; 2]) -> Result<()> {
+    fn lines(
+        &self,
+        direction: Direction,
+        (influence, is_strained): (&Influence, bool),
+        [from, to]: [&Buffer<T>; 2],
+    ) -> Result<()> {
         let ([x, y, z], axis) = (&self.axes, usize::from(!matches!(direction, Direction::Through)));
-        let entry = format!("transform_lines<{}, {}>", T::CUDA_NAME, influence.is_strained != 0);
+        let entry = format!("transform_lines<{}, {is_strained}>", T::CUDA_NAME);
         self.launch(entry, axis, &[x, y, z, &(direction as u32), influence, from, to])
     }
 

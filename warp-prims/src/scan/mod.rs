@@ -4,8 +4,7 @@ mod cpu;
 mod gpu;
 pub(crate) mod scalar;
 
-use nearkin_kernels::source::CudaScalar;
-use nearkin_kernels::source::Kernel;
+use nearkin_kernels::source::{CudaScalar, Kernel};
 use nearkin_kernels::{Buffer, Device, Pod, Result, scratch};
 
 use self::scalar::{Reduction, Scalar};

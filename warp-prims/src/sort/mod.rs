@@ -7,8 +7,7 @@ mod report;
 
 use std::ops::Range;
 
-use nearkin_kernels::source::Kernel;
-use nearkin_kernels::source::Ptr;
+use nearkin_kernels::source::{Kernel, Ptr};
 use nearkin_kernels::{Buffer, Cause, Device, ErrorKind, Pod, Result, scratch};
 
 use self::key::{Carried, SortKey};
