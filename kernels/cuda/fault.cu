@@ -1,7 +1,14 @@
-// Passes a fault from the buffer that has it to one computed from that.
+// Clears a buffer's fault, and passes one from the buffer that has it to one computed from that.
 #include "nearkin-kernels/data/record.rs"
 
 using namespace nearkin;
+
+// Launch:   one thread, starting early. A memset would leave a gap before and after it.
+// Writes:   no fault into `slots->own`.
+__global__ void arm(Slots* slots) {
+    await_earlier_kernels();
+    slots->own = NO_FAULT;
+}
 
 // Launch:   one thread.
 // Requires: `wording` numbers the words for `from->own`, or is UNUSED. `to` may be `from`.

@@ -64,6 +64,8 @@ inline u64 load_relaxed(const u64* from) { return ::emulator::yield(), *static_c
 inline void store_relaxed(u32* to, u32 value) { ::emulator::yield(), *static_cast<volatile u32*>(to) = value; }
 inline void store_relaxed(u64* to, u64 value) { ::emulator::yield(), *static_cast<volatile u64*>(to) = value; }
 
+inline void await_earlier_kernels() {}
+
 inline u32 bit_or_zero(u32 position) { return position < 32 ? 1u << position : 0; }
 inline u32 match_low_byte(u32 word) { return __match_any_sync(FULL_WARP, word & 0xff); }
 
@@ -104,6 +106,14 @@ __device__ inline void store_relaxed(u32* to, u32 value) {
 }
 __device__ inline void store_relaxed(u64* to, u64 value) {
     asm volatile("st.relaxed.gpu.u64 [%0], %1;" : : "l"(to), "l"(value) : "memory");
+}
+
+// The first statement of a kernel whose grid is `starting_early`. It returns when the writes of the kernel before are
+// visible. The compiler may move an `__ldg` above it, unless its address or its branch needs a plain load.
+__device__ inline void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
 }
 
 // The word with only this bit set, or zero from position 32 on, where a shift in C++ is undefined.

@@ -9,6 +9,7 @@ pub struct Grid {
     blocks: usize,
     threads: u32,
     shared_bytes: u32,
+    pub(crate) starts_early: bool,
 }
 
 impl Grid {
@@ -17,7 +18,7 @@ impl Grid {
 
     /// `blocks` blocks of `threads` threads each.
     pub const fn new(blocks: usize, threads: u32) -> Self {
-        Self { blocks, threads, shared_bytes: 0 }
+        Self { blocks, threads, shared_bytes: 0, starts_early: false }
     }
 
     /// Enough blocks of `threads` threads to give each of `items` a thread.
@@ -33,6 +34,13 @@ impl Grid {
     /// Gives each block this much dynamic shared memory.
     pub const fn with_shared_bytes(self, shared_bytes: u32) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    /// Lets the blocks start as soon as those of the kernel before have ended, which closes the gaps in a chain of short
+    /// kernels from compute capability 9.0 on. The launch is sound only if the kernel begins with
+    /// `await_earlier_kernels()`.
+    pub const fn starting_early(self) -> Self {
+        Self { starts_early: true, ..self }
     }
 
     /// The number of blocks.

@@ -103,8 +103,8 @@ impl FaultRecord {
         if self.describe.is_some() {
             self.take_over(device, slots, self.inherits, self.describe)?;
         }
-        // SAFETY: the own slot is the first.
-        unsafe { device.fill(slots.address(), 0xff, size_of::<FaultSlot>()) }?;
+        // SAFETY: the slots are live on this device.
+        unsafe { device.launch(&PROGRAM, "arm", Grid::new(1, 1).starting_early(), &[&slots]) }?;
         (self.describe, *self.is_clean.get_mut()) = (Some(describe), false);
         Ok(slots.cast())
     }

@@ -115,6 +115,7 @@ template <class T>
 __global__ void __launch_bounds__(SUPER_CLUSTER)
     cluster(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ ClusterArgs<T> args) {
     __shared__ BlockScratch<double> scratch;
+    await_earlier_kernels();
     if (list.skips_build()) return;
     for (u64 k = thread_in_grid(); k < args.spent_count; k += threads_in_grid()) args.spent[k] = 0;
     double rounding = 0;

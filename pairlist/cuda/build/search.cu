@@ -62,6 +62,7 @@ template <class T>
 __global__ void __launch_bounds__(WARP_SIZE, 24)
     search(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ Tree<T> tree,
            const __grid_constant__ TileSearchArgs args) {
+    await_earlier_kernels();
     if (list.skips_build() || list.status->position_fault != NO_FAULT) return;
     u32 leaf_slice = blockIdx.x % args.leaf_slices, image_slice = blockIdx.x / args.leaf_slices % args.image_slices;
     u32 super_cluster = blockIdx.x / args.leaf_slices / args.image_slices;

@@ -30,6 +30,7 @@ __global__ void __launch_bounds__(WRAP_THREADS, WRAP_BLOCKS)
     wrap(const __grid_constant__ PairListArgs<T> list, StridedPositions<T> positions,
          const __grid_constant__ VoxelArgs voxels, Point<T>* out) {
     __shared__ BlockScratch<double> scratch;
+    await_earlier_kernels();
     if (list.skips_build()) return;
     if (thread_in_grid() < 2) list.earlier[thread_in_grid()] = list.lattice;
     CellGrid grid(voxels.corner * -1.0, voxels.corner);
@@ -61,6 +62,7 @@ __global__ void __launch_bounds__(WRAP_THREADS, WRAP_BLOCKS)
 template <class T>
 __global__ void fill_voxels(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ VoxelArgs voxels,
                             const Point<T>* points, Point<T>* sorted) {
+    await_earlier_kernels();
     if (list.skips_build()) return;
     for (u64 atom = thread_in_grid(); atom < list.count; atom += threads_in_grid()) {
         Point<T> point = load_record(points + atom);

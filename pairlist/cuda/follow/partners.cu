@@ -12,6 +12,7 @@ template <class T>
 __global__ void find_partners(const __grid_constant__ PairListArgs<T> list, u32 slots) {
     __shared__ BlockScratch<u32> scratch;
     __shared__ u32 first_of_block;
+    await_earlier_kernels();
     if (list.skips_build()) return;
     u32 slot = thread_in_grid(), atom = slot < list.count ? list.order[slot] : ~0u, from = 0, count = 0, total;
     if (atom < list.exclusion_rows) from = list.exclusion_starts[atom], count = list.exclusion_starts[atom + 1] - from;

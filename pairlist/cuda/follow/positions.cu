@@ -13,6 +13,7 @@ __global__ void __launch_bounds__(FOLLOW_THREADS, FOLLOW_BLOCKS)
            const __grid_constant__ Strain build_strain, const __grid_constant__ Strain prune_strain, u32 slots) {
     __shared__ BlockScratch<double> scratch;
     __shared__ Strain strains[2];
+    await_earlier_kernels();
     if (u32 since = threadIdx.x; since < 2)
         strains[since] = list.is_conditional ? Strain::between(list.earlier[since], list.lattice)
                          : since == 0        ? build_strain

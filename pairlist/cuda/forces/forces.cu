@@ -57,6 +57,7 @@ template <class Laws, bool WITH_TOTALS, u32 BLOCKS, class T = typename Laws::Rea
 __global__ void __launch_bounds__(WARP_SIZE, BLOCKS)
     add_forces(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ ModelArgs<T> model,
                const AtomParameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* next_entry) {
+    await_earlier_kernels();
     using Visitor = ForceSums<Laws, WITH_TOTALS>;
     Visitor visitor = {Laws(model), {}, {}};
     TileLoop<Visitor>(list, parameters, sums, visitor).run_all(next_entry);
@@ -108,6 +109,7 @@ __global__ void __launch_bounds__(SUPER_CLUSTER, WITH_TOTALS ? 8 : 24)
     begin_forces(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ ModelArgs<T> model,
                  const AtomParameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* next_entry,
                  FaultSlot* fault) {
+    await_earlier_kernels();
     u32 slot = thread_in_grid();
     ExcludedTerms<T, ELECTROSTATICS> terms = {};
     auto add_bond = [&](const Excluded<T>& other) {

@@ -107,6 +107,7 @@ __global__ void __launch_bounds__(WARP_SIZE)
 template <class T>
 __global__ void __launch_bounds__(WARP_SIZE, 32) prune_if_due(const __grid_constant__ PairListArgs<T> list) {
     __shared__ PruneScratch<T> scratch;
+    await_earlier_kernels();
     Upkeep upkeep = Upkeep(shuffle(list.status->upkeep, 0));
     if (upkeep == Upkeep::Build) prune_part<true>(list, scratch, 0, 1);
     if (upkeep != Upkeep::Prune) return;

@@ -21,6 +21,7 @@ __global__ void arrange(const u32* order, u32 slots, const u32* array, u32 width
 template <class T, int OUTPUTS, u8 BAD_ROW>
 __global__ void collect(const __grid_constant__ PairListArgs<T> list, const SumRow<T, OUTPUTS>* sums, T* out,
                         FaultSlot* fault, const u32* next_entry) {
+    await_earlier_kernels();
     u64 atom = thread_in_grid();
     if (atom >= list.count) return;
     if (atom == 0) atomicMin(fault, list.status->position_fault);

@@ -171,13 +171,13 @@ impl<T: Real> Scratch<T> {
             device.launch(
                 &SORT,
                 &format!("wrap<{real}>"),
-                device.strided_grid(atoms, WRAP_THREADS, WRAP_BLOCKS),
+                device.strided_grid(atoms, WRAP_THREADS, WRAP_BLOCKS).starting_early(),
                 args,
             )?;
             device.launch(
                 &SORT,
                 &format!("fill_voxels<{real}>"),
-                filling,
+                filling.starting_early(),
                 &[list, &voxels, wrapped, &self.voxels.sorted],
             )
         }
@@ -206,7 +206,8 @@ impl<T: Real> Scratch<T> {
             spent_count: self.voxels.levels.map_or(0, |_| counts.len() as u32),
             leaf_depth: boxes.levels.len() as u32 - 1,
         };
-        let grid = state.device.strided_grid(state.atoms.padded(), SUPER_CLUSTER as u32, CLUSTER_BLOCKS);
+        let grid =
+            state.device.strided_grid(state.atoms.padded(), SUPER_CLUSTER as u32, CLUSTER_BLOCKS).starting_early();
         // SAFETY: the tags of `sorted` are a permutation of the atoms, and the slots and boxes were sized for them.
         unsafe { state.device.launch(&CLUSTERING, &format!("cluster<{}>", T::CUDA_NAME), grid, &[list, &args]) }
     }
@@ -228,7 +229,7 @@ fn launch_search<T: Real>(state: &ListState<T>, list: &PairListArgs<T>, most_ite
         unused: 0,
     };
     let tree = Tree::of_nodes(&boxes.nodes, &boxes.links, state.atoms.count.div_ceil(QUAD), boxes.levels.len() - 1);
-    let grid = Grid::new(super_clusters * image_slices * leaf_slices, WARP_SIZE as u32);
+    let grid = Grid::new(super_clusters * image_slices * leaf_slices, WARP_SIZE as u32).starting_early();
     // SAFETY: the slots, boxes and partners are written, and `list` has the room of the outputs.
     unsafe { state.device.launch(&SEARCH, &format!("search<{}>", T::CUDA_NAME), grid, &[list, &tree, &args]) }
 }

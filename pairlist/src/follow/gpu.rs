@@ -29,7 +29,7 @@ pub(crate) fn follow<T: Real>(
     strains: &[Strain; 2],
 ) -> Result<()> {
     let slots = state.atoms.padded();
-    let grid = state.device.strided_grid(slots, FOLLOW_THREADS, FOLLOW_BLOCKS);
+    let grid = state.device.strided_grid(slots, FOLLOW_THREADS, FOLLOW_BLOCKS).starting_early();
     let args: &[&dyn Arg] = &[list, &positions.raw(), &strains[0], &strains[1], &(slots as u32)];
     // SAFETY: the slots are clustered, and there is a position for each of their atoms.
     unsafe { state.device.launch(&POSITIONS, &format!("follow<{}>", T::CUDA_NAME), grid, args) }
@@ -39,7 +39,7 @@ pub(crate) fn follow<T: Real>(
 pub(crate) fn find_partners<T: Real>(state: &ListState<T>, list: &PairListArgs<T>) -> Result<()> {
     let (entry, slots) = (format!("find_partners<{}>", T::CUDA_NAME), state.exclusions.partner_rows.len());
     // SAFETY: every excluded atom was checked to exist and has a slot with a point, and the outputs are sized.
-    unsafe { state.device.launch(&PARTNERS, &entry, Grid::per_item(slots), &[list, &(slots as u32)]) }
+    unsafe { state.device.launch(&PARTNERS, &entry, Grid::per_item(slots).starting_early(), &[list, &(slots as u32)]) }
 }
 
 pub(super) fn check_partners<T: Real>(state: &ListState<T>) -> Result<()> {

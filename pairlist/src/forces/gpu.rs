@@ -83,8 +83,8 @@ pub(super) fn forces<T: Real>(
     let by_slot = Grid::new(state.atoms.super_clusters(), SUPER_CLUSTER as u32);
     // SAFETY: the list is built, the model is arranged with its types in their tables, and the outputs are sized.
     unsafe {
-        state.device.launch(&FORCES, &begin, by_slot, &[&both[..], &[&fault]].concat())?;
-        state.device.launch(&FORCES, &add, loop_grid(state, blocks), &both)?;
+        state.device.launch(&FORCES, &begin, by_slot.starting_early(), &[&both[..], &[&fault]].concat())?;
+        state.device.launch(&FORCES, &add, loop_grid(state, blocks).starting_early(), &both)?;
         sums.collect(state, Some(model.terms.bad_force()), out, fault)?;
     }
     let copies = if with_totals { model.totals.to_vec()? } else { Vec::new() };

@@ -19,7 +19,7 @@ const LEAST_BLOCKS: usize = 4096;
 /// Follows a [conditional](PairListArgs::conditional) build.
 pub(crate) fn prune_if_due<T: Real>(state: &ListState<T>) -> Result<()> {
     let room = state.tiles.entries.capacity();
-    let grid = Grid::new(room.min(LEAST_BLOCKS).max(room / ENTRIES_PER_BLOCK), WARP_SIZE as u32);
+    let grid = Grid::new(room.min(LEAST_BLOCKS).max(room / ENTRIES_PER_BLOCK), WARP_SIZE as u32).starting_early();
     // SAFETY: the list is built, and has an `at_prune`.
     unsafe {
         state.device.launch(&PRUNE, &format!("prune_if_due<{}>", T::CUDA_NAME), grid, &[&PairListArgs::of(state)])

@@ -67,6 +67,6 @@ impl<T: Real> SlotSums<T> {
             format!("collect<{}, {}, {}>", T::CUDA_NAME, size_of::<R>() / size_of::<T>(), bad_force.unwrap_or(0));
         let args: &[&dyn Arg] = &[&PairListArgs::of(state), &self.rows, out, &fault, &self.next_entry];
         // SAFETY: the caller's promise.
-        unsafe { state.device.launch(&ORDER, &entry, Grid::per_item(state.atoms.count), args) }
+        unsafe { state.device.launch(&ORDER, &entry, Grid::per_item(state.atoms.count).starting_early(), args) }
     }
 }

@@ -36,6 +36,8 @@ struct Stream {
     nvrtc: Nvrtc,
     cache: DiskCache,
     architecture: u32,
+    /// Whether the card has programmatic dependent launch, and the driver can capture it in a graph.
+    can_start_early: bool,
     info: GpuInfo,
 }
 
@@ -100,6 +102,7 @@ pub(crate) fn open(
         queue,
         nvrtc,
         architecture,
+        can_start_early: architecture >= 90 && driver.cuda_version() >= (12, 3),
         context,
     };
     this.staging.allocate()?;
@@ -256,13 +259,13 @@ impl Backend for Stream {
 
     unsafe fn launch(&self, kernel: KernelHandle, grid: Grid, args: &[&[u8]]) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.queue(|stream| unsafe { graph::launch(kernel, grid, args, stream) })
+        self.queue(|stream| unsafe { graph::launch(kernel, grid, args, stream, self.can_start_early) })
     }
 
     unsafe fn make_graph(&self, commands: &[Command]) -> Result<GraphHandle> {
         let _bound = self.bind()?;
         // SAFETY: the caller's promise.
-        unsafe { graph::instantiate(commands) }.map(|graph| GraphHandle(graph as usize))
+        unsafe { graph::instantiate(commands, self.can_start_early) }.map(|graph| GraphHandle(graph as usize))
     }
 
     unsafe fn launch_graph(&self, graph: GraphHandle) -> Result<()> {
