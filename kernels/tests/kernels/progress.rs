@@ -87,7 +87,8 @@ fn the_output_of_a_stopped_kernel_says_so_and_the_next_one_runs() -> Result<()> 
 
 #[test]
 fn running_kernels_are_watched_to_their_end_before_another_is_loaded() -> Result<()> {
-    for (is_observed, first_waits) in [(true, 1), (false, 0)] {
+    // A first count loads two kernels: one clears its fault.
+    for (is_observed, first_waits) in [(true, 2), (false, 0)] {
         let emulated = Emulator::new().start();
         let device = if is_observed { Stopper::new(&emulated.device()).device().clone() } else { emulated.device() };
         for waits in [first_waits, 0] {
