@@ -244,6 +244,22 @@ fn a_sample_of_a_large_system_has_the_oracles_forces() -> Result<()> {
 }
 
 #[test]
+fn ewalds_correction_in_float32_is_the_same_with_and_without_energies() -> Result<()> {
+    let (field, device) = (ForceField::new().coulomb(Coulomb::ewald(&[1.0, -2.0], 8.0, 3.0)), Device::cpu());
+    let at = |x: f32| vec![[0.0; 3], [x, 0.0, 0.0]];
+    let case = Case { exclusions: vec![[0, 1]], ..Case::new(at(1.0), Domain::periodic([10.0; 3])?, 1.0) };
+    let mut list = case.list(&device, Schedule::automatic())?;
+    list.set_force_field(&field)?;
+    for x in [1e-4, 0.03, 0.1, 0.5, 1.0, 1.49, 1.5, 4.0] {
+        list.update(&at(x))?;
+        let variant = |with_energies| Variant { dispersion: Dispersion::None, law: Law::Ewald, with_energies };
+        let (fitted, exact) = (computed(&mut list, variant(false))?.0, computed(&mut list, variant(true))?.0);
+        assert!((fitted[0][0] / exact[0][0] - 1.0).abs() < 1e-6, "{fitted:?} and {exact:?} at {x}");
+    }
+    Ok(())
+}
+
+#[test]
 fn an_excluded_pair_has_ewalds_correction_at_any_distance() -> Result<()> {
     // erf(40) is 1, so the correction is that of two bare charges, turned around.
     let field = ForceField::new().coulomb(Coulomb::ewald(&[1.0, -2.0], 8.0, 10.0));

@@ -4,6 +4,7 @@ use bytemuck::cast_slice;
 use nearkin_kernels::host::DisjointSlice;
 use nearkin_kernels::{Real, Result};
 
+use super::ewald;
 use crate::forces::model::layout::*;
 use crate::forces::model::{ForceModel, types_of};
 use crate::state::layout::QUAD;
@@ -44,7 +45,8 @@ impl<'a, T: Real> HostModel<'a, T> {
         })
     }
 
-    /// The force over r and the energy of an excluded pair of unit charges. The reaction field has none out of range.
+    /// The force over r of an excluded pair of unit charges, and its energy if totals are asked for. The reaction field
+    /// has none out of range.
     #[inline(always)]
     pub fn excluded_term(&self, distance2: f64, is_in_range: bool) -> Option<(f64, f64)> {
         let ForceConstants { k, c, beta, .. } = self.constants;
@@ -53,7 +55,10 @@ impl<'a, T: Real> HostModel<'a, T> {
             terms[..=self.smooth.degree as usize].iter().rev().fold(0.0, |sum, &term| sum * t + term.into())
         };
         match self.terms.electrostatics {
-            Electrostatics::Ewald => Some(super::ewald::excluded_term(beta, distance2)),
+            Electrostatics::Ewald => match ewald::single_excluded_force(beta, distance2) {
+                Some(force_over_r) if size_of::<T>() == 4 && !self.with_totals => Some((force_over_r, 0.0)),
+                _ => Some(ewald::excluded_term(beta, distance2)),
+            },
             Electrostatics::Pme if t < 1.0 => Some((polynomial(&self.smooth.slopes), -polynomial(&self.smooth.values))),
             Electrostatics::Pme => Some((-1.0 / distance2.sqrt() / distance2, -1.0 / distance2.sqrt())),
             _ => is_in_range.then_some((-2.0 * k, k * distance2 - c)),
