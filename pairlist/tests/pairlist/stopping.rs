@@ -56,11 +56,7 @@ fn a_list_of_too_many_images_is_refused_before_any_is_searched() -> Result<()> {
             let stopper = Stopper::new(&device);
             let domain = Domain::new([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], periodic)?;
             let builder = PairList::builder(stopper.device(), cutoff).domain(domain);
-            let (list, mut shares) = stopper.run(None, || builder.build(&positions));
-            if !device.is_cpu() && !testkit::is_emulated(&device) {
-                // The host repeats its report while it waits, so a busy card gives more.
-                shares.dedup();
-            }
+            let (list, shares) = stopper.run(None, || builder.build(&positions));
             assert_eq!(list.unwrap_err().kind(), ErrorKind::OutOfMemory, "on {device}");
             assert!(shares.len() < 1000, "{} reports on {device}", shares.len());
         }
