@@ -59,12 +59,19 @@ fn polynomial<T: TileScalar, L: TileLanes<T>>(lanes: L, coefficients: &[f64], x:
     sum
 }
 
-/// The same from its even and its odd powers, so that the longest chain of dependent steps is half as long.
+/// A polynomial from its even and its odd powers, so that the longest chain of dependent steps is half as long. Its
+/// coefficients start with the highest power.
 #[inline(always)]
-fn in_two_chains<T: TileScalar, L: TileLanes<T>>(lanes: L, coefficients: &[f64], x: L::Vector) -> L::Vector {
-    let (x2, mut sums) = (x * x, [lanes.splat(coefficients[0]), lanes.splat(coefficients[1])]);
-    for &coefficient in &coefficients[2..] {
-        sums = [sums[1], sums[0].mul_add(x2, lanes.splat(coefficient))];
+pub(super) fn in_two_chains<T: TileScalar, L: TileLanes<T>>(
+    lanes: L,
+    mut coefficients: impl Iterator<Item = f64>,
+    x: L::Vector,
+) -> L::Vector {
+    let mut sums = [lanes.splat(coefficients.next().unwrap_or(0.0)); 2];
+    let Some(second) = coefficients.next() else { return sums[0] };
+    sums[1] = lanes.splat(second);
+    for coefficient in coefficients {
+        sums = [sums[1], sums[0].mul_add(x * x, lanes.splat(coefficient))];
     }
     sums[0].mul_add(x, sums[1])
 }
@@ -105,16 +112,20 @@ pub(super) fn single_force<T: TileScalar, L: TileLanes<T>>(
     z: L::Vector,
     [whole, beta3]: [L::Vector; 2],
 ) -> L::Vector {
-    let smooth = in_two_chains(lanes, QUOTIENT[0], z) / in_two_chains(lanes, QUOTIENT[1], z);
+    let smooth =
+        in_two_chains(lanes, QUOTIENT[0].iter().copied(), z) / in_two_chains(lanes, QUOTIENT[1].iter().copied(), z);
     z.simd_lt(lanes.splat(LAST_SQUARE)).select((-smooth).mul_add(beta3, whole), lanes.splat(0.0))
 }
 
-/// The force over r of an excluded pair of unit charges in float32, where the quotient reaches it.
+/// The force over r of an excluded pair of unit charges, good enough for float32.
 #[inline(always)]
-pub(super) fn single_excluded_force(beta: f64, distance2: f64) -> Option<f64> {
+pub(super) fn single_excluded_force(beta: f64, distance2: f64) -> f64 {
     let z = beta * beta * distance2;
+    if z >= LAST_SQUARE {
+        return excluded_term(beta, distance2).0;
+    }
     let [above, below] = QUOTIENT.map(|terms| terms[1..].iter().fold(terms[0], |sum, term| sum * z + term));
-    (z < LAST_SQUARE).then(|| -beta.powi(3) * above / below)
+    -beta.powi(3) * above / below
 }
 
 /// The force over r and the energy of an excluded pair of unit charges.

@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use fearless_simd::prelude::*;
 
-use super::ewald::{erfc_and_gaussian, single_force};
+use super::ewald::{erfc_and_gaussian, in_two_chains, single_force};
 use super::parameters::{CHARGE, EPSILON, HostModel, SIGMA, TYPE};
 use super::table::{look_up, slope_in_table};
 use crate::forces::model::layout::*;
@@ -122,17 +122,11 @@ impl<'a, T: TileScalar, L: TileLanes<T>> ForceLaws<'a, T, L> {
         (force_over_r, erfc.mul_sub(four_w, self.eight_c))
     }
 
-    /// One of the smooth part's. Its even and its odd powers are two chains, each half as long.
+    /// One of the smooth part's.
     #[inline(always)]
-    fn polynomial(&self, terms: &[T; nearkin_mesh::SCREEN_TERMS], t: L::Vector) -> L::Vector {
-        let (simd, pairs, t2) = (self.lanes.simd(), terms.as_chunks::<2>().0, t * t);
-        let last = self.model.smooth.degree as usize / 2 % pairs.len();
-        let (mut even, mut odd) = (L::Vector::splat(simd, pairs[last][0]), self.lanes.splat(0.0));
-        for &[lower, upper] in pairs[..last].iter().rev() {
-            (even, odd) =
-                (even.mul_add(t2, L::Vector::splat(simd, lower)), odd.mul_add(t2, L::Vector::splat(simd, upper)));
-        }
-        odd.mul_add(t, even)
+    fn polynomial(&self, terms: &[T], t: L::Vector) -> L::Vector {
+        let terms = terms[..=self.model.smooth.degree as usize].iter().rev();
+        in_two_chains(self.lanes, terms.map(|&term| term.into()), t)
     }
 
     /// A quarter of the force times r, and the energy.

@@ -55,10 +55,10 @@ impl<'a, T: Real> HostModel<'a, T> {
             terms[..=self.smooth.degree as usize].iter().rev().fold(0.0, |sum, &term| sum * t + term.into())
         };
         match self.terms.electrostatics {
-            Electrostatics::Ewald => match ewald::single_excluded_force(beta, distance2) {
-                Some(force_over_r) if size_of::<T>() == 4 && !self.with_totals => Some((force_over_r, 0.0)),
-                _ => Some(ewald::excluded_term(beta, distance2)),
-            },
+            Electrostatics::Ewald if size_of::<T>() == 4 && !self.with_totals => {
+                Some((ewald::single_excluded_force(beta, distance2), 0.0))
+            }
+            Electrostatics::Ewald => Some(ewald::excluded_term(beta, distance2)),
             Electrostatics::Pme if t < 1.0 => Some((polynomial(&self.smooth.slopes), -polynomial(&self.smooth.values))),
             Electrostatics::Pme => Some((-1.0 / distance2.sqrt() / distance2, -1.0 / distance2.sqrt())),
             _ => is_in_range.then_some((-2.0 * k, k * distance2 - c)),
