@@ -165,7 +165,8 @@ impl Device {
     /// # Safety
     ///
     /// `args` match the kernel's parameters in number, order and layout. The kernel stays within memory that is
-    /// valid on this device, has no data race, and writes no memory that a nearkin object owns.
+    /// valid on this device, has no data race, and writes no memory that a nearkin object owns. If `grid` is
+    /// [`starting_early`](Grid::starting_early), the kernel begins with `await_earlier_kernels()`.
     pub unsafe fn launch(&self, program: &Program, entry: &str, grid: Grid, args: &[&dyn Arg]) -> Result<()> {
         let Some(backend) = self.backend() else {
             let message =
