@@ -22,17 +22,51 @@ __device__ inline Vec3<u32> in_steps(Vec3<T> position, const Box<T>& box) {
     return {along(own.x), along(own.y), along(own.z)};
 }
 
-// The axis along which these members have the largest variance; the first among equals.
-__device__ inline u32 widest_axis(const ClusterMember* members, u32 first, u32 end) {
-    Vec3<u32> sums = {0, 0, 0}, squares = {0, 0, 0};
-    for (u32 k = first; k < end; k++) {
-        Vec3<u32> steps = members[k].steps;
-        sums = sums + steps;
-        squares = squares + Vec3<u32>{steps.x * steps.x, steps.y * steps.y, steps.z * steps.z};
+struct Spread {
+    Vec3<u32> sums, squares;
+
+    __device__ Spread operator+(const Spread& other) const { return {sums + other.sums, squares + other.squares}; }
+};
+
+// The axis along which the `steps` of each SIZE threads have the largest variance; the first among equals. Only `count`
+// of them have members, and the others zeros. All threads call it.
+template <u32 SIZE>
+__device__ inline u32 widest_axis(Vec3<u32> steps, u32 count) {
+    Spread spread = {steps, {steps.x * steps.x, steps.y * steps.y, steps.z * steps.z}};
+    if constexpr (SIZE >= WARP_SIZE) {
+        auto total = [](Vec3<u32> own) { return Vec3<u32>{warp_sum(own.x), warp_sum(own.y), warp_sum(own.z)}; };
+        spread = {total(spread.sums), total(spread.squares)};
+    } else {
+#pragma unroll
+        for (u32 step = 1; step < SIZE; step *= 2) spread = spread + shuffle_xor(spread, step);
     }
-    auto variance = [&](int axis) { return u64(end - first) * squares[axis] - u64(sums[axis]) * sums[axis]; };
+    if constexpr (SIZE > WARP_SIZE) {
+        __shared__ Spread of_warps[2];
+        if (lane_index() == 0) of_warps[warp_in_block()] = spread;
+        __syncthreads();
+        spread = of_warps[0] + of_warps[1];
+    }
+    auto variance = [&](int k) { return u64(count) * spread.squares[k] - u64(spread.sums[k]) * spread.sums[k]; };
     u64 x = variance(0), y = variance(1), z = variance(2);
     return x >= y && x >= z ? 0 : y >= z ? 1 : 2;
+}
+
+// Sorts each SIZE `members` along their widest axis, then each half likewise, down to the quads. Ties keep their order.
+// Each thread gives its `own`. Those past the `atoms` have no steps, and stay. `keys` is scratch.
+template <u32 SIZE>
+__device__ inline void sort_parts(ClusterMember own, u32 atoms, ClusterMember* members, u32* keys) {
+    u32 index = threadIdx.x, first = index / SIZE * SIZE, rank = first;
+    u32 axis = widest_axis<SIZE>(own.steps, min(atoms - min(first, atoms), SIZE));
+    u32 key = keys[index] = (index < atoms ? own.steps[axis] : u32(COORDINATE_STEPS)) * SUPER_CLUSTER + index;
+    __syncthreads();
+#pragma unroll
+    for (u32 k = 0; k < SIZE; k += 4) {
+        uint4 four = *reinterpret_cast<const uint4*>(keys + first + k);
+        rank += (four.x < key) + (four.y < key) + (four.z < key) + (four.w < key);
+    }
+    members[rank] = own;
+    __syncthreads();
+    if constexpr (SIZE > CLUSTER) sort_parts<SIZE / 2>(members[index], atoms, members, keys);
 }
 
 // Writes the leaf of a super-cluster, and each node above it of whose children it is the last to arrive. All lanes of
@@ -80,30 +114,18 @@ __device__ inline u32 in_atoms_order(const ClusterArgs<T>& args, u32 index) {
     return index - rank + others;
 }
 
-// It sorts the atoms along their widest axis, then each half likewise, down to the quads. Ties keep their order.
-// Returns the point of the thread's slot, and gives the `box` of all.
+// Sorts the atoms of a super-cluster. Returns the point of the thread's slot, and gives the `box` of all.
 template <class T>
 __device__ inline Point<T> sort_members(const ClusterArgs<T>& args, u32 first_slot, u32 atoms, Box<T>& box) {
     __shared__ BlockScratch<Box<T>> scratch;
     __shared__ ClusterMember members[SUPER_CLUSTER];
-    __shared__ u32 keys[SUPER_CLUSTER];
+    alignas(16) __shared__ u32 keys[SUPER_CLUSTER];
     u32 index = threadIdx.x, last = min(index, atoms - 1), source = in_atoms_order(args, first_slot + last);
     Vec3<T> position = load_record(args.sorted + source).position;
     box =
         block_reduce(Box<T>{position, position}, [](const Box<T>& a, const Box<T>& b) { return a.joined(b); }, scratch);
-    members[index] = {in_steps(position, box), source};
-    __syncthreads();
-
-    for (u32 size = SUPER_CLUSTER; size > QUAD; size /= 2) {
-        u32 first = last / size * size, end = min(first + size, atoms), rank = first;
-        ClusterMember own = members[index];
-        u32 key = keys[index] = own.steps[widest_axis(members, first, end)] * SUPER_CLUSTER + index;
-        __syncthreads();
-        for (u32 k = first; k < end; k++) rank += keys[k] < key;
-        if (index < atoms) members[rank] = own;
-        __syncthreads();
-    }
-
+    Vec3<u32> steps = index < atoms ? in_steps(position, box) : Vec3<u32>{0, 0, 0};
+    sort_parts<SUPER_CLUSTER>({steps, source}, atoms, members, keys);
     return load_record(args.sorted + members[last].source);
 }
 
@@ -112,7 +134,7 @@ __device__ inline Point<T> sort_members(const ClusterArgs<T>& args, u32 first_sl
 //           are again afterward.
 // Writes:   every array of the atoms, and what is carried along; the boxes and their tree; zeros to `spent`.
 template <class T>
-__global__ void __launch_bounds__(SUPER_CLUSTER)
+__global__ void __launch_bounds__(SUPER_CLUSTER, CLUSTER_BLOCKS)
     cluster(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ ClusterArgs<T> args) {
     __shared__ BlockScratch<double> scratch;
     await_earlier_kernels();

@@ -54,18 +54,12 @@ __device__ inline bool search_image(const PairListArgs<T>& list, const Tree<T>& 
     return writer.count == 0 || flush();
 }
 
-// Launch:   a block of one warp for each slice of the leaves, of each slice of the images, of each super-cluster.
-// Requires: the status's counts are zero.
-// Writes:   those counts, and the entries, items and masks if all have room. After a bad position it finds none.
-// Oracle:   every tile with two atoms within the outer radius is found, and none whose boxes are beyond it.
+// Searches one slice of the leaves, of one slice of the images, of one super-cluster. Returns false to give up.
 template <class T>
-__global__ void __launch_bounds__(WARP_SIZE, 24)
-    search(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ Tree<T> tree,
-           const __grid_constant__ TileSearchArgs args) {
-    await_earlier_kernels();
-    if (list.skips_build() || list.status->position_fault != NO_FAULT) return;
-    u32 leaf_slice = blockIdx.x % args.leaf_slices, image_slice = blockIdx.x / args.leaf_slices % args.image_slices;
-    u32 super_cluster = blockIdx.x / args.leaf_slices / args.image_slices;
+__device__ inline bool search_part(const PairListArgs<T>& list, const Tree<T>& tree, const TileSearchArgs& args,
+                                   u32 part) {
+    u32 leaf_slice = part % args.leaf_slices, image_slice = part / args.leaf_slices % args.image_slices;
+    u32 super_cluster = part / args.leaf_slices / args.image_slices;
     Box<T> whole = load_record(list.leaf_boxes + super_cluster).box(), root = load_record(tree.boxes).box();
     T reach2 = list.bounds(list.outer).maybe;
     ImageRange images = {list.images * -1, list.images};
@@ -74,18 +68,33 @@ __global__ void __launch_bounds__(WARP_SIZE, 24)
         u32 number = first + lane_index() * args.image_slices;
         Vec3<i32> shift = list.lattice.shift_of(images[min(number, images.count() - 1)]);
         bool is_near = number < images.count() && length2(moved_back(whole, list.offset(shift)).gap(root)) <= reach2;
-        if (blockIdx.x % 64 == 0 && lane_index() == 0) {
-            // Either the blocks are many and short, or all run at once through many images.
+        if (part % 64 == 0 && lane_index() == 0) {
+            // Either the parts are many and short, or all run at once through many images.
             bool are_many = args.image_slices == 1;
-            list.watch.report(are_many ? blockIdx.x : first, are_many ? gridDim.x : images.count());
+            list.watch.report(are_many ? part : first, are_many ? args.parts : images.count());
         }
-        if (list.watch.warp_is_stopped()) return;
+        if (list.watch.warp_is_stopped()) return false;
         for (u32 lanes = warp_ballot(is_near); lanes; lanes &= lanes - 1) {
             u32 lane = __ffs(lanes) - 1;
             u32 first_quad = first_quad_in(images, shuffle(number, lane), super_cluster);
             if (first_quad < tree.particle_count && !search_image(list, tree, args, super_cluster, leaf_slice, whole,
                                                                   shuffle(shift, lane), first_quad, reach2))
-                return;
+                return false;
         }
     }
+    return true;
+}
+
+// Launch:   any number of blocks of one warp, which claim the parts.
+// Requires: the status's counts are zero.
+// Writes:   those counts, and the entries, items and masks if all have room. After a bad position it finds none.
+// Oracle:   every tile with two atoms within the outer radius is found, and none whose boxes are beyond it.
+template <class T>
+__global__ void __launch_bounds__(WARP_SIZE, SEARCH_BLOCKS)
+    search(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ Tree<T> tree,
+           const __grid_constant__ TileSearchArgs args) {
+    await_earlier_kernels();
+    if (list.skips_build() || list.status->position_fault != NO_FAULT) return;
+    auto claim = [&] { return gridDim.x + warp_or(lane_index() == 0 ? atomicAdd(&list.status->searched, 1ull) : 0); };
+    for (u32 part = blockIdx.x; part < args.parts && search_part(list, tree, args, part);) part = claim();
 }

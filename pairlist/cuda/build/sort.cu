@@ -8,23 +8,10 @@ using namespace nearkin;
 // Launch: one thread.
 __global__ void begin(PairListStatus* status) { begin_build(*status); }
 
-// Turns the counts of the bins into their starts. All threads of one block call it.
-__device__ inline void start_bins(const VoxelArgs& voxels) {
-    __shared__ BlockScratch<u32> scratch;
-    u32 bins = voxels.count / VOXELS_PER_BIN, each = (bins + blockDim.x - 1) / blockDim.x, sum = 0;
-    u32 first = min(threadIdx.x * each, bins), end = min(first + each, bins);
-    const u32* counts = voxels.counts + voxels.count;
-#pragma unroll 8
-    for (u32 bin = first; bin < end; bin++) sum += __ldcg(counts + bin);
-    u32 start = block_exclusive_sum(sum, scratch);
-#pragma unroll 8
-    for (u32 bin = first; bin < end; bin++) voxels.bin_starts[bin] = start, start += __ldcg(counts + bin);
-}
-
 // Launch:   any number of blocks of WRAP_THREADS.
 // Requires: `begin_build` has run. Any counts of `voxels` are zero.
 // Writes:   each position wrapped around the origin, or zeros if it is at fault; the status's rounding and spread; the
-//           list's `earlier` cells. With voxels, a point's tag is its voxel, and it counts them and starts the bins.
+//           list's `earlier` cells. With voxels, a point's tag is its voxel, and it counts them.
 template <class T>
 __global__ void __launch_bounds__(WRAP_THREADS, WRAP_BLOCKS)
     wrap(const __grid_constant__ PairListArgs<T> list, StridedPositions<T> positions,
@@ -44,7 +31,6 @@ __global__ void __launch_bounds__(WRAP_THREADS, WRAP_BLOCKS)
         if (voxels.count) {
             voxel = encode_key<u32, 3>(convert<double>(wrapped), grid, voxels.curve) >> voxels.spare_bits;
             voxels.ranks[atom] = atomicAdd(voxels.counts + voxel, 1u);
-            atomicAdd(voxels.counts + voxels.count + voxel / VOXELS_PER_BIN, 1u);
         }
         out[atom] = {wrapped, voxel};
         Vec3<double> fractions = absolute(list.lattice.fractions(convert<double>(wrapped)));
@@ -53,11 +39,48 @@ __global__ void __launch_bounds__(WRAP_THREADS, WRAP_BLOCKS)
     }
     raise(&list.status->rounding, rounding, scratch);
     raise(&list.status->spread, spread, scratch);
-    if (voxels.count && is_last_to_arrive(&list.status->arrivals)) start_bins(voxels);
+}
+
+// Turns the atoms of each of the `bins` into its start. All threads of one block call it.
+__device__ inline void start_bins(u32* starts, u32 bins, BlockScratch<u32>& scratch) {
+    u32 before = 0;
+    for (u32 first = 0; first < bins; first += WRAP_THREADS) {
+        u32 bin = first + threadIdx.x, total;
+        u32 start = before + block_exclusive_sum(bin < bins ? __ldcg(starts + bin) : 0, scratch, &total);
+        if (bin < bins) starts[bin] = start;
+        before += total;
+    }
+}
+
+// Launch:   any number of blocks of WRAP_THREADS.
+// Requires: `wrap` has counted the voxels.
+// Writes:   in place of each count, the sum of its bin's up to and with it; the starts of the bins.
+template <class T>
+__global__ void __launch_bounds__(WRAP_THREADS)
+    start_voxels(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ VoxelArgs voxels) {
+    static_assert(VOXELS_PER_BIN == WRAP_THREADS * VOXELS_PER_THREAD, "a block takes a bin");
+    struct alignas(16) Counts {
+        u32 of[VOXELS_PER_THREAD];
+    };
+    __shared__ BlockScratch<u32> scratch;
+    await_earlier_kernels();
+    if (list.skips_build()) return;
+    u32 bins = (voxels.count + VOXELS_PER_BIN - 1) / VOXELS_PER_BIN;
+    for (u32 bin = blockIdx.x; bin < bins; bin += gridDim.x) {
+        u32 first = bin * VOXELS_PER_BIN + threadIdx.x * VOXELS_PER_THREAD, sum = 0, total;
+        Counts* place = reinterpret_cast<Counts*>(voxels.counts + first);
+        Counts own = first < voxels.count ? *place : Counts{};
+        for (u32 count : own.of) sum += count;
+        u32 end = block_exclusive_sum(sum, scratch, &total);
+        for (u32& count : own.of) count = end += count;
+        if (first < voxels.count) *place = own;
+        if (threadIdx.x == 0) voxels.bin_starts[bin] = total;
+    }
+    if (is_last_to_arrive(&list.status->arrivals)) start_bins(voxels.bin_starts, bins, scratch);
 }
 
 // Launch:   any grid.
-// Requires: `wrap` has written `points`, with voxels.
+// Requires: `wrap` has written `points`, and `start_voxels` has run.
 // Writes:   the points along the curve, tagged with their atoms, and their seats.
 template <class T>
 __global__ void fill_voxels(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ VoxelArgs voxels,
@@ -66,15 +89,9 @@ __global__ void fill_voxels(const __grid_constant__ PairListArgs<T> list, const 
     if (list.skips_build()) return;
     for (u64 atom = thread_in_grid(); atom < list.count; atom += threads_in_grid()) {
         Point<T> point = load_record(points + atom);
-        u32 bin = point.tag / VOXELS_PER_BIN, before = point.tag % VOXELS_PER_BIN;
-        u32 rank = voxels.ranks[atom], at = voxels.bin_starts[bin] + rank, count = __ldg(voxels.counts + point.tag);
-#pragma unroll
-        for (u32 k = 0; k < VOXELS_PER_BIN; k += 4) {
-            uint4 four =
-                k < before ? __ldg(reinterpret_cast<const uint4*>(voxels.counts + bin * VOXELS_PER_BIN + k)) : uint4{};
-            at +=
-                four.x + (k + 1 < before ? four.y : 0) + (k + 2 < before ? four.z : 0) + (k + 3 < before ? four.w : 0);
-        }
+        u32 voxel = point.tag, before = voxel % VOXELS_PER_BIN ? __ldg(voxels.counts + voxel - 1) : 0;
+        u32 count = __ldg(voxels.counts + voxel) - before, rank = voxels.ranks[atom];
+        u32 at = __ldg(voxels.bin_starts + voxel / VOXELS_PER_BIN) + before + rank;
         sorted[at] = {point.position, u32(atom)};
         voxels.seats[at] = count <= MOST_ORDERED ? rank + MOST_ORDERED * (count - 1) : 0;
     }

@@ -6,9 +6,9 @@
 
 namespace nearkin {
 
-// Raises a number of the status to the block's largest `value`. Neither is negative, so their bits order them.
+// Raises a number of the status to the block's largest `value`. Neither is negative.
 __device__ inline void raise(double* highest, double value, BlockScratch<double>& scratch) {
-    u64 bits = __double_as_longlong(block_reduce(value, Max{}, scratch)), *to = reinterpret_cast<u64*>(highest);
+    u64 bits = bits_of(block_reduce(value, Max{}, scratch)), *to = reinterpret_cast<u64*>(highest);
     if (threadIdx.x == 0 && bits > 0) atomicMax(to, bits);
 }
 
@@ -44,7 +44,7 @@ __device__ inline Vec3<T> take_atom(const PairListArgs<T>& list, const StridedPo
 // Clears what the status has found since the last build, but for its faults. One thread calls it.
 __device__ inline void begin_build(PairListStatus& status) {
     status.rounding = status.spread = status.moved[0] = status.moved[1] = 0;
-    status.has_stale_mask = status.entries = status.items = status.masks = status.partners = 0;
+    status.has_stale_mask = status.entries = status.items = status.masks = status.searched = status.partners = 0;
 }
 
 }  // namespace nearkin

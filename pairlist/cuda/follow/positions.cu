@@ -20,14 +20,18 @@ __global__ void __launch_bounds__(FOLLOW_THREADS, FOLLOW_BLOCKS)
                                              : prune_strain;
     __syncthreads();
     double rounding = 0, since_build = 0, since_prune = 0;
+    auto start_of = [&](u64 slot) { return load_record(list.at_build + min(slot, u64(slots - 1))); };
+    Point<T> next = start_of(thread_in_grid());
     for (u64 slot = thread_in_grid(); slot < slots; slot += threads_in_grid()) {
-        Point<T> start = load_record(list.at_build + slot);
+        // All loads of a round start together.
+        Point<T> start = next;
+        next = start_of(slot + threads_in_grid());
+        Vec3<T> at_prune = list.at_prune ? load_record(list.at_prune + slot).position : start.position;
         Vec3<double> center = strains[0].apply(start.position);
         Vec3<double> now = convert<double>(take_atom(list, positions, slot, start, center, rounding));
         if (!list.at_prune) continue;
-        Vec3<double> expected = strains[1].apply(load_record(list.at_prune + slot).position);
         since_build = fmax(since_build, length2(now - center));
-        since_prune = fmax(since_prune, length2(now - expected));
+        since_prune = fmax(since_prune, length2(now - strains[1].apply(at_prune)));
     }
     raise(&list.status->rounding, rounding, scratch);
     if (!list.at_prune) return;

@@ -6,13 +6,16 @@
 
 using namespace nearkin;
 
-// All lanes call it.
-__device__ inline void add_totals(const double (&totals)[TOTALS], double* copies) {
+// Adds the warp's sum of each `total(k)`, from FIRST to END, to the block's copy of the totals. All lanes call it.
+template <u32 FIRST, u32 END, class Total>
+__device__ inline void add_totals(double* copies, Total total) {
+    double own = 0;
 #pragma unroll
-    for (u32 k = 0; k < TOTALS; k++) {
-        double total = warp_sum(totals[k]);
-        if (lane_index() == 0 && total != 0) atomicAdd(copies + blockIdx.x % TOTAL_COPIES * TOTALS + k, total);
+    for (u32 k = FIRST; k < END; k++) {
+        auto sum = warp_sum(total(k));
+        own = lane_index() == k ? sum : own;
     }
+    if (own != 0) atomicAdd(copies + blockIdx.x % TOTAL_COPIES * TOTALS + lane_index(), own);
 }
 
 // The visitor that adds up the live pairs.
@@ -24,29 +27,36 @@ struct ForceSums {
     static constexpr bool HAS_FIELDS = true, IS_EXACT = sizeof(T) == 8;
 
     Laws laws;
-    // The lane's terms in one chunk, and with all so far.
+    // The lane's terms in one chunk.
     T recent[EXCLUDED];
-    double totals[TOTALS];
+
+    // Its terms in all earlier ones. In registers they would cost a fifth of the warps.
+    __device__ static double& total(u32 k) {
+        __shared__ double totals[EXCLUDED][WARP_SIZE];
+        return totals[k][lane_index()];
+    }
 
     __device__ void add(bool counts, const TilePair<T, Fields>& pair, T* own, T* other) {
         T energies[VIRIAL] = {};
         T force = laws.between(pair.of_i, pair.of_j, pair.distance2, energies);
-        // This late, the compiler predicates the sums instead of branching.
-        if (!counts) return;
+        // The compiler predicates these, where one `if` around them all would be a branch.
+        auto add_product = [&](T& sum, T a, T b) { sum = counts ? fma(a, b, sum) : sum; };
 #pragma unroll
         for (int k = 0; k < 3; k++) {
-            own[k] = fma(-force, pair.vector[k], own[k]);
-            other[k] = fma(force, pair.vector[k], other[k]);
+            add_product(own[k], -force, pair.vector[k]);
+            add_product(other[k], force, pair.vector[k]);
         }
         if (!WITH_TOTALS) return;
 #pragma unroll
-        for (u32 k = 0; k < VIRIAL; k++) recent[k] += energies[k];
-        add_virial(recent + VIRIAL, pair.vector, force);
+        for (u32 k = 0; k < VIRIAL; k++) recent[k] = counts && Laws::has_energy(k) ? recent[k] + energies[k] : recent[k];
+        add_virial(recent + VIRIAL, pair.vector, force, counts);
     }
 
     __device__ void end_chunk() {
 #pragma unroll
-        for (int k = 0; k < int(EXCLUDED) * WITH_TOTALS; k++) totals[k] += recent[k], recent[k] = 0;
+        for (int k = 0; k < int(EXCLUDED) * WITH_TOTALS; k++) {
+            if (k >= VIRIAL || Laws::has_energy(k)) total(k) += recent[k], recent[k] = 0;
+        }
     }
 };
 
@@ -59,23 +69,28 @@ __global__ void __launch_bounds__(WARP_SIZE, BLOCKS)
                const AtomParameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* next_entry) {
     await_earlier_kernels();
     using Visitor = ForceSums<Laws, WITH_TOTALS>;
-    Visitor visitor = {Laws(model), {}, {}};
+    Visitor visitor = {Laws(model), {}};
+    for (int k = 0; k < int(EXCLUDED) * WITH_TOTALS; k++) Visitor::total(k) = 0;
     TileLoop<Visitor>(list, parameters, sums, visitor).run_all(next_entry);
-    if (WITH_TOTALS) add_totals(visitor.totals, totals);
+    if (WITH_TOTALS) add_totals<0, EXCLUDED>(totals, [](u32 k) { return Visitor::total(k); });
 }
 
 // What one atom's excluded pairs add to its force and to the totals.
 template <class T, Electrostatics ELECTROSTATICS>
 struct ExcludedTerms {
     Vec3<T> force;
-    double totals[TOTALS];
+    T virial[EXCLUDED - VIRIAL];
+    double energy;
 
     __device__ void add(const ModelArgs<T>& model, double charges, Vec3<T> vector) {
-        double energy, force_over_r = charges * excluded_term<ELECTROSTATICS>(model, length2(vector), energy);
-        force = force - vector * T(force_over_r);
-        totals[EXCLUDED] += 0.5 * charges * energy;
-        add_virial(totals + VIRIAL, convert<double>(vector), 0.5 * force_over_r);
+        double of_units;
+        T force_over_r = charges * excluded_term<ELECTROSTATICS>(model, length2(vector), of_units);
+        force = force - vector * force_over_r;
+        energy += 0.5 * charges * of_units;
+        add_virial(virial, vector, force_over_r / 2);
     }
+
+    __device__ double total(u32 k) const { return k == EXCLUDED ? energy : virial[k - VIRIAL]; }
 };
 
 // Adds the exclusions of `slot` that are no plain bonds to its row of `sums` and to `totals`, if there are any. It is a
@@ -98,14 +113,14 @@ __device__ __noinline__ void add_far_exclusions(const PairListArgs<T>& list, con
     });
     for (int k = 0; k < 3; k++) sums[slot].of[k] += terms.force[k];
     for (u32 k = VIRIAL; k < TOTALS && totals; k++)
-        atomicAdd(totals + blockIdx.x % TOTAL_COPIES * TOTALS + k, terms.totals[k]);
+        atomicAdd(totals + blockIdx.x % TOTAL_COPIES * TOTALS + k, terms.total(k));
 }
 
 // Launch: a block for each super-cluster, with a thread for each slot.
 // Writes: the forces of each slot's excluded pairs in `sums`, and WITH_TOTALS their part of `totals`; zero in
 //         `next_entry`; in `fault` and the status, two charges that the reaction field has no term for.
 template <class T, Electrostatics ELECTROSTATICS, bool WITH_TOTALS>
-__global__ void __launch_bounds__(SUPER_CLUSTER, WITH_TOTALS ? 8 : 24)
+__global__ void __launch_bounds__(SUPER_CLUSTER, WITH_TOTALS ? 16 : 24)
     begin_forces(const __grid_constant__ PairListArgs<T> list, const __grid_constant__ ModelArgs<T> model,
                  const AtomParameters<T>* parameters, double* totals, SumRow<T, 3>* sums, u32* next_entry,
                  FaultSlot* fault) {
@@ -119,7 +134,7 @@ __global__ void __launch_bounds__(SUPER_CLUSTER, WITH_TOTALS ? 8 : 24)
     bool has_far_ones = has_terms && list.template for_some_excluded<true>(slot, add_bond);
     sums[slot] = {{terms.force.x, terms.force.y, terms.force.z, 0}};
     if (slot == 0) *next_entry = 0;
-    if (WITH_TOTALS) add_totals(terms.totals, totals);
+    if (WITH_TOTALS) add_totals<VIRIAL, TOTALS>(totals, [&](u32 k) { return terms.total(k); });
     if (has_far_ones)
         add_far_exclusions<T, ELECTROSTATICS>(list, model, slot, parameters, WITH_TOTALS ? totals : nullptr, sums,
                                               fault);

@@ -11,10 +11,11 @@ __device__ inline u32 types_of(float bits) { return __float_as_uint(bits); }
 __device__ inline u32 types_of(double bits) { return u32(__double_as_longlong(bits)); }
 
 template <class T>
-__device__ inline void add_virial(T* virial, Vec3<T> vector, T force_over_r) {
+__device__ inline void add_virial(T* virial, Vec3<T> vector, T force_over_r, bool counts = true) {
     Vec3<T> force = vector * force_over_r;
-    virial[0] += force.x * vector.x, virial[1] += force.y * vector.y, virial[2] += force.z * vector.z;
-    virial[3] += force.x * vector.y, virial[4] += force.x * vector.z, virial[5] += force.y * vector.z;
+    auto add = [&](int k, T a, T b) { virial[k] = counts ? fma(a, b, virial[k]) : virial[k]; };
+    add(0, force.x, vector.x), add(1, force.y, vector.y), add(2, force.z, vector.z);
+    add(3, force.x, vector.y), add(4, force.x, vector.z), add(5, force.y, vector.z);
 }
 
 // One of the polynomials of a `Smooth`. A DEGREE of zero leaves it to run time.
@@ -40,8 +41,9 @@ __device__ inline float erfc_and_gaussian(float x, float& gaussian) {
            (0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
 }
 
-// The terms of a pair that is not excluded. Any distance stays within the tables, even NaN.
-template <class T, Dispersion DISPERSION, Ending ENDING, Electrostatics ELECTROSTATICS, int DEGREE, Steps STEPS>
+// The terms of a pair that is not excluded. Any distance stays within the tables, even NaN. Unless it
+// MAY_SHIFT, the model does not shift the Lennard-Jones energy, or nobody reads that.
+template <class T, Dispersion DISPERSION, Ending ENDING, bool MAY_SHIFT, Electrostatics ELECTROSTATICS, int DEGREE, Steps STEPS>
 struct ForceLaws {
     using Real = T;
 
@@ -55,6 +57,12 @@ struct ForceLaws {
           c(model.constants.c),
           beta(model.constants.beta),
           stretch(model.smooth.stretch) {}
+
+    __device__ static constexpr bool has_energy(u32 term) {
+        return term == LENNARD_JONES ? DISPERSION != Dispersion::None
+               : term == COULOMB     ? ELECTROSTATICS != Electrostatics::None
+                                     : STEPS != Steps::None;
+    }
 
     // Returns the force over r, and writes the energy of each term that there is.
     __device__ T between(const AtomParameters<T> a, const AtomParameters<T>& b, T distance2,
@@ -91,6 +99,7 @@ struct ForceLaws {
         }
         T s2 = sigma2 * (inverse * inverse), s = s2 * s2 * s2, scaled = epsilon * s, force = fma(scaled, s, -scaled);
         if (ENDING == Ending::WithList) {
+            if (!MAY_SHIFT) return energy = scaled * fma(s, T(1.0 / 12), T(-1.0 / 6)), force;
             // It is s (s - 2) less the same at the end, in the fewest steps.
             T end2 = sigma2 * shift, end4 = end2 * end2;
             energy = epsilon * fma(-end4, end2, s) * fma(fma(end4, end2, s), T(1.0 / 12), T(-1.0 / 6));

@@ -3,10 +3,16 @@
 
 using namespace nearkin;
 
+// Reading these bounds the prune, so they have no tags. The spare room puts different clusters in different banks.
+template <class T>
+struct alignas(16) PackedCluster {
+    Vec3<T> positions[CLUSTER];
+    u32 spare[4];
+};
+
 template <class T>
 struct PruneScratch {
-    // The spare point puts different clusters in different banks.
-    Point<T> clusters[CLUSTERS][CLUSTER + 1];
+    PackedCluster<T> clusters[CLUSTERS];
     u32 quads[MAX_ITEMS];
     // For each item, its tested tiles that are within the inner radius, and a byte higher those within the outer.
     u32 found[MAX_ITEMS];
@@ -14,17 +20,17 @@ struct PruneScratch {
     u16 tiles[MAX_ITEMS * CLUSTERS];
 };
 
+// Returns the bits of the least squared distance.
 template <class T>
-__device__ inline T least_distance2(const Point<T>* cluster, const Point<T>* quad) {
+__device__ inline auto least_distance2(const PackedCluster<T>& cluster, const Point<T>* quad) {
     Vec3<T> others[QUAD];
 #pragma unroll
     for (u32 j = 0; j < QUAD; j++) others[j] = load_record(quad + j).position;
-    T least = infinity<T>();
+    auto least = bits_of(infinity<T>());
 #pragma unroll
     for (u32 i = 0; i < CLUSTER; i++) {
-        Point<T> own = cluster[i];
 #pragma unroll
-        for (u32 j = 0; j < QUAD; j++) least = fmin(least, length2(others[j] - own.position));
+        for (u32 j = 0; j < QUAD; j++) least = min(least, bits_of(length2(others[j] - cluster.positions[i])));
     }
     return least;
 }
@@ -43,7 +49,7 @@ __device__ inline void prune_entry(const PairListArgs<T>& list, PruneScratch<T>&
     Vec3<T> offset = list.offset(entry.shift);
     for (u32 member = lane_index(); member < SUPER_CLUSTER; member += WARP_SIZE) {
         Point<T> point = load_record(list.points + entry.super_cluster * SUPER_CLUSTER + member);
-        scratch.clusters[member / CLUSTER][member % CLUSTER] = {point.position - offset, 0};
+        scratch.clusters[member / CLUSTER].positions[member % CLUSTER] = point.position - offset;
     }
 #pragma unroll
     for (u32 r = 0; r < ITEMS_PER_LANE; r++) {
@@ -56,12 +62,12 @@ __device__ inline void prune_entry(const PairListArgs<T>& list, PruneScratch<T>&
         scratch.tiles[--end] = lane_index() * ITEMS_PER_LANE * CLUSTERS + bit;
         left ^= 1u << bit;
     }
-    T inner2 = list.bounds(list.inner).maybe, outer2 = list.bounds(list.outer).maybe;
+    auto inner2 = bits_of(list.bounds(list.inner).maybe), outer2 = bits_of(list.bounds(list.outer).maybe);
     __syncwarp();
 
     for (u32 index = lane_index(); index < count; index += WARP_SIZE) {
         u32 item = scratch.tiles[index] / CLUSTERS, cluster = scratch.tiles[index] % CLUSTERS;
-        T least = least_distance2(scratch.clusters[cluster], list.points + scratch.quads[item] * QUAD);
+        auto least = least_distance2(scratch.clusters[cluster], list.points + scratch.quads[item] * QUAD);
         u32 within = u32(least <= inner2) | u32(IS_FRESH && least <= outer2) << CLUSTERS;
         if (within) atomicOr(scratch.found + item, within << cluster);
     }

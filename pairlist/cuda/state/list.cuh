@@ -26,6 +26,10 @@ __device__ inline T length2(Vec3<T> v) {
     return fma(v.z, v.z, fma(v.y, v.y, v.x * v.x));
 }
 
+// Of numbers that are not negative, these have the same order, with NaN last. One instruction finds the least of three.
+__device__ inline u32 bits_of(float x) { return __float_as_uint(x); }
+__device__ inline u64 bits_of(double x) { return __double_as_longlong(x); }
+
 __device__ inline bool comes_before(Vec3<i32> a, Vec3<i32> b) {
     return a.x != b.x ? a.x < b.x : a.y != b.y ? a.y < b.y : a.z < b.z;
 }

@@ -18,6 +18,14 @@ __device__ inline Box<T> moved_back(const Box<T>& box, Vec3<T> offset) {
     return {box.lo - offset, box.hi - offset};
 }
 
+// `length2(a.gap(b))`. In float32 the bits of a side's two differences give its gap in one instruction.
+__device__ inline double gap2(const Box<double>& a, const Box<double>& b) { return length2(a.gap(b)); }
+__device__ inline float gap2(const Box<float>& a, const Box<float>& b) {
+    Vec3<float> below = a.lo - b.hi, above = b.lo - a.hi;
+    auto along = [&](int k) { return __int_as_float(max(max(__float_as_int(below[k]), __float_as_int(above[k])), 0)); };
+    return length2(Vec3<float>{along(0), along(1), along(2)});
+}
+
 // The first quad that a super-cluster meets in the image with this `number`. Of two opposite images, it meets itself in
 // the later.
 __device__ inline u32 first_quad_in(const ImageRange& images, u32 number, u32 super_cluster) {
@@ -49,7 +57,7 @@ class EntryWriter {
         u32 atoms = min(list.count - super_cluster * SUPER_CLUSTER, SUPER_CLUSTER);
         u32 tiles = 0, clusters = quad.valid ? (atoms + CLUSTER - 1) / CLUSTER : 0;
 #pragma unroll
-        for (u32 c = 0; c < CLUSTERS; c++) tiles |= u32(length2(scratch.clusters[c].box().gap(box)) <= reach2) << c;
+        for (u32 c = 0; c < CLUSTERS; c++) tiles |= u32(gap2(scratch.clusters[c].box(), box) <= reach2) << c;
         if (is_diagonal(quad.index)) clusters = min(clusters, quad.index % QUADS / 2 + 1);
         tiles &= (1u << clusters) - 1;
         u32 adding = warp_ballot(tiles != 0), index = count + __popc(adding & lanes_below());

@@ -204,11 +204,8 @@ class TileLoop {
         return {first_slot() + member, slot_j(item), atom_i, other.tag, vector, length2(vector), of_own, of_other};
     }
 
-    // Squared distances are not negative, so their bits order them. One below `sure` wraps around to a huge number.
-    __device__ u32 bits_past_sure(float distance2) const { return __float_as_uint(distance2) - __float_as_uint(sure); }
-    __device__ u64 bits_past_sure(double distance2) const {
-        return u64(__double_as_longlong(distance2)) - u64(__double_as_longlong(sure));
-    }
+    // One below `sure` wraps around to a huge number.
+    __device__ auto bits_past_sure(T distance2) const { return bits_of(distance2) - bits_of(sure); }
 
     // Adds the pairs that are surely in range. Returns 1 if the lane may have met one that needs a recheck.
     template <bool IS_MASKED>

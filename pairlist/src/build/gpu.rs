@@ -10,7 +10,7 @@ use nearkin_octree::Octree;
 use nearkin_octree::layout::{Link, NodeBox, Point, Tree};
 
 use super::images::{find_images, find_images_of_wrapped};
-use super::voxels::{self, VOXELS_HEADER, Voxels, WRAP_BLOCKS, WRAP_THREADS};
+use super::voxels::{self, VOXELS_HEADER, VOXELS_PER_THREAD, Voxels, WRAP_BLOCKS, WRAP_THREADS};
 use super::{BuildScratch, size};
 use crate::follow::gpu::{IMAGES_HEADER, find_partners};
 use crate::state::ListState;
@@ -23,9 +23,8 @@ static SORT: Program = program!("build/sort.cu", VOXELS_HEADER, IMAGES_HEADER);
 static CLUSTERING: Program = program!("build/cluster.cu", ARGS_HEADER, VOXELS_HEADER, IMAGES_HEADER);
 static SEARCH: Program = program!("build/search.cu", ARGS_HEADER, ENTRIES_HEADER);
 
-/// The most blocks of `fill_voxels` and of `cluster` on each multiprocessor.
+/// The most blocks of `start_voxels` and of `fill_voxels` on each multiprocessor.
 const FILL_BLOCKS: usize = 8;
-const CLUSTER_BLOCKS: usize = 32;
 /// The search shares out a super-cluster's work until each multiprocessor has this many warps.
 const SEARCH_WARPS: usize = 24;
 /// It shares out the leaves, between at most this many, unless there are more images than this.
@@ -41,6 +40,11 @@ const ITEMS_BEFORE_ASKING: u64 = 1 << 24;
 
 shared! {
     header ARGS_HEADER = "nearkin-pairlist/build/gpu.rs", [LIST_HEADER, POSITIONS_HEADER];
+
+    /// The blocks of `cluster` and of `search` that fit on a multiprocessor. No more start, since a conditional build
+    /// pays for each even when there is nothing to do.
+    const CLUSTER_BLOCKS: usize = 16;
+    const SEARCH_BLOCKS: usize = 28;
 
     /// An array by atom, and its copy by slot, which a conditional build keeps in order. It may have no words.
     #[derive(Default)]
@@ -75,7 +79,8 @@ shared! {
         leaf_slices: u32,
         /// An entry ends once it has this many, which is within [`ENTRY_ITEMS`].
         entry_items: u32,
-        unused: u32,
+        /// All slices of all super-clusters.
+        parts: u32,
     }
 }
 
@@ -165,21 +170,17 @@ impl<T: Real> Scratch<T> {
         let (device, atoms, real, voxels) =
             (&state.device, state.atoms.count, T::CUDA_NAME, self.voxels.args(&state.lattice)?);
         let args: &[&dyn Arg] = &[list, &positions.raw(), &voxels, wrapped];
-        let filling = device.strided_grid(if voxels.count > 0 { atoms } else { 0 }, Grid::THREADS, FILL_BLOCKS);
+        let grid = |threads, blocks| device.strided_grid(threads, WRAP_THREADS, blocks).starting_early();
         // SAFETY: there is a position, and room in each output, for each atom. The counts are zero.
         unsafe {
-            device.launch(
-                &SORT,
-                &format!("wrap<{real}>"),
-                device.strided_grid(atoms, WRAP_THREADS, WRAP_BLOCKS).starting_early(),
-                args,
-            )?;
-            device.launch(
-                &SORT,
-                &format!("fill_voxels<{real}>"),
-                filling.starting_early(),
-                &[list, &voxels, wrapped, &self.voxels.sorted],
-            )
+            device.launch(&SORT, &format!("wrap<{real}>"), grid(atoms, WRAP_BLOCKS), args)?;
+            if voxels.count == 0 {
+                return Ok(());
+            }
+            let starting = grid(voxels.count as usize / VOXELS_PER_THREAD, FILL_BLOCKS);
+            device.launch(&SORT, &format!("start_voxels<{real}>"), starting, &[list, &voxels])?;
+            let args: &[&dyn Arg] = &[list, &voxels, wrapped, &self.voxels.sorted];
+            device.launch(&SORT, &format!("fill_voxels<{real}>"), grid(atoms, FILL_BLOCKS), args)
         }
     }
 
@@ -226,10 +227,11 @@ fn launch_search<T: Real>(state: &ListState<T>, list: &PairListArgs<T>, most_ite
         image_slices: image_slices as u32,
         leaf_slices: leaf_slices as u32,
         entry_items: even_items.clamp(ENTRY_ITEMS[0], ENTRY_ITEMS[1]) as u32,
-        unused: 0,
+        parts: (super_clusters * image_slices * leaf_slices) as u32,
     };
     let tree = Tree::of_nodes(&boxes.nodes, &boxes.links, state.atoms.count.div_ceil(QUAD), boxes.levels.len() - 1);
-    let grid = Grid::new(super_clusters * image_slices * leaf_slices, WARP_SIZE as u32).starting_early();
+    let grid =
+        state.device.strided_grid(args.parts as usize * WARP_SIZE, WARP_SIZE as u32, SEARCH_BLOCKS).starting_early();
     // SAFETY: the slots, boxes and partners are written, and `list` has the room of the outputs.
     unsafe { state.device.launch(&SEARCH, &format!("search<{}>", T::CUDA_NAME), grid, &[list, &tree, &args]) }
 }
@@ -256,7 +258,7 @@ pub(crate) fn search<T: Real>(state: &mut ListState<T>, mut earlier: Option<Pair
         make_room(&mut tiles.items, needed[1])?;
         make_room(&mut tiles.masks, needed[2])?;
         if let Some(status) = earlier {
-            state.status.write(PairListStatus { entries: 0, items: 0, masks: 0, ..status })?;
+            state.status.write(PairListStatus { entries: 0, items: 0, masks: 0, searched: 0, ..status })?;
         }
         let room = state.tiles.room()[1];
         most_items = most_items.max(room);

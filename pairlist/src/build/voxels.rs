@@ -1,7 +1,7 @@
 //! A GPU's sort for a cell that is periodic on all axes and not mostly empty. It needs no wait.
 //!
 //! The cube around the cell is cut into voxels, which are numbered along the Hilbert curve. Each atom takes the next rank
-//! in its voxel, and goes behind the atoms of all earlier ones. Those are counted by voxel, and by *bin* of 64 voxels.
+//! in its voxel, and goes behind the atoms of all earlier ones. Those are added up within each *bin* of voxels, and over the bins.
 //! The ranks depend on timing, so `cluster` reads the atoms of a voxel by their numbers, unless they are a crowd.
 
 use std::array::from_fn;
@@ -29,7 +29,9 @@ const MOST_SPREAD: f64 = 0.51;
 shared! {
     pub(super) header VOXELS_HEADER = "nearkin-pairlist/build/voxels.rs", [CURVE_HEADER];
 
-    const VOXELS_PER_BIN: usize = 64;
+    /// A block adds up one bin at a time.
+    pub(super) const VOXELS_PER_THREAD: usize = 8;
+    const VOXELS_PER_BIN: usize = 2048;
     /// More atoms than this in a voxel are a crowd.
     const MOST_ORDERED: u32 = 16;
     pub(super) const WRAP_THREADS: u32 = 256;
@@ -42,7 +44,7 @@ shared! {
         /// The highest corner of the cell, whose center is the origin.
         corner: Vec3<f64>,
         curve: ConstPtr<u16>,
-        /// Of the voxels, and then of the bins.
+        /// The atoms of each voxel, and later those of its bin up to its end.
         counts: Ptr<u32>,
         bin_starts: Ptr<u32>,
         /// Of each atom in its voxel.
@@ -105,10 +107,10 @@ impl<T: Real> Voxels<T> {
         let is_fine = |&levels: &u32| ATOMS_PER_VOXEL * f64::from(1 << (3 * levels)) >= cells * atoms as f64;
         self.levels = serving.clone().find(is_fine).or(serving.last());
         let Some(voxels) = self.levels.map(|levels| 1 << (3 * levels)) else { return Ok(()) };
-        if self.counts.len() != voxels + voxels / VOXELS_PER_BIN {
-            self.counts.resize_filled(voxels + voxels / VOXELS_PER_BIN, 0)?;
+        if self.counts.len() != voxels {
+            self.counts.resize_filled(voxels, 0)?;
         }
-        self.bin_starts.resize_for_overwrite(voxels / VOXELS_PER_BIN)?;
+        self.bin_starts.resize_for_overwrite(voxels.div_ceil(VOXELS_PER_BIN))?;
         self.ranks.resize_for_overwrite(atoms)?;
         self.seats.resize_for_overwrite(atoms)?;
         self.sorted.resize_for_overwrite(atoms)

@@ -14,7 +14,7 @@ shared! {
 
     const FOLLOW_THREADS: u32 = 256;
     /// The blocks on each multiprocessor. Each ends with atomics on the status, so there are no more than fit at once.
-    const FOLLOW_BLOCKS: usize = 4;
+    const FOLLOW_BLOCKS: usize = 3;
 }
 
 pub(crate) const IMAGES_HEADER: Header = header!("follow/images.cuh", LIST_HEADER, GRID_HEADER, POSITIONS_HEADER);

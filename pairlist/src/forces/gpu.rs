@@ -36,8 +36,13 @@ const ATOM_TERMS_BLOCKS: usize = 8;
 
 /// The same for `add_forces`.
 fn force_blocks<T>(terms: Terms, with_totals: bool) -> usize {
-    let more_registers = usize::from(with_totals) + usize::from(!terms.is_plain());
-    if size_of::<T>() == 4 { [20, 16, 12][more_registers] } else { [12, 8, 8][more_registers] }
+    let is_short = terms.is_plain() && !matches!(terms.electrostatics, Electrostatics::Ewald | Electrostatics::Pme);
+    match (size_of::<T>(), terms.is_plain(), with_totals) {
+        (4, true, _) if is_short || !with_totals => 20,
+        (4, true, true) | (4, false, false) => 16,
+        (4, ..) | (_, true, false) => 12,
+        _ => 8,
+    }
 }
 
 impl<T: Real> ModelArgs<T> {
@@ -54,13 +59,15 @@ impl<T: Real> ModelArgs<T> {
     }
 }
 
-/// The type in `laws.cuh`. Only a kernel that `is_hot` is compiled for the degree of PME's polynomials.
-fn laws_type<T: Real>(model: &ForceModel<T>, is_hot: bool) -> String {
+/// The type in `laws.cuh`. Only a kernel that `is_hot` is compiled for the degree of PME's polynomials, and only
+/// one that is `with_energies` for their shift.
+fn laws_type<T: Real>(model: &ForceModel<T>, is_hot: bool, with_energies: bool) -> String {
     let Terms { dispersion, ending, electrostatics, steps } = model.terms;
     let (real, degree) = (T::CUDA_NAME, if is_hot && !model.is_trial { model.smooth.degree } else { 0 });
+    let may_shift = with_energies && model.constants.shift != 0.0;
     format!(
-        "ForceLaws<{real}, Dispersion::{dispersion:?}, Ending::{ending:?}, Electrostatics::{electrostatics:?}, \
-         {degree}, Steps::{steps:?}>"
+        "ForceLaws<{real}, Dispersion::{dispersion:?}, Ending::{ending:?}, {may_shift}, \
+         Electrostatics::{electrostatics:?}, {degree}, Steps::{steps:?}>"
     )
 }
 
@@ -75,7 +82,7 @@ pub(super) fn forces<T: Real>(
     model.totals.resize_filled(if with_totals { TOTAL_COPIES } else { 0 }, 0)?;
     let (blocks, electrostatics) = (force_blocks::<T>(model.terms, with_totals), model.terms.electrostatics);
     let begin = format!("begin_forces<{}, Electrostatics::{electrostatics:?}, {with_totals}>", T::CUDA_NAME);
-    let add = format!("add_forces<{}, {with_totals}, {blocks}>", laws_type(model, true));
+    let add = format!("add_forces<{}, {with_totals}, {blocks}>", laws_type(model, true, with_totals));
     let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
     let list = PairListArgs::of(state).watched(task.watch()?);
     let both: [&dyn Arg; 6] =
@@ -100,7 +107,7 @@ pub(super) fn atom_terms<T: Real>(
 ) -> Result<()> {
     sums.make_room(state, ATOM_TERMS)?;
     let begin = format!("begin_atom_terms<{}, Electrostatics::{:?}>", T::CUDA_NAME, model.terms.electrostatics);
-    let add = format!("add_atom_terms<{}, {ATOM_TERMS_BLOCKS}>", laws_type(model, false));
+    let add = format!("add_atom_terms<{}, {ATOM_TERMS_BLOCKS}>", laws_type(model, false, true));
     let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);
     let list = PairListArgs::of(state).watched(task.watch()?);
     let tails = model.tail.as_ref().map_or(ConstPtr::NULL, |tail| tail.by_atom.const_ptr());

@@ -109,6 +109,8 @@ shared! {
         pub entries: u64,
         pub items: u64,
         pub masks: u64,
+        /// The parts of that search which a GPU has done.
+        pub searched: u64,
         /// Those that a GPU has handed out rows for.
         pub partners: u64,
         /// The last [`Upkeep`] that a GPU has decided on, and how often that has been a build or a prune.

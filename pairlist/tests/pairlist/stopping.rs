@@ -57,8 +57,13 @@ fn a_list_of_too_many_images_is_refused_before_any_is_searched() -> Result<()> {
             let domain = Domain::new([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], periodic)?;
             let builder = PairList::builder(stopper.device(), cutoff).domain(domain);
             let (list, shares) = stopper.run(None, || builder.build(&positions));
-            assert_eq!(list.unwrap_err().kind(), ErrorKind::OutOfMemory, "on {device}");
-            assert!(shares.len() < 1000, "{} reports on {device}", shares.len());
+            let error = list.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::OutOfMemory, "on {device}");
+            // A search would name only what it had found when it outgrew the device.
+            assert!(error.bytes_needed() > Some(800 << 30), "{error}");
+            // While the host waits for a real GPU, it reports by the clock.
+            let counts_work = device.is_cpu() || testkit::is_emulated(&device);
+            assert!(!counts_work || shares.len() < 1000, "{} reports on {device}", shares.len());
         }
     }
     Ok(())
