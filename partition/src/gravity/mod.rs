@@ -64,7 +64,8 @@ impl Peers for Trees {
         let is_close = |target: &Extent, source: &Extent| {
             chart.gap(&target.corners, &source.corners) <= cutoff.min(0.5 * target.size())
         };
-        let views = views::exchange(ranks, [&BoxTree::new(&of_targets, &|_| 0.0)?, &pruner.tree], &is_close)?;
+        let views =
+            views::exchange(ranks, ([&BoxTree::new(&of_targets, &|_| 0.0)?, &pruner.tree], &of_targets), &is_close)?;
 
         let stand_ins = collect((0..ranks.size()).map(|_| Mutex::new(Vec::new())))?;
         let route = route(ranks, count, &|to, picks| {

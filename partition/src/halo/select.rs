@@ -75,7 +75,7 @@ pub(crate) fn select(
     let own_radii = if is_one_tree && *rule == Rule::Target { of_targets } else { of_sources };
     let tree = BoxTree::new(sources, &|some| own_radii.largest(some))?;
     let separate = (!is_one_tree).then(|| BoxTree::new(targets, &|some| of_targets.largest(some))).transpose()?;
-    let views = views::exchange(ranks, [separate.as_ref().unwrap_or(&tree), &tree], &reaches)?;
+    let views = views::exchange(ranks, ([separate.as_ref().unwrap_or(&tree), &tree], targets), &reaches)?;
 
     route(ranks, sources.len(), &|to, picks| {
         let need = |node: usize, target: &Extent| match reaches(target, &tree.nodes[node].extent) {

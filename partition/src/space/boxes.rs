@@ -86,16 +86,30 @@ impl BoxTree {
         Ok(Self { nodes })
     }
 
-    /// At most this many boxes that cover it. The largest are split first.
-    pub fn cover(&self, most: usize) -> Vec<Extent> {
+    /// At most this many nodes that cover `top`, or none without particles. The largest are split first.
+    pub fn cover(&self, top: usize, most: usize) -> Vec<usize> {
         // The bits of a size ascend with it. A leaf comes last.
         let entry = |at: usize| (self.nodes[at].children > 0, self.nodes[at].extent.size().to_bits(), at);
-        let mut open = BinaryHeap::from_iter((0..self.nodes.len().min(1)).map(entry));
+        let mut open = BinaryHeap::from_iter((top < self.nodes.len()).then(|| entry(top)));
         while let Some(&(true, _, at)) = open.peek().filter(|_| open.len() < most) {
             open.pop();
             open.extend([0, 1].map(|child| entry(self.nodes[at].children + child)));
         }
-        open.into_iter().map(|(.., at)| self.nodes[at].extent).collect()
+        open.into_iter().map(|(.., at)| at).collect()
+    }
+
+    /// The particles of the leaves that lie wholly within a box.
+    pub fn count_within(&self, [lo, hi]: &[Place; 2]) -> u64 {
+        let (mut waiting, mut count) = (Vec::from_iter(self.nodes.first()), 0);
+        while let Some(node) = waiting.pop() {
+            let [own_lo, own_hi] = node.extent.corners;
+            if (0..3).all(|k| lo[k] <= own_lo[k] && own_hi[k] <= hi[k]) {
+                count += node.particles.len() as u64;
+            } else if node.children > 0 && (0..3).all(|k| lo[k] <= own_hi[k] && own_lo[k] <= hi[k]) {
+                waiting.extend(&self.nodes[node.children..][..2]);
+            }
+        }
+        count
     }
 
     /// Descends while any of some `boxes` needs a node's particles, in the order of those. `visit` gets each leaf with

@@ -157,3 +157,19 @@ fn what_a_rank_scatters_to_its_halo_reaches_the_owners() {
     let right = Vec::from_iter(oracle::rows(&case.domain, &case.positions, 2.0 * case.radius).iter().map(sum));
     assert!(right.iter().any(|sums| sums[0] > 0) && by_id(parts) == right);
 }
+
+#[test]
+fn a_rank_with_a_wide_outskirt_gets_only_the_edge_of_the_core() {
+    let rng = &mut Rng::new(1);
+    let positions = Vec::from_iter((0..200_000).map(|k| {
+        let (scale, center) = if k % 2 == 0 { (1.0, 7.0) } else { (100.0, 0.0) };
+        [(); 3].map(|()| (center + scale * rng.normal()) as f32)
+    }));
+    let halos = succeed(3, |ranks| {
+        let ids = share(ranks, positions.len());
+        let (mut partition, mut own) = (Partition::builder(&Device::cpu(), ranks).build()?, of(&positions, &ids));
+        partition.balance(&own, &ids, None)?.apply(&mut own)?;
+        partition.halo(&own, Reach::within(0.01)).map(|halo| halo.total() - halo.owned())
+    });
+    assert!(halos.iter().all(|&halo| halo < 8000), "{halos:?}");
+}
