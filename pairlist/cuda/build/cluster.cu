@@ -129,6 +129,18 @@ __device__ inline Point<T> sort_members(const ClusterArgs<T>& args, u32 first_sl
     return load_record(args.sorted + members[last].source);
 }
 
+// Copies an atom's value to its slot.
+__device__ inline void carry(const Carried& array, u32 atom, u32 slot) {
+    const u32* from = array.by_atom + atom * array.words;
+    u32* to = array.by_slot + slot * array.words;
+    if (array.words % 4 == 0) {
+        for (u32 k = 0; k < array.words / 4; k++)
+            reinterpret_cast<uint4*>(to)[k] = __ldg(reinterpret_cast<const uint4*>(from) + k);
+    } else {
+        for (u32 k = 0; k < array.words; k++) to[k] = __ldg(from + k);
+    }
+}
+
 // Launch:   any number of blocks of SUPER_CLUSTER threads, which take the super-clusters in turn.
 // Requires: `sorted` has the wrapped points along the curve, tagged with their atoms. The arrivals are zero, as they
 //           are again afterward.
@@ -145,13 +157,11 @@ __global__ void __launch_bounds__(SUPER_CLUSTER, CLUSTER_BLOCKS)
         u32 first_slot = number * SUPER_CLUSTER, slot = first_slot + threadIdx.x;
         Box<T> whole;
         Point<T> point = sort_members(args, first_slot, min(list.count - first_slot, SUPER_CLUSTER), whole);
+        for (const Carried& array : args.carried) carry(array, point.tag, slot);
         list.at_build[slot] = point, list.order[slot] = point.tag;
         if (slot < list.count) list.slots[point.tag] = slot;
         Vec3<T> taken = take_atom(list, args.positions, slot, point, convert<double>(point.position), rounding);
         if (list.at_prune) list.at_prune[slot] = {taken, point.tag};
-        for (const Carried& array : args.carried)
-            for (u64 word = 0; word < array.words; word++)
-                array.by_slot[slot * array.words + word] = __ldg(array.by_atom + point.tag * array.words + word);
 
         Box<T> box = {point.position, point.position};
         box = box.joined(shuffle_xor(box, 1));

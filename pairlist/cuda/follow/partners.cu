@@ -4,12 +4,12 @@
 
 using namespace nearkin;
 
-// Launch:   a thread for each slot, in whole warps.
+// Launch:   a thread for each slot, in blocks of 256.
 // Requires: the status's `partners` is zero.
 // Writes:   `partner_rows`, and `partners` with each block's rows together. The two entries of one exclusion have
 //           opposite shifts.
 template <class T>
-__global__ void find_partners(const __grid_constant__ PairListArgs<T> list, u32 slots) {
+__global__ void __launch_bounds__(256, 4) find_partners(const __grid_constant__ PairListArgs<T> list, u32 slots) {
     __shared__ BlockScratch<u32> scratch;
     __shared__ u32 first_of_block;
     await_earlier_kernels();

@@ -48,7 +48,8 @@ struct ForceSums {
         }
         if (!WITH_TOTALS) return;
 #pragma unroll
-        for (u32 k = 0; k < VIRIAL; k++) recent[k] = counts && Laws::has_energy(k) ? recent[k] + energies[k] : recent[k];
+        for (u32 k = 0; k < VIRIAL; k++)
+            recent[k] = counts && Laws::has_energy(k) ? recent[k] + energies[k] : recent[k];
         add_virial(recent + VIRIAL, pair.vector, force, counts);
     }
 

@@ -41,9 +41,10 @@ __device__ inline float erfc_and_gaussian(float x, float& gaussian) {
            (0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
 }
 
-// The terms of a pair that is not excluded. Any distance stays within the tables, even NaN. Unless it
-// MAY_SHIFT, the model does not shift the Lennard-Jones energy, or nobody reads that.
-template <class T, Dispersion DISPERSION, Ending ENDING, bool MAY_SHIFT, Electrostatics ELECTROSTATICS, int DEGREE, Steps STEPS>
+// The terms of a pair that is not excluded. Any distance stays within the tables, even NaN. MAY_SHIFT is false
+// only if the Lennard-Jones energy is not shifted, or not read.
+template <class T, Dispersion DISPERSION, Ending ENDING, bool MAY_SHIFT, Electrostatics ELECTROSTATICS, int DEGREE,
+          Steps STEPS>
 struct ForceLaws {
     using Real = T;
 

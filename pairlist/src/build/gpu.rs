@@ -25,9 +25,8 @@ static SEARCH: Program = program!("build/search.cu", ARGS_HEADER, ENTRIES_HEADER
 
 /// The most blocks of `start_voxels` and of `fill_voxels` on each multiprocessor.
 const FILL_BLOCKS: usize = 8;
-/// The search shares out a super-cluster's work until each multiprocessor has this many warps.
-const SEARCH_WARPS: usize = 24;
-/// It shares out the leaves, between at most this many, unless there are more images than this.
+/// The search shares out a super-cluster's work until all its blocks have some. It shares out the leaves, between at
+/// most this many, unless there are more images than this.
 const MOST_LEAF_SLICES: usize = 8;
 const FEW_IMAGES: usize = 125;
 /// Entries are kept short until each multiprocessor has this many, for super-clusters with the usual number of items.
@@ -41,10 +40,10 @@ const ITEMS_BEFORE_ASKING: u64 = 1 << 24;
 shared! {
     header ARGS_HEADER = "nearkin-pairlist/build/gpu.rs", [LIST_HEADER, POSITIONS_HEADER];
 
-    /// The blocks of `cluster` and of `search` that fit on a multiprocessor. No more start, since a conditional build
+    /// The blocks of `cluster` and of `search` that fit on a multiprocessor. Few more start, since a conditional build
     /// pays for each even when there is nothing to do.
     const CLUSTER_BLOCKS: usize = 16;
-    const SEARCH_BLOCKS: usize = 28;
+    const SEARCH_BLOCKS: usize = 24;
 
     /// An array by atom, and its copy by slot, which a conditional build keeps in order. It may have no words.
     #[derive(Default)]
@@ -87,6 +86,7 @@ shared! {
 impl Carried {
     /// # Safety
     /// `by_atom` has a value for each atom of the list that gets this, and `by_slot` has room for one for each slot.
+    /// Both start on a multiple of 16 bytes, as buffers that the list has allocated do.
     pub unsafe fn new<V: Pod, W: Pod>(by_atom: &Buffer<V>, by_slot: &Buffer<W>) -> Self {
         Self { by_atom: by_atom.const_ptr().cast(), by_slot: by_slot.ptr().cast(), words: size_of::<V>() as u64 / 4 }
     }
@@ -208,7 +208,7 @@ impl<T: Real> Scratch<T> {
             leaf_depth: boxes.levels.len() as u32 - 1,
         };
         let grid =
-            state.device.strided_grid(state.atoms.padded(), SUPER_CLUSTER as u32, CLUSTER_BLOCKS).starting_early();
+            state.device.strided_grid(state.atoms.padded(), SUPER_CLUSTER as u32, 2 * CLUSTER_BLOCKS).starting_early();
         // SAFETY: the tags of `sorted` are a permutation of the atoms, and the slots and boxes were sized for them.
         unsafe { state.device.launch(&CLUSTERING, &format!("cluster<{}>", T::CUDA_NAME), grid, &[list, &args]) }
     }
@@ -218,7 +218,7 @@ fn launch_search<T: Real>(state: &ListState<T>, list: &PairListArgs<T>, most_ite
     let (super_clusters, boxes) = (state.atoms.super_clusters(), &state.boxes);
     let multiprocessors = state.device.gpu_info().map_or(1, |info| info.multiprocessors as usize);
     let images: usize = state.images.iter().map(|last| 2 * *last as usize + 1).product();
-    let slices = (SEARCH_WARPS * multiprocessors).div_ceil(super_clusters);
+    let slices = (SEARCH_BLOCKS * multiprocessors).div_ceil(super_clusters);
     let [image_slices, leaf_slices] =
         if images > FEW_IMAGES { [slices.min(images), 1] } else { [1, 1 << slices.min(MOST_LEAF_SLICES).ilog2()] };
     let even_items = super_clusters * USUAL_ITEMS / (ENTRIES_PER_MULTIPROCESSOR * multiprocessors);

@@ -1,8 +1,9 @@
 //! A GPU's sort for a cell that is periodic on all axes and not mostly empty. It needs no wait.
 //!
 //! The cube around the cell is cut into voxels, which are numbered along the Hilbert curve. Each atom takes the next rank
-//! in its voxel, and goes behind the atoms of all earlier ones. Those are added up within each *bin* of voxels, and over the bins.
-//! The ranks depend on timing, so `cluster` reads the atoms of a voxel by their numbers, unless they are a crowd.
+//! in its voxel, and goes behind the atoms of all earlier ones. Those are added up within each *bin* of voxels, and
+//! over the bins. The ranks depend on timing, so `cluster` reads the atoms of a voxel by their numbers, unless they are a
+//! crowd.
 
 use std::array::from_fn;
 

@@ -35,13 +35,19 @@ static ATOM_TERMS_PROGRAM: Program = program!("forces/atom_terms.cu", LAWS_HEADE
 const ATOM_TERMS_BLOCKS: usize = 8;
 
 /// The same for `add_forces`.
-fn force_blocks<T>(terms: Terms, with_totals: bool) -> usize {
-    let is_short = terms.is_plain() && !matches!(terms.electrostatics, Electrostatics::Ewald | Electrostatics::Pme);
-    match (size_of::<T>(), terms.is_plain(), with_totals) {
-        (4, true, _) if is_short || !with_totals => 20,
-        (4, true, true) | (4, false, false) => 16,
-        (4, ..) | (_, true, false) => 12,
-        _ => 8,
+fn force_blocks<T>(terms: Terms, with_totals: bool, atoms: usize) -> usize {
+    /// From this many on, more warps gain more than their fewer registers cost.
+    const MANY_ATOMS: usize = 1 << 19;
+
+    let is_plain = terms.is_plain();
+    if size_of::<T>() == 8 {
+        return if is_plain && !with_totals { 12 } else { 8 };
+    }
+    let is_short = is_plain && matches!(terms.electrostatics, Electrostatics::None | Electrostatics::ReactionField);
+    match with_totals {
+        false if is_short && atoms >= MANY_ATOMS => 24,
+        true if is_short => 20,
+        _ => [20, 16, 12][usize::from(with_totals) + usize::from(!is_plain)],
     }
 }
 
@@ -80,7 +86,8 @@ pub(super) fn forces<T: Real>(
 ) -> Result<ForceTotals> {
     sums.make_room(state, 3)?;
     model.totals.resize_filled(if with_totals { TOTAL_COPIES } else { 0 }, 0)?;
-    let (blocks, electrostatics) = (force_blocks::<T>(model.terms, with_totals), model.terms.electrostatics);
+    let blocks = force_blocks::<T>(model.terms, with_totals, state.atoms.count);
+    let electrostatics = model.terms.electrostatics;
     let begin = format!("begin_forces<{}, Electrostatics::{electrostatics:?}, {with_totals}>", T::CUDA_NAME);
     let add = format!("add_forces<{}, {with_totals}, {blocks}>", laws_type(model, true, with_totals));
     let (task, fault) = (state.device.task(1), out.arm_fault_slot(describe)?);

@@ -6,19 +6,20 @@ use nearkin_kernels::{Arg, Grid, Program, Real, Result, WARP_SIZE, Zeroable, pro
 use crate::state::ListState;
 use crate::state::gpu::{LIST_HEADER, PairListArgs};
 use crate::state::layout::Prune;
-use crate::tiles::gpu::loop_grid;
 
 static PRUNE: Program = program!("prune/prune.cu", LIST_HEADER);
 
 /// A prune of this many items takes tens of milliseconds. If the device is watched, it is waited for, to be stoppable.
 const LONG_PRUNE_ITEMS: usize = 1 << 27;
 
-/// A prune that may have nothing to do starts only the blocks that fit on each multiprocessor at once.
-const RESIDENT_BLOCKS: usize = 32;
+/// A prune that may have nothing to do starts only a block for this many entries, unless that leaves the GPU idle.
+const ENTRIES_PER_BLOCK: usize = 8;
+const LEAST_BLOCKS: usize = 4096;
 
 /// Follows a [conditional](PairListArgs::conditional) build.
 pub(crate) fn prune_if_due<T: Real>(state: &ListState<T>) -> Result<()> {
-    let grid = loop_grid(state, RESIDENT_BLOCKS).starting_early();
+    let room = state.tiles.entries.capacity();
+    let grid = Grid::new(room.min(LEAST_BLOCKS).max(room / ENTRIES_PER_BLOCK), WARP_SIZE as u32).starting_early();
     // SAFETY: the list is built, and has an `at_prune`.
     unsafe {
         state.device.launch(&PRUNE, &format!("prune_if_due<{}>", T::CUDA_NAME), grid, &[&PairListArgs::of(state)])

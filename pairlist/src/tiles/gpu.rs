@@ -31,7 +31,7 @@ pub(super) fn arrange(
     Ok(())
 }
 
-/// The grid of a kernel whose warps take entries in turn, with this many `blocks` on each multiprocessor.
+/// The grid of a tile loop that claims its entries, with this many `blocks` on each multiprocessor.
 pub(crate) fn loop_grid<T: Real>(state: &ListState<T>, blocks: usize) -> Grid {
     state.device.strided_grid(state.tiles.entries.capacity() * WARP_SIZE, WARP_SIZE as u32, blocks)
 }
