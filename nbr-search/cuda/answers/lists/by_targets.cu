@@ -32,8 +32,7 @@ struct alignas(8) StagedHit {
 };
 
 struct WarpScratch {
-    // The last takes whatever has no room.
-    StagedHit hits[STAGED_PAIRS + 1];
+    StagedHit hits[STAGED_PAIRS];
     // The method's queue, and then the shifts on their way out.
     u32 words[3 * WARP_SIZE];
 };
@@ -53,9 +52,9 @@ __device__ inline u32 count_row(const SearchArgs<T>& search, const RowsArgs& row
                                 WarpScratch& scratch, u32 used) {
     u32 end = used, reports = 0;
     auto keep = [&](u32 hits, u32 id, Vec3<float> image) {
-        StagedHit *place = scratch.hits + min(end + __popc(hits & lanes_below()), STAGED_PAIRS),
-                  hit = StagedHit::of(id, image);
-        if (hits & 1u << lane_index()) *place = hit;
+        u32 place = end + __popc(hits & lanes_below());
+        StagedHit hit = StagedHit::of(id, image);
+        if (bool(hits & 1u << lane_index()) & (place < STAGED_PAIRS)) scratch.hits[place] = hit;
         end += __popc(hits);
         if (end < STAGED_PAIRS + PAIRS_BETWEEN_REPORTS) return true;
         end -= PAIRS_BETWEEN_REPORTS, reports++;
