@@ -15,9 +15,10 @@ use crate::solver::AnySolver;
 
 /// A rank's sum in open space aims at this share of the tolerance.
 const REFERENCE_SHARE: f64 = 0.03;
-/// `Auto` prices targets that lie among the sources. From this many ranks on, most samples are far from a rank's masses,
-/// and from this many of those on, its tree is then the faster.
-const TREE_FROM: [usize; 2] = [4, 1 << 13];
+/// `Auto` prices targets that lie among the sources. With this many ranks, most samples are far from a rank's bodies.
+const MANY_RANKS: usize = 4;
+/// With this many of those, its tree is then faster than `Auto` expects, and than a direct sum.
+const MANY_BODIES: usize = 1 << 13;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -35,9 +36,13 @@ impl<T: Scalar> Balanced<'_, T> {
         mesh: Option<&SharedMesh>,
         (accelerations, field): (&[[T; 3]], &mut Field<T>),
     ) -> Result<ErrorEstimate> {
-        let are_far = self.peers.ranks().size() >= TREE_FROM[0] && self.share.len() >= TREE_FROM[1];
-        let estimate =
-            self.compare(if are_far { Method::Tree } else { Method::Auto }, solver, mesh, (accelerations, field))?;
+        let tree_is_faster = self.peers.ranks().size() >= MANY_RANKS && self.share.len() >= MANY_BODIES;
+        let estimate = self.compare(
+            if tree_is_faster { Method::Tree } else { Method::Auto },
+            solver,
+            mesh,
+            (accelerations, field),
+        )?;
         // Where the ranks' sums cancel, the error of their trees may be all that shows.
         let is_in_doubt = mesh.is_none() && estimate.miss(self.settings).is_some();
         if is_in_doubt { self.compare(Method::Direct, solver, mesh, (accelerations, field)) } else { Ok(estimate) }

@@ -22,31 +22,31 @@ __device__ inline Vec3<u32> in_steps(Vec3<T> position, const Box<T>& box) {
     return {along(own.x), along(own.y), along(own.z)};
 }
 
-struct Spread {
+struct StepSums {
     Vec3<u32> sums, squares;
 
-    __device__ Spread operator+(const Spread& other) const { return {sums + other.sums, squares + other.squares}; }
+    __device__ StepSums operator+(const StepSums& other) const { return {sums + other.sums, squares + other.squares}; }
 };
 
 // The axis along which the `steps` of each SIZE threads have the largest variance; the first among equals. Only `count`
 // of them have members, and the others zeros. All threads call it.
 template <u32 SIZE>
 __device__ inline u32 widest_axis(Vec3<u32> steps, u32 count) {
-    Spread spread = {steps, {steps.x * steps.x, steps.y * steps.y, steps.z * steps.z}};
+    StepSums group = {steps, {steps.x * steps.x, steps.y * steps.y, steps.z * steps.z}};
     if constexpr (SIZE >= WARP_SIZE) {
         auto total = [](Vec3<u32> own) { return Vec3<u32>{warp_sum(own.x), warp_sum(own.y), warp_sum(own.z)}; };
-        spread = {total(spread.sums), total(spread.squares)};
+        group = {total(group.sums), total(group.squares)};
     } else {
 #pragma unroll
-        for (u32 step = 1; step < SIZE; step *= 2) spread = spread + shuffle_xor(spread, step);
+        for (u32 step = 1; step < SIZE; step *= 2) group = group + shuffle_xor(group, step);
     }
     if constexpr (SIZE > WARP_SIZE) {
-        __shared__ Spread of_warps[2];
-        if (lane_index() == 0) of_warps[warp_in_block()] = spread;
+        __shared__ StepSums of_warps[2];
+        if (lane_index() == 0) of_warps[warp_in_block()] = group;
         __syncthreads();
-        spread = of_warps[0] + of_warps[1];
+        group = of_warps[0] + of_warps[1];
     }
-    auto variance = [&](int k) { return u64(count) * spread.squares[k] - u64(spread.sums[k]) * spread.sums[k]; };
+    auto variance = [&](int k) { return u64(count) * group.squares[k] - u64(group.sums[k]) * group.sums[k]; };
     u64 x = variance(0), y = variance(1), z = variance(2);
     return x >= y && x >= z ? 0 : y >= z ? 1 : 2;
 }
@@ -54,7 +54,7 @@ __device__ inline u32 widest_axis(Vec3<u32> steps, u32 count) {
 // Sorts each SIZE `members` along their widest axis, then each half likewise, down to the quads. Ties keep their order.
 // Each thread gives its `own`. Those past the `atoms` have no steps, and stay. `keys` is scratch.
 template <u32 SIZE>
-__device__ inline void sort_parts(ClusterMember own, u32 atoms, ClusterMember* members, u32* keys) {
+__device__ inline void sort_and_halve(ClusterMember own, u32 atoms, ClusterMember* members, u32* keys) {
     u32 index = threadIdx.x, first = index / SIZE * SIZE, rank = first;
     u32 axis = widest_axis<SIZE>(own.steps, min(atoms - min(first, atoms), SIZE));
     u32 key = keys[index] = (index < atoms ? own.steps[axis] : u32(COORDINATE_STEPS)) * SUPER_CLUSTER + index;
@@ -66,7 +66,7 @@ __device__ inline void sort_parts(ClusterMember own, u32 atoms, ClusterMember* m
     }
     members[rank] = own;
     __syncthreads();
-    if constexpr (SIZE > CLUSTER) sort_parts<SIZE / 2>(members[index], atoms, members, keys);
+    if constexpr (SIZE > CLUSTER) sort_and_halve<SIZE / 2>(members[index], atoms, members, keys);
 }
 
 // Writes the leaf of a super-cluster, and each node above it of whose children it is the last to arrive. All lanes of
@@ -125,7 +125,7 @@ __device__ inline Point<T> sort_members(const ClusterArgs<T>& args, u32 first_sl
     box =
         block_reduce(Box<T>{position, position}, [](const Box<T>& a, const Box<T>& b) { return a.joined(b); }, scratch);
     Vec3<u32> steps = index < atoms ? in_steps(position, box) : Vec3<u32>{0, 0, 0};
-    sort_parts<SUPER_CLUSTER>({steps, source}, atoms, members, keys);
+    sort_and_halve<SUPER_CLUSTER>({steps, source}, atoms, members, keys);
     return load_record(args.sorted + members[last].source);
 }
 

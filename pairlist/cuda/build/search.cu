@@ -54,12 +54,12 @@ __device__ inline bool search_image(const PairListArgs<T>& list, const Tree<T>& 
     return writer.count == 0 || flush();
 }
 
-// Searches one slice of the leaves, of one slice of the images, of one super-cluster. Returns false to give up.
+// A slice is some of the leaves, under some of the images, for one super-cluster. Returns false to give up.
 template <class T>
-__device__ inline bool search_part(const PairListArgs<T>& list, const Tree<T>& tree, const TileSearchArgs& args,
-                                   u32 part) {
-    u32 leaf_slice = part % args.leaf_slices, image_slice = part / args.leaf_slices % args.image_slices;
-    u32 super_cluster = part / args.leaf_slices / args.image_slices;
+__device__ inline bool search_slice(const PairListArgs<T>& list, const Tree<T>& tree, const TileSearchArgs& args,
+                                    u32 slice) {
+    u32 leaf_slice = slice % args.leaf_slices, image_slice = slice / args.leaf_slices % args.image_slices;
+    u32 super_cluster = slice / args.leaf_slices / args.image_slices;
     Box<T> whole = load_record(list.leaf_boxes + super_cluster).box(), root = load_record(tree.boxes).box();
     T reach2 = list.bounds(list.outer).maybe;
     ImageRange images = {list.images * -1, list.images};
@@ -68,10 +68,10 @@ __device__ inline bool search_part(const PairListArgs<T>& list, const Tree<T>& t
         u32 number = first + lane_index() * args.image_slices;
         Vec3<i32> shift = list.lattice.shift_of(images[min(number, images.count() - 1)]);
         bool is_near = number < images.count() && length2(moved_back(whole, list.offset(shift)).gap(root)) <= reach2;
-        if (part % 64 == 0 && lane_index() == 0) {
-            // Either the parts are many and short, or all run at once through many images.
+        if (slice % 64 == 0 && lane_index() == 0) {
+            // Either the slices are many and short, or all run at once through many images.
             bool are_many = args.image_slices == 1;
-            list.watch.report(are_many ? part : first, are_many ? args.parts : images.count());
+            list.watch.report(are_many ? slice : first, are_many ? args.slices : images.count());
         }
         if (list.watch.warp_is_stopped()) return false;
         for (u32 lanes = warp_ballot(is_near); lanes; lanes &= lanes - 1) {
@@ -85,7 +85,7 @@ __device__ inline bool search_part(const PairListArgs<T>& list, const Tree<T>& t
     return true;
 }
 
-// Launch:   any number of blocks of one warp, which claim the parts.
+// Launch:   any number of blocks of one warp, which claim the slices.
 // Requires: the status's counts are zero.
 // Writes:   those counts, and the entries, items and masks if all have room. After a bad position it finds none.
 // Oracle:   every tile with two atoms within the outer radius is found, and none whose boxes are beyond it.
@@ -96,5 +96,5 @@ __global__ void __launch_bounds__(WARP_SIZE, SEARCH_BLOCKS)
     await_earlier_kernels();
     if (list.skips_build() || list.status->position_fault != NO_FAULT) return;
     auto claim = [&] { return gridDim.x + warp_or(lane_index() == 0 ? atomicAdd(&list.status->searched, 1ull) : 0); };
-    for (u32 part = blockIdx.x; part < args.parts && search_part(list, tree, args, part);) part = claim();
+    for (u32 slice = blockIdx.x; slice < args.slices && search_slice(list, tree, args, slice);) slice = claim();
 }

@@ -3,7 +3,7 @@
 
 using namespace nearkin;
 
-// Reading these bounds the prune, so they have no tags. The spare room puts different clusters in different banks.
+// Loads limit the speed of a prune, so these have no tags. The spare room puts different clusters in different banks.
 template <class T>
 struct alignas(16) PackedCluster {
     Vec3<T> positions[CLUSTER];
@@ -20,9 +20,8 @@ struct PruneScratch {
     u16 tiles[MAX_ITEMS * CLUSTERS];
 };
 
-// Returns the bits of the least squared distance.
 template <class T>
-__device__ inline auto least_distance2(const PackedCluster<T>& cluster, const Point<T>* quad) {
+__device__ inline auto least_distance2_bits(const PackedCluster<T>& cluster, const Point<T>* quad) {
     Vec3<T> others[QUAD];
 #pragma unroll
     for (u32 j = 0; j < QUAD; j++) others[j] = load_record(quad + j).position;
@@ -67,7 +66,7 @@ __device__ inline void prune_entry(const PairListArgs<T>& list, PruneScratch<T>&
 
     for (u32 index = lane_index(); index < count; index += WARP_SIZE) {
         u32 item = scratch.tiles[index] / CLUSTERS, cluster = scratch.tiles[index] % CLUSTERS;
-        auto least = least_distance2(scratch.clusters[cluster], list.points + scratch.quads[item] * QUAD);
+        auto least = least_distance2_bits(scratch.clusters[cluster], list.points + scratch.quads[item] * QUAD);
         u32 within = u32(least <= inner2) | u32(IS_FRESH && least <= outer2) << CLUSTERS;
         if (within) atomicOr(scratch.found + item, within << cluster);
     }

@@ -79,7 +79,7 @@ shared! {
         /// An entry ends once it has this many, which is within [`ENTRY_ITEMS`].
         entry_items: u32,
         /// All slices of all super-clusters.
-        parts: u32,
+        slices: u32,
     }
 }
 
@@ -227,11 +227,11 @@ fn launch_search<T: Real>(state: &ListState<T>, list: &PairListArgs<T>, most_ite
         image_slices: image_slices as u32,
         leaf_slices: leaf_slices as u32,
         entry_items: even_items.clamp(ENTRY_ITEMS[0], ENTRY_ITEMS[1]) as u32,
-        parts: (super_clusters * image_slices * leaf_slices) as u32,
+        slices: (super_clusters * image_slices * leaf_slices) as u32,
     };
     let tree = Tree::of_nodes(&boxes.nodes, &boxes.links, state.atoms.count.div_ceil(QUAD), boxes.levels.len() - 1);
     let grid =
-        state.device.strided_grid(args.parts as usize * WARP_SIZE, WARP_SIZE as u32, SEARCH_BLOCKS).starting_early();
+        state.device.strided_grid(args.slices as usize * WARP_SIZE, WARP_SIZE as u32, SEARCH_BLOCKS).starting_early();
     // SAFETY: the slots, boxes and partners are written, and `list` has the room of the outputs.
     unsafe { state.device.launch(&SEARCH, &format!("search<{}>", T::CUDA_NAME), grid, &[list, &tree, &args]) }
 }

@@ -66,7 +66,7 @@ impl<T: Real> ModelArgs<T> {
 }
 
 /// The type in `laws.cuh`. Only a kernel that `is_hot` is compiled for the degree of PME's polynomials, and only
-/// one that is `with_energies` for their shift.
+/// one that is `with_energies` for the shift of Lennard-Jones.
 fn laws_type<T: Real>(model: &ForceModel<T>, is_hot: bool, with_energies: bool) -> String {
     let Terms { dispersion, ending, electrostatics, steps } = model.terms;
     let (real, degree) = (T::CUDA_NAME, if is_hot && !model.is_trial { model.smooth.degree } else { 0 });

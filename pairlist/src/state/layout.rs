@@ -109,7 +109,7 @@ shared! {
         pub entries: u64,
         pub items: u64,
         pub masks: u64,
-        /// The parts of that search which a GPU has done.
+        /// The slices of that search which a GPU has done.
         pub searched: u64,
         /// Those that a GPU has handed out rows for.
         pub partners: u64,

@@ -16,13 +16,17 @@ const COARSE: usize = 8;
 const FINE: usize = 384;
 /// A box is greedy if it holds more of others' sources than of its own targets, and more than this.
 const FEW_SOURCES: u64 = 256;
-/// Each of at most this many rounds splits at most this many, each into at most this many.
+/// Each of at most `ROUNDS` rounds splits at most `MOST_SPLIT` boxes, each into at most `FINER`.
 const ROUNDS: usize = 4;
 const MOST_SPLIT: usize = 16;
-const PARTS: usize = 32;
+const FINER: usize = 32;
 
-/// A box of this rank's targets, and its node, unless it is a single one.
-type Part = (Extent, Option<usize>);
+/// A box of this rank's targets.
+struct TargetBox {
+    extent: Extent,
+    /// A single target has none.
+    node: Option<usize>,
+}
 
 /// For each rank, boxes that cover its `targets`, which are at these `places`. They are fine if a box of those
 /// `is_close` to one of this rank's `sources`. It is collective.
@@ -44,64 +48,65 @@ pub(crate) fn exchange(
             .map(|[_, theirs]| filled(theirs).iter().any(|source| own.iter().any(|target| is_close(target, source)))),
     );
 
-    let mut parts = parts_of(targets, 0, FINE);
-    let mut fine = send(ranks, &parts, &are_close)?;
+    let mut boxes = cover(targets, 0, FINE);
+    let mut fine = send(ranks, &boxes, &are_close)?;
     for _ in 0..ROUNDS {
-        let held = count_held(ranks, (sources, &fine), parts.len(), &are_close)?;
-        if !ranks.any(split_greedy(&mut parts, &held, (targets, places)))? {
+        let held = count_held(ranks, (sources, &fine), boxes.len(), &are_close)?;
+        if !ranks.any(split_greedy(&mut boxes, &held, (targets, places)))? {
             break;
         }
-        fine = send(ranks, &parts, &are_close)?;
+        fine = send(ranks, &boxes, &are_close)?;
     }
     let view = |(fine, [theirs, _]): (Vec<Extent>, &[_; 2])| if fine.is_empty() { filled(theirs) } else { fine };
     Ok(fine.into_iter().zip(&coarse).map(view).collect())
 }
 
-fn parts_of(tree: &BoxTree, top: usize, most: usize) -> Vec<Part> {
-    tree.cover(top, most).into_iter().map(|node| (tree.nodes[node].extent, Some(node))).collect()
+fn cover(tree: &BoxTree, top: usize, most: usize) -> Vec<TargetBox> {
+    let of_node = |node: usize| TargetBox { extent: tree.nodes[node].extent, node: Some(node) };
+    tree.cover(top, most).into_iter().map(of_node).collect()
 }
 
-/// Gives the `parts` to the ranks that `are_close`, and returns those of each rank.
-fn send(ranks: &Ranks, parts: &[Part], are_close: &[bool]) -> Result<Vec<Vec<Extent>>> {
-    let boxes = Vec::from_iter(parts.iter().map(|part| part.0));
-    let sent = Vec::from_iter(are_close.iter().map(|&is_close| if is_close { &boxes[..] } else { &[] }));
-    let counts = ranks.swap_counts(&Vec::from_iter(sent.iter().map(|boxes| boxes.len())))?;
+/// Gives the `boxes` to the ranks that `are_close`, and returns those of each rank.
+fn send(ranks: &Ranks, boxes: &[TargetBox], are_close: &[bool]) -> Result<Vec<Vec<Extent>>> {
+    let extents = Vec::from_iter(boxes.iter().map(|own| own.extent));
+    let sent = Vec::from_iter(are_close.iter().map(|&is_close| if is_close { &extents[..] } else { &[] }));
+    let counts = ranks.swap_counts(&Vec::from_iter(sent.iter().map(|extents| extents.len())))?;
     let mut arrived = ranks.deliver(&sent, &counts)?.into_iter();
     Ok(counts.iter().map(|&count| arrived.by_ref().take(count).collect()).collect())
 }
 
-/// Answers for the boxes that have `arrived`, and returns the other ranks' sources within each of its own `parts`.
+/// Answers for the boxes that have `arrived`, and returns the other ranks' sources within each of its own `boxes`.
 fn count_held(
     ranks: &Ranks,
     (sources, arrived): (&BoxTree, &[Vec<Extent>]),
-    parts: usize,
+    boxes: usize,
     are_close: &[bool],
 ) -> Result<Vec<u64>> {
-    let answer = |(from, boxes): (usize, &Vec<Extent>)| {
-        Vec::from_iter(boxes.iter().filter(|_| from != ranks.rank()).map(|own| sources.count_within(&own.corners)))
+    let answer = |(from, theirs): (usize, &Vec<Extent>)| {
+        Vec::from_iter(theirs.iter().filter(|_| from != ranks.rank()).map(|own| sources.count_within(&own.corners)))
     };
     let answers = Vec::from_iter(arrived.iter().enumerate().map(answer));
     let counts =
-        Vec::from_iter((0..ranks.size()).map(|to| if are_close[to] && to != ranks.rank() { parts } else { 0 }));
+        Vec::from_iter((0..ranks.size()).map(|to| if are_close[to] && to != ranks.rank() { boxes } else { 0 }));
     let all = ranks.deliver(&Vec::from_iter(answers.iter().map(Vec::as_slice)), &counts)?;
-    Ok((0..parts).map(|part| all.iter().skip(part).step_by(parts).sum()).collect())
+    Ok((0..boxes).map(|at| all.iter().skip(at).step_by(boxes).sum()).collect())
 }
 
-/// Splits the greediest of the `parts`, which have `held` so many sources. It says whether there were any.
-fn split_greedy(parts: &mut Vec<Part>, held: &[u64], (tree, places): (&BoxTree, &Places)) -> bool {
-    let nodes = parts.iter().zip(held).filter_map(|(part, &held)| Some((Reverse(held), part.1?)));
+/// Splits the greediest of the `boxes`, which have `held` so many sources. It says whether there were any.
+fn split_greedy(boxes: &mut Vec<TargetBox>, held: &[u64], (tree, places): (&BoxTree, &Places)) -> bool {
+    let nodes = boxes.iter().zip(held).filter_map(|(own, &held)| Some((Reverse(held), own.node?)));
     let mut greedy = Vec::from_iter(
         nodes.filter(|&(Reverse(held), node)| held > FEW_SOURCES.max(tree.nodes[node].particles.len() as u64)),
     );
     greedy.sort_unstable();
     for &(_, at) in greedy.iter().take(MOST_SPLIT) {
         let node = &tree.nodes[at];
-        parts.retain(|part| part.1 != Some(at));
+        boxes.retain(|own| own.node != Some(at));
         if node.children > 0 {
-            parts.extend(parts_of(tree, at, PARTS));
+            boxes.extend(cover(tree, at, FINER));
         } else {
-            parts
-                .extend(node.particles.clone().map(|at| (Extent { corners: [places.at(at); 2], ..node.extent }, None)));
+            let of_one = |target| Extent { corners: [places.at(target); 2], ..node.extent };
+            boxes.extend(node.particles.clone().map(|target| TargetBox { extent: of_one(target), node: None }));
         }
     }
     !greedy.is_empty()
